@@ -1,0 +1,1 @@
+"""The command line. Nothing here imports Keras until a command needs it."""

@@ -1,0 +1,141 @@
+"""Every setting, frozen and validated. A default is written here and nowhere else."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from kformer.messages import KformerError
+
+PAD, UNKNOWN, START, END = 0, 1, 2, 3
+"""The ids that every vocabulary reserves."""
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ModelConfig(_Section):
+    """The shape of a Transformer. The defaults are the paper's base model."""
+
+    vocab_size: int = Field(37000, gt=END + 1)
+    d_model: PositiveInt = 512
+    d_ff: PositiveInt = 2048
+    heads: PositiveInt = 8
+    d_k: PositiveInt | None = None
+    d_v: PositiveInt | None = None
+    encoder_layers: PositiveInt = 6
+    decoder_layers: PositiveInt = 6
+    dropout: float = Field(0.1, ge=0, lt=1)
+    norm: Literal["post", "pre"] = "post"
+
+    @property
+    def head_sizes(self) -> tuple[int, int]:
+        """`d_k` and `d_v`, each `d_model / heads` unless set."""
+        return self.d_k or self.d_model // self.heads, self.d_v or self.d_model // self.heads
+
+    @model_validator(mode="after")
+    def _heads_divide_d_model(self) -> "ModelConfig":
+        if self.d_model % self.heads and not (self.d_k and self.d_v):
+            raise ValueError(
+                f"d_model ({self.d_model}) is not a multiple of heads ({self.heads}); "
+                "change one of them, or set d_k and d_v"
+            )
+        return self
+
+
+class DataConfig(_Section):
+    """Which pairs are trained on."""
+
+    max_bytes: PositiveInt = 1024
+    max_ratio: float = Field(5.0, ge=1)
+    held_out: PositiveInt = 1000
+    vocabulary_sample: PositiveInt = 200_000
+    subword_sampling: float = Field(0.0, ge=0, le=0.5)
+
+
+class TrainingConfig(_Section):
+    """How the model is trained. A step is one update of the weights."""
+
+    steps: PositiveInt | None = None
+    minutes: PositiveFloat | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+    batch_tokens: PositiveInt = 1536
+    accumulate: PositiveInt = 1
+    warmup_steps: PositiveInt = 4000
+    learning_rate: PositiveFloat | None = None
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    clip_norm: PositiveFloat | None = None
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
+    valid_steps: PositiveInt = 500
+    patience: NonNegativeInt = 0
+    checkpoint_steps: PositiveInt = 250
+    keep_checkpoints: int = Field(3, ge=2)
+    average: PositiveInt = 5
+    tensorboard: bool = False
+
+
+class DecodingConfig(_Section):
+    """How translations are searched for. The defaults are the paper's (section 6.1)."""
+
+    beam_size: int = Field(4, ge=1, le=1024)
+    length_penalty: float = Field(0.6, ge=0, le=5)
+    extra_length: int = Field(50, ge=0, le=1024)
+
+
+class Settings(_Section):
+    """All that decides a training run, apart from its data."""
+
+    model: ModelConfig = ModelConfig()
+    data: DataConfig = DataConfig()
+    training: TrainingConfig = TrainingConfig()
+    decoding: DecodingConfig = DecodingConfig()
+
+    def flat(self) -> dict[str, Any]:
+        """Each value under its dotted name, such as `model.d_model`."""
+        return flatten(self.model_dump())
+
+    def replace(self, changes: Mapping[str, Any]) -> "Settings":
+        """A copy with some values changed. `changes` may be nested, as in TOML, or have dotted names."""
+        sections, known = self.model_dump(), self.flat()
+        for name, value in flatten(changes).items():
+            if name not in known:
+                raise KformerError(f"There is no setting {name}; {_suggestion(name, list(known))}.")
+            section, key = name.split(".")
+            sections[section][key] = None if value == "none" else value  # TOML has no null
+        try:
+            return Settings.model_validate(sections)
+        except ValidationError as error:
+            raise KformerError(f"Bad setting {describe(error)}.") from None
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def describe(error: ValidationError) -> str:
+    """The first of pydantic's complaints, on one line."""
+    problem = error.errors()[0]
+    name = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "value_error":
+        return f"{name}: {problem['ctx']['error']}"
+    return f"{name} = {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
+
+
+def _suggestion(name: str, known: list[str]) -> str:
+    close = [other for other in known if other.endswith("." + name.rpartition(".")[2])]
+    close += difflib.get_close_matches(name, known)
+    return f"did you mean {close[0]}" if close else "the settings are " + ", ".join(known)
