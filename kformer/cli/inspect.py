@@ -1,0 +1,52 @@
+"""`kformer inspect`: what training would make of a corpus."""
+
+import json
+import shutil
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from kformer.cli.corpus_options import ColumnsOption, CorpusArgument, EncodingOption
+
+
+def inspect(
+    corpus: CorpusArgument,
+    pairs: Annotated[
+        bool, typer.Option("--pairs", help="Print the kept pairs, one JSON array a line; report on stderr.")
+    ] = False,
+    columns: ColumnsOption = None,
+    encoding: EncodingOption = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a limit, such as data.max_bytes=2048."),
+    ] = None,
+) -> None:
+    """Report what is read from a corpus, what training would drop and why, and the lengths."""
+    # Imported here, so that `kformer --help` does not wait for pydantic.
+    from kformer.config import Settings
+    from kformer.presets import parse_assignments
+    from kformer.text.corpus import read_corpus
+    from kformer.text.filtering import Report, keep_pairs
+
+    limits = Settings().replace(parse_assignments(assignments or [])).data
+    report = Report()
+    kept = keep_pairs(read_corpus(*corpus, columns=columns, encoding=encoding), limits, report)
+    if pairs:
+        _print_pairs(kept)
+    else:
+        deque(kept, maxlen=0)
+    typer.echo("\n".join([*report.summary(), "", *report.lengths()]), err=pairs)
+
+
+def _print_pairs(pairs: Iterable[tuple[str, str]]) -> None:
+    """All or nothing, since misaligned files show only at their end. JSON is UTF-8 in any locale."""
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    with tempfile.TemporaryFile() as held:
+        held.writelines(f"{encode(pair)}\n".encode() for pair in pairs)
+        held.seek(0)
+        shutil.copyfileobj(held, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
