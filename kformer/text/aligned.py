@@ -5,10 +5,11 @@ from itertools import zip_longest
 
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
-from kformer.text.notes import Row
+from kformer.text.labels import is_header
+from kformer.text.notes import Notes, Row, quoted
 
 
-def pair_lines(sources: Iterator[str], targets: Iterator[str], names: tuple[str, str]) -> Iterator[Row]:
+def pair_lines(sources: Iterator[str], targets: Iterator[str], names: tuple[str, str], notes: Notes) -> Iterator[Row]:
     """Cleaned pairs. Blank lines keep their place, except at the end of a file, where they do not count."""
     last_source = last_target = given = 0  # the last line with text in each file, and the last pair given
     for number, (source, target) in enumerate(zip_longest(map(clean, sources), map(clean, targets)), 1):
@@ -17,6 +18,10 @@ def pair_lines(sources: Iterator[str], targets: Iterator[str], names: tuple[str,
         if target:
             last_target = number
         if source is None or target is None or not (source or target):
+            continue
+        if number == 1 and is_header((source, target)):
+            notes.remark(f"skipped the header in line 1: {quoted(source)}, {quoted(target)}")
+            given = 1
             continue
         while (given := given + 1) < number:  # blank pairs were held back until text followed them
             yield given, "", ""

@@ -95,15 +95,11 @@ def read_corpus(
         raise KformerError(f"A corpus is two aligned files or one file of pairs, not {len(paths)} files.")
     items = corpus[0]
     if len(corpus) > 1:
-        raise KformerError(
-            "Give two paths, one path, or one iterable of pairs such as zip(sources, targets)."
-        )
+        raise KformerError("Give two paths, one path, or one iterable of pairs such as zip(sources, targets).")
     if isinstance(items, Corpus):
         return items
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
-        raise KformerError(
-            f"A corpus cannot be of type {type(items).__name__}; give paths or a list of pairs."
-        )
+        raise KformerError(f"A corpus cannot be of type {type(items).__name__}; give paths or a list of pairs.")
     return Corpus([], items, chosen)
 
 

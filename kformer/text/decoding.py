@@ -10,7 +10,7 @@ from kformer.messages import KformerError
 BAD = "\udcff"
 """Stands where bytes could not be decoded, until their line is known. No valid text holds a surrogate."""
 
-codecs.register_error("kformer.mark", lambda error: (BAD, error.end))  # type: ignore[attr-defined]
+codecs.register_error("kformer.mark", lambda error: (BAD, error.end))
 
 _BOMS = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -81,9 +81,7 @@ def _choose(head: bytes, name: str, encoding: str | None) -> str:
     if encoding.startswith(("utf-16-", "utf-32-")):
         return encoding
     if order := _utf16_order(head):
-        raise KformerError(
-            f"{name} looks like UTF-16 without a byte-order mark; add --encoding utf-16-{order}."
-        )
+        raise KformerError(f"{name} looks like UTF-16 without a byte-order mark; add --encoding utf-16-{order}.")
     if encoding in ("utf-16", "utf-32"):
         raise KformerError(
             f"{name} has no byte-order mark; leave out --encoding if it is UTF-8, "

@@ -36,9 +36,7 @@ def read_chunks(path: Path | None) -> Iterator[bytes]:
     except OSError as error:
         if path and path.is_dir():
             raise KformerError(f"{name} is a folder; name a file in it.") from None
-        raise KformerError(
-            f"Cannot read {name} ({error.strerror}); check its path and permissions."
-        ) from None
+        raise KformerError(f"Cannot read {name} ({error.strerror}); check its path and permissions.") from None
 
 
 def name_of(path: Path | None) -> str:
@@ -63,7 +61,7 @@ def _unpacked(stream: Any, name: str) -> Iterator[bytes]:
     elif re.match(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", head):  # a sentence could begin with BZh
         archive = bz2.BZ2File(_Rejoined(head, stream))
     elif head.startswith(b"\xfd7zXZ\x00"):
-        archive = lzma.LZMAFile(_Rejoined(head, stream))  # type: ignore[arg-type]
+        archive = lzma.LZMAFile(_Rejoined(head, stream))  # type: ignore[arg-type]  # noqa: SIM115
     else:
         yield head
         yield from iter(lambda: stream.read1(_CHUNK), b"")

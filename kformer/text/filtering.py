@@ -56,9 +56,7 @@ def keep_pairs(corpus: Corpus, limits: DataConfig, report: Report) -> Iterator[P
             reason = "empty side"
         elif source_size > max_bytes or target_size > max_bytes:
             reason = f"too long (data.max_bytes = {max_bytes})"
-        elif source_size > max_ratio * (target_size + _SLACK) or target_size > max_ratio * (
-            source_size + _SLACK
-        ):
+        elif source_size > max_ratio * (target_size + _SLACK) or target_size > max_ratio * (source_size + _SLACK):
             reason = f"length ratio (data.max_ratio = {max_ratio:g})"
         else:
             report.kept += 1

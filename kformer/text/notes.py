@@ -41,9 +41,7 @@ class Notes:
         self._tallies.setdefault(what, Tally()).add(line)
 
     def lines(self) -> list[str]:
-        return self._remarks + [
-            f"{what}: {tally.describe(self.unit)}" for what, tally in self._tallies.items()
-        ]
+        return self._remarks + [f"{what}: {tally.describe(self.unit)}" for what, tally in self._tallies.items()]
 
 
 def quoted(text: str) -> str:
