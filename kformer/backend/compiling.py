@@ -1,0 +1,48 @@
+"""Running a function of a model as fast as each backend can."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+
+def needs_fixed_shapes() -> bool:
+    """Whether `compile_inference` compiles once for each shape, and allows none to change in a loop."""
+    return keras.backend.backend() == "jax"
+
+
+def compile_inference(function: Callable[..., Any], model: keras.Model, arguments: int = 1) -> Callable[..., Any]:
+    """`function` of some `[batch, length]` ids, from NumPy to NumPy. It sees later changes to the weights."""
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        signature = [tf.TensorSpec((None, None), tf.int32)] * arguments
+        compiled = tf.function(lambda *ids: function(*ids), input_signature=signature, autograph=False)
+    elif keras.backend.backend() == "jax":
+        import jax
+
+        @jax.jit
+        def pure(weights: list[Any], *ids: Any) -> Any:
+            with keras.StatelessScope(list(zip(model.weights, weights, strict=True))):
+                return function(*ids)
+
+        def compiled(*ids: Any) -> Any:
+            return pure([weight.value for weight in model.weights], *ids)
+    else:
+        import torch
+
+        compiled = torch.no_grad()(function)
+
+    def run(*ids: np.ndarray) -> Any:
+        results = compiled(*map(keras.ops.convert_to_tensor, ids))
+        return keras.tree.map_structure(keras.ops.convert_to_numpy, results)
+
+    return run
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Each backend has its own way of saying so."""
+    if isinstance(error, MemoryError) or type(error).__name__ in ("ResourceExhaustedError", "OutOfMemoryError"):
+        return True
+    return any(sign in str(error) for sign in ("RESOURCE_EXHAUSTED", "Out of memory", "can't allocate memory"))

@@ -1,0 +1,113 @@
+"""Finding the devices and processes that a run can use, and spreading a model over them."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+
+from kformer.messages import KformerError, warn
+
+_CLUSTER = tuple(f"KERAS_DISTRIBUTION_{name}" for name in ("JOB_ADDRESSES", "NUM_PROCESSES", "PROCESS_ID"))
+
+
+@dataclass(frozen=True)
+class Devices:
+    names: tuple[str, ...]  # of all processes together
+    processes: int = 1
+    process: int = 0
+
+    @property
+    def on_cpu(self) -> bool:
+        return "cpu" in self.names[0].lower()
+
+    def __str__(self) -> str:
+        processes = f" in {self.processes} processes" if self.processes > 1 else ""
+        return f"{keras.backend.backend()} on {', '.join(self.names)}{processes}"
+
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
+        """A model made and trained in here is spread over the devices."""
+        if len(self.names) == 1:  # a strategy would only turn XLA off
+            yield
+        elif keras.backend.backend() == "jax":
+            with keras.distribution.DataParallel(auto_shard_dataset=False).scope():
+                yield
+        else:
+            import tensorflow as tf
+
+            with tf.distribute.MirroredStrategy(list(self.names)).scope():
+                yield
+
+    def any_process(self, flag: bool) -> bool:
+        """Whether any process holds `flag`. All must ask at the same step."""
+        if self.processes == 1:
+            return flag
+        from jax.experimental import multihost_utils
+
+        return bool(multihost_utils.process_allgather(np.asarray(flag)).any())
+
+    def require_same(self, run: bytes) -> None:
+        """Processes that differ in data, settings or checkpoint would train nonsense, or wait for ever."""
+        if self.processes == 1:
+            return
+        from jax.experimental import multihost_utils
+
+        digests = multihost_utils.process_allgather(np.frombuffer(hashlib.sha256(run).digest(), np.uint8))
+        if (digests != digests[0]).any():
+            raise KformerError(
+                "The processes of this run differ in data, settings or checkpoint; start each with the same "
+                "command and corpus, and to resume, with an --out that all of them can read."
+            )
+
+
+def find_devices() -> Devices:
+    """Every accelerator that the backend sees, or else its CPU devices. torch uses one device."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        names = tuple(f"{device.platform}:{device.id}" for device in jax.devices())
+        return Devices(names, jax.process_count(), jax.process_index())
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        return Devices(tuple(device.name.removeprefix("/device:") for device in found))
+    return Devices((str(keras.ops.zeros(1).device),))
+
+
+def join_cluster() -> None:
+    """Meet the other processes of a run, where Keras's environment variables name any."""
+    if not any(name in os.environ for name in _CLUSTER):
+        return
+    if keras.backend.backend() != "jax":
+        raise KformerError("Only jax trains in several processes; add --backend jax, or unset KERAS_DISTRIBUTION_*.")
+    if missing := [name for name in _CLUSTER if not os.environ.get(name)]:
+        raise KformerError(f"A run in several processes also needs {' and '.join(missing)} in its environment.")
+    addresses, processes, process = (os.environ[name] for name in _CLUSTER)
+    if not (processes.isdigit() and process.isdigit() and int(process) < int(processes)):
+        raise KformerError(f"{_CLUSTER[2]} must count from 0 to below {_CLUSTER[1]}, not {process} of {processes}.")
+    import jax
+
+    if not jax.distributed.is_initialized():
+        keras.distribution.initialize(addresses, int(processes), int(process))
+
+
+def warn_of_unused_gpu(devices: Devices) -> None:
+    if not devices.on_cpu or not shutil.which("nvidia-smi"):
+        return
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=10).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return
+    if listing.startswith("GPU"):
+        builds = {"tensorflow": "tensorflow[and-cuda]", "jax": "jax[cuda12]", "torch": "torch"}
+        warn(
+            f"this machine has a GPU that {keras.backend.backend()} does not see, so training runs on the CPU; "
+            f"check CUDA_VISIBLE_DEVICES, or install a CUDA build: pip install '{builds[keras.backend.backend()]}'"
+        )

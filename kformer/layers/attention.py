@@ -1,0 +1,79 @@
+"""Attention and its masks (section 3.2)."""
+
+import math
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+from kformer.config import PAD, ModelConfig
+from kformer.layers.base import ConfiguredLayer, Tensor, dense
+
+
+def scaled_dot_product_attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
+    """`softmax(QKᵀ / √d_k) V` (3.2.1), over the keys that are `visible` to each query."""
+    d_k = queries.shape[-1]
+    scores = ops.einsum("...qd,...kd->...qk", queries / math.sqrt(d_k), keys)  # [..., target, source]
+    scores = ops.where(visible, ops.cast(scores, "float32"), -1e9)  # not -inf: a row of padding must stay finite
+    weights = ops.cast(ops.softmax(scores), values.dtype)
+    return ops.matmul(weights, values)  # [..., target, d_head]
+
+
+def padding_mask(ids: Tensor) -> Tensor:
+    """Hide padding (3.2.3): `[batch, source]` to `[batch, 1, 1, source]`."""
+    return ops.expand_dims(ops.expand_dims(ops.not_equal(ids, PAD), 1), 1)
+
+
+def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = 0) -> Tensor:
+    """Hide later positions (3.2.3): a triangle of `[queries, keys]`, with the first query at position `start`.
+
+    The last key is the last query's own. Keys that then fall before position 0 are the filler of a
+    fixed-size cache, and are hidden too.
+    """
+    query_at = ops.arange(queries, dtype="int32") + start
+    key_at = ops.arange(keys, dtype="int32") + (start + queries - keys)
+    return ops.logical_and(key_at >= 0, key_at <= query_at[:, None])
+
+
+class KeysAndValues(NamedTuple):
+    """What attention looks at. A decoder keeps these between steps, so that it projects each position once."""
+
+    keys: Tensor  # [batch, heads, source, d_k]
+    values: Tensor  # [batch, heads, source, d_v]
+
+    def append(self, new: "KeysAndValues") -> "KeysAndValues":
+        return KeysAndValues(*(ops.concatenate(parts, axis=2) for parts in zip(self, new, strict=True)))
+
+
+@keras.saving.register_keras_serializable("kformer")
+class MultiHeadAttention(ConfiguredLayer):
+    """Attention in several heads at once, concatenated and projected (3.2.2)."""
+
+    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(config, **kwargs)
+        self.heads = config.heads
+        self.d_k, self.d_v = config.head_sizes
+        self.query = dense(config.d_model, self.heads * self.d_k, "query")
+        self.key = dense(config.d_model, self.heads * self.d_k, "key")
+        self.value = dense(config.d_model, self.heads * self.d_v, "value")
+        self.merge = dense(self.heads * self.d_v, config.d_model, "merge")
+
+    def project(self, x: Tensor) -> KeysAndValues:
+        """The keys and values of `x`, `[batch, source, d_model]`."""
+        batch = ops.shape(x)[0]
+        return KeysAndValues(self._split(self.key(x), batch, self.d_k), self._split(self.value(x), batch, self.d_v))
+
+    def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+        """Let each position of `x`, `[batch, target, d_model]`, attend to `seen`.
+
+        In a beam search `x` has several rows for each row of `seen`. They simply become more queries, so a
+        sentence's keys and values are never repeated for its beams.
+        """
+        queries = self._split(self.query(x), ops.shape(seen.keys)[0], self.d_k)
+        heads = scaled_dot_product_attention(queries, seen.keys, seen.values, visible)
+        joined = ops.reshape(ops.transpose(heads, (0, 2, 1, 3)), (*ops.shape(x)[:2], self.heads * self.d_v))
+        return self.merge(joined)
+
+    def _split(self, x: Tensor, batch: Tensor, d_head: int) -> Tensor:
+        x = ops.reshape(x, (batch, -1, self.heads, d_head))
+        return ops.transpose(x, (0, 2, 1, 3))  # [batch, heads, length, d_head]

@@ -1,0 +1,98 @@
+"""One layer of the encoder and one of the decoder (section 3.1), and the sub-layers around attention."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from kformer.config import ModelConfig
+from kformer.layers.attention import KeysAndValues, MultiHeadAttention, causal_mask
+from kformer.layers.base import ConfiguredLayer, Tensor, dense, layer_norm
+
+
+@keras.saving.register_keras_serializable("kformer")
+class FeedForward(ConfiguredLayer):
+    """`max(0, xW₁ + b₁)W₂ + b₂` at each position (3.3)."""
+
+    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(config, **kwargs)
+        self.inner = dense(config.d_model, config.d_ff, "inner")
+        self.outer = dense(config.d_ff, config.d_model, "outer")
+
+    def call(self, x: Tensor) -> Tensor:
+        return self.outer(ops.relu(self.inner(x)))
+
+
+class Residual(ConfiguredLayer):
+    """The connection around a sub-layer `f` (3.1, 5.4), written `residual(x, f(residual.enter(x)))`.
+
+    That is the paper's `LN(x + Dropout(f(x)))`, or with pre-norm `x + Dropout(f(LN(x)))`.
+    """
+
+    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(config, **kwargs)
+        self.norm = layer_norm(config.d_model)
+        self.dropout = keras.layers.Dropout(config.dropout)
+
+    def enter(self, x: Tensor) -> Tensor:
+        return self.norm(x) if self.config.norm == "pre" else x
+
+    def call(self, x: Tensor, output: Tensor, training: bool = False) -> Tensor:
+        x = x + self.dropout(output, training=training)
+        return self.norm(x) if self.config.norm == "post" else x
+
+
+@keras.saving.register_keras_serializable("kformer")
+class EncoderBlock(ConfiguredLayer):
+    """Self-attention, then feed-forward, on `[batch, source, d_model]`."""
+
+    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(config, **kwargs)
+        self.self_attention = MultiHeadAttention(config, name="self_attention")
+        self.around_self = Residual(config, name="around_self")
+        self.feed_forward = FeedForward(config, name="feed_forward")
+        self.around_feed = Residual(config, name="around_feed")
+
+    def call(self, x: Tensor, source_visible: Tensor, training: bool = False) -> Tensor:
+        h = self.around_self.enter(x)
+        h = self.self_attention(h, self.self_attention.project(h), source_visible)
+        x = self.around_self(x, h, training=training)
+
+        h = self.feed_forward(self.around_feed.enter(x))
+        return self.around_feed(x, h, training=training)
+
+
+@keras.saving.register_keras_serializable("kformer")
+class DecoderBlock(ConfiguredLayer):
+    """Causal self-attention, attention over the source, then feed-forward, on `[batch, target, d_model]`."""
+
+    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(config, **kwargs)
+        self.self_attention = MultiHeadAttention(config, name="self_attention")
+        self.around_self = Residual(config, name="around_self")
+        self.cross_attention = MultiHeadAttention(config, name="cross_attention")
+        self.around_cross = Residual(config, name="around_cross")
+        self.feed_forward = FeedForward(config, name="feed_forward")
+        self.around_feed = Residual(config, name="around_feed")
+
+    def call(
+        self,
+        x: Tensor,
+        source: KeysAndValues,
+        source_visible: Tensor,
+        past: KeysAndValues | None = None,
+        start: Tensor = 0,
+        training: bool = False,
+    ) -> tuple[Tensor, KeysAndValues]:
+        """Decode the positions from `start` on. `past` holds the earlier ones, and comes back with these added."""
+        h = self.around_self.enter(x)
+        new = self.self_attention.project(h)
+        past = new if past is None else past.append(new)
+        h = self.self_attention(h, past, causal_mask(ops.shape(x)[1], ops.shape(past.keys)[2], start))
+        x = self.around_self(x, h, training=training)
+
+        h = self.cross_attention(self.around_cross.enter(x), source, source_visible)
+        x = self.around_cross(x, h, training=training)
+
+        h = self.feed_forward(self.around_feed.enter(x))
+        return self.around_feed(x, h, training=training), past

@@ -1,0 +1,143 @@
+"""Beam search (section 6.1), on `keras.ops`. It knows no model, only a function that extends a prefix.
+
+At each step the `beam` most probable continuations of a sentence are chosen. Those that end compete for the
+sentence's best translation, and the rest stay live. So a beam of one is greedy search, and a beam that
+holds every prefix is exhaustive. Nothing is shared between sentences: none depends on its batch.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+from kformer.config import END, PAD, START
+from kformer.layers.base import Tensor
+
+IMPOSSIBLE = -1e9
+"""Stands for the logarithm of zero, and stays finite in sums."""
+
+Extend = Callable[[Tensor, Any, Any, Tensor], tuple[Tensor, Any]]
+"""`(ids, context, past, start) -> (logits, past)`, with ids of `[batch * beam, 1]`."""
+
+Bans = Callable[[Tensor, Tensor], Tensor]
+"""`(last ids, whether at the limit) -> [batch, beam, vocab]`: 0, or `IMPOSSIBLE` for what may not come next."""
+
+
+class Best(NamedTuple):
+    """The best finished translation of every sentence."""
+
+    ids: Tensor  # [batch, target], without START and END, padded
+    score: Tensor  # [batch]: log-probability, END included, over the length penalty
+
+
+class _Live(NamedTuple):
+    """The sentences that are still being searched, and their unfinished hypotheses."""
+
+    row: Tensor  # [batch]: where each sentence stands in `Best`
+    limit: Tensor  # [batch]: the most tokens that it may have before END
+    context: Any  # tensors of [batch, ...]
+    last: Tensor  # [batch, beam]
+    ids: Tensor  # [batch, beam, target]
+    log_prob: Tensor  # [batch, beam]
+    past: Any  # tensors of [batch * beam, heads, time, d_head]
+
+
+def length_penalty(length: Tensor, alpha: float) -> Tensor:
+    return ops.power((5.0 + ops.cast(length, "float32")) / 6.0, alpha)
+
+
+def beam_search(
+    extend: Extend,
+    context: Any,
+    empty_past: Callable[[Tensor, Tensor], Any],
+    bans: Bans,
+    limit: Tensor,
+    beam: int,
+    alpha: float,
+    fixed_steps: int | None = None,
+) -> Best:
+    """Find each sentence's best translation of at most `limit` tokens.
+
+    Finished sentences leave the batch and the past grows, unless `fixed_steps`, above every limit, is given.
+    Then no shape changes, as XLA demands: the past starts as filler, and loses one slot for each that it gains.
+    """
+
+    def step(time: Tensor, _: Tensor, live: _Live, best: Best) -> tuple[Tensor, Tensor, _Live, Best]:
+        logits, past = extend(ops.reshape(live.last, (-1, 1)), live.context, live.past, time)
+        log_probs = ops.log_softmax(ops.reshape(ops.cast(logits, "float32"), (-1, beam, logits.shape[-1])))
+        live, parent = _choose(live, log_probs + bans(live.last, time >= live.limit), time)
+        live, best = _finish(live, best, length_penalty(time + 1, alpha))
+        searching = _can_win(live, best, alpha)
+        if fixed_steps:
+            past = keras.tree.map_structure(lambda x: x[:, :, 1:], past)
+        else:
+            live, parent = _take((live._replace(past=()), parent), ops.nonzero(searching)[0])
+        return time + 1, ops.any(searching), live._replace(past=_take(past, ops.reshape(parent, (-1,)))), best
+
+    steps = fixed_steps or ops.max(limit) + 1
+    filler = fixed_steps or 0 * steps  # a computed zero, or TensorFlow would hold the past to that size
+    start = _start(context, empty_past(ops.shape(limit)[0] * beam, filler), limit, beam, steps)
+    time, searching = ops.convert_to_tensor(0, "int32"), ops.convert_to_tensor(True)
+    return ops.while_loop(lambda _, searching, *__: searching, step, (time, searching, *start))[-1]
+
+
+def _start(context: Any, past: Any, limit: Tensor, beam: int, steps: Tensor) -> tuple[_Live, Best]:
+    """One live hypothesis for each sentence, which holds only START."""
+    batch = ops.shape(limit)[0]
+    only_first = ops.convert_to_tensor([0.0] + [IMPOSSIBLE] * (beam - 1), "float32")
+    live = _Live(
+        row=ops.arange(batch, dtype="int32"),
+        limit=limit,
+        context=context,
+        last=ops.full((batch, beam), START, "int32"),
+        ids=ops.full((batch, beam, steps), PAD, "int32"),
+        log_prob=ops.zeros((batch, beam), "float32") + only_first,
+        past=past,
+    )
+    return live, Best(live.ids[:, 0], ops.full((batch,), IMPOSSIBLE, "float32"))
+
+
+def _choose(live: _Live, log_probs: Tensor, time: Tensor) -> tuple[_Live, Tensor]:
+    """Keep each sentence's most probable continuations. Also gives their parents, as rows of `[batch * beam]`."""
+    _, beam, vocab = log_probs.shape
+    log_prob, choice = ops.top_k(ops.reshape(live.log_prob[:, :, None] + log_probs, (-1, beam * vocab)), beam)
+    choice = ops.cast(choice, "int32")
+    parent = choice // vocab + beam * ops.arange(ops.shape(choice)[0], dtype="int32")[:, None]
+    last = choice % vocab
+
+    steps = ops.shape(live.ids)[2]
+    ids = ops.take(ops.reshape(live.ids, (-1, steps)), parent, axis=0)
+    written = ops.where(ops.equal(last, END), PAD, last)
+    ids = ops.where(ops.equal(ops.arange(steps, dtype="int32"), time), written[:, :, None], ids)
+    return live._replace(last=last, ids=ids, log_prob=log_prob), parent
+
+
+def _finish(live: _Live, best: Best, penalty: Tensor) -> tuple[_Live, Best]:
+    """Take the hypotheses that have just ended out of the beam, and keep any that beats its sentence's best."""
+    ended = ops.equal(live.last, END)
+    scores = ops.where(ended & (live.log_prob > IMPOSSIBLE / 2), live.log_prob / penalty, IMPOSSIBLE)
+    winner = ops.argmax(scores, axis=1)[:, None, None]
+    new = Best(ops.take_along_axis(live.ids, winner, axis=1)[:, 0], ops.max(scores, axis=1))
+    old = _take(best, live.row)
+    better = new.score > old.score
+    best = Best(
+        ops.scatter_update(best.ids, live.row[:, None], ops.where(better[:, None], new.ids, old.ids)),
+        ops.scatter_update(best.score, live.row[:, None], ops.where(better, new.score, old.score)),
+    )
+    return live._replace(log_prob=ops.where(ended, IMPOSSIBLE, live.log_prob)), best
+
+
+def _can_win(live: _Live, best: Best, alpha: float) -> Tensor:
+    """Whether a live hypothesis could still beat its sentence's best, `[batch]`.
+
+    A log-probability only falls and the penalty only grows, so the most that a hypothesis can score is its
+    present log-probability over the penalty of the longest translation allowed.
+    """
+    log_prob = ops.max(live.log_prob, axis=1)
+    bound = log_prob / length_penalty(live.limit + 1, alpha)
+    return (log_prob > IMPOSSIBLE / 2) & (bound > ops.take(best.score, live.row, axis=0))
+
+
+def _take(tensors: Any, rows: Tensor) -> Any:
+    return keras.tree.map_structure(lambda x: ops.take(x, rows, axis=0), tensors)
