@@ -1,0 +1,119 @@
+"""Batches of pairs of similar length, sized in tokens (section 5.1)."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kformer.config import END, PAD, START
+from kformer.text.encoded import EncodedPairs
+from kformer.text.sampling import PieceSplitter
+
+Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
+"""`({"source", "target"}, labels, weights)`, each `[batch, length]`."""
+
+
+class Layout(NamedTuple):
+    """What the devices need of a batch's shape. It adds padding and rows of no weight, and changes no result."""
+
+    fixed_shapes: bool = False  # XLA compiles once for each shape, so keep them few
+    devices: int = 1  # the rows must divide among them
+
+
+def bucket_width(length: int) -> int:
+    """The first of 8, 12, 16, 24, 32, 48... that holds `length`."""
+    power = max(8, 1 << (int(length) - 1).bit_length())
+    return power * 3 // 4 if power > 8 and length <= power * 3 // 4 else power
+
+
+def pad(sequences: Sequence[Sequence[int] | np.ndarray], rows: int, width: int) -> np.ndarray:
+    """Each sequence and its END in a row of `[rows, width]`."""
+    table = np.full((rows, width), PAD, np.int32)
+    for row, ids in zip(table, sequences, strict=False):
+        row[: len(ids)] = ids
+        row[len(ids)] = END
+    return table
+
+
+class BatchStream:
+    """An endless run of batches, shuffled anew for each pass over the pairs.
+
+    Batch `n` depends only on `n` and the seed, so one number is a run's whole position in its data.
+    """
+
+    def __init__(
+        self,
+        pairs: EncodedPairs,
+        batch_tokens: int,
+        seed: int,
+        layout: Layout,
+        accumulate: int = 1,
+        splitter: PieceSplitter | None = None,
+    ) -> None:
+        self._pairs, self._batch_tokens, self._seed = pairs, batch_tokens, seed
+        self._layout, self._accumulate, self._splitter = layout, accumulate, splitter
+        self._room = pairs.lengths.max(axis=1) + 1  # with END
+        if splitter:
+            self._room = np.ceil(self._room * (1 + 2 * splitter.rate)).astype(np.int32)
+        self._bounds = self._cut(np.sort(self._room)[::-1])
+        self._passes: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.batches_per_pass = len(self._bounds) - 1
+
+    def __getitem__(self, n: int) -> Batch:
+        """The weights are one over the real target tokens of the whole update, whatever shares it.
+
+        Summing the weighted losses of all replicas and accumulated batches then gives the mean over tokens.
+        """
+        first = n - n % self._accumulate
+        update = [self._sequences(m) for m in range(first, first + self._accumulate)]
+        tokens = sum(len(target) + 1 for _, targets, _ in update for target in targets)
+        sources, targets, width = update[n - first]
+
+        rows = self._rows(width) if self._layout.fixed_shapes else len(sources)
+        rows = math.ceil(rows / self._layout.devices) * self._layout.devices
+        source, labels = (
+            pad(side, rows, width if self._layout.fixed_shapes else max(map(len, side)) + 1)
+            for side in (sources, targets)
+        )
+        real = labels != PAD
+        target = np.where(real, np.roll(labels, 1, axis=1), PAD)
+        target[:, 0] = START
+        return {"source": source, "target": target}, labels, (real / tokens).astype(np.float32)
+
+    def target_tokens(self, n: int) -> int:
+        """The real target tokens of batch `n`, before any subword sampling."""
+        return int((self._pairs.lengths[self._members(n), 1] + 1).sum())
+
+    def _rows(self, width: int) -> int:
+        return max(1, self._batch_tokens // width)
+
+    def _cut(self, longest_first: np.ndarray) -> list[int]:
+        """Where batches begin. Shorter pairs fill up a bucket's last batch, so only the very last is ragged."""
+        bounds = [0]
+        while bounds[-1] < len(longest_first):
+            bounds.append(bounds[-1] + self._rows(bucket_width(longest_first[bounds[-1]])))
+        return bounds
+
+    def _members(self, n: int) -> np.ndarray:
+        number, place = divmod(n, self.batches_per_pass)
+        plan = self._passes.get(number)
+        if plan is None:
+            generator = np.random.default_rng([self._seed, number])
+            pair_order = np.lexsort((generator.random(len(self._pairs)), -self._pairs.lengths[:, 1], -self._room))
+            plan = pair_order, generator.permutation(self.batches_per_pass)
+            # Batches are made a little ahead of their use, so the pass before may still be asked for.
+            self._passes = {k: v for k, v in self._passes.items() if abs(k - number) == 1} | {number: plan}
+        pair_order, batch_order = plan
+        return pair_order[self._bounds[batch_order[place]] : self._bounds[batch_order[place] + 1]]
+
+    def _sequences(self, n: int) -> tuple[list[np.ndarray], list[np.ndarray], int]:
+        """The sources and targets of batch `n`, and its bucket's width."""
+        members = self._members(n)
+        width = bucket_width(self._room[members[0]])
+        sequences = [ids for member in members for ids in self._pairs[member]]
+        if self._splitter:
+            generator = np.random.default_rng([self._seed, n, 1])
+            split = [self._splitter.split(ids, generator) for ids in sequences]
+            sequences = [new if len(new) < width else old for new, old in zip(split, sequences, strict=True)]
+        return sequences[::2], sequences[1::2], width
