@@ -1,0 +1,123 @@
+"""Checkpoints: `checkpoints/step-<N>` is a model folder, with all else that the run needs to go on."""
+
+import hashlib
+import json
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import keras
+import numpy as np
+
+from kformer import folder
+from kformer.backend.replicas import seed_states, separate_dropout
+from kformer.config import TrainingConfig
+from kformer.files import STAGING, publish, staging
+from kformer.messages import KformerError, warn
+from kformer.training.state import RunState
+
+FORMAT_VERSION = 1
+CHECKPOINTS = "checkpoints"
+_STATE, _ARRAYS, _MANIFEST = "state.json", "training.npz", "manifest.json"
+_FILES = (folder.CONFIG, folder.TOKENIZER, folder.WEIGHTS, _STATE, _ARRAYS)
+
+
+class Checkpoint(NamedTuple):
+    path: Path
+    state: RunState
+
+
+def steps(run: Path) -> list[int]:
+    names = (re.fullmatch(r"step-([1-9]\d*|0)", path.name) for path in (run / CHECKPOINTS).glob("step-*"))
+    return sorted(int(name[1]) for name in names if name)
+
+
+def path_of(run: Path, step: int) -> Path:
+    return run / CHECKPOINTS / f"step-{step}"
+
+
+def write(run: Path, stored: folder.Stored, model: keras.Model, state: RunState) -> None:
+    """`stored` holds the weights of `model`, which gives the optimiser's state and the dropout seeds."""
+    arrays = {name: keras.ops.convert_to_numpy(variable) for name, variable in _training_variables(model).items()}
+    destination = path_of(run, state.step)
+    with staging(run / CHECKPOINTS) as stage:
+        new = stage / "new"
+        folder.write(stored, new)
+        np.savez(new / _ARRAYS, **arrays)
+        (new / _STATE).write_text(state.model_dump_json(indent=2) + "\n")
+        manifest = {"format_version": FORMAT_VERSION, "sha256": {name: _sha256(new / name) for name in _FILES}}
+        (new / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+        if destination.exists():
+            destination.replace(stage / "old")
+        publish(new, destination)
+    _prune(run, state.settings.training)
+
+
+def find_newest(run: Path, set_aside: bool) -> Checkpoint | None:
+    """The newest checkpoint that is whole. Damaged ones after it are renamed, if `set_aside`."""
+    damaged: list[Path] = []
+    for path in (path_of(run, step) for step in reversed(steps(run))):
+        if _is_whole(path):
+            for bad in damaged if set_aside else ():
+                shutil.rmtree(aside := bad.with_name(f"damaged-{bad.name}"), ignore_errors=True)
+                bad.replace(aside)
+            return Checkpoint(path, RunState.model_validate_json((path / _STATE).read_bytes()))
+        warn(f"{path} is damaged; trying the checkpoint before it")
+        damaged.append(path)
+    if damaged:
+        raise KformerError(f"Every checkpoint in {run} is damaged; train into a new folder, with --from {run}.")
+    return None
+
+
+def restore_training_state(path: Path, model: keras.Model) -> None:
+    """Everything but the weights. The optimiser must be built."""
+    with np.load(path / _ARRAYS) as arrays:
+        for name, variable in _training_variables(model).items():
+            variable.assign(arrays[name])
+    separate_dropout(model)
+
+
+def to_average(run: Path, config: TrainingConfig) -> list[Path]:
+    """The last `average` checkpoints. One left by an interruption does not count, so that it changes no result."""
+    *earlier, last = steps(run)
+    regular = [step for step in earlier if step % config.checkpoint_steps == 0]
+    return [path_of(run, step) for step in [*regular, last][-config.average :] if _is_whole(path_of(run, step))]
+
+
+def load_average(model: keras.Model, paths: list[Path]) -> None:
+    """Set the weights to their mean over checkpoints (section 6.1)."""
+    sums = [np.zeros(weight.shape, np.float32) for weight in model.weights]
+    for path in paths:
+        model.load_weights(path / folder.WEIGHTS)
+        for total, weight in zip(sums, model.get_weights(), strict=True):
+            total += weight
+    model.set_weights([total / len(paths) for total in sums])
+
+
+def _training_variables(model: keras.Model) -> dict[str, keras.Variable]:
+    groups = {"optimizer": model.optimizer.variables, "seed": seed_states(model)}
+    return {f"{group}_{i}": variable for group, variables in groups.items() for i, variable in enumerate(variables)}
+
+
+def _prune(run: Path, config: TrainingConfig) -> None:
+    present = steps(run)
+    regular = [step for step in present if step % config.checkpoint_steps == 0]
+    kept = {*present[-config.keep_checkpoints :], *regular[-config.average :]}
+    for path in (path_of(run, step) for step in present if step not in kept):
+        shutil.rmtree(path.replace(path.with_name(STAGING + path.name)))  # a kill must not leave half a checkpoint
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        manifest = json.loads((path / _MANIFEST).read_bytes())
+        if manifest["format_version"] <= FORMAT_VERSION:
+            return all(_sha256(path / name) == manifest["sha256"][name] for name in _FILES)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+    raise KformerError(f"{path} was written by a newer kformer; upgrade kformer to resume it.")
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,111 @@
+"""`kformer.train`: from a corpus to a translator."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from kformer import folder
+from kformer.backend.allocator import keep_freed_memory
+from kformer.backend.compiling import is_out_of_memory
+from kformer.backend.devices import Devices, find_devices, join_cluster, warn_of_unused_gpu
+from kformer.config import Settings, flatten
+from kformer.messages import KformerError, say
+from kformer.text.corpus import CorpusSource, read_corpus
+from kformer.training import checkpoints, resolving, run_folder
+from kformer.training.data import prepare
+from kformer.training.run import Run
+from kformer.training.state import RunState
+from kformer.translator import Translator
+
+StrPath = str | os.PathLike[str]
+
+
+def train(
+    *corpus: CorpusSource,
+    out: StrPath,
+    valid: CorpusSource | Sequence[StrPath] | None = None,
+    preset: str | None = None,
+    config: StrPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    from_model: StrPath | None = None,
+    resume: bool = False,
+    columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    callbacks: Iterable[keras.callbacks.Callback] = (),
+) -> Translator:
+    """Train on two aligned files, one file of pairs or an iterable of pairs, and leave a model folder in `out`.
+
+    Args:
+        valid: a corpus to validate on: a file, a list of two files, or pairs. Without one, some pairs are held out.
+        preset: `default`, `medium`, `paper-small`, `base` or `big`.
+        config: a TOML recipe, which overrides the preset.
+        settings: values such as `{"model.dropout": 0.2}`, which override the recipe.
+        minutes, steps: when to stop, counted over all resumptions of the run.
+        from_model: a model folder to fine-tune. Its vocabulary and shape are kept.
+        resume: continue from the newest checkpoint in `out`, if there is one.
+        columns, encoding: as for `read_corpus`.
+        callbacks: Keras callbacks. An epoch is `training.valid_steps` long, and its logs hold `val_bleu`.
+    """
+    started, out = time.monotonic(), Path(out)
+    given = {"training.minutes": minutes, "training.steps": steps, "training.seed": seed}
+    flags = flatten(settings or {}) | {name: value for name, value in given.items() if value is not None}
+    training_corpus = read_corpus(*corpus, columns=columns, encoding=encoding)
+    valid_corpus = None if valid is None else read_corpus(*_as_arguments(valid), columns=columns, encoding=encoding)
+    keep_freed_memory()
+    join_cluster()
+    devices = find_devices()
+    warn_of_unused_gpu(devices)
+
+    first = devices.process == 0
+    with run_folder.claim(out, resume) if first else contextlib.nullcontext(), _explaining_memory_errors():
+        checkpoint = checkpoints.find_newest(out, set_aside=first) if resume else None
+        if resume and not checkpoint:
+            say(f"{out} has no checkpoint yet, so the run starts from step 0")
+        source = checkpoint.path if checkpoint else from_model
+        initial = folder.read(source) if source else None
+        parent = initial.model.config if initial and from_model else None
+        chosen = resolving.resolve(preset, config, flags, checkpoint.state.settings if checkpoint else None, parent)
+        _refuse_unsound(chosen, devices)
+
+        data = prepare(training_corpus, valid_corpus, chosen, initial.tokenizer if initial else None)
+        state = RunState(settings=chosen, fingerprints=data.fingerprints)
+        if checkpoint:
+            resolving.refuse_changed_data(checkpoint.state.fingerprints, data.fingerprints)
+            state = checkpoint.state.model_copy(update={"settings": chosen})
+        devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
+        model, path = initial.model if initial else None, checkpoint.path if checkpoint else None
+        return Run(out, data, state, devices, started, model, path, list(callbacks)).execute()
+
+
+def _as_arguments(valid: Any) -> Sequence[CorpusSource]:
+    is_files = isinstance(valid, list | tuple) and valid and all(isinstance(v, str | os.PathLike) for v in valid)
+    return valid if is_files else [valid]
+
+
+def _refuse_unsound(settings: Settings, devices: Devices) -> None:
+    mirrored = len(devices.names) > 1 and keras.backend.backend() == "tensorflow"
+    if mirrored and settings.training.precision == "mixed_float16":
+        raise KformerError(
+            "training.precision=mixed_float16 is unsafe under MirroredStrategy, where Keras checks only the first "
+            "replica for overflow; use mixed_bfloat16, or one GPU."
+        )
+
+
+@contextlib.contextmanager
+def _explaining_memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        raise KformerError(
+            "Out of memory; lower training.batch_tokens, and raise training.accumulate to keep the size of an update."
+        ) from error

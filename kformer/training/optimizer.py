@@ -1,0 +1,89 @@
+"""The optimiser (section 5.3), with gradient clipping and accumulation that are right on several devices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from kformer.backend import replicas
+from kformer.config import Settings
+from kformer.layers.base import Tensor
+from kformer.training.schedule import WarmupSchedule
+
+
+def make_optimizer(settings: Settings) -> keras.optimizers.Optimizer:
+    training = settings.training
+    schedule = WarmupSchedule(settings.model.d_model, training.warmup_steps, training.learning_rate)
+    adam = keras.optimizers.Adam(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9)
+    if training.accumulate == 1 and training.clip_norm is None:
+        return adam
+    return WholeUpdate(adam, training.accumulate, training.clip_norm)
+
+
+@keras.saving.register_keras_serializable("kformer")
+class WholeUpdate(keras.optimizers.Optimizer):
+    """Sums gradients over replicas and `accumulate` batches, clips the sum, and hands it to another optimiser.
+
+    Keras has options for both, but under MirroredStrategy it clips each replica's share alone and its
+    accumulation fails. And its schedules then count batches, where they should count updates.
+    """
+
+    def __init__(self, inner: keras.optimizers.Optimizer, accumulate: int, clip_norm: float | None) -> None:
+        super().__init__(learning_rate=0.0, name="whole_update")
+        self.inner, self.accumulate, self.clip_norm = inner, accumulate, clip_norm
+
+    def build(self, variables: Sequence[keras.Variable]) -> None:
+        self.inner.build(variables)
+        self.batches = self.add_variable((), dtype="int32", name="batches")
+        self.sums = self.add_optimizer_variables(variables, "sum") if self.accumulate > 1 else []
+        super().build(variables)
+
+    def apply(self, grads: Sequence[Tensor], trainable_variables: Sequence[keras.Variable] | None = None) -> None:
+        if not self.built:
+            self.build(list(trainable_variables or ()))
+        weights = list(trainable_variables or self._trainable_variables)
+        gradients = replicas.sum_gradients(grads)
+        if self.accumulate == 1:
+            self._update(gradients, weights)
+            return
+
+        # Replicas cannot synchronise inside a conditional. So update after every batch, and take it back
+        # unless the batch completes the sum.
+        self.batches.assign_add(1)
+        complete = ops.equal(self.batches % self.accumulate, 0)
+        gradients = [ops.add(total, gradient) for total, gradient in zip(self.sums, gradients, strict=True)]
+        state = weights + self.inner.variables
+        before = [ops.copy(variable) for variable in state]
+        self._update(gradients, weights)
+        for variable, old in zip(state, before, strict=True):
+            variable.assign(ops.where(complete, variable, old))
+        for total, gradient in zip(self.sums, gradients, strict=True):
+            total.assign(ops.where(complete, 0.0, gradient))
+
+    def _update(self, gradients: list[Tensor], weights: list[keras.Variable]) -> None:
+        scale = 1 / replicas.count()  # the inner optimiser sums over replicas again
+        if self.clip_norm is not None:
+            norm = ops.sqrt(sum(ops.sum(ops.square(gradient)) for gradient in gradients))
+            scale *= self.clip_norm / ops.maximum(norm, self.clip_norm)
+        self.inner.apply([gradient * scale for gradient in gradients], weights)
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        return [self.batches, *self.sums, *self.inner.variables] if self.built else []
+
+    @property
+    def iterations(self) -> Tensor:
+        return self.inner.iterations
+
+    @property
+    def learning_rate(self) -> Tensor:
+        return self.inner.learning_rate
+
+    def get_config(self) -> dict[str, Any]:
+        inner = keras.optimizers.serialize(self.inner)
+        return {"inner": inner, "accumulate": self.accumulate, "clip_norm": self.clip_norm}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "WholeUpdate":
+        return cls(**config | {"inner": keras.optimizers.deserialize(config["inner"], custom_objects)})

@@ -1,0 +1,76 @@
+"""Deciding a run's settings from its preset, recipe and flags, and from the run or model that it continues."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from kformer.config import ModelConfig, Settings, flatten
+from kformer.messages import KformerError
+from kformer.presets import preset_values, read_recipe
+
+_LIMITS = ("training.steps", "training.minutes")
+
+# These change no update, so a resumed run may change them.
+_FREE_ON_RESUME = (
+    *_LIMITS,
+    "training.patience",
+    "training.valid_steps",
+    "training.checkpoint_steps",
+    "training.keep_checkpoints",
+    "training.average",
+    "training.tensorboard",
+    "decoding.",
+)
+
+
+def resolve(
+    preset: str | None,
+    recipe: str | os.PathLike[str] | None,
+    flags: Mapping[str, Any],
+    resumed: Settings | None,
+    parent: ModelConfig | None,
+) -> Settings:
+    """Later layers win: the resumed run or the default, the preset, the model to fine-tune, the recipe, the flags."""
+    written = read_recipe(recipe) if recipe else {}
+    named_in_recipe = written.pop("preset", None)
+    preset = preset or named_in_recipe or (None if resumed else "default")
+    layers = [preset_values(preset) if preset else {}, {"model": parent.model_dump()} if parent else {}, written, flags]
+
+    values: dict[str, Any] = {}
+    for layer in map(flatten, layers):
+        if any(limit in layer for limit in _LIMITS):  # `--minutes 5` replaces a recipe's steps, and the reverse
+            values |= dict.fromkeys(_LIMITS)
+        values |= layer
+    settings = (resumed or Settings()).replace(values)
+
+    if parent:
+        _refuse_another_shape(settings, parent)
+    if resumed and (changed := _differences(resumed, settings, _FREE_ON_RESUME)):
+        raise KformerError(
+            f"Cannot resume with changed settings: {changed}; restore them, or train into a new --out with --from."
+        )
+    return settings
+
+
+def refuse_changed_data(resumed: dict[str, str], now: dict[str, str]) -> None:
+    for name in now:
+        if now[name] != resumed[name]:
+            raise KformerError(
+                f"Cannot resume, as the {name} data is not what this run began with; give the same corpus, "
+                "or train into a new --out with --from."
+            )
+
+
+def _refuse_another_shape(settings: Settings, parent: ModelConfig) -> None:
+    free = ("model.dropout", "model.vocab_size")  # the latter is only a ceiling for a new vocabulary
+    if changed := _differences(Settings(model=parent), Settings(model=settings.model), free):
+        raise KformerError(f"A model given with --from keeps its shape, but {changed}; leave that setting out.")
+
+
+def _differences(old: Settings, new: Settings, free: tuple[str, ...]) -> str:
+    before = old.flat()
+    return ", ".join(
+        f"{name} was {before[name]} and is now {value}"
+        for name, value in new.flat().items()
+        if value != before[name] and not name.startswith(free)
+    )

@@ -1,0 +1,106 @@
+"""One run, once its settings and data are known: build, `compile`, `fit`, finish."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import keras
+
+from kformer import folder
+from kformer.backend.devices import Devices
+from kformer.config import ModelConfig
+from kformer.messages import say
+from kformer.model import Transformer
+from kformer.text.batching import BatchStream
+from kformer.text.sampling import PieceSplitter
+from kformer.training import checkpoints
+from kformer.training.data import Data
+from kformer.training.feeding import endless_batches, layout_for
+from kformer.training.interrupts import deferred_signals
+from kformer.training.keeper import Keeper
+from kformer.training.loss import SmoothedCrossEntropy
+from kformer.training.optimizer import make_optimizer
+from kformer.training.state import RunState
+from kformer.training.supervisor import Supervisor
+from kformer.translator import Translator
+
+
+@dataclass(frozen=True)
+class Run:
+    out: Path
+    data: Data
+    state: RunState
+    devices: Devices
+    started: float
+    initial: Transformer | None  # whose weights to start from
+    checkpoint: Path | None  # whose optimiser and seeds to start from
+    callbacks: Sequence[keras.callbacks.Callback]
+
+    def execute(self) -> Translator:
+        settings, tokenizer = self.state.settings, self.data.tokenizer
+        config = settings.model.model_copy(update={"vocab_size": len(tokenizer)})
+        keras.utils.set_random_seed(settings.training.seed)
+        copy = folder.Stored(Transformer(config), tokenizer, settings.decoding)
+        if self.initial:
+            copy.model.set_weights(self.initial.get_weights())
+        say(f"training {copy.model.count_params():,} parameters with {self.devices}")
+
+        keeper = Keeper(self.out, copy, self.data.validation, self.state) if self.devices.process == 0 else None
+        try:
+            with deferred_signals() as signals:
+                with self.devices.scope():
+                    model = self._compile(config, copy.model)
+                    self._fit(model, keeper, signals)
+                interrupted = self.devices.any_process(bool(signals))
+                if not keeper:
+                    copy.model.set_weights(model.get_weights())
+                elif not interrupted:
+                    keeper.finish(model)
+                elif self.state.batches:
+                    keeper.checkpoint(model)
+                    say(f"saved step {self.state.step} in {self.out}; --resume continues from there")
+        finally:
+            if keeper:
+                keeper.log.close()
+        return keeper.translator if keeper else Translator(*copy)
+
+    def _compile(self, config: ModelConfig, initial: Transformer) -> Transformer:
+        training = self.state.settings.training
+        users_policy = keras.config.dtype_policy()
+        keras.config.set_dtype_policy(training.precision)
+        try:
+            model = Transformer(config)
+        finally:
+            keras.config.set_dtype_policy(users_policy)
+        model.set_weights(initial.get_weights())
+        model.compile(make_optimizer(self.state.settings), SmoothedCrossEntropy(training.label_smoothing))
+        model.optimizer.build(model.trainable_variables)
+        if self.checkpoint:
+            checkpoints.restore_training_state(self.checkpoint, model)
+            say(f"resumed from step {self.state.step}")
+        return model
+
+    def _fit(self, model: Transformer, keeper: Keeper | None, signals: list[int]) -> None:
+        training, rate = self.state.settings.training, self.state.settings.data.subword_sampling
+        splitter = PieceSplitter(self.data.tokenizer, rate) if rate else None
+        layout = layout_for(self.devices)
+        stream = BatchStream(
+            self.data.training, training.batch_tokens, training.seed, layout, training.accumulate, splitter
+        )
+        supervisor = Supervisor(self.state, stream, self.devices, keeper, signals, self.started)
+        if keeper and keeper.has_work:  # the checkpoint was written just before a validation
+            keeper.work(model)
+        if not self.devices.any_process(supervisor.reason_to_stop() is not None):
+            model.fit(
+                endless_batches(stream, self.state.batches, self.devices),
+                steps_per_epoch=training.valid_steps * training.accumulate,
+                initial_epoch=self.state.step // training.valid_steps,
+                epochs=sys.maxsize,  # the supervisor ends the run
+                callbacks=[supervisor, *self.callbacks],
+                shuffle=False,
+                verbose=0,
+            )
+        if supervisor.failure:
+            raise supervisor.failure
+        say(f"stopped at step {self.state.step}: {supervisor.reason_to_stop() or 'asked to'}")

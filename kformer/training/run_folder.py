@@ -1,0 +1,44 @@
+"""One run to a folder: none is overwritten, and none is shared."""
+
+import contextlib
+import fcntl
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from kformer import folder
+from kformer.files import STAGING, explaining_write_errors
+from kformer.messages import KformerError, warn
+from kformer.training import checkpoints
+
+
+@contextlib.contextmanager
+def claim(run: Path, resume: bool) -> Iterator[None]:
+    """Hold the folder for this process. The system releases the lock however the process ends."""
+    if run.exists() and not run.is_dir():
+        raise KformerError(f"{run} is a file; give --out a folder.")
+    with explaining_write_errors(run):
+        run.mkdir(parents=True, exist_ok=True)
+        lock = (run / ".lock").open("a")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise KformerError(f"Another run is using {run}; wait for it to end, or choose another --out.") from None
+        except OSError:
+            warn(f"the file system of {run} has no locks, so take care to start only one run there")
+        _refuse_to_overwrite(run, resume)
+        for leftover in (*run.glob(f"{STAGING}*"), *run.glob(f"{checkpoints.CHECKPOINTS}/{STAGING}*")):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
+
+
+def _refuse_to_overwrite(run: Path, resume: bool) -> None:
+    if checkpoints.steps(run):
+        if not resume:
+            raise KformerError(f"{run} already holds a run; add --resume to continue it, or choose another --out.")
+    elif any((run / name).exists() for name in (folder.CONFIG, folder.TOKENIZER, folder.WEIGHTS)):
+        raise KformerError(
+            f"{run} already holds a model, with no checkpoint to resume; choose another --out, "
+            f"and add --from {run} to train that model further."
+        )

@@ -1,0 +1,30 @@
+"""The learning rate (section 5.3)."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from kformer.layers.base import Tensor
+from kformer.messages import KformerError
+
+
+@keras.saving.register_keras_serializable("kformer")
+class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
+    """`d_model^-0.5 · min(step^-0.5, step · warmup_steps^-1.5)`: a linear rise, then an inverse square root.
+
+    With `peak`, the same curve is scaled so that it reaches that rate at the end of the warm-up.
+    """
+
+    def __init__(self, d_model: int, warmup_steps: int = 4000, peak: float | None = None) -> None:
+        if d_model < 1 or warmup_steps < 1:
+            raise KformerError(f"d_model and warmup_steps must be at least 1, not {d_model} and {warmup_steps}.")
+        self.d_model, self.warmup_steps, self.peak = d_model, warmup_steps, peak
+
+    def __call__(self, step: Tensor) -> Tensor:
+        step = ops.cast(step, "float32") + 1  # Keras counts from 0, and the paper from 1
+        scale = self.d_model**-0.5 if self.peak is None else self.peak * self.warmup_steps**0.5
+        return scale * ops.minimum(ops.rsqrt(step), step * self.warmup_steps**-1.5)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"d_model": self.d_model, "warmup_steps": self.warmup_steps, "peak": self.peak}

@@ -1,0 +1,100 @@
+"""The Keras callback that follows a run from step to step, and ends it."""
+
+import math
+import time
+from typing import Any
+
+import keras
+
+from kformer.backend.devices import Devices
+from kformer.messages import KformerError, say
+from kformer.text.batching import BatchStream
+from kformer.training.keeper import Keeper
+from kformer.training.progress import Progress
+from kformer.training.state import RunState
+
+_LOG_STEPS = 50
+_DEFAULT_PASSES, _DEFAULT_STEPS = 20, 1000
+
+
+class Supervisor(keras.callbacks.Callback):
+    """Only the first of several processes has a `keeper`. The others train until it tells them to stop."""
+
+    def __init__(
+        self,
+        state: RunState,
+        stream: BatchStream,
+        devices: Devices,
+        keeper: Keeper | None,
+        signals: list[int],
+        started: float,
+    ) -> None:
+        super().__init__()
+        self._state, self._stream, self._devices, self._keeper, self._signals = state, stream, devices, keeper, signals
+        self._config = state.settings.training
+        self._zero_time = started - state.seconds
+        self._batch_began = 0.0
+        self.failure: KformerError | None = None
+
+        self._last_step = self._config.steps
+        if not self._config.steps and not self._config.minutes:
+            passes = _DEFAULT_PASSES * stream.batches_per_pass // self._config.accumulate
+            self._last_step = max(_DEFAULT_STEPS, passes)
+            say(f"no --steps or --minutes given: training for up to {self._last_step:,} steps")
+        self._progress = Progress(self._last_step)
+
+    def reason_to_stop(self) -> str | None:
+        if self.failure or self._signals:
+            return "interrupted"
+        if self._last_step and self._state.step >= self._last_step:
+            return f"{self._last_step:,} steps are done"
+        if self._config.minutes and self._state.seconds >= 60 * self._config.minutes:
+            return f"{self._config.minutes:g} minutes are up"
+        if self._state.out_of_patience:
+            return f"no better score in {self._config.patience} validations"
+        return None
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self._batch_began = time.monotonic()
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        # Keras's running mean is over batches, and each holds its share of an update's loss.
+        loss = float(logs["loss"]) * self._config.accumulate
+        self._progress.count(self._stream.target_tokens(self._state.batches), time.monotonic() - self._batch_began)
+        self._state.batches += 1
+        self._state.seconds = time.monotonic() - self._zero_time
+        if self._state.batches % self._config.accumulate:
+            return
+        settled = self._state.step % _LOG_STEPS == 0
+        if self._keeper:
+            try:
+                self._keep(self._keeper, loss, settled)
+            except KformerError as error:  # raised after `fit`, so that other processes are not left waiting
+                self.failure = error
+        if settled:  # on jax each use of `self.model` copies the state back, so it is not used at every step
+            self.model.reset_metrics()
+        if self._devices.any_process(self.reason_to_stop() is not None):
+            self.model.stop_training = True
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        """An epoch is as long as the interval between validations. Later callbacks see the latest figures."""
+        logs["loss"] *= self._config.accumulate
+        if self._state.validations:
+            latest = self._state.validations[-1]
+            logs.update(val_bleu=latest.bleu, val_perplexity=latest.perplexity)
+
+    def _keep(self, keeper: Keeper, loss: float, settled: bool) -> None:
+        if not math.isfinite(loss):
+            raise keeper.non_finite("loss")
+        last = self.reason_to_stop() is not None
+        self._progress.show(self._state, loss, settled, last)
+        if settled or last or keeper.has_work:
+            keeper.log.add(
+                self._state.step,
+                seconds=self._state.seconds,
+                loss=loss,
+                learning_rate=float(keras.ops.convert_to_numpy(self.model.optimizer.learning_rate)),
+                tokens_per_second=self._progress.tokens_per_second,
+            )
+        if keeper.has_work:
+            keeper.work(self.model)

@@ -1,0 +1,56 @@
+"""Scoring the weights on the validation pairs."""
+
+import math
+
+from keras import ops
+
+from kformer.backend.compiling import compile_inference, needs_fixed_shapes
+from kformer.config import PAD
+from kformer.decoding import BATCH_TOKENS, MAX_SOURCE_PIECES
+from kformer.evaluation import score
+from kformer.layers.base import Tensor
+from kformer.messages import say
+from kformer.text.batching import BatchStream, Layout
+from kformer.text.corpus import Pair
+from kformer.text.encoded import EncodedPairs
+from kformer.training.loss import SmoothedCrossEntropy
+from kformer.training.state import Validation
+from kformer.translator import Translator
+
+_SAMPLES = 3
+
+
+class Validator:
+    """BLEU by the search that users get, and perplexity per real target token, without label smoothing."""
+
+    def __init__(self, translator: Translator, pairs: list[Pair]) -> None:
+        self._translator, self._pairs = translator, pairs
+        encoded = EncodedPairs(((a[:MAX_SOURCE_PIECES], b[:MAX_SOURCE_PIECES]) for a, b in pairs), translator.tokenizer)
+        self._batches = BatchStream(encoded, BATCH_TOKENS, 0, Layout(needs_fixed_shapes()))
+        self._summed_loss = compile_inference(self._loss, translator.model, arguments=3)
+        self._signature = ""
+
+    def __call__(self, step: int, title: str, samples: bool = True) -> Validation:
+        sources, references = zip(*self._pairs, strict=True)
+        translations = [result.translation for result in self._translator.search(sources)]
+        scores = score(translations, references)
+        result = Validation(step=step, bleu=scores.bleu, perplexity=self._perplexity())
+
+        signature = "" if scores.signature == self._signature else f"  ({scores.signature})"
+        self._signature = scores.signature
+        say(f"{title}: validation BLEU {result.bleu:.2f}, perplexity {result.perplexity:.2f}{signature}")
+        for i in range(0, len(sources), math.ceil(len(sources) / _SAMPLES)) if samples else ():
+            say(f"    {sources[i][:200]}\n  → {translations[i][:200]}")
+        return result
+
+    def _perplexity(self) -> float:
+        total = tokens = 0.0
+        for n in range(self._batches.batches_per_pass):
+            inputs, labels, _ = self._batches[n]
+            total += float(self._summed_loss(inputs["source"], inputs["target"], labels))
+            tokens += self._batches.target_tokens(n)
+        return math.exp(min(total / tokens, 700))  # beyond that, `exp` overflows
+
+    def _loss(self, source: Tensor, target: Tensor, labels: Tensor) -> Tensor:
+        logits = self._translator.model({"source": source, "target": target})
+        return ops.sum(ops.where(ops.equal(labels, PAD), 0.0, SmoothedCrossEntropy(0.0).call(labels, logits)))
