@@ -1,1 +1,81 @@
+"""The Transformer of "Attention Is All You Need" in Keras 3, from a parallel corpus to a served translator.
+
+The public names load on first use, so importing kformer does not import Keras.
+"""
+
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kformer import layers
+    from kformer.config import ModelConfig
+    from kformer.folder import save
+    from kformer.messages import KformerError
+    from kformer.model import Transformer
+    from kformer.serving.versions import export
+    from kformer.text.corpus import read_corpus
+    from kformer.text.tokenizer import Tokenizer
+    from kformer.training.feeding import batches
+    from kformer.training.fit import train
+    from kformer.training.loss import SmoothedCrossEntropy
+    from kformer.training.schedule import WarmupSchedule
+    from kformer.translator import Translator, load
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "KformerError",
+    "ModelConfig",
+    "SmoothedCrossEntropy",
+    "Tokenizer",
+    "Transformer",
+    "Translator",
+    "WarmupSchedule",
+    "batches",
+    "export",
+    "layers",
+    "load",
+    "read_corpus",
+    "save",
+    "train",
+]
+
+_MODULES = {
+    "KformerError": "messages",
+    "ModelConfig": "config",
+    "SmoothedCrossEntropy": "training.loss",
+    "Tokenizer": "text.tokenizer",
+    "Transformer": "model",
+    "Translator": "translator",
+    "WarmupSchedule": "training.schedule",
+    "batches": "training.feeding",
+    "export": "serving.versions",
+    "layers": "layers",
+    "load": "translator",
+    "read_corpus": "text.corpus",
+    "save": "folder",
+    "train": "training.fit",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'kformer' has no attribute {name!r}")
+    module = importlib.import_module(f"kformer.{_MODULES[name]}")
+    _register_with_keras()
+    return module if name == "layers" else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def _register_with_keras() -> None:
+    """Once Keras is in use, import the classes that `keras.saving.load_model` may meet in a `.keras` file."""
+    if "keras" in sys.modules:
+        for name in ("Transformer", "SmoothedCrossEntropy", "WarmupSchedule"):
+            importlib.import_module(f"kformer.{_MODULES[name]}")
+
+
+_register_with_keras()

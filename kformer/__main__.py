@@ -1,0 +1,3 @@
+from kformer.cli.main import main
+
+main()

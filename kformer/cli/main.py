@@ -1,0 +1,44 @@
+"""The `kformer` command, and what it does with mistakes."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import kformer
+from kformer.cli.demo import demo
+from kformer.cli.inspect import inspect
+from kformer.cli.train import train
+from kformer.cli.use import evaluate, export, translate
+from kformer.messages import KformerError, say
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (demo, inspect, train, translate, evaluate, export):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"kformer {kformer.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """The Transformer in Keras 3, from a parallel corpus to a served translator."""
+
+
+def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        app(prog_name="kformer")
+    except KformerError as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:  # such as a full disk under redirected output
+        say(f"error: {error}")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain again as it exits
+        sys.exit(1)

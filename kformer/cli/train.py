@@ -1,0 +1,57 @@
+"""`kformer train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import kformer
+from kformer.cli.backend_option import BackendOption, start_backend
+from kformer.cli.corpus_options import ColumnsOption, CorpusArgument, EncodingOption
+from kformer.messages import KformerError
+from kformer.presets import PRESETS, parse_assignments
+
+
+def train(
+    corpus: CorpusArgument,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the model, its checkpoints and its log.")],
+    valid: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE", help="Validation pairs: one file, or twice for two aligned files. Else some are held out."
+        ),
+    ] = None,
+    preset: Annotated[str | None, Option(metavar="P", help=f"One of {', '.join(PRESETS)}.")] = None,
+    config: Annotated[Path | None, Option(metavar="F", help="A TOML recipe, which overrides the preset.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as model.dropout=0.2.")
+    ] = None,
+    minutes: Annotated[float | None, Option(metavar="M", help="Stop after this many minutes.")] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="Stop after this many updates.")] = None,
+    seed: Annotated[int | None, Option(metavar="S", help="Seeds the weights, the data's order and dropout.")] = None,
+    from_model: Annotated[Path | None, Option("--from", metavar="MODEL", help="A model folder to fine-tune.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue from the newest checkpoint in --out.")] = False,
+    backend: BackendOption = None,
+    columns: ColumnsOption = None,
+    encoding: EncodingOption = None,
+) -> None:
+    """Train a model on a parallel corpus."""
+    if minutes is not None and steps is not None:
+        raise KformerError("--minutes and --steps each end the run; give only one.")
+    settings = parse_assignments(assignments or [])
+    start_backend(backend)
+    kformer.train(
+        *corpus,
+        out=out,
+        valid=valid or None,
+        preset=preset,
+        config=config,
+        settings=settings,
+        minutes=minutes,
+        steps=steps,
+        seed=seed,
+        from_model=from_model,
+        resume=resume,
+        columns=columns,
+        encoding=encoding,
+    )
