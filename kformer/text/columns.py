@@ -60,7 +60,8 @@ def guess_columns(names: Sequence[str], sample: Sequence[Sequence[str]], where: 
     if len(places) > 2 and any(names):
         raise KformerError(f"{where} has more than two columns of text; give --columns two of {listed(names, places)}.")
     first, second = places[:2]
-    return (second, first) if meanings[first] == TARGET or meanings[second] == SOURCE else (first, second)
+    rank: dict[str | None, int] = {SOURCE: -1, TARGET: 1}  # one name may still give the direction
+    return (second, first) if rank.get(meanings[first], 0) > rank.get(meanings[second], 0) else (first, second)
 
 
 def describe_choice(names: Sequence[str], places: tuple[int, int], ignored: Sequence[int]) -> str:

@@ -88,7 +88,7 @@ def read_corpus(
     """
     check_encoding(encoding)
     chosen = parse_columns(columns)
-    paths = [Path(part).expanduser() for part in corpus if isinstance(part, str | os.PathLike)]
+    paths = [Path(part) for part in corpus if isinstance(part, str | os.PathLike)]
     if len(paths) == len(corpus) and len(paths) in (1, 2):
         return Corpus(paths, columns=chosen, encoding=encoding)
     if len(paths) == len(corpus):

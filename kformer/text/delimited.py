@@ -91,13 +91,12 @@ def _find_separator(head: list[str], where: str, suffix: str, columns: Columns |
             raise one_column(where)
         return "\t"
     if not share:
-        if any('"' in line for line in head):
-            return ","  # so that the parser can say which quote is at fault
-        raise one_column(where)
-    if share < 0.5 or scores[second] == scores[best]:
+        return ","  # one column, or a quote that swallows the rest: the parser will say which
+    prose = tight < 0.9 and any(len(cells) > 2 for _, cells in samples[best])
+    if share < 0.5 or prose or scores[second] == scores[best]:
         raise KformerError(
-            f"{where}: cannot tell where the columns divide; add a header line, such as source,target, "
-            "and put quotes around cells that hold the separator."
+            f"{where}: cannot tell how the lines divide into two columns; add a header line, "
+            "such as source,target, and put quotes around cells that hold the separator."
         )
     return best
 
@@ -139,7 +138,11 @@ def _is_quoted_tsv(head: list[str]) -> bool:
     bare = [cell for cell in cells if not _QUOTED_CELL.fullmatch(cell)]
     if not wrapped or any('"' in cell for cell in bare):
         return False
-    if any(_is_escaped(cell) or "\n" in cell for cell in wrapped):
+    # Two unmatched quotes can look like one cell of two lines, but only the real thing leaves lines ragged.
+    ragged = len({line.count("\t") for line in head if line.strip()}) > 1
+    if any("\n" in cell for cell in wrapped):
+        return ragged
+    if any(map(_is_escaped, wrapped)):
         return True
     for_commas = all("," in cell for cell in wrapped) and not any("," in cell for cell in bare)
     return len(wrapped) > 2 and (for_commas or not any(re.search(r"[^\W\d]", cell) for cell in bare))

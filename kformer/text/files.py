@@ -33,9 +33,9 @@ def read_chunks(path: Path | None) -> Iterator[bytes]:
                 yield from _unpacked(file, name)
     except FileNotFoundError:
         raise KformerError(f"There is no file {name}; check the path.") from None
+    except IsADirectoryError:
+        raise KformerError(f"{name} is a folder; name a file in it.") from None
     except OSError as error:
-        if path and path.is_dir():
-            raise KformerError(f"{name} is a folder; name a file in it.") from None
         raise KformerError(f"Cannot read {name} ({error.strerror}); check its path and permissions.") from None
 
 

@@ -33,7 +33,13 @@ def read_aligned(source: Path, target: Path, encoding: str | None, notes: Notes)
                 f"{path} is named as a file of pairs, and two files must each hold one language; "
                 "give it alone, or rename it to .txt if it has one sentence a line."
             )
-        sides.append(read_lines(chunks, str(path), _encoding_for(head, str(path), encoding, notes)))
+        own_encoding = _encoding_for(head, str(path), encoding, notes)
+        start = _start(head, str(path), own_encoding)
+        if re.match(r"<(\?xml|tmx|srcset|refset)\s", start):
+            raise KformerError(f"{path} is XML or SGML; give a TMX file alone, or one sentence a line.")
+        if start.count("\t") >= max(2, start.count("\n")):
+            notes.remark(f"read the tabs in {path} as spaces; if they divide pairs, give that file alone")
+        sides.append(read_lines(chunks, str(path), own_encoding))
     return pair_lines(sides[0], sides[1], (str(source), str(target)), notes)
 
 
@@ -44,7 +50,7 @@ def read_single(path: Path, columns: Columns | None, encoding: str | None, notes
     if head.startswith(b"PK\x03\x04"):
         return read_workbook(chunks, name, columns, notes)
     encoding = _encoding_for(head, name, encoding or _declared(head, name), notes)
-    start = "".join(decode(iter([head]), name, encoding)).lstrip()
+    start = _start(head, name, encoding)
     if re.match(r"<\?xml\s|<!DOCTYPE\s|<tmx[\s>]", start, re.IGNORECASE) or (start and suffix == ".tmx"):
         return read_tmx(decode(chunks, name, encoding), name, columns, notes)
     lines = read_lines(chunks, name, encoding)
@@ -58,6 +64,10 @@ def _peek(path: Path) -> tuple[bytes, Iterator[bytes]]:
     chunks = read_chunks(path)
     head = next(chunks, b"")
     return head, chain([head], chunks)
+
+
+def _start(head: bytes, name: str, encoding: str | None) -> str:
+    return "".join(decode(iter([head]), name, encoding)).lstrip()
 
 
 def _declared(head: bytes, name: str) -> str | None:

@@ -48,6 +48,8 @@ def meaning(name: str) -> str | None:
     found = [_MEANINGS.get(word) for word in words if word and word not in _FILLERS]
     if not found or None in found:
         return None
+    if words[0] == "translation" and len(found) > 1:  # Hugging Face's `translation.en` is not a target
+        return found[-1]
     return next((role for role in (OTHER, SOURCE, TARGET) if role in found), found[0])
 
 

@@ -46,7 +46,7 @@ def _split(pieces: Iterator[str], name: str) -> Iterator[str]:
         rest += piece
         if end is None and "\n" in piece:
             end = "\n"
-        elif end is None and len(rest) > MAX_LINE + 1:
+        elif end is None and _exceeds(rest):
             end = "\r"
         elif end == "\r" and "\n" in piece:
             raise KformerError(f"{name}, line {count + 1} ends in LF, unlike those above; use one line end.")
@@ -59,10 +59,14 @@ def _split(pieces: Iterator[str], name: str) -> Iterator[str]:
             raise _too_long(name, count + 1 + [len(line) > MAX_LINE for line in lines].index(True))
         yield from lines
         count += len(lines)
-        if len(rest) > MAX_LINE + 1:  # the one more may be the CR of a CRLF
+        if _exceeds(rest):
             raise _too_long(name, count + 1)
     if rest:
         yield from [rest.rstrip("\r").replace("\r", " ")] if end else rest.removesuffix("\r").split("\r")
+
+
+def _exceeds(unfinished: str) -> bool:
+    return len(unfinished) - unfinished.endswith("\r") > MAX_LINE  # that CR may be half of a CRLF
 
 
 def _too_long(name: str, line: int) -> KformerError:

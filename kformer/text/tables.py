@@ -27,26 +27,21 @@ def read_table(
     if not sample:
         return
     header, body = _take_header(sample, columns, notes)
-    names = header or [""] * (max(len(cells) for _, cells in sample) if grid else _usual_width(body))
-    if grid:
-        names = names + [""] * (max(len(cells) for _, cells in sample) - len(names))
+    width = max(len(cells) for _, cells in sample) if grid else len(header) or _usual_width(body)
+    names = header + [""] * (width - len(header))
     where = f"{name}, {notes.unit} {sample[-len(body) - 1][0] if header else body[0][0]}"
-    values = [cells for _, cells in body]
-    if len(names) < 2:
-        raise one_column(where)
-    source, target = places = find_columns(columns, names, where) if columns else guess_columns(names, values, where)
-    used = [i for i, label in enumerate(names) if label or any(i < len(row) and row[i] for row in values)]
-    if header or len(used) > 2:
-        notes.remark(describe_choice(names, places, [i for i in used if i not in places]))
-    needed, width, announced = max(places) + 1, len(names), bool(header)
+    source, target = _choose(names, [cells for _, cells in body], columns, where, notes)
+    needed, announced = max(source, target) + 1, bool(header)
     for number, cells in chain(body, rows):
         if grid:
-            cells += [""] * (needed - len(cells))
+            cells += [""] * (width - len(cells))
         if len(cells) < needed or (not grid and any(cells[width:])):
             notes.count(f"skipped, odd row (not {width} cells)", number)
         elif header and (cells[source], cells[target]) == (names[source], names[target]):
             notes.count("skipped, repeated header", number)
         else:
+            if len(cells) < width:
+                notes.count(f"kept, though it has fewer than {width} cells", number)
             if not announced:  # it may be a header in words that `labels` does not know
                 first = f"{quoted(cells[source])}, {quoted(cells[target])}"
                 notes.remark(f"found no header, so {notes.unit} {number} is a pair: {first}")
@@ -62,7 +57,7 @@ def find_header(sample: Sequence[Cells], columns: Columns | None) -> int | None:
         below = [row for _, row in sample[place + 1 : place + 3]]
         # Rows as wide as the header are pairs, unless an empty row sets them apart, as in "Date:, 1 May".
         set_apart = place <= 5 and number > sample[place - 1][0] + 1
-        if (width > widest or set_apart) and _names_columns(cells, below, columns):
+        if width > 1 and (width > widest or set_apart) and _names_columns(cells, below, columns):
             return place
         widest = max(widest, width)
     return None
@@ -80,10 +75,25 @@ def _names_columns(cells: list[str], below: list[list[str]], columns: Columns | 
     return is_header(cell for i, cell in enumerate(cells) if below[0][i : i + 1] != [cell])
 
 
+def _choose(
+    names: list[str], sample: list[list[str]], columns: Columns | None, where: str, notes: Notes
+) -> tuple[int, int]:
+    if len(names) < 2:
+        raise one_column(where)
+    places = find_columns(columns, names, where) if columns else guess_columns(names, sample, where)
+    used = [i for i, name in enumerate(names) if name or any(i < len(row) and row[i] for row in sample)]
+    if any(names) or len(used) > 2:
+        notes.remark(describe_choice(names, places, [i for i in used if i not in places]))
+    return places
+
+
 def _take_header(sample: list[Cells], columns: Columns | None, notes: Notes) -> tuple[list[str], list[Cells]]:
     """The header's cells, if there is one, and the rows below it."""
     place = find_header(sample, columns)
     if place is None:
+        for number, cells in sample[1:_MAX_TITLES]:
+            if len(cells) == 2 and is_header(cells):
+                notes.count("kept, though it looks like a header, since pairs stand above it", number)
         return [], sample
     for number, _ in sample[:place]:
         notes.count("skipped, title above the header", number)

@@ -19,6 +19,7 @@ from kformer.text.notes import Notes, Row
 from kformer.text.tables import SAMPLE
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original document's markup, not words
+_MAX_DEPTH = 100
 
 
 @dataclass
@@ -155,6 +156,8 @@ class _Builder:
         tag = _local(tag)
         if not self._open and tag != "tmx":
             raise KformerError(f"{self._name} is XML but not TMX (it opens with <{tag}>); export it as TMX.")
+        if len(self._open) > _MAX_DEPTH:
+            raise KformerError(f"{self._name}, line {self.line()} nests too deeply; close its elements.")
         self._open.append(tag)
         codes = {_local(key): value.strip().lower().replace("_", "-") for key, value in attributes.items()}
         if tag == "header":
