@@ -8,7 +8,7 @@ import typer
 CorpusArgument = Annotated[
     list[Path],
     typer.Argument(
-        metavar="CORPUS...",
+        metavar="CORPUS",
         help="Two aligned files, source first, or one TSV, CSV, JSON Lines, TMX or xlsx file of pairs.",
         show_default=False,
         readable=False,  # the reader checks, and says it in one sentence
