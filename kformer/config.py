@@ -28,7 +28,7 @@ class _Section(BaseModel):
 class ModelConfig(_Section):
     """The shape of a Transformer. The defaults are the paper's base model."""
 
-    vocab_size: int = Field(37000, gt=END + 1)
+    vocab_size: int = Field(default=37000, gt=END + 1)
     d_model: PositiveInt = 512
     d_ff: PositiveInt = 2048
     heads: PositiveInt = 8
@@ -36,7 +36,7 @@ class ModelConfig(_Section):
     d_v: PositiveInt | None = None
     encoder_layers: PositiveInt = 6
     decoder_layers: PositiveInt = 6
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     norm: Literal["post", "pre"] = "post"
 
     @property
@@ -58,10 +58,10 @@ class DataConfig(_Section):
     """Which pairs are trained on."""
 
     max_bytes: PositiveInt = 1024
-    max_ratio: float = Field(5.0, ge=1)
+    max_ratio: float = Field(default=5.0, ge=1)
     held_out: PositiveInt = 1000
     vocabulary_sample: PositiveInt = 200_000
-    subword_sampling: float = Field(0.0, ge=0, le=0.5)
+    subword_sampling: float = Field(default=0.0, ge=0, le=0.5)
 
 
 class TrainingConfig(_Section):
@@ -69,18 +69,18 @@ class TrainingConfig(_Section):
 
     steps: PositiveInt | None = None
     minutes: PositiveFloat | None = None
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     batch_tokens: PositiveInt = 1536
     accumulate: PositiveInt = 1
     warmup_steps: PositiveInt = 4000
     learning_rate: PositiveFloat | None = None
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     clip_norm: PositiveFloat | None = None
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     valid_steps: PositiveInt = 500
     patience: NonNegativeInt = 0
     checkpoint_steps: PositiveInt = 250
-    keep_checkpoints: int = Field(3, ge=2)
+    keep_checkpoints: int = Field(default=3, ge=2)
     average: PositiveInt = 5
     tensorboard: bool = False
 
@@ -88,9 +88,9 @@ class TrainingConfig(_Section):
 class DecodingConfig(_Section):
     """How translations are searched for. The defaults are the paper's (section 6.1)."""
 
-    beam_size: int = Field(4, ge=1, le=1024)
-    length_penalty: float = Field(0.6, ge=0, le=5)
-    extra_length: int = Field(50, ge=0, le=1024)
+    beam_size: int = Field(default=4, ge=1, le=1024)
+    length_penalty: float = Field(default=0.6, ge=0, le=5)
+    extra_length: int = Field(default=50, ge=0, le=1024)
 
 
 class Settings(_Section):

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import h5py
 from pydantic import BaseModel, ValidationError
 
 from kformer.config import DecodingConfig, ModelConfig, describe
@@ -65,7 +66,7 @@ def read(folder: str | os.PathLike[str]) -> Stored:
     model, tokenizer = Transformer(description.model), Tokenizer(proto)
     check_vocabulary(model, tokenizer)
     try:
-        model.load_weights(folder / WEIGHTS)
+        _load_weights(model, folder / WEIGHTS)
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise KformerError(
             f"{folder / WEIGHTS} is missing, damaged or not of the model in {CONFIG}; copy the folder again."
@@ -79,6 +80,16 @@ def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
             f"The model has {model.config.vocab_size} ids and the tokenizer {len(tokenizer)}; "
             "build the model with vocab_size=len(tokenizer)."
         )
+
+
+def _load_weights(model: Transformer, path: Path) -> None:
+    """Keras notices a weight that the file lacks, but not one that the model has no place for."""
+    model.load_weights(path)
+    with h5py.File(path) as file:
+        names: list[str] = []
+        file.visit(names.append)
+        if sum("/vars/" in name and not name.startswith("optimizer/") for name in names) > len(model.weights):
+            raise ValueError("the file has more weights than the model")
 
 
 def _read_description(folder: Path) -> _Description:

@@ -70,8 +70,6 @@ class Translator:
         pairs = list(reader)
         for note in reader.notes():
             say(note)
-        if not pairs:
-            raise KformerError("There is nothing to evaluate; give at least one pair.")
         sources, references = zip(*pairs, strict=True)
         return score(self.translate(sources, beam_size=beam_size), references)
 

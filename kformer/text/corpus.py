@@ -8,7 +8,7 @@ from pathlib import Path
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 from kformer.text.columns import parse_columns
-from kformer.text.decoding import check_encoding
+from kformer.text.encodings import check_encoding
 from kformer.text.formats import read_aligned, read_single
 from kformer.text.notes import Notes, Row
 

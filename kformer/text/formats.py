@@ -10,12 +10,12 @@ from pathlib import Path
 from kformer.messages import KformerError
 from kformer.text.aligned import pair_lines
 from kformer.text.columns import Columns
-from kformer.text.decoding import check_encoding, decode, is_surely_utf8, refuse_binary
 from kformer.text.delimited import split_cells
-from kformer.text.files import read_chunks, suffix_of
+from kformer.text.encodings import check_encoding, decode, is_surely_utf8, refuse_binary
 from kformer.text.jsonlines import read_jsonlines
 from kformer.text.lines import read_lines
 from kformer.text.notes import Notes, Row
+from kformer.text.opening import read_chunks, suffix_of
 from kformer.text.tables import read_table
 from kformer.text.tmx import declared_encoding, read_tmx
 from kformer.text.workbook import read_workbook

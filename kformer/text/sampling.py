@@ -17,8 +17,9 @@ class PieceSplitter:
         ids = {piece: i for i, piece in enumerate(tokenizer.pieces)}
         self._halves = np.zeros((len(ids), 2), np.int32)  # zeros for a piece that is no merge
         for piece, i in ids.items():
-            cuts = [(ids.get(piece[:cut]), ids.get(piece[cut:])) for cut in range(1, len(piece))]
-            self._halves[i] = next((halves for halves in cuts[::-1] if None not in halves), (0, 0))
+            for cut in range(1, len(piece)):
+                if piece[:cut] in ids and piece[cut:] in ids:
+                    self._halves[i] = ids[piece[:cut]], ids[piece[cut:]]
 
     def split(self, ids: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         """Split each merged piece in two with probability `rate`, and so on for the halves."""

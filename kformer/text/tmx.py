@@ -12,7 +12,7 @@ from defusedxml.ElementTree import ParseError, XMLParser
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 from kformer.text.columns import Columns
-from kformer.text.decoding import BAD, bad_bytes
+from kformer.text.encodings import BAD, bad_bytes
 from kformer.text.labels import matches
 from kformer.text.lines import MAX_LINE
 from kformer.text.notes import Notes, Row

@@ -73,8 +73,6 @@ def _spool(corpus: Corpus, settings: Settings, spool: IO[bytes]) -> tuple[np.nda
     sources = np.fromiter(map(write, keep_pairs(corpus, settings.data, report)), np.uint32)
     for line in report.summary():
         say(line)
-    if not len(sources):
-        raise KformerError("No pair is left to train on; `kformer inspect` shows what was dropped and why.")
     return sources, digest.hexdigest()
 
 

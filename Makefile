@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+.PHONY: install demo test test-all lint check-wheel clean
+
+install: .venv/installed
+
+demo: install
+	$(BIN)/kformer demo --out runs/demo
+
+test: install
+	$(PYTEST) -m "not slow"
+
+test-all: test .venv/installed-backends
+	KERAS_BACKEND=jax $(PYTEST) -m every_backend
+	KERAS_BACKEND=torch $(PYTEST) -m every_backend
+	$(PYTEST) -m slow
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# As a user would have it: from the wheel, with no constraints, away from the checkout.
+check-wheel: install
+	place=$$(mktemp -d) && trap 'rm -rf "$$place"' EXIT && \
+	$(BIN)/python -m build --wheel --outdir "$$place" . && $(BIN)/python -m venv "$$place/venv" && cd "$$place" && \
+	venv/bin/python -m pip install --quiet kformer-*.whl && venv/bin/kformer demo
+
+clean:
+	rm -rf .venv .*_cache .hypothesis dist
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kformer needs Python 3.11 or newer; try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	@echo "Installing TensorFlow and the rest, which takes a few minutes the first time."
+	$(PIP) --editable ".[dev]"
+	touch $@
+
+.venv/installed-backends: .venv/installed
+	$(PIP) --editable ".[jax,torch]"
+	touch $@

@@ -1,0 +1,67 @@
+"""Fixtures import Keras only when used, so that the tests of text alone start quickly."""
+
+import fcntl
+import os
+import shutil
+
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+def made_once(tmp_path_factory, name, make):
+    """A folder that the first worker makes and the others share."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with (base / f"{name}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (base / name).exists():
+            make(base / f"{name}.new")
+            (base / f"{name}.new").rename(base / name)
+    return base / name
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    import kformer
+    from kformer.text.synthetic import generate
+
+    return kformer.Tokenizer.train(generate(500), vocab_size=400)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of a finished run, which has mostly learnt the synthetic grammar. Do not change it."""
+    import kformer
+    from tests.helpers import TRAINING
+
+    settings = {
+        "model": {"vocab_size": 700, "d_model": 48, "d_ff": 96, "encoder_layers": 1, "decoder_layers": 1, "dropout": 0},
+        "training": {"batch_tokens": 768, "learning_rate": 0.01, "warmup_steps": 60, "valid_steps": 200},
+        "training.checkpoint_steps": 25,
+        "training.tensorboard": True,
+        "data.held_out": 50,
+    }
+    return made_once(
+        tmp_path_factory, "trained", lambda out: kformer.train(TRAINING, out=out, steps=400, settings=settings)
+    )
+
+
+@pytest.fixture
+def run(trained, tmp_path):
+    """A copy of `trained`, to change."""
+    return shutil.copytree(trained, tmp_path / "run")
+
+
+@pytest.fixture(scope="session")
+def translator(trained):
+    import kformer
+
+    return kformer.load(trained)
+
+
+@pytest.fixture(scope="session")
+def exported(trained, tmp_path_factory):
+    import kformer
+
+    return made_once(tmp_path_factory, "serving", lambda out: kformer.export(trained, out)) / "1"

@@ -1,0 +1,88 @@
+"""What several test files share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+
+import kformer
+from kformer.text.synthetic import generate
+
+ROOT = Path(__file__).parent.parent
+PAIRS = generate(4100)
+TRAINING, HELD_OUT = PAIRS[:4000], PAIRS[4000:]
+SHAPE = {"d_model": 16, "d_ff": 32, "heads": 2, "encoder_layers": 1, "decoder_layers": 1}
+TINY = {f"model.{name}": value for name, value in SHAPE.items()} | {
+    "model.vocab_size": 400,
+    "training.batch_tokens": 256,
+    "training.warmup_steps": 10,
+    "decoding.extra_length": 2,
+}
+
+numpy = keras.ops.convert_to_numpy
+tensor = keras.ops.convert_to_tensor
+
+
+def randomised(layer, seed=0, scale=0.3):
+    """Biases start at zero and gains at one, which would hide a mix-up between them."""
+    generator = np.random.default_rng(seed)
+    layer.set_weights([generator.normal(0, scale, w.shape) + (w.name == "gamma") for w in layer.weights])
+    return layer
+
+
+def random_model(seed=0, **changes):
+    config = SHAPE | {"vocab_size": 20, "decoder_layers": 2} | changes
+    return randomised(kformer.Transformer(kformer.ModelConfig(**config)), seed)
+
+
+def write_corpus(folder, pairs, name="corpus"):
+    paths = [folder / f"{name}.en", folder / f"{name}.de"]
+    for path, side in zip(paths, zip(*pairs, strict=True), strict=True):
+        path.write_text("".join(f"{line}\n" for line in side), encoding="utf-8")
+    return paths
+
+
+def set_flags(settings):
+    return [f"--set={name}={value}" for name, value in settings.items()]
+
+
+def start_python(*arguments, env=None, **options):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | (env or {})
+    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **pipes | options)
+
+
+def finish(process, stdin=b"", status=0):
+    """Wait for a process, check its status, and give its standard output and error."""
+    try:
+        out, err = process.communicate(stdin, timeout=900)
+    finally:
+        process.kill()
+    assert process.returncode == status, err.decode()
+    return out.decode(), err.decode()
+
+
+def python(*arguments, stdin=b"", status=0, **options):
+    return finish(start_python(*arguments, **options), stdin, status)
+
+
+def cli(*arguments, **options):
+    return python("-m", "kformer", *arguments, **options)
+
+
+def weights_of(folder):
+    return np.concatenate([weight.ravel() for weight in kformer.load(folder).model.get_weights()])
+
+
+def serve(version, texts):
+    """What an export answers, as lists."""
+    import tensorflow as tf
+    import tensorflow_text  # noqa: F401
+
+    saved = tf.saved_model.load(str(version)) if isinstance(version, Path) else version
+    answer = saved.signatures["serving_default"](text=tf.constant(texts, tf.string))
+    columns = {name: value.numpy().tolist() for name, value in answer.items()}
+    return columns | {"translation": [text.decode() for text in columns["translation"]]}

@@ -1,0 +1,113 @@
+"""The search against brute force and greedy loops, which use teacher forcing and no cache."""
+
+import functools
+import itertools
+
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+from kformer.backend.compiling import compile_inference
+from kformer.config import END, START
+from kformer.search import IMPOSSIBLE, beam_search
+from tests.helpers import numpy, random_model, tensor
+
+pytestmark = pytest.mark.every_backend
+
+VOCAB, WORDS = 7, (4, 5, 6)
+SOURCE = np.array([[4, 5, 6, 3], [6, 3, 0, 0], [5, 5, 3, 0], [6, 4, 4, 3], [4, 3, 0, 0]], "int32")
+LIMITS = np.array([4, 2, 3, 4, 1], "int32")
+SHAPES = {"tensorflow": [False], "jax": [True], "torch": [False, True]}[keras.backend.backend()]  # fixed or not
+
+
+def bans(last, must_end):
+    """Words until the limit, and END anywhere but first."""
+    token = ops.arange(VOCAB, dtype="int32")
+    is_word = (token >= WORDS[0]) & ~must_end[:, None, None]
+    is_end = ops.equal(token, END) & ops.not_equal(last, START)[:, :, None]
+    return ops.where(is_word | is_end, 0.0, IMPOSSIBLE)
+
+
+def searcher(model, beam, alpha, fixed):
+    def search(source, limit):
+        context, steps = model.encode(source), 13 if fixed else None
+        return beam_search(model.extend, context, model.decoder.empty_past, bans, limit[:, 0], beam, alpha, steps)
+
+    compiled = compile_inference(search, model, arguments=2)
+
+    def run(source, limits):
+        ids, scores = compiled(source, limits[:, None])
+        return [tuple(row[row > 0]) for row in ids], scores
+
+    return run
+
+
+def log_probs(model, source, prefixes):
+    target = np.array([[START, *prefix] for prefix in prefixes], "int32")
+    inputs = {"source": tensor(np.tile(source, (len(target), 1))), "target": tensor(target)}
+    logits = numpy(model(inputs)).astype("float64")
+    return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
+
+
+def brute_force(model, source, limit, alpha):
+    scores = {}
+    for length in range(1, limit + 1):
+        sentences = list(itertools.product(WORDS, repeat=length))
+        for words, table in zip(sentences, log_probs(model, source, sentences), strict=True):
+            scores[words] = table[np.arange(length + 1), [*words, END]].sum() / ((5 + length + 1) / 6) ** alpha
+    return max(scores.items(), key=lambda item: item[1])
+
+
+@functools.cache
+def model_for(seed):
+    return random_model(seed, vocab_size=VOCAB, norm="pre", decoder_layers=1)
+
+
+@pytest.mark.parametrize("fixed", SHAPES)
+@pytest.mark.parametrize(("seed", "alpha"), [(0, 0.6), (1, 4.0)])  # a strong penalty lets late hypotheses win
+def test_a_wide_beam_equals_brute_force(seed, alpha, fixed):
+    sentences, scores = searcher(model_for(seed), 3**4 + 3**3, alpha, fixed)(SOURCE, LIMITS)
+    expected = [brute_force(model_for(seed), *row, alpha) for row in zip(SOURCE, LIMITS, strict=True)]
+    assert sentences == [words for words, _ in expected]
+    np.testing.assert_allclose(scores, [score for _, score in expected], atol=1e-4)
+
+
+def test_a_beam_of_one_is_greedy():
+    model, expected = model_for(2), []
+    for source in SOURCE:
+        words = ()
+        while len(words) < 6:
+            allowed = [*WORDS, END] if words else list(WORDS)
+            choice = allowed[log_probs(model, source, [words])[0, -1, allowed].argmax()]
+            if choice == END:
+                break
+            words += (choice,)
+        expected.append(words)
+    assert searcher(model, 1, 0.6, SHAPES[0])(SOURCE, np.full(5, 6, "int32"))[0] == expected
+
+
+@pytest.mark.parametrize("fixed", SHAPES)
+def test_a_sentence_alone_equals_itself_in_any_batch(fixed):
+    search, limits = searcher(model_for(1), 2, 2.0, fixed), 3 * LIMITS
+    alone = [search(SOURCE[i : i + 1, : (SOURCE[i] > 0).sum()], limits[i : i + 1]) for i in range(5)]
+    assert len({len(sentences[0]) for sentences, _ in alone}) > 1  # so some leave the batch before others
+    for seed in range(4):
+        rows = np.random.default_rng(seed).choice(5, size=6)
+        sentences, scores = search(SOURCE[rows], limits[rows])
+        assert sentences == [alone[row][0][0] for row in rows]
+        np.testing.assert_allclose(scores, [alone[row][1][0] for row in rows], atol=1e-4)
+
+
+@pytest.mark.parametrize(("p_end", "length"), [(0.6, 11), (0.999999, 1)])
+def test_stops_only_when_no_live_beam_can_win(p_end, length):
+    """After one word END is the likeliest, but a longer sentence then costs nothing more and has a larger penalty."""
+    table = np.full((13, VOCAB), -50, "float32")
+    table[:11, 4] = table[11:, END] = 0
+    table[1, [4, END]] = np.log([1 - p_end, p_end])
+
+    def extend(ids, context, past, start):
+        return ops.zeros_like(ids, "float32")[:, :, None] + ops.take(table, start, axis=0), past
+
+    best = beam_search(extend, (), lambda *_: (), bans, tensor([12], "int32"), 2, 1.0, 13 if SHAPES[0] else None)
+    assert (numpy(best.ids) > 0).sum() == length

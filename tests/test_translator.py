@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import sacrebleu
+
+import kformer
+from kformer.config import END, START, DecodingConfig
+from tests.helpers import HELD_OUT, numpy, random_model, write_corpus
+
+SOURCES, REFERENCES = map(list, zip(*HELD_OUT, strict=True))
+
+
+def obsessed_with(favourites, tokenizer, **decoding):
+    """A translator whose model always gives these ids the highest logits, in this order."""
+    model = random_model(vocab_size=len(tokenizer), norm="pre", decoder_layers=1)
+    model.decoder.last_norm.set_weights([np.zeros(16), np.ones(16)])
+    table = np.zeros((len(tokenizer), 16))
+    table[favourites] = np.linspace(2, 1, len(favourites))[:, None]
+    model.embedding.set_weights([table])
+    return kformer.Translator(model, tokenizer, DecodingConfig(**decoding))
+
+
+def test_it_has_learnt_to_translate(translator):
+    assert np.mean(np.array(translator.translate(SOURCES)) == np.array(REFERENCES)) > 0.7
+
+
+def test_lines_keep_their_order_and_blanks(translator):
+    lines = ["", *SOURCES * 3, " \t", "My sister", "\u2028"]
+    alone = {line: translator.translate(line) for line in set(lines)}
+    assert translator.translate(iter(lines)) == [alone[line] for line in lines]
+    assert [line for line in lines if not alone[line]] == ["", " \t", "\u2028"]
+    assert translator.translate([]) == []
+
+
+def test_the_score_is_the_log_probability_over_the_length_penalty(translator):
+    (result,) = translator.search(SOURCES[:1])
+    source, ids = map(translator.tokenizer.encode, (SOURCES[0], result.translation))
+    logits = numpy(translator.model({"source": np.array([[*source, END]]), "target": np.array([[START, *ids]])}))[0]
+    log_probs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    expected = log_probs[np.arange(len(ids) + 1), [*ids, END]].sum() / ((5 + len(ids) + 1) / 6) ** 0.6
+    assert result.score == pytest.approx(expected, abs=1e-4) and not result.truncated
+
+
+def test_no_translation_is_empty_or_holds_a_line_break(tokenizer):
+    newline, word = tokenizer.pieces.index("<0x0A>"), tokenizer.pieces.index("x")
+    translator = obsessed_with([0, 1, START, newline, END, tokenizer.space_id, word], tokenizer, beam_size=1)
+    assert translator.translate("Anything.") == "x"
+
+
+def test_each_sentence_has_its_own_length_limit(tokenizer, capsys):
+    translator = obsessed_with([tokenizer.pieces.index("x")], tokenizer, beam_size=1)
+    results = translator.search(["the", SOURCES[0]])
+    assert [len(r.translation) for r in results] == [len(tokenizer.encode(s)) + 50 for s in ("the", SOURCES[0])]
+    assert all(r.truncated and -100 < r.score < 0 for r in results)
+    translator.translate(["", "the"])
+    assert "1 of 2 translations were cut short, first number 2" in capsys.readouterr().err
+
+
+def test_evaluate_scores_every_pair(translator, tmp_path):
+    pairs = [("", "Nicht übersetzt."), (SOURCES[0], ""), *HELD_OUT[:20]]
+    sources, references = zip(*pairs, strict=True)
+    expected = sacrebleu.corpus_bleu(translator.translate(sources), [references]).score
+    assert translator.evaluate(*write_corpus(tmp_path, pairs)).bleu == pytest.approx(expected)
+    assert translator.evaluate(pairs).bleu == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [(None, {}, "NoneType"), (b"x", {}, "bytes"), (["a", 1.5], {}, "Sentence 2"), ("a", {"beam_size": 0}, "beam_size")],
+)
+def test_bad_input_is_named(translator, text, options, message):
+    with pytest.raises(kformer.KformerError, match=message):
+        translator.translate(text, **options)

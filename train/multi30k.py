@@ -1,0 +1,78 @@
+"""Train an English to German translator on Multi30k, downloading the corpus unless a folder already holds it.
+
+Multi30k (Elliott, Frank, Sima'an and Specia, 2016) is for non-commercial research and education.
+"""
+
+import argparse
+import hashlib
+import http.client
+import sys
+import urllib.request
+from pathlib import Path
+
+import kformer
+
+URL = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
+SHA256 = {
+    "train.en.gz": "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f",
+    "train.de.gz": "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6",
+    "val.en.gz": "14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28",
+    "val.de.gz": "f0cba2f995189cf5770f29a8a9a537a3ad3f51657ad873405082ff6863a5e75a",
+    "test_2016_flickr.en.gz": "611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9",
+    "test_2016_flickr.de.gz": "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
+}
+
+
+def fetch(folder: Path) -> None:
+    """Download the files that `folder` lacks, and check them all."""
+    for name, sha256 in SHA256.items():
+        path = folder / name
+        origin = path if path.exists() else f"{URL}/{name}"
+        content = path.read_bytes() if path.exists() else _download(name, folder)
+        if hashlib.sha256(content).hexdigest() != sha256:
+            raise kformer.KformerError(f"{origin} is not Multi30k's file, as its SHA-256 differs; fetch it again.")
+        if not path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            partial = path.with_suffix(".partial")
+            partial.write_bytes(content)
+            partial.replace(path)
+
+
+def _download(name: str, folder: Path) -> bytes:
+    print(f"downloading {name}", file=sys.stderr)
+    try:
+        with urllib.request.urlopen(f"{URL}/{name}", timeout=30) as response:
+            return response.read()
+    except (OSError, http.client.HTTPException) as error:
+        raise kformer.KformerError(
+            f"Cannot download {URL}/{name} ({error}); if this machine is offline, copy the corpus into {folder}, "
+            "or give its folder as --data."
+        ) from None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("data/multi30k"), help="where the corpus is, or is to go")
+    parser.add_argument("--out", type=Path, default=Path("runs/multi30k"))
+    parser.add_argument("--minutes", type=float, help="in place of the recipe's")
+    parser.add_argument("--resume", action="store_true")
+    arguments = parser.parse_args()
+
+    fetch(data := arguments.data)
+    kformer.train(
+        data / "train.en.gz",
+        data / "train.de.gz",
+        valid=[data / "val.en.gz", data / "val.de.gz"],
+        config=Path(__file__).with_suffix(".toml"),
+        out=arguments.out,
+        minutes=arguments.minutes,
+        resume=arguments.resume,
+    )
+    print(f"To score it: kformer evaluate {arguments.out} {data}/test_2016_flickr.en.gz {data}/test_2016_flickr.de.gz")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (kformer.KformerError, OSError) as error:
+        sys.exit(f"error: {error}")
