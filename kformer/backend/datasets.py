@@ -6,6 +6,8 @@ from typing import Any
 
 import keras
 
+_PEEK = 5
+
 
 def as_dataset(batch_at: Callable[[int], Any], epoch_length: int | None) -> Any:
     """Batches 0, 1, 2 and so on, in epochs of `epoch_length`, or without end."""
@@ -13,17 +15,33 @@ def as_dataset(batch_at: Callable[[int], Any], epoch_length: int | None) -> Any:
         return _Batches(batch_at, epoch_length)
     import tensorflow as tf
 
-    epochs = itertools.count()
-
-    def next_epoch() -> Iterator[Any]:
-        first = next(epochs) * (epoch_length or 0)
-        return map(batch_at, range(first, first + epoch_length) if epoch_length else itertools.count())
-
     # From a PyDataset, TensorFlow would take the lengths of the first two batches for those of all.
     signature = keras.tree.map_structure(lambda x: tf.TensorSpec((None, None), x.dtype), batch_at(0))
-    dataset = tf.data.Dataset.from_generator(next_epoch, output_signature=signature)
-    length = epoch_length or tf.data.INFINITE_CARDINALITY
-    return dataset.apply(tf.data.experimental.assert_cardinality(length)).prefetch(2)
+    if not epoch_length:
+        endless = tf.data.Dataset.from_generator(lambda: map(batch_at, itertools.count()), output_signature=signature)
+        return endless.prefetch(2)
+    dataset = tf.data.Dataset.from_generator(_epochs(batch_at, epoch_length), output_signature=signature)
+    options = tf.data.Options()
+    options.autotune.enabled = False  # it would read further ahead
+    return dataset.apply(tf.data.experimental.assert_cardinality(epoch_length)).with_options(options)
+
+
+def _epochs(batch_at: Callable[[int], Any], length: int) -> Callable[[], Iterator[Any]]:
+    """Under a strategy Keras first peeks at a few batches, which must not put it an epoch ahead of one device.
+
+    So only an epoch that is read to its end counts, and one so short that a peek could do that is just repeated.
+    """
+    done = 0
+
+    def next_epoch() -> Iterator[Any]:
+        nonlocal done
+        numbers = range(done, done + length)
+        for n in numbers:
+            if n == numbers[-1] and length > _PEEK:
+                done = numbers.stop
+            yield batch_at(n)
+
+    return next_epoch
 
 
 class _Batches(keras.utils.PyDataset):

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import kformer
 from kformer.cli.backend_option import BackendOption, start_backend
 from kformer.cli.corpus_options import ColumnsOption, CorpusArgument, EncodingOption
-from kformer.messages import KformerError, warn
+from kformer.messages import warn
 from kformer.text.lines import read_sentences
 
 ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")]
@@ -63,10 +63,9 @@ def evaluate(
 def export(
     model: ModelArgument,
     directory: Annotated[Path, Argument(metavar="DIR", help="Each export adds a numbered folder here.")],
-    format: Annotated[str, Option(metavar="F", help="savedmodel")] = "savedmodel",
+    format: Annotated[str, Option(metavar="F", help="savedmodel or ctranslate2.")] = "savedmodel",
+    int8: Annotated[bool, Option("--int8", help="Quantise the weights; ctranslate2 only.")] = False,
 ) -> None:
-    """Write a SavedModel for TF Serving, text in and text out, and print its path."""
-    if format != "savedmodel":
-        raise KformerError(f"There is no format {format!r}; use savedmodel.")
-    start_backend("tensorflow")
-    print(kformer.export(model, directory))
+    """Write a SavedModel for TF Serving, text in and text out, or a CTranslate2 model, and print its path."""
+    start_backend("tensorflow" if format == "savedmodel" else None)
+    print(kformer.export(model, directory, format=format, int8=int8))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from kformer.config import PAD, ModelConfig
+from kformer.config import PAD
 from kformer.layers.base import ConfiguredLayer, Tensor, dense
 
 
@@ -49,8 +49,8 @@ class KeysAndValues(NamedTuple):
 class MultiHeadAttention(ConfiguredLayer):
     """Attention in several heads at once, concatenated and projected (3.2.2)."""
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
-        super().__init__(config, **kwargs)
+    def build(self, _: Any = None) -> None:
+        config = self.config
         self.heads = config.heads
         self.d_k, self.d_v = config.head_sizes
         self.query = dense(config.d_model, self.heads * self.d_k, "query")

@@ -5,7 +5,6 @@ from typing import Any
 import keras
 from keras import ops
 
-from kformer.config import ModelConfig
 from kformer.layers.attention import KeysAndValues, MultiHeadAttention, causal_mask
 from kformer.layers.base import ConfiguredLayer, Tensor, dense, layer_norm
 
@@ -14,8 +13,8 @@ from kformer.layers.base import ConfiguredLayer, Tensor, dense, layer_norm
 class FeedForward(ConfiguredLayer):
     """`max(0, xW₁ + b₁)W₂ + b₂` at each position (3.3)."""
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
-        super().__init__(config, **kwargs)
+    def build(self, _: Any = None) -> None:
+        config = self.config
         self.inner = dense(config.d_model, config.d_ff, "inner")
         self.outer = dense(config.d_ff, config.d_model, "outer")
 
@@ -29,8 +28,8 @@ class Residual(ConfiguredLayer):
     That is the paper's `LN(x + Dropout(f(x)))`, or with pre-norm `x + Dropout(f(LN(x)))`.
     """
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
-        super().__init__(config, **kwargs)
+    def build(self, _: Any = None) -> None:
+        config = self.config
         self.norm = layer_norm(config.d_model)
         self.dropout = keras.layers.Dropout(config.dropout)
 
@@ -46,8 +45,8 @@ class Residual(ConfiguredLayer):
 class EncoderBlock(ConfiguredLayer):
     """Self-attention, then feed-forward, on `[batch, source, d_model]`."""
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
-        super().__init__(config, **kwargs)
+    def build(self, _: Any = None) -> None:
+        config = self.config
         self.self_attention = MultiHeadAttention(config, name="self_attention")
         self.around_self = Residual(config, name="around_self")
         self.feed_forward = FeedForward(config, name="feed_forward")
@@ -66,8 +65,8 @@ class EncoderBlock(ConfiguredLayer):
 class DecoderBlock(ConfiguredLayer):
     """Causal self-attention, attention over the source, then feed-forward, on `[batch, target, d_model]`."""
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
-        super().__init__(config, **kwargs)
+    def build(self, _: Any = None) -> None:
+        config = self.config
         self.self_attention = MultiHeadAttention(config, name="self_attention")
         self.around_self = Residual(config, name="around_self")
         self.cross_attention = MultiHeadAttention(config, name="cross_attention")

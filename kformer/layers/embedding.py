@@ -6,7 +6,6 @@ from typing import Any
 import keras
 from keras import ops
 
-from kformer.config import ModelConfig
 from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.positions import sinusoidal_positions
 
@@ -15,8 +14,8 @@ from kformer.layers.positions import sinusoidal_positions
 class SharedEmbedding(ConfiguredLayer):
     """One matrix that embeds the source, embeds the target, and turns the decoder's output into logits."""
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
-        super().__init__(config, **kwargs)
+    def build(self, _: Any = None) -> None:
+        config = self.config
         unit_after_scaling = keras.initializers.RandomNormal(stddev=config.d_model**-0.5)
         self.table = self.add_weight((config.vocab_size, config.d_model), unit_after_scaling, name="table")
         self.dropout = keras.layers.Dropout(config.dropout)

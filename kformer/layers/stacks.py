@@ -30,8 +30,8 @@ def _last_norm(config: ModelConfig) -> keras.layers.Layer:
 class Encoder(ConfiguredLayer):
     """The embedded source, `[batch, source, d_model]`, to the memory that the decoder attends to."""
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
-        super().__init__(config, **kwargs)
+    def build(self, _: Any = None) -> None:
+        config = self.config
         self.blocks = [EncoderBlock(config, name=f"block_{i}") for i in range(config.encoder_layers)]
         self.last_norm = _last_norm(config)
 
@@ -48,8 +48,8 @@ class Encoder(ConfiguredLayer):
 class Decoder(ConfiguredLayer):
     """The embedded target, `[batch, target, d_model]`, to vectors that predict each next token."""
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
-        super().__init__(config, **kwargs)
+    def build(self, _: Any = None) -> None:
+        config = self.config
         self.blocks = [DecoderBlock(config, name=f"block_{i}") for i in range(config.decoder_layers)]
         self.last_norm = _last_norm(config)
 

@@ -1,4 +1,4 @@
-"""`kformer.export`: a new numbered version in the folder that TF Serving watches."""
+"""`kformer.export`: a new numbered version in the folder that a server watches."""
 
 import os
 import subprocess
@@ -11,34 +11,60 @@ from kformer import folder
 from kformer.backend.startup import quiet
 from kformer.files import publish, staging
 from kformer.messages import KformerError
+from kformer.serving.ctranslate import write_ctranslate2
+
+_MAIN_FILES = {"savedmodel": "saved_model.pb", "ctranslate2": "model.bin"}
 
 
-def export(model: str | os.PathLike[str], directory: str | os.PathLike[str]) -> Path:
-    """Write the model folder `model` as a SavedModel in `directory/<next number>`, and give that path.
+def export(
+    model: str | os.PathLike[str], directory: str | os.PathLike[str], *, format: str = "savedmodel", int8: bool = False
+) -> Path:
+    """Write the model folder `model` to `directory/<next number>`, and give that path.
 
-    TF Serving loads a numbered folder as soon as it appears and never loads it again, so the folder gets its
-    number only when it is complete.
+    `format` is `savedmodel` or `ctranslate2`; only the latter can be `int8`. TF Serving loads a numbered folder as
+    soon as it appears and never loads it again, so the folder gets its number only when it is complete.
     """
-    if keras.backend.backend() != "tensorflow":
+    directory = Path(directory)
+    _check_format(directory, format, int8)
+    if format == "savedmodel" and keras.backend.backend() != "tensorflow":
         return _export_in_child(model, directory)
-    stored, directory = folder.read(model), Path(directory)
+    stored = folder.read(model)
     with staging(directory) as stage:
-        with quiet():
-            from kformer.serving.savedmodel import write_savedmodel  # slow to import, and needs TensorFlow
+        if format == "ctranslate2":
+            write_ctranslate2(stored, stage / "new", int8)
+        else:
+            with quiet():
+                from kformer.serving.savedmodel import write_savedmodel  # slow to import, and needs TensorFlow
 
-            write_savedmodel(stored, stage / "new")
-        while True:
-            numbers = [int(path.name) for path in directory.iterdir() if path.name.isdecimal()]
-            version = directory / str(max(numbers, default=0) + 1)
-            try:
-                publish(stage / "new", version)
-                return version
-            except OSError:
-                if not version.exists():  # otherwise another export has just taken the number
-                    raise
+                write_savedmodel(stored, stage / "new")
+        return _publish_as_next(stage / "new", directory)
 
 
-def _export_in_child(model: str | os.PathLike[str], directory: str | os.PathLike[str]) -> Path:
+def _check_format(directory: Path, format: str, int8: bool) -> None:
+    if format not in _MAIN_FILES:
+        raise KformerError(f"There is no format {format!r}; choose {' or '.join(_MAIN_FILES)}.")
+    if int8 and format != "ctranslate2":
+        raise KformerError("Only CTranslate2 runs in int8; add --format ctranslate2.")
+    for other, name in _MAIN_FILES.items():
+        if other != format and any(directory.glob(f"[0-9]*/{name}")):
+            raise KformerError(
+                f"{directory} holds {other} versions, and a server reads one format; choose another DIR."
+            )
+
+
+def _publish_as_next(staged: Path, directory: Path) -> Path:
+    while True:
+        numbers = [int(path.name) for path in directory.iterdir() if path.name.isdecimal()]
+        version = directory / str(max(numbers, default=0) + 1)
+        try:
+            publish(staged, version)
+            return version
+        except OSError:
+            if not version.exists():  # otherwise another export has just taken the number
+                raise
+
+
+def _export_in_child(model: str | os.PathLike[str], directory: Path) -> Path:
     """A process has one Keras backend for life, and a SavedModel needs TensorFlow's."""
     command = [sys.executable, "-P", "-m", "kformer", "export", "--", os.fspath(model), os.fspath(directory)]
     child = subprocess.run(command, capture_output=True, text=True)

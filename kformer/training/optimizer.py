@@ -54,10 +54,10 @@ class WholeUpdate(keras.optimizers.Optimizer):
         complete = ops.equal(self.batches % self.accumulate, 0)
         gradients = [ops.add(total, gradient) for total, gradient in zip(self.sums, gradients, strict=True)]
         state = weights + self.inner.variables
-        before = [ops.copy(variable) for variable in state]
+        before = [ops.copy(ops.convert_to_tensor(variable)) for variable in state]
         self._update(gradients, weights)
         for variable, old in zip(state, before, strict=True):
-            variable.assign(ops.where(complete, variable, old))
+            variable.assign(ops.where(complete, ops.convert_to_tensor(variable), old))
         for total, gradient in zip(self.sums, gradients, strict=True):
             total.assign(ops.where(complete, 0.0, gradient))
 

@@ -1,5 +1,6 @@
 """One run, once its settings and data are known: build, `compile`, `fit`, finish."""
 
+import random
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ class Run:
     def execute(self) -> Translator:
         settings, tokenizer = self.state.settings, self.data.tokenizer
         config = settings.model.model_copy(update={"vocab_size": len(tokenizer)})
-        keras.utils.set_random_seed(settings.training.seed)
+        random.seed(settings.training.seed)  # Keras seeds layers from it; `set_random_seed` would import TensorFlow
         copy = folder.Stored(Transformer(config), tokenizer, settings.decoding)
         if self.initial:
             copy.model.set_weights(self.initial.get_weights())

@@ -39,7 +39,8 @@ def whole_run():
 
 def plain_fit():
     tokenizer = kformer.Tokenizer.train(PAIRS, 400)
-    batches = kformer.batches(PAIRS, tokenizer, batch_tokens=225)
+    batches = kformer.batches(PAIRS, tokenizer, batch_tokens=170)
+    assert len(batches) > 5
     with find_devices().scope():
         model = random_model(vocab_size=len(tokenizer), dropout=0)
         model.compile(keras.optimizers.Adam(0.01, epsilon=1e-3), kformer.SmoothedCrossEntropy())

@@ -97,10 +97,10 @@ def test_fine_tuning_starts_from_the_model_and_time_ends_a_run(trained, tmp_path
 @pytest.mark.every_backend
 @pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
 def test_mixed_precision_learns_and_saves_float32(tmp_path, precision):
-    logs, dtypes = [], []
-    watch = keras.callbacks.LambdaCallback(on_train_batch_end=lambda _, log: logs.append(float(log["loss"])))
+    losses, dtypes = [], []
+    watch = keras.callbacks.LambdaCallback(on_train_batch_end=lambda _, logs: losses.append(float(logs["loss"])))
     peek = after_batch(1, lambda model: dtypes.append(model.decoder.compute_dtype))
     settings = {"training.precision": precision, "training.learning_rate": 0.02, "training.accumulate": 2}
     train(tmp_path, settings, steps=30, callbacks=[watch, *peek])
-    assert dtypes == [precision.removeprefix("mixed_")] and logs[-1] < 0.85 * logs[1]
+    assert dtypes == [precision.removeprefix("mixed_")] and losses[-1] < 0.85 * losses[1]
     assert keras.config.dtype_policy().name == "float32" and weights_of(tmp_path).dtype == np.float32

@@ -1,0 +1,75 @@
+"""One engine of `benchmark.py`, text to text with beam 4. It makes a timed pass for each line that it is sent."""
+
+import itertools
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+Engine = Callable[[list[str]], list[str]]
+
+
+def savedmodel(path: str) -> Engine:
+    import tensorflow as tf
+    import tensorflow_text  # noqa: F401  (registers the tokenizer's operations)
+
+    saved = tf.saved_model.load(path)
+    return lambda texts: [
+        text.decode() for text in saved.signatures["serving_default"](text=tf.constant(texts))["translation"].numpy()
+    ]
+
+
+def python(path: str) -> Engine:
+    import kformer
+
+    translator = kformer.load(path)
+    return lambda texts: [result.translation for result in translator.search(texts)]
+
+
+def ctranslate(path: str, fixed_lengths: bool, batch: int, threads_alone: int) -> Engine:
+    """As its performance guide advises: batches in parallel, one on each core, and threads for a lone sentence."""
+    import ctranslate2
+    import sentencepiece
+
+    pieces = sentencepiece.SentencePieceProcessor(f"{path}/tokenizer.model")
+    many = ctranslate2.Translator(path, inter_threads=os.cpu_count(), intra_threads=1)
+    alone = ctranslate2.Translator(path, inter_threads=1, intra_threads=threads_alone)
+
+    def translate(texts: list[str]) -> list[str]:
+        engine, pending = many if len(texts) > 1 else alone, []
+        sources = pieces.encode(texts, out_type=str, num_threads=1)
+        # Its length limits are for a whole call, so with fixed lengths each length is a call. They run together.
+        for length, group in itertools.groupby(sources, lambda source: fixed_lengths and len(source)):
+            lengths = {"min_decoding_length": length, "max_decoding_length": length} if length else {}
+            options = {"beam_size": 4, "length_penalty": 0.6, "max_batch_size": batch, "asynchronous": True}
+            pending += engine.translate_batch(list(group), **options, **lengths)
+        return [pieces.decode(one.result().hypotheses[0]) for one in pending]
+
+    return translate
+
+
+def timed(engine: Engine, texts: list[str]) -> tuple[float, list[str]]:
+    began = time.perf_counter()
+    translations = engine(texts)
+    return time.perf_counter() - began, translations
+
+
+def main() -> None:
+    job, kind, options = json.loads(Path(sys.argv[1]).read_text()), sys.argv[2], json.loads(sys.argv[3])
+    engines: dict[str, Callable[..., Engine]] = {"savedmodel": savedmodel, "python": python, "ctranslate": ctranslate}
+    engine = engines[kind](**options)
+    engine(job["together"][:8]), engine(job["alone"][:1])  # to warm up
+    print("{}", flush=True)
+    for _ in sys.stdin:
+        seconds, translations = timed(engine, job["together"])
+        latencies = [timed(engine, [text])[0] for text in job["alone"]]
+        peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+        report = {"seconds": seconds, "latencies": latencies, "peak_memory_mb": int(peak_kb) / 1024}
+        print(json.dumps(report | {"translations": translations}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
