@@ -21,6 +21,7 @@ class Devices:
     names: tuple[str, ...]  # of all processes together
     processes: int = 1
     process: int = 0
+    lanes: int = 1  # shares of a batch that one CPU runs side by side
 
     @property
     def on_cpu(self) -> bool:
@@ -66,7 +67,7 @@ class Devices:
             )
 
 
-def find_devices() -> Devices:
+def find_devices(lanes: int = 1) -> Devices:
     """Every accelerator that the backend sees, or else its CPU devices. torch uses one device."""
     if keras.backend.backend() == "jax":
         import jax
@@ -77,7 +78,7 @@ def find_devices() -> Devices:
         import tensorflow as tf
 
         found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-        return Devices(tuple(device.name.removeprefix("/device:") for device in found))
+        return Devices(tuple(device.name.removeprefix("/device:") for device in found), lanes=lanes if len(found) == 1 else 1)
     return Devices((str(keras.ops.zeros(1).device),))
 
 

@@ -7,14 +7,15 @@ import keras
 from keras import ops
 
 from kformer.config import PAD
-from kformer.layers.base import ConfiguredLayer, Tensor, dense
+from kformer.layers.base import ConfiguredLayer, Tensor
+from kformer.layers.primitives import Linear
 
 
 def scaled_dot_product_attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
     """`softmax(QKᵀ / √d_k) V` (3.2.1), over the keys that are `visible` to each query."""
     d_k = queries.shape[-1]
     scores = ops.einsum("...qd,...kd->...qk", queries / math.sqrt(d_k), keys)  # [..., target, source]
-    scores = ops.where(visible, ops.cast(scores, "float32"), -1e9)  # not -inf: a row of padding must stay finite
+    scores = ops.cast(scores, "float32") + ops.where(visible, 0.0, -1e9)  # not -inf, or padding would give NaN
     weights = ops.cast(ops.softmax(scores), values.dtype)
     return ops.matmul(weights, values)  # [..., target, d_head]
 
@@ -53,10 +54,10 @@ class MultiHeadAttention(ConfiguredLayer):
         config = self.config
         self.heads = config.heads
         self.d_k, self.d_v = config.head_sizes
-        self.query = dense(config.d_model, self.heads * self.d_k, "query")
-        self.key = dense(config.d_model, self.heads * self.d_k, "key")
-        self.value = dense(config.d_model, self.heads * self.d_v, "value")
-        self.merge = dense(self.heads * self.d_v, config.d_model, "merge")
+        self.query = Linear(config.d_model, self.heads * self.d_k, "query")
+        self.key = Linear(config.d_model, self.heads * self.d_k, "key")
+        self.value = Linear(config.d_model, self.heads * self.d_v, "value")
+        self.merge = Linear(self.heads * self.d_v, config.d_model, "merge")
 
     def project(self, x: Tensor) -> KeysAndValues:
         """The keys and values of `x`, `[batch, source, d_model]`."""

@@ -9,8 +9,6 @@ from kformer.config import ModelConfig
 Tensor = Any
 """A tensor of whichever backend is active."""
 
-EPSILON = 1e-6
-
 
 class ConfiguredLayer(keras.layers.Layer):
     """A layer that takes its sizes from a `ModelConfig`, so that it is built at once and is easily saved."""
@@ -26,16 +24,3 @@ class ConfiguredLayer(keras.layers.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**config | {"config": ModelConfig(**config["config"])})
-
-
-def dense(inputs: int, outputs: int, name: str) -> keras.layers.Dense:
-    """`xW + b`."""
-    layer = keras.layers.Dense(outputs, name=name)
-    layer.build((None, inputs))
-    return layer
-
-
-def layer_norm(d_model: int) -> keras.layers.LayerNormalization:
-    layer = keras.layers.LayerNormalization(epsilon=EPSILON, name="norm")
-    layer.build((None, None, d_model))
-    return layer

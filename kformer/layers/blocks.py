@@ -6,7 +6,8 @@ import keras
 from keras import ops
 
 from kformer.layers.attention import KeysAndValues, MultiHeadAttention, causal_mask
-from kformer.layers.base import ConfiguredLayer, Tensor, dense, layer_norm
+from kformer.layers.base import ConfiguredLayer, Tensor
+from kformer.layers.primitives import Dropout, LayerNorm, Linear
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -15,8 +16,8 @@ class FeedForward(ConfiguredLayer):
 
     def build(self, _: Any = None) -> None:
         config = self.config
-        self.inner = dense(config.d_model, config.d_ff, "inner")
-        self.outer = dense(config.d_ff, config.d_model, "outer")
+        self.inner = Linear(config.d_model, config.d_ff, "inner")
+        self.outer = Linear(config.d_ff, config.d_model, "outer")
 
     def call(self, x: Tensor) -> Tensor:
         return self.outer(ops.relu(self.inner(x)))
@@ -30,8 +31,8 @@ class Residual(ConfiguredLayer):
 
     def build(self, _: Any = None) -> None:
         config = self.config
-        self.norm = layer_norm(config.d_model)
-        self.dropout = keras.layers.Dropout(config.dropout)
+        self.norm = LayerNorm(config.d_model)
+        self.dropout = Dropout(config.dropout)
 
     def enter(self, x: Tensor) -> Tensor:
         return self.norm(x) if self.config.norm == "pre" else x

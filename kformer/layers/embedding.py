@@ -8,6 +8,7 @@ from keras import ops
 
 from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.positions import sinusoidal_positions
+from kformer.layers.primitives import Dropout, times
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -18,7 +19,7 @@ class SharedEmbedding(ConfiguredLayer):
         config = self.config
         unit_after_scaling = keras.initializers.RandomNormal(stddev=config.d_model**-0.5)
         self.table = self.add_weight((config.vocab_size, config.d_model), unit_after_scaling, name="table")
-        self.dropout = keras.layers.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def call(self, x: Tensor, start: Tensor = 0, reverse: bool = False, training: bool = False) -> Tensor:
         """Ids `[batch, length]`, the first at position `start`, to vectors `[batch, length, d_model]`.
@@ -26,7 +27,7 @@ class SharedEmbedding(ConfiguredLayer):
         With `reverse`, such vectors to logits `[batch, length, vocab]`.
         """
         if reverse:
-            return ops.einsum("btd,vd->btv", x, self.table)
+            return times(x, ops.transpose(self.table))
         d_model = self.config.d_model
         words = ops.take(self.table, x, axis=0) * math.sqrt(d_model)
         positions = sinusoidal_positions(ops.shape(x)[1], d_model, start)

@@ -7,8 +7,9 @@ from keras import ops
 
 from kformer.config import ModelConfig
 from kformer.layers.attention import KeysAndValues
-from kformer.layers.base import ConfiguredLayer, Tensor, layer_norm
+from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.blocks import DecoderBlock, EncoderBlock
+from kformer.layers.primitives import LayerNorm
 
 Past = tuple[KeysAndValues, ...]
 """Each decoder block's keys and values of the target so far."""
@@ -23,7 +24,7 @@ class Context(NamedTuple):
 
 def _last_norm(config: ModelConfig) -> keras.layers.Layer:
     """Pre-norm blocks leave their sum unnormalised, so such a stack ends with a norm of its own."""
-    return layer_norm(config.d_model) if config.norm == "pre" else keras.layers.Identity()
+    return LayerNorm(config.d_model) if config.norm == "pre" else keras.layers.Identity()
 
 
 @keras.saving.register_keras_serializable("kformer")

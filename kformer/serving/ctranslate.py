@@ -11,7 +11,7 @@ from kformer import folder
 from kformer.config import ModelConfig
 from kformer.decoding import MAX_SOURCE_PIECES
 from kformer.layers import sinusoidal_positions
-from kformer.layers.base import EPSILON
+from kformer.layers.primitives import EPSILON
 from kformer.messages import KformerError
 
 

@@ -36,7 +36,7 @@ def layout_for(devices: Devices) -> Layout:
     """Keras trains through XLA on jax, and on TensorFlow with a single GPU."""
     backend = keras.backend.backend()
     xla = backend == "jax" or (backend == "tensorflow" and len(devices.names) == 1 and not devices.on_cpu)
-    return Layout(fixed_shapes=xla, devices=math.lcm(len(devices.names), replicas.count()))
+    return Layout(fixed_shapes=xla, devices=math.lcm(len(devices.names), devices.lanes, replicas.count()))
 
 
 def _shard(batch: Batch, devices: Devices) -> Batch:

@@ -13,6 +13,7 @@ from kformer import folder
 from kformer.backend.allocator import keep_freed_memory
 from kformer.backend.compiling import is_out_of_memory
 from kformer.backend.devices import Devices, find_devices, join_cluster, warn_of_unused_gpu
+from kformer.backend.lanes import open_lanes
 from kformer.config import Settings, flatten
 from kformer.messages import KformerError, say
 from kformer.text.corpus import CorpusSource, read_corpus
@@ -61,7 +62,7 @@ def train(
     valid_corpus = None if valid is None else read_corpus(*_as_arguments(valid), columns=columns, encoding=encoding)
     keep_freed_memory()
     join_cluster()
-    devices = find_devices()
+    devices = find_devices(lanes=open_lanes())
     warn_of_unused_gpu(devices)
 
     first = devices.process == 0

@@ -51,18 +51,21 @@ def token_losses(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
 
     @ops.custom_gradient
     def losses(logits: Tensor, labels: Tensor) -> tuple[Tensor, Any]:
-        highest = ops.max(logits, axis=1, keepdims=True)
-        exponentials = ops.exp(logits - highest)
-        total = ops.sum(exponentials, axis=1, keepdims=True)
-        correct = ops.take_along_axis(logits, labels[:, None], axis=1)
-        expected = (1 - smoothing) * correct + smoothing * ops.mean(logits, axis=1, keepdims=True)
+        probabilities = ops.softmax(logits)
+        log_total = ops.max(logits, axis=1) - ops.log(ops.max(probabilities, axis=1))  # log Σ exp, with no second exp
+        expected = (1 - smoothing) * _at(logits, labels) + smoothing * ops.mean(logits, axis=1)
 
         def gradient(*arguments: Tensor, upstream: Tensor = None) -> tuple[Tensor, None]:
-            scale = (arguments[0] if upstream is None else upstream)[:, None]  # only torch passes it by name
-            is_label = ops.equal(labels[:, None], ops.arange(vocab, dtype="int32"))
-            smoothed = ops.where(is_label, scale * (1 - smoothing + smoothing / vocab), scale * (smoothing / vocab))
-            return exponentials * (scale / total) - smoothed, None
+            scale = arguments[0] if upstream is None else upstream  # only torch passes it by name
+            everywhere = (probabilities - smoothing / vocab) * scale[:, None]
+            at_labels = _at(everywhere, labels) - (1 - smoothing) * scale
+            places = ops.stack([ops.arange(ops.shape(labels)[0], dtype="int32"), labels], axis=1)
+            return ops.scatter_update(everywhere, places, at_labels), None
 
-        return (highest + ops.log(total) - expected)[:, 0], gradient
+        return log_total - expected, gradient
 
     return losses(logits, labels)
+
+
+def _at(table: Tensor, labels: Tensor) -> Tensor:
+    return ops.take_along_axis(table, labels[:, None], axis=1)[:, 0]

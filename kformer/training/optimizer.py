@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from kformer.backend import replicas
+from kformer.backend.adam import adam_class
 from kformer.config import Settings
 from kformer.layers.base import Tensor
 from kformer.training.schedule import WarmupSchedule
@@ -15,7 +16,7 @@ from kformer.training.schedule import WarmupSchedule
 def make_optimizer(settings: Settings) -> keras.optimizers.Optimizer:
     training = settings.training
     schedule = WarmupSchedule(settings.model.d_model, training.warmup_steps, training.learning_rate)
-    adam = keras.optimizers.Adam(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9)
+    adam = adam_class()(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9)
     if training.accumulate == 1 and training.clip_norm is None:
         return adam
     return WholeUpdate(adam, training.accumulate, training.clip_norm)

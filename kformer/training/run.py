@@ -10,6 +10,7 @@ import keras
 
 from kformer import folder
 from kformer.backend.devices import Devices
+from kformer.backend.lanes import train_in_lanes
 from kformer.config import ModelConfig
 from kformer.messages import say
 from kformer.model import Transformer
@@ -76,6 +77,8 @@ class Run:
             keras.config.set_dtype_policy(users_policy)
         model.set_weights(initial.get_weights())
         model.compile(make_optimizer(self.state.settings), SmoothedCrossEntropy(training.label_smoothing))
+        if self.devices.lanes > 1:
+            train_in_lanes(model, self.devices.lanes)
         model.optimizer.build(model.trainable_variables)
         if self.checkpoint:
             checkpoints.restore_training_state(self.checkpoint, model)

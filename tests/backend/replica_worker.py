@@ -32,7 +32,7 @@ def train(**settings):
 
 def whole_run():
     """Plain descent shows a wrong scale of the gradient, which Adam would hide."""
-    optimizer.keras.optimizers.Adam = lambda schedule, **_: keras.optimizers.SGD(schedule, momentum=0.9)
+    optimizer.adam_class = lambda: lambda schedule, **_: keras.optimizers.SGD(schedule, momentum=0.9)
     common = {"model.dropout": 0, "training.batch_tokens": 225, "training.learning_rate": 0.3}
     train(**common, **{"training.clip_norm": 0.8, "training.accumulate": accumulate})
 

@@ -52,5 +52,6 @@ dataset = tf.data.Dataset.from_generator(
 )
 trainer = Trainer(model, model.get_optimizer())
 trainer._training_stats = opennmt.training.TrainingStats(model, trainer._optimizer)
+trainer._training_stats._record_oov_tokens = lambda *_: None  # it gets ids, and is spared all work on text
 for _ in trainer._steps(dataset.prefetch(2)):
     step_done()

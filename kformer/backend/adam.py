@@ -1,0 +1,33 @@
+"""Adam in one operation for each weight, where the backend has one."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+
+def adam_class() -> type[keras.optimizers.Adam]:
+    """jax fuses Keras's own Adam, and Keras has a special one for torch."""
+    return FusedAdam if keras.backend.backend() == "tensorflow" else keras.optimizers.Adam
+
+
+@keras.saving.register_keras_serializable("kformer")
+class FusedAdam(keras.optimizers.Adam):
+    """Keras's Adam takes some 25 TensorFlow operations for each weight, more than the rest of a step together."""
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        import tensorflow as tf
+
+        index, step = self._get_variable_index(variable), ops.cast(self.iterations + 1, "float32")
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].handle,
+            v=self._velocities[index].handle,
+            beta1_power=tf.pow(self.beta_1, step),
+            beta2_power=tf.pow(self.beta_2, step),
+            lr=learning_rate,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )

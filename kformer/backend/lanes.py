@@ -1,0 +1,53 @@
+"""A share of each batch for each core, which suits TensorFlow on a small CPU better than sharing each operation.
+
+A small model's operations take well under a millisecond, and cores that share one spend much of that time
+waiting for each other. In lanes they meet once a step.
+"""
+
+import os
+from typing import Any
+
+import keras
+
+_MOST_CORES = 4  # each lane is a copy of the graph to trace, and gets a smaller share of the batch
+
+
+def open_lanes() -> int:
+    """Keep each operation on one core, if that is still possible, and give the number of lanes to run.
+
+    TensorFlow's threads are set once for the whole process. `KFORMER_LANES=0` leaves them alone.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if keras.backend.backend() != "tensorflow" or cores > _MOST_CORES or os.environ.get("KFORMER_LANES") == "0":
+        return 1
+    import tensorflow as tf
+
+    if tf.config.list_physical_devices("GPU") or tf.config.threading.get_intra_op_parallelism_threads() > 1:
+        return 1
+    try:
+        tf.config.threading.set_intra_op_parallelism_threads(1)
+    except RuntimeError:  # TensorFlow has already run something
+        return 1
+    return cores
+
+
+def train_in_lanes(model: keras.Model, lanes: int) -> None:
+    """Give a compiled model Keras's training step, on `lanes` independent shares of the rows.
+
+    The token weights add up to one over the whole batch, so the shares' losses simply add.
+    """
+    import tensorflow as tf
+
+    def lane_loss(batch: Any, lane: int) -> Any:
+        inputs, labels, weights = tf.nest.map_structure(lambda x: x[lane::lanes], batch)
+        return model.compute_loss(inputs, labels, model(inputs, training=True), weights)
+
+    def train_step(batch: Any) -> dict[str, Any]:
+        with tf.GradientTape() as tape:
+            loss = tf.add_n([lane_loss(batch, lane) for lane in range(lanes)])
+            scaled = model.optimizer.scale_loss(loss)
+        model.optimizer.apply(tape.gradient(scaled, model.trainable_weights), model.trainable_weights)
+        model.metrics[0].update_state(loss, sample_weight=tf.shape(batch[1])[0])
+        return model.get_metrics_result()
+
+    model.train_step = tf.autograph.experimental.do_not_convert(train_step)

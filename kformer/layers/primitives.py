@@ -1,0 +1,96 @@
+"""`Dense`, `LayerNormalization` and `Dropout` in forms that are faster on a CPU. The paper can be read without them.
+
+Each computes what Keras's own layer does, and the tests hold it to that.
+"""
+
+import random
+from typing import Any
+
+import keras
+from keras import ops
+
+from kformer.layers.base import Tensor
+
+EPSILON = 1e-6
+
+
+def times(x: Tensor, matrix: Tensor, bias: Tensor = None) -> Tensor:
+    """`[batch, length, inputs]` by `[inputs, outputs]`, as one plain product that TensorFlow can fuse with the bias."""
+    y = ops.matmul(ops.reshape(x, (-1, matrix.shape[0])), matrix)
+    return ops.reshape(y if bias is None else ops.add(y, bias), (-1, ops.shape(x)[1], matrix.shape[1]))
+
+
+class Linear(keras.layers.Layer):
+    """`xW + b`."""
+
+    def __init__(self, inputs: int, outputs: int, name: str) -> None:
+        super().__init__(name=name)
+        self.build((inputs, outputs))
+
+    def build(self, shape: tuple[int, int]) -> None:
+        self.kernel = self.add_weight(shape=shape, initializer="glorot_uniform", name="kernel")
+        self.bias = self.add_weight(shape=shape[1:], initializer="zeros", name="bias")
+
+    def call(self, x: Tensor) -> Tensor:
+        return times(x, self.kernel, self.bias)
+
+
+class LayerNorm(keras.layers.Layer):
+    """Each position's vector to mean 0 and variance 1, then a learnt gain and bias."""
+
+    def __init__(self, d_model: int) -> None:
+        super().__init__(name="norm")
+        self.build((d_model,))
+
+    def build(self, shape: tuple[int]) -> None:
+        self.gamma = self.add_weight(shape=shape, initializer="ones", autocast=False, name="gamma")
+        self.beta = self.add_weight(shape=shape, initializer="zeros", autocast=False, name="beta")
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        wide = ops.cast(x, "float32")
+        standard = _standardise_for_training(wide) if training else _standardise(wide)[0]
+        return ops.cast(ops.add(ops.multiply(standard, self.gamma), self.beta), x.dtype)
+
+
+def _mean(x: Tensor) -> Tensor:
+    return ops.mean(x, axis=-1, keepdims=True)
+
+
+def _standardise(x: Tensor) -> tuple[Tensor, Tensor]:
+    centred = x - _mean(x)
+    scale = ops.rsqrt(_mean(ops.square(centred)) + EPSILON)
+    return centred * scale, scale
+
+
+def _standardise_for_training(x: Tensor) -> Tensor:
+    """With the gradient written out, which takes half the passes over `x` that automatic differentiation makes."""
+
+    @ops.custom_gradient
+    def standardise(x: Tensor) -> tuple[Tensor, Any]:
+        y, scale = _standardise(x)
+
+        def gradient(*arguments: Tensor, upstream: Tensor = None) -> Tensor:
+            dy = arguments[0] if upstream is None else upstream  # only torch passes it by name
+            return (dy - _mean(dy) - y * _mean(dy * y)) * scale
+
+        return y, gradient
+
+    return standardise(x)
+
+
+class Dropout(keras.layers.Layer):
+    """Zeroes a share `rate` of the values in training, and scales up the rest."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__(name="dropout")
+        self.rate = rate
+        self.build()
+
+    def build(self, _: Any = None) -> None:
+        self.seeds = keras.random.SeedGenerator(random.randrange(2**30), name="seeds")
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        if not training or not self.rate:
+            return x
+        kept = keras.random.uniform(ops.shape(x), dtype="float32", seed=self.seeds) >= self.rate
+        return x * (ops.cast(kept, x.dtype) * (1 / (1 - self.rate)))
