@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from keras import ops
 
+from kformer.backend.kernels import take_rows
 from kformer.config import END, PAD, START, DecodingConfig
 from kformer.layers.base import Tensor
 from kformer.model import Transformer
@@ -14,7 +15,7 @@ from kformer.text.tokenizer import Tokenizer
 MAX_SOURCE_PIECES = 1024
 """A longer source is cut, and flagged as truncated: attention's memory grows with the square of the length."""
 
-BATCH_TOKENS = 2048
+BATCH_TOKENS = 1024
 """Source tokens, padding included, that are searched together."""
 
 
@@ -45,6 +46,11 @@ def decode(
     return Decoded(ids, ops.where(blank, 0.0, score), at_limit & ~blank)
 
 
+def group_tokens(total: Tensor) -> Tensor:
+    """How many of a request's `total` tokens to search together: an even number of groups keeps two cores busy."""
+    return total // (2 * (total // (2 * BATCH_TOKENS) + 1)) + 64  # the margin is for padding, and small requests
+
+
 def text_bans(tokenizer: Tokenizer) -> Bans:
     """The rules that keep a translation from being empty, from holding control characters, and from running on."""
     anywhere, at_start, after_space, at_limit = range(4)
@@ -58,6 +64,6 @@ def text_bans(tokenizer: Tokenizer) -> Bans:
     def bans(last: Tensor, must_end: Tensor) -> Tensor:
         rule = ops.where(ops.equal(last, tokenizer.space_id), after_space, anywhere)
         rule = ops.where(ops.equal(last, START), at_start, rule)
-        return ops.take(rules, ops.where(must_end[:, None], at_limit, rule), axis=0)
+        return take_rows(rules, ops.where(must_end[:, None], at_limit, rule))
 
     return bans

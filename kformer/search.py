@@ -5,12 +5,14 @@ sentence's best translation, and the rest stay live. So a beam of one is greedy 
 holds every prefix is exhaustive. Nothing is shared between sentences: none depends on its batch.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
+from kformer.backend.kernels import take_rows
 from kformer.config import END, PAD, START
 from kformer.layers.base import Tensor
 
@@ -101,13 +103,11 @@ def _start(context: Any, past: Any, limit: Tensor, beam: int, steps: Tensor) -> 
 def _choose(live: _Live, log_probs: Tensor, time: Tensor) -> tuple[_Live, Tensor]:
     """Keep each sentence's most probable continuations. Also gives their parents, as rows of `[batch * beam]`."""
     _, beam, vocab = log_probs.shape
-    log_prob, choice = ops.top_k(ops.reshape(live.log_prob[:, :, None] + log_probs, (-1, beam * vocab)), beam)
-    choice = ops.cast(choice, "int32")
-    parent = choice // vocab + beam * ops.arange(ops.shape(choice)[0], dtype="int32")[:, None]
-    last = choice % vocab
+    log_prob, places = top_k(live.log_prob[:, :, None] + log_probs, beam)
+    parent, last = places // vocab, places % vocab
 
     steps = ops.shape(live.ids)[2]
-    ids = ops.take(ops.reshape(live.ids, (-1, steps)), parent, axis=0)
+    ids = take_rows(ops.reshape(live.ids, (-1, steps)), parent)
     written = ops.where(ops.equal(last, END), PAD, last)
     ids = ops.where(ops.equal(ops.arange(steps, dtype="int32"), time), written[:, :, None], ids)
     return live._replace(last=last, ids=ids, log_prob=log_prob), parent
@@ -117,8 +117,8 @@ def _finish(live: _Live, best: Best, penalty: Tensor) -> tuple[_Live, Best]:
     """Take the hypotheses that have just ended out of the beam, and keep any that beats its sentence's best."""
     ended = ops.equal(live.last, END)
     scores = ops.where(ended & (live.log_prob > IMPOSSIBLE / 2), live.log_prob / penalty, IMPOSSIBLE)
-    winner = ops.argmax(scores, axis=1)[:, None, None]
-    new = Best(ops.take_along_axis(live.ids, winner, axis=1)[:, 0], ops.max(scores, axis=1))
+    score, winner = _top_places(scores, 1)
+    new = Best(take_rows(ops.reshape(live.ids, (-1, ops.shape(live.ids)[2])), winner[:, 0]), score[:, 0])
     old = _take(best, live.row)
     better = new.score > old.score
     best = Best(
@@ -136,8 +136,27 @@ def _can_win(live: _Live, best: Best, alpha: float) -> Tensor:
     """
     log_prob = ops.max(live.log_prob, axis=1)
     bound = log_prob / length_penalty(live.limit + 1, alpha)
-    return (log_prob > IMPOSSIBLE / 2) & (bound > ops.take(best.score, live.row, axis=0))
+    return (log_prob > IMPOSSIBLE / 2) & (bound > take_rows(best.score, live.row))
+
+
+def top_k(x: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Each sentence's `k` highest of `[batch, beam, vocab]`, and their places in the flattened `x`.
+
+    They must lie in the `k` blocks with the highest maxima, and a maximum is far cheaper than `ops.top_k`.
+    """
+    _, beam, vocab = x.shape
+    size = max(n for n in range(1, math.isqrt(vocab) + 1) if vocab % n == 0)
+    blocks = ops.reshape(x, (-1, size))
+    _, chosen = _top_places(ops.reshape(ops.max(blocks, axis=1), (-1, beam * vocab // size)), k)
+    values, places = _top_places(ops.reshape(take_rows(blocks, chosen), (-1, k * size)), k)
+    return values, take_rows(ops.reshape(chosen, (-1,)), places // size) * size + places % size
+
+
+def _top_places(x: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Each row's `k` highest, and their places in the flattened `x`."""
+    values, columns = ops.top_k(x, k)
+    return values, ops.cast(columns, "int32") + x.shape[1] * ops.arange(ops.shape(x)[0], dtype="int32")[:, None]
 
 
 def _take(tensors: Any, rows: Tensor) -> Any:
-    return keras.tree.map_structure(lambda x: ops.take(x, rows, axis=0), tensors)
+    return keras.tree.map_structure(lambda x: take_rows(x, rows), tensors)

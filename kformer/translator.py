@@ -7,8 +7,9 @@ from typing import NamedTuple, overload
 
 from kformer import folder
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
+from kformer.backend.lanes import map_over_cores
 from kformer.config import DecodingConfig, Settings
-from kformer.decoding import BATCH_TOKENS, MAX_SOURCE_PIECES, Decoded, decode
+from kformer.decoding import BATCH_TOKENS, MAX_SOURCE_PIECES, Decoded, decode, group_tokens
 from kformer.evaluation import Scores, score
 from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
@@ -51,8 +52,9 @@ class Translator:
         run = self._search(beam_size)
         sources = [self.tokenizer.encode(clean(text)) for text in _strings(texts)]
         results = [Translation("", 0.0, False)] * len(sources)
-        for members, rows, width in _groups([min(len(ids), MAX_SOURCE_PIECES) for ids in sources]):
-            decoded = run(pad([sources[i][:MAX_SOURCE_PIECES] for i in members], rows, width))
+        groups = list(_groups([min(len(ids), MAX_SOURCE_PIECES) for ids in sources]))
+        batches = [pad([sources[i][:MAX_SOURCE_PIECES] for i in members], *shape) for members, *shape in groups]
+        for (members, _, _), decoded in zip(groups, map_over_cores(run, batches), strict=True):
             for i, ids, value, at_limit in zip(members, *decoded, strict=False):
                 truncated = bool(at_limit) or len(sources[i]) > MAX_SOURCE_PIECES
                 results[i] = Translation(clean(self.tokenizer.decode(ids)), float(value), truncated)
@@ -101,12 +103,12 @@ def _strings(texts: Iterable[str]) -> list[str]:
 def _groups(lengths: list[int]) -> Iterator[tuple[list[int], int, int]]:
     """The sentences that are not blank in batches of similar length: members, rows and width."""
     order = sorted((i for i, length in enumerate(lengths) if length), key=lambda i: -lengths[i])
-    done = 0
+    done, tokens = 0, group_tokens(sum(lengths) + len(order))
     while done < len(order):
         width = lengths[order[done]] + 1
-        rows = min(len(order) - done, max(1, BATCH_TOKENS // width))
+        rows = min(len(order) - done, max(1, tokens // width))
         if needs_fixed_shapes():  # powers of two, and either one row or a set number: a few shapes serve all input
             width = max(16, 1 << (width - 1).bit_length())
-            rows = 1 if len(order) < 4 else max(1, BATCH_TOKENS // 4 // width)
+            rows = 1 if len(order) < 4 else max(1, BATCH_TOKENS // 2 // width)
         yield order[done : done + rows], rows, width
         done += rows

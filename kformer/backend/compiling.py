@@ -18,7 +18,7 @@ def compile_inference(function: Callable[..., Any], model: keras.Model, argument
         import tensorflow as tf
 
         signature = [tf.TensorSpec((None, None), tf.int32)] * arguments
-        compiled = tf.function(lambda *ids: function(*ids), input_signature=signature, autograph=False)
+        compiled = tf.function(lambda *ids: function(*ids), autograph=False).get_concrete_function(*signature)
     elif keras.backend.backend() == "jax":
         import jax
 

@@ -78,7 +78,9 @@ def find_devices(lanes: int = 1) -> Devices:
         import tensorflow as tf
 
         found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-        return Devices(tuple(device.name.removeprefix("/device:") for device in found), lanes=lanes if len(found) == 1 else 1)
+        return Devices(
+            tuple(device.name.removeprefix("/device:") for device in found), lanes=lanes if len(found) == 1 else 1
+        )
     return Devices((str(keras.ops.zeros(1).device),))
 
 

@@ -5,6 +5,8 @@ waiting for each other. In lanes they meet once a step.
 """
 
 import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import keras
@@ -17,7 +19,7 @@ def open_lanes() -> int:
 
     TensorFlow's threads are set once for the whole process. `KFORMER_LANES=0` leaves them alone.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = _cores()
     if keras.backend.backend() != "tensorflow" or cores > _MOST_CORES or os.environ.get("KFORMER_LANES") == "0":
         return 1
     import tensorflow as tf
@@ -51,3 +53,15 @@ def train_in_lanes(model: keras.Model, lanes: int) -> None:
         return model.get_metrics_result()
 
     model.train_step = tf.autograph.experimental.do_not_convert(train_step)
+
+
+def map_over_cores(function: Callable[[Any], Any], batches: list[Any]) -> list[Any]:
+    """A compiled TensorFlow function runs outside Python's lock, so several batches can be searched at once."""
+    if keras.backend.backend() != "tensorflow" or len(batches) < 2:
+        return [function(batch) for batch in batches]
+    with ThreadPoolExecutor(min(_cores(), _MOST_CORES)) as pool:
+        return list(pool.map(function, batches))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

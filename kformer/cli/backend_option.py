@@ -12,6 +12,10 @@ BackendOption = Annotated[
 ]
 
 
-def start_backend(backend: str | None) -> None:
+def start_backend(backend: str | None, many_sentences: bool = False) -> None:
     keep_freed_memory()
     start(backend)
+    if many_sentences:
+        from kformer.backend.lanes import open_lanes  # imports Keras
+
+        open_lanes()

@@ -33,9 +33,9 @@ def translate(
     encoding: EncodingOption = None,
 ) -> None:
     """Translate a file or standard input, one line out for each line in."""
-    start_backend(backend)
-    translator = kformer.load(model)
     at_once = 1 if file is None and sys.stdin.isatty() else _LINES_AT_ONCE
+    start_backend(backend, many_sentences=at_once > 1)
+    translator = kformer.load(model)
     lines, numbers = read_sentences(file, encoding), itertools.count(1)
     while chunk := list(itertools.islice(lines, at_once)):
         for result, number in zip(translator.search(chunk, beam_size=beam_size), numbers, strict=False):
@@ -55,7 +55,7 @@ def evaluate(
     encoding: EncodingOption = None,
 ) -> None:
     """Score a model on a test corpus with sacreBLEU: BLEU and chrF."""
-    start_backend(backend)
+    start_backend(backend, many_sentences=True)
     scores = kformer.load(model).evaluate(*corpus, columns=columns, encoding=encoding, beam_size=beam_size)
     print(json.dumps(dataclasses.asdict(scores)) if as_json else scores)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
+from kformer.backend.kernels import batched_matmul, softmax
 from kformer.config import PAD
 from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.primitives import Linear
@@ -14,10 +15,10 @@ from kformer.layers.primitives import Linear
 def scaled_dot_product_attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
     """`softmax(QKᵀ / √d_k) V` (3.2.1), over the keys that are `visible` to each query."""
     d_k = queries.shape[-1]
-    scores = ops.einsum("...qd,...kd->...qk", queries / math.sqrt(d_k), keys)  # [..., target, source]
-    scores = ops.cast(scores, "float32") + ops.where(visible, 0.0, -1e9)  # not -inf, or padding would give NaN
-    weights = ops.cast(ops.softmax(scores), values.dtype)
-    return ops.matmul(weights, values)  # [..., target, d_head]
+    scores = batched_matmul(queries / math.sqrt(d_k), keys, transpose_b=True)  # [batch, heads, target, source]
+    hidden = ops.where(visible, 0.0, -1e9)  # not -inf, or a row of padding would give NaN
+    weights = softmax(ops.cast(scores, "float32") + hidden)
+    return batched_matmul(ops.cast(weights, values.dtype), values)  # [batch, heads, target, d_head]
 
 
 def padding_mask(ids: Tensor) -> Tensor:
@@ -53,28 +54,35 @@ class MultiHeadAttention(ConfiguredLayer):
     def build(self, _: Any = None) -> None:
         config = self.config
         self.heads = config.heads
-        self.d_k, self.d_v = config.head_sizes
-        self.query = Linear(config.d_model, self.heads * self.d_k, "query")
-        self.key = Linear(config.d_model, self.heads * self.d_k, "key")
-        self.value = Linear(config.d_model, self.heads * self.d_v, "value")
-        self.merge = Linear(self.heads * self.d_v, config.d_model, "merge")
+        d_k, d_v = config.head_sizes
+        self.query = Linear(config.d_model, self.heads * d_k, "query")
+        self.key = Linear(config.d_model, self.heads * d_k, "key")
+        self.value = Linear(config.d_model, self.heads * d_v, "value")
+        self.merge = Linear(self.heads * d_v, config.d_model, "merge")
 
     def project(self, x: Tensor) -> KeysAndValues:
         """The keys and values of `x`, `[batch, source, d_model]`."""
-        batch = ops.shape(x)[0]
-        return KeysAndValues(self._split(self.key(x), batch, self.d_k), self._split(self.value(x), batch, self.d_v))
+        length = ops.shape(x)[1]
+        return KeysAndValues(self._split(self.key(x), length), self._split(self.value(x), length))
 
-    def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
-        """Let each position of `x`, `[batch, target, d_model]`, attend to `seen`.
+    def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor, beam: Tensor = 1) -> Tensor:
+        """Let each position of `x`, `[batch * beam, target, d_model]`, attend to `seen`.
 
-        In a beam search `x` has several rows for each row of `seen`. They simply become more queries, so a
-        sentence's keys and values are never repeated for its beams.
+        A sentence's beams simply become more queries, so its keys and values are never repeated for them.
         """
-        queries = self._split(self.query(x), ops.shape(seen.keys)[0], self.d_k)
+        length = ops.shape(x)[1]
+        queries = self._split(self.query(x), beam * length)
         heads = scaled_dot_product_attention(queries, seen.keys, seen.values, visible)
-        joined = ops.reshape(ops.transpose(heads, (0, 2, 1, 3)), (*ops.shape(x)[:2], self.heads * self.d_v))
-        return self.merge(joined)
+        return self.merge(ops.reshape(_swap(heads), (-1, length, self.heads * heads.shape[-1])))
 
-    def _split(self, x: Tensor, batch: Tensor, d_head: int) -> Tensor:
-        x = ops.reshape(x, (batch, -1, self.heads, d_head))
-        return ops.transpose(x, (0, 2, 1, 3))  # [batch, heads, length, d_head]
+    def _split(self, x: Tensor, length: Tensor) -> Tensor:
+        """To `[batch, heads, length, d_head]`."""
+        return _swap(ops.reshape(x, (-1, length, self.heads, x.shape[-1] // self.heads)))
+
+
+def _swap(x: Tensor) -> Tensor:
+    """Exchange heads and positions. With one position, as in a step of a search, nothing has to move."""
+    _, first, second, d_head = x.shape
+    if 1 in (first, second) and None not in (first, second):
+        return ops.reshape(x, (-1, second, first, d_head))
+    return ops.transpose(x, (0, 2, 1, 3))

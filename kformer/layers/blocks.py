@@ -91,7 +91,8 @@ class DecoderBlock(ConfiguredLayer):
         h = self.self_attention(h, past, causal_mask(ops.shape(x)[1], ops.shape(past.keys)[2], start))
         x = self.around_self(x, h, training=training)
 
-        h = self.cross_attention(self.around_cross.enter(x), source, source_visible)
+        beam = ops.shape(x)[0] // ops.shape(source_visible)[0]
+        h = self.cross_attention(self.around_cross.enter(x), source, source_visible, beam=beam)
         x = self.around_cross(x, h, training=training)
 
         h = self.feed_forward(self.around_feed.enter(x))

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from kformer.backend.kernels import take_rows
 from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.positions import sinusoidal_positions
 from kformer.layers.primitives import Dropout, times
@@ -29,7 +30,7 @@ class SharedEmbedding(ConfiguredLayer):
         if reverse:
             return times(x, ops.transpose(self.table))
         d_model = self.config.d_model
-        words = ops.take(self.table, x, axis=0) * math.sqrt(d_model)
+        words = take_rows(ops.convert_to_tensor(self.table), x) * math.sqrt(d_model)
         positions = sinusoidal_positions(ops.shape(x)[1], d_model, start)
         return self.dropout(words + ops.cast(positions, words.dtype), training=training)
 

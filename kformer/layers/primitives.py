@@ -14,10 +14,10 @@ from kformer.layers.base import Tensor
 EPSILON = 1e-6
 
 
-def times(x: Tensor, matrix: Tensor, bias: Tensor = None) -> Tensor:
-    """`[batch, length, inputs]` by `[inputs, outputs]`, as one plain product that TensorFlow can fuse with the bias."""
-    y = ops.matmul(ops.reshape(x, (-1, matrix.shape[0])), matrix)
-    return ops.reshape(y if bias is None else ops.add(y, bias), (-1, ops.shape(x)[1], matrix.shape[1]))
+def times(x: Tensor, matrix: Tensor) -> Tensor:
+    """`[batch, length, inputs]` by `[inputs, outputs]`, as one large product and not one for each sentence."""
+    product = ops.matmul(ops.reshape(x, (-1, matrix.shape[0])), matrix)
+    return ops.reshape(product, (-1, ops.shape(x)[1], matrix.shape[1]))
 
 
 class Linear(keras.layers.Layer):
@@ -32,7 +32,8 @@ class Linear(keras.layers.Layer):
         self.bias = self.add_weight(shape=shape[1:], initializer="zeros", name="bias")
 
     def call(self, x: Tensor) -> Tensor:
-        return times(x, self.kernel, self.bias)
+        # Added after the reshape, the bias is not fused with the product, which oneDNN would compile for each shape.
+        return ops.add(times(x, self.kernel), self.bias)
 
 
 class LayerNorm(keras.layers.Layer):

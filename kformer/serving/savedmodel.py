@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
+import keras
 import keras_nlp
 import tensorflow as tf
 import tensorflow_text
 
 from kformer.config import END
-from kformer.decoding import BATCH_TOKENS, MAX_SOURCE_PIECES, Decoded, decode
+from kformer.decoding import MAX_SOURCE_PIECES, Decoded, decode, group_tokens
 from kformer.folder import Stored
 from kformer.text.cleaning import SPACES
+
+_AT_ONCE = 4  # groups of a request
 
 
 def write_savedmodel(stored: Stored, path: Path) -> None:
@@ -47,16 +50,18 @@ def _decode_in_groups(stored: Stored, source: tf.RaggedTensor) -> Decoded:
     """Search in batches of similar length, longest first. That bounds memory, and an empty request runs none."""
     lengths = tf.cast(source.row_lengths(), tf.int32)
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
-    rows = tf.size(lengths)
+    rows, tokens = tf.size(lengths), group_tokens(tf.reduce_sum(lengths + 1))
     source = tf.concat([source, tf.fill([rows, 1], END)], axis=1)
     width = tf.maximum(tf.reduce_max(lengths), 0) + stored.decoding.extra_length + 1
 
     def next_group(done: tf.Tensor, results: Decoded) -> tuple[tf.Tensor, Decoded]:
-        members = order[done : done + tf.maximum(1, BATCH_TOKENS // (lengths[order[done]] + 1))]
+        members = order[done : done + tf.maximum(1, tokens // (lengths[order[done]] + 1))]
         new = decode(*stored, tf.gather(source, members).to_tensor())
         new = new._replace(ids=tf.pad(new.ids, [[0, 0], [0, width - tf.shape(new.ids)[1]]]))
         results = tf.nest.map_structure(lambda a, b: tf.tensor_scatter_nd_update(a, members[:, None], b), results, new)
         return done + tf.size(members), results
 
     empty = Decoded(tf.zeros([rows, width], tf.int32), tf.zeros([rows]), tf.zeros([rows], tf.bool))
-    return tf.while_loop(lambda done, _: done < rows, next_group, (0, empty))[1]
+    # A loop that reads variables runs its iterations in turn. With the weights read beforehand, groups overlap.
+    with keras.StatelessScope([(weight, tf.identity(weight.value)) for weight in stored.model.weights]):
+        return tf.while_loop(lambda done, _: done < rows, next_group, (0, empty), parallel_iterations=_AT_ONCE)[1]
