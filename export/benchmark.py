@@ -50,8 +50,10 @@ def base_job(data: Path, folder: Path) -> dict[str, Any]:
 
 
 def engines(model: Path, size: str, scratch: Path) -> dict[str, tuple[str, dict[str, Any]]]:
+    saved = str(kformer.export(model, scratch / "savedmodel"))
     found: dict[str, tuple[str, dict[str, Any]]] = {
-        "savedmodel": ("savedmodel", {"path": str(kformer.export(model, scratch / "savedmodel"))}),
+        "savedmodel": ("savedmodel", {"path": saved, "threads": 0}),
+        "savedmodel-1-thread-an-op": ("savedmodel", {"path": saved, "threads": 1}),
         "python": ("python", {"path": str(model)}),
     }
     for name, int8 in (("ctranslate2-float32", False), ("ctranslate2-int8", True)):
@@ -99,9 +101,8 @@ def show(size: str, results: dict[str, dict[str, float]]) -> None:
     for name, r in results.items():
         speed = f"{r['sentences_per_second']:,.1f} | {r['slowest']:,.1f} to {r['fastest']:,.1f}"
         bleu = f"{r['bleu']:.2f}" if "bleu" in r else ""
-        print(
-            f"| {name} | {speed} | {r['median_ms']:.1f} ms | {r['p99_ms']:.1f} ms | {r['peak_memory_mb']:,.0f} MB | {bleu} |"
-        )
+        alone = f"{r['median_ms']:.1f} ms | {r['p99_ms']:.1f} ms"
+        print(f"| {name} | {speed} | {alone} | {r['peak_memory_mb']:,.0f} MB | {bleu} |")
 
 
 def main() -> None:

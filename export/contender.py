@@ -12,10 +12,11 @@ from pathlib import Path
 Engine = Callable[[list[str]], list[str]]
 
 
-def savedmodel(path: str) -> Engine:
+def savedmodel(path: str, threads: int) -> Engine:
     import tensorflow as tf
     import tensorflow_text  # noqa: F401  (registers the tokenizer's operations)
 
+    tf.config.threading.set_intra_op_parallelism_threads(threads)  # 0 is the default, all cores
     saved = tf.saved_model.load(path)
     return lambda texts: [
         text.decode() for text in saved.signatures["serving_default"](text=tf.constant(texts))["translation"].numpy()

@@ -17,6 +17,7 @@ from kformer.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.model", "model.weights.h5"
+FILES = (TOKENIZER, WEIGHTS, CONFIG)  # in the order of writing: the config is what makes a model of a folder
 
 
 class _Description(BaseModel):
@@ -53,7 +54,7 @@ def write(stored: Stored, folder: Path) -> None:
         (stage / TOKENIZER).write_bytes(stored.tokenizer.proto)
         (stage / CONFIG).write_text(description.model_dump_json(indent=2) + "\n")
         stored.model.save_weights(stage / WEIGHTS)
-        for name in (TOKENIZER, WEIGHTS, CONFIG):  # the config comes last, as it is what makes a model of a folder
+        for name in FILES:
             publish(stage / name, folder / name)
 
 

@@ -70,3 +70,16 @@ def test_evaluate_scores_every_pair(translator, tmp_path):
 def test_bad_input_is_named(translator, text, options, message):
     with pytest.raises(kformer.KformerError, match=message):
         translator.translate(text, **options)
+
+
+def test_fixed_shapes_are_few_whatever_the_input(monkeypatch):
+    """On jax, each is one compilation."""
+    monkeypatch.setattr("kformer.translator.needs_fixed_shapes", lambda: True)
+    generator, shapes = np.random.default_rng(0), set()
+    for count in generator.geometric(0.05, 300):
+        lengths = np.minimum(generator.lognormal(3, 1.5, count), 1024).astype(int).tolist()
+        groups = list(kformer.translator._groups(lengths))
+        assert sorted(i for members, _, _ in groups for i in members) == list(np.flatnonzero(lengths))
+        assert all(len(members) <= rows and lengths[members[0]] < width for members, rows, width in groups)
+        shapes |= {(rows, width) for _, rows, width in groups}
+    assert len(shapes) <= 13

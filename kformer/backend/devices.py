@@ -53,6 +53,17 @@ class Devices:
 
         return bool(multihost_utils.process_allgather(np.asarray(flag)).any())
 
+    @contextlib.contextmanager
+    def failing_together(self) -> Iterator[None]:
+        """If one process meets a user's mistake in this block, the others stop too, and do not wait for it."""
+        try:
+            yield
+        except KformerError:
+            self.any_process(True)
+            raise
+        if self.any_process(False):
+            raise KformerError("Another process of this run has stopped with an error; see its output.")
+
     def require_same(self, run: bytes) -> None:
         """Processes that differ in data, settings or checkpoint would train nonsense, or wait for ever."""
         if self.processes == 1:
@@ -78,9 +89,8 @@ def find_devices(lanes: int = 1) -> Devices:
         import tensorflow as tf
 
         found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-        return Devices(
-            tuple(device.name.removeprefix("/device:") for device in found), lanes=lanes if len(found) == 1 else 1
-        )
+        names = tuple(device.name.removeprefix("/device:") for device in found)
+        return Devices(names, lanes=lanes if len(names) == 1 else 1)
     return Devices((str(keras.ops.zeros(1).device),))
 
 

@@ -20,7 +20,7 @@ BeamOption = Annotated[
     int | None, Option(metavar="K", help="The beam's width; 1 is greedy. The default is the model's.")
 ]
 
-_LINES_AT_ONCE = 1024
+_FIRST_LINES, _LINES_AT_ONCE = 16, 1024  # few at first, so that output starts soon
 
 
 def translate(
@@ -33,11 +33,12 @@ def translate(
     encoding: EncodingOption = None,
 ) -> None:
     """Translate a file or standard input, one line out for each line in."""
-    at_once = 1 if file is None and sys.stdin.isatty() else _LINES_AT_ONCE
-    start_backend(backend, many_sentences=at_once > 1)
+    typed = file is None and sys.stdin.isatty()
+    start_backend(backend, many_sentences=not typed)
     translator = kformer.load(model)
     lines, numbers = read_sentences(file, encoding), itertools.count(1)
-    while chunk := list(itertools.islice(lines, at_once)):
+    at_once = itertools.repeat(1) if typed else itertools.chain([_FIRST_LINES], itertools.repeat(_LINES_AT_ONCE))
+    while chunk := list(itertools.islice(lines, next(at_once))):
         for result, number in zip(translator.search(chunk, beam_size=beam_size), numbers, strict=False):
             print(result.translation)
             if result.truncated:

@@ -14,13 +14,13 @@ from kformer import folder
 from kformer.backend.replicas import seed_states, separate_dropout
 from kformer.config import TrainingConfig
 from kformer.files import STAGING, publish, staging
-from kformer.messages import KformerError, warn
+from kformer.messages import KformerError, say, warn
 from kformer.training.state import RunState
 
 FORMAT_VERSION = 1
 CHECKPOINTS = "checkpoints"
 _STATE, _ARRAYS, _MANIFEST = "state.json", "training.npz", "manifest.json"
-_FILES = (folder.CONFIG, folder.TOKENIZER, folder.WEIGHTS, _STATE, _ARRAYS)
+_FILES = (*folder.FILES, _STATE, _ARRAYS)
 
 
 class Checkpoint(NamedTuple):
@@ -67,6 +67,7 @@ def find_newest(run: Path, set_aside: bool) -> Checkpoint | None:
         damaged.append(path)
     if damaged:
         raise KformerError(f"Every checkpoint in {run} is damaged; train into a new folder, with --from {run}.")
+    say(f"{run} has no checkpoint yet, so the run starts from step 0")
     return None
 
 

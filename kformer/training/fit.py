@@ -15,12 +15,11 @@ from kformer.backend.compiling import is_out_of_memory
 from kformer.backend.devices import Devices, find_devices, join_cluster, warn_of_unused_gpu
 from kformer.backend.lanes import open_lanes
 from kformer.config import Settings, flatten
-from kformer.messages import KformerError, say
+from kformer.messages import KformerError
 from kformer.text.corpus import CorpusSource, read_corpus
 from kformer.training import checkpoints, resolving, run_folder
 from kformer.training.data import prepare
 from kformer.training.run import Run
-from kformer.training.state import RunState
 from kformer.translator import Translator
 
 StrPath = str | os.PathLike[str]
@@ -65,25 +64,20 @@ def train(
     devices = find_devices(lanes=open_lanes())
     warn_of_unused_gpu(devices)
 
-    first = devices.process == 0
-    with run_folder.claim(out, resume) if first else contextlib.nullcontext(), _explaining_memory_errors():
-        checkpoint = checkpoints.find_newest(out, set_aside=first) if resume else None
-        if resume and not checkpoint:
-            say(f"{out} has no checkpoint yet, so the run starts from step 0")
-        source = checkpoint.path if checkpoint else from_model
-        initial = folder.read(source) if source else None
-        parent = initial.model.config if initial and from_model else None
-        chosen = resolving.resolve(preset, config, flags, checkpoint.state.settings if checkpoint else None, parent)
-        _refuse_unsound(chosen, devices)
-
-        data = prepare(training_corpus, valid_corpus, chosen, initial.tokenizer if initial else None)
-        state = RunState(settings=chosen, fingerprints=data.fingerprints)
-        if checkpoint:
-            resolving.refuse_changed_data(checkpoint.state.fingerprints, data.fingerprints)
-            state = checkpoint.state.model_copy(update={"settings": chosen})
+    with contextlib.ExitStack() as held, _explaining_memory_errors():
+        with devices.failing_together():
+            if devices.process == 0:
+                held.enter_context(run_folder.claim(out, resume))
+            checkpoint = checkpoints.find_newest(out, set_aside=devices.process == 0) if resume else None
+            origin = checkpoint.path if checkpoint else from_model
+            initial = folder.read(origin) if origin else None
+            parent = initial.model.config if initial and from_model else None
+            chosen = resolving.resolve(preset, config, flags, checkpoint.state.settings if checkpoint else None, parent)
+            _refuse_unsound(chosen, devices)
+            data = prepare(training_corpus, valid_corpus, chosen, initial.tokenizer if initial else None)
+            state = resolving.starting_state(chosen, data.fingerprints, checkpoint.state if checkpoint else None)
         devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
-        model, path = initial.model if initial else None, checkpoint.path if checkpoint else None
-        return Run(out, data, state, devices, started, model, path, list(callbacks)).execute()
+        return Run(out, data, state, devices, started, initial, checkpoint, list(callbacks)).execute()
 
 
 def _as_arguments(valid: Any) -> Sequence[CorpusSource]:

@@ -27,6 +27,8 @@ class Keeper:
         self.translator = Translator(*copy)
         self._validator = Validator(self.translator, validation)
         self._saved_batches = state.batches
+        if not all((run / name).exists() for name in folder.FILES):  # the best was moved away, so find a new one
+            state.validations.clear()
         self.log = Log(run, state.step, state.settings.training.tensorboard)
 
     @property

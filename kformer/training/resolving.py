@@ -7,6 +7,7 @@ from typing import Any
 from kformer.config import ModelConfig, Settings, flatten
 from kformer.messages import KformerError
 from kformer.presets import preset_values, read_recipe
+from kformer.training.state import RunState
 
 _LIMITS = ("training.steps", "training.minutes")
 
@@ -52,13 +53,16 @@ def resolve(
     return settings
 
 
-def refuse_changed_data(resumed: dict[str, str], now: dict[str, str]) -> None:
-    for name in now:
-        if now[name] != resumed[name]:
+def starting_state(settings: Settings, fingerprints: dict[str, str], resumed: RunState | None) -> RunState:
+    if not resumed:
+        return RunState(settings=settings, fingerprints=fingerprints)
+    for name, fingerprint in fingerprints.items():
+        if fingerprint != resumed.fingerprints[name]:
             raise KformerError(
                 f"Cannot resume, as the {name} data is not what this run began with; give the same corpus, "
                 "or train into a new --out with --from."
             )
+    return resumed.model_copy(update={"settings": settings})
 
 
 def _refuse_another_shape(settings: Settings, parent: ModelConfig) -> None:

@@ -35,8 +35,8 @@ class Run:
     state: RunState
     devices: Devices
     started: float
-    initial: Transformer | None  # whose weights to start from
-    checkpoint: Path | None  # whose optimiser and seeds to start from
+    initial: folder.Stored | None  # whose weights to start from
+    checkpoint: checkpoints.Checkpoint | None  # whose optimiser and seeds to start from
     callbacks: Sequence[keras.callbacks.Callback]
 
     def execute(self) -> Translator:
@@ -45,7 +45,7 @@ class Run:
         random.seed(settings.training.seed)  # Keras seeds layers from it; `set_random_seed` would import TensorFlow
         copy = folder.Stored(Transformer(config), tokenizer, settings.decoding)
         if self.initial:
-            copy.model.set_weights(self.initial.get_weights())
+            copy.model.set_weights(self.initial.model.get_weights())
         say(f"training {copy.model.count_params():,} parameters with {self.devices}")
 
         keeper = Keeper(self.out, copy, self.data.validation, self.state) if self.devices.process == 0 else None
@@ -81,7 +81,7 @@ class Run:
             train_in_lanes(model, self.devices.lanes)
         model.optimizer.build(model.trainable_variables)
         if self.checkpoint:
-            checkpoints.restore_training_state(self.checkpoint, model)
+            checkpoints.restore_training_state(self.checkpoint.path, model)
             say(f"resumed from step {self.state.step}")
         return model
 
@@ -105,6 +105,7 @@ class Run:
                 shuffle=False,
                 verbose=0,
             )
-        if supervisor.failure:
-            raise supervisor.failure
+        with self.devices.failing_together():
+            if supervisor.failure:
+                raise supervisor.failure
         say(f"stopped at step {self.state.step}: {supervisor.reason_to_stop() or 'asked to'}")

@@ -15,7 +15,8 @@ from kformer.training import checkpoints
 @contextlib.contextmanager
 def claim(run: Path, resume: bool) -> Iterator[None]:
     """Hold the folder for this process. The system releases the lock however the process ends."""
-    if run.exists() and not run.is_dir():
+    existed = run.exists()
+    if existed and not run.is_dir():
         raise KformerError(f"{run} is a file; give --out a folder.")
     with explaining_write_errors(run):
         run.mkdir(parents=True, exist_ok=True)
@@ -30,14 +31,18 @@ def claim(run: Path, resume: bool) -> Iterator[None]:
         _refuse_to_overwrite(run, resume)
         for leftover in (*run.glob(f"{STAGING}*"), *run.glob(f"{checkpoints.CHECKPOINTS}/{STAGING}*")):
             shutil.rmtree(leftover, ignore_errors=True)
-        yield
+        try:
+            yield
+        finally:
+            if not existed and [path.name for path in run.glob("*")] == [".lock"]:  # it never got as far as training
+                shutil.rmtree(run, ignore_errors=True)
 
 
 def _refuse_to_overwrite(run: Path, resume: bool) -> None:
     if checkpoints.steps(run):
         if not resume:
             raise KformerError(f"{run} already holds a run; add --resume to continue it, or choose another --out.")
-    elif any((run / name).exists() for name in (folder.CONFIG, folder.TOKENIZER, folder.WEIGHTS)):
+    elif any((run / name).exists() for name in folder.FILES):
         raise KformerError(
             f"{run} already holds a model, with no checkpoint to resume; choose another --out, "
             f"and add --from {run} to train that model further."

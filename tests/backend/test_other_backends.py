@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.helpers import HELD_OUT, TRAINING, python, serve
+from tests.helpers import HELD_OUT, TRAINING, python, serve, weights_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("backend", ["jax", "torch"])]
 
@@ -30,3 +30,18 @@ assert "tensorflow" not in sys.modules
     translation, version = python("-c", code, env={"KERAS_BACKEND": backend}, cwd=tmp_path)[0].splitlines()
     assert version == "serving/1"
     assert serve(tmp_path / version, [TRAINING[0][0]])["translation"] == [translation]
+
+
+def test_every_backend_takes_the_same_steps(backend, trained, tmp_path):
+    code = """
+import sys, keras, kformer
+from tests.helpers import TRAINING
+translator = kformer.load(sys.argv[1])
+translator.model.compile(keras.optimizers.SGD(0.1), kformer.SmoothedCrossEntropy())
+translator.model.fit(kformer.batches(TRAINING[:20], translator.tokenizer), epochs=4, shuffle=False, verbose=0)
+kformer.save(translator.model, translator.tokenizer, sys.argv[2])
+"""
+    for name in ("tensorflow", backend):
+        python("-c", code, trained, tmp_path / name, env={"KERAS_BACKEND": name})
+    assert np.abs(weights_of(tmp_path / backend) - weights_of(trained)).max() > 1e-3
+    np.testing.assert_allclose(weights_of(tmp_path / backend), weights_of(tmp_path / "tensorflow"), atol=1e-4)

@@ -76,7 +76,7 @@ def test_a_mistake_gets_one_sentence(here, trained, tmp_path, monkeypatch, argum
     monkeypatch.chdir(tmp_path)
     write_corpus(tmp_path, TRAINING[:50])
     status, out, err = here(*(part.format(model=trained) for part in arguments.split()))
-    assert status == 1 and not out
+    assert status == 1 and not out and not (tmp_path / "run").exists()
     assert len(err.splitlines()) == 1 and mention in err
 
 

@@ -121,3 +121,9 @@ def test_a_newer_checkpoint_is_not_taken_for_a_damaged_one(run):
     (run / "checkpoints/step-400/manifest.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(kformer.KformerError, match="upgrade kformer"):
         checkpoints.find_newest(run, set_aside=True)
+
+
+def test_resuming_after_the_model_was_moved_away_makes_a_new_one(run):
+    (run / "model.weights.h5").unlink()
+    shutil.rmtree(run / "checkpoints/step-400")
+    assert kformer.train(TRAINING, out=run, resume=True, steps=375).evaluate(HELD_OUT).bleu > 50

@@ -1,4 +1,4 @@
-"""`kformer.train` as users get it, with its own batching and bookkeeping. It cuts the same pairs into the same batches."""
+"""`kformer.train` as users get it, with its own batching and bookkeeping, on the pairs of the same batches."""
 
 import keras
 from turns import FOLDER, JOB, step_done

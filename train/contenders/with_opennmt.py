@@ -1,15 +1,11 @@
-"""The same model in OpenNMT-tf, through its own training loop."""
+"""The same model in OpenNMT-tf, through its own training loop. oneDNN on and the default threads are its fastest."""
 
 import itertools
-import os
 
 import opennmt
 import tensorflow as tf
 from opennmt.training import Trainer
 from turns import ADAM, BATCHES, FOLDER, MODEL, step_done
-
-tf.config.threading.set_intra_op_parallelism_threads(int(os.environ.get("INTRA", 0)))
-tf.config.threading.set_inter_op_parallelism_threads(int(os.environ.get("INTER", 0)))
 
 vocabulary = FOLDER / "opennmt.vocab"
 vocabulary.write_text("".join(f"{i}\n" for i in range(MODEL["vocab_size"] - 1)))  # it adds an unknown token

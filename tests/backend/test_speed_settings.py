@@ -1,0 +1,53 @@
+"""The faster training step against Keras's own, and the settings that reach the whole process."""
+
+import keras
+import numpy as np
+import pytest
+
+import kformer
+from kformer.backend import allocator, lanes
+from kformer.backend.adam import FusedAdam
+from kformer.text.batching import BatchStream, Layout
+from kformer.text.encoded import EncodedPairs
+from tests.helpers import TRAINING, python, random_model
+
+
+def test_lanes_and_fused_adam_train_as_keras_does(tokenizer):
+    stream = BatchStream(EncodedPairs(TRAINING[:9], tokenizer), 1000, 0, Layout(devices=2))
+    results = []
+    for adam in (FusedAdam, keras.optimizers.Adam):
+        model = random_model(vocab_size=len(tokenizer), dropout=0, decoder_layers=1)
+        model.compile(
+            adam(kformer.WarmupSchedule(16, 2, 0.01), beta_2=0.98, epsilon=1e-3), kformer.SmoothedCrossEntropy()
+        )
+        if adam is FusedAdam:
+            lanes.train_in_lanes(model, 2)
+        losses = [model.train_on_batch(*stream[0]) for _ in range(4)]
+        results.append(np.concatenate([losses, *(weight.ravel() for weight in model.get_weights())]))
+    np.testing.assert_allclose(*results, atol=1e-5)
+
+
+def test_lanes_open_only_when_asked():
+    code = """
+import os, kformer, tensorflow as tf
+from kformer.backend import lanes
+lanes._cores, threads = lambda: 2, tf.config.threading.get_intra_op_parallelism_threads
+kformer.train
+os.environ["KFORMER_LANES"] = "0"
+print(lanes.open_lanes(), threads())
+del os.environ["KFORMER_LANES"]
+print(lanes.open_lanes(), threads(), int(tf.ones(()) + 1), lanes.open_lanes())
+"""
+    assert python("-c", code, env={"CUDA_VISIBLE_DEVICES": ""})[0] == "1 0\n2 1 2 2\n"
+
+
+@pytest.mark.parametrize(("libc", "switch", "calls"), [("glibc", "", 3), ("glibc", "0", 0), ("", "", 0)])
+def test_the_allocator_is_tuned_only_on_glibc_and_can_be_left_alone(monkeypatch, libc, switch, calls):
+    made = []
+    monkeypatch.setenv("KFORMER_TUNE_ALLOCATOR", switch)
+    monkeypatch.setattr(allocator.platform, "libc_ver", lambda: (libc, ""))
+    monkeypatch.setattr(
+        allocator.ctypes, "CDLL", lambda _: type("Libc", (), {"mallopt": lambda *call: made.append(call)})
+    )
+    allocator.keep_freed_memory()
+    assert len(made) == calls
