@@ -1,7 +1,6 @@
 """Handing batches to `fit` in the form that each backend needs."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -15,33 +14,38 @@ def as_dataset(batch_at: Callable[[int], Any], epoch_length: int | None) -> Any:
         return _Batches(batch_at, epoch_length)
     import tensorflow as tf
 
-    # From a PyDataset, TensorFlow would take the lengths of the first two batches for those of all.
-    signature = keras.tree.map_structure(lambda x: tf.TensorSpec((None, None), x.dtype), batch_at(0))
+    # From a PyDataset, TensorFlow would take the lengths of the first two batches for those of all. And
+    # `from_generator` tells glibc to give freed memory back at once, which undoes `keep_freed_memory`.
+    example, fetch = batch_at(0), _in_epochs(batch_at, epoch_length) if epoch_length else batch_at
+    dtypes = [x.dtype for x in tf.nest.flatten(example)]
+
+    def batch(n: tf.Tensor) -> Any:
+        parts = tf.numpy_function(lambda n: tf.nest.flatten(fetch(int(n))), [n], dtypes)
+        return tf.nest.pack_sequence_as(example, [tf.ensure_shape(part, (None, None)) for part in parts])
+
+    dataset = tf.data.Dataset.range(epoch_length or 2**62).map(tf.autograph.experimental.do_not_convert(batch))
     if not epoch_length:
-        endless = tf.data.Dataset.from_generator(lambda: map(batch_at, itertools.count()), output_signature=signature)
-        return endless.prefetch(2)
-    dataset = tf.data.Dataset.from_generator(_epochs(batch_at, epoch_length), output_signature=signature)
+        return dataset.prefetch(2)
     options = tf.data.Options()
     options.autotune.enabled = False  # it would read further ahead
-    return dataset.apply(tf.data.experimental.assert_cardinality(epoch_length)).with_options(options)
+    return dataset.with_options(options)
 
 
-def _epochs(batch_at: Callable[[int], Any], length: int) -> Callable[[], Iterator[Any]]:
+def _in_epochs(batch_at: Callable[[int], Any], length: int) -> Callable[[int], Any]:
     """Under a strategy Keras first peeks at a few batches, which must not put it an epoch ahead of one device.
 
     So only an epoch that is read to its end counts, and one so short that a peek could do that is just repeated.
     """
     done = 0
 
-    def next_epoch() -> Iterator[Any]:
+    def batch_in_epoch(n: int) -> Any:
         nonlocal done
-        numbers = range(done, done + length)
-        for n in numbers:
-            if n == numbers[-1] and length > _PEEK:
-                done = numbers.stop
-            yield batch_at(n)
+        batch = batch_at(done + n)
+        if n == length - 1 and length > _PEEK:
+            done += length
+        return batch
 
-    return next_epoch
+    return batch_in_epoch
 
 
 class _Batches(keras.utils.PyDataset):

@@ -1,6 +1,5 @@
 """The same model from keras-nlp's layers. XLA is left off, as it is slower on a CPU."""
 
-import itertools
 from typing import Any
 
 import keras
@@ -46,11 +45,14 @@ def smoothed(labels: Any, logits: Any) -> Any:
     return keras.losses.categorical_crossentropy(one_hot, logits, from_logits=True, label_smoothing=0.1)
 
 
-ids = tf.TensorSpec((None, None), tf.int32)
-dataset = tf.data.Dataset.from_generator(
-    lambda: (((a, b), labels, labels > 0) for a, b, labels in itertools.cycle(BATCHES)),
-    output_signature=((ids, ids), ids, tf.TensorSpec((None, None), tf.float32)),
-)
+def batch(n: Any) -> Any:
+    a, b, labels = (tf.ensure_shape(side[n].to_tensor(), (None, None)) for side in SIDES)
+    return (a, b), labels, tf.cast(labels > 0, tf.float32)
+
+
+# Not `from_generator`, which sets glibc's allocator so that training is slower.
+SIDES = [tf.ragged.constant([one[i].tolist() for one in BATCHES]) for i in range(3)]
+dataset = tf.data.Dataset.range(len(BATCHES)).repeat().map(batch)
 model.compile(keras.optimizers.Adam(**ADAM), smoothed)
 turns = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: step_done())
 model.fit(dataset.prefetch(2), callbacks=[turns], shuffle=False, verbose=0)
