@@ -72,9 +72,13 @@ class TrainingConfig(_Section):
     seed: int = Field(default=0, ge=0, lt=2**31)
     batch_tokens: PositiveInt = 1536
     accumulate: PositiveInt = 1
+    optimizer: Literal["adam", "muon"] = "adam"
+    schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     warmup_steps: PositiveInt = 4000
     learning_rate: PositiveFloat | None = None
+    weight_decay: float = Field(default=0.0, ge=0, le=1)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    r_drop: float = Field(default=0.0, ge=0)
     clip_norm: PositiveFloat | None = None
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     valid_steps: PositiveInt = 500

@@ -3,10 +3,12 @@
 import fcntl
 import os
 import shutil
+import signal
 
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
 
 
 def made_once(tmp_path_factory, name, make):
@@ -36,6 +38,7 @@ def trained(tmp_path_factory):
     from tests.helpers import TRAINING
 
     settings = {
+        "model.norm": "pre",
         "model": {"vocab_size": 700, "d_model": 48, "d_ff": 96, "encoder_layers": 1, "decoder_layers": 1, "dropout": 0},
         "training": {"batch_tokens": 768, "learning_rate": 0.01, "warmup_steps": 60, "valid_steps": 200},
         "training.checkpoint_steps": 25,
@@ -43,7 +46,9 @@ def trained(tmp_path_factory):
         "data.held_out": 50,
     }
     return made_once(
-        tmp_path_factory, "trained", lambda out: kformer.train(TRAINING, out=out, steps=400, settings=settings)
+        tmp_path_factory,
+        "trained",
+        lambda out: kformer.train(TRAINING, out=out, preset="paper-small", steps=400, settings=settings),
     )
 
 

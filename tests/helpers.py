@@ -17,6 +17,7 @@ TRAINING, HELD_OUT = PAIRS[:4000], PAIRS[4000:]
 SHAPE = {"d_model": 16, "d_ff": 32, "heads": 2, "encoder_layers": 1, "decoder_layers": 1}
 TINY = {f"model.{name}": value for name, value in SHAPE.items()} | {
     "model.vocab_size": 400,
+    "model.dropout": 0.1,
     "training.batch_tokens": 256,
     "training.warmup_steps": 10,
     "decoding.extra_length": 2,

@@ -7,6 +7,7 @@ from kformer import KformerError, ModelConfig
 from kformer.config import Settings
 from kformer.presets import PRESETS, parse_assignments
 from kformer.training.resolving import resolve
+from kformer.training.suiting import Workload
 
 ROOT = Path(__file__).parent.parent
 
@@ -39,6 +40,8 @@ def test_the_papers_presets_use_its_recipe(preset):
     settings = fresh(preset)
     training, decoding = settings.training, settings.decoding
     assert (settings.model.norm, training.learning_rate, training.warmup_steps) == ("post", None, 4000)
+    assert (training.optimizer, training.schedule, training.weight_decay) == ("adam", "inverse_sqrt", 0)
+    assert resolve(preset, None, {"training.steps": 9}, None, None, Workload(300, 9000, True)).model == settings.model
     assert (training.label_smoothing, training.clip_norm, training.patience) == (0.1, None, 0)
     assert (decoding.beam_size, decoding.length_penalty, decoding.extra_length) == (4, 0.6, 50)
     assert preset == "paper-small" or training.batch_tokens * training.accumulate == 25_000

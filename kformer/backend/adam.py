@@ -6,16 +6,14 @@ import keras
 from keras import ops
 
 
-def adam_class() -> type[keras.optimizers.Adam]:
-    """jax fuses Keras's own Adam, and Keras has a special one for torch."""
-    return FusedAdam if keras.backend.backend() == "tensorflow" else keras.optimizers.Adam
-
-
 @keras.saving.register_keras_serializable("kformer")
 class FusedAdam(keras.optimizers.Adam):
     """Keras's Adam takes some 25 TensorFlow operations for each weight, more than the rest of a step together."""
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        if keras.backend.backend() != "tensorflow":
+            super().update_step(gradient, variable, learning_rate)
+            return
         import tensorflow as tf
 
         index, step = self._get_variable_index(variable), ops.cast(self.iterations + 1, "float32")
@@ -31,3 +29,8 @@ class FusedAdam(keras.optimizers.Adam):
             epsilon=self.epsilon,
             grad=gradient,
         )
+
+
+def adam_class() -> type[keras.optimizers.Adam]:
+    """On torch Keras swaps its own class, but no subclass, for one that updates all weights at once."""
+    return keras.optimizers.Adam if keras.backend.backend() == "torch" else FusedAdam

@@ -27,6 +27,10 @@ class Devices:
     def on_cpu(self) -> bool:
         return "cpu" in self.names[0].lower()
 
+    @property
+    def is_tensorflow_on_one_cpu(self) -> bool:
+        return keras.backend.backend() == "tensorflow" and self.on_cpu and len(self.names) == 1
+
     def __str__(self) -> str:
         processes = f" in {self.processes} processes" if self.processes > 1 else ""
         return f"{keras.backend.backend()} on {', '.join(self.names)}{processes}"
@@ -47,11 +51,15 @@ class Devices:
 
     def any_process(self, flag: bool) -> bool:
         """Whether any process holds `flag`. All must ask at the same step."""
+        return not self.least(not flag)
+
+    def least(self, number: int) -> int:
+        """The least of all processes' `number`."""
         if self.processes == 1:
-            return flag
+            return number
         from jax.experimental import multihost_utils
 
-        return bool(multihost_utils.process_allgather(np.asarray(flag)).any())
+        return int(multihost_utils.process_allgather(np.int32(number)).min())
 
     @contextlib.contextmanager
     def failing_together(self) -> Iterator[None]:

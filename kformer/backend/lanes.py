@@ -33,16 +33,15 @@ def open_lanes() -> int:
     return cores
 
 
-def train_in_lanes(model: keras.Model, lanes: int) -> None:
-    """Give a compiled model Keras's training step, on `lanes` independent shares of the rows.
+def train_in_lanes(model: keras.Model, lanes: int, loss_of: Callable[..., Any]) -> None:
+    """Give a compiled model Keras's training step, with `loss_of` on `lanes` independent shares of the rows.
 
     The token weights add up to one over the whole batch, so the shares' losses simply add.
     """
     import tensorflow as tf
 
     def lane_loss(batch: Any, lane: int) -> Any:
-        inputs, labels, weights = tf.nest.map_structure(lambda x: x[lane::lanes], batch)
-        return model.compute_loss(inputs, labels, model(inputs, training=True), weights)
+        return loss_of(*tf.nest.map_structure(lambda x: tf.split(x, lanes)[lane], batch))
 
     def train_step(batch: Any) -> dict[str, Any]:
         with tf.GradientTape() as tape:

@@ -5,15 +5,24 @@ import importlib.util
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 
 from kformer.messages import KformerError
 
 BACKENDS = ("tensorflow", "jax", "torch")
+_began: float | None = None
+
+
+def command_began() -> float:
+    """When the command line began its slow imports, which count against a time budget; in a program, now."""
+    return _began or time.monotonic()
 
 
 def start(backend: str | None = None) -> None:
     """Import Keras on `backend`, or on the one that `KERAS_BACKEND` or Keras's own settings name."""
+    global _began
+    _began = time.monotonic()
     backend = backend or os.environ.get("KERAS_BACKEND")
     if backend:
         if backend not in BACKENDS:

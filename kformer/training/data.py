@@ -4,13 +4,13 @@ import hashlib
 import itertools
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 
-from kformer.config import Settings
+from kformer.config import DataConfig, Settings
 from kformer.files import explaining_write_errors
 from kformer.messages import KformerError, say, warn
 from kformer.text.corpus import Corpus, Pair
@@ -23,32 +23,41 @@ _HELD_OUT_SHARE = 20  # at most one source in this many is held out
 
 @dataclass(frozen=True)
 class Data:
+    settings: Settings
     tokenizer: Tokenizer
     training: EncodedPairs
     validation: list[Pair]
     fingerprints: dict[str, str]  # by which a resumed run knows its own data
 
 
-def prepare(corpus: Corpus, valid: Corpus | None, settings: Settings, tokenizer: Tokenizer | None) -> Data:
-    """The pairs go to a temporary file as they are read, so that an iterator needs to yield them only once."""
+def prepare(
+    corpus: Corpus,
+    valid: Corpus | None,
+    config: DataConfig,
+    settings_for: Callable[[int, int], Settings],
+    tokenizer: Tokenizer | None,
+) -> Data:
+    """`settings_for` is told the number of pairs and the bytes of a side, before a vocabulary is learnt.
+
+    The pairs go to a temporary file as they are read, so that an iterator needs to yield them only once.
+    """
     validation = _read_validation(valid) if valid else None
     with explaining_write_errors(f"{tempfile.gettempdir()} (TMPDIR)"), tempfile.TemporaryFile() as spool:
-        sources, fingerprint = _spool(corpus, settings, spool)
+        sources, fingerprint = _spool(corpus, config, spool)
+        settings = settings_for(len(sources), spool.tell() // 2)
         trained = np.ones(len(sources), bool)
         if validation is None:
-            trained, held_out = _hold_out(sources, settings.data.held_out)
+            trained, held_out = _hold_out(sources, config.held_out)
             validation = list(_unspool(spool, held_out))
         if tokenizer is None:
-            tokenizer = Tokenizer.train(
-                _unspool(spool, trained), settings.model.vocab_size, settings.data.vocabulary_sample
-            )
+            tokenizer = Tokenizer.train(_unspool(spool, trained), settings.model.vocab_size, config.vocabulary_sample)
         training = EncodedPairs(_unspool(spool, trained), tokenizer)
     say(
         f"{len(training):,} training pairs with {training.lengths[:, 1].sum():,} target tokens, "
         f"{len(validation):,} validation pairs, {len(tokenizer):,} pieces"
     )
     valid_fingerprint = hashlib.sha256(b"".join(map(_line, validation))).hexdigest()
-    return Data(tokenizer, training, validation, {"training": fingerprint, "validation": valid_fingerprint})
+    return Data(settings, tokenizer, training, validation, {"training": fingerprint, "validation": valid_fingerprint})
 
 
 def _read_validation(valid: Corpus) -> list[Pair]:
@@ -60,7 +69,7 @@ def _read_validation(valid: Corpus) -> list[Pair]:
     return pairs
 
 
-def _spool(corpus: Corpus, settings: Settings, spool: IO[bytes]) -> tuple[np.ndarray, str]:
+def _spool(corpus: Corpus, config: DataConfig, spool: IO[bytes]) -> tuple[np.ndarray, str]:
     """Write the pairs that training keeps. Gives a checksum of each source, and a fingerprint of them all."""
     report, digest = Report(), hashlib.sha256()
 
@@ -70,7 +79,7 @@ def _spool(corpus: Corpus, settings: Settings, spool: IO[bytes]) -> tuple[np.nda
         digest.update(line)
         return zlib.crc32(line[: line.index(b"\t")])
 
-    sources = np.fromiter(map(write, keep_pairs(corpus, settings.data, report)), np.uint32)
+    sources = np.fromiter(map(write, keep_pairs(corpus, config, report)), np.uint32)
     for line in report.summary():
         say(line)
     return sources, digest.hexdigest()

@@ -28,8 +28,15 @@ def batches(pairs: Iterable[Sequence[str]], tokenizer: Tokenizer, batch_tokens: 
     return as_dataset(lambda n: _shard(stream[n], devices), stream.batches_per_pass)
 
 
-def endless_batches(stream: BatchStream, first: int, devices: Devices) -> Any:
-    return as_dataset(lambda n: _shard(stream[first + n], devices), None)
+def endless_batches(stream: BatchStream, first: int, devices: Devices, twice: bool) -> Any:
+    """With `twice`, as R-Drop needs, each row is followed by its copy."""
+
+    def batch_at(n: int) -> Batch:
+        batch = _shard(stream[first + n], devices)
+        inputs, labels, weights = keras.tree.map_structure(lambda x: np.repeat(x, 1 + twice, axis=0), batch)
+        return inputs, labels, weights / (1 + twice)
+
+    return as_dataset(batch_at, None)
 
 
 def layout_for(devices: Devices) -> Layout:

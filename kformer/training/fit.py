@@ -1,8 +1,8 @@
 """`kformer.train`: from a corpus to a translator."""
 
 import contextlib
+import functools
 import os
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,14 @@ from kformer.backend.allocator import keep_freed_memory
 from kformer.backend.compiling import is_out_of_memory
 from kformer.backend.devices import Devices, find_devices, join_cluster, warn_of_unused_gpu
 from kformer.backend.lanes import open_lanes
+from kformer.backend.startup import command_began
 from kformer.config import Settings, flatten
 from kformer.messages import KformerError
 from kformer.text.corpus import CorpusSource, read_corpus
 from kformer.training import checkpoints, resolving, run_folder
 from kformer.training.data import prepare
 from kformer.training.run import Run
+from kformer.training.suiting import Workload
 from kformer.translator import Translator
 
 StrPath = str | os.PathLike[str]
@@ -48,13 +50,14 @@ def train(
         preset: `default`, `medium`, `paper-small`, `base` or `big`.
         config: a TOML recipe, which overrides the preset.
         settings: values such as `{"model.dropout": 0.2}`, which override the recipe.
-        minutes, steps: when to stop, counted over all resumptions of the run.
+        minutes: the time for the whole call, over all resumptions of the run. The schedule is planned to fit.
+        steps: the number of updates. With neither limit, one is chosen from the size of the corpus.
         from_model: a model folder to fine-tune. Its vocabulary and shape are kept.
         resume: continue from the newest checkpoint in `out`, if there is one.
         columns, encoding: as for `read_corpus`.
         callbacks: Keras callbacks. An epoch is `training.valid_steps` long, and its logs hold `val_bleu`.
     """
-    started, out = time.monotonic(), Path(out)
+    started, out = command_began(), Path(out)
     given = {"training.minutes": minutes, "training.steps": steps, "training.seed": seed}
     flags = flatten(settings or {}) | {name: value for name, value in given.items() if value is not None}
     training_corpus = read_corpus(*corpus, columns=columns, encoding=encoding)
@@ -72,10 +75,17 @@ def train(
             origin = checkpoint.path if checkpoint else from_model
             initial = folder.read(origin) if origin else None
             parent = initial.model.config if initial and from_model else None
-            chosen = resolving.resolve(preset, config, flags, checkpoint.state.settings if checkpoint else None, parent)
-            _refuse_unsound(chosen, devices)
-            data = prepare(training_corpus, valid_corpus, chosen, initial.tokenizer if initial else None)
-            state = resolving.starting_state(chosen, data.fingerprints, checkpoint.state if checkpoint else None)
+            resumed = checkpoint.state if checkpoint else None
+            resolve = functools.partial(resolving.resolve, preset, config, flags, resumed and resumed.settings, parent)
+            _refuse_unsound(asked := resolve(), devices)
+            data = prepare(
+                training_corpus,
+                valid_corpus,
+                asked.data,
+                lambda pairs, size: resolve(Workload(pairs, size, devices.on_cpu)),
+                initial.tokenizer if initial else None,
+            )
+            state = resolving.starting_state(data.settings, data.fingerprints, resumed)
         devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
         return Run(out, data, state, devices, started, initial, checkpoint, list(callbacks)).execute()
 

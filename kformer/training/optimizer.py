@@ -10,16 +10,27 @@ from kformer.backend import replicas
 from kformer.backend.adam import adam_class
 from kformer.config import Settings
 from kformer.layers.base import Tensor
-from kformer.training.schedule import WarmupSchedule
+from kformer.training.budget import UNPLANNED
+from kformer.training.muon import Muon
+from kformer.training.schedule import LinearSchedule, WarmupSchedule
 
 
-def make_optimizer(settings: Settings) -> keras.optimizers.Optimizer:
+def make_optimizer(settings: Settings, weights: Sequence[keras.Variable]) -> tuple[Any, keras.Variable]:
+    """The optimiser, and its variable for the run's last step, at which a linear schedule ends."""
     training = settings.training
     schedule = WarmupSchedule(settings.model.d_model, training.warmup_steps, training.learning_rate)
-    adam = adam_class()(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9)
-    if training.accumulate == 1 and training.clip_norm is None:
-        return adam
-    return WholeUpdate(adam, training.accumulate, training.clip_norm)
+    if training.schedule == "linear":
+        peak = training.learning_rate or (settings.model.d_model * training.warmup_steps) ** -0.5
+        schedule = LinearSchedule(peak, training.warmup_steps, UNPLANNED)
+    kind = Muon if training.optimizer == "muon" else adam_class()
+    optimizer = kind(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9, weight_decay=training.weight_decay or None)
+    optimizer.exclude_from_weight_decay([weight for weight in weights if weight.ndim < 2])
+    # Only the optimiser's own variables reach a compiled step on jax, every replica, and a checkpoint.
+    last_step = optimizer.add_variable((), keras.initializers.Constant(UNPLANNED), "int32", name="last_step")
+    schedule.last_step = last_step
+    if training.accumulate > 1 or training.clip_norm is not None:
+        optimizer = WholeUpdate(optimizer, training.accumulate, training.clip_norm)
+    return optimizer, last_step
 
 
 @keras.saving.register_keras_serializable("kformer")

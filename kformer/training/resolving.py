@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from kformer.config import ModelConfig, Settings, flatten
-from kformer.messages import KformerError
+from kformer.messages import KformerError, say
 from kformer.presets import preset_values, read_recipe
+from kformer.training import suiting
 from kformer.training.state import RunState
 
 _LIMITS = ("training.steps", "training.minutes")
 
-# These change no update, so a resumed run may change them.
+# A resumed run may change these. None changes an update, except that a new limit moves the end of a linear schedule.
 _FREE_ON_RESUME = (
     *_LIMITS,
     "training.patience",
@@ -30,20 +31,32 @@ def resolve(
     flags: Mapping[str, Any],
     resumed: Settings | None,
     parent: ModelConfig | None,
+    workload: suiting.Workload | None = None,
 ) -> Settings:
-    """Later layers win: the resumed run or the default, the preset, the model to fine-tune, the recipe, the flags."""
+    """Later layers win: the resumed run or the default, the preset, the model to fine-tune, the recipe, the flags.
+
+    Once the `workload` is known, what suits it goes under the recipe and the flags.
+    """
     written = read_recipe(recipe) if recipe else {}
     named_in_recipe = written.pop("preset", None)
     preset = preset or named_in_recipe or (None if resumed else "default")
-    layers = [preset_values(preset) if preset else {}, {"model": parent.model_dump()} if parent else {}, written, flags]
+    values = preset_values(preset) if preset else {}
+    if resumed and preset == "default":  # what suited the run at its start stays
+        values = {name: value for name, value in values.items() if name not in suiting.NAMES}
+    below, above = [values, {"model": parent.model_dump()} if parent else {}], [written, flags]
+    settings = _stack(resumed or Settings(), *below, *above)
 
-    values: dict[str, Any] = {}
-    for layer in map(flatten, layers):
-        if any(limit in layer for limit in _LIMITS):  # `--minutes 5` replaces a recipe's steps, and the reverse
-            values |= dict.fromkeys(_LIMITS)
-        values |= layer
-    settings = (resumed or Settings()).replace(values)
+    if workload and not resumed:
+        suited = suiting.suit(workload, settings.training, bool(parent)) if preset == "default" else {}
+        settings = _stack(Settings(), *below, suited, *above)
+        if not settings.training.steps and not settings.training.minutes:
+            suited = suited | {"training.steps": suiting.default_steps(workload, settings.training)}
+            settings = settings.replace({"training.steps": suited["training.steps"]})
+        if chosen := [f"{name}={value}" for name, value in suited.items() if settings.flat()[name] == value]:
+            say(f"chosen for {workload.pairs:,} pairs and the length of this run: {', '.join(chosen)}")
 
+    if resumed and not settings.training.steps and not settings.training.minutes:
+        settings = settings.replace({limit: resumed.flat()[limit] for limit in _LIMITS})
     if parent:
         _refuse_another_shape(settings, parent)
     if resumed and (changed := _differences(resumed, settings, _FREE_ON_RESUME)):
@@ -51,6 +64,15 @@ def resolve(
             f"Cannot resume with changed settings: {changed}; restore them, or train into a new --out with --from."
         )
     return settings
+
+
+def _stack(base: Settings, *layers: Mapping[str, Any]) -> Settings:
+    values: dict[str, Any] = {}
+    for layer in map(flatten, layers):
+        if any(limit in layer for limit in _LIMITS):  # `--minutes 5` replaces a recipe's steps, and the reverse
+            values |= dict.fromkeys(_LIMITS)
+        values |= layer
+    return base.replace(values)
 
 
 def starting_state(settings: Settings, fingerprints: dict[str, str], resumed: RunState | None) -> RunState:

@@ -17,8 +17,10 @@ from kformer.model import Transformer
 from kformer.text.batching import BatchStream
 from kformer.text.sampling import PieceSplitter
 from kformer.training import checkpoints
+from kformer.training.budget import Budget
 from kformer.training.data import Data
 from kformer.training.feeding import endless_batches, layout_for
+from kformer.training.fused_loss import fused_loss
 from kformer.training.interrupts import deferred_signals
 from kformer.training.keeper import Keeper
 from kformer.training.loss import SmoothedCrossEntropy
@@ -52,8 +54,8 @@ class Run:
         try:
             with deferred_signals() as signals:
                 with self.devices.scope():
-                    model = self._compile(config, copy.model)
-                    self._fit(model, keeper, signals)
+                    model, last_step = self._compile(config, copy.model)
+                    self._fit(model, last_step, keeper, signals)
                 interrupted = self.devices.any_process(bool(signals))
                 if not keeper:
                     copy.model.set_weights(model.get_weights())
@@ -67,7 +69,7 @@ class Run:
                 keeper.log.close()
         return keeper.translator if keeper else Translator(*copy)
 
-    def _compile(self, config: ModelConfig, initial: Transformer) -> Transformer:
+    def _compile(self, config: ModelConfig, initial: Transformer) -> tuple[Transformer, keras.Variable]:
         training = self.state.settings.training
         users_policy = keras.config.dtype_policy()
         keras.config.set_dtype_policy(training.precision)
@@ -76,28 +78,33 @@ class Run:
         finally:
             keras.config.set_dtype_policy(users_policy)
         model.set_weights(initial.get_weights())
-        model.compile(make_optimizer(self.state.settings), SmoothedCrossEntropy(training.label_smoothing))
-        if self.devices.lanes > 1:
-            train_in_lanes(model, self.devices.lanes)
+        optimizer, last_step = make_optimizer(self.state.settings, model.trainable_variables)
+        model.compile(optimizer, SmoothedCrossEntropy(training.label_smoothing))
+        if self.devices.is_tensorflow_on_one_cpu:
+            train_in_lanes(model, self.devices.lanes, fused_loss(model, training.label_smoothing, training.r_drop))
         model.optimizer.build(model.trainable_variables)
         if self.checkpoint:
             checkpoints.restore_training_state(self.checkpoint.path, model)
             say(f"resumed from step {self.state.step}")
-        return model
+        return model, last_step
 
-    def _fit(self, model: Transformer, keeper: Keeper | None, signals: list[int]) -> None:
+    def _fit(self, model: Transformer, last_step: keras.Variable, keeper: Keeper | None, signals: list[int]) -> None:
         training, rate = self.state.settings.training, self.state.settings.data.subword_sampling
         splitter = PieceSplitter(self.data.tokenizer, rate) if rate else None
         layout = layout_for(self.devices)
         stream = BatchStream(
             self.data.training, training.batch_tokens, training.seed, layout, training.accumulate, splitter
         )
-        supervisor = Supervisor(self.state, stream, self.devices, keeper, signals, self.started)
+        validation_tokens = sum(len(self.data.tokenizer.encode(target)) + 1 for _, target in self.data.validation)
+        budget = Budget(self.state, self.started, validation_tokens, self.devices, last_step)
+        supervisor = Supervisor(self.state, stream, self.devices, keeper, signals, budget)
         if keeper and keeper.has_work:  # the checkpoint was written just before a validation
             keeper.work(model)
+        if budget.plan():
+            budget.tell_schedule()
         if not self.devices.any_process(supervisor.reason_to_stop() is not None):
             model.fit(
-                endless_batches(stream, self.state.batches, self.devices),
+                endless_batches(stream, self.state.batches, self.devices, twice=training.r_drop > 0),
                 steps_per_epoch=training.valid_steps * training.accumulate,
                 initial_epoch=self.state.step // training.valid_steps,
                 epochs=sys.maxsize,  # the supervisor ends the run

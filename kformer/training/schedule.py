@@ -28,3 +28,23 @@ class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
 
     def get_config(self) -> dict[str, Any]:
         return {"d_model": self.d_model, "warmup_steps": self.warmup_steps, "peak": self.peak}
+
+
+@keras.saving.register_keras_serializable("kformer")
+class LinearSchedule(keras.optimizers.schedules.LearningRateSchedule):
+    """A linear rise to `peak`, then a linear fall that reaches zero just after `last_step`.
+
+    `last_step` may be a variable, which a run with a time budget moves as it learns its own speed.
+    """
+
+    def __init__(self, peak: float, warmup_steps: int, last_step: Tensor) -> None:
+        self.peak, self.warmup_steps, self.last_step = peak, warmup_steps, last_step
+
+    def __call__(self, step: Tensor) -> Tensor:
+        step, end = ops.cast(step, "float32") + 1, ops.cast(self.last_step, "float32") + 1
+        top = ops.minimum(float(self.warmup_steps), end / 2)  # a very short run still has its fall
+        return self.peak * ops.maximum(ops.minimum(step / top, (end - step) / (end - top)), 0.0)
+
+    def get_config(self) -> dict[str, Any]:
+        last_step = int(ops.convert_to_numpy(self.last_step))
+        return {"peak": self.peak, "warmup_steps": self.warmup_steps, "last_step": last_step}

@@ -7,14 +7,14 @@ from typing import Any
 import keras
 
 from kformer.backend.devices import Devices
-from kformer.messages import KformerError, say
+from kformer.messages import KformerError
 from kformer.text.batching import BatchStream
+from kformer.training.budget import Budget
 from kformer.training.keeper import Keeper
 from kformer.training.progress import Progress
 from kformer.training.state import RunState
 
 _LOG_STEPS = 50
-_DEFAULT_PASSES, _DEFAULT_STEPS = 20, 1000
 
 
 class Supervisor(keras.callbacks.Callback):
@@ -27,29 +27,21 @@ class Supervisor(keras.callbacks.Callback):
         devices: Devices,
         keeper: Keeper | None,
         signals: list[int],
-        started: float,
+        budget: Budget,
     ) -> None:
         super().__init__()
         self._state, self._stream, self._devices, self._keeper, self._signals = state, stream, devices, keeper, signals
         self._config = state.settings.training
-        self._zero_time = started - state.seconds
+        self._budget, self._progress = budget, Progress(budget)
         self._batch_began = 0.0
         self.failure: KformerError | None = None
-
-        self._last_step = self._config.steps
-        if not self._config.steps and not self._config.minutes:
-            passes = _DEFAULT_PASSES * stream.batches_per_pass // self._config.accumulate
-            self._last_step = max(_DEFAULT_STEPS, passes)
-            say(f"no --steps or --minutes given: training for up to {self._last_step:,} steps")
-        self._progress = Progress(self._last_step)
 
     def reason_to_stop(self) -> str | None:
         if self.failure or self._signals:
             return "interrupted"
-        if self._last_step and self._state.step >= self._last_step:
-            return f"{self._last_step:,} steps are done"
-        if self._config.minutes and self._state.seconds >= 60 * self._config.minutes:
-            return f"{self._config.minutes:g} minutes are up"
+        if self._state.step >= self._budget.last_step:
+            steps, minutes = self._config.steps, self._config.minutes
+            return f"{steps:,} steps are done" if steps and self._state.step >= steps else f"{minutes:g} minutes are up"
         if self._state.out_of_patience:
             return f"no better score in {self._config.patience} validations"
         return None
@@ -62,9 +54,13 @@ class Supervisor(keras.callbacks.Callback):
         loss = float(logs["loss"]) * self._config.accumulate
         self._progress.count(self._stream.target_tokens(self._state.batches), time.monotonic() - self._batch_began)
         self._state.batches += 1
-        self._state.seconds = time.monotonic() - self._zero_time
+        self._state.seconds = self._budget.seconds
         if self._state.batches % self._config.accumulate:
             return
+        self._budget.count_step()
+        if self._budget.plan():
+            _ = self.model  # on jax, using the model first brings its variables back from `fit`
+            self._budget.tell_schedule()
         settled = self._state.step % _LOG_STEPS == 0
         if self._keeper:
             try:
@@ -97,4 +93,7 @@ class Supervisor(keras.callbacks.Callback):
                 tokens_per_second=self._progress.tokens_per_second,
             )
         if keeper.has_work:
+            began, validations = time.monotonic(), len(self._state.validations)
             keeper.work(self.model)
+            if len(self._state.validations) > validations:
+                self._budget.count_validation(time.monotonic() - began)

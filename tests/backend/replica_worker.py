@@ -20,6 +20,7 @@ import numpy as np
 import kformer
 from kformer.backend.devices import find_devices
 from kformer.training import optimizer
+from kformer.training.muon import Muon
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model
 
 # Batches of an odd number of rows with unequal token counts, and a ragged last one.
@@ -34,7 +35,14 @@ def whole_run():
     """Plain descent shows a wrong scale of the gradient, which Adam would hide."""
     optimizer.adam_class = lambda: lambda schedule, **_: keras.optimizers.SGD(schedule, momentum=0.9)
     common = {"model.dropout": 0, "training.batch_tokens": 225, "training.learning_rate": 0.3}
-    train(**common, **{"training.clip_norm": 0.8, "training.accumulate": accumulate})
+    train(**common, **{"training.optimizer": "adam", "training.clip_norm": 0.8, "training.accumulate": accumulate})
+
+
+def muon():
+    """With a larger epsilon, or Adam would make whole steps of the rounding errors in the keys' biases."""
+    optimizer.Muon = lambda schedule, **options: Muon(schedule, **options | {"epsilon": 1e-3})
+    common = {"model.dropout": 0, "training.batch_tokens": 225, "training.weight_decay": 0.5}
+    train(**common, **{"training.learning_rate": 0.003, "training.accumulate": accumulate})
 
 
 def plain_fit():

@@ -38,6 +38,7 @@ def last_loss(run):
         ("tensorflow", "plain_fit", 1),
         ("tensorflow", "whole_run", 1),
         ("tensorflow", "whole_run", 2),
+        ("tensorflow", "muon", 1),
         ("jax", "whole_run", 2),
     ],
 )

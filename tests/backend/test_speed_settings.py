@@ -9,10 +9,11 @@ from kformer.backend import allocator, lanes
 from kformer.backend.adam import FusedAdam
 from kformer.text.batching import BatchStream, Layout
 from kformer.text.encoded import EncodedPairs
+from kformer.training.fused_loss import fused_loss
 from tests.helpers import TRAINING, python, random_model
 
 
-def test_lanes_and_fused_adam_train_as_keras_does(tokenizer):
+def test_lanes_with_the_fused_loss_and_adam_train_as_keras_does(tokenizer):
     stream = BatchStream(EncodedPairs(TRAINING[:9], tokenizer), 1000, 0, Layout(devices=2))
     results = []
     for adam in (FusedAdam, keras.optimizers.Adam):
@@ -21,7 +22,7 @@ def test_lanes_and_fused_adam_train_as_keras_does(tokenizer):
             adam(kformer.WarmupSchedule(16, 2, 0.01), beta_2=0.98, epsilon=1e-3), kformer.SmoothedCrossEntropy()
         )
         if adam is FusedAdam:
-            lanes.train_in_lanes(model, 2)
+            lanes.train_in_lanes(model, 2, fused_loss(model, 0.1))
         losses = [model.train_on_batch(*stream[0]) for _ in range(4)]
         results.append(np.concatenate([losses, *(weight.ravel() for weight in model.get_weights())]))
     np.testing.assert_allclose(*results, atol=1e-5)
@@ -39,6 +40,12 @@ del os.environ["KFORMER_LANES"]
 print(lanes.open_lanes(), threads(), int(tf.ones(()) + 1), lanes.open_lanes())
 """
     assert python("-c", code, env={"CUDA_VISIBLE_DEVICES": ""})[0] == "1 0\n2 1 2 2\n"
+
+
+def test_feeding_leaves_the_allocator_alone(tokenizer):
+    """TensorFlow's generator dataset sets glibc's trim threshold, and says so only in its log."""
+    graph = kformer.batches(TRAINING[:9], tokenizer)._as_serialized_graph().numpy()
+    assert b"MapDataset" in graph and b"GeneratorDataset" not in graph
 
 
 @pytest.mark.parametrize(("libc", "switch", "calls"), [("glibc", "", 3), ("glibc", "0", 0), ("", "", 0)])

@@ -9,7 +9,8 @@ SETTINGS = Settings().replace({"model.vocab_size": 400})
 
 
 def prepared(pairs, valid=None):
-    data = prepare(kformer.read_corpus(pairs), valid and kformer.read_corpus(valid), SETTINGS, None)
+    valid = valid and kformer.read_corpus(valid)
+    data = prepare(kformer.read_corpus(pairs), valid, SETTINGS.data, lambda *_: SETTINGS, None)
     return data, [tuple(map(data.tokenizer.decode, data.training[i])) for i in range(len(data.training))]
 
 

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import kformer
+from kformer.training.schedule import LinearSchedule
 from tests.helpers import TRAINING, numpy, random_model, tensor
 
 pytestmark = pytest.mark.every_backend
@@ -28,6 +29,13 @@ def test_schedule_is_the_papers_and_counts_from_one():
 def test_schedule_with_a_peak():
     schedule = kformer.WarmupSchedule(64, 100, peak=0.01)
     assert [float(schedule(step - 1)) for step in (50, 100, 400)] == pytest.approx([0.005, 0.01, 0.005], rel=1e-5)
+
+
+@pytest.mark.parametrize(("warmup", "last", "top"), [(10, 49, 10), (100, 9, 5)])
+def test_the_linear_schedule_joins_its_three_corners(warmup, last, top):
+    schedule, steps = LinearSchedule(0.01, warmup, last), np.arange(1, 60)
+    expected = np.interp(steps, [0, top, last + 1], [0, 0.01, 0])
+    np.testing.assert_allclose([float(schedule(step - 1)) for step in steps], expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])

@@ -2,7 +2,10 @@ import keras
 import numpy as np
 import pytest
 
-from kformer.training.optimizer import WholeUpdate
+from kformer.config import Settings
+from kformer.training.muon import orthogonalise
+from kformer.training.optimizer import WholeUpdate, make_optimizer
+from tests.helpers import numpy, random_model, tensor
 
 pytestmark = pytest.mark.every_backend
 
@@ -28,3 +31,30 @@ def test_sums_then_clips_and_counts_updates(accumulate, clip_norm):
         velocity = 0.5 * velocity - 0.5**update * gradient
         expected = expected + velocity
     np.testing.assert_allclose(model.get_weights()[0][:, 0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
+def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values(shape):
+    x = np.random.default_rng(0).normal(size=shape).astype("float32")
+    left, _, right = np.linalg.svd(x, full_matrices=False)
+    core = left.T @ numpy(orthogonalise(tensor(x))) @ right.T
+    np.testing.assert_allclose(core, np.diag(np.diag(core)), atol=1e-4)
+    np.testing.assert_allclose(np.diag(core), 1, atol=0.35)
+
+
+def test_muon_makes_the_updates_of_keras_and_decays_only_matrices():
+    values = {"optimizer": "muon", "weight_decay": 0.3, "learning_rate": 0.02, "warmup_steps": 2}
+    ours, theirs = (random_model(decoder_layers=1).trainable_variables for _ in range(2))
+    optimizer, _ = make_optimizer(Settings().replace({"training": values}), ours)
+    decays = {"weight_decay": 0.0, "adam_weight_decay": 0.0}
+    reference = keras.optimizers.Muon(adam_beta_2=0.98, epsilon=1e-9, **decays)
+    generator = np.random.default_rng(0)
+    for rate in (0.01, 0.02):
+        gradients = [tensor(generator.normal(size=weight.shape).astype("float32")) for weight in ours]
+        optimizer.apply(gradients, ours)
+        for weight in theirs:
+            weight.assign(weight * (1 - 0.3 * rate * (weight.ndim == 2)))
+        reference.learning_rate = rate
+        reference.apply(gradients, theirs)
+    for one, other in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(numpy(one), numpy(other), atol=1e-5)

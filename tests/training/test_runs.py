@@ -2,6 +2,7 @@
 
 import os
 import signal
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -29,7 +30,12 @@ def after_batch(number, action):
 
 
 def test_ctrl_c_saves_and_resuming_ends_as_an_unbroken_run(tmp_path, capsys):
-    settings = {"training.checkpoint_steps": 4, "training.valid_steps": 8, "training.accumulate": 2}
+    settings = {
+        "training.checkpoint_steps": 4,
+        "training.valid_steps": 8,
+        "training.average": 3,
+        "training.accumulate": 2,
+    }
     settings |= {"data.subword_sampling": 0.1, "training.clip_norm": 0.5}
     train(tmp_path / "whole", settings, steps=26)
     with pytest.raises(KeyboardInterrupt):
@@ -90,7 +96,29 @@ def test_fine_tuning_starts_from_the_model_and_time_ends_a_run(trained, tmp_path
     tuned = kformer.train(HELD_OUT, out=tmp_path, from_model=trained, minutes=0.001)
     assert "stopped at step 1: 0.001 minutes are up" in capsys.readouterr().err
     assert tuned.tokenizer.proto == (trained / "tokenizer.model").read_bytes()
-    assert 0 < np.abs(weights_of(tmp_path) - weights_of(trained)).max() < 1e-4  # one step of the warm-up
+    assert 0 < np.abs(weights_of(tmp_path) - weights_of(trained)).max() < 0.005  # one step, at a fine-tuning rate
+
+
+@pytest.mark.every_backend
+def test_a_time_budget_ends_the_decay_on_time_and_a_resumed_run_plans_anew(tmp_path, monkeypatch):
+    """By a clock on which a step takes a second, and later two."""
+    now, rates = [0.0], []
+    for module in ("training.budget", "training.supervisor", "backend.startup"):
+        monkeypatch.setattr(f"kformer.{module}.time", SimpleNamespace(monotonic=lambda: now[0]))
+
+    class Clock(keras.callbacks.Callback):
+        def on_train_batch_begin(self, batch, logs=None):
+            rates.append(float(self.model.optimizer.learning_rate))
+            now[0] += 1 if len(rates) <= 40 else 2
+            if len(rates) == 40:
+                signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path, {"training.learning_rate": 0.01}, minutes=2, callbacks=[Clock()])
+    now[0] += 1000  # time between the two commands does not count
+    kformer.train(TRAINING[:300], valid=HELD_OUT[:4], out=tmp_path, resume=True, callbacks=[Clock()])
+    assert 105 <= now[0] - 1000 <= 120
+    assert rates[9] == pytest.approx(0.01) and (np.diff(rates[9:]) < 0).all() and 0 < rates[-1] < 0.0003
 
 
 @pytest.mark.slow

@@ -1,0 +1,59 @@
+"""The settings that the `default` preset chooses from the size of the corpus and the length of the run."""
+
+import math
+from typing import Any, NamedTuple
+
+from kformer.config import TrainingConfig
+from kformer.presets import preset_values
+
+_BYTES_A_TOKEN = 4.5
+_TOKENS_A_MINUTE_ON_CPU, _TOKENS_A_MINUTE_ELSEWHERE = 500_000, 3_000_000  # only the order of magnitude matters
+_FEWEST_STEPS = 600
+
+# Each row holds from its number of pairs, or of passes over them, up to the next row's.
+_VOCAB_SIZE = {0: 1000, 1000: 2000, 5000: 4000, 200_000: 8000}
+_DROPOUT = {0: 0.0, 4: 0.1, 20: 0.2, 50: 0.3}
+_LARGE_PAIRS, _LARGE_TOKENS = 200_000, 100_000_000  # a run with this much of both gets the `medium` model
+_LARGE = dict(preset_values("medium").items() - preset_values("default").items())
+_FINE_TUNING = {"training.learning_rate": 0.002}
+
+NAMES = frozenset({"model.dropout", *_LARGE, *_FINE_TUNING})
+"""Every setting that may be chosen here."""
+
+
+class Workload(NamedTuple):
+    pairs: int
+    bytes_a_side: int
+    on_cpu: bool
+
+    @property
+    def tokens(self) -> float:
+        return self.bytes_a_side / _BYTES_A_TOKEN + self.pairs  # with END
+
+
+def default_steps(workload: Workload, config: TrainingConfig) -> int:
+    """For a run with no limit: 20 passes over 30,000 pairs, more over fewer, and 4 over 4 million."""
+    passes = max(3, 20 * (30_000 / workload.pairs) ** (1 / 3))
+    steps = passes * workload.tokens / (config.batch_tokens * config.accumulate)
+    return max(_FEWEST_STEPS, int(round(steps, 1 - int(math.log10(max(steps, 1))))))
+
+
+def suit(workload: Workload, config: TrainingConfig, fine_tuning: bool) -> dict[str, Any]:
+    """The more often a run sees each pair, the more it needs to be kept from learning them by heart."""
+    tokens = _tokens_to_train_on(workload, config)
+    values = {"model.dropout": _row(_DROPOUT, tokens / workload.tokens)}
+    if fine_tuning:
+        return values | _FINE_TUNING
+    if workload.pairs >= _LARGE_PAIRS and tokens >= _LARGE_TOKENS:
+        return dict(sorted(_LARGE.items())) | values
+    return {"model.vocab_size": _row(_VOCAB_SIZE, workload.pairs)} | values
+
+
+def _tokens_to_train_on(workload: Workload, config: TrainingConfig) -> float:
+    speed = _TOKENS_A_MINUTE_ON_CPU if workload.on_cpu else _TOKENS_A_MINUTE_ELSEWHERE
+    steps = config.steps or (math.inf if config.minutes else default_steps(workload, config))
+    return min(steps * config.batch_tokens * config.accumulate, (config.minutes or math.inf) * speed)
+
+
+def _row(table: dict[int, Any], amount: float) -> Any:
+    return table[max(least for least in table if least <= amount)]

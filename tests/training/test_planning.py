@@ -1,0 +1,63 @@
+"""What is chosen for a corpus, and how many steps for a time."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from kformer.backend.devices import Devices
+from kformer.config import Settings
+from kformer.training.budget import Budget
+from kformer.training.resolving import resolve
+from kformer.training.state import RunState
+from kformer.training.suiting import Workload
+
+
+def chosen(pairs, flags=None, preset=None, on_cpu=True):
+    return resolve(preset, None, flags or {}, None, None, Workload(pairs, 65 * pairs, on_cpu))
+
+
+def test_a_larger_corpus_gets_more_pieces_more_steps_and_less_dropout(capsys):
+    small, middle, large = (chosen(pairs) for pairs in (300, 30_000, 4_000_000))
+    assert small.model.vocab_size < middle.model.vocab_size < large.model.vocab_size
+    assert small.training.steps < middle.training.steps < large.training.steps
+    assert small.model.dropout > middle.model.dropout >= large.model.dropout
+    assert large.model == chosen(4_000_000, {"model.dropout": large.model.dropout}, "medium").model
+    assert f"training.steps={small.training.steps}" in capsys.readouterr().err.splitlines()[0]
+
+
+def test_a_short_budget_keeps_the_model_small_and_a_long_one_adds_dropout():
+    assert chosen(4_000_000, {"training.minutes": 10}).model.d_model == chosen(300).model.d_model
+    short, long = (chosen(30_000, {"training.minutes": minutes}) for minutes in (2, 120))
+    assert short.model.dropout < long.model.dropout and long.training.steps is None
+
+
+def test_what_the_user_sets_wins_and_is_not_announced(capsys):
+    assert chosen(300, {"model.dropout": 0.01}).model.dropout == 0.01
+    assert "dropout" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("preset", [None, "default"])
+@pytest.mark.parametrize("pairs", [300, 4_000_000])
+def test_a_resumed_run_keeps_what_was_chosen(pairs, preset):
+    first = chosen(pairs)
+    again = resolve(preset, None, {"training.minutes": 1}, first, None, Workload(pairs, 65 * pairs, True))
+    assert again == first.replace({"training.minutes": 1, "training.steps": None})
+
+
+@pytest.mark.parametrize("pace", [lambda _: 0.1, lambda now: 0.1 if now < 300 else 0.25, lambda _: 7.0])
+@pytest.mark.parametrize("validation", [1, 25])
+def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validation):
+    now = 20.0  # starting took this long
+    monkeypatch.setattr("kformer.training.budget.time", SimpleNamespace(monotonic=lambda: now))
+    settings = Settings().replace({"training.minutes": 10, "training.average": 1})
+    state = RunState(settings=settings, fingerprints={})
+    budget = Budget(state, 0.0, 100, Devices(("CPU:0",)), None)
+    while state.step < budget.last_step:
+        now += pace(now)
+        state.batches += 1
+        budget.count_step()
+        budget.plan()
+        if state.step % settings.training.valid_steps == 0 and state.step < budget.last_step:
+            now += validation
+            budget.count_validation(validation)
+    assert 560 <= now + validation <= (600 if state.step > 500 else 620)  # with no validation yet, its time is a guess
