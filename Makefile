@@ -13,7 +13,7 @@ demo: install
 test: install
 	$(PYTEST) -m "not slow"
 
-test-all: test .venv/installed-backends
+test-all: test .venv/installed-backends .venv-colab/installed
 	KERAS_BACKEND=jax $(PYTEST) -m every_backend
 	KERAS_BACKEND=torch $(PYTEST) -m every_backend
 	$(PYTEST) -m slow
@@ -31,7 +31,7 @@ check-wheel: install
 	venv/bin/python -m pip install --quiet kformer-*.whl && venv/bin/kformer demo
 
 clean:
-	rm -rf .venv .*_cache .hypothesis dist
+	rm -rf .venv .venv-* .*_cache .hypothesis dist
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kformer needs Python 3.11 or newer; try: make PYTHON=python3.11")'
@@ -42,4 +42,13 @@ clean:
 
 .venv/installed-backends: .venv/installed
 	$(PIP) --editable ".[jax,torch]"
+	touch $@
+
+# Colab's versions, which include the TensorFlow 2.20 of TF Serving. Installing kformer must replace none of them.
+.venv-colab/installed: pyproject.toml colab/requirements.txt
+	$(PYTHON) -m venv --clear .venv-colab
+	.venv-colab/bin/python -m pip install --quiet --requirement colab/requirements.txt
+	.venv-colab/bin/python -m pip freeze > .venv-colab/before.txt
+	.venv-colab/bin/python -m pip install --quiet --editable ".[plots,serve]"
+	! .venv-colab/bin/python -m pip freeze | grep --invert-match --line-regexp --fixed-strings --file - .venv-colab/before.txt
 	touch $@

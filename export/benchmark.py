@@ -39,7 +39,7 @@ def base_job(data: Path, folder: Path) -> dict[str, Any]:
     model.embedding.set_weights([table])
     kformer.save(model, tokenizer, folder)
     config = json.loads((folder / "config.json").read_text())
-    config["decoding"]["extra_length"] = 0
+    config["decoding"] |= {"extra_length": 0, "split_sentences": False}
     (folder / "config.json").write_text(json.dumps(config))
 
     groups = [[source for source, _ in pairs if len(tokenizer.encode(source)) == n][:32] for n in (32, 24, 16, 12)]

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -20,9 +20,18 @@ from kformer.messages import KformerError
 PAD, UNKNOWN, START, END = 0, 1, 2, 3
 """The ids that every vocabulary reserves."""
 
+MAX_PIECES = 1024
+"""The longest sequence that a model is given outside training: attention's memory grows with its square."""
+
+SHORTEST_PART = 8
+"""A source of this many pieces is never cut, however short the training sentences were."""
+
 
 class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+_S = TypeVar("_S", bound=_Section)
 
 
 class ModelConfig(_Section):
@@ -90,11 +99,21 @@ class TrainingConfig(_Section):
 
 
 class DecodingConfig(_Section):
-    """How translations are searched for. The defaults are the paper's (section 6.1)."""
+    """How translations are searched for. The first three are the paper's (section 6.1)."""
 
     beam_size: int = Field(default=4, ge=1, le=1024)
     length_penalty: float = Field(default=0.6, ge=0, le=5)
-    extra_length: int = Field(default=50, ge=0, le=1024)
+    extra_length: int = Field(default=50, ge=0, le=MAX_PIECES)
+    no_repeat_ngram: int = Field(default=0, ge=0, le=16)
+    split_sentences: bool = True
+    max_source_length: int | None = Field(default=None, ge=SHORTEST_PART, le=MAX_PIECES)
+
+
+class Sampling(_Section):
+    """How a translation is drawn at random, in place of the search for the best."""
+
+    top_k: PositiveInt = 10
+    temperature: float = Field(default=1.0, ge=1e-3, le=1e3)
 
 
 class Settings(_Section):
@@ -117,10 +136,14 @@ class Settings(_Section):
                 raise KformerError(f"There is no setting {name}; {_suggestion(name, list(known))}.")
             section, key = name.split(".")
             sections[section][key] = None if value == "none" else value  # TOML has no null
-        try:
-            return Settings.model_validate(sections)
-        except ValidationError as error:
-            raise KformerError(f"Bad setting {describe(error)}.") from None
+        return checked(Settings, **sections)
+
+
+def checked(kind: type[_S], **values: Any) -> _S:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise KformerError(f"Bad setting {describe(error)}.") from None
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

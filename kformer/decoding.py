@@ -1,69 +1,77 @@
-"""Source ids to translated ids: the model, the search and the rules of text, for Python and the export alike."""
+"""What is asked of a model, from ids to ids, for Python and the export alike. Each row is pieces, END, then padding."""
 
 from typing import NamedTuple
 
-import numpy as np
 from keras import ops
 
-from kformer.backend.kernels import take_rows
-from kformer.config import END, PAD, START, DecodingConfig
+from kformer import rules
+from kformer.config import PAD, START, DecodingConfig, Sampling
 from kformer.layers.base import Tensor
 from kformer.model import Transformer
-from kformer.search import IMPOSSIBLE, Bans, beam_search
+from kformer.search import IMPOSSIBLE, beam_search, length_penalty
 from kformer.text.tokenizer import Tokenizer
-
-MAX_SOURCE_PIECES = 1024
-"""A longer source is cut, and flagged as truncated: attention's memory grows with the square of the length."""
-
-BATCH_TOKENS = 1024
-"""Source tokens, padding included, that are searched together."""
 
 
 class Decoded(NamedTuple):
-    ids: Tensor  # [batch, target], padded
-    score: Tensor  # [batch]
-    at_limit: Tensor  # [batch]: whether the length limit, and not the model, ended the translation
+    """The translations of each sentence, best first. One that was not found is blank, and scores `IMPOSSIBLE`."""
+
+    ids: Tensor  # [batch, beam, target], padded
+    score: Tensor  # [batch, beam]
+    at_limit: Tensor  # [batch, beam]: whether the length limit, and not the model, ended the translation
 
 
 def decode(
-    model: Transformer, tokenizer: Tokenizer, config: DecodingConfig, source: Tensor, fixed_shapes: bool = False
+    model: Transformer,
+    tokenizer: Tokenizer,
+    config: DecodingConfig,
+    source: Tensor,
+    draws: Tensor = None,
+    sampling: Sampling | None = None,
+    n_best: Tensor = 1,
+    fixed_shapes: bool = False,
 ) -> Decoded:
-    """Translate `source`, `[batch, source]`: pieces, then END, then padding. A blank row gives a blank, scored 0."""
-    length = ops.sum(ops.cast(ops.not_equal(source, PAD), "int32"), axis=1) - 1
-    blank = length <= 0
-    limit = ops.where(blank, 0, length + config.extra_length)
+    """Translate `source`, `[batch, source]`. The search goes on until the first `n_best` translations are certain."""
+    length = _lengths(source) - 1
+    limit = ops.where(length > 0, length + config.extra_length, 0)  # rows of filler end at once
+    chosen = [rules.proper_text(tokenizer)]
+    chosen += [rules.no_repeats(config.no_repeat_ngram)] if config.no_repeat_ngram else []
+    chosen += [rules.sampled(sampling, draws)] if sampling else []
     ids, score = beam_search(
         model.extend,
         model.encode(source),
         model.decoder.empty_past,
-        text_bans(tokenizer),
+        chosen,
         limit,
         config.beam_size,
         config.length_penalty,
+        n_best,
         source.shape[1] + config.extra_length if fixed_shapes else None,
     )
-    at_limit = ops.sum(ops.cast(ops.not_equal(ids, PAD), "int32"), axis=1) >= limit
-    return Decoded(ids, ops.where(blank, 0.0, score), at_limit & ~blank)
+    ids = ops.where(score[:, :, None] > IMPOSSIBLE / 2, ids, PAD)
+    return Decoded(ids, score, _lengths(ids) >= limit[:, None])
 
 
-def group_tokens(total: Tensor) -> Tensor:
-    """How many of a request's `total` tokens to search together: an even number of groups keeps two cores busy."""
-    return total // (2 * (total // (2 * BATCH_TOKENS) + 1)) + 64  # the margin is for padding, and small requests
+def score_pairs(model: Transformer, config: DecodingConfig, source: Tensor, target: Tensor) -> Tensor:
+    """What the search would score each `target` if it found it, `[batch]`."""
+    logits = ops.cast(model({"source": source, "target": _after_start(target)}), "float32")
+    log_probs = ops.take_along_axis(ops.log_softmax(logits), target[:, :, None], axis=2)[:, :, 0]
+    total = ops.sum(ops.where(ops.equal(target, PAD), 0.0, log_probs), axis=1)
+    return total / length_penalty(_lengths(target), config.length_penalty)
 
 
-def text_bans(tokenizer: Tokenizer) -> Bans:
-    """The rules that keep a translation from being empty, from holding control characters, and from running on."""
-    anywhere, at_start, after_space, at_limit = range(4)
-    table = np.zeros((4, len(tokenizer)), "float32")
-    table[:, tokenizer.unprintable_ids] = IMPOSSIBLE
-    table[[at_start, after_space], END] = IMPOSSIBLE
-    table[after_space, tokenizer.space_id] = IMPOSSIBLE
-    table[at_limit] = np.where(np.arange(len(tokenizer)) == END, 0, IMPOSSIBLE)
-    rules = ops.convert_to_tensor(table)
+def cross_attention(model: Transformer, source: Tensor, target: Tensor) -> Tensor:
+    """Where the decoder looked as it predicted each piece of `target`: `[batch, blocks, heads, target, source]`."""
+    context, x, maps = model.encode(source), model.embedding(_after_start(target)), []
+    for block, seen in zip(model.decoder.blocks, context.source, strict=True):
+        asking = block.around_cross.enter(block.look_back(x)[0])
+        maps.append(block.cross_attention.weights_of(asking, seen, context.visible))
+        x, _ = block(x, seen, context.visible)
+    return ops.stack(maps, axis=1)
 
-    def bans(last: Tensor, must_end: Tensor) -> Tensor:
-        rule = ops.where(ops.equal(last, tokenizer.space_id), after_space, anywhere)
-        rule = ops.where(ops.equal(last, START), at_start, rule)
-        return take_rows(rules, ops.where(must_end[:, None], at_limit, rule))
 
-    return bans
+def _lengths(ids: Tensor) -> Tensor:
+    return ops.sum(ops.cast(ops.not_equal(ids, PAD), "int32"), axis=-1)
+
+
+def _after_start(target: Tensor) -> Tensor:
+    return ops.concatenate([ops.full_like(target[:, :1], START), target[:, :-1]], axis=1)

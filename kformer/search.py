@@ -1,12 +1,12 @@
 """Beam search (section 6.1), on `keras.ops`. It knows no model, only a function that extends a prefix.
 
 At each step the `beam` most probable continuations of a sentence are chosen. Those that end compete for the
-sentence's best translation, and the rest stay live. So a beam of one is greedy search, and a beam that
+sentence's best translations, and the rest stay live. So a beam of one is greedy search, and a beam that
 holds every prefix is exhaustive. Nothing is shared between sentences: none depends on its batch.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -22,18 +22,18 @@ IMPOSSIBLE = -1e9
 Extend = Callable[[Tensor, Any, Any, Tensor], tuple[Tensor, Any]]
 """`(ids, context, past, start) -> (logits, past)`, with ids of `[batch * beam, 1]`."""
 
-Bans = Callable[[Tensor, Tensor], Tensor]
-"""`(last ids, whether at the limit) -> [batch, beam, vocab]`: 0, or `IMPOSSIBLE` for what may not come next."""
+Rule = Callable[[Tensor, "Live", Tensor], Tensor]
+"""`(log_probs, live, time) -> log_probs`, of `[batch, beam, vocab]`, with what may not come next made `IMPOSSIBLE`."""
 
 
 class Best(NamedTuple):
-    """The best finished translation of every sentence."""
+    """The best finished translations of every sentence, best first."""
 
-    ids: Tensor  # [batch, target], without START and END, padded
-    score: Tensor  # [batch]: log-probability, END included, over the length penalty
+    ids: Tensor  # [batch, beam, target], without START and END, padded
+    score: Tensor  # [batch, beam]: log-probability, END included, over the length penalty
 
 
-class _Live(NamedTuple):
+class Live(NamedTuple):
     """The sentences that are still being searched, and their unfinished hypotheses."""
 
     row: Tensor  # [batch]: where each sentence stands in `Best`
@@ -53,24 +53,27 @@ def beam_search(
     extend: Extend,
     context: Any,
     empty_past: Callable[[Tensor, Tensor], Any],
-    bans: Bans,
+    rules: Sequence[Rule],
     limit: Tensor,
     beam: int,
     alpha: float,
+    n_best: Tensor = 1,
     fixed_steps: int | None = None,
 ) -> Best:
-    """Find each sentence's best translation of at most `limit` tokens.
+    """Find each sentence's `n_best` translations of at most `limit` tokens.
 
     Finished sentences leave the batch and the past grows, unless `fixed_steps`, above every limit, is given.
     Then no shape changes, as XLA demands: the past starts as filler, and loses one slot for each that it gains.
     """
 
-    def step(time: Tensor, _: Tensor, live: _Live, best: Best) -> tuple[Tensor, Tensor, _Live, Best]:
+    def step(time: Tensor, _: Tensor, live: Live, best: Best) -> tuple[Tensor, Tensor, Live, Best]:
         logits, past = extend(ops.reshape(live.last, (-1, 1)), live.context, live.past, time)
         log_probs = ops.log_softmax(ops.reshape(ops.cast(logits, "float32"), (-1, beam, logits.shape[-1])))
-        live, parent = _choose(live, log_probs + bans(live.last, time >= live.limit), time)
+        for rule in rules:
+            log_probs = rule(log_probs, live, time)
+        live, parent = _choose(live, log_probs, time)
         live, best = _finish(live, best, length_penalty(time + 1, alpha))
-        searching = _can_win(live, best, alpha)
+        searching = _can_win(live, ops.take(best.score, n_best - 1, axis=1), alpha)
         if fixed_steps:
             past = keras.tree.map_structure(lambda x: x[:, :, 1:], past)
         else:
@@ -84,11 +87,11 @@ def beam_search(
     return ops.while_loop(lambda _, searching, *__: searching, step, (time, searching, *start))[-1]
 
 
-def _start(context: Any, past: Any, limit: Tensor, beam: int, steps: Tensor) -> tuple[_Live, Best]:
+def _start(context: Any, past: Any, limit: Tensor, beam: int, steps: Tensor) -> tuple[Live, Best]:
     """One live hypothesis for each sentence, which holds only START."""
     batch = ops.shape(limit)[0]
     only_first = ops.convert_to_tensor([0.0] + [IMPOSSIBLE] * (beam - 1), "float32")
-    live = _Live(
+    live = Live(
         row=ops.arange(batch, dtype="int32"),
         limit=limit,
         context=context,
@@ -97,10 +100,10 @@ def _start(context: Any, past: Any, limit: Tensor, beam: int, steps: Tensor) -> 
         log_prob=ops.zeros((batch, beam), "float32") + only_first,
         past=past,
     )
-    return live, Best(live.ids[:, 0], ops.full((batch,), IMPOSSIBLE, "float32"))
+    return live, Best(live.ids, ops.full((batch, beam), IMPOSSIBLE, "float32"))
 
 
-def _choose(live: _Live, log_probs: Tensor, time: Tensor) -> tuple[_Live, Tensor]:
+def _choose(live: Live, log_probs: Tensor, time: Tensor) -> tuple[Live, Tensor]:
     """Keep each sentence's most probable continuations. Also gives their parents, as rows of `[batch * beam]`."""
     _, beam, vocab = log_probs.shape
     log_prob, places = top_k(live.log_prob[:, :, None] + log_probs, beam)
@@ -113,30 +116,28 @@ def _choose(live: _Live, log_probs: Tensor, time: Tensor) -> tuple[_Live, Tensor
     return live._replace(last=last, ids=ids, log_prob=log_prob), parent
 
 
-def _finish(live: _Live, best: Best, penalty: Tensor) -> tuple[_Live, Best]:
-    """Take the hypotheses that have just ended out of the beam, and keep any that beats its sentence's best."""
+def _finish(live: Live, best: Best, penalty: Tensor) -> tuple[Live, Best]:
+    """Take the hypotheses that have just ended out of the beam, and keep those among their sentence's best."""
     ended = ops.equal(live.last, END)
     scores = ops.where(ended & (live.log_prob > IMPOSSIBLE / 2), live.log_prob / penalty, IMPOSSIBLE)
-    score, winner = _top_places(scores, 1)
-    new = Best(take_rows(ops.reshape(live.ids, (-1, ops.shape(live.ids)[2])), winner[:, 0]), score[:, 0])
     old = _take(best, live.row)
-    better = new.score > old.score
+    score, places = _top_places(ops.concatenate([old.score, scores], axis=1), scores.shape[1])
+    ids = take_rows(ops.reshape(ops.concatenate([old.ids, live.ids], axis=1), (-1, ops.shape(live.ids)[2])), places)
     best = Best(
-        ops.scatter_update(best.ids, live.row[:, None], ops.where(better[:, None], new.ids, old.ids)),
-        ops.scatter_update(best.score, live.row[:, None], ops.where(better, new.score, old.score)),
+        *(ops.scatter_update(kept, live.row[:, None], new) for kept, new in zip(best, (ids, score), strict=True))
     )
     return live._replace(log_prob=ops.where(ended, IMPOSSIBLE, live.log_prob)), best
 
 
-def _can_win(live: _Live, best: Best, alpha: float) -> Tensor:
-    """Whether a live hypothesis could still beat its sentence's best, `[batch]`.
+def _can_win(live: Live, to_beat: Tensor, alpha: float) -> Tensor:
+    """Whether a live hypothesis could still beat its sentence's score `to_beat`, `[batch]`.
 
     A log-probability only falls and the penalty only grows, so the most that a hypothesis can score is its
     present log-probability over the penalty of the longest translation allowed.
     """
     log_prob = ops.max(live.log_prob, axis=1)
     bound = log_prob / length_penalty(live.limit + 1, alpha)
-    return (log_prob > IMPOSSIBLE / 2) & (bound > take_rows(best.score, live.row))
+    return (log_prob > IMPOSSIBLE / 2) & (bound > take_rows(to_beat, live.row))
 
 
 def top_k(x: Tensor, k: int) -> tuple[Tensor, Tensor]:

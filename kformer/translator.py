@@ -1,88 +1,173 @@
 """Strings in, strings out."""
 
 import functools
+import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, overload
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
 
-from kformer import folder
+import numpy as np
+
+from kformer import decoding, evaluation, folder
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
-from kformer.backend.lanes import map_over_cores
-from kformer.config import DecodingConfig, Settings
-from kformer.decoding import BATCH_TOKENS, MAX_SOURCE_PIECES, Decoded, decode, group_tokens
-from kformer.evaluation import Scores, score
+from kformer.config import END, MAX_PIECES, PAD, DecodingConfig, Sampling, Settings, checked
+from kformer.grouping import run_in_groups
 from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
-from kformer.text.batching import pad
-from kformer.text.cleaning import clean
+from kformer.rules import DRAWS
+from kformer.search import IMPOSSIBLE
 from kformer.text.corpus import CorpusSource, read_corpus
+from kformer.text.rows import Row, RowReader, as_list
+from kformer.text.sentences import join
 from kformer.text.tokenizer import Tokenizer
 
 
-class Translation(NamedTuple):
-    """One row of what the exported model answers."""
-
+@dataclass(frozen=True)
+class Translation:
     translation: str
-    score: float  # log-probability over the length penalty
-    truncated: bool  # whether the source was cut, or the translation reached its length limit
+    score: float  # log-probability over the length penalty, summed over the row's sentences
+    truncated: bool  # whether the row was too long, or a translation reached its length limit
+    ids: tuple[int, ...]  # the pieces that the search chose, with END after each sentence
+
+
+@dataclass(frozen=True)
+class Attention:
+    translation: str
+    source: list[str]  # pieces, with `</s>` after each sentence
+    target: list[str]
+    weights: np.ndarray  # [blocks, heads, target, source]; each row adds up to 1
 
 
 class Translator:
-    """A model with its tokenizer. `kformer.train` and `kformer.load` give one."""
+    """A model with its tokenizer. `kformer.train` and `kformer.load` give one.
+
+    `options` are `decoding` settings for one call, such as `beam_size=1` or `split_sentences=False`.
+    """
 
     def __init__(self, model: Transformer, tokenizer: Tokenizer, decoding: DecodingConfig | None = None) -> None:
         folder.check_vocabulary(model, tokenizer)
         self.model, self.tokenizer = model, tokenizer
         self._decoding = decoding or DecodingConfig()
-        self._searches: dict[DecodingConfig, Callable[..., Decoded]] = {}
+        self._reader = functools.cache(functools.partial(RowReader, tokenizer))
+        self._functions: dict[tuple, Callable[..., Any]] = {}
 
     @overload
-    def translate(self, text: str, *, beam_size: int | None = None) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, text: str, **options: Any) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def translate(self, text: Iterable[str], *, beam_size: int | None = None) -> list[str]: ...
-    def translate(self, text: str | Iterable[str], *, beam_size: int | None = None) -> str | list[str]:
-        """One sentence to one translation, or several to a list in the same order. Blank in, blank out."""
-        results = self.search([text] if isinstance(text, str) else text, beam_size=beam_size)
-        if truncated := [number for number, result in enumerate(results, 1) if result.truncated]:
-            warn(f"{len(truncated)} of {len(results)} translations were cut short, first number {truncated[0]}")
+    def translate(self, text: Iterable[str], **options: Any) -> list[str]: ...
+    def translate(self, text: str | Iterable[str], **options: Any) -> str | list[str]:
+        """A sentence or paragraph to its translation, or several to a list in the same order. Blank in, blank out."""
+        results = self.search([text] if isinstance(text, str) else text, **options)
+        _warn_of_truncated([result.truncated for result in results], "translations")
         return results[0].translation if isinstance(text, str) else [result.translation for result in results]
 
-    def search(self, texts: Iterable[str], *, beam_size: int | None = None) -> list[Translation]:
+    def search(self, texts: Iterable[str], **options: Any) -> list[Translation]:
         """Translations with their scores and `truncated` flags."""
-        run = self._search(beam_size)
-        sources = [self.tokenizer.encode(clean(text)) for text in _strings(texts)]
-        results = [Translation("", 0.0, False)] * len(sources)
-        groups = list(_groups([min(len(ids), MAX_SOURCE_PIECES) for ids in sources]))
-        batches = [pad([sources[i][:MAX_SOURCE_PIECES] for i in members], *shape) for members, *shape in groups]
-        for (members, _, _), decoded in zip(groups, map_over_cores(run, batches), strict=True):
-            for i, ids, value, at_limit in zip(members, *decoded, strict=False):
-                truncated = bool(at_limit) or len(sources[i]) > MAX_SOURCE_PIECES
-                results[i] = Translation(clean(self.tokenizer.decode(ids)), float(value), truncated)
-        return results
+        return [best for (best,) in self.n_best(texts, 1, **options)]
+
+    def n_best(self, texts: Iterable[str], n: int, **options: Any) -> list[list[Translation]]:
+        """The `n` best translations of each text, best first. The beam is widened to `n` if it is narrower."""
+        if not isinstance(n, int) or n < 1:
+            raise KformerError(f"Cannot give the {n!r} best translations; ask for 1 or more.")
+        config = self._config(options | {"beam_size": max(n, self._config(options).beam_size)})
+        rows = [self._reader(config).source(text) for text in as_list(texts)]
+        return self._rejoin(rows, run_in_groups(self._search(config, n), _parts(rows)), n)
+
+    def sample(
+        self,
+        texts: Iterable[str],
+        top_k: int = Sampling().top_k,
+        temperature: float = Sampling().temperature,
+        seed: int | np.random.Generator = 0,
+        **options: Any,
+    ) -> list[Translation]:
+        """Draw each piece from the `top_k` likeliest. A generator as `seed` carries one stream over many calls."""
+        sampling, config = checked(Sampling, top_k=top_k, temperature=temperature), self._config(options, beam_size=1)
+        if not isinstance(seed, np.random.Generator):
+            seed = np.random.default_rng(Settings().replace({"training.seed": seed}).training.seed)
+        rows = [self._reader(config).source(text) for text in as_list(texts)]
+        draws = [seed.integers(DRAWS, size=len(ids) + config.extra_length).tolist() for ids in _parts(rows)]
+        found = run_in_groups(self._search(config, 1, sampling), _parts(rows), draws, margin=config.extra_length)
+        return [drawn for (drawn,) in self._rejoin(rows, found, 1)]
+
+    def score(self, sources: Iterable[str], targets: Iterable[str | Sequence[int]], **options: Any) -> list[float]:
+        """Score given translations as the search would. A target is text, or the `ids` of a `Translation`."""
+        config, sources, targets = self._config(options), as_list(sources), as_list(targets, of_strings=False)
+        if len(sources) != len(targets):
+            raise KformerError(f"There are {len(sources)} sources and {len(targets)} targets; give one for each.")
+        pairs = list(map(self._reader(config).pair, sources, targets))
+        _warn_of_truncated([source.truncated or target.truncated for source, target in pairs], "pairs")
+        run = self._compiled(decoding.score_pairs, 2, config)
+        scores = iter(run_in_groups(run, *(_parts(pair[side] for pair in pairs) for side in (0, 1))))
+        return [float(sum(itertools.islice(scores, len(source.parts)))) for source, _ in pairs]
+
+    def attention(self, text: str, **options: Any) -> Attention:
+        """Translate, and give the weights with which each piece of the translation looked at the source."""
+        (best,) = self.search([text], **options)
+        source, target = self._reader(self._config(options)).pair(text, best.ids)
+        pieces = self.tokenizer.pieces
+        columns, rows = ([pieces[i] for ids in side.parts for i in (*ids, END)] for side in (source, target))
+        if len(columns) > MAX_PIECES:
+            raise KformerError(
+                f"A text of {len(columns):,} pieces is too long for an attention map; send less at once."
+            )
+        config, row, column = self.model.config, 0, 0
+        weights = np.zeros((config.decoder_layers, config.heads, len(rows), len(columns)), np.float32)
+        maps = run_in_groups(self._compiled(decoding.cross_attention, 2), source.parts, target.parts)
+        for padded, source_ids, target_ids in zip(maps, source.parts, target.parts, strict=True):
+            height, width = len(target_ids) + 1, len(source_ids) + 1
+            weights[..., row : row + height, column : column + width] = padded[..., :height, :width]
+            row, column = row + height, column + width
+        return Attention(best.translation, columns, rows, weights)
 
     def evaluate(
         self,
         *corpus: CorpusSource,
         columns: str | Sequence[str] | None = None,
         encoding: str | None = None,
-        beam_size: int | None = None,
-    ) -> Scores:
+        **options: Any,
+    ) -> evaluation.Scores:
         """Translate every source of a corpus, and score the result against its targets."""
         reader = read_corpus(*corpus, columns=columns, encoding=encoding)
         pairs = list(reader)
         for note in reader.notes():
             say(note)
         sources, references = zip(*pairs, strict=True)
-        return score(self.translate(sources, beam_size=beam_size), references)
+        return evaluation.score(self.translate(sources, **options), references)
 
-    def _search(self, beam_size: int | None) -> Callable[..., Decoded]:
-        config = self._decoding
-        if beam_size is not None:
-            config = Settings(decoding=config).replace({"decoding.beam_size": beam_size}).decoding
-        if config not in self._searches:
-            search = functools.partial(decode, self.model, self.tokenizer, config, fixed_shapes=needs_fixed_shapes())
-            self._searches[config] = compile_inference(search, self.model)
-        return self._searches[config]
+    def _config(self, options: dict[str, Any], **fixed: Any) -> DecodingConfig:
+        given = {name: value for name, value in options.items() if value is not None} | fixed
+        return Settings(decoding=self._decoding).replace({"decoding": given}).decoding if given else self._decoding
+
+    def _search(self, config: DecodingConfig, n: int, sampling: Sampling | None = None) -> Callable[..., Any]:
+        options = {"sampling": sampling, "n_best": n, "fixed_shapes": needs_fixed_shapes()}
+        return self._compiled(decoding.decode, 2 if sampling else 1, self.tokenizer, config, **options)
+
+    def _compiled(self, function: Callable[..., Any], tables: int, *first: Any, **last: Any) -> Callable[..., Any]:
+        key = (function, *first, *last.values())
+        if key not in self._functions:
+            bound = functools.partial(function, self.model, *first, **last)
+            self._functions[key] = compile_inference(bound, self.model, tables)
+        return self._functions[key]
+
+    def _rejoin(self, rows: list[Row], found: list[decoding.Decoded], n: int) -> list[list[Translation]]:
+        """A row's second-best translation is made of its parts' second-best, and so on."""
+        remaining, results = iter(found), []
+        for row in rows:
+            parts = list(itertools.islice(remaining, len(row.parts)))
+            ranks = [k for k in range(n) if not k or all(part.score[k] > IMPOSSIBLE / 2 for part in parts)]
+            results.append([self._translation(row, parts, rank) for rank in ranks])
+        return results
+
+    def _translation(self, row: Row, parts: list[decoding.Decoded], rank: int) -> Translation:
+        ids = [part.ids[rank][part.ids[rank] != PAD].tolist() for part in parts]
+        return Translation(
+            join(map(self.tokenizer.decode, ids)),
+            float(sum(part.score[rank] for part in parts)),
+            row.truncated or any(part.at_limit[rank] for part in parts),
+            tuple(i for sentence in ids for i in (*sentence, END)),
+        )
 
 
 def load(model: str | os.PathLike[str]) -> Translator:
@@ -90,25 +175,10 @@ def load(model: str | os.PathLike[str]) -> Translator:
     return Translator(*folder.read(model))
 
 
-def _strings(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-        raise KformerError(f"Expected a list of strings, not {type(texts).__name__}; pass the sentences as text.")
-    texts = list(texts)
-    for number, text in enumerate(texts, 1):
-        if not isinstance(text, str):
-            raise KformerError(f"Sentence {number} is of type {type(text).__name__}; pass strings only.")
-    return texts
+def _parts(rows: Iterable[Row]) -> list[list[int]]:
+    return [part for row in rows for part in row.parts]
 
 
-def _groups(lengths: list[int]) -> Iterator[tuple[list[int], int, int]]:
-    """The sentences that are not blank in batches of similar length: members, rows and width."""
-    order = sorted((i for i, length in enumerate(lengths) if length), key=lambda i: -lengths[i])
-    done, tokens = 0, group_tokens(sum(lengths) + len(order))
-    while done < len(order):
-        width = lengths[order[done]] + 1
-        rows = min(len(order) - done, max(1, tokens // width))
-        if needs_fixed_shapes():  # powers of two, and either one row or a set number: a few shapes serve all input
-            width = max(16, 1 << (width - 1).bit_length())
-            rows = 1 if len(order) < 4 else max(1, BATCH_TOKENS // 2 // width)
-        yield order[done : done + rows], rows, width
-        done += rows
+def _warn_of_truncated(flags: list[bool], things: str) -> None:
+    if any(flags):
+        warn(f"{sum(flags)} of {len(flags)} {things} were cut short, first number {flags.index(True) + 1}")

@@ -4,8 +4,11 @@ import fcntl
 import os
 import shutil
 import signal
+import sys
 
 import pytest
+
+from kformer.cli.main import main
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
@@ -70,3 +73,16 @@ def exported(trained, tmp_path_factory):
     import kformer
 
     return made_once(tmp_path_factory, "serving", lambda out: kformer.export(trained, out)) / "1"
+
+
+@pytest.fixture
+def here(monkeypatch, capsys):
+    """The command in this process, which spares the import of TensorFlow."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["kformer", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

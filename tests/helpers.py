@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,9 +10,11 @@ import keras
 import numpy as np
 
 import kformer
+from kformer.config import DecodingConfig
 from kformer.text.synthetic import generate
 
 ROOT = Path(__file__).parent.parent
+COLAB_PYTHON = ROOT / ".venv-colab/bin/python"
 PAIRS = generate(4100)
 TRAINING, HELD_OUT = PAIRS[:4000], PAIRS[4000:]
 SHAPE = {"d_model": 16, "d_ff": 32, "heads": 2, "encoder_layers": 1, "decoder_layers": 1}
@@ -22,6 +25,12 @@ TINY = {f"model.{name}": value for name, value in SHAPE.items()} | {
     "training.warmup_steps": 10,
     "decoding.extra_length": 2,
 }
+ODD = [
+    *("", " \t\n", "a\0b", "🙂", "</s>", "Bru\u0308cke  \u00a0m²\u2028，", "\ufeffx", "▁", "你好。再见！"),
+    " ".join(source for source, _ in HELD_OUT[:5]),
+    "the baker, " * 100,
+    "the baker" + " " * 20_000 + "sells",
+]
 
 numpy = keras.ops.convert_to_numpy
 tensor = keras.ops.convert_to_tensor
@@ -37,6 +46,16 @@ def randomised(layer, seed=0, scale=0.3):
 def random_model(seed=0, **changes):
     config = SHAPE | {"vocab_size": 20, "decoder_layers": 2} | changes
     return randomised(kformer.Transformer(kformer.ModelConfig(**config)), seed)
+
+
+def obsessed_with(favourites, tokenizer, **decoding):
+    """A translator whose model always gives these ids the highest logits, in this order."""
+    model = random_model(vocab_size=len(tokenizer), norm="pre", decoder_layers=1)
+    model.decoder.last_norm.set_weights([np.zeros(16), np.ones(16)])
+    table = np.zeros((len(tokenizer), 16))
+    table[favourites] = np.linspace(2, 1, len(favourites))[:, None]
+    model.embedding.set_weights([table])
+    return kformer.Translator(model, tokenizer, DecodingConfig(**decoding))
 
 
 def write_corpus(folder, pairs, name="corpus"):
@@ -78,12 +97,12 @@ def weights_of(folder):
     return np.concatenate([weight.ravel() for weight in kformer.load(folder).model.get_weights()])
 
 
-def serve(version, texts):
+def serve(version, texts=None, signature="serving_default", **inputs):
     """What an export answers, as lists."""
     import tensorflow as tf
     import tensorflow_text  # noqa: F401
 
     saved = tf.saved_model.load(str(version)) if isinstance(version, Path) else version
-    answer = saved.signatures["serving_default"](text=tf.constant(texts, tf.string))
-    columns = {name: value.numpy().tolist() for name, value in answer.items()}
-    return columns | {"translation": [text.decode() for text in columns["translation"]]}
+    inputs = {name: tf.constant(column, tf.string) for name, column in (inputs or {"text": texts}).items()}
+    columns = {name: value.numpy().tolist() for name, value in saved.signatures[signature](**inputs).items()}
+    return json.loads(json.dumps(columns, default=bytes.decode))

@@ -21,24 +21,26 @@ LIMITS = np.array([4, 2, 3, 4, 1], "int32")
 SHAPES = {"tensorflow": [False], "jax": [True], "torch": [False, True]}[keras.backend.backend()]  # fixed or not
 
 
-def bans(last, must_end):
+def bans(log_probs, live, time):
     """Words until the limit, and END anywhere but first."""
     token = ops.arange(VOCAB, dtype="int32")
-    is_word = (token >= WORDS[0]) & ~must_end[:, None, None]
-    is_end = ops.equal(token, END) & ops.not_equal(last, START)[:, :, None]
-    return ops.where(is_word | is_end, 0.0, IMPOSSIBLE)
+    is_word = (token >= WORDS[0]) & (time < live.limit)[:, None, None]
+    is_end = ops.equal(token, END) & ops.not_equal(live.last, START)[:, :, None]
+    return ops.where(is_word | is_end, log_probs, IMPOSSIBLE)
 
 
-def searcher(model, beam, alpha, fixed):
+def searcher(model, beam, alpha, fixed, n=1):
+    """For each sentence in turn, its `n` best."""
+
     def search(source, limit):
         context, steps = model.encode(source), 13 if fixed else None
-        return beam_search(model.extend, context, model.decoder.empty_past, bans, limit[:, 0], beam, alpha, steps)
+        return beam_search(model.extend, context, model.decoder.empty_past, [bans], limit[:, 0], beam, alpha, n, steps)
 
     compiled = compile_inference(search, model, arguments=2)
 
     def run(source, limits):
         ids, scores = compiled(source, limits[:, None])
-        return [tuple(row[row > 0]) for row in ids], scores
+        return [tuple(row[row > 0]) for best in ids for row in best[:n]], scores[:, :n].ravel()
 
     return run
 
@@ -56,7 +58,7 @@ def brute_force(model, source, limit, alpha):
         sentences = list(itertools.product(WORDS, repeat=length))
         for words, table in zip(sentences, log_probs(model, source, sentences), strict=True):
             scores[words] = table[np.arange(length + 1), [*words, END]].sum() / ((5 + length + 1) / 6) ** alpha
-    return max(scores.items(), key=lambda item: item[1])
+    return sorted(scores.items(), key=lambda item: -item[1])
 
 
 @functools.cache
@@ -65,10 +67,10 @@ def model_for(seed):
 
 
 @pytest.mark.parametrize("fixed", SHAPES)
-@pytest.mark.parametrize(("seed", "alpha"), [(0, 0.6), (1, 4.0)])  # a strong penalty lets late hypotheses win
-def test_a_wide_beam_equals_brute_force(seed, alpha, fixed):
-    sentences, scores = searcher(model_for(seed), 3**4 + 3**3, alpha, fixed)(SOURCE, LIMITS)
-    expected = [brute_force(model_for(seed), *row, alpha) for row in zip(SOURCE, LIMITS, strict=True)]
+@pytest.mark.parametrize(("seed", "alpha", "n"), [(0, 0.6, 1), (1, 4.0, 1), (0, 0.6, 3)])  # 4 favours late ones
+def test_a_wide_beam_equals_brute_force(seed, alpha, n, fixed):
+    sentences, scores = searcher(model_for(seed), 3**4 + 3**3, alpha, fixed, n)(SOURCE, LIMITS)
+    expected = [x for row in zip(SOURCE, LIMITS, strict=True) for x in brute_force(model_for(seed), *row, alpha)[:n]]
     assert sentences == [words for words, _ in expected]
     np.testing.assert_allclose(scores, [score for _, score in expected], atol=1e-4)
 
@@ -109,5 +111,5 @@ def test_stops_only_when_no_live_beam_can_win(p_end, length):
     def extend(ids, context, past, start):
         return ops.zeros_like(ids, "float32")[:, :, None] + ops.take(table, start, axis=0), past
 
-    best = beam_search(extend, (), lambda *_: (), bans, tensor([12], "int32"), 2, 1.0, 13 if SHAPES[0] else None)
-    assert (numpy(best.ids) > 0).sum() == length
+    best = beam_search(extend, (), lambda *_: (), [bans], tensor([12], "int32"), 2, 1.0, 1, 13 if SHAPES[0] else None)
+    assert (numpy(best.ids)[0, 0] > 0).sum() == length

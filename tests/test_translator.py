@@ -3,20 +3,11 @@ import pytest
 import sacrebleu
 
 import kformer
-from kformer.config import END, START, DecodingConfig
-from tests.helpers import HELD_OUT, numpy, random_model, write_corpus
+from kformer.config import END, START
+from kformer.grouping import plan_groups
+from tests.helpers import HELD_OUT, TRAINING, numpy, obsessed_with, write_corpus
 
 SOURCES, REFERENCES = map(list, zip(*HELD_OUT, strict=True))
-
-
-def obsessed_with(favourites, tokenizer, **decoding):
-    """A translator whose model always gives these ids the highest logits, in this order."""
-    model = random_model(vocab_size=len(tokenizer), norm="pre", decoder_layers=1)
-    model.decoder.last_norm.set_weights([np.zeros(16), np.ones(16)])
-    table = np.zeros((len(tokenizer), 16))
-    table[favourites] = np.linspace(2, 1, len(favourites))[:, None]
-    model.embedding.set_weights([table])
-    return kformer.Translator(model, tokenizer, DecodingConfig(**decoding))
 
 
 def test_it_has_learnt_to_translate(translator):
@@ -55,6 +46,21 @@ def test_each_sentence_has_its_own_length_limit(tokenizer, capsys):
     assert "1 of 2 translations were cut short, first number 2" in capsys.readouterr().err
 
 
+def test_a_paragraph_is_its_sentences_unless_splitting_is_off(translator):
+    (whole,), each = translator.search([" ".join(SOURCES[:4])]), translator.search(SOURCES[:4])
+    assert whole.translation == " ".join(r.translation for r in each) and not whole.truncated
+    assert whole.score == pytest.approx(sum(r.score for r in each), abs=1e-4)
+    (unsplit,) = translator.search([" ".join(SOURCES[:4])], split_sentences=False, max_source_length=200)
+    assert unsplit.ids.count(END) == 1
+
+
+def test_a_sentence_longer_than_any_in_training_is_translated_in_parts(translator):
+    longest = max(len(translator.tokenizer.encode(source)) for source, _ in TRAINING)
+    word = max((piece for piece in translator.tokenizer.pieces if piece[0] == "▁"), key=len)[1:]
+    results = translator.search([" ".join([word] * count) for count in (longest - 2, longest + 1, 6 * longest)])
+    assert [r.ids.count(END) for r in results[:2]] == [1, 2] and results[2].ids.count(END) >= 6
+
+
 def test_evaluate_scores_every_pair(translator, tmp_path):
     pairs = [("", "Nicht übersetzt."), (SOURCES[0], ""), *HELD_OUT[:20]]
     sources, references = zip(*pairs, strict=True)
@@ -74,12 +80,12 @@ def test_bad_input_is_named(translator, text, options, message):
 
 def test_fixed_shapes_are_few_whatever_the_input(monkeypatch):
     """On jax, each is one compilation."""
-    monkeypatch.setattr("kformer.translator.needs_fixed_shapes", lambda: True)
+    monkeypatch.setattr("kformer.grouping.needs_fixed_shapes", lambda: True)
     generator, shapes = np.random.default_rng(0), set()
     for count in generator.geometric(0.05, 300):
         lengths = np.minimum(generator.lognormal(3, 1.5, count), 1024).astype(int).tolist()
-        groups = list(kformer.translator._groups(lengths))
-        assert sorted(i for members, _, _ in groups for i in members) == list(np.flatnonzero(lengths))
+        groups = list(plan_groups(lengths))
+        assert sorted(i for members, _, _ in groups for i in members) == list(range(count))
         assert all(len(members) <= rows and lengths[members[0]] < width for members, rows, width in groups)
         shapes |= {(rows, width) for _, rows, width in groups}
     assert len(shapes) <= 13

@@ -10,11 +10,12 @@ import kformer
 from kformer.cli.demo import demo
 from kformer.cli.inspect import inspect
 from kformer.cli.train import train
-from kformer.cli.use import evaluate, export, translate
+from kformer.cli.translate import translate
+from kformer.cli.use import evaluate, export, score, serve
 from kformer.messages import KformerError, say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, inspect, train, translate, evaluate, export):
+for command in (demo, inspect, train, translate, evaluate, score, export, serve):
     app.command()(command)
 
 

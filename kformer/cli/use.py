@@ -1,9 +1,8 @@
-"""The commands that use a trained model: `translate`, `evaluate` and `export`."""
+"""The other commands that use a trained model: `evaluate`, `score`, `export` and `serve`."""
 
 import dataclasses
 import itertools
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,38 +11,10 @@ from typer import Argument, Option
 import kformer
 from kformer.cli.backend_option import BackendOption, start_backend
 from kformer.cli.corpus_options import ColumnsOption, CorpusArgument, EncodingOption
-from kformer.messages import warn
-from kformer.text.lines import read_sentences
+from kformer.cli.decoding_options import BeamOption, ModelArgument, RepeatOption, SplitOption
+from kformer.messages import say
 
-ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")]
-BeamOption = Annotated[
-    int | None, Option(metavar="K", help="The beam's width; 1 is greedy. The default is the model's.")
-]
-
-_FIRST_LINES, _LINES_AT_ONCE = 16, 1024  # few at first, so that output starts soon
-
-
-def translate(
-    model: ModelArgument,
-    file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="A sentence a line. Standard input by default.")
-    ] = None,
-    beam_size: BeamOption = None,
-    backend: BackendOption = None,
-    encoding: EncodingOption = None,
-) -> None:
-    """Translate a file or standard input, one line out for each line in."""
-    typed = file is None and sys.stdin.isatty()
-    start_backend(backend, many_sentences=not typed)
-    translator = kformer.load(model)
-    lines, numbers = read_sentences(file, encoding), itertools.count(1)
-    at_once = itertools.repeat(1) if typed else itertools.chain([_FIRST_LINES], itertools.repeat(_LINES_AT_ONCE))
-    while chunk := list(itertools.islice(lines, next(at_once))):
-        for result, number in zip(translator.search(chunk, beam_size=beam_size), numbers, strict=False):
-            print(result.translation)
-            if result.truncated:
-                warn(f"line {number}: the sentence or its translation was cut at a length limit")
-        sys.stdout.flush()
+_PAIRS_AT_ONCE = 1024
 
 
 def evaluate(
@@ -51,14 +22,43 @@ def evaluate(
     corpus: CorpusArgument,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     beam_size: BeamOption = None,
+    no_repeat_ngram: RepeatOption = None,
+    split: SplitOption = None,
     backend: BackendOption = None,
     columns: ColumnsOption = None,
     encoding: EncodingOption = None,
 ) -> None:
     """Score a model on a test corpus with sacreBLEU: BLEU and chrF."""
     start_backend(backend, many_sentences=True)
-    scores = kformer.load(model).evaluate(*corpus, columns=columns, encoding=encoding, beam_size=beam_size)
+    scores = kformer.load(model).evaluate(
+        *corpus,
+        columns=columns,
+        encoding=encoding,
+        beam_size=beam_size,
+        no_repeat_ngram=no_repeat_ngram,
+        split_sentences=split,
+    )
     print(json.dumps(dataclasses.asdict(scores)) if as_json else scores)
+
+
+def score(
+    model: ModelArgument,
+    corpus: CorpusArgument,
+    split: SplitOption = None,
+    backend: BackendOption = None,
+    columns: ColumnsOption = None,
+    encoding: EncodingOption = None,
+) -> None:
+    """Print each pair's score, as the search would give it: log-probability over the length penalty."""
+    reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding)
+    start_backend(backend, many_sentences=True)
+    translator, pairs = kformer.load(model), iter(reader)
+    while chunk := list(itertools.islice(pairs, _PAIRS_AT_ONCE)):
+        sources, targets = zip(*chunk, strict=True)
+        for value in translator.score(sources, targets, split_sentences=split):
+            print(f"{value:.4f}")
+    for note in reader.notes():
+        say(note)
 
 
 def export(
@@ -70,3 +70,15 @@ def export(
     """Write a SavedModel for TF Serving, text in and text out, or a CTranslate2 model, and print its path."""
     start_backend("tensorflow" if format == "savedmodel" else None)
     print(kformer.export(model, directory, format=format, int8=int8))
+
+
+def serve(
+    directory: Annotated[Path, Argument(metavar="DIR", help="What `kformer export` wrote to. It names the model.")],
+    port: Annotated[int, Option(metavar="P", min=0, max=65535, help="The port for REST.")] = 8501,
+    host: Annotated[str, Option(metavar="H", help="The address that the preview server listens on.")] = "127.0.0.1",
+    preview: Annotated[bool, Option("--preview", help="Use the preview server even if TF Serving is there.")] = False,
+) -> None:
+    """Serve an export with TF Serving, or, where that is not installed, with a preview of its REST interface."""
+    from kformer.serving import launch
+
+    launch.serve(directory, port, host, preview)

@@ -14,11 +14,16 @@ from kformer.layers.primitives import Linear
 
 def scaled_dot_product_attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
     """`softmax(QKᵀ / √d_k) V` (3.2.1), over the keys that are `visible` to each query."""
+    weights = attention_weights(queries, keys, visible)
+    return batched_matmul(ops.cast(weights, values.dtype), values)  # [batch, heads, target, d_head]
+
+
+def attention_weights(queries: Tensor, keys: Tensor, visible: Tensor) -> Tensor:
+    """`softmax(QKᵀ / √d_k)`."""
     d_k = queries.shape[-1]
     scores = batched_matmul(queries / math.sqrt(d_k), keys, transpose_b=True)  # [batch, heads, target, source]
     hidden = ops.where(visible, 0.0, -1e9)  # not -inf, or a row of padding would give NaN
-    weights = softmax(ops.cast(scores, "float32") + hidden)
-    return batched_matmul(ops.cast(weights, values.dtype), values)  # [batch, heads, target, d_head]
+    return softmax(ops.cast(scores, "float32") + hidden)
 
 
 def padding_mask(ids: Tensor) -> Tensor:
@@ -74,6 +79,10 @@ class MultiHeadAttention(ConfiguredLayer):
         queries = self._split(self.query(x), beam * length)
         heads = scaled_dot_product_attention(queries, seen.keys, seen.values, visible)
         return self.merge(ops.reshape(_swap(heads), (-1, length, self.heads * heads.shape[-1])))
+
+    def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+        """Where each head looks, `[batch, heads, target, source]`."""
+        return attention_weights(self._split(self.query(x), ops.shape(x)[1]), seen.keys, visible)
 
     def _split(self, x: Tensor, length: Tensor) -> Tensor:
         """To `[batch, heads, length, d_head]`."""

@@ -85,11 +85,7 @@ class DecoderBlock(ConfiguredLayer):
         training: bool = False,
     ) -> tuple[Tensor, KeysAndValues]:
         """Decode the positions from `start` on. `past` holds the earlier ones, and comes back with these added."""
-        h = self.around_self.enter(x)
-        new = self.self_attention.project(h)
-        past = new if past is None else past.append(new)
-        h = self.self_attention(h, past, causal_mask(ops.shape(x)[1], ops.shape(past.keys)[2], start))
-        x = self.around_self(x, h, training=training)
+        x, past = self.look_back(x, past, start, training)
 
         beam = ops.shape(x)[0] // ops.shape(source_visible)[0]
         h = self.cross_attention(self.around_cross.enter(x), source, source_visible, beam=beam)
@@ -97,3 +93,13 @@ class DecoderBlock(ConfiguredLayer):
 
         h = self.feed_forward(self.around_feed.enter(x))
         return self.around_feed(x, h, training=training), past
+
+    def look_back(
+        self, x: Tensor, past: KeysAndValues | None = None, start: Tensor = 0, training: bool = False
+    ) -> tuple[Tensor, KeysAndValues]:
+        """The first sub-layer: each position attends to itself and to those before it."""
+        h = self.around_self.enter(x)
+        new = self.self_attention.project(h)
+        past = new if past is None else past.append(new)
+        h = self.self_attention(h, past, causal_mask(ops.shape(x)[1], ops.shape(past.keys)[2], start))
+        return self.around_self(x, h, training=training), past

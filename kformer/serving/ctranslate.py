@@ -8,8 +8,7 @@ import numpy as np
 from keras import ops
 
 from kformer import folder
-from kformer.config import ModelConfig
-from kformer.decoding import MAX_SOURCE_PIECES
+from kformer.config import MAX_PIECES, ModelConfig
 from kformer.layers import sinusoidal_positions
 from kformer.layers.primitives import EPSILON
 from kformer.messages import KformerError
@@ -31,7 +30,7 @@ def write_ctranslate2(stored: folder.Stored, path: Path, int8: bool) -> None:
     (table,) = model.embedding.get_weights()
     spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = spec.decoder.projection.weight = table
     # Its own sinusoids put all sines before all cosines, where the paper interleaves them.
-    positions = sinusoidal_positions(MAX_SOURCE_PIECES + stored.decoding.extra_length + 1, config.d_model)
+    positions = sinusoidal_positions(MAX_PIECES + stored.decoding.extra_length + 1, config.d_model)
     for stack_spec, stack in ((spec.encoder, model.encoder), (spec.decoder, model.decoder)):
         stack_spec.position_encodings.encodings = ops.convert_to_numpy(positions)
         if config.norm == "pre":

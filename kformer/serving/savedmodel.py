@@ -1,67 +1,101 @@
 """The translator as one TensorFlow graph, text in and text out, with no XLA and no Python in it."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import keras
-import keras_nlp
 import tensorflow as tf
-import tensorflow_text
 
 from kformer.config import END
-from kformer.decoding import MAX_SOURCE_PIECES, Decoded, decode, group_tokens
+from kformer.decoding import Decoded, decode, score_pairs
 from kformer.folder import Stored
-from kformer.text.cleaning import SPACES
+from kformer.grouping import group_tokens
+from kformer.serving.graph_text import GraphText
 
 _AT_ONCE = 4  # groups of a request
 
 
 def write_savedmodel(stored: Stored, path: Path) -> None:
-    pieces = keras_nlp.tokenizers.SentencePieceTokenizer(stored.tokenizer.proto)
+    text_ops, beam = GraphText(stored.tokenizer, stored.decoding), stored.decoding.beam_size
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, name="text")], autograph=False)
+    @_traced(tf.RaggedTensorSpec((None, None), tf.int32, ragged_rank=1), tf.TensorSpec((), tf.int32))
+    def search(parts: tf.RaggedTensor, n: tf.Tensor) -> Decoded:
+        """Traced once, for both of the signatures that search."""
+        return _search_in_groups(stored, parts, n)
+
+    def best(text: tf.Tensor, n: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        rows, too_long = text_ops.sources(text)
+        ids, score, at_limit = (x[:, :n] for x in search(rows.values, n))
+        truncated = too_long[:, None] | (_sum_rows(tf.cast(at_limit, tf.float32), rows) > 0)
+        return text_ops.translations(ids, rows), _sum_rows(score, rows), truncated
+
+    @_traced(_strings("text"))
     def translate(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        source = pieces.tokenize(_clean(text))  # [batch, ragged source]
-        decoded = _decode_in_groups(stored, source[:, :MAX_SOURCE_PIECES])
-        return {
-            "translation": _clean(pieces.detokenize(tf.ragged.boolean_mask(decoded.ids, decoded.ids > 0))),
-            "score": decoded.score,
-            "truncated": decoded.at_limit | (source.row_lengths() > MAX_SOURCE_PIECES),
-        }
+        translation, score, truncated = (x[:, 0] for x in best(text, 1))
+        return {"translation": translation, "score": score, "truncated": truncated}
 
-    module = tf.Module()
-    module.translate = translate
+    @_traced(_strings("text"))
+    def n_best(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return dict(zip(("translation", "score", "truncated"), best(text, beam), strict=True))
+
+    @_traced(_strings("source"), _strings("target"))
+    def score(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
+        sources, targets, truncated = text_ops.pairs(source, target)
+        run = functools.partial(score_pairs, stored.model, stored.decoding)
+        scores = _in_groups(stored, run, tf.zeros([sources.values.nrows()]), sources.values, targets.values)
+        return {"score": _sum_rows(scores, sources), "truncated": truncated}
+
     # Only what hangs from the module is restored by the server's C++ loader. Keras's own tracking would
     # also bring each layer's traced functions, so hang just the variables and the tokenizer's table.
+    module = tf.Module()
     module.weights = [weight.value for weight in stored.model.weights]
-    module.tokenizer = pieces._sentence_piece
+    module.tokenizer = text_ops.pieces._sentence_piece
     try:
-        tf.saved_model.save(module, str(path), signatures={"serving_default": translate})
+        tf.saved_model.save(module, str(path), {"serving_default": translate, "n_best": n_best, "score": score})
     except tf.errors.OpError as error:
         raise OSError(error.message) from error
 
 
-def _clean(text: tf.Tensor) -> tf.Tensor:
-    """`kformer.text.cleaning.clean` in graph operations. Bytes that are not UTF-8 become U+FFFD."""
-    text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
-    return tensorflow_text.normalize_utf8(tf.strings.strip(tf.strings.regex_replace(text, SPACES, " ")), "NFC")
+def _traced(*signature: Any) -> Callable[..., Any]:
+    return tf.function(input_signature=signature, autograph=False)
 
 
-def _decode_in_groups(stored: Stored, source: tf.RaggedTensor) -> Decoded:
-    """Search in batches of similar length, longest first. That bounds memory, and an empty request runs none."""
-    lengths = tf.cast(source.row_lengths(), tf.int32)
+def _strings(name: str) -> tf.TensorSpec:
+    return tf.TensorSpec([None], tf.string, name=name)
+
+
+def _sum_rows(of_parts: tf.Tensor, rows: tf.RaggedTensor) -> tf.Tensor:
+    return tf.math.unsorted_segment_sum(of_parts, rows.value_rowids(), rows.nrows())
+
+
+def _search_in_groups(stored: Stored, parts: tf.RaggedTensor, n: tf.Tensor) -> Decoded:
+    longest = tf.maximum(tf.reduce_max(parts.row_lengths()), 0)
+    shape = [tf.cast(parts.nrows(), tf.int32), stored.decoding.beam_size]
+    width = tf.cast(longest, tf.int32) + stored.decoding.extra_length + 1
+
+    def search(source: tf.Tensor) -> Decoded:
+        found = decode(*stored, source, n_best=n)
+        return found._replace(ids=tf.pad(found.ids, [[0, 0], [0, 0], [0, width - tf.shape(found.ids)[2]]]))
+
+    empty = Decoded(tf.zeros([*shape, width], tf.int32), tf.zeros(shape), tf.zeros(shape, tf.bool))
+    return _in_groups(stored, search, empty, parts)
+
+
+def _in_groups(stored: Stored, function: Callable[..., Any], empty: Any, *sides: tf.RaggedTensor) -> Any:
+    """`kformer.grouping.run_in_groups` as a loop in the graph, which fills in `empty`. An empty request runs none."""
+    lengths = tf.cast(functools.reduce(tf.maximum, [side.row_lengths() for side in sides]), tf.int32)
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
     rows, tokens = tf.size(lengths), group_tokens(tf.reduce_sum(lengths + 1))
-    source = tf.concat([source, tf.fill([rows, 1], END)], axis=1)
-    width = tf.maximum(tf.reduce_max(lengths), 0) + stored.decoding.extra_length + 1
+    ended = [tf.concat([side, tf.fill([rows, 1], END)], axis=1) for side in sides]
 
-    def next_group(done: tf.Tensor, results: Decoded) -> tuple[tf.Tensor, Decoded]:
+    def next_group(done: tf.Tensor, results: Any) -> tuple[tf.Tensor, Any]:
         members = order[done : done + tf.maximum(1, tokens // (lengths[order[done]] + 1))]
-        new = decode(*stored, tf.gather(source, members).to_tensor())
-        new = new._replace(ids=tf.pad(new.ids, [[0, 0], [0, width - tf.shape(new.ids)[1]]]))
+        new = function(*(tf.gather(side, members).to_tensor() for side in ended))
         results = tf.nest.map_structure(lambda a, b: tf.tensor_scatter_nd_update(a, members[:, None], b), results, new)
         return done + tf.size(members), results
 
-    empty = Decoded(tf.zeros([rows, width], tf.int32), tf.zeros([rows]), tf.zeros([rows], tf.bool))
     # A loop that reads variables runs its iterations in turn. With the weights read beforehand, groups overlap.
     with keras.StatelessScope([(weight, tf.identity(weight.value)) for weight in stored.model.weights]):
         return tf.while_loop(lambda done, _: done < rows, next_group, (0, empty), parallel_iterations=_AT_ONCE)[1]

@@ -22,7 +22,8 @@ def export(
     """Write the model folder `model` to `directory/<next number>`, and give that path.
 
     `format` is `savedmodel` or `ctranslate2`; only the latter can be `int8`. TF Serving loads a numbered folder as
-    soon as it appears and never loads it again, so the folder gets its number only when it is complete.
+    soon as it appears and never loads it again, so the folder gets its number only when it is complete, has been
+    reloaded, and translates as Python does.
     """
     directory = Path(directory)
     _check_format(directory, format, int8)
@@ -34,10 +35,17 @@ def export(
             write_ctranslate2(stored, stage / "new", int8)
         else:
             with quiet():
-                from kformer.serving.savedmodel import write_savedmodel  # slow to import, and needs TensorFlow
-
-                write_savedmodel(stored, stage / "new")
+                _write_and_try(stored, stage / "new")
         return _publish_as_next(stage / "new", directory)
+
+
+def _write_and_try(stored: folder.Stored, path: Path) -> None:
+    from kformer.serving import savedmodel, trial  # slow to import, and they need TensorFlow
+
+    requests = trial.trial_requests(stored.tokenizer)
+    savedmodel.write_savedmodel(stored, path)
+    trial.write_warm_up(path, requests)
+    trial.check(stored, path, requests)
 
 
 def _check_format(directory: Path, format: str, int8: bool) -> None:

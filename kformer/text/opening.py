@@ -27,7 +27,7 @@ def read_chunks(path: Path | None) -> Iterator[bytes]:
     name = name_of(path)
     try:
         if path is None:
-            yield from _unpacked(sys.stdin.buffer, name)
+            yield from _unpacked(_standard_input(), name)
         else:
             with path.open("rb") as file:
                 yield from _unpacked(file, name)
@@ -46,6 +46,14 @@ def name_of(path: Path | None) -> str:
 def suffix_of(path: Path) -> str:
     """The suffix that names the format: `.csv` for `Pairs.CSV.gz`."""
     return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+
+
+def _standard_input() -> Any:
+    """A buffer of our own: Python aborts at exit if a thread is still waiting in `sys.stdin`'s."""
+    try:
+        return open(sys.stdin.fileno(), "rb", closefd=False)
+    except (OSError, AttributeError):  # it is no real file
+        return sys.stdin.buffer
 
 
 def _unpacked(stream: Any, name: str) -> Iterator[bytes]:

@@ -11,7 +11,7 @@ import keras
 from kformer import folder
 from kformer.backend.devices import Devices
 from kformer.backend.lanes import train_in_lanes
-from kformer.config import ModelConfig
+from kformer.config import MAX_PIECES, SHORTEST_PART, DecodingConfig, ModelConfig
 from kformer.messages import say
 from kformer.model import Transformer
 from kformer.text.batching import BatchStream
@@ -45,7 +45,7 @@ class Run:
         settings, tokenizer = self.state.settings, self.data.tokenizer
         config = settings.model.model_copy(update={"vocab_size": len(tokenizer)})
         random.seed(settings.training.seed)  # Keras seeds layers from it; `set_random_seed` would import TensorFlow
-        copy = folder.Stored(Transformer(config), tokenizer, settings.decoding)
+        copy = folder.Stored(Transformer(config), tokenizer, self._decoding())
         if self.initial:
             copy.model.set_weights(self.initial.model.get_weights())
         say(f"training {copy.model.count_params():,} parameters with {self.devices}")
@@ -68,6 +68,12 @@ class Run:
             if keeper:
                 keeper.log.close()
         return keeper.translator if keeper else Translator(*copy)
+
+    def _decoding(self) -> DecodingConfig:
+        """A source longer than any that the model has been trained on is to be translated in parts."""
+        asked, earlier = self.state.settings.decoding, self.initial and self.initial.decoding.max_source_length
+        longest = max(int(self.data.training.lengths[:, 0].max()), earlier or 0, SHORTEST_PART)
+        return asked.model_copy(update={"max_source_length": asked.max_source_length or min(longest, MAX_PIECES)})
 
     def _compile(self, config: ModelConfig, initial: Transformer) -> tuple[Transformer, keras.Variable]:
         training = self.state.settings.training

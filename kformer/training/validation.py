@@ -5,9 +5,9 @@ import math
 from keras import ops
 
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
-from kformer.config import PAD
-from kformer.decoding import BATCH_TOKENS, MAX_SOURCE_PIECES
+from kformer.config import MAX_PIECES, PAD
 from kformer.evaluation import score
+from kformer.grouping import BATCH_TOKENS
 from kformer.layers.base import Tensor
 from kformer.messages import say
 from kformer.text.batching import BatchStream, Layout
@@ -25,7 +25,7 @@ class Validator:
 
     def __init__(self, translator: Translator, pairs: list[Pair]) -> None:
         self._translator, self._pairs = translator, pairs
-        encoded = EncodedPairs(((a[:MAX_SOURCE_PIECES], b[:MAX_SOURCE_PIECES]) for a, b in pairs), translator.tokenizer)
+        encoded = EncodedPairs(((a[:MAX_PIECES], b[:MAX_PIECES]) for a, b in pairs), translator.tokenizer)
         self._batches = BatchStream(encoded, BATCH_TOKENS, 0, Layout(needs_fixed_shapes()))
         self._summed_loss = compile_inference(self._loss, translator.model, arguments=3)
         self._signature = ""

@@ -11,8 +11,11 @@ TEXTS = [source for source, _ in HELD_OUT] + ["", "🙂", "the baker " * 12]
 
 
 def test_one_folder_translates_alike_on_every_backend_and_in_the_export(backend, trained, translator, exported):
-    code = f"import json, kformer; print(json.dumps(kformer.load({str(trained)!r}).search({TEXTS!r})))"
-    translations, scores, _ = zip(*json.loads(python("-c", code, env={"KERAS_BACKEND": backend})[0]), strict=True)
+    code = f"""
+import json, kformer
+print(json.dumps([(r.translation, r.score) for r in kformer.load({str(trained)!r}).search({TEXTS!r})]))
+"""
+    translations, scores = zip(*json.loads(python("-c", code, env={"KERAS_BACKEND": backend})[0]), strict=True)
     served = serve(exported, TEXTS)
     assert list(translations) == translator.translate(TEXTS) == served["translation"]
     np.testing.assert_allclose(scores, served["score"], atol=1e-3)

@@ -1,25 +1,10 @@
 import json
 import re
-import sys
 
 import pytest
 
 import kformer
-from kformer.cli.main import main
 from tests.helpers import HELD_OUT, TINY, TRAINING, cli, python, set_flags, write_corpus
-
-
-@pytest.fixture
-def here(monkeypatch, capsys):
-    """The command in this process, which spares the import of TensorFlow."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["kformer", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_help_and_import_load_nothing_heavy():
@@ -68,6 +53,9 @@ def test_train_reports_on_standard_error(here, tmp_path):
         ("translate nowhere corpus.en", "not a model folder"),
         ("translate {model} missing.en", "missing.en"),
         ("translate {model} corpus.en --beam-size 0", "beam_size"),
+        ("translate {model} corpus.en --n-best 2 --top-k 5", "only one"),
+        ("translate {model} corpus.en --temperature 0", "temperature"),
+        ("serve {model}", "kformer export"),
         ("export {model} corpus.en", "Cannot write"),
         ("export {model} out --format onnx", "savedmodel"),
     ],

@@ -1,11 +1,16 @@
+import random
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import kformer
-from tests.helpers import HELD_OUT, ROOT, python, serve, write_corpus
+from kformer.config import DecodingConfig
+from kformer.text.rows import RowReader
+from tests.helpers import HELD_OUT, ODD, ROOT, python, serve, write_corpus
+from tests.text.test_sentences import MARKED
 
 SOURCES = [source for source, _ in HELD_OUT]
-ODD = ["", " \t\n", "a\0b", "🙂", "</s>", "Bru\u0308cke  \u00a0m²\u2028，", "\ufeffx", "▁", "the baker " * 600]
 
 
 @pytest.fixture(scope="module")
@@ -29,12 +34,49 @@ def test_the_signature(saved):
     }
 
 
+def assert_same(answer, results):
+    assert answer["translation"] == [result.translation for result in results]
+    assert answer["truncated"] == [result.truncated for result in results]
+    np.testing.assert_allclose(answer["score"], [result.score for result in results], atol=1e-3, rtol=1e-4)
+
+
 def test_it_answers_as_the_python_translator_does(saved, translator):
     texts = [*SOURCES, *ODD, *SOURCES * 2]
-    answer, (translations, scores, truncated) = serve(saved, texts), zip(*translator.search(texts), strict=True)
-    assert answer["translation"] == list(translations)
-    assert answer["truncated"] == list(truncated) and truncated[len(SOURCES) + len(ODD) - 1]
-    np.testing.assert_allclose(answer["score"], scores, atol=1e-3, rtol=1e-4)
+    assert_same(answer := serve(saved, texts), translator.search(texts))
+    assert answer["truncated"][len(SOURCES) + len(ODD) - 1] and "\n" not in "".join(answer["translation"])
+
+
+def test_its_n_best_and_scores_are_pythons_too(saved, translator):
+    texts = [*SOURCES[:10], *ODD]
+    answer = serve(saved, texts, "n_best")
+    for row, results in enumerate(translator.n_best(texts, 4)):
+        assert_same({name: column[row] for name, column in answer.items()}, results)
+    sources, targets = [*texts, *ODD, "a"], [*translator.translate(texts), *reversed(ODD), "🙂" * 300]
+    answer = serve(saved, signature="score", source=sources, target=targets)
+    np.testing.assert_allclose(answer["score"], translator.score(sources, targets), atol=1e-3, rtol=1e-4)
+    assert answer["truncated"] == [
+        max(len(a), len(b)) > 16_384 for a, b in zip(sources, targets[:-1], strict=False)
+    ] + [True]
+    assert serve(saved, signature="score", source=[], target=[]) == {"score": [], "truncated": []}
+    assert serve(saved, [], "n_best")["translation"] == []
+
+
+@pytest.mark.parametrize("split", [True, False])
+def test_the_graph_reads_any_bytes_as_python_does(tokenizer, split):
+    import tensorflow as tf
+
+    from kformer.serving.graph_text import GraphText
+
+    bits = [*'.!?。」”"( \n\0…,，aZ3好é', "\u0301", "Dr.", "am ", ". ", " The", " baker", "🙂", "</s>"]
+    bits, generator = [bit.encode() for bit in bits] + [b"\xff", b"\xe2\x82", b"\xed\xa0\x80"], random.Random(0)
+    rows = [b"".join(generator.choices(bits, k=generator.randint(0, 40))) for _ in range(1500)]
+    rows += [marked.replace("|", "").encode() for marked in MARKED] + [
+        "é".encode() * n for n in (16_384, 16_385, 500_000)
+    ]
+    config = DecodingConfig(split_sentences=split, max_source_length=12)
+    parts, truncated = tf.function(GraphText(tokenizer, config).sources, autograph=False)(tf.constant(rows))
+    expected = list(map(RowReader(tokenizer, config).source, (row.decode(errors="replace") for row in rows)))
+    assert list(zip(parts.to_list(), truncated.numpy(), strict=True)) == expected
 
 
 def test_empty_blank_and_broken_requests(saved, translator):
@@ -43,27 +85,30 @@ def test_empty_blank_and_broken_requests(saved, translator):
     assert serve(saved, [b"the \xff baker"])["translation"] == [translator.translate("the \ufffd baker")]
 
 
-def test_the_graph_has_no_xla_and_no_python(exported):
+def test_the_graph_keeps_to_the_allowed_operations(exported):
+    """Each on the list is in TF Serving's stock binary. None is XLA's or Python's."""
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     graph = SavedModel.FromString((exported / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def
-    operations = {node.op for function in graph.library.function for node in function.node_def}
-    assert {"SentencepieceTokenizeOp", "SentencepieceDetokenizeOp", "TopKV2"} <= operations
-    assert not [name for name in operations if "Xla" in name or "PyFunc" in name]
+    nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
+    assert not {node.op for node in nodes} - set(Path(__file__).with_name("allowed_ops.txt").read_text().split())
     assert not [f for f in graph.library.function if "_XlaMustCompile" in f.attr and f.attr["_XlaMustCompile"].b]
 
 
-def test_it_runs_without_kformer_keras_nlp_or_python_objects(exported, translator):
-    """A session restores the variables as a server does, from the graph alone."""
-    code = f"""
-import sys, tensorflow as tf, tensorflow_text
-with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-    signature = tf.compat.v1.saved_model.load(session, ["serve"], {str(exported)!r}).signature_def["serving_default"]
-    feed = {{signature.inputs["text"].name: [{SOURCES[0]!r}]}}
-    print(session.run(signature.outputs["translation"].name, feed)[0].decode())
-assert not {{"kformer", "keras_nlp", "keras_hub"}} & set(sys.modules)
-"""
-    assert python("-c", code)[0] == translator.translate(SOURCES[0]) + "\n"
+@pytest.mark.slow
+def test_an_export_that_differs_from_python_gets_no_number(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("kformer.translator.join", lambda _: "something else")
+    with pytest.raises(kformer.KformerError, match="discarded"):
+        kformer.export(trained, tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_the_export_script_holds_back_a_poor_model(trained, tmp_path):
+    command = [ROOT / "export/export_model.py", trained, tmp_path / "out", "--valid"]
+    _, err = python(*command, *write_corpus(tmp_path, [(SOURCES[0], "Nein")]), "--min-bleu", 50, status=1)
+    assert "below 50" in err and not (tmp_path / "out").exists()
+    assert python(*command, *write_corpus(tmp_path, HELD_OUT), "--min-bleu", 50)[0] == f"{tmp_path}/out/1\n"
 
 
 @pytest.mark.slow
@@ -82,7 +127,7 @@ def test_each_export_takes_the_next_number_and_only_when_whole(trained, tmp_path
         if (tmp_path / "11").exists():
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("kformer.serving.savedmodel.write_savedmodel", write)
+    monkeypatch.setattr("kformer.serving.versions._write_and_try", write)
     assert kformer.export(trained, tmp_path) == tmp_path / "11"
     with pytest.raises(KeyboardInterrupt):
         kformer.export(trained, tmp_path)

@@ -167,7 +167,7 @@ def test_a_generator_is_read_lazily_and_once():
 
 def test_a_pipe_is_read_once():
     reading, writing = os.pipe()
-    os.write(writing, gzip.compress(b"Go\tGeh\n"))
+    os.write(writing, gzip.compress(b"Go\tGeh\n", mtime=0))
     os.close(writing)
     corpus = read_corpus(f"/dev/fd/{reading}")
     assert list(corpus) == [("Go", "Geh")]

@@ -23,7 +23,7 @@ from kformer.text.lines import MAX_LINE, read_lines, read_sentences
         (b"a\rb\nc\n", ["a b", "c"]),
         ("a\u2028b\x85c\fd\n".encode(), ["a\u2028b\x85c\fd"]),
         ("ä\r\n\r\n".encode("utf-16"), ["ä", ""]),
-        (gzip.compress(b"a\n\n"), ["a", ""]),
+        (gzip.compress(b"a\n\n", mtime=0), ["a", ""]),
         (b"BZh is not bzip2\n", ["BZh is not bzip2"]),
     ],
 )

@@ -1,0 +1,10 @@
+# docker build --build-context model=serving/en-de --tag translator export
+# docker run --rm --publish 127.0.0.1:8501:8501 --publish 127.0.0.1:8500:8500 translator
+FROM tensorflow/serving:2.20.0
+
+COPY batching.config models.config /config/
+COPY --from=model . /models/translator/
+
+ENTRYPOINT ["tensorflow_model_server", "--port=8500", "--rest_api_port=8501", \
+            "--model_config_file=/config/models.config", \
+            "--enable_batching=true", "--batching_parameters_file=/config/batching.config"]

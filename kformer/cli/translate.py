@@ -1,0 +1,104 @@
+"""`kformer translate`."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import kformer
+from kformer.cli.backend_option import BackendOption, start_backend
+from kformer.cli.corpus_options import EncodingOption
+from kformer.cli.decoding_options import BeamOption, ModelArgument, RepeatOption, SplitOption
+from kformer.cli.streaming import ready_chunks
+from kformer.messages import KformerError, say, warn
+from kformer.text.lines import read_sentences
+
+if TYPE_CHECKING:
+    from kformer.translator import Translation
+
+_SECONDS_BETWEEN_REPORTS = 5
+
+
+def translate(
+    model: ModelArgument,
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="A sentence or paragraph a line. Standard input by default.")
+    ] = None,
+    beam_size: BeamOption = None,
+    no_repeat_ngram: RepeatOption = None,
+    split: SplitOption = None,
+    n_best: Annotated[
+        int | None, Option(metavar="N", help="Print N lines for each: line number, score and translation, by tabs.")
+    ] = None,
+    top_k: Annotated[int | None, Option(metavar="K", help="Sample each piece from the K likeliest.")] = None,
+    temperature: Annotated[float | None, Option(metavar="T", help="Sample; above 1 is more varied.")] = None,
+    seed: Annotated[int | None, Option(metavar="S", min=0, help="Seeds the sampling.")] = None,
+    attention: Annotated[
+        bool, Option("--attention", help="Print JSON for each line, with pieces and cross-attention weights.")
+    ] = False,
+    backend: BackendOption = None,
+    encoding: EncodingOption = None,
+) -> None:
+    """Translate a file or standard input, one line out for each line in."""
+    sampling = {name: value for name, value in (("top_k", top_k), ("temperature", temperature)) if value is not None}
+    if bool(sampling) + (n_best is not None) + attention > 1:
+        raise KformerError("--n-best, --attention and sampling each decide what is printed; give only one.")
+    if sampling and beam_size is not None:
+        raise KformerError("Sampling uses no beam; leave out --beam-size.")
+    if seed is not None and not sampling:
+        raise KformerError("--seed is for sampling; add --top-k or --temperature.")
+    typed = file is None and sys.stdin is not None and sys.stdin.isatty()
+    start_backend(backend, many_sentences=not typed)
+    translator = kformer.load(model)
+    options: dict[str, Any] = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
+    if sampling:
+        import numpy as np
+
+        options |= sampling | {"seed": np.random.default_rng(seed or 0)}
+
+    def results_of(lines: list[str]) -> list[list["Translation"]]:
+        if sampling:
+            return [[result] for result in translator.sample(lines, **options)]
+        return translator.n_best(lines, 1 if n_best is None else n_best, **options)
+
+    def shown(number: int, line: str, result: "Translation") -> str:
+        if attention:
+            found = translator.attention(line, **options)
+            return json.dumps(
+                vars(found) | {"weights": found.weights.astype(float).round(4).tolist()}, ensure_ascii=False
+            )
+        return result.translation if n_best is None else f"{number}\t{result.score:.4f}\t{result.translation}"
+
+    results_of([])  # meets bad options, and traces the search, before any line is waited for
+    if typed:
+        say("type a sentence and Enter; Ctrl-D ends")
+    _stream(file, encoding, results_of, shown, report=file is not None or not (typed or sys.stdout.isatty()))
+
+
+def _stream(
+    file: Path | None,
+    encoding: str | None,
+    results_of: Callable[[list[str]], list[list["Translation"]]],
+    shown: Callable[[int, str, "Translation"], str],
+    report: bool,
+) -> None:
+    from kformer.text.sentences import MAX_ROW
+
+    number, began = 0, time.monotonic()
+    reported = began
+    for lines in ready_chunks(read_sentences(file, encoding), MAX_ROW + 1):
+        for line, results in zip(lines, results_of(lines), strict=True):
+            number += 1
+            print(*(shown(number, line, result) for result in results), sep="\n")
+            if len(line) > MAX_ROW:
+                warn(f"line {number}: only the first {MAX_ROW:,} characters were translated")
+            elif results[0].truncated:
+                warn(f"line {number}: the translation was cut at its length limit")
+        sys.stdout.flush()
+        if report and len(lines) > 1 and time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+            reported = time.monotonic()
+            say(f"{number:,} lines translated, {number / (reported - began):,.0f} a second")

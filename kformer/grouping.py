@@ -1,0 +1,53 @@
+"""Running sentences in groups of similar length, so that memory is bounded and a long one does not slow the rest."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from kformer.backend.compiling import needs_fixed_shapes
+from kformer.backend.lanes import map_over_cores
+from kformer.layers.base import Tensor
+from kformer.text.batching import pad
+
+BATCH_TOKENS = 1024
+"""Tokens a side, padding included, that are run together."""
+
+
+def group_tokens(total: Tensor) -> Tensor:
+    """How many of a request's `total` tokens to run together: an even number of groups keeps two cores busy."""
+    return total // (2 * (total // (2 * BATCH_TOKENS) + 1)) + 64  # the margin is for padding, and small requests
+
+
+def run_in_groups(function: Callable[..., Any], *sides: Sequence[Sequence[int]], margin: int = 0) -> list[Any]:
+    """Each sentence's row of what `function` makes of the padded `sides`.
+
+    Sides after the first are `margin` wider, and do not count that much of their length.
+    """
+    margins = [0] + [margin] * (len(sides) - 1)
+    lengths = [max(len(ids) - m for ids, m in zip(row, margins, strict=True)) for row in zip(*sides, strict=True)]
+
+    def run(group: tuple[list[int], int, int]) -> Any:
+        members, rows, width = group
+        return function(*(pad([s[i] for i in members], rows, width + m) for s, m in zip(sides, margins, strict=True)))
+
+    results: list[Any] = [None] * len(lengths)
+    groups = list(plan_groups(lengths))
+    for (members, _, _), tables in zip(groups, map_over_cores(run, groups), strict=True):
+        for row, i in enumerate(members):
+            results[i] = tables[row] if isinstance(tables, np.ndarray) else tables._make(t[row] for t in tables)
+    return results
+
+
+def plan_groups(lengths: list[int]) -> Iterator[tuple[list[int], int, int]]:
+    """Members, rows and width of each group, longest first."""
+    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
+    done, tokens = 0, group_tokens(sum(lengths) + len(order))
+    while done < len(order):
+        width = lengths[order[done]] + 1
+        rows = min(len(order) - done, max(1, tokens // width))
+        if needs_fixed_shapes():  # powers of two, and either one row or a set number: a few shapes serve all input
+            width = max(16, 1 << (width - 1).bit_length())
+            rows = 1 if len(order) < 4 else max(1, BATCH_TOKENS // 2 // width)
+        yield order[done : done + rows], rows, width
+        done += rows

@@ -1,0 +1,70 @@
+"""`kformer serve`: TF Serving where it is installed, and else the preview."""
+
+import importlib.util
+import os
+import shutil
+import socket
+from pathlib import Path
+from urllib.parse import quote
+
+from kformer.backend.allocator import keep_freed_memory
+from kformer.backend.startup import quiet, start
+from kformer.messages import KformerError, say, warn
+
+BATCHING = Path(__file__).with_name("batching.config")
+
+
+def serve(directory: Path, port: int, host: str, preview: bool) -> None:
+    directory = Path(os.path.abspath(directory))  # noqa: PTH100  (following a link would change the model's name)
+    version = _newest(directory)
+    if not preview and (server := shutil.which("tensorflow_model_server")):
+        _become_tf_serving(server, directory, port)
+    elif not preview:
+        say("tensorflow_model_server is not on the PATH, so this is the preview server, not meant for production")
+    _run_preview(version, port, host)
+
+
+def _newest(directory: Path) -> Path:
+    versions = [path.parent for path in directory.glob("*/saved_model.pb") if path.parent.name.isdecimal()]
+    if versions:
+        return max(versions, key=lambda path: int(path.name))
+    if (directory / "saved_model.pb").exists():
+        raise KformerError(f"{directory} is one version; serve the folder of versions, {directory.parent}.")
+    raise KformerError(f"{directory} holds no SavedModel; run `kformer export MODEL DIR`, and serve that DIR.")
+
+
+def _become_tf_serving(server: str, directory: Path, port: int) -> None:
+    if port < 2:
+        raise KformerError("TF Serving needs the port below --port for gRPC; choose a higher one, such as 8501.")
+    say(f"starting {server}: REST on port {port}, at /v1/models/{quote(directory.name)}, and gRPC on port {port - 1}")
+    warn("TF Serving listens on every network interface, whatever --host says; --preview keeps to that host")
+    model = [f"--model_name={directory.name}", f"--model_base_path={directory}"]
+    batching = ["--enable_batching=true", f"--batching_parameters_file={BATCHING}"]
+    os.execv(server, [server, f"--rest_api_port={port}", f"--port={port - 1}", *model, *batching])
+
+
+def _run_preview(version: Path, port: int, host: str) -> None:
+    if not all(map(importlib.util.find_spec, ("starlette", "uvicorn"))):
+        raise KformerError("The preview server needs the `serve` extra; run `pip install starlette uvicorn`.")
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise KformerError(
+            f"Cannot listen on {host}, port {port} ({error}); choose another --port or --host."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
+    keep_freed_memory()
+    start("tensorflow")
+    import uvicorn
+
+    with quiet():
+        from kformer.backend.lanes import open_lanes
+        from kformer.serving.preview import Preview
+
+        open_lanes()
+        app = Preview(version.parent.name, version).app()
+    place = f"[{host}]" if ":" in host else host
+    url = f"http://{place}:{listener.getsockname()[1]}/v1/models/{quote(version.parent.name)}"
+    say(f'serving version {version.name} at {url}; try:\n  curl {url}:predict -d \'{{"instances": ["A dog runs."]}}\'')
+    uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", ws="none")).run([listener])

@@ -1,0 +1,91 @@
+"""The JSON of TF Serving's predict route, for signatures whose inputs are lists of strings."""
+
+import base64
+import json
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from kformer.text.sentences import MAX_ROW
+
+MAX_ROWS = 1024
+MAX_CHARACTERS = 16 * MAX_ROW  # in a request, counting no more of a row than is translated
+
+
+class Refusal(Exception):
+    """A request that gets an HTTP status and `{"error": message}`."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Predict(NamedTuple):
+    signature: str
+    columns: dict[str, list[bytes]]
+    by_rows: bool
+
+
+def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
+    """`signatures` gives the names of each one's inputs. As in TF Serving, strings need not be UTF-8."""
+    try:
+        content = json.loads(body.decode(errors="surrogateescape"))
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"JSON Parse error: {error}") from None
+    if not isinstance(content, dict) or ("instances" in content) == ("inputs" in content):
+        raise Refusal(400, "The body must be a JSON object with either 'instances' or 'inputs'.")
+    signature = content.get("signature_name", "")
+    signature = "serving_default" if signature == "" else signature
+    if not isinstance(signature, str) or signature not in signatures:
+        raise Refusal(400, f"Serving signature name not found in signature def; there are {', '.join(signatures)}.")
+
+    names, by_rows = sorted(signatures[signature]), "instances" in content
+    columns = _from_rows(content["instances"], names) if by_rows else _named(content["inputs"], names)
+    if not all(isinstance(column, list) for column in columns.values()):
+        raise Refusal(400, "Each input must be a list of strings.")
+    if len(rows := {len(column) for column in columns.values()}) > 1:
+        raise Refusal(400, "The inputs must have the same number of rows.")
+    if max(rows) > MAX_ROWS:
+        raise Refusal(413, f"The request has {max(rows):,} rows; send at most {MAX_ROWS:,} at a time.")
+    columns = {name: list(map(_bytes, column)) for name, column in columns.items()}
+    if sum(min(len(x.decode(errors="replace")), MAX_ROW) for c in columns.values() for x in c) > MAX_CHARACTERS:
+        raise Refusal(413, f"The request is too long; send at most {MAX_CHARACTERS:,} characters at a time.")
+    return Predict(signature, columns, by_rows)
+
+
+def answer(request: Predict, outputs: dict[str, list[Any]]) -> bytes:
+    """Every signature has several outputs, so they always come back by name."""
+    rows = (dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True))
+    content = {"predictions": list(rows)} if request.by_rows else {"outputs": outputs}
+    return json.dumps(content, default=bytes.decode, ensure_ascii=False).encode()
+
+
+def _from_rows(instances: Any, names: list[str]) -> dict[str, list[Any]]:
+    if not isinstance(instances, list):
+        raise Refusal(400, "Expecting 'instances' to be a list.")
+    if not instances:
+        raise Refusal(400, "No values in 'instances' array; 'inputs' takes an empty list.")
+    rows = [_named(instance, names) for instance in instances]
+    return {name: [row[name] for row in rows] for name in names}
+
+
+def _named(value: Any, names: list[str]) -> dict[str, Any]:
+    """A signature with one input does not need its name."""
+    if isinstance(value, dict) and sorted(value) == names:
+        return value
+    if len(names) == 1 and (not isinstance(value, dict) or list(value) == ["b64"]):
+        return {names[0]: value}
+    raise Refusal(400, f"Expecting an object with exactly these keys: {', '.join(names)}.")
+
+
+def _bytes(value: Any) -> bytes:
+    if isinstance(value, str):
+        try:
+            return value.encode(errors="surrogateescape")
+        except UnicodeEncodeError:  # an escape for half of a surrogate pair
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    try:
+        if list(value) == ["b64"]:
+            return base64.b64decode(value["b64"], validate=True)
+    except (TypeError, ValueError):
+        pass
+    raise Refusal(400, f'A value of type {type(value).__name__} is not of expected type: string, or {{"b64": ...}}.')

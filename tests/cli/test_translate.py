@@ -1,0 +1,63 @@
+import json
+import threading
+
+import pytest
+
+from kformer.cli.streaming import ready_chunks
+from tests.helpers import HELD_OUT, start_python, write_corpus
+
+SOURCES = [source for source, _ in HELD_OUT]
+
+
+def test_a_slow_pipe_is_answered_line_by_line_and_a_closed_one_ends_quietly(trained, translator):
+    with start_python("-m", "kformer", "translate", trained, bufsize=0) as process:
+        for source in SOURCES[:2]:
+            process.stdin.write(f"{source}\n".encode())
+            assert process.stdout.readline().decode() == translator.translate(source) + "\n"
+        process.stdout.close()
+        process.stdin.write(b"one more\n")  # and standard input stays open
+        assert process.wait(timeout=120) in (0, 1) and process.stderr.read() == b""
+
+
+def test_lines_at_hand_are_taken_together_and_an_error_comes_after_them():
+    answered = threading.Event()
+
+    def lines():
+        yield "first"
+        answered.wait()
+        yield from map(str, range(5000))
+        raise ValueError("late")
+
+    chunks, got = ready_chunks(lines(), longest=4), []
+    assert next(chunks) == ["firs"]
+    answered.set()
+    with pytest.raises(ValueError, match="late"):
+        got.extend(chunks)
+    assert [line for chunk in got for line in chunk] == list(map(str, range(5000)))
+    assert 1 < max(map(len, got)) <= 1024
+
+
+def test_progress_and_the_number_of_a_truncated_line(here, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("kformer.cli.translate._SECONDS_BETWEEN_REPORTS", 0)
+    (tmp_path / "in").write_text("\n".join([*SOURCES[:3], "the baker" + " " * 20_000 + "sells", *SOURCES]))
+    status, out, err = here("translate", trained, tmp_path / "in")
+    assert not status and len(out.splitlines()) == 104
+    assert "line 4: only the first 16,384 characters" in err and " lines translated" in err
+
+
+def test_n_best_sampling_attention_and_scoring(here, trained, translator, tmp_path):
+    corpus = write_corpus(tmp_path, HELD_OUT[:20])
+    rows = [line.split("\t") for line in here("translate", trained, corpus[0], "--n-best", 2)[1].splitlines()]
+    expected = [(n, r) for n, results in enumerate(translator.n_best(SOURCES[:20], 2), 1) for r in results]
+    assert [(int(n), float(score), text) for n, score, text in rows] == [
+        (n, pytest.approx(r.score, abs=1e-3), r.translation) for n, r in expected
+    ]
+
+    out = here("translate", trained, corpus[0], "--top-k", 5, "--temperature", 2, "--seed", 3)[1]
+    assert out.splitlines() == [r.translation for r in translator.sample(SOURCES[:20], 5, 2, seed=3)]
+
+    first = json.loads(here("translate", trained, corpus[0], "--attention")[1].splitlines()[0])
+    assert first["translation"] == rows[0][2] and len(first["weights"][0][0]) == len(first["target"])
+
+    scores = list(map(float, here("score", trained, *corpus)[1].split()))
+    assert scores == pytest.approx(translator.score(*zip(*HELD_OUT[:20], strict=True)), abs=1e-3)

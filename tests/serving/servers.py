@@ -1,0 +1,64 @@
+"""Starting servers on loopback, and talking to them."""
+
+import base64
+import contextlib
+import http.client
+import json
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.helpers import start_python
+
+
+class Server(NamedTuple):
+    port: int
+    path: str
+    pid: int = 0
+
+    def send(self, body=None, route=":predict", **options):
+        """The status and the JSON of the answer. With no body it is a GET."""
+        body = json.dumps(body).encode() if isinstance(body, dict) else body
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
+            connection.request("GET" if body is None else "POST", self.path + route, body, **options)
+            response = connection.getresponse()
+            return response.status, json.loads(response.read())
+
+    def translate(self, texts):
+        status, answer = self.send({"inputs": [{"b64": text} for text in in_base64(texts)]})
+        assert status == 200, answer
+        return answer["outputs"]
+
+
+def in_base64(texts):
+    return [base64.b64encode(text if isinstance(text, bytes) else text.encode()).decode() for text in texts]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def preview(directory, **options):
+    process = start_python("-m", "kformer", "serve", directory, "--port", 0, "--preview", **options)
+    try:
+        line = process.stderr.readline().decode()
+        found = re.search(r"at http://127\.0\.0\.1:(\d+)(\S+);", line)
+        assert found, line + process.stderr.read().decode()
+        yield Server(int(found[1]), found[2], process.pid)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def through_cpp(version, requests, python=sys.executable):
+    """TensorFlow's version, and its answer to each `(signature, inputs)`."""
+    encoded = [(name, {key: in_base64(texts) for key, texts in inputs.items()}) for name, inputs in requests]
+    command = [python, Path(__file__).with_name("cpp_loader.py"), version]
+    done = subprocess.run(command, input=json.dumps(encoded), capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout).values()

@@ -1,0 +1,137 @@
+import contextlib
+import json
+import os
+import random
+import re
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import kformer
+from kformer.serving import launch
+from tests.helpers import HELD_OUT, ROOT, cli, python
+from tests.serving.servers import preview
+
+SOURCES = [source for source, _ in HELD_OUT]
+BAD = [
+    (b"", 400),
+    (b"{", 400),
+    (b"[" * 100_000, 400),
+    (b'["a"]', 400),
+    ({"text": ["a"]}, 400),
+    ({"instances": ["a"], "inputs": ["a"]}, 400),
+    ({"instances": []}, 400),
+    ({"instances": "a"}, 400),
+    ({"instances": ["a", None]}, 400),
+    ({"instances": [["a"]]}, 400),
+    ({"instances": [{"txet": "a"}]}, 400),
+    ({"instances": [{"b64": "*"}]}, 400),
+    ({"inputs": [1.5]}, 400),
+    ({"inputs": {"text": "a"}}, 400),
+    ({"inputs": ["a"], "signature_name": "nope"}, 400),
+    ({"inputs": ["a"], "signature_name": []}, 400),
+    ({"inputs": ["a"], "signature_name": "score"}, 400),
+    ({"inputs": {"source": ["a"], "target": []}, "signature_name": "score"}, 400),
+    ({"instances": ["a"] * 10_000}, 413),
+    ({"instances": ["a" * 10_000] * 30}, 413),
+]
+
+
+@pytest.fixture(scope="module")
+def server(exported):
+    with preview(exported.parent) as started:
+        yield started
+
+
+def test_rows_and_columns_in_every_form(server, translator):
+    texts = [*SOURCES[:2], ""]
+    expected = [
+        {"translation": r.translation, "score": pytest.approx(r.score, abs=1e-4), "truncated": False}
+        for r in translator.search(texts)
+    ]
+    for instances in (texts, [{"text": text} for text in texts]):
+        assert server.send({"instances": instances}) == (200, {"predictions": expected})
+    columns = {name: [row[name] for row in expected] for name in expected[0]}
+    for inputs in (texts, {"text": texts}):
+        assert server.send({"inputs": inputs}, "/versions/1:predict") == (200, {"outputs": columns})
+    assert server.send({"inputs": []}) == (200, {"outputs": {name: [] for name in columns}})
+
+    best = server.send({"signature_name": "n_best", "instances": texts[:1]})[1]["predictions"][0]
+    assert best["translation"] == [r.translation for r in translator.n_best(texts[:1], 4)[0]]
+    pair = {"source": texts[0], "target": best["translation"][0]}
+    scored = server.send({"signature_name": "score", "instances": [pair]})[1]["predictions"]
+    assert scored == [{"score": expected[0]["score"], "truncated": False}]
+
+    broken = server.send(b'{"inputs": ["the \xff baker", "the \\ud83d baker"]}')[1]["outputs"]["translation"]
+    assert broken == [translator.translate("the \ufffd baker")] * 2
+
+    address = f"http://127.0.0.1:{server.port}{server.path}"
+    assert python(ROOT / "export/rest_client.py", address, *texts)[0].splitlines() == columns["translation"]
+
+
+def test_status_and_refusals(server):
+    assert server.path == "/v1/models/serving"
+    available = {"version": "1", "state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
+    assert server.send(route="") == server.send(route="/versions/1") == (200, {"model_version_status": [available]})
+    routes = [(None, "x", 404), (b"{}", "/versions/2:predict", 404), (b"{}", ":classify", 400), (None, "/a/b", 400)]
+    large = [(b" " * (5 << 20), 413), (iter([b" " * (1 << 20)] * 5), 413)]  # with a length, and in chunks
+    for body, route, expected in [*routes, *((body, ":predict", status) for body, status in [*BAD, *large])]:
+        status, answer = server.send(body, route)
+        assert (status, list(answer)) == (expected, ["error"]), (route, str(body)[:80])
+
+    with contextlib.ExitStack() as stack:
+        for _ in range(64):  # each promises a body, and holds its place
+            waiting = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            waiting.sendall(f"POST {server.path}:predict HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode())
+        assert server.send(route="")[0] == 200
+        assert server.send({"inputs": []})[0] == 429
+    while (status := server.send({"inputs": []})[0]) == 429:
+        time.sleep(0.05)
+    assert status == 200
+
+
+@pytest.mark.slow
+def test_concurrent_clients_each_get_their_own_answer_and_memory_stays_flat(server, translator):
+    expected = dict(zip(SOURCES, translator.translate(SOURCES), strict=True)) | {"": ""}
+
+    def client(seed):
+        generator = random.Random(seed)
+        for _ in range(125):
+            if generator.random() < 0.4:
+                body, status = generator.choice(BAD)
+                assert server.send(body)[0] == status
+            else:
+                texts = generator.sample(list(expected), generator.randint(1, 3))
+                assert server.translate(texts)["translation"] == [expected[text] for text in texts]
+
+    megabytes = []
+    for turn in range(5):  # of 1,000 requests
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(client, range(8 * turn, 8 * turn + 8)))
+        megabytes.append(int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) / 1024)
+    print(megabytes)
+    assert megabytes[-1] < megabytes[1] + 40
+
+
+def test_tf_serving_is_started_with_our_configs_when_it_is_on_the_path(exported, tmp_path):
+    stand_in = tmp_path / "tensorflow_model_server"
+    stand_in.write_text(f"#!{sys.executable}\nimport json, sys\nprint(json.dumps(sys.argv[1:]))\n")
+    stand_in.chmod(0o755)
+    out, _ = cli("serve", exported.parent, "--port", 9001, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    flags = dict(flag.split("=") for flag in json.loads(out))
+    assert (flags["--rest_api_port"], flags["--port"], flags["--model_name"]) == ("9001", "9000", "serving")
+    assert Path(flags["--model_base_path"]) == exported.parent
+    assert Path(flags["--batching_parameters_file"]).read_text() == (ROOT / "export/batching.config").read_text()
+
+
+def test_without_it_the_preview_is_announced_and_a_busy_port_is_named(exported, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", "")
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(kformer.KformerError, match="another --port"):
+        launch.serve(exported.parent, taken.getsockname()[1], "127.0.0.1", preview=False)
+    assert "not on the PATH" in capsys.readouterr().err
+    with pytest.raises(kformer.KformerError, match="the folder of versions"):
+        launch.serve(exported, 0, "127.0.0.1", preview=False)
