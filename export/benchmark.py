@@ -21,7 +21,10 @@ import sacrebleu
 import kformer
 
 # CTranslate2's best batch size, and its best number of threads for one sentence, at each size.
-TUNED = {"small": {"batch": 32, "threads_alone": 1}, "base": {"batch": 32, "threads_alone": os.cpu_count()}}
+TUNED: dict[str, dict[str, Any]] = {
+    "small": {"batch": 32, "threads_alone": 1},
+    "base": {"batch": 32, "threads_alone": os.cpu_count()},
+}
 
 
 def small_job(data: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kformer import layers
+    from kformer import layers, plots
     from kformer.config import ModelConfig
     from kformer.folder import save
     from kformer.messages import KformerError
@@ -36,6 +36,7 @@ __all__ = [
     "export",
     "layers",
     "load",
+    "plots",
     "read_corpus",
     "save",
     "train",
@@ -53,6 +54,7 @@ _MODULES = {
     "export": "serving.versions",
     "layers": "layers",
     "load": "translator",
+    "plots": "plots",
     "read_corpus": "text.corpus",
     "save": "folder",
     "train": "training.fit",
@@ -64,7 +66,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'kformer' has no attribute {name!r}")
     module = importlib.import_module(f"kformer.{_MODULES[name]}")
     _register_with_keras()
-    return module if name == "layers" else getattr(module, name)
+    return module if name == _MODULES[name] else getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
 """Every setting, frozen and validated. A default is written here and nowhere else."""
 
 import difflib
+import os
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
@@ -46,7 +47,17 @@ class ModelConfig(_Section):
     encoder_layers: PositiveInt = 6
     decoder_layers: PositiveInt = 6
     dropout: float = Field(default=0.1, ge=0, lt=1)
-    norm: Literal["post", "pre"] = "post"
+    norm: Literal["post", "pre", "branch"] = "post"
+    positions: Literal["sinusoidal", "learned"] = "sinusoidal"
+    max_length: int = Field(default=256, gt=SHORTEST_PART)
+    attention: Literal["scaled_dot", "dot", "additive"] = "scaled_dot"
+    window: PositiveInt | None = None
+    tie: Literal["all", "target", "none"] = "all"
+
+    @property
+    def position_limit(self) -> int | None:
+        """The longest sequence, END included. Sinusoids have no end."""
+        return self.max_length if self.positions == "learned" else None
 
     @property
     def head_sizes(self) -> tuple[int, int]:
@@ -79,6 +90,7 @@ class TrainingConfig(_Section):
     steps: PositiveInt | None = None
     minutes: PositiveFloat | None = None
     seed: int = Field(default=0, ge=0, lt=2**31)
+    embeddings: str | None = None
     batch_tokens: PositiveInt = 1536
     accumulate: PositiveInt = 1
     optimizer: Literal["adam", "muon"] = "adam"
@@ -135,7 +147,8 @@ class Settings(_Section):
             if name not in known:
                 raise KformerError(f"There is no setting {name}; {_suggestion(name, list(known))}.")
             section, key = name.split(".")
-            sections[section][key] = None if value == "none" else value  # TOML has no null
+            unset = value == "none" and getattr(getattr(Settings(), section), key) is None  # TOML has no null
+            sections[section][key] = None if unset else os.fspath(value) if isinstance(value, os.PathLike) else value
         return checked(Settings, **sections)
 
 

@@ -1,5 +1,6 @@
 """What is asked of a model, from ids to ids, for Python and the export alike. Each row is pieces, END, then padding."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from keras import ops
@@ -31,8 +32,11 @@ def decode(
     fixed_shapes: bool = False,
 ) -> Decoded:
     """Translate `source`, `[batch, source]`. The search goes on until the first `n_best` translations are certain."""
-    length = _lengths(source) - 1
+    steps = source.shape[1] + config.extra_length if fixed_shapes else None
+    (source,), length = within_positions(model, source), _lengths(source) - 1
     limit = ops.where(length > 0, length + config.extra_length, 0)  # rows of filler end at once
+    if model.config.position_limit:
+        limit = ops.minimum(limit, model.config.position_limit - 1)
     chosen = [rules.proper_text(tokenizer)]
     chosen += [rules.no_repeats(config.no_repeat_ngram)] if config.no_repeat_ngram else []
     chosen += [rules.sampled(sampling, draws)] if sampling else []
@@ -45,7 +49,7 @@ def decode(
         config.beam_size,
         config.length_penalty,
         n_best,
-        source.shape[1] + config.extra_length if fixed_shapes else None,
+        steps,
     )
     ids = ops.where(score[:, :, None] > IMPOSSIBLE / 2, ids, PAD)
     return Decoded(ids, score, _lengths(ids) >= limit[:, None])
@@ -53,6 +57,7 @@ def decode(
 
 def score_pairs(model: Transformer, config: DecodingConfig, source: Tensor, target: Tensor) -> Tensor:
     """What the search would score each `target` if it found it, `[batch]`."""
+    source, target = within_positions(model, source, target)
     logits = ops.cast(model({"source": source, "target": _after_start(target)}), "float32")
     log_probs = ops.take_along_axis(ops.log_softmax(logits), target[:, :, None], axis=2)[:, :, 0]
     total = ops.sum(ops.where(ops.equal(target, PAD), 0.0, log_probs), axis=1)
@@ -61,12 +66,18 @@ def score_pairs(model: Transformer, config: DecodingConfig, source: Tensor, targ
 
 def cross_attention(model: Transformer, source: Tensor, target: Tensor) -> Tensor:
     """Where the decoder looked as it predicted each piece of `target`: `[batch, blocks, heads, target, source]`."""
+    source, target = within_positions(model, source, target)
     context, x, maps = model.encode(source), model.embedding(_after_start(target)), []
     for block, seen in zip(model.decoder.blocks, context.source, strict=True):
         asking = block.around_cross.enter(block.look_back(x)[0])
         maps.append(block.cross_attention.weights_of(asking, seen, context.visible))
         x, _ = block(x, seen, context.visible)
     return ops.stack(maps, axis=1)
+
+
+def within_positions(model: Transformer, *tables: Tensor) -> Sequence[Tensor]:
+    """Padding to a fixed shape may reach past the learned positions."""
+    return [ids[:, :limit] for ids in tables] if (limit := model.config.position_limit) else tables
 
 
 def _lengths(ids: Tensor) -> Tensor:

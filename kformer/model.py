@@ -26,7 +26,7 @@ class Transformer(keras.Model):
         source = keras.Input((None,), dtype="int32", name="source")
         target = keras.Input((None,), dtype="int32", name="target")
         source_visible = keras.layers.Lambda(padding_mask, output_shape=(1, 1, None), name="padding_mask")(source)
-        memory = encoder(embedding(source), source_visible)
+        memory = encoder(embedding(source, source=True), source_visible)
         decoded = decoder(embedding(target), memory, source_visible)
         logits = embedding(decoded, reverse=True)
 
@@ -38,7 +38,7 @@ class Transformer(keras.Model):
     def encode(self, source: Tensor) -> Context:
         """The first half of the wiring, which a search runs once."""
         source_visible = padding_mask(source)
-        return self.decoder.read(self.encoder(self.embedding(source), source_visible), source_visible)
+        return self.decoder.read(self.encoder(self.embedding(source, source=True), source_visible), source_visible)
 
     def extend(self, ids: Tensor, context: Context, past: Past | None, start: Tensor) -> tuple[Tensor, Past]:
         """The second half, which a search runs at each step: logits for `ids`, which begin at position `start`."""

@@ -49,11 +49,11 @@ class Translator:
         folder.check_vocabulary(model, tokenizer)
         self.model, self.tokenizer = model, tokenizer
         self._decoding = decoding or DecodingConfig()
-        self._reader = functools.cache(functools.partial(RowReader, tokenizer))
+        self._reader = functools.cache(lambda config: RowReader(tokenizer, config, model.config.position_limit))
         self._functions: dict[tuple, Callable[..., Any]] = {}
 
     @overload
-    def translate(self, text: str, **options: Any) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, text: str, **options: Any) -> str: ...
     @overload
     def translate(self, text: Iterable[str], **options: Any) -> list[str]: ...
     def translate(self, text: str | Iterable[str], **options: Any) -> str | list[str]:

@@ -88,7 +88,7 @@ def test_attention_is_the_softmax_of_what_cross_attention_is_given(untrained, mo
         "kformer.layers.attention.scaled_dot_product_attention", lambda *xs: given.append(xs) or real(*xs)
     )
     log_probs(untrained, "the baker", [untrained.tokenizer.pieces.index(piece) for piece in found.target[:-1]])
-    for weights, (queries, keys, _, _) in zip(found.weights, given[2::2], strict=True):  # after one encoder block
+    for weights, (queries, keys, *_) in zip(found.weights, given[2::2], strict=True):  # after one encoder block
         powers = np.exp(numpy(queries)[0] @ numpy(keys)[0].swapaxes(1, 2) / np.sqrt(8))
         np.testing.assert_allclose(weights, powers / powers.sum(-1, keepdims=True), atol=1e-5)
 

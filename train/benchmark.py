@@ -71,7 +71,7 @@ def install_opennmt(environment: Path) -> None:
     if not list(environment.glob("lib/*/site-packages/opennmt")):
         print(f"installing OpenNMT-tf in {environment}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        pip = [environment / "bin/python", "-m", "pip", "install", "--quiet", "OpenNMT-tf[tensorflow]==2.32.0"]
+        pip = [str(environment / "bin/python"), "-m", "pip", "install", "--quiet", "OpenNMT-tf[tensorflow]==2.32.0"]
         subprocess.run(pip, check=True, stdout=sys.stderr)
 
 

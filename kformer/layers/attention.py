@@ -1,6 +1,7 @@
 """Attention and its masks (section 3.2)."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
@@ -10,20 +11,26 @@ from kformer.backend.kernels import batched_matmul, softmax
 from kformer.config import PAD
 from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.primitives import Linear
+from kformer.layers.scoring import AdditiveScore, dot_product
 
 
-def scaled_dot_product_attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
-    """`softmax(QKᵀ / √d_k) V` (3.2.1), over the keys that are `visible` to each query."""
-    weights = attention_weights(queries, keys, visible)
-    return batched_matmul(ops.cast(weights, values.dtype), values)  # [batch, heads, target, d_head]
-
-
-def attention_weights(queries: Tensor, keys: Tensor, visible: Tensor) -> Tensor:
-    """`softmax(QKᵀ / √d_k)`."""
+def scaled_dot_product(queries: Tensor, keys: Tensor) -> Tensor:
+    """`QKᵀ / √d_k`, as `[batch, heads, target, source]`."""
     d_k = queries.shape[-1]
-    scores = batched_matmul(queries / math.sqrt(d_k), keys, transpose_b=True)  # [batch, heads, target, source]
+    return batched_matmul(queries / math.sqrt(d_k), keys, transpose_b=True)
+
+
+def masked_softmax(scores: Tensor, visible: Tensor) -> Tensor:
     hidden = ops.where(visible, 0.0, -1e9)  # not -inf, or a row of padding would give NaN
     return softmax(ops.cast(scores, "float32") + hidden)
+
+
+def scaled_dot_product_attention(
+    queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor, score: Callable[..., Tensor] = scaled_dot_product
+) -> Tensor:
+    """`softmax(QKᵀ / √d_k) V` (3.2.1), over the keys that are `visible` to each query."""
+    weights = masked_softmax(score(queries, keys), visible)
+    return batched_matmul(ops.cast(weights, values.dtype), values)  # [batch, heads, target, d_head]
 
 
 def padding_mask(ids: Tensor) -> Tensor:
@@ -64,6 +71,8 @@ class MultiHeadAttention(ConfiguredLayer):
         self.key = Linear(config.d_model, self.heads * d_k, "key")
         self.value = Linear(config.d_model, self.heads * d_v, "value")
         self.merge = Linear(self.heads * d_v, config.d_model, "merge")
+        products = {"scaled_dot": scaled_dot_product, "dot": dot_product}
+        self.score = products.get(config.attention) or AdditiveScore(config, name="score")
 
     def project(self, x: Tensor) -> KeysAndValues:
         """The keys and values of `x`, `[batch, source, d_model]`."""
@@ -77,12 +86,17 @@ class MultiHeadAttention(ConfiguredLayer):
         """
         length = ops.shape(x)[1]
         queries = self._split(self.query(x), beam * length)
-        heads = scaled_dot_product_attention(queries, seen.keys, seen.values, visible)
+        heads = self.attend(queries, seen, visible)
         return self.merge(ops.reshape(_swap(heads), (-1, length, self.heads * heads.shape[-1])))
+
+    def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+        return scaled_dot_product_attention(queries, seen.keys, seen.values, visible, self.score)
+
+    hide_later = staticmethod(causal_mask)  # local attention replaces this and `attend`
 
     def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Where each head looks, `[batch, heads, target, source]`."""
-        return attention_weights(self._split(self.query(x), ops.shape(x)[1]), seen.keys, visible)
+        return masked_softmax(self.score(self._split(self.query(x), ops.shape(x)[1]), seen.keys), visible)
 
     def _split(self, x: Tensor, length: Tensor) -> Tensor:
         """To `[batch, heads, length, d_head]`."""

@@ -5,8 +5,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from kformer.layers.attention import KeysAndValues, MultiHeadAttention, causal_mask
+from kformer.layers.attention import KeysAndValues, MultiHeadAttention
 from kformer.layers.base import ConfiguredLayer, Tensor
+from kformer.layers.local import self_attention
 from kformer.layers.primitives import Dropout, LayerNorm, Linear
 
 
@@ -26,7 +27,7 @@ class FeedForward(ConfiguredLayer):
 class Residual(ConfiguredLayer):
     """The connection around a sub-layer `f` (3.1, 5.4), written `residual(x, f(residual.enter(x)))`.
 
-    That is the paper's `LN(x + Dropout(f(x)))`, or with pre-norm `x + Dropout(f(LN(x)))`.
+    That is the paper's `LN(x + Dropout(f(x)))`. `pre` is `x + Dropout(f(LN(x)))`, and `branch` `x + Dropout(LN(f(x)))`.
     """
 
     def build(self, _: Any = None) -> None:
@@ -38,6 +39,7 @@ class Residual(ConfiguredLayer):
         return self.norm(x) if self.config.norm == "pre" else x
 
     def call(self, x: Tensor, output: Tensor, training: bool = False) -> Tensor:
+        output = self.norm(output) if self.config.norm == "branch" else output
         x = x + self.dropout(output, training=training)
         return self.norm(x) if self.config.norm == "post" else x
 
@@ -48,7 +50,7 @@ class EncoderBlock(ConfiguredLayer):
 
     def build(self, _: Any = None) -> None:
         config = self.config
-        self.self_attention = MultiHeadAttention(config, name="self_attention")
+        self.self_attention = self_attention(config, causal=False)
         self.around_self = Residual(config, name="around_self")
         self.feed_forward = FeedForward(config, name="feed_forward")
         self.around_feed = Residual(config, name="around_feed")
@@ -68,7 +70,7 @@ class DecoderBlock(ConfiguredLayer):
 
     def build(self, _: Any = None) -> None:
         config = self.config
-        self.self_attention = MultiHeadAttention(config, name="self_attention")
+        self.self_attention = self_attention(config, causal=True)
         self.around_self = Residual(config, name="around_self")
         self.cross_attention = MultiHeadAttention(config, name="cross_attention")
         self.around_cross = Residual(config, name="around_cross")
@@ -101,5 +103,6 @@ class DecoderBlock(ConfiguredLayer):
         h = self.around_self.enter(x)
         new = self.self_attention.project(h)
         past = new if past is None else past.append(new)
-        h = self.self_attention(h, past, causal_mask(ops.shape(x)[1], ops.shape(past.keys)[2], start))
+        earlier = self.self_attention.hide_later(ops.shape(x)[1], ops.shape(past.keys)[2], start)
+        h = self.self_attention(h, past, earlier)
         return self.around_self(x, h, training=training), past

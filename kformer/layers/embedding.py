@@ -8,31 +8,42 @@ from keras import ops
 
 from kformer.backend.kernels import take_rows
 from kformer.layers.base import ConfiguredLayer, Tensor
-from kformer.layers.positions import sinusoidal_positions
+from kformer.layers.positions import LearnedPositions, sinusoidal_positions
 from kformer.layers.primitives import Dropout, times
 
 
 @keras.saving.register_keras_serializable("kformer")
 class SharedEmbedding(ConfiguredLayer):
-    """One matrix that embeds the source, embeds the target, and turns the decoder's output into logits."""
+    """One matrix that embeds the source, embeds the target, and turns the decoder's output into logits.
+
+    With `tie="target"` the source has a matrix of its own, and with `tie="none"` the output has one too.
+    """
 
     def build(self, _: Any = None) -> None:
         config = self.config
-        unit_after_scaling = keras.initializers.RandomNormal(stddev=config.d_model**-0.5)
-        self.table = self.add_weight((config.vocab_size, config.d_model), unit_after_scaling, name="table")
+        self.table = self._new_table("table")
+        self.source_table = self.table if config.tie == "all" else self._new_table("source_table")
+        self.output_table = self._new_table("output_table") if config.tie == "none" else self.table
+        self.learned = LearnedPositions(config, name="learned") if config.positions == "learned" else None
         self.dropout = Dropout(config.dropout)
 
-    def call(self, x: Tensor, start: Tensor = 0, reverse: bool = False, training: bool = False) -> Tensor:
+    def call(
+        self, x: Tensor, start: Tensor = 0, source: bool = False, reverse: bool = False, training: bool = False
+    ) -> Tensor:
         """Ids `[batch, length]`, the first at position `start`, to vectors `[batch, length, d_model]`.
 
         With `reverse`, such vectors to logits `[batch, length, vocab]`.
         """
         if reverse:
-            return times(x, ops.transpose(self.table))
+            return times(x, ops.transpose(self.output_table))
         d_model = self.config.d_model
-        words = take_rows(ops.convert_to_tensor(self.table), x) * math.sqrt(d_model)
-        positions = sinusoidal_positions(ops.shape(x)[1], d_model, start)
+        words = take_rows(ops.convert_to_tensor(self.source_table if source else self.table), x) * math.sqrt(d_model)
+        positions = (self.learned.rows if self.learned else sinusoidal_positions)(ops.shape(x)[1], d_model, start)
         return self.dropout(words + ops.cast(positions, words.dtype), training=training)
+
+    def _new_table(self, name: str) -> keras.Variable:
+        unit_after_scaling = keras.initializers.RandomNormal(stddev=self.config.d_model**-0.5)
+        return self.add_weight((self.config.vocab_size, self.config.d_model), unit_after_scaling, name=name)
 
     def compute_output_spec(self, x: Tensor, *_: Any, reverse: bool = False, **__: Any) -> keras.KerasTensor:
         width = self.config.vocab_size if reverse else self.config.d_model

@@ -1,9 +1,14 @@
 """Positional encoding (section 3.5)."""
 
+from typing import Any
+
+import keras
 import numpy as np
 from keras import ops
 
-from kformer.layers.base import Tensor
+from kformer.backend.kernels import take_rows
+from kformer.layers.base import ConfiguredLayer, Tensor
+from kformer.messages import KformerError
 
 
 def sinusoidal_positions(length: Tensor, d_model: int, start: Tensor = 0) -> Tensor:
@@ -16,3 +21,20 @@ def sinusoidal_positions(length: Tensor, d_model: int, start: Tensor = 0) -> Ten
     positions = ops.cast(ops.arange(length, dtype="int32") + start, "float32")
     angles = positions[:, None] * rates
     return ops.where(column % 2 == 0, ops.sin(angles), ops.cos(angles))
+
+
+class LearnedPositions(ConfiguredLayer):
+    """A vector for each position below `max_length`, in place of the sinusoids (Table 3, row E)."""
+
+    def build(self, _: Any = None) -> None:
+        as_large_as_sinusoids = keras.initializers.RandomNormal(stddev=0.5**0.5)
+        shape = (self.config.max_length, self.config.d_model)
+        self.table = self.add_weight(shape, as_large_as_sinusoids, name="positions")
+
+    def rows(self, length: Tensor, _: int, start: Tensor) -> Tensor:
+        if isinstance(length, int) and length > self.config.max_length:
+            raise KformerError(
+                f"A sequence of {length} ids is longer than the {self.config.max_length} learned positions; "
+                "shorten it, or build the model with a larger model.max_length."
+            )
+        return take_rows(ops.convert_to_tensor(self.table), ops.arange(length, dtype="int32") + start)

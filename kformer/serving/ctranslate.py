@@ -27,10 +27,13 @@ def write_ctranslate2(stored: folder.Stored, path: Path, int8: bool) -> None:
     spec.register_source_vocabulary(stored.tokenizer.pieces)
     spec.register_target_vocabulary(stored.tokenizer.pieces)
 
-    (table,) = model.embedding.get_weights()
-    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = spec.decoder.projection.weight = table
+    embedding = model.embedding
+    spec.encoder.embeddings[0].weight, spec.decoder.embeddings.weight, spec.decoder.projection.weight = map(
+        ops.convert_to_numpy, (embedding.source_table, embedding.table, embedding.output_table)
+    )
     # Its own sinusoids put all sines before all cosines, where the paper interleaves them.
     positions = sinusoidal_positions(MAX_PIECES + stored.decoding.extra_length + 1, config.d_model)
+    positions = embedding.learned.table if embedding.learned else positions
     for stack_spec, stack in ((spec.encoder, model.encoder), (spec.decoder, model.decoder)):
         stack_spec.position_encodings.encodings = ops.convert_to_numpy(positions)
         if config.norm == "pre":
@@ -46,12 +49,13 @@ def write_ctranslate2(stored: folder.Stored, path: Path, int8: bool) -> None:
 
 
 def _refuse_what_it_cannot_express(config: ModelConfig) -> None:
-    for name, size in zip(("d_k", "d_v"), config.head_sizes, strict=True):
-        if size * config.heads != config.d_model:
-            raise KformerError(
-                f"CTranslate2 cannot express model.{name} = {size}, which is not d_model / heads; "
-                "export this model as a SavedModel."
-            )
+    sizes = zip(("d_k", "d_v"), config.head_sizes, strict=True)
+    unknown = [f"model.{name} = {size}" for name, size in sizes if size * config.heads != config.d_model]
+    unknown += ["model.norm = branch"] * (config.norm == "branch")
+    unknown += ["model.attention = additive"] * (config.attention == "additive")
+    unknown += [f"model.window = {config.window}"] * bool(config.window)
+    if unknown:
+        raise KformerError(f"CTranslate2 cannot express {' or '.join(unknown)}; export this model as a SavedModel.")
     if not importlib.util.find_spec("ctranslate2"):
         raise KformerError("This format needs the `ctranslate2` extra; run `pip install ctranslate2`.")
 
@@ -63,6 +67,10 @@ def _set_block(spec: Any, block: Any) -> None:
     if cross := getattr(block, "cross_attention", None):
         _set_linears(spec.attention.linear, [cross.query], [cross.key, cross.value], [cross.merge])
         _set_norm(spec.attention.layer_norm, block.around_cross.norm)
+    if block.config.attention == "dot":  # it always divides by √d_k, so multiply the queries by that first
+        for attention in (spec.self_attention, spec.attention) if cross else (spec.self_attention,):
+            for part in (attention.linear[0].weight, attention.linear[0].bias):
+                part[: block.config.d_model] *= block.config.head_sizes[0] ** 0.5
     _set_linears([spec.ffn.linear_0, spec.ffn.linear_1], [block.feed_forward.inner], [block.feed_forward.outer])
     _set_norm(spec.ffn.layer_norm, block.around_feed.norm)
 

@@ -6,7 +6,7 @@ import keras_nlp
 import tensorflow as tf
 import tensorflow_text
 
-from kformer.config import MAX_PIECES, PAD, DecodingConfig
+from kformer.config import PAD, DecodingConfig
 from kformer.text.cleaning import SPACES
 from kformer.text.rows import RowReader
 from kformer.text.sentences import JOINING, MAX_ROW, SPLITTING
@@ -14,10 +14,11 @@ from kformer.text.tokenizer import Tokenizer
 
 
 class GraphText:
-    def __init__(self, tokenizer: Tokenizer, config: DecodingConfig) -> None:
+    def __init__(self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None) -> None:
         self.pieces = keras_nlp.tokenizers.SentencePieceTokenizer(tokenizer.proto)
         self._rules = SPLITTING if config.split_sentences else ()
-        self._cutter = RowReader(tokenizer, config).cutter
+        reader = RowReader(tokenizer, config, position_limit)
+        self._cutter, self._most_pieces = reader.cutter, reader.most_pieces
 
     def sources(self, text: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """`[batch]` strings to ids, `[batch, (parts), (source)]`, and whether each row was too long."""
@@ -38,8 +39,8 @@ class GraphText:
             # With the space, a blank side is still one part.
             parts = _lines(tf.where(blank, "", tf.where(agree, split, whole) + " "))
             ids = self.pieces.tokenize(tf.strings.strip(parts.values))
-            truncated |= tf.reduce_any(parts.with_values(ids.row_lengths() > MAX_PIECES), axis=1)
-            sides.append(parts.with_values(ids[:, :MAX_PIECES]))
+            truncated |= tf.reduce_any(parts.with_values(ids.row_lengths() > self._most_pieces), axis=1)
+            sides.append(parts.with_values(ids[:, : self._most_pieces]))
         return sides[0], sides[1], truncated
 
     def translations(self, ids: tf.Tensor, rows: tf.RaggedTensor) -> tf.Tensor:

@@ -18,7 +18,7 @@ _AT_ONCE = 4  # groups of a request
 
 
 def write_savedmodel(stored: Stored, path: Path) -> None:
-    text_ops, beam = GraphText(stored.tokenizer, stored.decoding), stored.decoding.beam_size
+    text_ops = GraphText(stored.tokenizer, stored.decoding, stored.model.config.position_limit)
 
     @_traced(tf.RaggedTensorSpec((None, None), tf.int32, ragged_rank=1), tf.TensorSpec((), tf.int32))
     def search(parts: tf.RaggedTensor, n: tf.Tensor) -> Decoded:
@@ -38,7 +38,7 @@ def write_savedmodel(stored: Stored, path: Path) -> None:
 
     @_traced(_strings("text"))
     def n_best(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        return dict(zip(("translation", "score", "truncated"), best(text, beam), strict=True))
+        return dict(zip(("translation", "score", "truncated"), best(text, stored.decoding.beam_size), strict=True))
 
     @_traced(_strings("source"), _strings("target"))
     def score(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:

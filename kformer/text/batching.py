@@ -58,6 +58,7 @@ class BatchStream:
             self._room = np.ceil(self._room * (1 + 2 * splitter.rate)).astype(np.int32)
         self._bounds = self._cut(np.sort(self._room)[::-1])
         self._passes: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.widest = bucket_width(self._room.max())
         self.batches_per_pass = len(self._bounds) - 1
 
     def __getitem__(self, n: int) -> Batch:

@@ -1,9 +1,10 @@
 """Rows of text as people send them, as the sequences of ids that a model can take."""
 
 import itertools
-import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from kformer.config import END, MAX_PIECES, PAD, DecodingConfig
 from kformer.messages import KformerError
@@ -20,9 +21,12 @@ class Row(NamedTuple):
 
 
 class RowReader:
-    def __init__(self, tokenizer: Tokenizer, config: DecodingConfig) -> None:
+    def __init__(self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None) -> None:
         self._tokenizer, self._split = tokenizer, config.split_sentences
-        self.cutter = sentences.Cutter.of(tokenizer.pieces, config.max_source_length or _UNKNOWN_LENGTH)
+        self.most_pieces = min(MAX_PIECES, position_limit - 1) if position_limit else MAX_PIECES
+        self._most_ids = position_limit - 1 if position_limit else 2 * MAX_PIECES  # that a search can give
+        longest = min(config.max_source_length or _UNKNOWN_LENGTH, self.most_pieces)
+        self.cutter = sentences.Cutter.of(tokenizer.pieces, longest)
 
     def source(self, text: str) -> Row:
         """Its sentences, with each long one in several parts."""
@@ -44,19 +48,19 @@ class RowReader:
 
     def _whole(self, text: str, parts: list[str]) -> Row:
         encoded = [self._tokenizer.encode(part) for part in parts]
-        truncated = len(text) > sentences.MAX_ROW or any(len(ids) > MAX_PIECES for ids in encoded)
-        return Row([ids[:MAX_PIECES] for ids in encoded], truncated)
+        truncated = len(text) > sentences.MAX_ROW or any(len(ids) > self.most_pieces for ids in encoded)
+        return Row([ids[: self.most_pieces] for ids in encoded], truncated)
 
     def _with_ids(self, source: Row, ids: Any) -> tuple[Row, Row]:
         ids = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, bytes) else [None]
-        if not all(isinstance(i, numbers.Integral) and PAD < i < len(self._tokenizer) for i in ids):
+        if not all(isinstance(i, int | np.integer) and PAD < i < len(self._tokenizer) for i in ids):
             raise KformerError("A target is neither text nor ids of this vocabulary; pass a string, or a result's ids.")
         ends = [-1, *(place for place, i in enumerate(ids) if i == END)]
         parts = [ids[a + 1 : b] for a, b in itertools.pairwise(ends)]
         if (
             len(parts) != len(source.parts)
             or ends[-1] != len(ids) - 1
-            or max(map(len, parts), default=0) > 2 * MAX_PIECES
+            or max(map(len, parts), default=0) > self._most_ids
         ):
             raise KformerError(
                 f"The ids of a target must be {len(source.parts)} sentence(s), as its source has, each closed by id "

@@ -15,6 +15,7 @@ from kformer.text.batching import Batch, BatchStream, Layout
 from kformer.text.corpus import read_corpus
 from kformer.text.encoded import EncodedPairs
 from kformer.text.tokenizer import Tokenizer
+from kformer.training.r_drop import twice
 
 
 def batches(pairs: Iterable[Sequence[str]], tokenizer: Tokenizer, batch_tokens: int = 4096, seed: int = 0) -> Any:
@@ -28,13 +29,9 @@ def batches(pairs: Iterable[Sequence[str]], tokenizer: Tokenizer, batch_tokens: 
     return as_dataset(lambda n: _shard(stream[n], devices), stream.batches_per_pass)
 
 
-def endless_batches(stream: BatchStream, first: int, devices: Devices, twice: bool) -> Any:
-    """With `twice`, as R-Drop needs, each row is followed by its copy."""
-
+def endless_batches(stream: BatchStream, first: int, devices: Devices, r_drop: bool) -> Any:
     def batch_at(n: int) -> Batch:
-        batch = _shard(stream[first + n], devices)
-        inputs, labels, weights = keras.tree.map_structure(lambda x: np.repeat(x, 1 + twice, axis=0), batch)
-        return inputs, labels, weights / (1 + twice)
+        return _shard(twice(stream[first + n]) if r_drop else stream[first + n], devices)
 
     return as_dataset(batch_at, None)
 

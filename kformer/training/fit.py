@@ -76,7 +76,8 @@ def train(
             initial = folder.read(origin) if origin else None
             parent = initial.model.config if initial and from_model else None
             resumed = checkpoint.state if checkpoint else None
-            resolve = functools.partial(resolving.resolve, preset, config, flags, resumed and resumed.settings, parent)
+            earlier = resumed.settings if resumed else None
+            resolve = functools.partial(resolving.resolve, preset, config, flags, earlier, parent)
             _refuse_unsound(asked := resolve(), devices)
             data = prepare(
                 training_corpus,

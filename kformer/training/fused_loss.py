@@ -16,20 +16,17 @@ from kformer.model import Transformer
 
 
 def fused_loss(model: Transformer, smoothing: float, r_drop: float = 0.0) -> Callable[[Any, Tensor, Tensor], Tensor]:
-    """`SmoothedCrossEntropy` of the model in training, as a function of a batch's inputs, labels and weights."""
+    """`SmoothedCrossEntropy`, or `RDropLoss`, of the model in training, from a batch's inputs, labels and weights."""
     up_to_projection = keras.Model(model.input, model.decoder.output)
 
     def loss(inputs: Any, labels: Tensor, weights: Tensor) -> Tensor:
         decoded = ops.cast(up_to_projection(inputs, training=True), "float32")
-        if r_drop:
-            decoded, labels, weights = (
-                ops.swapaxes(ops.reshape(t, (-1, 2, ops.shape(t)[1], *t.shape[2:])), 1, 2)
-                for t in (decoded, labels, weights)
-            )
+        if r_drop:  # first copies, then second copies
+            decoded, labels, weights = (ops.concatenate([t[0::2], t[1::2]]) for t in (decoded, labels, weights))
         real = ops.nonzero(ops.reshape(weights, (-1,)))[0]
         x = take_rows(ops.reshape(decoded, (-1, decoded.shape[-1])), real)  # [tokens, d_model]
         labels, weights = (take_rows(ops.reshape(part, (-1,)), real) for part in (labels, weights))
-        table = ops.convert_to_tensor(model.embedding.table)
+        table = ops.copy(model.embedding.output_table)  # a custom gradient takes tensors, not variables
         wanted = (1 - smoothing) * take_rows(table, labels) + smoothing * ops.mean(table, axis=0)
         return ops.sum(weights * (_log_total(x, table, r_drop) - ops.sum(x * wanted, axis=1)))
 
@@ -39,11 +36,9 @@ def fused_loss(model: Transformer, smoothing: float, r_drop: float = 0.0) -> Cal
 def _log_total(x: Tensor, table: Tensor, r_drop: float) -> Tensor:
     """`log Σ exp` of each token's logits."""
 
-    def mix(v: Tensor) -> Tensor:
-        if not r_drop:
-            return v
-        pairs = ops.reshape(v, (-1, 2, v.shape[1]))
-        return ops.reshape(pairs * (1 + 2 * r_drop) - ops.sum(pairs, 1, keepdims=True) * r_drop, (-1, v.shape[1]))
+    def pulled(v: Tensor) -> Tensor:
+        """The gradient is linear in the probabilities, so R-Drop's `p - q` can be taken on these small vectors."""
+        return v + r_drop * (v - ops.concatenate(ops.split(v, 2)[::-1])) if r_drop else v
 
     @ops.custom_gradient
     def log_total(x: Tensor, table: Tensor) -> tuple[Tensor, Any]:
@@ -54,7 +49,7 @@ def _log_total(x: Tensor, table: Tensor, r_drop: float) -> Tensor:
 
         def gradient(upstream: Tensor) -> tuple[Tensor, Tensor]:
             scale = upstream[:, None]
-            return mix(powers @ table / total) * scale, ops.transpose(powers) @ (mix(x) * (scale / total))
+            return pulled(powers @ table / total) * scale, ops.transpose(powers) @ (pulled(x) * (scale / total))
 
         return (top + ops.log(total))[:, 0], gradient
 

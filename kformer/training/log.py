@@ -41,17 +41,10 @@ class Log:
         if not importlib.util.find_spec("matplotlib"):
             say(f"{CURVES} is not drawn, as that needs matplotlib (the `plots` extra)")
             return
-        from matplotlib.figure import Figure
+        from kformer import plots
 
-        figure = Figure(figsize=(11, 3.2), layout="constrained")
-        titles = {"loss": "Training loss", "val_perplexity": "Validation perplexity", "val_bleu": "Validation BLEU"}
-        for axes, (column, title) in zip(figure.subplots(1, 3, sharex=True), titles.items(), strict=True):
-            rows = [row for row in self._rows.values() if column in row]
-            axes.plot([row["step"] for row in rows], [row[column] for row in rows], marker=".")
-            axes.set(title=title, xlabel="step")
-            axes.grid(alpha=0.3)
         with staging(self._run) as stage:
-            figure.savefig(stage / CURVES, dpi=110)
+            plots.curves(self._run).savefig(stage / CURVES, dpi=110)
             publish(stage / CURVES, self._run / CURVES)
 
     def _read(self) -> list[dict[str, float]]:

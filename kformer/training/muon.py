@@ -12,13 +12,17 @@ from kformer.layers.base import Tensor
 _MOMENTUM = 0.95
 _ADAMS_SIZE = 0.2  # the root mean square of a typical Adam update, so that one learning rate suits both
 
+# Each is the minimax fit to 1 over the range that the one before leaves. Together they take any singular value from
+# 0.01 to 1 to within 0.3 of 1. The usual five steps reach smaller values, but in equal time the model learns less.
+_POLYNOMIALS = ((7.9424, -22.2874, 15.824), (3.631, -2.6904, 0.5243), (2.6709, -1.9663, 0.4435))
+
 
 @keras.saving.register_keras_serializable("kformer")
 class Muon(FusedAdam):
     """Each kernel moves along its momentum with all singular values set to about 1. The other weights follow Adam.
 
-    `keras.optimizers.Muon` makes the same updates, but its weight decay fails under MirroredStrategy, and its Adam
-    is the slow one.
+    `keras.optimizers.Muon` is the same but for two more steps in `orthogonalise`. On a CPU it is much slower, and
+    its weight decay is not made for MirroredStrategy.
     """
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
@@ -37,11 +41,11 @@ class Muon(FusedAdam):
 
 
 def orthogonalise(x: Tensor) -> Tensor:
-    """Roughly `UVᵀ` for `x = USVᵀ`, by five Newton-Schulz steps."""
+    """Roughly `UVᵀ` for `x = USVᵀ`, by Newton-Schulz steps, each an odd polynomial of `S`."""
     if x.shape[0] > x.shape[1]:  # so that the square below is the smaller one
         return ops.transpose(orthogonalise(ops.transpose(x)))
     x = x / (ops.sqrt(ops.sum(ops.square(x))) + 1e-7)
-    for _ in range(5):
+    for a, b, c in _POLYNOMIALS:
         square = x @ ops.transpose(x)
-        x = 3.4445 * x + (-4.7750 * square + 2.0315 * (square @ square)) @ x
+        x = a * x + (b * square + c * (square @ square)) @ x
     return x

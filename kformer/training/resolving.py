@@ -88,6 +88,8 @@ def starting_state(settings: Settings, fingerprints: dict[str, str], resumed: Ru
 
 
 def _refuse_another_shape(settings: Settings, parent: ModelConfig) -> None:
+    if settings.training.embeddings:
+        raise KformerError("A model given with --from keeps its embeddings; leave training.embeddings out.")
     free = ("model.dropout", "model.vocab_size")  # the latter is only a ceiling for a new vocabulary
     if changed := _differences(Settings(model=parent), Settings(model=settings.model), free):
         raise KformerError(f"A model given with --from keeps its shape, but {changed}; leave that setting out.")

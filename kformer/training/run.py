@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import keras
+import numpy as np
 
 from kformer import folder
 from kformer.backend.devices import Devices
 from kformer.backend.lanes import train_in_lanes
 from kformer.config import MAX_PIECES, SHORTEST_PART, DecodingConfig, ModelConfig
-from kformer.messages import say
+from kformer.messages import KformerError, say
 from kformer.model import Transformer
 from kformer.text.batching import BatchStream
 from kformer.text.sampling import PieceSplitter
+from kformer.text.vectors import read_vectors
 from kformer.training import checkpoints
 from kformer.training.budget import Budget
 from kformer.training.data import Data
@@ -25,6 +27,7 @@ from kformer.training.interrupts import deferred_signals
 from kformer.training.keeper import Keeper
 from kformer.training.loss import SmoothedCrossEntropy
 from kformer.training.optimizer import make_optimizer
+from kformer.training.r_drop import RDropLoss
 from kformer.training.state import RunState
 from kformer.training.supervisor import Supervisor
 from kformer.translator import Translator
@@ -48,6 +51,8 @@ class Run:
         copy = folder.Stored(Transformer(config), tokenizer, self._decoding())
         if self.initial:
             copy.model.set_weights(self.initial.model.get_weights())
+        elif settings.training.embeddings:
+            _start_from(read_vectors(Path(settings.training.embeddings), tokenizer, config.d_model), copy.model)
         say(f"training {copy.model.count_params():,} parameters with {self.devices}")
 
         keeper = Keeper(self.out, copy, self.data.validation, self.state) if self.devices.process == 0 else None
@@ -85,9 +90,10 @@ class Run:
             keras.config.set_dtype_policy(users_policy)
         model.set_weights(initial.get_weights())
         optimizer, last_step = make_optimizer(self.state.settings, model.trainable_variables)
-        model.compile(optimizer, SmoothedCrossEntropy(training.label_smoothing))
+        smoothing, r_drop = training.label_smoothing, training.r_drop
+        model.compile(optimizer, RDropLoss(smoothing, r_drop) if r_drop else SmoothedCrossEntropy(smoothing))
         if self.devices.is_tensorflow_on_one_cpu:
-            train_in_lanes(model, self.devices.lanes, fused_loss(model, training.label_smoothing, training.r_drop))
+            train_in_lanes(model, self.devices.lanes, fused_loss(model, smoothing, r_drop))
         model.optimizer.build(model.trainable_variables)
         if self.checkpoint:
             checkpoints.restore_training_state(self.checkpoint.path, model)
@@ -101,6 +107,11 @@ class Run:
         stream = BatchStream(
             self.data.training, training.batch_tokens, training.seed, layout, training.accumulate, splitter
         )
+        if stream.widest > (model.config.position_limit or stream.widest):
+            raise KformerError(
+                f"The longest pairs need more than the {model.config.max_length} learned positions; raise "
+                f"model.max_length to {stream.widest}, or drop those pairs with a lower data.max_bytes."
+            )
         validation_tokens = sum(len(self.data.tokenizer.encode(target)) + 1 for _, target in self.data.validation)
         budget = Budget(self.state, self.started, validation_tokens, self.devices, last_step)
         supervisor = Supervisor(self.state, stream, self.devices, keeper, signals, budget)
@@ -110,7 +121,7 @@ class Run:
             budget.tell_schedule()
         if not self.devices.any_process(supervisor.reason_to_stop() is not None):
             model.fit(
-                endless_batches(stream, self.state.batches, self.devices, twice=training.r_drop > 0),
+                endless_batches(stream, self.state.batches, self.devices, r_drop=training.r_drop > 0),
                 steps_per_epoch=training.valid_steps * training.accumulate,
                 initial_epoch=self.state.step // training.valid_steps,
                 epochs=sys.maxsize,  # the supervisor ends the run
@@ -122,3 +133,10 @@ class Run:
             if supervisor.failure:
                 raise supervisor.failure
         say(f"stopped at step {self.state.step}: {supervisor.reason_to_stop() or 'asked to'}")
+
+
+def _start_from(vectors: dict[int, np.ndarray], model: Transformer) -> None:
+    for table in (model.embedding.table, model.embedding.source_table, model.embedding.output_table):
+        values = np.array(keras.ops.convert_to_numpy(table))
+        values[list(vectors)] = list(vectors.values())
+        table.assign(values)

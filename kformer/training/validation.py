@@ -6,6 +6,7 @@ from keras import ops
 
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
 from kformer.config import MAX_PIECES, PAD
+from kformer.decoding import within_positions
 from kformer.evaluation import score
 from kformer.grouping import BATCH_TOKENS
 from kformer.layers.base import Tensor
@@ -47,8 +48,9 @@ class Validator:
         total = tokens = 0.0
         for n in range(self._batches.batches_per_pass):
             inputs, labels, _ = self._batches[n]
-            total += float(self._summed_loss(inputs["source"], inputs["target"], labels))
-            tokens += self._batches.target_tokens(n)
+            tables = within_positions(self._translator.model, inputs["source"], inputs["target"], labels)
+            total += float(self._summed_loss(*tables))
+            tokens += int((tables[2] != PAD).sum())
         return math.exp(min(total / tokens, 700))  # beyond that, `exp` overflows
 
     def _loss(self, source: Tensor, target: Tensor, labels: Tensor) -> Tensor:

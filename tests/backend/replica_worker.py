@@ -41,7 +41,7 @@ def whole_run():
 def muon():
     """With a larger epsilon, or Adam would make whole steps of the rounding errors in the keys' biases."""
     optimizer.Muon = lambda schedule, **options: Muon(schedule, **options | {"epsilon": 1e-3})
-    common = {"model.dropout": 0, "training.batch_tokens": 225, "training.weight_decay": 0.5}
+    common = {"model.dropout": 0, "training.batch_tokens": 225, "training.weight_decay": 0.5, "training.r_drop": 1}
     train(**common, **{"training.learning_rate": 0.003, "training.accumulate": accumulate})
 
 

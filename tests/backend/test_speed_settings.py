@@ -10,6 +10,7 @@ from kformer.backend.adam import FusedAdam
 from kformer.text.batching import BatchStream, Layout
 from kformer.text.encoded import EncodedPairs
 from kformer.training.fused_loss import fused_loss
+from kformer.training.r_drop import RDropLoss, twice
 from tests.helpers import TRAINING, python, random_model
 
 
@@ -26,6 +27,21 @@ def test_lanes_with_the_fused_loss_and_adam_train_as_keras_does(tokenizer):
         losses = [model.train_on_batch(*stream[0]) for _ in range(4)]
         results.append(np.concatenate([losses, *(weight.ravel() for weight in model.get_weights())]))
     np.testing.assert_allclose(*results, atol=1e-5)
+
+
+def test_the_fused_loss_has_r_drops_gradient(tokenizer):
+    import tensorflow as tf
+
+    inputs, labels, weights = twice(BatchStream(EncodedPairs(TRAINING[:3], tokenizer), 1000, 0, Layout())[0])
+    inputs["source"][1::2, 0] = 9  # the copies must differ, as they would under dropout
+    model = random_model(vocab_size=len(tokenizer), dropout=0, decoder_layers=1, tie="none")
+    with tf.GradientTape(persistent=True) as tape:
+        losses = (
+            fused_loss(model, 0.1, 2.0)(inputs, labels, weights),
+            RDropLoss(0.1, 2.0)(labels, model(inputs), weights),
+        )
+    for fused, plain in zip(*(tape.gradient(loss, model.trainable_weights) for loss in losses), strict=True):
+        np.testing.assert_allclose(tf.convert_to_tensor(fused), tf.convert_to_tensor(plain), atol=1e-5)
 
 
 def test_lanes_open_only_when_asked():

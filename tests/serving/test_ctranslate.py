@@ -31,9 +31,11 @@ def test_greedy_output_and_scores_are_equal(trained, translator, tmp_path):
     np.testing.assert_allclose([result.score for result in ours], expected, atol=5e-3)  # it renormalises after a ban
 
 
-@pytest.mark.parametrize("norm", ["post", "pre"])
-def test_every_tokens_log_probability_is_equal(tokenizer, tmp_path, norm):
-    model = random_model(vocab_size=len(tokenizer), norm=norm, encoder_layers=2)
+@pytest.mark.parametrize(
+    "variant", [{}, {"norm": "pre"}, {"attention": "dot", "positions": "learned", "tie": "none"}], ids=str
+)
+def test_every_tokens_log_probability_is_equal(tokenizer, tmp_path, variant):
+    model = random_model(vocab_size=len(tokenizer), encoder_layers=2, **variant)
     kformer.save(model, tokenizer, tmp_path / "model")
     engine, pieces = opened(kformer.export(tmp_path / "model", tmp_path / "out", format="ctranslate2"))
     (theirs,) = engine.score_batch(*([pieces.encode(text, out_type=str)] for text in HELD_OUT[0]))
@@ -50,8 +52,12 @@ def test_int8_is_smaller_and_translates_nearly_alike(trained, tmp_path):
 
 
 def test_refusals(tokenizer, trained, exported, tmp_path):
-    kformer.save(random_model(vocab_size=len(tokenizer), d_v=3), tokenizer, tmp_path / "model")
-    with pytest.raises(kformer.KformerError, match=r"model\.d_v = 3"):
+    kformer.save(
+        random_model(vocab_size=len(tokenizer), d_v=3, norm="branch", attention="additive", window=2),
+        tokenizer,
+        tmp_path / "model",
+    )
+    with pytest.raises(kformer.KformerError, match=r"model\.d_v = 3.*branch.*additive.*window"):
         kformer.export(tmp_path / "model", tmp_path / "out", format="ctranslate2")
     with pytest.raises(kformer.KformerError, match="holds savedmodel versions"):
         kformer.export(trained, exported.parent, format="ctranslate2")

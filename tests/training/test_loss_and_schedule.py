@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import kformer
+from kformer.training.r_drop import RDropLoss
 from kformer.training.schedule import LinearSchedule
 from tests.helpers import TRAINING, numpy, random_model, tensor
 
@@ -60,6 +61,23 @@ def test_written_out_gradient_equals_finite_differences():
     nudges = 1e-5 * np.eye(LOGITS.size).reshape(-1, *LOGITS.shape)
     up, down = (np.array([token_losses(LABELS, LOGITS + s * n, 0.1).mean() for n in nudges]) for s in (1, -1))
     np.testing.assert_allclose(LOGITS.ravel() - model.get_weights()[0].ravel(), (up - down) / 2e-5, atol=1e-5)
+
+
+def test_r_drop_adds_the_gradient_of_the_divergence_from_the_other_copy():
+    labels, steps = LABELS[[0, 0]], []
+    for loss in (RDropLoss(0.1, 2.0), kformer.SmoothedCrossEntropy(0.1)):
+        model = keras.Sequential([keras.Input((4,), dtype="int32"), keras.layers.Embedding(8, 9)])
+        model.set_weights([LOGITS.reshape(8, 9)])
+        model.compile(keras.optimizers.SGD(1.0), loss)
+        steps.append((float(model.train_on_batch(np.arange(8).reshape(2, 4), labels)), model.get_weights()[0].ravel()))
+
+    def log_softmax(x):
+        return x - np.logaddexp.reduce(x, axis=-1, keepdims=True)
+
+    q, nudges = log_softmax(LOGITS.astype("float64"))[::-1], 1e-5 * np.eye(LOGITS.size).reshape(-1, *LOGITS.shape)
+    up, down = ((np.exp(q) * (q - log_softmax(LOGITS + s * nudges))).sum(-1).mean((1, 2)) for s in (1, -1))
+    np.testing.assert_allclose(steps[1][1] - steps[0][1], 2.0 * (up - down) / 2e-5, atol=1e-5)
+    assert steps[0][0] == pytest.approx(steps[1][0])
 
 
 def test_evaluate_on_batches_gives_the_mean_over_tokens(tokenizer):

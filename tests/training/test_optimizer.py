@@ -39,7 +39,7 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values(shape):
     left, _, right = np.linalg.svd(x, full_matrices=False)
     core = left.T @ numpy(orthogonalise(tensor(x))) @ right.T
     np.testing.assert_allclose(core, np.diag(np.diag(core)), atol=1e-4)
-    np.testing.assert_allclose(np.diag(core), 1, atol=0.35)
+    np.testing.assert_allclose(np.diag(core), 1, atol=0.3)
 
 
 def test_muon_makes_the_updates_of_keras_and_decays_only_matrices():
@@ -48,6 +48,7 @@ def test_muon_makes_the_updates_of_keras_and_decays_only_matrices():
     optimizer, _ = make_optimizer(Settings().replace({"training": values}), ours)
     decays = {"weight_decay": 0.0, "adam_weight_decay": 0.0}
     reference = keras.optimizers.Muon(adam_beta_2=0.98, epsilon=1e-9, **decays)
+    reference.zeropower_via_newtonschulz5 = lambda x, _: orthogonalise(x)
     generator = np.random.default_rng(0)
     for rate in (0.01, 0.02):
         gradients = [tensor(generator.normal(size=weight.shape).astype("float32")) for weight in ours]

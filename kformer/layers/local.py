@@ -1,0 +1,66 @@
+"""Self-attention over a neighbourhood (section 4), in `O(r·n·d)`: no table of `[n, n]` is ever made."""
+
+import numpy as np
+from keras import ops
+
+from kformer.config import ModelConfig
+from kformer.layers.attention import KeysAndValues, MultiHeadAttention, causal_mask
+from kformer.layers.base import Tensor
+
+_LARGEST_BLOCK = 32
+
+
+def self_attention(config: ModelConfig, causal: bool) -> MultiHeadAttention:
+    kind = MultiHeadAttention if config.window is None else _CausalLocalAttention if causal else _LocalAttention
+    return kind(config, name="self_attention")
+
+
+class _LocalAttention(MultiHeadAttention):
+    """A position sees itself, and `window` positions to either side.
+
+    Queries go in blocks, and each block is a short sentence of its own, with the keys that it can reach.
+    """
+
+    looks_ahead = True
+
+    def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+        """The last query stands at the last key. `visible` says only which keys are real."""
+        behind = self.config.window or 0
+        ahead = behind if self.looks_ahead else 0
+        size = 1 if queries.shape[2] == 1 else min(behind, _LARGEST_BLOCK)
+        length, keys = ops.shape(queries)[2], ops.shape(seen.keys)[2]
+
+        starts = size * ops.arange((length + size - 1) // size, dtype="int32")[:, None]
+        reach = np.arange(-behind, size + ahead, dtype="int32")
+        query_at = starts + ops.arange(size, dtype="int32")  # [blocks, size]
+        key_at = starts + ops.convert_to_tensor(reach) + (keys - length)  # [blocks, reach]
+        distance = reach - np.arange(size)[:, None]
+        band = ops.convert_to_tensor((-behind <= distance) & (distance <= ahead))  # [size, reach]
+
+        real = ops.broadcast_to(visible, (ops.shape(queries)[0], 1, 1, keys))
+        inside = ops.tile((key_at >= 0) & (key_at < keys), (ops.shape(queries)[0], 1))[:, None, None]
+        real = ops.swapaxes(_blocks(ops.swapaxes(real, 2, 3), key_at), 2, 3) & inside
+        near = KeysAndValues(*(_blocks(x, key_at) for x in seen))
+        heads = super().attend(_blocks(queries, query_at), near, real & band)  # [batch * blocks, heads, size, d_head]
+
+        d_head = heads.shape[-1]
+        in_order = ops.reshape(ops.swapaxes(heads, 1, 2), (ops.shape(queries)[0], -1, self.heads, d_head))
+        return ops.swapaxes(in_order[:, :length], 1, 2)
+
+
+class _CausalLocalAttention(_LocalAttention):
+    """A position sees itself, and the `window` positions before it."""
+
+    looks_ahead = False
+
+    @staticmethod
+    def hide_later(queries: Tensor, keys: Tensor, start: Tensor = 0) -> Tensor:
+        """The band hides later positions, so only the last row of the triangle is needed, for its filler."""
+        return causal_mask(1, keys, start + queries - 1)
+
+
+def _blocks(x: Tensor, places: Tensor) -> Tensor:
+    """`[batch, heads, length, d]` at `[blocks, size]` places, to `[batch * blocks, heads, size, d]`."""
+    places = ops.minimum(ops.maximum(places, 0), ops.shape(x)[2] - 1)
+    taken = ops.swapaxes(ops.take(x, places, axis=2), 1, 2)
+    return ops.reshape(taken, (-1, x.shape[1], places.shape[1], x.shape[3]))

@@ -1,0 +1,131 @@
+"""Pictures of a model and of its training. Each is a matplotlib figure, which shows itself in a notebook."""
+
+import csv
+import io
+import math
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from keras import ops
+
+from kformer import layers
+from kformer.messages import KformerError
+
+try:
+    from matplotlib import font_manager
+    from matplotlib.figure import Figure
+except ModuleNotFoundError:
+    raise KformerError("Pictures need the `plots` extra; run `pip install matplotlib`.") from None
+
+if TYPE_CHECKING:
+    from kformer.translator import Attention
+
+__all__ = ["attention", "curves", "masks", "positions", "schedule"]
+
+_CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Zen Hei", "PingFang SC")
+
+
+class _Picture(Figure):
+    """Shows in a notebook without pyplot, which would keep every figure alive."""
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__(figsize=(width, height), layout="constrained")
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(content := io.BytesIO(), format="png")
+        return content.getvalue()
+
+
+def attention(found: "Attention", block: int = -1) -> Figure:
+    """Each head of one decoder block, from `Translator.attention`. A row shows where that piece looked."""
+    if not found.source:
+        raise KformerError("A blank text has no attention to draw; give a sentence.")
+    if not -len(found.weights) <= block < len(found.weights):
+        raise KformerError(f"There is no block {block}; choose from 0 to {len(found.weights) - 1}.")
+    heads = found.weights[block]
+    columns = min(len(heads), 4 if len(found.source) < 20 else 2)
+    rows = math.ceil(len(heads) / columns)
+    figure = _Picture(1.2 + columns * (0.3 + 0.2 * len(found.source)), rows * (1.4 + 0.2 * len(found.target)))
+    for number, weights in enumerate(heads):
+        axes = figure.add_subplot(rows, columns, number + 1, title=f"Head {number + 1}")
+        _grid(axes, weights, found.source, found.target if number % columns == 0 else [])
+    return figure
+
+
+def positions(length: int = 60, d_model: int = 128) -> Figure:
+    """The sinusoids, whole and a few at a time."""
+    table, figure = ops.convert_to_numpy(layers.sinusoidal_positions(length, d_model)), _Picture(11, 3.4)
+    whole, some = figure.subplots(1, 2)
+    figure.colorbar(whole.imshow(table, cmap="RdBu", vmin=-1, vmax=1, aspect="auto", interpolation="nearest"))
+    whole.set(title="Positional encoding", xlabel="dimension", ylabel="position")
+    for dimension in sorted({d_model // 16 * 2, d_model // 8 * 2, d_model // 4 * 2}):
+        some.plot(table[:, dimension], label=f"dimension {dimension}")
+    some.set(title="Higher dimensions turn more slowly", xlabel="position")
+    some.legend(loc="lower left")
+    return figure
+
+
+def masks(source: str = "A dog runs .", target: str = "Ein Hund rennt .", padding: int = 2) -> Figure:
+    """The three masks, word by word. Dark is where a query, a row, may look."""
+    sources, targets = [*source.split(), *["<pad>"] * padding], ["<s>", *target.split()]
+    ids = ops.convert_to_tensor([[1] * len(source.split()) + [0] * padding])
+    real, figure = ops.convert_to_numpy(layers.padding_mask(ids))[0, 0], _Picture(10, 3.4)
+    three = {
+        "Encoder self-attention": (real, sources, sources),
+        "Decoder self-attention": (
+            ops.convert_to_numpy(layers.causal_mask(len(targets), len(targets))),
+            targets,
+            targets,
+        ),
+        "Cross-attention": (real, sources, targets),
+    }
+    for axes, (title, (mask, keys, queries)) in zip(figure.subplots(1, 3), three.items(), strict=True):
+        _grid(axes, 0.8 * np.broadcast_to(mask, (len(queries), len(keys))), keys, queries)
+        axes.set_title(title)
+    return figure
+
+
+def schedule(*schedules: Callable[[Any], Any], steps: int = 20_000, labels: Sequence[str] = ()) -> Figure:
+    """Learning-rate schedules, such as `kformer.WarmupSchedule(512, 4000)`."""
+    figure, at = _Picture(6.5, 3.4), np.linspace(0, steps - 1, 400).astype("int32")
+    axes = figure.add_subplot(xlabel="step", ylabel="learning rate")
+    for one in schedules:
+        axes.plot(at + 1, [float(one(step)) for step in at.tolist()])
+    if labels:
+        axes.legend(labels)
+    axes.grid(alpha=0.3)
+    return figure
+
+
+def curves(run: str | os.PathLike[str]) -> Figure:
+    """A run's loss and validation scores so far, from its `log.csv`."""
+    try:
+        rows = list(csv.DictReader((Path(run) / "log.csv").read_text().splitlines()))
+    except OSError:
+        raise KformerError(f"{run} has no log.csv; give the --out of a training run.") from None
+    figure = _Picture(11, 3.2)
+    titles = {"loss": "Training loss", "val_perplexity": "Validation perplexity", "val_bleu": "Validation BLEU"}
+    for axes, (column, title) in zip(figure.subplots(1, 3, sharex=True), titles.items(), strict=True):
+        known = [row for row in rows if row.get(column)]
+        axes.plot([int(row["step"]) for row in known], [float(row[column]) for row in known], marker=".")
+        axes.set(title=title, xlabel="step")
+        axes.grid(alpha=0.3)
+    return figure
+
+
+def _grid(axes: Any, values: np.ndarray, columns: Sequence[str], rows: Sequence[str]) -> None:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    font = {"family": ["DejaVu Sans", *installed.intersection(_CJK_FONTS)], "size": 9, "parse_math": False}
+    axes.pcolormesh(
+        range(values.shape[1]), range(len(values)), values, cmap="Blues", vmin=0, vmax=1, ec="white", lw=0.5
+    )
+    axes.set(aspect="equal", ylim=(len(values) - 0.5, -0.5))
+    axes.set_xticks(range(len(columns)), map(_readable, columns), rotation=90, **font)
+    axes.set_yticks(range(len(rows)), map(_readable, rows), **font)
+
+
+def _readable(piece: str) -> str:
+    return piece.removeprefix("▁") or "␣"

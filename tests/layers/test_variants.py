@@ -1,0 +1,140 @@
+"""Whole models of each variant against one written in NumPy, a position at a time."""
+
+import numpy as np
+import pytest
+
+import kformer
+from kformer.config import DecodingConfig
+from tests.helpers import TINY, TRAINING, numpy, random_model, serve, tensor
+from tests.layers.test_formulas import affine, positions
+
+VARIANTS = [
+    {},
+    {"norm": "pre"},
+    {"norm": "branch"},
+    {"positions": "learned", "max_length": 16},
+    {"attention": "dot"},
+    {"attention": "additive", "d_k": 3},
+    {"window": 1},
+    {"window": 3},
+    {"window": 40},
+    {"tie": "target"},
+    {"tie": "none"},
+]
+TOGETHER = [
+    {"norm": "branch", "positions": "learned", "max_length": 64, "attention": "additive", "window": 3, "tie": "none"},
+    {"attention": "dot", "tie": "target"},
+]
+SOURCE = np.array([[5, 6, 7, 8, 9, 4, 5, 3], [9, 10, 3, 0, 0, 0, 0, 0]], "int32")
+TARGET = np.array([[2, 11, 12, 13, 4, 5, 6], [2, 14, 15, 16, 17, 18, 19]], "int32")
+
+
+def normed(layer, x):
+    standard = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-6)
+    return standard * numpy(layer.gamma) + numpy(layer.beta)
+
+
+def attended(layer, x, memory, sees):
+    config, heads = layer.config, []
+    parts = (affine(layer.query, x), affine(layer.key, memory), affine(layer.value, memory))
+    for head, (q, k, v) in enumerate(zip(*(np.split(p, config.heads, axis=1) for p in parts), strict=True)):
+        rows = []
+        for i, query in enumerate(q):
+            near = [j for j in range(len(k)) if sees(i, j)]
+            if config.attention == "additive":
+                scores = np.tanh(query + k[near]) @ numpy(layer.score.v)[head]
+            else:
+                scores = k[near] @ query / (1 if config.attention == "dot" else np.sqrt(len(query)))
+            rows.append(np.exp(scores - np.logaddexp.reduce(scores)) @ v[near])
+        heads.append(rows)
+    return affine(layer.merge, np.hstack(heads))
+
+
+def around(residual, x, f):
+    if residual.config.norm == "pre":
+        return x + f(normed(residual.norm, x))
+    return normed(residual.norm, x + f(x)) if residual.config.norm == "post" else x + normed(residual.norm, f(x))
+
+
+def block_of(block, x, memory):
+    window, feed = block.config.window or 999, block.feed_forward
+    ahead = window if memory is None else 0
+    x = around(
+        block.around_self, x, lambda h: attended(block.self_attention, h, h, lambda i, j: -window <= j - i <= ahead)
+    )
+    if memory is not None:
+        x = around(block.around_cross, x, lambda h: attended(block.cross_attention, h, memory, lambda *_: True))
+    return around(block.around_feed, x, lambda h: affine(feed.outer, np.maximum(0, affine(feed.inner, h))))
+
+
+def reference(model, source, target):
+    config, tables = model.config, {w.name: numpy(w).astype("float64") for w in model.embedding.weights}
+    assert len(tables) == {"all": 1, "target": 2, "none": 3}[config.tie] + (config.positions == "learned")
+    memory = None
+    for stack, ids, name in ((model.encoder, source, "source_table"), (model.decoder, target, "table")):
+        x = tables.get(name, tables["table"])[ids] * 4 + tables.get("positions", positions(16, 16))[: len(ids)]
+        for block in stack.blocks:
+            x = block_of(block, x, memory)
+        memory = normed(stack.last_norm, x) if config.norm == "pre" else x
+    return memory @ tables.get("output_table", tables["table"]).T
+
+
+@pytest.mark.every_backend
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_teacher_forcing_and_cached_steps_equal_numpy(variant):
+    model = random_model(**variant)
+    expected = np.array([reference(model, s[s > 0], t) for s, t in zip(SOURCE, TARGET, strict=True)])
+    np.testing.assert_allclose(numpy(model({"source": SOURCE, "target": TARGET})), expected, atol=5e-4)
+    context, past = model.encode(tensor(SOURCE)), model.decoder.empty_past(2, 2)  # with filler, as under XLA
+    for start, stop in [(0, 1), (1, 5), (5, 6), (6, 7)]:
+        step, past = model.extend(tensor(TARGET[:, start:stop]), context, past, start)
+        np.testing.assert_allclose(numpy(step), expected[:, start:stop], atol=5e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.every_backend
+@pytest.mark.parametrize("variant", TOGETHER, ids=["five", "two"])
+def test_variants_train_translate_and_export(variant, tmp_path):
+    settings = TINY | {f"model.{name}": value for name, value in variant.items()}
+    trained = kformer.train(TRAINING[:300], out=tmp_path / "run", steps=60, settings=settings)
+    first = kformer.train(
+        TRAINING[:300], out=tmp_path / "first", steps=1, settings=settings | {"training.learning_rate": 1e-9}
+    )
+    for before, after in zip(first.model.weights, trained.model.weights, strict=True):
+        assert "key/bias" in after.path or np.abs(numpy(before) - numpy(after)).max() > 1e-3, after.path
+    texts = [source for source, _ in TRAINING[:5]]
+    results = kformer.load(tmp_path / "run").search(texts)
+    assert trained.score(texts, [r.ids for r in results]) == pytest.approx([r.score for r in results], abs=1e-3)
+    assert serve(kformer.export(tmp_path / "run", tmp_path / "out"), texts)["translation"] == [
+        r.translation for r in results
+    ]
+
+
+@pytest.mark.every_backend
+def test_learned_positions_have_a_clear_limit(tokenizer, tmp_path, capsys):
+    model = random_model(vocab_size=len(tokenizer), positions="learned", max_length=12)
+    with pytest.raises(kformer.KformerError, match=r"model\.max_length"):
+        model.embedding(tensor(np.ones((1, 13), "int32")))
+    translator = kformer.Translator(model, tokenizer, DecodingConfig(beam_size=2))
+    (result,) = translator.search(["the baker " * 9])
+    assert result.ids.count(3) > 1 and len(result.ids) <= 12 * result.ids.count(3) and np.isfinite(result.score)
+    assert (
+        np.isfinite(translator.score(["the baker " * 9], ["x" * 40])).all() and "cut short" in capsys.readouterr().err
+    )
+    with pytest.raises(kformer.KformerError, match=r"model\.max_length to \d+"):
+        settings = TINY | {"model.positions": "learned", "model.max_length": 12}
+        kformer.train(TRAINING[:300], out=tmp_path, steps=1, settings=settings)
+
+
+def test_local_attention_makes_nothing_that_grows_with_the_square():
+    import tensorflow as tf
+
+    model, largest = random_model(window=4), []
+    for length in (256, 2048):
+        ids = tf.TensorSpec((1, length), tf.int32)
+        run = tf.function(
+            lambda x, m=model: m.decoder.blocks[0].look_back(m.encoder(m.embedding(x), x[:, None, None] > 0))
+        )
+        operations = run.get_concrete_function(ids).graph.get_operations()
+        largest.append(max(t.shape.num_elements() or 0 for op in operations for t in op.outputs))
+    assert largest[1] == 8 * largest[0]
