@@ -40,10 +40,7 @@ def base_job(data: Path, folder: Path) -> dict[str, Any]:
     (table,) = model.embedding.get_weights()
     table[:260] = 0  # the special ids and the bytes, whose logits are then far below the highest
     model.embedding.set_weights([table])
-    kformer.save(model, tokenizer, folder)
-    config = json.loads((folder / "config.json").read_text())
-    config["decoding"] |= {"extra_length": 0, "split_sentences": False}
-    (folder / "config.json").write_text(json.dumps(config))
+    kformer.save(model, tokenizer, folder, extra_length=0, split_sentences=False)
 
     groups = [[source for source, _ in pairs if len(tokenizer.encode(source)) == n][:32] for n in (32, 24, 16, 12)]
     return {

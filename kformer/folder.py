@@ -4,12 +4,12 @@ import hashlib
 import json
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import h5py
 from pydantic import BaseModel, ValidationError
 
-from kformer.config import DecodingConfig, ModelConfig, describe
+from kformer.config import DecodingConfig, ModelConfig, Settings, describe
 from kformer.files import publish, staging
 from kformer.messages import KformerError
 from kformer.model import Transformer
@@ -35,12 +35,16 @@ class Stored(NamedTuple):
     decoding: DecodingConfig
 
 
-def save(model: Transformer, tokenizer: Tokenizer, folder: str | os.PathLike[str]) -> None:
-    """Write a model folder, which `kformer.load` and `kformer.export` take. A model already there is replaced."""
+def save(model: Transformer, tokenizer: Tokenizer, folder: str | os.PathLike[str], **decoding: Any) -> None:
+    """Write a model folder, which `kformer.load` and `kformer.export` take. A model already there is replaced.
+
+    `decoding` settings, such as `max_source_length=60`, are stored with it. The others get their defaults.
+    """
     check_vocabulary(model, tokenizer)
+    config = Settings().replace({"decoding": decoding}).decoding
     bare = Transformer(model.config)  # Keras would save a compiled model's optimiser too, at twice its size
     bare.set_weights(model.get_weights())
-    write(Stored(bare, tokenizer, DecodingConfig()), Path(folder))
+    write(Stored(bare, tokenizer, config), Path(folder))
 
 
 def write(stored: Stored, folder: Path) -> None:

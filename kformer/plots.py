@@ -32,7 +32,7 @@ class _Picture(Figure):
     """Shows in a notebook without pyplot, which would keep every figure alive."""
 
     def __init__(self, width: float, height: float) -> None:
-        super().__init__(figsize=(width, height), layout="constrained")
+        super().__init__(figsize=(width, height), layout="compressed")
 
     def _repr_png_(self) -> bytes:
         self.savefig(content := io.BytesIO(), format="png")

@@ -68,11 +68,11 @@ class Translator:
 
     def n_best(self, texts: Iterable[str], n: int, **options: Any) -> list[list[Translation]]:
         """The `n` best translations of each text, best first. The beam is widened to `n` if it is narrower."""
-        if not isinstance(n, int) or n < 1:
+        if not isinstance(n, int | np.integer) or n < 1:
             raise KformerError(f"Cannot give the {n!r} best translations; ask for 1 or more.")
-        config = self._config(options | {"beam_size": max(n, self._config(options).beam_size)})
+        config = self._config(options | {"beam_size": max(int(n), self._config(options).beam_size)})
         rows = [self._reader(config).source(text) for text in as_list(texts)]
-        return self._rejoin(rows, run_in_groups(self._search(config, n), _parts(rows)), n)
+        return self._rejoin(rows, run_in_groups(self._search(config, int(n)), _parts(rows)), n)
 
     def sample(
         self,
@@ -84,10 +84,13 @@ class Translator:
     ) -> list[Translation]:
         """Draw each piece from the `top_k` likeliest. A generator as `seed` carries one stream over many calls."""
         sampling, config = checked(Sampling, top_k=top_k, temperature=temperature), self._config(options, beam_size=1)
-        if not isinstance(seed, np.random.Generator):
-            seed = np.random.default_rng(Settings().replace({"training.seed": seed}).training.seed)
+        if options.get("beam_size") not in (None, 1):
+            raise KformerError("Sampling uses no beam; leave out beam_size.")
+        if not isinstance(seed, np.random.Generator) and not (isinstance(seed, int | np.integer) and seed >= 0):
+            raise KformerError(f"The seed is {seed!r}; give a whole number from 0, or a NumPy generator.")
+        generator = np.random.default_rng(seed)
         rows = [self._reader(config).source(text) for text in as_list(texts)]
-        draws = [seed.integers(DRAWS, size=len(ids) + config.extra_length).tolist() for ids in _parts(rows)]
+        draws = [generator.integers(DRAWS, size=len(ids) + config.extra_length).tolist() for ids in _parts(rows)]
         found = run_in_groups(self._search(config, 1, sampling), _parts(rows), draws, margin=config.extra_length)
         return [drawn for (drawn,) in self._rejoin(rows, found, 1)]
 

@@ -30,6 +30,11 @@ def test_the_optimiser_is_left_out(saved, tokenizer, tmp_path):
     assert (tmp_path / "b/model.weights.h5").stat().st_size < 1.05 * (saved / "model.weights.h5").stat().st_size
 
 
+def test_decoding_settings_are_stored(saved, tokenizer):
+    kformer.save(kformer.load(saved).model, tokenizer, saved, extra_length=0, beam_size=1)
+    assert len(kformer.load(saved).search(["the"])[0].ids) == len(tokenizer.encode("the")) + 1
+
+
 def edit(old, new):
     return lambda content: content.replace(old, new)
 

@@ -26,7 +26,7 @@ def train(
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as model.dropout=0.2.")
     ] = None,
-    minutes: Annotated[float | None, Option(metavar="M", help="Stop after this many minutes.")] = None,
+    minutes: Annotated[float | None, Option(metavar="M", help="Fit the whole command into this time.")] = None,
     steps: Annotated[int | None, Option(metavar="N", help="Stop after this many updates.")] = None,
     seed: Annotated[int | None, Option(metavar="S", help="Seeds the weights, the data's order and dropout.")] = None,
     from_model: Annotated[Path | None, Option("--from", metavar="MODEL", help="A model folder to fine-tune.")] = None,

@@ -18,7 +18,7 @@ from kformer.messages import KformerError, say, warn
 from kformer.text.lines import read_sentences
 
 if TYPE_CHECKING:
-    from kformer.translator import Translation
+    from kformer.translator import Translation, Translator
 
 _SECONDS_BETWEEN_REPORTS = 5
 
@@ -47,8 +47,6 @@ def translate(
     sampling = {name: value for name, value in (("top_k", top_k), ("temperature", temperature)) if value is not None}
     if bool(sampling) + (n_best is not None) + attention > 1:
         raise KformerError("--n-best, --attention and sampling each decide what is printed; give only one.")
-    if sampling and beam_size is not None:
-        raise KformerError("Sampling uses no beam; leave out --beam-size.")
     if seed is not None and not sampling:
         raise KformerError("--seed is for sampling; add --top-k or --temperature.")
     typed = file is None and sys.stdin is not None and sys.stdin.isatty()
@@ -67,9 +65,8 @@ def translate(
 
     def shown(number: int, line: str, result: "Translation") -> str:
         if attention:
-            found = translator.attention(line, **options)
             return json.dumps(
-                vars(found) | {"weights": found.weights.astype(float).round(4).tolist()}, ensure_ascii=False
+                _attention(translator, number, line, options) or {"translation": result.translation}, ensure_ascii=False
             )
         return result.translation if n_best is None else f"{number}\t{result.score:.4f}\t{result.translation}"
 
@@ -77,6 +74,15 @@ def translate(
     if typed:
         say("type a sentence and Enter; Ctrl-D ends")
     _stream(file, encoding, results_of, shown, report=file is not None or not (typed or sys.stdout.isatty()))
+
+
+def _attention(translator: "Translator", number: int, line: str, options: dict[str, Any]) -> dict[str, Any] | None:
+    try:
+        found = translator.attention(line, **options)
+    except KformerError as error:  # too long a line must not cost the others
+        warn(f"line {number}: {error}")
+        return None
+    return vars(found) | {"weights": found.weights.astype(float).round(4).tolist()}
 
 
 def _stream(

@@ -1,6 +1,5 @@
 """Self-attention over a neighbourhood (section 4), in `O(r·n·d)`: no table of `[n, n]` is ever made."""
 
-import numpy as np
 from keras import ops
 
 from kformer.config import ModelConfig
@@ -25,17 +24,16 @@ class _LocalAttention(MultiHeadAttention):
 
     def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """The last query stands at the last key. `visible` says only which keys are real."""
-        behind = self.config.window or 0
+        length, keys, window = ops.shape(queries)[2], ops.shape(seen.keys)[2], self.config.window or 0
+        size = 1 if queries.shape[2] == 1 else min(window, _LARGEST_BLOCK)
+        behind = min(window, keys) if isinstance(keys, int) else ops.minimum(window, keys)  # XLA needs an int
         ahead = behind if self.looks_ahead else 0
-        size = 1 if queries.shape[2] == 1 else min(behind, _LARGEST_BLOCK)
-        length, keys = ops.shape(queries)[2], ops.shape(seen.keys)[2]
 
         starts = size * ops.arange((length + size - 1) // size, dtype="int32")[:, None]
-        reach = np.arange(-behind, size + ahead, dtype="int32")
-        query_at = starts + ops.arange(size, dtype="int32")  # [blocks, size]
-        key_at = starts + ops.convert_to_tensor(reach) + (keys - length)  # [blocks, reach]
-        distance = reach - np.arange(size)[:, None]
-        band = ops.convert_to_tensor((-behind <= distance) & (distance <= ahead))  # [size, reach]
+        within, reach = ops.arange(size, dtype="int32"), ops.arange(behind + size + ahead, dtype="int32") - behind
+        query_at, key_at = starts + within, starts + reach + (keys - length)  # [blocks, size] and [blocks, reach]
+        distance = reach - within[:, None]
+        band = (distance >= -behind) & (distance <= ahead)  # [size, reach]
 
         real = ops.broadcast_to(visible, (ops.shape(queries)[0], 1, 1, keys))
         inside = ops.tile((key_at >= 0) & (key_at < keys), (ops.shape(queries)[0], 1))[:, None, None]
@@ -63,4 +61,4 @@ def _blocks(x: Tensor, places: Tensor) -> Tensor:
     """`[batch, heads, length, d]` at `[blocks, size]` places, to `[batch * blocks, heads, size, d]`."""
     places = ops.minimum(ops.maximum(places, 0), ops.shape(x)[2] - 1)
     taken = ops.swapaxes(ops.take(x, places, axis=2), 1, 2)
-    return ops.reshape(taken, (-1, x.shape[1], places.shape[1], x.shape[3]))
+    return ops.reshape(taken, (-1, x.shape[1], ops.shape(places)[1], x.shape[3]))

@@ -9,21 +9,21 @@ import tensorflow_text
 from kformer.config import PAD, DecodingConfig
 from kformer.text.cleaning import SPACES
 from kformer.text.rows import RowReader
-from kformer.text.sentences import JOINING, MAX_ROW, SPLITTING
+from kformer.text.sentences import JOINING, LINES, MAX_ROW, SPLITTING
 from kformer.text.tokenizer import Tokenizer
 
 
 class GraphText:
     def __init__(self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None) -> None:
         self.pieces = keras_nlp.tokenizers.SentencePieceTokenizer(tokenizer.proto)
-        self._rules = SPLITTING if config.split_sentences else ()
+        self._split = config.split_sentences
         reader = RowReader(tokenizer, config, position_limit)
         self._cutter, self._most_pieces = reader.cutter, reader.most_pieces
 
     def sources(self, text: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """`[batch]` strings to ids, `[batch, (parts), (source)]`, and whether each row was too long."""
         text, truncated = _read(text)
-        sentences = _lines(_replace(text, self._rules))
+        sentences = _lines(self._marked(text))
         parts, counts = self._cut(self.pieces.tokenize(sentences.values))
         rows = tf.repeat(sentences.value_rowids(), counts)
         return tf.RaggedTensor.from_value_rowids(parts, rows, sentences.nrows(), validate=False), truncated
@@ -31,7 +31,7 @@ class GraphText:
     def pairs(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
         """The same for pairs: sentence for sentence where their numbers agree, and else each side whole."""
         (source, long_source), (target, long_target) = _read(source), _read(target)
-        marked = [_replace(text, self._rules) for text in (source, target)]
+        marked, (source, target) = [self._marked(source), self._marked(target)], (_clean(source), _clean(target))
         agree = tf.equal(*(_lines(text).row_lengths() for text in marked))
         blank = tf.equal(source, "") & tf.equal(target, "")
         sides, truncated = [], long_source | long_target
@@ -50,6 +50,10 @@ class GraphText:
         joined = tf.strings.unsorted_segment_join(parts, rows.value_rowids(), rows.nrows(), "\n")
         return tf.ensure_shape(_clean(_replace(joined, JOINING)), (None, n))
 
+    def _marked(self, text: tf.Tensor) -> tf.Tensor:
+        """Clean, with a newline between sentences."""
+        return _replace(_clean(_replace(text, LINES)), SPLITTING) if self._split else _clean(text)
+
     def _cut(self, sentences: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """`Cutter.cut` for all sentences at once. Also gives the number of parts of each."""
         cutter, ids, lengths = self._cutter, sentences.values, sentences.row_lengths()
@@ -64,11 +68,11 @@ class GraphText:
 
 
 def _read(text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Clean text, and whether it was too long. Bytes that are not UTF-8 become U+FFFD."""
+    """As much as is translated, and whether there was more. Bytes that are not UTF-8 become U+FFFD."""
     text = tf.strings.substr(text, 0, 4 * (MAX_ROW + 1))  # so that a huge row costs no more than a long one
     text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
     too_long = tf.strings.length(text, unit="UTF8_CHAR") > MAX_ROW
-    return _clean(tf.strings.substr(text, 0, MAX_ROW, unit="UTF8_CHAR")), too_long
+    return tf.strings.substr(text, 0, MAX_ROW, unit="UTF8_CHAR"), too_long
 
 
 def _clean(text: tf.Tensor) -> tf.Tensor:

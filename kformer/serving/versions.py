@@ -25,6 +25,8 @@ def export(
     soon as it appears and never loads it again, so the folder gets its number only when it is complete, has been
     reloaded, and translates as Python does.
     """
+    if not isinstance(model, str | os.PathLike):
+        raise KformerError(f"Cannot export a {type(model).__name__}; give its model folder, such as the run's `out`.")
     directory = Path(directory)
     _check_format(directory, format, int8)
     if format == "savedmodel" and keras.backend.backend() != "tensorflow":

@@ -19,6 +19,7 @@ class Layout(NamedTuple):
 
     fixed_shapes: bool = False  # XLA compiles once for each shape, so keep them few
     devices: int = 1  # the rows must divide among them
+    widest: int | None = None  # what the model has positions for
 
 
 def bucket_width(length: int) -> int:
@@ -58,7 +59,6 @@ class BatchStream:
             self._room = np.ceil(self._room * (1 + 2 * splitter.rate)).astype(np.int32)
         self._bounds = self._cut(np.sort(self._room)[::-1])
         self._passes: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        self.widest = bucket_width(self._room.max())
         self.batches_per_pass = len(self._bounds) - 1
 
     def __getitem__(self, n: int) -> Batch:
@@ -86,6 +86,9 @@ class BatchStream:
         """The real target tokens of batch `n`, before any subword sampling."""
         return int((self._pairs.lengths[self._members(n), 1] + 1).sum())
 
+    def _width(self, room: int) -> int:
+        return min(bucket_width(room), self._layout.widest) if self._layout.widest else bucket_width(room)
+
     def _rows(self, width: int) -> int:
         return max(1, self._batch_tokens // width)
 
@@ -93,7 +96,7 @@ class BatchStream:
         """Where batches begin. Shorter pairs fill up a bucket's last batch, so only the very last is ragged."""
         bounds = [0]
         while bounds[-1] < len(longest_first):
-            bounds.append(bounds[-1] + self._rows(bucket_width(longest_first[bounds[-1]])))
+            bounds.append(bounds[-1] + self._rows(self._width(longest_first[bounds[-1]])))
         return bounds
 
     def _members(self, n: int) -> np.ndarray:
@@ -111,7 +114,7 @@ class BatchStream:
     def _sequences(self, n: int) -> tuple[list[np.ndarray], list[np.ndarray], int]:
         """The sources and targets of batch `n`, and its bucket's width."""
         members = self._members(n)
-        width = bucket_width(self._room[members[0]])
+        width = self._width(self._room[members[0]])
         sequences = [ids for member in members for ids in self._pairs[member]]
         if self._splitter:
             generator = np.random.default_rng([self._seed, n, 1])

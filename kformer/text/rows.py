@@ -43,8 +43,9 @@ class RowReader:
         return self._whole(source, sides[0]), self._whole(target, sides[1])
 
     def _sentences(self, text: str) -> list[str]:
-        text = clean(text[: sentences.MAX_ROW])
-        return sentences.split(text) if self._split or not text else [text]
+        if self._split:
+            return sentences.split(text[: sentences.MAX_ROW])
+        return [whole] if (whole := clean(text[: sentences.MAX_ROW])) else []
 
     def _whole(self, text: str, parts: list[str]) -> Row:
         encoded = [self._tokenizer.encode(part) for part in parts]

@@ -23,17 +23,25 @@ _ABBREVIATIONS = (
     "Hr Fr Nr Str Abb Abs Bd Dipl Ing Mio Mrd bzw ca usw vgl ggf evtl inkl bspw sog med Sig Dott Dra"
 )
 _BEFORE_ORDINAL = "(?i:am|im|vom|zum|zur|beim|ins|der|die|das|den|dem|des|bis|ab|seit|ein|eine)"  # "am 3. Mai"
+_MONTHS = "Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember"
 _WORD_START = r"(^|[^\p{L}\p{M}\p{N}'’])"
 _INITIALS = r"(?:[\p{Lu}\p{Ll}]\.)*[\p{Lu}\p{Ll}]"
 _KEEP = "\x01"  # clean text holds neither this nor a newline
+_BREAK = "\uffff"  # no character, but it survives cleaning
+
+LINES = ((_BREAK, "\ufffd"), (r"\n[ \t\r]*([\n\p{Lu}\p{N}•*-])", rf"{_BREAK}\1"))
+"""Before cleaning: a line such as a heading ends a sentence, unless the next line seems to go on with it."""
 
 SPLITTING = (
     (rf"{_WORD_START}({_ABBREVIATIONS.replace(' ', '|')}|{_INITIALS})\.", rf"\1\2.{_KEEP}"),
     (rf"(^|[.:!?] |{_WORD_START}{_BEFORE_ORDINAL} )[0-9]{{1,3}}\.", rf"\0{_KEEP}"),
-    (r"\.\.+|…", rf"\0{_KEEP}"),
+    (rf"([0-9]\.)( (?:{_MONTHS}))", rf"\1{_KEEP}\2"),
+    (r"""\.\.+|[!?]["'“”’«»]""", rf"\0{_KEEP}"),  # after a quoted question, its speaker may follow
     (r"""([.!?।؟]["'“”’«»)\]]{0,3}) (["'“‘«»„(\[¿¡]{0,3}[\p{Lu}\p{Lo}])""", "\\1\n\\2"),
     (r"([。！？｡][”’）]{0,3}) ?([^。！？｡”’）」』)\"' ])", "\\1\n\\2"),  # not after 」, where Japanese goes on
     (_KEEP, ""),
+    (f"[ \n]?{_BREAK}[ \n{_BREAK}]*", "\n"),
+    ("^\n|\n$", ""),
 )
 """Replacements that put a newline between the sentences of clean text. In doubt, they do not."""
 
@@ -42,8 +50,9 @@ JOINING = (("([\\p{Han}\\p{Hiragana}\\p{Katakana}\u3001-\u303f\uff01-\uff65][”
 
 
 def split(text: str) -> list[str]:
-    """The sentences of clean text. A blank has none."""
-    return _replace(text, SPLITTING).split("\n") if text else []
+    """The sentences of a text, cleaned. A blank has none."""
+    marked = _replace(clean(_replace(text, LINES)), SPLITTING)
+    return marked.split("\n") if marked else []
 
 
 def join(translations: Iterable[str]) -> str:

@@ -1,6 +1,8 @@
 """Turning a run's limits into the number of its last step."""
 
+import statistics
 import time
+from collections import deque
 
 import keras
 
@@ -13,7 +15,9 @@ UNPLANNED = 2**30
 _CLOSING_SECONDS = 4.0  # for the last checkpoint, the picture and the process's exit
 _TRACING_SECONDS = 5.0  # what the first validation takes beyond the others
 _VALIDATION_COST = 3.0  # searching for a token takes about as long as training on this many
-_MEMORY = 200  # steps over which the pace is averaged
+_MOST_FOR_GUESS = 0.15  # of the budget, for a validation that has not been timed yet
+_FEWEST_TIMED, _MOST_TIMED = 16, 200  # steps that the pace is taken from
+_UNUSUAL = 5  # a step that takes this many times as long as the quick ones has compiled something
 _TOLERANCE = 0.02  # of the steps left; on jax it is costly to tell the schedule of every small change
 
 
@@ -30,7 +34,8 @@ class Budget:
             _VALIDATION_COST * validation_tokens / self._config.batch_tokens / self._config.accumulate
         )
         self._validation_seconds = 0.0
-        self._pace, self._steps_timed, self._step_began = 0.0, -1, 0.0
+        self._pace, self._step_began = 0.0, self.seconds
+        self._timed: deque[float] = deque(maxlen=_MOST_TIMED)
         self.last_step = UNPLANNED
 
     @property
@@ -46,10 +51,10 @@ class Budget:
         return (self.last_step - self._state.step) * step_and_validation if self._pace else None
 
     def count_step(self) -> None:
-        seconds, self._step_began = self.seconds - self._step_began, self.seconds
-        self._steps_timed += 1
-        if self._steps_timed:  # the first step also traces the graph, so it says nothing of the others
-            self._pace += (seconds - self._pace) / min(self._steps_timed, _MEMORY)
+        self._timed.append(self.seconds - self._step_began)
+        self._step_began = self.seconds
+        quick = sorted(self._timed)[len(self._timed) // 4]
+        self._pace = statistics.fmean(seconds for seconds in self._timed if seconds <= _UNUSUAL * quick)
 
     def count_validation(self, seconds: float) -> None:
         self._validation_seconds = seconds
@@ -73,17 +78,15 @@ class Budget:
         return self._validation_seconds or self._validation_steps * self._pace
 
     def _last_in_time(self) -> int:
-        config, step = self._config, self._state.step
-        assert config.minutes
-        left = (
-            60 * config.minutes - self.seconds - _CLOSING_SECONDS - self._validation * (2 if config.average > 1 else 1)
-        )
-        left -= 0 if self._validation_seconds else _TRACING_SECONDS
+        config, step, budget = self._config, self._state.step, 60 * (self._config.minutes or 0)
+        left = budget - self.seconds - _CLOSING_SECONDS - (0 if self._validation_seconds else _TRACING_SECONDS)
+        if left > 0 and (not self._pace or (len(self._timed) < _FEWEST_TIMED and left > sum(self._timed) / 2)):
+            return UNPLANNED  # the first steps mostly compile, so only very slow ones are planned from
+        validation = self._validation_seconds or min(self._validation, _MOST_FOR_GUESS * budget)
+        left -= validation * (2 if config.average > 1 else 1)
         if left <= 0:
             return max(step, 1)
-        if not self._pace:
-            return UNPLANNED
         # Each whole interval ends with a validation, and what is left after the last goes to steps alone.
         done = step % config.valid_steps
-        intervals, rest = divmod(left + done * self._pace, config.valid_steps * self._pace + self._validation)
+        intervals, rest = divmod(left + done * self._pace, config.valid_steps * self._pace + validation)
         return step - done + int(intervals * config.valid_steps + min(rest / self._pace, config.valid_steps))

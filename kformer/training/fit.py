@@ -62,6 +62,7 @@ def train(
     flags = flatten(settings or {}) | {name: value for name, value in given.items() if value is not None}
     training_corpus = read_corpus(*corpus, columns=columns, encoding=encoding)
     valid_corpus = None if valid is None else read_corpus(*_as_arguments(valid), columns=columns, encoding=encoding)
+    callbacks = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks)
     keep_freed_memory()
     join_cluster()
     devices = find_devices(lanes=open_lanes())
@@ -88,7 +89,7 @@ def train(
             )
             state = resolving.starting_state(data.settings, data.fingerprints, resumed)
         devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
-        return Run(out, data, state, devices, started, initial, checkpoint, list(callbacks)).execute()
+        return Run(out, data, state, devices, started, initial, checkpoint, callbacks).execute()
 
 
 def _as_arguments(valid: Any) -> Sequence[CorpusSource]:

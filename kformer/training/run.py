@@ -47,6 +47,11 @@ class Run:
     def execute(self) -> Translator:
         settings, tokenizer = self.state.settings, self.data.tokenizer
         config = settings.model.model_copy(update={"vocab_size": len(tokenizer)})
+        if (longest := self.data.training.lengths.max() + 1) > (config.position_limit or longest):
+            raise KformerError(
+                f"The longest pair needs more than the {config.max_length} learned positions; raise "
+                f"model.max_length to {longest}, or drop such pairs with a lower data.max_bytes."
+            )
         random.seed(settings.training.seed)  # Keras seeds layers from it; `set_random_seed` would import TensorFlow
         copy = folder.Stored(Transformer(config), tokenizer, self._decoding())
         if self.initial:
@@ -103,15 +108,10 @@ class Run:
     def _fit(self, model: Transformer, last_step: keras.Variable, keeper: Keeper | None, signals: list[int]) -> None:
         training, rate = self.state.settings.training, self.state.settings.data.subword_sampling
         splitter = PieceSplitter(self.data.tokenizer, rate) if rate else None
-        layout = layout_for(self.devices)
+        layout = layout_for(self.devices)._replace(widest=model.config.position_limit)
         stream = BatchStream(
             self.data.training, training.batch_tokens, training.seed, layout, training.accumulate, splitter
         )
-        if stream.widest > (model.config.position_limit or stream.widest):
-            raise KformerError(
-                f"The longest pairs need more than the {model.config.max_length} learned positions; raise "
-                f"model.max_length to {stream.widest}, or drop those pairs with a lower data.max_bytes."
-            )
         validation_tokens = sum(len(self.data.tokenizer.encode(target)) + 1 for _, target in self.data.validation)
         budget = Budget(self.state, self.started, validation_tokens, self.devices, last_step)
         supervisor = Supervisor(self.state, stream, self.devices, keeper, signals, budget)

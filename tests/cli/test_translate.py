@@ -56,7 +56,9 @@ def test_n_best_sampling_attention_and_scoring(here, trained, translator, tmp_pa
     out = here("translate", trained, corpus[0], "--top-k", 5, "--temperature", 2, "--seed", 3)[1]
     assert out.splitlines() == [r.translation for r in translator.sample(SOURCES[:20], 5, 2, seed=3)]
 
-    first = json.loads(here("translate", trained, corpus[0], "--attention")[1].splitlines()[0])
+    (tmp_path / "in").write_text(f"{SOURCES[0] * 150}\n{SOURCES[0]}\n")
+    too_long, first = map(json.loads, here("translate", trained, tmp_path / "in", "--attention")[1].splitlines())
+    assert list(too_long) == ["translation"]
     assert first["translation"] == rows[0][2] and len(first["weights"][0][0]) == len(first["target"])
 
     scores = list(map(float, here("score", trained, *corpus)[1].split()))

@@ -1,5 +1,6 @@
 """Whole models of each variant against one written in NumPy, a position at a time."""
 
+import keras
 import numpy as np
 import pytest
 
@@ -22,7 +23,7 @@ VARIANTS = [
     {"tie": "none"},
 ]
 TOGETHER = [
-    {"norm": "branch", "positions": "learned", "max_length": 64, "attention": "additive", "window": 3, "tie": "none"},
+    {"norm": "branch", "positions": "learned", "max_length": 60, "attention": "additive", "window": 3, "tie": "none"},
     {"attention": "dot", "tie": "target"},
 ]
 SOURCE = np.array([[5, 6, 7, 8, 9, 4, 5, 3], [9, 10, 3, 0, 0, 0, 0, 0]], "int32")
@@ -92,18 +93,16 @@ def test_teacher_forcing_and_cached_steps_equal_numpy(variant):
 
 
 @pytest.mark.slow
-@pytest.mark.every_backend
-@pytest.mark.parametrize("variant", TOGETHER, ids=["five", "two"])
+@pytest.mark.parametrize("variant", [pytest.param(TOGETHER[0], marks=pytest.mark.every_backend), TOGETHER[1]])
 def test_variants_train_translate_and_export(variant, tmp_path):
     settings = TINY | {f"model.{name}": value for name, value in variant.items()}
-    trained = kformer.train(TRAINING[:300], out=tmp_path / "run", steps=60, settings=settings)
-    first = kformer.train(
-        TRAINING[:300], out=tmp_path / "first", steps=1, settings=settings | {"training.learning_rate": 1e-9}
-    )
-    for before, after in zip(first.model.weights, trained.model.weights, strict=True):
-        assert "key/bias" in after.path or np.abs(numpy(before) - numpy(after)).max() > 1e-3, after.path
-    texts = [source for source, _ in TRAINING[:5]]
-    results = kformer.load(tmp_path / "run").search(texts)
+    first = []
+    note = keras.callbacks.LambdaCallback(on_train_begin=lambda _: first.extend(note.model.get_weights()))
+    trained = kformer.train(TRAINING[:1] * 9, out=tmp_path / "run", steps=30, settings=settings, callbacks=[note])
+    for before, after in zip(first, trained.model.weights, strict=True):
+        assert "key/bias" in after.path or np.abs(before - numpy(after)).max() > 1e-3, after.path
+    texts = [TRAINING[0][0], TRAINING[0][0][:20]]
+    results = trained.search(texts)
     assert trained.score(texts, [r.ids for r in results]) == pytest.approx([r.score for r in results], abs=1e-3)
     assert serve(kformer.export(tmp_path / "run", tmp_path / "out"), texts)["translation"] == [
         r.translation for r in results

@@ -67,7 +67,20 @@ def test_the_graph_reads_any_bytes_as_python_does(tokenizer, split):
 
     from kformer.serving.graph_text import GraphText
 
-    bits = [*'.!?。」”"( \n\0…,，aZ3好é', "\u0301", "Dr.", "am ", ". ", " The", " baker", "🙂", "</s>"]
+    bits = [
+        *'.!?。」”"( \n\0…,，aZ3好é',
+        "\u0301",
+        "\uffff",
+        "\n\n",
+        " Mai",
+        "Dr.",
+        "am ",
+        ". ",
+        " The",
+        " baker",
+        "🙂",
+        "</s>",
+    ]
     bits, generator = [bit.encode() for bit in bits] + [b"\xff", b"\xe2\x82", b"\xed\xa0\x80"], random.Random(0)
     rows = [b"".join(generator.choices(bits, k=generator.randint(0, 40))) for _ in range(1500)]
     rows += [marked.replace("|", "").encode() for marked in MARKED] + [

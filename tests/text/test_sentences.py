@@ -10,9 +10,9 @@ MARKED = [
     "Dr. Smith met Mrs. Jones on St. James Ave. Tuesday.",
     "J. R. R. Tolkien wrote it.| The U.S. Army did not, e.g. General Lee.",
     "It costs 3.50 dollars.| See example.com or No. 5.| It's Tom's.| Really.",
-    'He said "Stop!"| Then he left (quickly.)| “Why?” she asked.',
+    'He said "Stop."| "Why?" John left (quickly.)| “Why?” she asked.',
     "Wait... Maybe not. it goes on",
-    "Am 3. Mai kommt z. B. Prof. Müller.| Er ist 45.| Gut.",
+    "Am 3. Mai kommt z. B. Prof. Müller.| Er ist 45.| Montag, 3. Juni.",
     "1. Open the door.| Это всё.| ¿Qué?",
     "你好。|我很好！|“真的吗？”|是的。",
     "「行こう。」と言った。|そうですか？！|はい",
@@ -29,6 +29,11 @@ def test_splitting(marked):
 @pytest.mark.parametrize("marked", MARKED)
 def test_joining_restores_the_spaces_of_each_script(marked):
     assert join(part.strip() for part in marked.split("|")) == marked.replace("|", "")
+
+
+def test_a_line_ends_a_sentence_unless_the_next_goes_on_with_it():
+    text = "\n\nA heading \r\nA dog runs\nin the park.\n\n\nand more\n- one\n2) two\n\n"
+    assert split(text) == ["A heading", "A dog runs in the park.", "and more", "- one", "2) two"]
 
 
 def test_a_blank_has_no_sentence():

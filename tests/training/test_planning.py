@@ -11,6 +11,13 @@ from kformer.training.resolving import resolve
 from kformer.training.state import RunState
 from kformer.training.suiting import Workload
 
+PACES = {
+    "even": lambda _: 0.1,
+    "slowing": lambda now: 0.1 if now < 300 else 0.25,
+    "slow": lambda _: 7.0,
+    "compiling at first": lambda now: 25 if now < 190 else 0.1,
+}
+
 
 def chosen(pairs, flags=None, preset=None, on_cpu=True):
     return resolve(preset, None, flags or {}, None, None, Workload(pairs, 65 * pairs, on_cpu))
@@ -44,14 +51,14 @@ def test_a_resumed_run_keeps_what_was_chosen(pairs, preset):
     assert again == first.replace({"training.minutes": 1, "training.steps": None})
 
 
-@pytest.mark.parametrize("pace", [lambda _: 0.1, lambda now: 0.1 if now < 300 else 0.25, lambda _: 7.0])
+@pytest.mark.parametrize("pace", PACES.values(), ids=PACES)
 @pytest.mark.parametrize("validation", [1, 25])
 def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validation):
     now = 20.0  # starting took this long
     monkeypatch.setattr("kformer.training.budget.time", SimpleNamespace(monotonic=lambda: now))
     settings = Settings().replace({"training.minutes": 10, "training.average": 1})
     state = RunState(settings=settings, fingerprints={})
-    budget = Budget(state, 0.0, 100, Devices(("CPU:0",)), None)
+    budget = Budget(state, 0.0, 15_000 if pace(0) != 7 else 100, Devices(("CPU:0",)), None)
     while state.step < budget.last_step:
         now += pace(now)
         state.batches += 1

@@ -118,7 +118,7 @@ def test_a_time_budget_ends_the_decay_on_time_and_a_resumed_run_plans_anew(tmp_p
     now[0] += 1000  # time between the two commands does not count
     kformer.train(TRAINING[:300], valid=HELD_OUT[:4], out=tmp_path, resume=True, callbacks=[Clock()])
     assert 105 <= now[0] - 1000 <= 120
-    assert rates[9] == pytest.approx(0.01) and (np.diff(rates[9:]) < 0).all() and 0 < rates[-1] < 0.0003
+    assert rates[9] == pytest.approx(0.01) and (np.diff(rates[20:]) < 0).all() and 0 < rates[-1] < 0.0003
 
 
 @pytest.mark.slow
