@@ -1,3 +1,3 @@
-from kformer.cli.main import main
+from kformer.cli.main import run
 
-main()
+run()

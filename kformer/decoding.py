@@ -1,5 +1,6 @@
 """What is asked of a model, from ids to ids, for Python and the export alike. Each row is pieces, END, then padding."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def decode(
     chosen += [rules.no_repeats(config.no_repeat_ngram)] if config.no_repeat_ngram else []
     chosen += [rules.sampled(sampling, draws)] if sampling else []
     ids, score = beam_search(
-        model.extend,
+        functools.partial(model.extend, projection=model.embedding.projection()),
         model.encode(source),
         model.decoder.empty_past,
         chosen,

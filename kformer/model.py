@@ -8,6 +8,7 @@ from kformer.backend.replicas import separate_dropout
 from kformer.config import ModelConfig
 from kformer.layers import Decoder, Encoder, SharedEmbedding, padding_mask
 from kformer.layers.base import Tensor
+from kformer.layers.primitives import times
 from kformer.layers.stacks import Context, Past
 
 
@@ -40,10 +41,15 @@ class Transformer(keras.Model):
         source_visible = padding_mask(source)
         return self.decoder.read(self.encoder(self.embedding(source, source=True), source_visible), source_visible)
 
-    def extend(self, ids: Tensor, context: Context, past: Past | None, start: Tensor) -> tuple[Tensor, Past]:
-        """The second half, which a search runs at each step: logits for `ids`, which begin at position `start`."""
+    def extend(
+        self, ids: Tensor, context: Context, past: Past | None, start: Tensor, projection: Tensor = None
+    ) -> tuple[Tensor, Past]:
+        """The second half, which a search runs at each step: logits for `ids`, which begin at position `start`.
+
+        A search makes the embedding's `projection` once: TensorFlow is several times slower if it transposes each time.
+        """
         decoded, past = self.decoder.extend(self.embedding(ids, start=start), context, past, start)
-        return self.embedding(decoded, reverse=True), past
+        return times(decoded, self.embedding.projection() if projection is None else projection), past
 
     def get_config(self) -> dict[str, Any]:
         return {"config": self.config.model_dump(), "name": self.name}

@@ -102,3 +102,17 @@ def test_fine_tuning_keeps_the_shape():
 def test_the_manual_lists_every_setting():
     listed = re.findall(r"^\| `(\w+\.\w+)` \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
     assert listed == list(Settings().flat())
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_manual_describes_each_preset(preset):
+    model, training = fresh(preset).model, fresh(preset).training
+    row = re.search(rf"^\| `{preset}` \|.*?\| (.*) \|$", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    assert row[1].split(" | ") == [
+        f"{model.encoder_layers}+{model.decoder_layers}",
+        f"{model.d_model}, {model.d_ff}, {model.heads}",
+        f"{model.vocab_size:,}",
+        f"{training.batch_tokens * training.accumulate:,}",
+        str(training.learning_rate or "the paper's"),
+        f"{training.warmup_steps:,}",
+    ]

@@ -12,7 +12,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-BASELINE = ["model.dropout=0.1", "model.vocab_size=2000", "training.batch_tokens=1024"]
+BASELINE = ["model.dropout=0", "model.vocab_size=4000", "training.batch_tokens=1024"]
 SEEDS = (0, 1, 2)
 CHANGES = [
     "model.heads=1",

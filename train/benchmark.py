@@ -27,7 +27,7 @@ BATCH_TOKENS = 1536
 DEFAULT_SHAPE = {"d_model": 128, "d_ff": 256, "heads": 4, "encoder_layers": 3, "decoder_layers": 2, "norm": "pre"}
 SIZES: dict[str, tuple[dict[str, Any], int, int]] = {  # shape, pieces, and pairs in a pass
     "default": (DEFAULT_SHAPE, 4000, 2000),
-    "base": ({}, 37000, 160),
+    "base": ({}, 37000, 120),
 }
 
 

@@ -21,7 +21,6 @@ _SETTINGS = {
         "learning_rate": 0.006,
         "warmup_steps": 100,
         "valid_steps": 250,
-        "checkpoint_steps": 25,
     },
 }
 

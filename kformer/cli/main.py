@@ -1,5 +1,7 @@
 """The `kformer` command, and what it does with mistakes."""
 
+import atexit
+import contextlib
 import os
 import sys
 from typing import Annotated
@@ -43,3 +45,24 @@ def main() -> None:
         say(f"error: {error}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain again as it exits
         sys.exit(1)
+
+
+def run() -> None:
+    """`main` as a process of its own, which ends once all exit handlers have run.
+
+    Freeing TensorFlow's objects one by one after that can take most of a minute, and would break a time budget.
+    """
+
+    def leave() -> None:
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    status = 1
+    atexit.register(leave)  # the first to be registered runs last
+    try:
+        main()
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        raise

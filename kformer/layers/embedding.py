@@ -35,11 +35,15 @@ class SharedEmbedding(ConfiguredLayer):
         With `reverse`, such vectors to logits `[batch, length, vocab]`.
         """
         if reverse:
-            return times(x, ops.transpose(self.output_table))
+            return times(x, self.projection())
         d_model = self.config.d_model
         words = take_rows(ops.convert_to_tensor(self.source_table if source else self.table), x) * math.sqrt(d_model)
         positions = (self.learned.rows if self.learned else sinusoidal_positions)(ops.shape(x)[1], d_model, start)
         return self.dropout(words + ops.cast(positions, words.dtype), training=training)
+
+    def projection(self) -> Tensor:
+        """`[d_model, vocab]`."""
+        return ops.cast(ops.transpose(self.output_table), self.compute_dtype)
 
     def _new_table(self, name: str) -> keras.Variable:
         unit_after_scaling = keras.initializers.RandomNormal(stddev=self.config.d_model**-0.5)

@@ -48,7 +48,8 @@ class Budget:
         if self._config.minutes and self.last_step != self._config.steps:
             return 60 * self._config.minutes - self.seconds
         step_and_validation = self._pace + self._validation / self._config.valid_steps
-        return (self.last_step - self._state.step) * step_and_validation if self._pace else None
+        steps = self.last_step - self._state.step
+        return steps * step_and_validation if len(self._timed) >= _FEWEST_TIMED or not steps else None
 
     def count_step(self) -> None:
         self._timed.append(self.seconds - self._step_began)

@@ -12,12 +12,13 @@ _FEWEST_STEPS = 600
 
 # Each row holds from its number of pairs, or of passes over them, up to the next row's.
 _VOCAB_SIZE = {0: 1000, 1000: 2000, 5000: 4000, 200_000: 8000}
-_DROPOUT = {0: 0.0, 4: 0.1, 20: 0.2, 50: 0.3}
+_WEIGHT_DECAY = {0: 0.3, 5000: 0.2, 20_000: 0.1, 200_000: 0.05}
+_DROPOUT = {0: 0.0, 5: 0.1, 20: 0.15, 40: 0.2, 80: 0.3}
 _LARGE_PAIRS, _LARGE_TOKENS = 200_000, 100_000_000  # a run with this much of both gets the `medium` model
 _LARGE = dict(preset_values("medium").items() - preset_values("default").items())
 _FINE_TUNING = {"training.learning_rate": 0.002}
 
-NAMES = frozenset({"model.dropout", *_LARGE, *_FINE_TUNING})
+NAMES = frozenset({"model.dropout", "training.weight_decay", *_LARGE, *_FINE_TUNING})
 """Every setting that may be chosen here."""
 
 
@@ -46,7 +47,8 @@ def suit(workload: Workload, config: TrainingConfig, fine_tuning: bool) -> dict[
         return values | _FINE_TUNING
     if workload.pairs >= _LARGE_PAIRS and tokens >= _LARGE_TOKENS:
         return dict(sorted(_LARGE.items())) | values
-    return {"model.vocab_size": _row(_VOCAB_SIZE, workload.pairs)} | values
+    by_pairs = {"model.vocab_size": _VOCAB_SIZE, "training.weight_decay": _WEIGHT_DECAY}
+    return values | {name: _row(table, workload.pairs) for name, table in by_pairs.items()}
 
 
 def _tokens_to_train_on(workload: Workload, config: TrainingConfig) -> float:

@@ -55,10 +55,10 @@ def preview(directory, **options):
         process.wait()
 
 
-def through_cpp(version, requests, python=sys.executable):
+def through_cpp(version, requests, python=sys.executable, **options):
     """TensorFlow's version, and its answer to each `(signature, inputs)`."""
     encoded = [(name, {key: in_base64(texts) for key, texts in inputs.items()}) for name, inputs in requests]
     command = [python, Path(__file__).with_name("cpp_loader.py"), version]
-    done = subprocess.run(command, input=json.dumps(encoded), capture_output=True, text=True, timeout=600)
+    done = subprocess.run(command, input=json.dumps(encoded), capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout).values()

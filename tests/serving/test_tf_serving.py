@@ -1,6 +1,7 @@
 """An export against what TF Serving uses: its loader, its messages, and where there is one, the server itself."""
 
 import contextlib
+import resource
 import shutil
 import subprocess
 import time
@@ -50,6 +51,17 @@ def test_tensorflow_2_20_the_preview_and_the_command_line_agree(exported, traine
     printed, _ = cli("translate", trained, stdin=b"".join(text + b"\n" for text in texts))
     assert answer["translation"] == served["translation"] == printed.split("\n")[:-1]
     assert answer["truncated"] == served["truncated"]
+
+
+@pytest.mark.slow
+def test_a_huge_row_and_a_huge_request_finish_within_4_gb(exported, translator):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
+
+    rows = [text.encode() * (10**6 // len(text.encode())) for text in (SOURCES[0] + " ", "the ", "x", "🙂")]
+    requests = [("serving_default", {"text": texts}) for texts in (rows, SOURCES * 50)]
+    _, (long, many) = through_cpp(exported, requests, preexec_fn=cap)
+    assert all(long["truncated"]) and many["translation"] == translator.translate(SOURCES) * 50
 
 
 def test_the_model_config_is_tf_servings_and_matches_the_dockerfile():

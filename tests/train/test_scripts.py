@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import io
+import re
 import urllib.error
 
 import pytest
@@ -22,7 +23,11 @@ def test_what_plain_fit_saves_loads_translates_and_exports(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("script", sorted((ROOT / "train").glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "script",
+    sorted([*ROOT.glob("train/*.py"), *ROOT.glob("export/*.py")]),
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
 def test_scripts_use_public_names_only(script):
     for node in ast.walk(ast.parse(script.read_text())):
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "kformer":
@@ -64,3 +69,15 @@ def test_a_wrong_download_is_not_kept(server, tmp_path):
 def test_offline_it_says_so(server, tmp_path):
     with pytest.raises(kformer.KformerError, match=r"offline.*--data"):
         multi30k.fetch(tmp_path)
+
+
+@pytest.mark.slow
+def test_the_ablation_prints_each_change_beside_the_seeds(tmp_path):
+    for name, pairs in (("train", TRAINING[:40]), ("val", TRAINING[40:42])):
+        for path in write_corpus(tmp_path, pairs, name):
+            path.rename(f"{path}.gz")  # compression is known by content
+    options = ["--data", tmp_path, "--out", tmp_path / "runs", "--steps", 1, "--only", "model.tie=none"]
+    out, _ = python(ROOT / "train/ablation.py", *options)
+    assert kformer.load(tmp_path / "runs/1-steps/model.tie=none").model.config.tie == "none"
+    assert re.search(r"3 seeds .*\([\d.]+ to [\d.]+\) \|\n\| `model.tie=none` \| [\d.]+ \| [\d.]+ \|\n$", out)
+    assert python(ROOT / "train/ablation.py", *options) == (out, "")  # nothing is trained again
