@@ -47,7 +47,7 @@ def suit(workload: Workload, config: TrainingConfig, fine_tuning: bool) -> dict[
         return values | _FINE_TUNING
     if workload.pairs >= _LARGE_PAIRS and tokens >= _LARGE_TOKENS:
         return dict(sorted(_LARGE.items())) | values
-    by_pairs = {"model.vocab_size": _VOCAB_SIZE, "training.weight_decay": _WEIGHT_DECAY}
+    by_pairs: dict[str, dict[int, Any]] = {"model.vocab_size": _VOCAB_SIZE, "training.weight_decay": _WEIGHT_DECAY}
     return values | {name: _row(table, workload.pairs) for name, table in by_pairs.items()}
 
 
