@@ -15,7 +15,7 @@ if _TENSORFLOW:
 
 
 def batched_matmul(a: Any, b: Any, transpose_b: bool = False) -> Any:
-    if _TENSORFLOW:
+    if _TENSORFLOW and a.dtype != tf.float16:  # which this kernel lacks on a CPU
         return tf.raw_ops.BatchMatMulV3(x=a, y=b, Tout=a.dtype, adj_y=transpose_b)
     return ops.matmul(a, ops.swapaxes(b, -1, -2) if transpose_b else b)
 
