@@ -120,6 +120,9 @@ class DecodingConfig(_Section):
     split_sentences: bool = True
     max_source_length: int | None = Field(default=None, ge=SHORTEST_PART, le=MAX_PIECES)
 
+    def replace(self, changes: Mapping[str, Any]) -> "DecodingConfig":
+        return Settings(decoding=self).replace({"decoding": changes}).decoding
+
 
 class Sampling(_Section):
     """How a translation is drawn at random, in place of the search for the best."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import h5py
 from pydantic import BaseModel, ValidationError
 
-from kformer.config import DecodingConfig, ModelConfig, Settings, describe
+from kformer.config import DecodingConfig, ModelConfig, describe
 from kformer.files import publish, staging
 from kformer.messages import KformerError
 from kformer.model import Transformer
@@ -41,7 +41,7 @@ def save(model: Transformer, tokenizer: Tokenizer, folder: str | os.PathLike[str
     `decoding` settings, such as `max_source_length=60`, are stored with it. The others get their defaults.
     """
     check_vocabulary(model, tokenizer)
-    config = Settings().replace({"decoding": decoding}).decoding
+    config = DecodingConfig().replace(decoding)
     bare = Transformer(model.config)  # Keras would save a compiled model's optimiser too, at twice its size
     bare.set_weights(model.get_weights())
     write(Stored(bare, tokenizer, config), Path(folder))

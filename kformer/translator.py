@@ -11,7 +11,7 @@ import numpy as np
 
 from kformer import decoding, evaluation, folder
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
-from kformer.config import END, MAX_PIECES, PAD, DecodingConfig, Sampling, Settings, checked
+from kformer.config import END, MAX_PIECES, PAD, DecodingConfig, Sampling, checked
 from kformer.grouping import run_in_groups
 from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
@@ -42,13 +42,14 @@ class Attention:
 class Translator:
     """A model with its tokenizer. `kformer.train` and `kformer.load` give one.
 
-    `options` are `decoding` settings for one call, such as `beam_size=1` or `split_sentences=False`.
+    `options` are `decoding` settings, such as `beam_size=1` or `split_sentences=False`: here for every call, and in a
+    method for that call.
     """
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer, decoding: DecodingConfig | None = None) -> None:
+    def __init__(self, model: Transformer, tokenizer: Tokenizer, **options: Any) -> None:
         folder.check_vocabulary(model, tokenizer)
         self.model, self.tokenizer = model, tokenizer
-        self._decoding = decoding or DecodingConfig()
+        self._decoding = DecodingConfig().replace(options)
         self._reader = functools.cache(lambda config: RowReader(tokenizer, config, model.config.position_limit))
         self._functions: dict[tuple, Callable[..., Any]] = {}
 
@@ -141,7 +142,7 @@ class Translator:
 
     def _config(self, options: dict[str, Any], **fixed: Any) -> DecodingConfig:
         given = {name: value for name, value in options.items() if value is not None} | fixed
-        return Settings(decoding=self._decoding).replace({"decoding": given}).decoding if given else self._decoding
+        return self._decoding.replace(given) if given else self._decoding
 
     def _search(self, config: DecodingConfig, n: int, sampling: Sampling | None = None) -> Callable[..., Any]:
         options = {"sampling": sampling, "n_best": n, "fixed_shapes": needs_fixed_shapes()}
@@ -175,7 +176,11 @@ class Translator:
 
 def load(model: str | os.PathLike[str]) -> Translator:
     """Open a model folder, whichever backend wrote it."""
-    return Translator(*folder.read(model))
+    return translator_of(folder.read(model))
+
+
+def translator_of(stored: folder.Stored) -> Translator:
+    return Translator(stored.model, stored.tokenizer, **stored.decoding.model_dump())
 
 
 def _parts(rows: Iterable[Row]) -> list[list[int]]:

@@ -10,11 +10,11 @@ import keras
 import numpy as np
 
 import kformer
-from kformer.config import DecodingConfig
 from kformer.text.synthetic import generate
 
 ROOT = Path(__file__).parent.parent
 COLAB_PYTHON = ROOT / ".venv-colab/bin/python"
+PRETRAINED = ROOT / "train/pretrained/multi30k-en-de"
 PAIRS = generate(4100)
 TRAINING, HELD_OUT = PAIRS[:4000], PAIRS[4000:]
 SHAPE = {"d_model": 16, "d_ff": 32, "heads": 2, "encoder_layers": 1, "decoder_layers": 1}
@@ -55,7 +55,7 @@ def obsessed_with(favourites, tokenizer, **decoding):
     table = np.zeros((len(tokenizer), 16))
     table[favourites] = np.linspace(2, 1, len(favourites))[:, None]
     model.embedding.set_weights([table])
-    return kformer.Translator(model, tokenizer, DecodingConfig(**decoding))
+    return kformer.Translator(model, tokenizer, **decoding)
 
 
 def write_corpus(folder, pairs, name="corpus"):

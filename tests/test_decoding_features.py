@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.config import END, START, DecodingConfig
+from kformer.config import END, START
 from tests.helpers import HELD_OUT, numpy, obsessed_with, random_model
 
 pytestmark = pytest.mark.every_backend
@@ -17,7 +17,7 @@ SOURCES = [source for source, _ in HELD_OUT]
 @pytest.fixture(scope="module")
 def untrained(tokenizer):
     model = random_model(vocab_size=len(tokenizer), decoder_layers=2, norm="pre")
-    return kformer.Translator(model, tokenizer, DecodingConfig(extra_length=3, max_source_length=12))
+    return kformer.Translator(model, tokenizer, extra_length=3, max_source_length=12)
 
 
 def log_probs(translator, source, target):

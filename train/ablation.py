@@ -35,30 +35,11 @@ def measure(change: str, data: Path, out: Path, steps: int) -> tuple[float, floa
     run = out / f"{steps}-steps" / change
     if not (figures := _figures(run, steps)):
         print(f"training with {change}", file=sys.stderr)
-        corpus = [
-            data / "train.en.gz",
-            data / "train.de.gz",
-            "--valid",
-            data / "val.en.gz",
-            "--valid",
-            data / "val.de.gz",
-        ]
-        settings = [f"--set={setting}" for setting in (*BASELINE, change)]
-        command = [
-            sys.executable,
-            "-m",
-            "kformer",
-            "train",
-            *corpus,
-            *settings,
-            "--steps",
-            steps,
-            "--out",
-            run,
-            "--resume",
-        ]
+        corpus = [data / "train.en.gz", data / "train.de.gz", f"--valid={data}/val.en.gz", f"--valid={data}/val.de.gz"]
+        options = [f"--steps={steps}", f"--out={run}", "--resume", *(f"--set={one}" for one in (*BASELINE, change))]
+        command = [sys.executable, "-m", "kformer", "train", *corpus, *options]
         one_core = os.environ | {"KFORMER_LANES": "0", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
-        done = subprocess.run(list(map(str, command)), env=one_core, capture_output=True, text=True)
+        done = subprocess.run(command, env=one_core, capture_output=True, text=True)
         figures = _figures(run, steps) or sys.exit(f"{change} failed:\n{done.stderr[-2000:]}")
     return figures
 

@@ -36,9 +36,9 @@ class SharedEmbedding(ConfiguredLayer):
         """
         if reverse:
             return times(x, self.projection())
-        d_model = self.config.d_model
+        length, d_model = ops.shape(x)[1], self.config.d_model
         words = take_rows(ops.convert_to_tensor(self.source_table if source else self.table), x) * math.sqrt(d_model)
-        positions = (self.learned.rows if self.learned else sinusoidal_positions)(ops.shape(x)[1], d_model, start)
+        positions = self.learned.rows(length, start) if self.learned else sinusoidal_positions(length, d_model, start)
         return self.dropout(words + ops.cast(positions, words.dtype), training=training)
 
     def projection(self) -> Tensor:

@@ -31,7 +31,7 @@ class LearnedPositions(ConfiguredLayer):
         shape = (self.config.max_length, self.config.d_model)
         self.table = self.add_weight(shape, as_large_as_sinusoids, name="positions")
 
-    def rows(self, length: Tensor, _: int, start: Tensor) -> Tensor:
+    def rows(self, length: Tensor, start: Tensor) -> Tensor:
         if isinstance(length, int) and length > self.config.max_length:
             raise KformerError(
                 f"A sequence of {length} ids is longer than the {self.config.max_length} learned positions; "

@@ -52,10 +52,14 @@ def write_savedmodel(stored: Stored, path: Path) -> None:
     module = tf.Module()
     module.weights = [weight.value for weight in stored.model.weights]
     module.tokenizer = text_ops.pieces._sentence_piece
+    level = tf.get_logger().level
+    tf.get_logger().setLevel("WARNING")  # or a notebook is told of the temporary folder
     try:
         tf.saved_model.save(module, str(path), {"serving_default": translate, "n_best": n_best, "score": score})
     except tf.errors.OpError as error:
         raise OSError(error.message) from error
+    finally:
+        tf.get_logger().setLevel(level)
 
 
 def _traced(*signature: Any) -> Callable[..., Any]:

@@ -8,7 +8,7 @@ import tensorflow as tf
 from kformer.folder import Stored
 from kformer.messages import KformerError
 from kformer.text.tokenizer import SPACE, Tokenizer
-from kformer.translator import Translator
+from kformer.translator import translator_of
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 
@@ -34,7 +34,7 @@ def check(stored: Stored, path: Path, requests: dict[str, Request]) -> None:
         for name, request in requests.items()
     }
     texts, answer = requests["serving_default"]["text"], answers["serving_default"]
-    rows = zip(texts, Translator(*stored).search(texts), answer["translation"].numpy(), answer["score"], strict=True)
+    rows = zip(texts, translator_of(stored).search(texts), answer["translation"].numpy(), answer["score"], strict=True)
     for text, expected, translation, score in rows:
         if translation.decode() != expected.translation or not np.isclose(score, expected.score, 1e-3, 1e-3):
             raise KformerError(

@@ -6,10 +6,12 @@ from itertools import zip_longest
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 from kformer.text.labels import is_header
-from kformer.text.notes import Notes, Row, quoted
+from kformer.text.notes import Notes, NumberedPair, quoted
 
 
-def pair_lines(sources: Iterator[str], targets: Iterator[str], names: tuple[str, str], notes: Notes) -> Iterator[Row]:
+def pair_lines(
+    sources: Iterator[str], targets: Iterator[str], names: tuple[str, str], notes: Notes
+) -> Iterator[NumberedPair]:
     """Cleaned pairs. Blank lines keep their place, except at the end of a file, where they do not count."""
     last_source = last_target = given = 0  # the last line with text in each file, and the last pair given
     for number, (source, target) in enumerate(zip_longest(map(clean, sources), map(clean, targets)), 1):

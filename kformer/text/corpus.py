@@ -10,7 +10,7 @@ from kformer.text.cleaning import clean
 from kformer.text.columns import parse_columns
 from kformer.text.encodings import check_encoding
 from kformer.text.formats import read_aligned, read_single
-from kformer.text.notes import Notes, Row
+from kformer.text.notes import Notes, NumberedPair
 
 Pair = tuple[str, str]
 CorpusSource = str | os.PathLike[str] | Iterable[Sequence[str]]
@@ -46,7 +46,7 @@ class Corpus:
         """What `numbered` counts: `line`, `row` or `item`."""
         return self._notes.unit
 
-    def numbered(self) -> Iterator[Row]:
+    def numbered(self) -> Iterator[NumberedPair]:
         """Each pair after the number of its line."""
         if self._started and self._is_one_shot():
             raise KformerError(f"Cannot read {self.name} a second time; give a regular file or a list.")
@@ -64,7 +64,7 @@ class Corpus:
         """What the latest iteration decided, skipped or ignored, in short lines."""
         return self._notes.lines()
 
-    def _rows(self, notes: Notes) -> Iterator[Row]:
+    def _rows(self, notes: Notes) -> Iterator[NumberedPair]:
         if len(self._paths) == 1:
             return read_single(self._paths[0], self._columns, self._encoding, notes)
         if self._columns:
@@ -72,7 +72,7 @@ class Corpus:
         if self._paths:
             return read_aligned(self._paths[0], self._paths[1], self._encoding, notes)
         notes.unit = "item"
-        return (_as_row(number, item) for number, item in enumerate(self._items, 1))
+        return (_as_pair(number, item) for number, item in enumerate(self._items, 1))
 
     def _is_one_shot(self) -> bool:
         return isinstance(self._items, Iterator) or any(path.is_fifo() for path in self._paths)
@@ -103,7 +103,7 @@ def read_corpus(
     return Corpus([], items, chosen)
 
 
-def _as_row(number: int, item: object) -> Row:
+def _as_pair(number: int, item: object) -> NumberedPair:
     # A string, a dict or a set of two would unpack as well: into letters, into keys, or in any order.
     if isinstance(item, Iterable) and not isinstance(item, str | Mapping | Set):
         match list(islice(item, 3)):

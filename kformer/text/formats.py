@@ -14,7 +14,7 @@ from kformer.text.delimited import split_cells
 from kformer.text.encodings import check_encoding, decode, is_surely_utf8, refuse_binary
 from kformer.text.jsonlines import read_jsonlines
 from kformer.text.lines import read_lines
-from kformer.text.notes import Notes, Row
+from kformer.text.notes import Notes, NumberedPair
 from kformer.text.opening import read_chunks, suffix_of
 from kformer.text.tables import read_table
 from kformer.text.tmx import declared_encoding, read_tmx
@@ -24,7 +24,7 @@ _JSON = (".jsonl", ".ndjson", ".json")
 _OF_PAIRS = (*_JSON, ".tsv", ".csv", ".tmx", ".xlsx")
 
 
-def read_aligned(source: Path, target: Path, encoding: str | None, notes: Notes) -> Iterator[Row]:
+def read_aligned(source: Path, target: Path, encoding: str | None, notes: Notes) -> Iterator[NumberedPair]:
     sides = []
     for path in source, target:
         head, chunks = _peek(path)
@@ -43,7 +43,7 @@ def read_aligned(source: Path, target: Path, encoding: str | None, notes: Notes)
     return pair_lines(sides[0], sides[1], (str(source), str(target)), notes)
 
 
-def read_single(path: Path, columns: Columns | None, encoding: str | None, notes: Notes) -> Iterator[Row]:
+def read_single(path: Path, columns: Columns | None, encoding: str | None, notes: Notes) -> Iterator[NumberedPair]:
     """The content decides the format before the suffix does, since files are often misnamed."""
     name, suffix = str(path), suffix_of(path)
     head, chunks = _peek(path)

@@ -8,7 +8,7 @@ from typing import Any
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 from kformer.text.columns import Columns, describe_choice, find_columns, guess_columns
-from kformer.text.notes import Notes, Row
+from kformer.text.notes import Notes, NumberedPair
 from kformer.text.tables import SAMPLE, Cells, read_table
 
 _Values = Iterator[tuple[int, Any]]  # each line's number and value
@@ -18,7 +18,7 @@ _DECODER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str, parse_
 _MAX_DEPTH = 8
 
 
-def read_jsonlines(lines: Iterator[str], name: str, columns: Columns | None, notes: Notes) -> Iterator[Row]:
+def read_jsonlines(lines: Iterator[str], name: str, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
     values = _values(lines, name)
     first = next(values, None)
     if first is None:
@@ -58,7 +58,7 @@ def _arrays(values: _Values, notes: Notes) -> Iterator[Cells]:
             notes.count("skipped, odd row (not an array)", number)
 
 
-def _objects(values: _Values, name: str, columns: Columns | None, notes: Notes) -> Iterator[Row]:
+def _objects(values: _Values, name: str, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
     records = ((number, dict(_texts(value))) for number, value in values)
     sample = list(islice(records, SAMPLE))
     keys = list(dict.fromkeys(key for _, record in sample for key in record))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-Row = tuple[int, str, str]
+NumberedPair = tuple[int, str, str]
 """What every reader gives: the number of a line, and its source and target, both cleaned."""
 
 _SHOWN = 5

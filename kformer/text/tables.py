@@ -7,7 +7,7 @@ from itertools import chain, islice
 from kformer.text.cleaning import clean
 from kformer.text.columns import Columns, describe_choice, find_columns, guess_columns, one_column
 from kformer.text.labels import OTHER, is_header, matches, meaning
-from kformer.text.notes import Notes, Row, quoted
+from kformer.text.notes import Notes, NumberedPair, quoted
 
 Cells = tuple[int, list[str]]
 """The number of a row's first line, and its cells."""
@@ -20,7 +20,7 @@ _MAX_TITLES = 20
 
 def read_table(
     rows: Iterator[Cells], name: str, columns: Columns | None, notes: Notes, *, grid: bool = False
-) -> Iterator[Row]:
+) -> Iterator[NumberedPair]:
     """The pairs in `rows`. In a `grid`, such as a sheet, no stray separator can shift a cell."""
     rows = _filled(rows, notes)
     sample = list(islice(rows, SAMPLE))

@@ -15,7 +15,7 @@ from kformer.text.columns import Columns
 from kformer.text.encodings import BAD, bad_bytes
 from kformer.text.labels import matches
 from kformer.text.lines import MAX_LINE
-from kformer.text.notes import Notes, Row
+from kformer.text.notes import Notes, NumberedPair
 from kformer.text.tables import SAMPLE
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original document's markup, not words
@@ -36,7 +36,7 @@ def declared_encoding(head: bytes) -> str | None:
     return found[1].decode() if found and not found[1].lower().startswith(b"utf") else None
 
 
-def read_tmx(text: Iterator[str], name: str, columns: Columns | None, notes: Notes) -> Iterator[Row]:
+def read_tmx(text: Iterator[str], name: str, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
     units = _units(text, name)
     sample = list(islice(units, SAMPLE))
     if not sample:

@@ -13,7 +13,7 @@ from typing import IO, Any
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 from kformer.text.columns import Columns
-from kformer.text.notes import Notes, Row, quoted
+from kformer.text.notes import Notes, NumberedPair, quoted
 from kformer.text.tables import SAMPLE, Cells, find_header, read_table
 
 MAX_UNPACKED = 1 << 30
@@ -22,7 +22,7 @@ MAX_UNPACKED = 1 << 30
 _MAX_ROWS = 1 << 20  # Excel's own limit
 
 
-def read_workbook(chunks: Iterator[bytes], name: str, columns: Columns | None, notes: Notes) -> Iterator[Row]:
+def read_workbook(chunks: Iterator[bytes], name: str, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
     notes.unit = "row"
     with tempfile.TemporaryFile() as file:  # a zip is read from its end, which a pipe or gz does not allow
         file.writelines(chunks)

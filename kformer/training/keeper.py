@@ -12,7 +12,7 @@ from kformer.training import checkpoints
 from kformer.training.log import Log
 from kformer.training.state import RunState
 from kformer.training.validation import Validator
-from kformer.translator import Translator
+from kformer.translator import translator_of
 
 
 class Keeper:
@@ -24,7 +24,7 @@ class Keeper:
 
     def __init__(self, run: Path, copy: folder.Stored, validation: list[Pair], state: RunState) -> None:
         self._run, self._copy, self._state = run, copy, state
-        self.translator = Translator(*copy)
+        self.translator = translator_of(copy)
         self._validator = Validator(self.translator, validation)
         self._saved_batches = state.batches
         if not all((run / name).exists() for name in folder.FILES):  # the best was moved away, so find a new one

@@ -35,13 +35,13 @@ class SmoothedCrossEntropy(keras.losses.Loss):
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         logits = ops.reshape(y_pred, (-1, y_pred.shape[-1]))
         labels = ops.reshape(ops.cast(y_true, "int32"), (-1,))
-        return ops.reshape(token_losses(logits, labels, self.smoothing), ops.shape(y_true))
+        return ops.reshape(_token_losses(logits, labels, self.smoothing), ops.shape(y_true))
 
     def get_config(self) -> dict[str, Any]:
         return {"smoothing": self.smoothing, "name": self.name}
 
 
-def token_losses(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+def _token_losses(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """`[tokens, vocab]` and `[tokens]` to `[tokens]`.
 
     The gradient is written out, as `softmax - smoothed labels`. Automatic differentiation would make several

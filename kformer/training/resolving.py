@@ -52,7 +52,8 @@ def resolve(
         if not settings.training.steps and not settings.training.minutes:
             suited = suited | {"training.steps": suiting.default_steps(workload, settings.training)}
             settings = settings.replace({"training.steps": suited["training.steps"]})
-        if chosen := [f"{name}={value}" for name, value in suited.items() if settings.flat()[name] == value]:
+        given = written | flatten(flags)
+        if chosen := [f"{name}={value}" for name, value in suited.items() if name not in given]:
             say(f"chosen for {workload.pairs:,} pairs and the length of this run: {', '.join(chosen)}")
 
     if resumed and not settings.training.steps and not settings.training.minutes:

@@ -30,7 +30,7 @@ from kformer.training.optimizer import make_optimizer
 from kformer.training.r_drop import RDropLoss
 from kformer.training.state import RunState
 from kformer.training.supervisor import Supervisor
-from kformer.translator import Translator
+from kformer.translator import Translator, translator_of
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Run:
         finally:
             if keeper:
                 keeper.log.close()
-        return keeper.translator if keeper else Translator(*copy)
+        return keeper.translator if keeper else translator_of(copy)
 
     def _decoding(self) -> DecodingConfig:
         """A source longer than any that the model has been trained on is to be translated in parts."""

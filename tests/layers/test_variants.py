@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.config import DecodingConfig
 from tests.helpers import TINY, TRAINING, numpy, random_model, serve, tensor
 from tests.layers.test_formulas import affine, positions
 
@@ -114,7 +113,7 @@ def test_learned_positions_have_a_clear_limit(tokenizer, tmp_path, capsys):
     model = random_model(vocab_size=len(tokenizer), positions="learned", max_length=12)
     with pytest.raises(kformer.KformerError, match=r"model\.max_length"):
         model.embedding(tensor(np.ones((1, 13), "int32")))
-    translator = kformer.Translator(model, tokenizer, DecodingConfig(beam_size=2))
+    translator = kformer.Translator(model, tokenizer, beam_size=2)
     (result,) = translator.search(["the baker " * 9])
     assert result.ids.count(3) > 1 and len(result.ids) <= 12 * result.ids.count(3) and np.isfinite(result.score)
     assert (

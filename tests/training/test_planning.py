@@ -38,8 +38,9 @@ def test_a_short_budget_keeps_the_model_small_and_a_long_one_adds_dropout():
     assert short.model.dropout < long.model.dropout and long.training.steps is None
 
 
-def test_what_the_user_sets_wins_and_is_not_announced(capsys):
-    assert chosen(300, {"model.dropout": 0.01}).model.dropout == 0.01
+@pytest.mark.parametrize("dropout", [0.01, 0.3])  # the latter would have been chosen anyway
+def test_what_the_user_sets_wins_and_is_not_announced(capsys, dropout):
+    assert chosen(300, {"model.dropout": dropout}).model.dropout == dropout
     assert "dropout" not in capsys.readouterr().err
 
 
