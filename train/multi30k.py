@@ -12,21 +12,25 @@ from pathlib import Path
 
 import kformer
 
-URL = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
-SHA256 = {
-    "train.en.gz": "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f",
-    "train.de.gz": "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6",
-    "val.en.gz": "14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28",
-    "val.de.gz": "f0cba2f995189cf5770f29a8a9a537a3ad3f51657ad873405082ff6863a5e75a",
-    "test_2016_flickr.en.gz": "611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9",
-    "test_2016_flickr.de.gz": "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
+URL = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1"
+CORPUS = {  # with each file's SHA-256
+    "raw/train.en.gz": "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f",
+    "raw/train.de.gz": "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6",
+    "raw/val.en.gz": "14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28",
+    "raw/val.de.gz": "f0cba2f995189cf5770f29a8a9a537a3ad3f51657ad873405082ff6863a5e75a",
+    "raw/test_2016_flickr.en.gz": "611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9",
+    "raw/test_2016_flickr.de.gz": "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
+}
+TOKENISED_REFERENCES = {
+    "tok/val.lc.norm.tok.de": "97232bd273eceb7207f689527386a97e4be2616b18ada47576bdaf96c8ae1f00",
+    "tok/test_2016_flickr.lc.norm.tok.de": "c6a33d39d48f9f510de147651316cd9d918e09ad0219df734a2f16b6baccacc4",
 }
 
 
-def fetch(folder: Path) -> None:
+def fetch(folder: Path, files: dict[str, str]) -> None:
     """Download the files that `folder` lacks, and check them all."""
-    for name, sha256 in SHA256.items():
-        path = folder / name
+    for name, sha256 in files.items():
+        path = folder / Path(name).name
         origin = path if path.exists() else f"{URL}/{name}"
         content = path.read_bytes() if path.exists() else _download(name, folder)
         if hashlib.sha256(content).hexdigest() != sha256:
@@ -56,9 +60,13 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/multi30k"))
     parser.add_argument("--minutes", type=float, help="in place of the recipe's")
     parser.add_argument("--resume", action="store_true")
+    parser.add_argument("--fetch-only", action="store_true", help="get the corpus and its references; do not train")
     arguments = parser.parse_args()
 
-    fetch(data := arguments.data)
+    fetch(data := arguments.data, CORPUS)
+    if arguments.fetch_only:
+        fetch(data, TOKENISED_REFERENCES)
+        return
     kformer.train(
         data / "train.en.gz",
         data / "train.de.gz",

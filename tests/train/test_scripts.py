@@ -1,16 +1,20 @@
 """The scripts in `train/`."""
 
 import ast
+import gzip
 import hashlib
 import io
 import re
 import urllib.error
 
+import numpy as np
 import pytest
 
 import kformer
-from tests.helpers import ROOT, TRAINING, python, serve, write_corpus
-from train import multi30k
+from tests.helpers import ROOT, TRAINING, python, serve, weights_of, write_corpus
+from train import halve, multi30k, score_multi30k
+
+FILES = {"raw/a.gz": hashlib.sha256(b"right").hexdigest()}
 
 
 def test_what_plain_fit_saves_loads_translates_and_exports(tmp_path):
@@ -47,28 +51,60 @@ def server(monkeypatch):
         return io.BytesIO(content[url.removeprefix(multi30k.URL)])
 
     monkeypatch.setattr(multi30k.urllib.request, "urlopen", urlopen)
-    monkeypatch.setattr(multi30k, "SHA256", {"a.gz": hashlib.sha256(b"right").hexdigest()})
     return content
 
 
 def test_the_corpus_is_downloaded_once(server, tmp_path):
-    server["/a.gz"] = b"right"
-    multi30k.fetch(tmp_path / "data")
+    server["/raw/a.gz"] = b"right"
+    multi30k.fetch(tmp_path / "data", FILES)
     server.clear()
-    multi30k.fetch(tmp_path / "data")
+    multi30k.fetch(tmp_path / "data", FILES)
     assert [(path.name, path.read_bytes()) for path in (tmp_path / "data").iterdir()] == [("a.gz", b"right")]
 
 
 def test_a_wrong_download_is_not_kept(server, tmp_path):
-    server["/a.gz"] = b"wrong"
+    server["/raw/a.gz"] = b"wrong"
     with pytest.raises(kformer.KformerError, match="SHA-256"):
-        multi30k.fetch(tmp_path)
+        multi30k.fetch(tmp_path, FILES)
     assert not list(tmp_path.iterdir())
 
 
 def test_offline_it_says_so(server, tmp_path):
     with pytest.raises(kformer.KformerError, match=r"offline.*--data"):
-        multi30k.fetch(tmp_path)
+        multi30k.fetch(tmp_path, FILES)
+
+
+def test_the_published_protocol_lowercases_normalises_tokenises_and_escapes():
+    assert score_multi30k.as_published("Ein Mann, der „Große Äpfel“ & Eis kauft.") == (
+        "ein mann , der &quot; große äpfel &quot; &amp; eis kauft ."
+    )
+
+
+def test_only_the_published_score_ignores_case(tmp_path):
+    (tmp_path / "val.de.gz").write_bytes(gzip.compress(b"Ein Hund rennt am Strand.\n"))
+    (tmp_path / "val.lc.norm.tok.de").write_text("ein hund rennt am strand .\n")
+    command = [ROOT / "train/score_multi30k.py", "val", "--data", tmp_path]
+    out, _ = python(*command, stdin=b"Ein Hund rennt am STRAND.\n")
+    published, cased = map(float, re.findall(r"BLEU +([\d.]+)", out))
+    assert published == 100 and cased == pytest.approx(100 * (5 / 6 * 3 / 5 * 2 / 4 * 1 / 3) ** 0.25, abs=0.01)
+    assert "2 translations" in python(*command, stdin=b"Ein\nHund\n", status=1)[1]
+
+
+def test_halving_rounds_each_weight_and_keeps_only_the_model(trained, tmp_path):
+    halve.halve(trained, tmp_path / "half")
+    assert {path.name for path in (tmp_path / "half").iterdir()} == {"config.json", "tokenizer.model", halve.WEIGHTS}
+    np.testing.assert_array_equal(weights_of(tmp_path / "half"), weights_of(trained).astype(np.float16))
+    with pytest.raises(FileExistsError):
+        halve.halve(trained, tmp_path / "half")
+
+
+def test_halving_refuses_a_weight_that_float16_cannot_hold(trained, tmp_path):
+    translator = kformer.load(trained)
+    translator.model.embedding.table.assign(translator.model.embedding.table * 1e6)
+    kformer.save(translator.model, translator.tokenizer, tmp_path / "large")
+    with pytest.raises(ValueError, match="float16"):
+        halve.halve(tmp_path / "large", tmp_path / "half")
+    assert not (tmp_path / "half").exists()
 
 
 @pytest.mark.slow
