@@ -38,12 +38,13 @@ def padding_mask(ids: Tensor) -> Tensor:
     return ops.expand_dims(ops.expand_dims(ops.not_equal(ids, PAD), 1), 1)
 
 
-def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = 0) -> Tensor:
+def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = None) -> Tensor:
     """Hide later positions (3.2.3): a triangle of `[queries, keys]`, with the first query at position `start`.
 
     The last key is the last query's own. Keys that then fall before position 0 are the filler of a
-    fixed-size cache, and are hidden too.
+    fixed-size cache, and are hidden too. With no `start`, there is no filler.
     """
+    start = keys - queries if start is None else start
     query_at = ops.arange(queries, dtype="int32") + start
     key_at = ops.arange(keys, dtype="int32") + (start + queries - keys)
     return ops.logical_and(key_at >= 0, key_at <= query_at[:, None])

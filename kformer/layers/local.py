@@ -1,4 +1,4 @@
-"""Self-attention over a neighbourhood (section 4), in `O(r·n·d)`: no table of `[n, n]` is ever made."""
+"""Self-attention over a neighbourhood (section 4), in `O(r·n·d)`: it makes no table of `[n, n]`."""
 
 from keras import ops
 
@@ -44,6 +44,13 @@ class _LocalAttention(MultiHeadAttention):
         d_head = heads.shape[-1]
         in_order = ops.reshape(ops.swapaxes(heads, 1, 2), (ops.shape(queries)[0], -1, self.heads, d_head))
         return ops.swapaxes(in_order[:, :length], 1, 2)
+
+    def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+        """Only this, which is for looking at, makes the whole table."""
+        key_at = ops.arange(ops.shape(seen.keys)[2], dtype="int32")
+        distance, window = key_at - key_at[-ops.shape(x)[1] :, None], self.config.window or 0
+        band = (distance >= -window) & (distance <= (window if self.looks_ahead else 0))
+        return super().weights_of(x, seen, ops.logical_and(visible, band))
 
 
 class _CausalLocalAttention(_LocalAttention):

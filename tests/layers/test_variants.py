@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import kformer
-from tests.helpers import TINY, TRAINING, numpy, random_model, serve, tensor
+from tests.helpers import TINY, TRAINING, numpy, random_model, randomised, serve, tensor
 from tests.layers.test_formulas import affine, positions
 
 VARIANTS = [
@@ -136,3 +136,19 @@ def test_local_attention_makes_nothing_that_grows_with_the_square():
         operations = run.get_concrete_function(ids).graph.get_operations()
         largest.append(max(t.shape.num_elements() or 0 for op in operations for t in op.outputs))
     assert largest[1] == 8 * largest[0]
+
+
+@pytest.mark.parametrize(("block", "ahead"), [(kformer.layers.EncoderBlock, 2), (kformer.layers.DecoderBlock, 0)])
+def test_local_weights_are_the_full_ones_within_the_window(block, ahead):
+    full, local = (
+        randomised(block(kformer.ModelConfig(d_model=8, d_ff=8, heads=2, window=window)).self_attention)
+        for window in (None, 2)
+    )
+    x, visible = tensor(np.random.default_rng(0).normal(size=(1, 7, 8)).astype("float32")), np.ones(7, bool)
+    expected = np.triu(np.tril(numpy(full.weights_of(x, full.project(x), visible)), ahead), -2)
+    found = numpy(local.weights_of(x, local.project(x), visible))
+    np.testing.assert_allclose(found, expected / expected.sum(axis=-1, keepdims=True), atol=1e-6)
+
+
+def test_with_no_start_a_causal_mask_shows_all_the_past():
+    np.testing.assert_array_equal(numpy(kformer.layers.causal_mask(2, 5)), np.tri(5)[3:])
