@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kformer.config import ModelConfig, Settings, flatten
-from kformer.messages import KformerError, say
+from kformer.messages import KformerError, say, warn
 from kformer.presets import preset_values, read_recipe
 from kformer.training import suiting
 from kformer.training.state import RunState
@@ -58,6 +58,8 @@ def resolve(
 
     if resumed and not settings.training.steps and not settings.training.minutes:
         settings = settings.replace({limit: resumed.flat()[limit] for limit in _LIMITS})
+    if resumed and workload:
+        _warn_if_outgrown(resumed, settings, workload)
     if parent:
         _refuse_another_shape(settings, parent)
     if resumed and (changed := _differences(resumed, settings, _FREE_ON_RESUME)):
@@ -65,6 +67,15 @@ def resolve(
             f"Cannot resume with changed settings: {changed}; restore them, or train into a new --out with --from."
         )
     return settings
+
+
+def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: suiting.Workload) -> None:
+    then, now = (suiting.suit(workload, s.training, fine_tuning=False)["model.dropout"] for s in (resumed, extended))
+    if resumed.model.dropout == then < now:
+        warn(
+            f"this run keeps its model.dropout of {then}, and a new run of this length would get {now}; "
+            "if validation stops improving, train into a new --out"
+        )
 
 
 def _stack(base: Settings, *layers: Mapping[str, Any]) -> Settings:

@@ -52,6 +52,13 @@ def test_a_resumed_run_keeps_what_was_chosen(pairs, preset):
     assert again == first.replace({"training.minutes": 1, "training.steps": None})
 
 
+@pytest.mark.parametrize(("minutes", "warned"), [(3, False), (30, True)])
+def test_a_run_that_outgrows_its_dropout_says_so(capsys, minutes, warned):
+    first = chosen(30_000, {"training.minutes": 2})
+    again = resolve(None, None, {"training.minutes": minutes}, first, None, Workload(30_000, 65 * 30_000, True))
+    assert again.model == first.model and ("warning" in capsys.readouterr().err) == warned
+
+
 @pytest.mark.parametrize("pace", PACES.values(), ids=PACES)
 @pytest.mark.parametrize("validation", [1, 25])
 def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validation):
