@@ -13,18 +13,21 @@ from kformer.messages import KformerError
 _LAPTOP = {"vocab_size": 4000, "d_model": 128, "d_ff": 256, "heads": 4, "encoder_layers": 3, "decoder_layers": 2}
 _MIDDLE = {"vocab_size": 16000, "d_model": 256, "d_ff": 1024, "heads": 4, "encoder_layers": 6, "decoder_layers": 3}
 _QUICK = {"optimizer": "muon", "schedule": "linear", "weight_decay": 0.05}
+_FULLER = {"length_penalty": 1.0}  # at the paper's 0.6, small models' translations run short
 _WMT = {"batch_tokens": 6250, "accumulate": 4, "valid_steps": 3000}  # 25,000 tokens a step (section 5.1)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
         "model": _LAPTOP | {"norm": "pre"},
         "training": _QUICK | {"learning_rate": 0.008, "warmup_steps": 100, "valid_steps": 1000, "average": 1},
+        "decoding": _FULLER,
     },
     "medium": {
         "model": _MIDDLE | {"norm": "pre"},
         "training": _QUICK
         | {"batch_tokens": 8192, "learning_rate": 0.004, "warmup_steps": 500}
         | {"valid_steps": 2000, "checkpoint_steps": 1000, "average": 1},
+        "decoding": _FULLER,
     },
     "paper-small": {"model": _LAPTOP},
     # The paper wrote a checkpoint every ten minutes: 1,500 steps of base, or 600 of big (sections 5.2, 6.1).

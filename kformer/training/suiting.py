@@ -16,9 +16,21 @@ _WEIGHT_DECAY = {0: 0.3, 5000: 0.2, 20_000: 0.1, 200_000: 0.05}
 _DROPOUT = {0: 0.0, 5: 0.1, 20: 0.15, 40: 0.2, 80: 0.3}
 _LARGE_PAIRS, _LARGE_TOKENS = 200_000, 100_000_000  # a run with this much of both gets the `medium` model
 _LARGE = dict(preset_values("medium").items() - preset_values("default").items())
+_LONG_PAIRS, _LONG_PASSES = 20_000, 60  # and one with this much of both, the recipe of the pretrained model
+_LONG = {
+    "model.vocab_size": 6000,
+    "model.d_ff": 384,
+    "model.encoder_layers": 4,
+    "model.decoder_layers": 3,
+    "model.dropout": 0.15,
+    "training.r_drop": 2.0,
+    "training.learning_rate": 0.007,
+    "training.warmup_steps": 200,
+    "training.weight_decay": 0.1,
+}
 _FINE_TUNING = {"training.learning_rate": 0.002}
 
-NAMES = frozenset({"model.dropout", "training.weight_decay", *_LARGE, *_FINE_TUNING})
+NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING})
 """Every setting that may be chosen here."""
 
 
@@ -47,6 +59,8 @@ def suit(workload: Workload, config: TrainingConfig, fine_tuning: bool) -> dict[
         return values | _FINE_TUNING
     if workload.pairs >= _LARGE_PAIRS and tokens >= _LARGE_TOKENS:
         return dict(sorted(_LARGE.items())) | values
+    if workload.pairs >= _LONG_PAIRS and tokens >= _LONG_PASSES * workload.tokens:
+        return dict(_LONG)
     by_pairs: dict[str, dict[int, Any]] = {"model.vocab_size": _VOCAB_SIZE, "training.weight_decay": _WEIGHT_DECAY}
     return values | {name: _row(table, workload.pairs) for name, table in by_pairs.items()}
 

@@ -10,6 +10,7 @@ from kformer.training.budget import Budget
 from kformer.training.resolving import resolve
 from kformer.training.state import RunState
 from kformer.training.suiting import Workload
+from tests.helpers import ROOT
 
 PACES = {
     "even": lambda _: 0.1,
@@ -36,6 +37,14 @@ def test_a_short_budget_keeps_the_model_small_and_a_long_one_adds_dropout():
     assert chosen(4_000_000, {"training.minutes": 10}).model.d_model == chosen(300).model.d_model
     short, long = (chosen(30_000, {"training.minutes": minutes}) for minutes in (2, 120))
     assert short.model.dropout < long.model.dropout and long.training.steps is None
+
+
+def test_a_long_run_on_a_small_corpus_gets_the_pretrained_models_recipe():
+    recipe = resolve(None, ROOT / "train/multi30k-long.toml", {}, None, None, Workload(29_000, 65 * 29_000, True))
+    long = chosen(29_000, {"training.minutes": recipe.training.minutes, "training.average": recipe.training.average})
+    assert (long.model, long.training) == (recipe.model, recipe.training)
+    assert resolve("default", None, {}, long, None).model == long.model
+    assert not chosen(29_000, {"training.minutes": 10}).training.r_drop
 
 
 @pytest.mark.parametrize("dropout", [0.01, 0.3])  # the latter would have been chosen anyway
