@@ -1,7 +1,13 @@
 PYTHON ?= python3
+# Colab's Python where it is installed (pyenv offers it only when asked), and else ours.
+COLAB_PYTHON ?= $(shell PYENV_VERSION=3.13 python3.13 -c 'import sys; print(sys.executable)' 2>/dev/null || echo $(PYTHON))
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+PRETRAINED := train/pretrained/multi30k-en-de
+CAPTIONS := 'Two children are building a sandcastle on the beach.' \
+	'An old man in a blue jacket is reading a newspaper on a bench.' \
+	'A black dog jumps over a wooden fence.'
 
 .PHONY: install demo test test-all lint check-wheel clean
 
@@ -9,6 +15,12 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/kformer demo --out runs/demo
+	@printf '\nReal English, through the pretrained model in $(PRETRAINED):\n'
+	@printf '    %s\n' $(CAPTIONS)
+	@printf '%s\n' $(CAPTIONS) | $(BIN)/kformer translate $(PRETRAINED) > runs/demo/captions.de
+	@sed 's/^/  → /' runs/demo/captions.de
+	@printf '\nTo train on real data, 29,000 captions for ten minutes or your own corpus:\n'
+	@printf '    %s\n' '$(BIN)/python train/multi30k.py' '$(BIN)/kformer train train.en train.de --out runs/en-de --minutes 10'
 
 test: install
 	$(PYTEST) -m "not slow"
@@ -46,7 +58,7 @@ clean:
 
 # Colab's versions, which include the TensorFlow 2.20 of TF Serving. Installing kformer must replace none of them.
 .venv-colab/installed: pyproject.toml colab/requirements.txt
-	$(PYTHON) -m venv --clear .venv-colab
+	$(COLAB_PYTHON) -m venv --clear .venv-colab
 	.venv-colab/bin/python -m pip install --quiet --requirement colab/requirements.txt
 	.venv-colab/bin/python -m pip freeze > .venv-colab/before.txt
 	.venv-colab/bin/python -m pip install --quiet --editable ".[plots,serve]"

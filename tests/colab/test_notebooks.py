@@ -1,0 +1,188 @@
+"""The notebooks, run as a user would: with their forms filled in, and nothing else changed."""
+
+import gzip
+import json
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import kformer
+from tests.helpers import COLAB_PYTHON, HELD_OUT, ROOT, TRAINING, write_corpus
+from tests.serving.servers import free_port
+
+NOTEBOOKS = ("quick_start", "piece_by_piece")
+NO_NETWORK = """
+import sys
+def refuse(event, arguments):
+    assert event != "urllib.Request" or arguments[0].startswith("http://127.0.0.1:"), arguments[0]
+sys.addaudithook(refuse)
+"""
+COLAB_STAND_IN = """
+import os, shutil, types
+colab = sys.modules["google.colab"] = types.ModuleType("google.colab")
+colab.drive = types.SimpleNamespace(mount=lambda path: os.makedirs(path + "/MyDrive", exist_ok=True))
+def upload():  # one file each time, in the order of their names
+    name = min(os.listdir("../laptop"))
+    shutil.move("../laptop/" + name, name)
+    return {name: b""}
+colab.files = types.SimpleNamespace(upload=upload)
+"""
+
+
+def read(name, **fields):
+    notebook = nbformat.read(ROOT / f"colab/{name}.ipynb", as_version=4)
+    for field, value in fields.items():
+        form = re.compile(rf"^{field} = .*(?=  # @param)", re.MULTILINE)
+        (cell,) = (cell for cell in notebook.cells if form.search(cell.source))
+        cell.source = form.sub(f"{field} = {value!r}", cell.source)
+    return notebook
+
+
+def code_of(notebook):
+    return [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+
+
+@pytest.fixture
+def content(tmp_path):
+    """The folder that a notebook runs in."""
+    (tmp_path / "content").mkdir()
+    return tmp_path / "content"
+
+
+@pytest.fixture
+def execute(content, tmp_path, monkeypatch):
+    """Gives all that a notebook printed, and the number of its pictures."""
+
+    def run(notebook, in_colab):
+        if in_colab and not COLAB_PYTHON.exists():
+            pytest.skip("`make test-all` installs Colab's versions")
+        command = [str(COLAB_PYTHON if in_colab else sys.executable), "-m", "ipykernel", "-f", "{connection_file}"]
+        (tmp_path / "kernels/tested").mkdir(parents=True, exist_ok=True)
+        (tmp_path / "kernels/tested/kernel.json").write_text(json.dumps({"argv": command, "display_name": "tested"}))
+        monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(NO_NETWORK + COLAB_STAND_IN * in_colab))
+        try:
+            NotebookClient(notebook, timeout=900, kernel_name="tested").execute(cwd=content)
+        finally:
+            nbformat.write(notebook, tmp_path / "executed.ipynb")  # to look at
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        return "".join(o.get("text", "") for o in outputs), sum("image/png" in o.get("data", {}) for o in outputs)
+
+    return run
+
+
+def check_quick_start(printed, pictures, model):
+    assert pictures == 2 and re.search(r"^BLEU [\d.]+  nrefs", printed, re.MULTILINE)
+    source = re.search(r"(.*)\n.*\n\(reference: ", printed)[1]
+    (served,) = json.loads(printed.splitlines()[-1])["predictions"]
+    assert served["translation"] == kformer.load(model).translate(source)
+
+
+@pytest.mark.slow
+def test_quick_start_with_multi30k_beside_a_checkout(execute, content):
+    (content / "kformer").symlink_to(ROOT)
+    (cache := content / "runs/datasets").mkdir(parents=True)  # what is there is not downloaded
+    for part, pairs in {"train": TRAINING[:500], "val": HELD_OUT[:5], "test_2016_flickr": HELD_OUT[5:10]}.items():
+        for path in write_corpus(cache, pairs, part):
+            (cache / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+    printed, pictures = execute(read("quick_start", minutes=0.5, port=free_port()), in_colab=False)
+    assert "Zwei Kinder" in printed
+    check_quick_start(printed, pictures, content / "runs/first-run/model")
+
+
+@pytest.mark.slow
+def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(execute, content, tmp_path):
+    (tmp_path / "laptop").mkdir()
+    for number, path in enumerate(write_corpus(tmp_path / "laptop", TRAINING[:200])):
+        path.rename(path.with_name(f"{number} by another name"))
+    form = {"corpus": "my pairs.en, my pairs.de", "minutes": 0.5, "install_tf_serving": False, "port": free_port()}
+    first = read("quick_start", **form)
+    first.cells = first.cells[: 1 + next(i for i, cell in enumerate(first.cells) if "kformer.train(" in cell.source)]
+    assert "starts from step 0" in execute(first, in_colab=True)[0]
+
+    assert [path.name for path in content.iterdir()] == ["drive"]  # which is all that a new runtime has
+    printed, pictures = execute(read("quick_start", **form | {"minutes": 1.25}), in_colab=True)
+    resumed, stopped = (int(re.search(rf"{words} step (\d+)", printed)[1]) for words in ("resumed from", "stopped at"))
+    assert 0 < resumed < stopped and " → ".join(TRAINING[0]) in printed and "Upload" not in printed
+    check_quick_start(printed, pictures, content / "drive/MyDrive/kformer-runs/first-run/model")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("in_colab", [False, True], ids=["with no checkout", "in Colab's versions"])
+def test_piece_by_piece(execute, content, in_colab):
+    if in_colab:
+        (content / "kformer").symlink_to(ROOT)
+    printed, pictures = execute(read("piece_by_piece", epochs=2 if in_colab else 20, longest=256), in_colab)
+    assert pictures == 14 and len(re.findall("^beam ", printed, re.MULTILINE)) == 4
+    assert ("Ein Mädchen" if in_colab else "3 4 7 → drei hundert sieben und vierzig") in printed
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_has_no_output_and_uses_public_names_only(name):
+    nbformat.validate(notebook := read(name))
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    code = "\n".join(code_of(notebook))
+    for module in (kformer, kformer.layers, kformer.plots):
+        used = re.findall(rf"(?<!keras\.)\b{module.__name__.split('.')[-1]}\.(\w+)", code)
+        assert set(used) <= set(module.__all__)
+    assert code_of(notebook)[0] == code_of(read(NOTEBOOKS[0]))[0]  # so that the tests below hold for both
+
+
+def test_a_corpus_is_found_by_its_path_and_its_columns(content, monkeypatch, capsys):
+    monkeypatch.chdir(content)
+    (content / "data").mkdir()
+    (content / "data/p.csv").write_text("de,en,fr\n" + "".join(f"Hund {i},dog {i},chien {i}\n" for i in range(40)))
+    cells = code_of(read("quick_start", corpus="data/p.csv", columns="en,de"))
+    exec("\n".join(cells[:4]), names := {})
+    assert "dog 0 → Hund 0" in capsys.readouterr().out
+    assert sorted(names["training"] + names["test"]) == sorted((f"dog {i}", f"Hund {i}") for i in range(40))
+    with pytest.raises(kformer.KformerError, match=r"no file data/q\.csv"):
+        exec(cells[3].replace("p.csv", "q.csv"), names)
+
+
+@pytest.fixture
+def install(content, monkeypatch):
+    """Runs the first cell where kformer is not installed. Gives what pip was asked for, and the pretrained model."""
+    asked, run = [], subprocess.run
+
+    def all_but_pip(command, **options):
+        asked.append(command)
+        return run(["true"] if "pip" in command else command, **options)
+
+    def first_cell(folder=content, **fields):
+        with monkeypatch.context() as patch:
+            patch.chdir(folder)
+            patch.setattr("importlib.metadata.distributions", lambda name: [])
+            patch.setattr(subprocess, "run", all_but_pip)
+            exec(code_of(read(NOTEBOOKS[0], **fields))[0], names := {})
+        return asked[-1][-1], names["pretrained"]
+
+    return first_cell
+
+
+def test_the_checkout_comes_before_a_url(install):
+    package, pretrained = install(ROOT / "colab", git_url="never cloned")
+    assert package == f"{ROOT}[plots,serve]" and (pretrained / "config.json").exists()
+
+
+def test_a_url_is_cloned_once(install, content, tmp_path):
+    (origin := tmp_path / "origin/kformer").mkdir(parents=True)
+    (origin / "model.py").touch()
+    for command in ("init", "add .", "-c user.name=test -c user.email= commit --message=first"):
+        subprocess.run(["git", "-C", origin.parent, *command.split()], check=True)
+    with pytest.raises(AssertionError, match="mistyped"):
+        install(git_url=(tmp_path / "mistyped").as_uri())
+    for _ in range(2):
+        assert install(git_url=origin.parent.as_uri())[0] == f"{content}/kformer-checkout[plots,serve]"
+    assert (content / "kformer-checkout/kformer/model.py").exists()
+
+
+def test_a_wheel_comes_last_and_nothing_is_installed_by_name(install, content):
+    with pytest.raises(AssertionError, match="git_url"):
+        install()
+    (wheel := content / "kformer-0.1.0-py3-none-any.whl").touch()
+    assert install() == (f"{wheel}[plots,serve]", None)
