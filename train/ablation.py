@@ -52,9 +52,9 @@ def _figures(run: Path, steps: int) -> tuple[float, float] | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("data/multi30k"), help="as train/multi30k.py leaves it")
+    parser.add_argument("--data", type=Path, default=Path("data/multi30k"), help="where train/multi30k.py put it")
     parser.add_argument("--out", type=Path, default=Path("runs/ablation"))
-    parser.add_argument("--steps", type=int, default=800)
+    parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at once, each on one core")
     parser.add_argument("--only", nargs="*", default=CHANGES, metavar="KEY=VALUE", help="in place of the usual changes")
     arguments = parser.parse_args()

@@ -1,0 +1,67 @@
+"""What the manual tells people to type."""
+
+import inspect
+import operator
+import re
+import shlex
+
+import pytest
+import typer
+
+import kformer
+from kformer.cli.main import app
+from tests.helpers import HELD_OUT, PRETRAINED, ROOT, TRAINING, python, serve, write_corpus
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), PRETRAINED / "README.md"])
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.slow
+def test_the_readmes_python_example(tmp_path):
+    write_corpus(tmp_path, TRAINING[:300], "train")
+    write_corpus(tmp_path, HELD_OUT[:5], "test")
+    (example,) = blocks(ROOT / "README.md", "python")
+    assert "minutes=10" in example
+    out, _ = python("-c", example.replace("minutes=10", "minutes=0.5"), cwd=tmp_path)
+    translation, bleu, _ = out.splitlines()
+    assert bleu.startswith("BLEU ")
+    assert serve(tmp_path / "serving/en-de/1", ["A dog runs."])["translation"] == [translation]
+
+
+def test_the_readmes_translation_is_the_models():
+    (session,) = blocks(ROOT / "README.md", "console")
+    source, model, translation = re.fullmatch(r'\$ echo "(.*)" \| \S*kformer translate (\S+)\n(.*)\n', session).groups()
+    assert kformer.load(ROOT / model).translate(source) == translation
+
+
+def test_every_kformer_command_parses():
+    commands = typer.main.get_command(app).commands
+    script = "".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", "")
+    found = re.findall(r"(?:^|\| )kformer (\w+) ([^|#>\n]*)", script, re.MULTILINE)
+    assert {name for name, _ in found} >= {"inspect", "train", "translate", "evaluate", "export", "serve"}
+    for name, arguments in found:
+        commands[name].make_context(name, shlex.split(arguments))
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_every_public_name_is_in_the_reference():
+    page = (ROOT / "docs/python.md").read_text()
+    assert set(re.findall(r"`(\w+)", page)) >= {*kformer.__all__, *kformer.layers.__all__, *kformer.plots.__all__}
+    calls = re.findall(r"^\| `([\w.]+)\((.*?)\)`", page, re.MULTILINE)
+    assert calls
+    for name, arguments in calls:
+        parameters = inspect.signature(operator.attrgetter(name)(kformer)).parameters
+        assert set(re.findall(r"\w+", arguments)) <= set(parameters), name
