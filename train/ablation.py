@@ -14,6 +14,7 @@ from pathlib import Path
 
 BASELINE = ["model.dropout=0", "model.vocab_size=4000", "training.batch_tokens=1024"]
 SEEDS = (0, 1, 2)
+_PARTS = (("", "train"), ("--valid=", "val"))
 CHANGES = [
     "model.heads=1",
     "model.heads=16",
@@ -35,7 +36,7 @@ def measure(change: str, data: Path, out: Path, steps: int) -> tuple[float, floa
     run = out / f"{steps}-steps" / change
     if not (figures := _figures(run, steps)):
         print(f"training with {change}", file=sys.stderr)
-        corpus = [data / "train.en.gz", data / "train.de.gz", f"--valid={data}/val.en.gz", f"--valid={data}/val.de.gz"]
+        corpus = [f"{flag}{data}/{part}.{side}.gz" for flag, part in _PARTS for side in ("en", "de")]
         options = [f"--steps={steps}", f"--out={run}", "--resume", *(f"--set={one}" for one in (*BASELINE, change))]
         command = [sys.executable, "-m", "kformer", "train", *corpus, *options]
         one_core = os.environ | {"KFORMER_LANES": "0", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
