@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kformer import layers, plots
     from kformer.config import ModelConfig
+    from kformer.corpus.reader import read_corpus
     from kformer.folder import save
     from kformer.messages import KformerError
     from kformer.model import Transformer
     from kformer.serving.versions import export
-    from kformer.text.corpus import read_corpus
     from kformer.text.tokenizer import Tokenizer
     from kformer.training.feeding import batches
     from kformer.training.fit import train
@@ -55,7 +55,7 @@ _MODULES = {
     "layers": "layers",
     "load": "translator",
     "plots": "plots",
-    "read_corpus": "text.corpus",
+    "read_corpus": "corpus.reader",
     "save": "folder",
     "train": "training.fit",
 }

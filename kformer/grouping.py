@@ -7,8 +7,8 @@ import numpy as np
 
 from kformer.backend.compiling import needs_fixed_shapes
 from kformer.backend.lanes import map_over_cores
+from kformer.data.batching import pad
 from kformer.layers.base import Tensor
-from kformer.text.batching import pad
 
 BATCH_TOKENS = 1024
 """Tokens a side, padding included, that are run together."""

@@ -12,13 +12,13 @@ import numpy as np
 from kformer import decoding, evaluation, folder
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
 from kformer.config import END, MAX_PIECES, PAD, DecodingConfig, Sampling, checked
+from kformer.corpus.reader import CorpusSource, read_corpus
 from kformer.grouping import run_in_groups
 from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
 from kformer.rules import DRAWS
 from kformer.search import IMPOSSIBLE
-from kformer.text.corpus import CorpusSource, read_corpus
-from kformer.text.rows import Row, RowReader, as_list
+from kformer.text.segments import Row, RowReader, as_list
 from kformer.text.sentences import join
 from kformer.text.tokenizer import Tokenizer
 

@@ -29,7 +29,7 @@ def made_once(tmp_path_factory, name, make):
 @pytest.fixture(scope="session")
 def tokenizer():
     import kformer
-    from kformer.text.synthetic import generate
+    from kformer.data.synthetic import generate
 
     return kformer.Tokenizer.train(generate(500), vocab_size=400)
 

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 import kformer
-from kformer.text.synthetic import generate
+from kformer.data.synthetic import generate
 
 ROOT = Path(__file__).parent.parent
 COLAB_PYTHON = ROOT / ".venv-colab/bin/python"

@@ -9,8 +9,8 @@ from typer import Option
 import kformer
 from kformer.backend.startup import quiet
 from kformer.cli.backend_option import start_backend
+from kformer.data.synthetic import generate
 from kformer.messages import say
-from kformer.text.synthetic import generate
 
 _TRAINING, _VALIDATION, _TEST = 20_000, 200, 500
 _SETTINGS = {

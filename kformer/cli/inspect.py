@@ -28,9 +28,9 @@ def inspect(
     """Report what is read from a corpus, what training would drop and why, and the lengths."""
     # Imported here, so that `kformer --help` does not wait for pydantic.
     from kformer.config import Settings
+    from kformer.corpus.filtering import Report, keep_pairs
+    from kformer.corpus.reader import read_corpus
     from kformer.presets import parse_assignments
-    from kformer.text.corpus import read_corpus
-    from kformer.text.filtering import Report, keep_pairs
 
     limits = Settings().replace(parse_assignments(assignments or [])).data
     report = Report()

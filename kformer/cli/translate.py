@@ -14,8 +14,8 @@ from kformer.cli.backend_option import BackendOption, start_backend
 from kformer.cli.corpus_options import EncodingOption
 from kformer.cli.decoding_options import BeamOption, ModelArgument, RepeatOption, SplitOption
 from kformer.cli.streaming import ready_chunks
+from kformer.corpus.lines import read_sentences
 from kformer.messages import KformerError, say, warn
-from kformer.text.lines import read_sentences
 
 if TYPE_CHECKING:
     from kformer.translator import Translation, Translator

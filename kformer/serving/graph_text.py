@@ -1,4 +1,4 @@
-"""`kformer.text.rows` in graph operations. No row can make one of them fail, which would fail its whole batch."""
+"""`kformer.text.segments` in graph operations. No row can make one of them fail, which would fail its whole batch."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ import tensorflow_text
 
 from kformer.config import PAD, DecodingConfig
 from kformer.text.cleaning import SPACES
-from kformer.text.rows import RowReader
+from kformer.text.segments import RowReader
 from kformer.text.sentences import JOINING, LINES, MAX_ROW, SPLITTING
 from kformer.text.tokenizer import Tokenizer
 

@@ -1,1 +1,1 @@
-"""Text on its way to and from the model: corpus readers, the tokenizer and batches."""
+"""Strings to ids and back: cleaning, sentences, segments and the tokenizer."""

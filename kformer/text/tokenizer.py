@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 import sentencepiece
 
 from kformer.config import END, PAD, START, UNKNOWN, DataConfig
+from kformer.corpus.reader import read_corpus
 from kformer.messages import KformerError, warn
-from kformer.text.corpus import read_corpus
 
 SPACE = "▁"
 """How SentencePiece writes a space."""

@@ -11,9 +11,9 @@ from kformer.backend import replicas
 from kformer.backend.datasets import as_dataset
 from kformer.backend.devices import Devices, find_devices
 from kformer.config import Settings
-from kformer.text.batching import Batch, BatchStream, Layout
-from kformer.text.corpus import read_corpus
-from kformer.text.encoded import EncodedPairs
+from kformer.corpus.reader import read_corpus
+from kformer.data.batching import Batch, BatchStream, Layout
+from kformer.data.encoded import EncodedPairs
 from kformer.text.tokenizer import Tokenizer
 from kformer.training.r_drop import twice
 

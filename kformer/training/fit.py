@@ -16,10 +16,10 @@ from kformer.backend.devices import Devices, find_devices, join_cluster, warn_of
 from kformer.backend.lanes import open_lanes
 from kformer.backend.startup import command_began
 from kformer.config import Settings, flatten
+from kformer.corpus.reader import CorpusSource, read_corpus
+from kformer.data.prepare import prepare
 from kformer.messages import KformerError
-from kformer.text.corpus import CorpusSource, read_corpus
 from kformer.training import checkpoints, resolving, run_folder
-from kformer.training.data import prepare
 from kformer.training.run import Run
 from kformer.training.suiting import Workload
 from kformer.translator import Translator

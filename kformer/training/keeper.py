@@ -6,8 +6,8 @@ import keras
 import numpy as np
 
 from kformer import folder
+from kformer.corpus.reader import Pair
 from kformer.messages import KformerError, say
-from kformer.text.corpus import Pair
 from kformer.training import checkpoints
 from kformer.training.log import Log
 from kformer.training.state import RunState

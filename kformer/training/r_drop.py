@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from kformer.data.batching import Batch
 from kformer.layers.base import Tensor
-from kformer.text.batching import Batch
 from kformer.training.loss import SmoothedCrossEntropy
 
 

@@ -13,14 +13,14 @@ from kformer import folder
 from kformer.backend.devices import Devices
 from kformer.backend.lanes import train_in_lanes
 from kformer.config import MAX_PIECES, SHORTEST_PART, DecodingConfig, ModelConfig
+from kformer.data.batching import BatchStream
+from kformer.data.prepare import Data
+from kformer.data.subword_dropout import PieceSplitter
+from kformer.data.vectors import read_vectors
 from kformer.messages import KformerError, say
 from kformer.model import Transformer
-from kformer.text.batching import BatchStream
-from kformer.text.sampling import PieceSplitter
-from kformer.text.vectors import read_vectors
 from kformer.training import checkpoints
 from kformer.training.budget import Budget
-from kformer.training.data import Data
 from kformer.training.feeding import endless_batches, layout_for
 from kformer.training.fused_loss import fused_loss
 from kformer.training.interrupts import deferred_signals

@@ -7,8 +7,8 @@ from typing import Any
 import keras
 
 from kformer.backend.devices import Devices
+from kformer.data.batching import BatchStream
 from kformer.messages import KformerError
-from kformer.text.batching import BatchStream
 from kformer.training.budget import Budget
 from kformer.training.keeper import Keeper
 from kformer.training.progress import Progress

@@ -6,14 +6,14 @@ from keras import ops
 
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
 from kformer.config import MAX_PIECES, PAD
+from kformer.corpus.reader import Pair
+from kformer.data.batching import BatchStream, Layout
+from kformer.data.encoded import EncodedPairs
 from kformer.decoding import within_positions
 from kformer.evaluation import score
 from kformer.grouping import BATCH_TOKENS
 from kformer.layers.base import Tensor
 from kformer.messages import say
-from kformer.text.batching import BatchStream, Layout
-from kformer.text.corpus import Pair
-from kformer.text.encoded import EncodedPairs
 from kformer.training.loss import SmoothedCrossEntropy
 from kformer.training.state import Validation
 from kformer.translator import Translator

@@ -11,8 +11,8 @@ import pytest
 
 import kformer
 from kformer.backend.devices import Devices, join_cluster, warn_of_unused_gpu
-from kformer.text.batching import BatchStream, Layout
-from kformer.text.encoded import EncodedPairs
+from kformer.data.batching import BatchStream, Layout
+from kformer.data.encoded import EncodedPairs
 from kformer.training.optimizer import WholeUpdate
 from tests.helpers import TRAINING, finish, random_model, start_python, weights_of
 

@@ -7,8 +7,8 @@ import pytest
 import kformer
 from kformer.backend import allocator, lanes
 from kformer.backend.adam import FusedAdam
-from kformer.text.batching import BatchStream, Layout
-from kformer.text.encoded import EncodedPairs
+from kformer.data.batching import BatchStream, Layout
+from kformer.data.encoded import EncodedPairs
 from kformer.training.fused_loss import fused_loss
 from kformer.training.r_drop import RDropLoss, twice
 from tests.helpers import TRAINING, python, random_model

@@ -6,7 +6,7 @@ import pytest
 
 import kformer
 from kformer.config import DecodingConfig
-from kformer.text.rows import RowReader
+from kformer.text.segments import RowReader
 from tests.helpers import HELD_OUT, ODD, ROOT, python, serve, write_corpus
 from tests.text.test_sentences import MARKED
 

@@ -3,8 +3,8 @@ import random
 import pytest
 
 import kformer
+from kformer.data.synthetic import generate
 from kformer.text.cleaning import clean
-from kformer.text.synthetic import generate
 
 ODD = [
     "下雨了吗？带２ｍ²，好。",

@@ -2,7 +2,7 @@ import pytest
 
 import kformer
 from kformer.config import Settings
-from kformer.training.data import prepare
+from kformer.data.prepare import prepare
 from tests.helpers import TRAINING
 
 SETTINGS = Settings().replace({"model.vocab_size": 400})

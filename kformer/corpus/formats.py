@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from kformer.corpus.aligned import pair_lines
+from kformer.corpus.columns import Columns
+from kformer.corpus.delimited import split_cells
+from kformer.corpus.encodings import check_encoding, decode, is_surely_utf8, refuse_binary
+from kformer.corpus.jsonlines import read_jsonlines
+from kformer.corpus.lines import read_lines
+from kformer.corpus.opening import read_chunks, suffix_of
+from kformer.corpus.report import Notes, NumberedPair
+from kformer.corpus.tables import read_table
+from kformer.corpus.tmx import declared_encoding, read_tmx
+from kformer.corpus.xlsx import read_workbook
 from kformer.messages import KformerError
-from kformer.text.aligned import pair_lines
-from kformer.text.columns import Columns
-from kformer.text.delimited import split_cells
-from kformer.text.encodings import check_encoding, decode, is_surely_utf8, refuse_binary
-from kformer.text.jsonlines import read_jsonlines
-from kformer.text.lines import read_lines
-from kformer.text.notes import Notes, NumberedPair
-from kformer.text.opening import read_chunks, suffix_of
-from kformer.text.tables import read_table
-from kformer.text.tmx import declared_encoding, read_tmx
-from kformer.text.workbook import read_workbook
 
 _JSON = (".jsonl", ".ndjson", ".json")
 _OF_PAIRS = (*_JSON, ".tsv", ".csv", ".tmx", ".xlsx")

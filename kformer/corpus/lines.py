@@ -8,9 +8,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from kformer.corpus.encodings import BAD, bad_bytes, check_encoding, decode
+from kformer.corpus.opening import name_of, read_chunks
 from kformer.messages import KformerError, warn
-from kformer.text.encodings import BAD, bad_bytes, check_encoding, decode
-from kformer.text.opening import name_of, read_chunks
 
 MAX_LINE = 1 << 20
 """The most characters in a line. Reading stops there, so a file with no line ends cannot fill the memory."""

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import openpyxl
 import pytest
 
-from kformer.text.corpus import read_corpus
+from kformer.corpus.reader import read_corpus
 
 WORDS = ["a", "Tür", "naïve", "中文", "，", "😀", '"', '"so"', "'", ",", ";", "|", "<b>", "&amp;", "\\n", "3.5", "{"]
 COMPRESSIONS = {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}

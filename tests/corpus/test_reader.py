@@ -11,8 +11,8 @@ from collections import deque
 
 import pytest
 
+from kformer.corpus.reader import read_corpus
 from kformer.messages import KformerError
-from kformer.text.corpus import read_corpus
 
 PAIRS = [("The door is open.", "Die Tür ist offen."), ("Yes, thanks.", "Ja, danke."), ("Go", "Geh")]
 EN, DE = ("".join(f"{pair[side]}\n" for pair in PAIRS) for side in (0, 1))

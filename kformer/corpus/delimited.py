@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
+from kformer.corpus.columns import Columns, one_column
+from kformer.corpus.lines import MAX_LINE
+from kformer.corpus.report import Notes
+from kformer.corpus.tables import SAMPLE, Cells, find_header
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
-from kformer.text.columns import Columns, one_column
-from kformer.text.lines import MAX_LINE
-from kformer.text.notes import Notes
-from kformer.text.tables import SAMPLE, Cells, find_header
 
 _SEPARATORS = ("\t", "|||", ",", ";", "|")
 _UNQUOTED = ("\t", "|||")  # never part of a sentence, so these files mostly have no quoting

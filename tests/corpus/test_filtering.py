@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from kformer.config import DataConfig
+from kformer.corpus.filtering import Report, keep_pairs
+from kformer.corpus.reader import read_corpus
 from kformer.messages import KformerError
-from kformer.text.corpus import read_corpus
-from kformer.text.filtering import Report, keep_pairs
 
 
 def keep(pairs, **limits):

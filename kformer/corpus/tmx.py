@@ -9,14 +9,14 @@ from itertools import chain, islice
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import ParseError, XMLParser
 
+from kformer.corpus.columns import Columns
+from kformer.corpus.encodings import BAD, bad_bytes
+from kformer.corpus.labels import matches
+from kformer.corpus.lines import MAX_LINE
+from kformer.corpus.report import Notes, NumberedPair
+from kformer.corpus.tables import SAMPLE
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
-from kformer.text.columns import Columns
-from kformer.text.encodings import BAD, bad_bytes
-from kformer.text.labels import matches
-from kformer.text.lines import MAX_LINE
-from kformer.text.notes import Notes, NumberedPair
-from kformer.text.tables import SAMPLE
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original document's markup, not words
 _MAX_DEPTH = 100

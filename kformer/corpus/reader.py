@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import islice
 from pathlib import Path
 
+from kformer.corpus.columns import parse_columns
+from kformer.corpus.encodings import check_encoding
+from kformer.corpus.formats import read_aligned, read_single
+from kformer.corpus.report import Notes, NumberedPair
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
-from kformer.text.columns import parse_columns
-from kformer.text.encodings import check_encoding
-from kformer.text.formats import read_aligned, read_single
-from kformer.text.notes import Notes, NumberedPair
 
 Pair = tuple[str, str]
 CorpusSource = str | os.PathLike[str] | Iterable[Sequence[str]]

@@ -1,6 +1,6 @@
 import re
 
-from kformer.text.synthetic import generate
+from kformer.data.synthetic import generate
 
 PAIRS = generate(20_000)
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kformer.corpus.lines import MAX_LINE, read_lines, read_sentences
 from kformer.messages import KformerError
-from kformer.text.lines import MAX_LINE, read_lines, read_sentences
 
 
 @pytest.mark.parametrize(

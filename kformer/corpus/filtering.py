@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from kformer.config import DataConfig
+from kformer.corpus.reader import Corpus, Pair
+from kformer.corpus.report import Tally
 from kformer.messages import KformerError
-from kformer.text.corpus import Corpus, Pair
-from kformer.text.notes import Tally
 
 # Bytes, unlike characters or words, compare fairly across scripts. Adding a few to the shorter side spares
 # pairs such as "No." and "Auf keinen Fall.", whose ratio means nothing.

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from kformer.corpus.lines import read_lines
+from kformer.corpus.opening import read_chunks
 from kformer.messages import KformerError, say
 from kformer.text.cleaning import clean
-from kformer.text.lines import read_lines
-from kformer.text.opening import read_chunks
 from kformer.text.tokenizer import SPACE, Tokenizer
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.text.vectors import read_vectors
+from kformer.data.vectors import read_vectors
 from tests.helpers import TINY, TRAINING, numpy
 
 

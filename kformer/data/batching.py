@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kformer.config import END, PAD, START
-from kformer.text.encoded import EncodedPairs
-from kformer.text.sampling import PieceSplitter
+from kformer.data.encoded import EncodedPairs
+from kformer.data.subword_dropout import PieceSplitter
 
 Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 """`({"source", "target"}, labels, weights)`, each `[batch, length]`."""

@@ -11,11 +11,11 @@ from typing import IO
 import numpy as np
 
 from kformer.config import DataConfig, Settings
+from kformer.corpus.filtering import Report, keep_pairs
+from kformer.corpus.reader import Corpus, Pair
+from kformer.data.encoded import EncodedPairs
 from kformer.files import explaining_write_errors
 from kformer.messages import KformerError, say, warn
-from kformer.text.corpus import Corpus, Pair
-from kformer.text.encoded import EncodedPairs
-from kformer.text.filtering import Report, keep_pairs
 from kformer.text.tokenizer import Tokenizer
 
 _HELD_OUT_SHARE = 20  # at most one source in this many is held out

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from typing import IO, Any
 
+from kformer.corpus.columns import Columns
+from kformer.corpus.report import Notes, NumberedPair, quoted
+from kformer.corpus.tables import SAMPLE, Cells, find_header, read_table
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
-from kformer.text.columns import Columns
-from kformer.text.notes import Notes, NumberedPair, quoted
-from kformer.text.tables import SAMPLE, Cells, find_header, read_table
 
 MAX_UNPACKED = 1 << 30
 """The most bytes that a workbook may unpack to. Its strings, unlike its rows, are held in memory."""

@@ -1,8 +1,8 @@
 import pytest
 
+from kformer.corpus.lines import MAX_LINE
+from kformer.corpus.reader import read_corpus
 from kformer.messages import KformerError
-from kformer.text.corpus import read_corpus
-from kformer.text.lines import MAX_LINE
 
 
 def unit(**texts):

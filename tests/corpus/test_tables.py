@@ -2,8 +2,8 @@
 
 import pytest
 
+from kformer.corpus.reader import read_corpus
 from kformer.messages import KformerError
-from kformer.text.corpus import read_corpus
 
 PAIRS = [("Good night.", "Gute Nacht."), ("Yes, thanks.", "Ja, danke."), ("Run", "Lauf")]
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
+from kformer.corpus.columns import Columns, describe_choice, find_columns, guess_columns, one_column
+from kformer.corpus.labels import OTHER, is_header, matches, meaning
+from kformer.corpus.report import Notes, NumberedPair, quoted
 from kformer.text.cleaning import clean
-from kformer.text.columns import Columns, describe_choice, find_columns, guess_columns, one_column
-from kformer.text.labels import OTHER, is_header, matches, meaning
-from kformer.text.notes import Notes, NumberedPair, quoted
 
 Cells = tuple[int, list[str]]
 """The number of a row's first line, and its cells."""

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from kformer.corpus.columns import Columns, describe_choice, find_columns, guess_columns
+from kformer.corpus.report import Notes, NumberedPair
+from kformer.corpus.tables import SAMPLE, Cells, read_table
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
-from kformer.text.columns import Columns, describe_choice, find_columns, guess_columns
-from kformer.text.notes import Notes, NumberedPair
-from kformer.text.tables import SAMPLE, Cells, read_table
 
 _Values = Iterator[tuple[int, Any]]  # each line's number and value
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from kformer.config import END, START
-from kformer.text.batching import BatchStream, Layout
-from kformer.text.encoded import EncodedPairs
-from kformer.text.sampling import PieceSplitter
-from kformer.text.synthetic import generate
+from kformer.data.batching import BatchStream, Layout
+from kformer.data.encoded import EncodedPairs
+from kformer.data.subword_dropout import PieceSplitter
+from kformer.data.synthetic import generate
 
 _generator = random.Random(0)
 PAIRS = [tuple(" ".join(side.split()[: _generator.randint(1, 12)]) for side in pair) for pair in generate(400)]

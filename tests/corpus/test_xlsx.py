@@ -4,9 +4,9 @@ import zipfile
 import openpyxl
 import pytest
 
+from kformer.corpus import xlsx
+from kformer.corpus.reader import read_corpus
 from kformer.messages import KformerError
-from kformer.text import workbook
-from kformer.text.corpus import read_corpus
 
 
 def save(path, **sheets):
@@ -75,6 +75,6 @@ def test_another_zip_is_refused(tmp_path):
 
 
 def test_the_unpacked_size_is_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_UNPACKED", 1000)
+    monkeypatch.setattr(xlsx, "MAX_UNPACKED", 1000)
     with pytest.raises(KformerError, match="more than 1,000 bytes; save it as CSV"):
         list(read_corpus(save(tmp_path / "b.xlsx", Data=[["Run", "Lauf"]])))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from kformer.corpus.labels import is_header
+from kformer.corpus.report import Notes, NumberedPair, quoted
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
-from kformer.text.labels import is_header
-from kformer.text.notes import Notes, NumberedPair, quoted
 
 
 def pair_lines(

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from kformer.corpus.labels import OTHER, SOURCE, TARGET, matches, meaning
+from kformer.corpus.report import quoted
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
-from kformer.text.labels import OTHER, SOURCE, TARGET, matches, meaning
-from kformer.text.notes import quoted
 
 Columns = tuple[str, str]
 """The user's choice of source and target: names, or numbers from 1."""

@@ -1,0 +1,1 @@
+"""Corpus files to pairs of sentences. Nothing here needs Keras."""

@@ -1,0 +1,1 @@
+"""Pairs of sentences to training batches. Nothing here needs Keras."""
