@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from kformer import layers, plots
     from kformer.config import ModelConfig
     from kformer.corpus.reader import read_corpus
-    from kformer.folder import save
+    from kformer.exporting.versions import export
     from kformer.messages import KformerError
     from kformer.model import Transformer
-    from kformer.serving.versions import export
+    from kformer.model_folder import save
     from kformer.text.tokenizer import Tokenizer
-    from kformer.training.feeding import batches
-    from kformer.training.fit import train
-    from kformer.training.loss import SmoothedCrossEntropy
+    from kformer.training.dataset import batches
+    from kformer.training.losses import SmoothedCrossEntropy
+    from kformer.training.pipeline import train
     from kformer.training.schedule import WarmupSchedule
     from kformer.translator import Translator, load
 
@@ -45,19 +45,19 @@ __all__ = [
 _MODULES = {
     "KformerError": "messages",
     "ModelConfig": "config",
-    "SmoothedCrossEntropy": "training.loss",
+    "SmoothedCrossEntropy": "training.losses",
     "Tokenizer": "text.tokenizer",
     "Transformer": "model",
     "Translator": "translator",
     "WarmupSchedule": "training.schedule",
-    "batches": "training.feeding",
-    "export": "serving.versions",
+    "batches": "training.dataset",
+    "export": "exporting.versions",
     "layers": "layers",
     "load": "translator",
     "plots": "plots",
     "read_corpus": "corpus.reader",
-    "save": "folder",
-    "train": "training.fit",
+    "save": "model_folder",
+    "train": "training.pipeline",
 }
 
 

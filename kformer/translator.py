@@ -9,15 +9,16 @@ from typing import Any, overload
 
 import numpy as np
 
-from kformer import decoding, evaluation, folder
+from kformer import evaluation, model_folder
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
 from kformer.config import END, MAX_PIECES, PAD, DecodingConfig, Sampling, checked
 from kformer.corpus.reader import CorpusSource, read_corpus
-from kformer.grouping import run_in_groups
+from kformer.decoding.beam_search import IMPOSSIBLE
+from kformer.decoding.decode import Decoded, cross_attention, decode, score_pairs
+from kformer.decoding.length_batches import run_in_groups
+from kformer.decoding.logit_rules import DRAWS
 from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
-from kformer.rules import DRAWS
-from kformer.search import IMPOSSIBLE
 from kformer.text.segments import Row, RowReader, as_list
 from kformer.text.sentences import join
 from kformer.text.tokenizer import Tokenizer
@@ -47,7 +48,7 @@ class Translator:
     """
 
     def __init__(self, model: Transformer, tokenizer: Tokenizer, **options: Any) -> None:
-        folder.check_vocabulary(model, tokenizer)
+        model_folder.check_vocabulary(model, tokenizer)
         self.model, self.tokenizer = model, tokenizer
         self._decoding = DecodingConfig().replace(options)
         self._reader = functools.cache(lambda config: RowReader(tokenizer, config, model.config.position_limit))
@@ -102,7 +103,7 @@ class Translator:
             raise KformerError(f"There are {len(sources)} sources and {len(targets)} targets; give one for each.")
         pairs = list(map(self._reader(config).pair, sources, targets))
         _warn_of_truncated([source.truncated or target.truncated for source, target in pairs], "pairs")
-        run = self._compiled(decoding.score_pairs, 2, config)
+        run = self._compiled(score_pairs, 2, config)
         scores = iter(run_in_groups(run, *(_parts(pair[side] for pair in pairs) for side in (0, 1))))
         return [float(sum(itertools.islice(scores, len(source.parts)))) for source, _ in pairs]
 
@@ -118,7 +119,7 @@ class Translator:
             )
         config, row, column = self.model.config, 0, 0
         weights = np.zeros((config.decoder_layers, config.heads, len(rows), len(columns)), np.float32)
-        maps = run_in_groups(self._compiled(decoding.cross_attention, 2), source.parts, target.parts)
+        maps = run_in_groups(self._compiled(cross_attention, 2), source.parts, target.parts)
         for padded, source_ids, target_ids in zip(maps, source.parts, target.parts, strict=True):
             height, width = len(target_ids) + 1, len(source_ids) + 1
             weights[..., row : row + height, column : column + width] = padded[..., :height, :width]
@@ -146,7 +147,7 @@ class Translator:
 
     def _search(self, config: DecodingConfig, n: int, sampling: Sampling | None = None) -> Callable[..., Any]:
         options = {"sampling": sampling, "n_best": n, "fixed_shapes": needs_fixed_shapes()}
-        return self._compiled(decoding.decode, 2 if sampling else 1, self.tokenizer, config, **options)
+        return self._compiled(decode, 2 if sampling else 1, self.tokenizer, config, **options)
 
     def _compiled(self, function: Callable[..., Any], tables: int, *first: Any, **last: Any) -> Callable[..., Any]:
         key = (function, *first, *last.values())
@@ -155,7 +156,7 @@ class Translator:
             self._functions[key] = compile_inference(bound, self.model, tables)
         return self._functions[key]
 
-    def _rejoin(self, rows: list[Row], found: list[decoding.Decoded], n: int) -> list[list[Translation]]:
+    def _rejoin(self, rows: list[Row], found: list[Decoded], n: int) -> list[list[Translation]]:
         """A row's second-best translation is made of its parts' second-best, and so on."""
         remaining, results = iter(found), []
         for row in rows:
@@ -164,7 +165,7 @@ class Translator:
             results.append([self._translation(row, parts, rank) for rank in ranks])
         return results
 
-    def _translation(self, row: Row, parts: list[decoding.Decoded], rank: int) -> Translation:
+    def _translation(self, row: Row, parts: list[Decoded], rank: int) -> Translation:
         ids = [part.ids[rank][part.ids[rank] != PAD].tolist() for part in parts]
         return Translation(
             join(map(self.tokenizer.decode, ids)),
@@ -176,10 +177,10 @@ class Translator:
 
 def load(model: str | os.PathLike[str]) -> Translator:
     """Open a model folder, whichever backend wrote it."""
-    return translator_of(folder.read(model))
+    return translator_of(model_folder.read(model))
 
 
-def translator_of(stored: folder.Stored) -> Translator:
+def translator_of(stored: model_folder.Stored) -> Translator:
     return Translator(stored.model, stored.tokenizer, **stored.decoding.model_dump())
 
 

@@ -6,8 +6,8 @@ import pytest
 from kformer import KformerError, ModelConfig
 from kformer.config import Settings
 from kformer.presets import PRESETS, parse_assignments
-from kformer.training.resolving import resolve
-from kformer.training.suiting import Workload
+from kformer.training.auto_settings import Workload
+from kformer.training.settings import resolve
 
 ROOT = Path(__file__).parent.parent
 

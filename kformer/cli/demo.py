@@ -8,7 +8,7 @@ from typer import Option
 
 import kformer
 from kformer.backend.startup import quiet
-from kformer.cli.backend_option import start_backend
+from kformer.cli.options import start_backend
 from kformer.data.synthetic import generate
 from kformer.messages import say
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from kformer.cli.corpus_options import ColumnsOption, CorpusArgument, EncodingOption
+from kformer.cli.options import ColumnsOption, CorpusArgument, EncodingOption
 
 
 def inspect(

@@ -10,10 +10,13 @@ import typer
 
 import kformer
 from kformer.cli.demo import demo
+from kformer.cli.evaluate import evaluate
+from kformer.cli.export import export
 from kformer.cli.inspect import inspect
+from kformer.cli.score import score
+from kformer.cli.serve import serve
 from kformer.cli.train import train
 from kformer.cli.translate import translate
-from kformer.cli.use import evaluate, export, score, serve
 from kformer.messages import KformerError, say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

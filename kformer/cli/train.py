@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import kformer
-from kformer.cli.backend_option import BackendOption, start_backend
-from kformer.cli.corpus_options import ColumnsOption, CorpusArgument, EncodingOption
+from kformer.cli.options import BackendOption, ColumnsOption, CorpusArgument, EncodingOption, start_backend
 from kformer.messages import KformerError
 from kformer.presets import PRESETS, parse_assignments
 

@@ -10,9 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import kformer
-from kformer.cli.backend_option import BackendOption, start_backend
-from kformer.cli.corpus_options import EncodingOption
-from kformer.cli.decoding_options import BeamOption, ModelArgument, RepeatOption, SplitOption
+from kformer.cli.options import (
+    BackendOption,
+    BeamOption,
+    EncodingOption,
+    ModelArgument,
+    RepeatOption,
+    SplitOption,
+    start_backend,
+)
 from kformer.cli.streaming import ready_chunks
 from kformer.corpus.lines import read_sentences
 from kformer.messages import KformerError, say, warn

@@ -11,7 +11,7 @@ from kformer.backend.kernels import batched_matmul, softmax
 from kformer.config import PAD
 from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.primitives import Linear
-from kformer.layers.scoring import AdditiveScore, dot_product
+from kformer.layers.variants.scoring import AdditiveScore, dot_product
 
 
 def scaled_dot_product(queries: Tensor, keys: Tensor) -> Tensor:

@@ -7,8 +7,8 @@ from keras import ops
 
 from kformer.layers.attention import KeysAndValues, MultiHeadAttention
 from kformer.layers.base import ConfiguredLayer, Tensor
-from kformer.layers.local import self_attention
 from kformer.layers.primitives import Dropout, LayerNorm, Linear
+from kformer.layers.variants.local import self_attention
 
 
 @keras.saving.register_keras_serializable("kformer")

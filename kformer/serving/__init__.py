@@ -1,1 +1,1 @@
-"""A model made ready for TF Serving."""
+"""Serving an export: TF Serving where it is installed, and else a preview server."""

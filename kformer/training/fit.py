@@ -1,118 +1,142 @@
-"""`kformer.train`: from a corpus to a translator."""
+"""One run, once its settings and data are known: build, `compile`, `fit`, finish."""
 
-import contextlib
-import functools
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import random
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import keras
+import numpy as np
 
-from kformer import folder
-from kformer.backend.allocator import keep_freed_memory
-from kformer.backend.compiling import is_out_of_memory
-from kformer.backend.devices import Devices, find_devices, join_cluster, warn_of_unused_gpu
-from kformer.backend.lanes import open_lanes
-from kformer.backend.startup import command_began
-from kformer.config import Settings, flatten
-from kformer.corpus.reader import CorpusSource, read_corpus
-from kformer.data.prepare import prepare
-from kformer.messages import KformerError
-from kformer.training import checkpoints, resolving, run_folder
-from kformer.training.run import Run
-from kformer.training.suiting import Workload
-from kformer.translator import Translator
+from kformer import model_folder
+from kformer.backend.devices import Devices
+from kformer.backend.lanes import train_in_lanes
+from kformer.config import MAX_PIECES, SHORTEST_PART, DecodingConfig, ModelConfig
+from kformer.data.batching import BatchStream
+from kformer.data.prepare import Data
+from kformer.data.subword_dropout import PieceSplitter
+from kformer.data.vectors import read_vectors
+from kformer.messages import KformerError, say
+from kformer.model import Transformer
+from kformer.training.dataset import endless_batches, layout_for
+from kformer.training.fused_loss import fused_loss
+from kformer.training.losses import SmoothedCrossEntropy
+from kformer.training.optimizer import make_optimizer
+from kformer.training.r_drop import RDropLoss
+from kformer.training.run import checkpoints
+from kformer.training.run.best_model import Keeper
+from kformer.training.run.callback import Supervisor
+from kformer.training.run.interrupts import deferred_signals
+from kformer.training.run.state import RunState
+from kformer.training.run.time_budget import Budget
+from kformer.translator import Translator, translator_of
 
-StrPath = str | os.PathLike[str]
 
+@dataclass(frozen=True)
+class Run:
+    out: Path
+    data: Data
+    state: RunState
+    devices: Devices
+    started: float
+    initial: model_folder.Stored | None  # whose weights to start from
+    checkpoint: checkpoints.Checkpoint | None  # whose optimiser and seeds to start from
+    callbacks: Sequence[keras.callbacks.Callback]
 
-def train(
-    *corpus: CorpusSource,
-    out: StrPath,
-    valid: CorpusSource | Sequence[StrPath] | None = None,
-    preset: str | None = None,
-    config: StrPath | None = None,
-    settings: Mapping[str, Any] | None = None,
-    minutes: float | None = None,
-    steps: int | None = None,
-    seed: int | None = None,
-    from_model: StrPath | None = None,
-    resume: bool = False,
-    columns: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    callbacks: Iterable[keras.callbacks.Callback] = (),
-) -> Translator:
-    """Train on two aligned files, one file of pairs or an iterable of pairs, and leave a model folder in `out`.
-
-    Args:
-        valid: a corpus to validate on: a file, a list of two files, or pairs. Without one, some pairs are held out.
-        preset: `default`, `medium`, `paper-small`, `base` or `big`.
-        config: a TOML recipe, which overrides the preset.
-        settings: values such as `{"model.dropout": 0.2}`, which override the recipe.
-        minutes: the time for the whole call, over all resumptions of the run. The schedule is planned to fit.
-        steps: the number of updates. With neither limit, one is chosen from the size of the corpus.
-        from_model: a model folder to fine-tune. Its vocabulary and shape are kept.
-        resume: continue from the newest checkpoint in `out`, if there is one.
-        columns, encoding: as for `read_corpus`.
-        callbacks: Keras callbacks. An epoch is `training.valid_steps` long, and its logs hold `val_bleu`.
-    """
-    started, out = command_began(), Path(out)
-    given = {"training.minutes": minutes, "training.steps": steps, "training.seed": seed}
-    flags = flatten(settings or {}) | {name: value for name, value in given.items() if value is not None}
-    training_corpus = read_corpus(*corpus, columns=columns, encoding=encoding)
-    valid_corpus = None if valid is None else read_corpus(*_as_arguments(valid), columns=columns, encoding=encoding)
-    callbacks = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks)
-    keep_freed_memory()
-    join_cluster()
-    devices = find_devices(lanes=open_lanes())
-    warn_of_unused_gpu(devices)
-
-    with contextlib.ExitStack() as held, _explaining_memory_errors():
-        with devices.failing_together():
-            if devices.process == 0:
-                held.enter_context(run_folder.claim(out, resume))
-            checkpoint = checkpoints.find_newest(out, set_aside=devices.process == 0) if resume else None
-            origin = checkpoint.path if checkpoint else from_model
-            initial = folder.read(origin) if origin else None
-            parent = initial.model.config if initial and from_model else None
-            resumed = checkpoint.state if checkpoint else None
-            earlier = resumed.settings if resumed else None
-            resolve = functools.partial(resolving.resolve, preset, config, flags, earlier, parent)
-            _refuse_unsound(asked := resolve(), devices)
-            data = prepare(
-                training_corpus,
-                valid_corpus,
-                asked.data,
-                lambda pairs, size: resolve(Workload(pairs, size, devices.on_cpu)),
-                initial.tokenizer if initial else None,
+    def execute(self) -> Translator:
+        settings, tokenizer = self.state.settings, self.data.tokenizer
+        config = settings.model.model_copy(update={"vocab_size": len(tokenizer)})
+        if (longest := self.data.training.lengths.max() + 1) > (config.position_limit or longest):
+            raise KformerError(
+                f"The longest pair needs more than the {config.max_length} learned positions; raise "
+                f"model.max_length to {longest}, or drop such pairs with a lower data.max_bytes."
             )
-            state = resolving.starting_state(data.settings, data.fingerprints, resumed)
-        devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
-        return Run(out, data, state, devices, started, initial, checkpoint, callbacks).execute()
+        random.seed(settings.training.seed)  # Keras seeds layers from it; `set_random_seed` would import TensorFlow
+        copy = model_folder.Stored(Transformer(config), tokenizer, self._decoding())
+        if self.initial:
+            copy.model.set_weights(self.initial.model.get_weights())
+        elif settings.training.embeddings:
+            _start_from(read_vectors(Path(settings.training.embeddings), tokenizer, config.d_model), copy.model)
+        say(f"training {copy.model.count_params():,} parameters with {self.devices}")
 
+        keeper = Keeper(self.out, copy, self.data.validation, self.state) if self.devices.process == 0 else None
+        try:
+            with deferred_signals() as signals:
+                with self.devices.scope():
+                    model, last_step = self._compile(config, copy.model)
+                    self._fit(model, last_step, keeper, signals)
+                interrupted = self.devices.any_process(bool(signals))
+                if not keeper:
+                    copy.model.set_weights(model.get_weights())
+                elif not interrupted:
+                    keeper.finish(model)
+                elif self.state.batches:
+                    keeper.checkpoint(model)
+                    say(f"saved step {self.state.step} in {self.out}; --resume continues from there")
+        finally:
+            if keeper:
+                keeper.log.close()
+        return keeper.translator if keeper else translator_of(copy)
 
-def _as_arguments(valid: Any) -> Sequence[CorpusSource]:
-    is_files = isinstance(valid, list | tuple) and valid and all(isinstance(v, str | os.PathLike) for v in valid)
-    return valid if is_files else [valid]
+    def _decoding(self) -> DecodingConfig:
+        """A source longer than any that the model has been trained on is to be translated in parts."""
+        asked, earlier = self.state.settings.decoding, self.initial and self.initial.decoding.max_source_length
+        longest = max(int(self.data.training.lengths[:, 0].max()), earlier or 0, SHORTEST_PART)
+        return asked.model_copy(update={"max_source_length": asked.max_source_length or min(longest, MAX_PIECES)})
 
+    def _compile(self, config: ModelConfig, initial: Transformer) -> tuple[Transformer, keras.Variable]:
+        training = self.state.settings.training
+        users_policy = keras.config.dtype_policy()
+        keras.config.set_dtype_policy(training.precision)
+        try:
+            model = Transformer(config)
+        finally:
+            keras.config.set_dtype_policy(users_policy)
+        model.set_weights(initial.get_weights())
+        optimizer, last_step = make_optimizer(self.state.settings, model.trainable_variables)
+        smoothing, r_drop = training.label_smoothing, training.r_drop
+        model.compile(optimizer, RDropLoss(smoothing, r_drop) if r_drop else SmoothedCrossEntropy(smoothing))
+        if self.devices.is_tensorflow_on_one_cpu:
+            train_in_lanes(model, self.devices.lanes, fused_loss(model, smoothing, r_drop))
+        model.optimizer.build(model.trainable_variables)
+        if self.checkpoint:
+            checkpoints.restore_training_state(self.checkpoint.path, model)
+            say(f"resumed from step {self.state.step}")
+        return model, last_step
 
-def _refuse_unsound(settings: Settings, devices: Devices) -> None:
-    mirrored = len(devices.names) > 1 and keras.backend.backend() == "tensorflow"
-    if mirrored and settings.training.precision == "mixed_float16":
-        raise KformerError(
-            "training.precision=mixed_float16 is unsafe under MirroredStrategy, where Keras checks only the first "
-            "replica for overflow; use mixed_bfloat16, or one GPU."
+    def _fit(self, model: Transformer, last_step: keras.Variable, keeper: Keeper | None, signals: list[int]) -> None:
+        training, rate = self.state.settings.training, self.state.settings.data.subword_sampling
+        splitter = PieceSplitter(self.data.tokenizer, rate) if rate else None
+        layout = layout_for(self.devices)._replace(widest=model.config.position_limit)
+        stream = BatchStream(
+            self.data.training, training.batch_tokens, training.seed, layout, training.accumulate, splitter
         )
+        validation_tokens = sum(len(self.data.tokenizer.encode(target)) + 1 for _, target in self.data.validation)
+        budget = Budget(self.state, self.started, validation_tokens, self.devices, last_step)
+        supervisor = Supervisor(self.state, stream, self.devices, keeper, signals, budget)
+        if keeper and keeper.has_work:  # the checkpoint was written just before a validation
+            keeper.work(model)
+        if budget.plan():
+            budget.tell_schedule()
+        if not self.devices.any_process(supervisor.reason_to_stop() is not None):
+            model.fit(
+                endless_batches(stream, self.state.batches, self.devices, r_drop=training.r_drop > 0),
+                steps_per_epoch=training.valid_steps * training.accumulate,
+                initial_epoch=self.state.step // training.valid_steps,
+                epochs=sys.maxsize,  # the supervisor ends the run
+                callbacks=[supervisor, *self.callbacks],
+                shuffle=False,
+                verbose=0,
+            )
+        with self.devices.failing_together():
+            if supervisor.failure:
+                raise supervisor.failure
+        say(f"stopped at step {self.state.step}: {supervisor.reason_to_stop() or 'asked to'}")
 
 
-@contextlib.contextmanager
-def _explaining_memory_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if not is_out_of_memory(error):
-            raise
-        raise KformerError(
-            "Out of memory; lower training.batch_tokens, and raise training.accumulate to keep the size of an update."
-        ) from error
+def _start_from(vectors: dict[int, np.ndarray], model: Transformer) -> None:
+    for table in (model.embedding.table, model.embedding.source_table, model.embedding.output_table):
+        values = np.array(keras.ops.convert_to_numpy(table))
+        values[list(vectors)] = list(vectors.values())
+        table.assign(values)

@@ -10,8 +10,8 @@ from kformer.backend import replicas
 from kformer.backend.adam import adam_class
 from kformer.config import Settings
 from kformer.layers.base import Tensor
-from kformer.training.budget import UNPLANNED
 from kformer.training.muon import Muon
+from kformer.training.run.time_budget import UNPLANNED
 from kformer.training.schedule import LinearSchedule, WarmupSchedule
 
 

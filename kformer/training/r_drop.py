@@ -8,7 +8,7 @@ from keras import ops
 
 from kformer.data.batching import Batch
 from kformer.layers.base import Tensor
-from kformer.training.loss import SmoothedCrossEntropy
+from kformer.training.losses import SmoothedCrossEntropy
 
 
 def twice(batch: Batch) -> Batch:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.training import checkpoints
+from kformer.training.run import checkpoints
 from tests.helpers import COLAB_PYTHON, serve, weights_of
 
 HERE = Path(__file__).parent

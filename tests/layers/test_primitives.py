@@ -6,8 +6,8 @@ import pytest
 from keras import ops
 
 from kformer.backend import kernels
+from kformer.decoding.beam_search import top_k
 from kformer.layers.primitives import EPSILON, Dropout, LayerNorm, Linear
-from kformer.search import top_k
 from tests.helpers import numpy, tensor
 
 pytestmark = pytest.mark.every_backend

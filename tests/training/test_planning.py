@@ -6,10 +6,10 @@ import pytest
 
 from kformer.backend.devices import Devices
 from kformer.config import Settings
-from kformer.training.budget import Budget
-from kformer.training.resolving import resolve
-from kformer.training.state import RunState
-from kformer.training.suiting import Workload
+from kformer.training.auto_settings import Workload
+from kformer.training.run.state import RunState
+from kformer.training.run.time_budget import Budget
+from kformer.training.settings import resolve
 from tests.helpers import ROOT
 
 PACES = {
@@ -72,7 +72,7 @@ def test_a_run_that_outgrows_its_dropout_says_so(capsys, minutes, warned):
 @pytest.mark.parametrize("validation", [1, 25])
 def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validation):
     now = 20.0  # starting took this long
-    monkeypatch.setattr("kformer.training.budget.time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr("kformer.training.run.time_budget.time", SimpleNamespace(monotonic=lambda: now))
     settings = Settings().replace({"training.minutes": 10, "training.average": 1})
     state = RunState(settings=settings, fingerprints={})
     budget = Budget(state, 0.0, 15_000 if pace(0) != 7 else 100, Devices(("CPU:0",)), None)

@@ -7,7 +7,7 @@ from collections import deque
 import keras
 
 from kformer.backend.devices import Devices
-from kformer.training.state import RunState
+from kformer.training.run.state import RunState
 
 UNPLANNED = 2**30
 """The last step of a run that has not measured its speed yet."""

@@ -7,8 +7,8 @@ from typing import Any
 from kformer.config import ModelConfig, Settings, flatten
 from kformer.messages import KformerError, say, warn
 from kformer.presets import preset_values, read_recipe
-from kformer.training import suiting
-from kformer.training.state import RunState
+from kformer.training import auto_settings
+from kformer.training.run.state import RunState
 
 _LIMITS = ("training.steps", "training.minutes")
 
@@ -31,7 +31,7 @@ def resolve(
     flags: Mapping[str, Any],
     resumed: Settings | None,
     parent: ModelConfig | None,
-    workload: suiting.Workload | None = None,
+    workload: auto_settings.Workload | None = None,
 ) -> Settings:
     """Later layers win: the resumed run or the default, the preset, the model to fine-tune, the recipe, the flags.
 
@@ -42,15 +42,15 @@ def resolve(
     preset = preset or named_in_recipe or (None if resumed else "default")
     values = preset_values(preset) if preset else {}
     if resumed and preset == "default":  # what suited the run at its start stays
-        values = {name: value for name, value in values.items() if name not in suiting.NAMES}
+        values = {name: value for name, value in values.items() if name not in auto_settings.NAMES}
     below, above = [values, {"model": parent.model_dump()} if parent else {}], [written, flags]
     settings = _stack(resumed or Settings(), *below, *above)
 
     if workload and not resumed:
-        suited = suiting.suit(workload, settings.training, bool(parent)) if preset == "default" else {}
+        suited = auto_settings.suit(workload, settings.training, bool(parent)) if preset == "default" else {}
         settings = _stack(Settings(), *below, suited, *above)
         if not settings.training.steps and not settings.training.minutes:
-            suited = suited | {"training.steps": suiting.default_steps(workload, settings.training)}
+            suited = suited | {"training.steps": auto_settings.default_steps(workload, settings.training)}
             settings = settings.replace({"training.steps": suited["training.steps"]})
         given = written | flatten(flags)
         if chosen := [f"{name}={value}" for name, value in suited.items() if name not in given]:
@@ -69,8 +69,10 @@ def resolve(
     return settings
 
 
-def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: suiting.Workload) -> None:
-    then, now = (suiting.suit(workload, s.training, fine_tuning=False)["model.dropout"] for s in (resumed, extended))
+def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: auto_settings.Workload) -> None:
+    then, now = (
+        auto_settings.suit(workload, s.training, fine_tuning=False)["model.dropout"] for s in (resumed, extended)
+    )
     if resumed.model.dropout == then < now:
         warn(
             f"this run keeps its model.dropout of {then}, and a new run of this length would get {now}; "

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import keras
 import numpy as np
 
-from kformer import folder
+from kformer import model_folder
 from kformer.backend.replicas import seed_states, separate_dropout
 from kformer.config import TrainingConfig
 from kformer.files import STAGING, publish, staging
 from kformer.messages import KformerError, say, warn
-from kformer.training.state import RunState
+from kformer.training.run.state import RunState
 
 FORMAT_VERSION = 1
 CHECKPOINTS = "checkpoints"
 _STATE, _ARRAYS, _MANIFEST = "state.json", "training.npz", "manifest.json"
-_FILES = (*folder.FILES, _STATE, _ARRAYS)
+_FILES = (*model_folder.FILES, _STATE, _ARRAYS)
 
 
 class Checkpoint(NamedTuple):
@@ -37,13 +37,13 @@ def path_of(run: Path, step: int) -> Path:
     return run / CHECKPOINTS / f"step-{step}"
 
 
-def write(run: Path, stored: folder.Stored, model: keras.Model, state: RunState) -> None:
+def write(run: Path, stored: model_folder.Stored, model: keras.Model, state: RunState) -> None:
     """`stored` holds the weights of `model`, which gives the optimiser's state and the dropout seeds."""
     arrays = {name: keras.ops.convert_to_numpy(variable) for name, variable in _training_variables(model).items()}
     destination = path_of(run, state.step)
     with staging(run / CHECKPOINTS) as stage:
         new = stage / "new"
-        folder.write(stored, new)
+        model_folder.write(stored, new)
         np.savez(new / _ARRAYS, **arrays)
         (new / _STATE).write_text(state.model_dump_json(indent=2) + "\n")
         manifest = {"format_version": FORMAT_VERSION, "sha256": {name: _sha256(new / name) for name in _FILES}}
@@ -90,7 +90,7 @@ def load_average(model: keras.Model, paths: list[Path]) -> None:
     """Set the weights to their mean over checkpoints (section 6.1)."""
     sums = [np.zeros(weight.shape, np.float32) for weight in model.weights]
     for path in paths:
-        model.load_weights(path / folder.WEIGHTS)
+        model.load_weights(path / model_folder.WEIGHTS)
         for total, weight in zip(sums, model.get_weights(), strict=True):
             total += weight
     model.set_weights([total / len(paths) for total in sums])

@@ -5,8 +5,8 @@ import time
 from datetime import timedelta
 
 from kformer.messages import say
-from kformer.training.budget import UNPLANNED, Budget
-from kformer.training.state import RunState
+from kformer.training.run.state import RunState
+from kformer.training.run.time_budget import UNPLANNED, Budget
 
 _SECONDS_BETWEEN_LINES = 10
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from kformer import folder
+from kformer import model_folder
 from kformer.config import MAX_PIECES, ModelConfig
 from kformer.layers import sinusoidal_positions
 from kformer.layers.primitives import EPSILON
 from kformer.messages import KformerError
 
 
-def write_ctranslate2(stored: folder.Stored, path: Path, int8: bool) -> None:
+def write_ctranslate2(stored: model_folder.Stored, path: Path, int8: bool) -> None:
     """It takes and gives plain pieces, and adds the start and end tokens itself. The tokenizer lies beside it."""
     model, config = stored.model, stored.model.config
     _refuse_what_it_cannot_express(config)
@@ -45,7 +45,7 @@ def write_ctranslate2(stored: folder.Stored, path: Path, int8: bool) -> None:
     spec.optimize(quantization="int8" if int8 else None)
     path.mkdir()
     spec.save(str(path))
-    (path / folder.TOKENIZER).write_bytes(stored.tokenizer.proto)
+    (path / model_folder.TOKENIZER).write_bytes(stored.tokenizer.proto)
 
 
 def _refuse_what_it_cannot_express(config: ModelConfig) -> None:

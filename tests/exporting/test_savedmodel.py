@@ -65,7 +65,7 @@ def test_its_n_best_and_scores_are_pythons_too(saved, translator):
 def test_the_graph_reads_any_bytes_as_python_does(tokenizer, split):
     import tensorflow as tf
 
-    from kformer.serving.graph_text import GraphText
+    from kformer.exporting.graph_text import GraphText
 
     bits = [
         *'.!?。」”"( \n\0…,，aZ3好é',
@@ -140,7 +140,7 @@ def test_each_export_takes_the_next_number_and_only_when_whole(trained, tmp_path
         if (tmp_path / "11").exists():
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("kformer.serving.versions._write_and_try", write)
+    monkeypatch.setattr("kformer.exporting.versions._write_and_try", write)
     assert kformer.export(trained, tmp_path) == tmp_path / "11"
     with pytest.raises(KeyboardInterrupt):
         kformer.export(trained, tmp_path)

@@ -5,8 +5,8 @@ from keras import ops
 
 from kformer.backend.kernels import take_rows
 from kformer.config import END, PAD, START, Sampling
+from kformer.decoding.beam_search import IMPOSSIBLE, Live, Rule
 from kformer.layers.base import Tensor
-from kformer.search import IMPOSSIBLE, Live, Rule
 from kformer.text.tokenizer import Tokenizer
 
 DRAWS = 2**20

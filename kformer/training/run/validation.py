@@ -9,13 +9,13 @@ from kformer.config import MAX_PIECES, PAD
 from kformer.corpus.reader import Pair
 from kformer.data.batching import BatchStream, Layout
 from kformer.data.encoded import EncodedPairs
-from kformer.decoding import within_positions
+from kformer.decoding.decode import within_positions
+from kformer.decoding.length_batches import BATCH_TOKENS
 from kformer.evaluation import score
-from kformer.grouping import BATCH_TOKENS
 from kformer.layers.base import Tensor
 from kformer.messages import say
-from kformer.training.loss import SmoothedCrossEntropy
-from kformer.training.state import Validation
+from kformer.training.losses import SmoothedCrossEntropy
+from kformer.training.run.state import Validation
 from kformer.translator import Translator
 
 _SAMPLES = 3

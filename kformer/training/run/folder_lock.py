@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from kformer import folder
+from kformer import model_folder
 from kformer.files import STAGING, explaining_write_errors
 from kformer.messages import KformerError, warn
-from kformer.training import checkpoints
+from kformer.training.run import checkpoints
 
 
 @contextlib.contextmanager
@@ -42,7 +42,7 @@ def _refuse_to_overwrite(run: Path, resume: bool) -> None:
     if checkpoints.steps(run):
         if not resume:
             raise KformerError(f"{run} already holds a run; add --resume to continue it, or choose another --out.")
-    elif any((run / name).exists() for name in folder.FILES):
+    elif any((run / name).exists() for name in model_folder.FILES):
         raise KformerError(
             f"{run} already holds a model, with no checkpoint to resume; choose another --out, "
             f"and add --from {run} to train that model further."

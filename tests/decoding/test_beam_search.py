@@ -10,7 +10,7 @@ from keras import ops
 
 from kformer.backend.compiling import compile_inference
 from kformer.config import END, START
-from kformer.search import IMPOSSIBLE, beam_search
+from kformer.decoding.beam_search import IMPOSSIBLE, beam_search
 from tests.helpers import numpy, random_model, tensor
 
 pytestmark = pytest.mark.every_backend

@@ -5,13 +5,13 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from kformer import folder
+from kformer import model_folder
 from kformer.corpus.reader import Pair
 from kformer.messages import KformerError, say
-from kformer.training import checkpoints
-from kformer.training.log import Log
-from kformer.training.state import RunState
-from kformer.training.validation import Validator
+from kformer.training.run import checkpoints
+from kformer.training.run.log import Log
+from kformer.training.run.state import RunState
+from kformer.training.run.validation import Validator
 from kformer.translator import translator_of
 
 
@@ -22,12 +22,12 @@ class Keeper:
     after its checkpoint, and ends as the unbroken run would have.
     """
 
-    def __init__(self, run: Path, copy: folder.Stored, validation: list[Pair], state: RunState) -> None:
+    def __init__(self, run: Path, copy: model_folder.Stored, validation: list[Pair], state: RunState) -> None:
         self._run, self._copy, self._state = run, copy, state
         self.translator = translator_of(copy)
         self._validator = Validator(self.translator, validation)
         self._saved_batches = state.batches
-        if not all((run / name).exists() for name in folder.FILES):  # the best was moved away, so find a new one
+        if not all((run / name).exists() for name in model_folder.FILES):  # the best was moved away, so find a new one
             state.validations.clear()
         self.log = Log(run, state.step, state.settings.training.tensorboard)
 
@@ -48,7 +48,7 @@ class Keeper:
             checkpoints.write(self._run, self._copy, model, self._state)
             self._saved_batches = self._state.batches
         if not self._state.validations:  # with no best yet, the folder holds the latest
-            folder.write(self._copy, self._run)
+            model_folder.write(self._copy, self._run)
 
     def finish(self, model: keras.Model) -> None:
         """Leave the best of all validated weights and the average of the last checkpoints, in folder and `copy`."""
@@ -63,9 +63,9 @@ class Keeper:
             checkpoints.load_average(self._copy.model, paths)
             title = f"the mean of the last {len(paths)} checkpoints"
             if (mean := self._validator(self._state.step, title, samples=False)).rank > best.rank:
-                folder.write(self._copy, self._run)
+                model_folder.write(self._copy, self._run)
                 best, kept = mean, title
-        self._copy.model.load_weights(self._run / folder.WEIGHTS)
+        self._copy.model.load_weights(self._run / model_folder.WEIGHTS)
         self.log.draw()
         say(f"{self._run} holds {kept}, with validation BLEU {best.bleu:.2f}")
 
@@ -89,7 +89,7 @@ class Keeper:
         result = self._validator(self._state.step, f"step {self._state.step}")
         self._state.validations.append(result)
         if self._state.best is result:
-            folder.write(self._copy, self._run)
+            model_folder.write(self._copy, self._run)
         self.log.add(result.step, val_bleu=result.bleu, val_perplexity=result.perplexity)
 
     def _take_weights(self, model: keras.Model) -> None:

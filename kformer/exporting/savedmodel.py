@@ -9,10 +9,10 @@ import keras
 import tensorflow as tf
 
 from kformer.config import END
-from kformer.decoding import Decoded, decode, score_pairs
-from kformer.folder import Stored
-from kformer.grouping import group_tokens
-from kformer.serving.graph_text import GraphText
+from kformer.decoding.decode import Decoded, decode, score_pairs
+from kformer.decoding.length_batches import group_tokens
+from kformer.exporting.graph_text import GraphText
+from kformer.model_folder import Stored
 
 _AT_ONCE = 4  # groups of a request
 
@@ -88,7 +88,7 @@ def _search_in_groups(stored: Stored, parts: tf.RaggedTensor, n: tf.Tensor) -> D
 
 
 def _in_groups(stored: Stored, function: Callable[..., Any], empty: Any, *sides: tf.RaggedTensor) -> Any:
-    """`kformer.grouping.run_in_groups` as a loop in the graph, which fills in `empty`. An empty request runs none."""
+    """`run_in_groups` as a loop in the graph, which fills in `empty`. An empty request runs none."""
     lengths = tf.cast(functools.reduce(tf.maximum, [side.row_lengths() for side in sides]), tf.int32)
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
     rows, tokens = tf.size(lengths), group_tokens(tf.reduce_sum(lengths + 1))

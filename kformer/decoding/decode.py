@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from keras import ops
 
-from kformer import rules
 from kformer.config import PAD, START, DecodingConfig, Sampling
+from kformer.decoding import logit_rules
+from kformer.decoding.beam_search import IMPOSSIBLE, beam_search, length_penalty
 from kformer.layers.base import Tensor
 from kformer.model import Transformer
-from kformer.search import IMPOSSIBLE, beam_search, length_penalty
 from kformer.text.tokenizer import Tokenizer
 
 
@@ -38,9 +38,9 @@ def decode(
     limit = ops.where(length > 0, length + config.extra_length, 0)  # rows of filler end at once
     if model.config.position_limit:
         limit = ops.minimum(limit, model.config.position_limit - 1)
-    chosen = [rules.proper_text(tokenizer)]
-    chosen += [rules.no_repeats(config.no_repeat_ngram)] if config.no_repeat_ngram else []
-    chosen += [rules.sampled(sampling, draws)] if sampling else []
+    chosen = [logit_rules.proper_text(tokenizer)]
+    chosen += [logit_rules.no_repeats(config.no_repeat_ngram)] if config.no_repeat_ngram else []
+    chosen += [logit_rules.sampled(sampling, draws)] if sampling else []
     ids, score = beam_search(
         functools.partial(model.extend, projection=model.embedding.projection()),
         model.encode(source),

@@ -9,10 +9,10 @@ import keras
 from kformer.backend.devices import Devices
 from kformer.data.batching import BatchStream
 from kformer.messages import KformerError
-from kformer.training.budget import Budget
-from kformer.training.keeper import Keeper
-from kformer.training.progress import Progress
-from kformer.training.state import RunState
+from kformer.training.run.best_model import Keeper
+from kformer.training.run.progress import Progress
+from kformer.training.run.state import RunState
+from kformer.training.run.time_budget import Budget
 
 _LOG_STEPS = 50
 

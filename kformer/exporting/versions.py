@@ -7,11 +7,11 @@ from pathlib import Path
 
 import keras
 
-from kformer import folder
+from kformer import model_folder
 from kformer.backend.startup import quiet
+from kformer.exporting.ctranslate import write_ctranslate2
 from kformer.files import publish, staging
 from kformer.messages import KformerError
-from kformer.serving.ctranslate import write_ctranslate2
 
 _MAIN_FILES = {"savedmodel": "saved_model.pb", "ctranslate2": "model.bin"}
 
@@ -31,7 +31,7 @@ def export(
     _check_format(directory, format, int8)
     if format == "savedmodel" and keras.backend.backend() != "tensorflow":
         return _export_in_child(model, directory)
-    stored = folder.read(model)
+    stored = model_folder.read(model)
     with staging(directory) as stage:
         if format == "ctranslate2":
             write_ctranslate2(stored, stage / "new", int8)
@@ -41,13 +41,13 @@ def export(
         return _publish_as_next(stage / "new", directory)
 
 
-def _write_and_try(stored: folder.Stored, path: Path) -> None:
-    from kformer.serving import savedmodel, trial  # slow to import, and they need TensorFlow
+def _write_and_try(stored: model_folder.Stored, path: Path) -> None:
+    from kformer.exporting import savedmodel, verify, warmup  # slow to import, and they need TensorFlow
 
-    requests = trial.trial_requests(stored.tokenizer)
+    requests = verify.trial_requests(stored.tokenizer)
     savedmodel.write_savedmodel(stored, path)
-    trial.write_warm_up(path, requests)
-    trial.check(stored, path, requests)
+    warmup.write_warm_up(path, requests)
+    verify.check(stored, path, requests)
 
 
 def _check_format(directory: Path, format: str, int8: bool) -> None:

@@ -1,0 +1,51 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from kformer.backend.allocator import keep_freed_memory
+from kformer.backend.startup import start
+
+CorpusArgument = Annotated[
+    list[Path],
+    Argument(
+        metavar="CORPUS",
+        help="Two aligned files, source first, or one TSV, CSV, JSON Lines, TMX or xlsx file of pairs.",
+        show_default=False,
+        readable=False,  # the reader checks, and says it in one sentence
+    ),
+]
+ColumnsOption = Annotated[
+    str | None,
+    Option(
+        "--columns",
+        metavar="A,B",
+        help="Source and target in a file of pairs: names, language codes, or numbers from 1.",
+    ),
+]
+EncodingOption = Annotated[
+    str | None,
+    Option("--encoding", metavar="E", help="The encoding of text that is not UTF-8, such as cp1252."),
+]
+
+# Each decoding option's default is the model's own.
+ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")]
+BeamOption = Annotated[int | None, Option(metavar="K", help="The beam's width; 1 is greedy.")]
+RepeatOption = Annotated[int | None, Option(metavar="N", help="Let no N pieces in a row come twice in a sentence.")]
+SplitOption = Annotated[
+    bool | None, Option("--split/--no-split", help="Whether to split each line into sentences.", show_default=False)
+]
+BackendOption = Annotated[
+    str | None, Option(metavar="B", help="tensorflow, jax or torch. The default is Keras's own choice.")
+]
+
+
+def start_backend(backend: str | None, many_sentences: bool = False) -> None:
+    keep_freed_memory()
+    start(backend)
+    if many_sentences:
+        from kformer.backend.lanes import open_lanes  # imports Keras
+
+        open_lanes()

@@ -1,0 +1,37 @@
+"""`kformer score`."""
+
+import itertools
+
+import kformer
+from kformer.cli.options import (
+    BackendOption,
+    ColumnsOption,
+    CorpusArgument,
+    EncodingOption,
+    ModelArgument,
+    SplitOption,
+    start_backend,
+)
+from kformer.messages import say
+
+_PAIRS_AT_ONCE = 1024
+
+
+def score(
+    model: ModelArgument,
+    corpus: CorpusArgument,
+    split: SplitOption = None,
+    backend: BackendOption = None,
+    columns: ColumnsOption = None,
+    encoding: EncodingOption = None,
+) -> None:
+    """Print each pair's score, as the search would give it: log-probability over the length penalty."""
+    reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding)
+    start_backend(backend, many_sentences=True)
+    translator, pairs = kformer.load(model), iter(reader)
+    while chunk := list(itertools.islice(pairs, _PAIRS_AT_ONCE)):
+        sources, targets = zip(*chunk, strict=True)
+        for value in translator.score(sources, targets, split_sentences=split):
+            print(f"{value:.4f}")
+    for note in reader.notes():
+        say(note)

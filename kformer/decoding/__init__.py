@@ -1,0 +1,1 @@
+"""Searching for translations (section 6.1), from ids to ids."""

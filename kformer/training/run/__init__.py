@@ -1,0 +1,1 @@
+"""The bookkeeping of a run: checkpoints, the best model, the time budget and the log."""
