@@ -1,19 +1,27 @@
-"""What was stored in each format must open whole. `run-v1` is four steps of a tiny run, and is never written again."""
+"""What was stored in each format must open whole. Release 0.1.0 wrote these files, and they are never written again.
+
+`run-v1` is four steps of a tiny run. `interrupted-v1` is three steps of eight, with accumulation, clipping, R-Drop and
+averaging. `keras-v1` holds what `model.save` wrote. Each JSON file has what that release computed.
+"""
 
 import json
 import shutil
 import subprocess
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 
 import kformer
 from kformer.training.run import checkpoints
-from tests.helpers import COLAB_PYTHON, serve, weights_of
+from tests.helpers import COLAB_PYTHON, numpy, python, serve, tensor, weights_of
 
 HERE = Path(__file__).parent
 STORED = json.loads((HERE / "run-v1.json").read_text())  # its pairs, and what the version that wrote it computed
+FROM_KERAS = json.loads((HERE / "keras-v1.json").read_text())
+SOURCE, LABELS = np.array([[5, 6, 7, 3], [9, 3, 0, 0]], "int32"), np.array([[8, 9, 3], [4, 3, 0]], "int32")
+INPUTS = {"source": SOURCE, "target": np.array([[2, 8, 9], [2, 4, 0]], "int32")}
 
 
 def test_a_version_1_model_gives_the_same_logits():
@@ -27,6 +35,42 @@ def test_a_version_1_checkpoint_resumes_to_the_same_weights(tmp_path):
     kformer.train(STORED["pairs"], out=run, resume=True, steps=6)
     weights = weights_of(checkpoints.path_of(run, 6))
     np.testing.assert_allclose(weights[:: len(weights) // 20], STORED["weights_at_step_6"], atol=1e-4)
+
+
+def test_an_interrupted_version_1_run_ends_as_that_version_ended_it(tmp_path):
+    """In a process without lanes, whose number decides the dropout masks."""
+    run = shutil.copytree(HERE / "interrupted-v1", tmp_path / "run")
+    code = f"import kformer; kformer.train({STORED['pairs']}, out='run', resume=True)"
+    _, err = python("-c", code, cwd=tmp_path, env={"KFORMER_LANES": "0"})
+    assert "resumed from step 3" in err and "the mean of the last 3 checkpoints" in err
+    weights, expected = weights_of(checkpoints.path_of(run, 8)), json.loads((HERE / "interrupted-v1.json").read_text())
+    np.testing.assert_allclose(weights[:: len(weights) // 20], expected["weights_at_step_8"], atol=1e-4)
+
+
+@pytest.mark.every_backend
+def test_a_version_1_keras_file_gives_the_same_logits_and_trains_on():
+    model = keras.saving.load_model(HERE / "keras-v1/model.keras")
+    assert isinstance(model, kformer.Transformer)
+    np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], FROM_KERAS["logits"], atol=1e-5)
+    model.train_on_batch(INPUTS, LABELS)
+    np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], FROM_KERAS["logits_after_another_step"], atol=1e-4)
+
+
+@pytest.mark.every_backend
+def test_a_version_1_keras_file_of_ones_own_model_gives_the_same_output():
+    model = keras.saving.load_model(HERE / "keras-v1/encoder.keras")
+    encoded = model([tensor(SOURCE), tensor((SOURCE != 0)[:, None, None])])
+    np.testing.assert_allclose(numpy(encoded)[1, 0], FROM_KERAS["encoded"], atol=1e-5)
+
+
+def test_a_version_1_keras_file_that_a_callback_saved_opens_in_a_new_process():
+    code = f"""
+import keras, kformer, numpy as np
+model = keras.saving.load_model({str(HERE / "keras-v1/from-train.keras")!r})
+inputs = {{"source": np.array({SOURCE.tolist()}), "target": np.array({INPUTS["target"].tolist()})}}
+print(model(inputs).numpy()[0, -1, :8].tolist())
+"""
+    np.testing.assert_allclose(json.loads(python("-c", code)[0]), FROM_KERAS["from_train_logits"], atol=1e-5)
 
 
 @pytest.mark.slow

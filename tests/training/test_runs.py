@@ -103,7 +103,7 @@ def test_fine_tuning_starts_from_the_model_and_time_ends_a_run(trained, tmp_path
 def test_a_time_budget_ends_the_decay_on_time_and_a_resumed_run_plans_anew(tmp_path, monkeypatch):
     """By a clock on which a step takes a second, and later two."""
     now, rates = [0.0], []
-    for module in ("training.budget", "training.supervisor", "backend.startup"):
+    for module in ("training.run.time_budget", "training.run.callback", "backend.startup"):
         monkeypatch.setattr(f"kformer.{module}.time", SimpleNamespace(monotonic=lambda: now[0]))
 
     class Clock(keras.callbacks.Callback):
