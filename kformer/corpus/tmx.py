@@ -9,10 +9,8 @@ from itertools import chain, islice
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import ParseError, XMLParser
 
-from kformer.corpus.columns import Columns
-from kformer.corpus.encodings import BAD, bad_bytes
-from kformer.corpus.labels import matches
-from kformer.corpus.lines import MAX_LINE
+from kformer.corpus.columns import Columns, matches
+from kformer.corpus.lines import BAD, MAX_LINE, bad_bytes
 from kformer.corpus.report import Notes, NumberedPair
 from kformer.corpus.tables import SAMPLE
 from kformer.messages import KformerError

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kformer.corpus.lines import read_lines
-from kformer.corpus.opening import read_chunks
+from kformer.corpus.lines import read_chunks, read_lines
 from kformer.messages import KformerError, say
 from kformer.text.cleaning import clean
 from kformer.text.tokenizer import SPACE, Tokenizer
