@@ -39,7 +39,8 @@ def inspect(
         _print_pairs(kept)
     else:
         deque(kept, maxlen=0)
-    typer.echo("\n".join([*report.summary(), "", *report.lengths()]), err=pairs)
+    for line in [*report.summary(), "", *report.lengths()]:  # a file's name may hold a terminal's control codes
+        typer.echo("".join(c if c.isprintable() else repr(c)[1:-1] for c in line), err=pairs)
 
 
 def _print_pairs(pairs: Iterable[tuple[str, str]]) -> None:

@@ -1,16 +1,156 @@
-"""Which two columns of a table hold the source and the target."""
+"""What the names of columns mean, which row is the header, and which two columns hold the source and the target."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-from kformer.corpus.report import quoted
+from kformer.corpus.report import Notes, listed, quoted
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 
-Columns = tuple[str, str]
-"""The user's choice of source and target: names, or numbers from 1."""
+Columns = tuple[str, str]  # the user's choice of source and target: names, or numbers from 1
+Row = tuple[int, list[str]]  # the number of a row's first line, and its cells
 
-_NOT_A_SENTENCE = re.compile(r"[\W\d_]*|[!-~]*\d[!-~]*|https?://\S+")  # a number, a date, an id, an address
+MAX_COLUMNS = 1024  # that are looked at to find the header and the sides
+_MAX_TITLES = 20
+_ROLES = {
+    "source": "source src input original origin quelle quelltext ausgangstext origen 原文",
+    "target": "target tgt trg output translation translated reference ref ziel zieltext übersetzung cible traduction "
+    "destino traducción 译文",
+    "extra": "# id no no. nr nr. num number index idx key uid note notes comment comments score credit attribution "
+    "license url date domain author context status lang language meta",
+}
+_FILLERS = "text texts sentence sentences segment phrase string column side"
+# Codes or names of languages that are more often the first word of a phrase book.
+_WORDS = "am and as be cat he her hi is it male man may more my ne new not one or run si so sun the war yes you"
+_ALIASES = {"cn": "zh", "jp": "ja", "汉语": "zh", "nor": "nb", "norwegian": "nb", "norsk": "nb"}  # customary, not ISO
+_ID = re.compile(r"(?=[!-~]+$).*(\d|_|\w\.\w).*")  # 17, 0.93, s17, menu_open, menu.open
+_NOT_A_SENTENCE = re.compile(rf"[\W\d_]*|{_ID.pattern}|https?://\S+")
+
+
+class Label(NamedTuple):
+    meaning: str = ""  # a role, a language's code, or nothing for ordinary text
+    sure: bool = False  # most short words are some language's code, so `red` is not sure where `eng` is
+
+
+@lru_cache(maxsize=4096)
+def _label(name: str) -> Label:
+    """What a column's name means: `tgt`, `pt-BR`, `yor_Latn`, `English (UK)`, `SentenceID`, `translation.de`."""
+    if len(name) > 40:
+        return Label()
+    if (whole := _word_label(name)).meaning:
+        return whole
+    if tag := re.fullmatch(r"(\w{2,3})(?:[-_](?:[a-zA-Z]{2}|\d{3}|[A-Z][a-z]{3}(?<!Text)|latn|cyrl|han[st]))+", name):
+        language = _word_label(tag[1].lower())
+        if language.meaning not in ("", *_ROLES):
+            return Label(language.meaning, language.sure or "_" in name)
+    words = re.split(r"[ _:/-]+|\.(?=\w)|(?<=[a-z])(?=[A-Z])", re.sub(r"(?<=\w) ?\(.*\)$", "", name))
+    labels = [_word_label(word) for word in map(str.casefold, words) if word and word not in _FILLERS.split()]
+    if not labels or not all(label.sure if " " in name else label.meaning for label in labels):
+        return Label()
+    if words[0].lower() == "translation":  # Hugging Face's `translation.en` is not a target
+        return labels[-1]
+    return next((label for role in ("extra", "source", "target") for label in labels if label[0] == role), labels[0])
+
+
+def _word_label(word: str) -> Label:
+    import langcodes
+
+    folded = word.casefold()
+    for role, words in _ROLES.items():
+        if folded in words.split():
+            return Label(role, True)
+    is_code = re.fullmatch("[a-z]{2,3}", folded) and (folded in _ALIASES or langcodes.tag_is_valid(folded))
+    tag = folded if is_code else _language_names().get(folded.replace("-", " "), [b""])[0].decode()
+    if not (tag := _ALIASES.get(folded, tag)) or not (code := langcodes.get(tag).prefer_macrolanguage().language):
+        return Label()
+    if is_code and len(word) == 2 and not word.istitle():
+        return Label(code, True)
+    least_speakers = 5_000_000 if is_code and word.istitle() else 1  # `De` is German, and `Ne` a word
+    return Label(code, langcodes.get(code).speaking_population() >= least_speakers and folded not in _WORDS.split())
+
+
+@cache
+def _language_names() -> Any:
+    """The table of `langcodes.find`, which itself also accepts any text that only begins with a name."""
+    from language_data.names import load_trie
+    from language_data.util import data_filename
+
+    return load_trie(data_filename("trie/und/name_to_language.marisa"))
+
+
+def is_header(cells: Sequence[str], below: Sequence[list[str]] = ()) -> bool:
+    """Whether two cells name different things. `English, German` does; `English, Englisch` is a pair."""
+    labels = {cell: label for cell in cells[:MAX_COLUMNS] if (label := _label(cell)).meaning}
+    sure = {cell.casefold(): label.meaning for cell, label in labels.items() if label.sure}
+    variants = [cell for cell in sure if re.search(r"^\w{2,3}[-_]|\)$", cell)]  # pt-BR beside pt-PT
+    if len(set(sure.values())) > 1 or len(variants) > 1:
+        return True
+    languages = [cell for cell, label in labels.items() if label.meaning not in _ROLES]
+    if len({labels[cell].meaning for cell in languages}) < 2:
+        return False
+    if (first := labels[languages[0]]).sure and (first.meaning == "en" or len(languages[0]) > 3):
+        return True  # `en, bzd` and `French, Fon`
+    # Two rare codes are a header above sentences, and a pair at the top of a word list: `red, rot`.
+    are_words = [cell.isalpha() and not cell.istitle() for row in below for cell in row if cell]
+    wordy = any(cell.istitle() or cell.casefold() in _WORDS.split() for cell in languages)
+    return not wordy and sum(are_words) < len(are_words) / 2
+
+
+def names_two_sides(source: str, target: str) -> bool:
+    """Whether the first lines of two aligned files are a header. `Reference, Quelle` is a pair."""
+    meanings = _label(source).meaning, _label(target).meaning
+    return meanings == ("source", "target") or (_ROLES.keys().isdisjoint(meanings) and is_header((source, target)))
+
+
+def find_header(sample: Sequence[Row], columns: Columns | None) -> int | None:
+    """The place of the header in `sample`, which has no empty rows. Only titles may stand above it."""
+    widest, rows = 0, [cells[:MAX_COLUMNS] for _, cells in sample]
+    for place, cells in enumerate(rows[: _MAX_TITLES + 1]):
+        width = sum(map(bool, cells))
+        # Rows as wide as the header are pairs, unless an empty row sets them apart, as in "Date:, 1 May".
+        set_apart = place <= 5 and sample[place][0] > sample[place - 1][0] + 1
+        if width > 1 and (width > widest or set_apart) and _names_columns(cells, rows[place + 1 :], columns):
+            return place
+        widest = max(widest, width)
+    return None
+
+
+def _names_columns(cells: list[str], below: list[list[str]], columns: Columns | None) -> bool:
+    if columns and not all(map(str.isdigit, columns)):
+        return all(wanted.isdigit() or matches(wanted, cells) for wanted in columns) or is_header(cells, below)
+    if not below or below[0] == cells:
+        return is_header(cells)
+    # Whatever the names mean, a name above ids is a header: `S/N` or `Unnamed: 0`, or pandas's blank above 0.
+    for place, (top, under, values) in enumerate(zip(cells, below[0], values_by_column(below), strict=False)):
+        if under.isdigit() and _label(top).meaning == "extra" and len(cells) > 2 and all(cells):
+            return True
+        is_name = re.search(r"[^\W\d]{2}|^\D+$" if under.isdigit() else r"^\D+$", top) or (not top and under == "0")
+        are_ids = place == 0 and len(cells) > 2 and len(values) > 1 and all(map(_ID.fullmatch, values))
+        if under and is_name and (_is_serial(values) or (are_ids and not _ID.fullmatch(top))):
+            return True
+    # A label that the next row repeats is a value, as in "en, de, Hello, Hallo".
+    return is_header([cell for i, cell in enumerate(cells) if below[0][i : i + 1] != [cell]], below)
+
+
+def _is_serial(values: Sequence[str]) -> bool:
+    """Whether at least half of the values count up by one: `7, 8, 9, 12`, `s01, s02` or `1, 2, Total`."""
+    found = [re.fullmatch(r"[A-Za-z#_.-]{0,20}(\d{1,18})\.?", value) for value in values]
+    numbers = [int(number[1]) for number in found if number]
+    steps = sum(after - before == 1 for before, after in pairwise(numbers))
+    return values in (["0"], ["1"]) or (steps > 0 and 2 * steps >= len(values) - 1 and found[0] is not None)
+
+
+def values_by_column(rows: Sequence[list[str]]) -> list[list[str]]:
+    """The cells of each column that are not empty."""
+    values: list[list[str]] = [[] for _ in range(max(map(len, rows), default=0))]
+    for row in rows:
+        for column, cell in zip(values, row, strict=False):
+            if cell:
+                column.append(cell)
+    return values
 
 
 def parse_columns(columns: str | Sequence[str] | None) -> Columns | None:
@@ -23,135 +163,68 @@ def parse_columns(columns: str | Sequence[str] | None) -> Columns | None:
     return names[0], names[1]
 
 
-def find_columns(columns: Columns, names: Sequence[str], where: str) -> tuple[int, int]:
-    """The places of the user's columns among `names`, which are empty where a table has no header."""
-    places = []
-    for wanted in columns:
-        if re.fullmatch(r"[0-9]{1,6}", wanted) and 1 <= int(wanted) <= len(names):
-            found = [int(wanted) - 1]
-        else:
-            found = matches(wanted, names)
-        if len(found) != 1:
-            raise KformerError(
-                f"{where} has {'more than one' if found else 'no'} column {quoted(wanted)}; "
-                f"give --columns two of {listed(names, range(len(names)))}."
-            )
-        places += found
-    if places[0] == places[1]:
-        raise KformerError(f"{where}: {columns[0]} and {columns[1]} are one column; give --columns two.")
-    return places[0], places[1]
-
-
-def guess_columns(names: Sequence[str], sample: Sequence[Sequence[str]], where: str) -> tuple[int, int]:
-    """The columns that their names point to, or else those that hold sentences."""
-    meanings = [meaning(name) for name in names]
-    if meanings.count(SOURCE) == meanings.count(TARGET) == 1:
-        return meanings.index(SOURCE), meanings.index(TARGET)
-    places = [i for i, found in enumerate(meanings) if found not in (None, SOURCE, TARGET, OTHER)]
-    if len(places) < 2:
-        values = [[row[i] for row in sample if i < len(row) and row[i]] for i in range(len(names))]
-        places = [i for i, name in enumerate(names) if name or values[i]]
-        places = _narrowed(places, [i for i in places if not all(map(_NOT_A_SENTENCE.fullmatch, values[i]))])
-        places = _narrowed(places, [i for i in places if meanings[i] != OTHER])
-        places = _narrowed(places, [i for i in places if len(values[i]) == 1 or len(set(values[i])) > 1])
-    if len(places) < 2:
-        raise one_column(where)
-    if len(places) > 2 and any(names):
-        raise KformerError(f"{where} has more than two columns of text; give --columns two of {listed(names, places)}.")
-    first, second = places[:2]
-    rank: dict[str | None, int] = {SOURCE: -1, TARGET: 1}  # one name may still give the direction
-    return (second, first) if rank.get(meanings[first], 0) > rank.get(meanings[second], 0) else (first, second)
-
-
-def describe_choice(names: Sequence[str], places: tuple[int, int], ignored: Sequence[int]) -> str:
-    choice = f"source is column {listed(names, places[:1])}, target is column {listed(names, places[1:])}"
-    return choice + (f"; ignored column{'s' * (len(ignored) > 1)} {listed(names, ignored)}" if ignored else "")
-
-
-def listed(names: Sequence[str], places: Sequence[int]) -> str:
-    shown = [f"{i + 1} ({quoted(names[i])})" if names[i] else str(i + 1) for i in places[:12]]
-    return ", ".join(shown) + (", ..." if len(places) > 12 else "")
-
-
-def one_column(where: str) -> KformerError:
-    return KformerError(
-        f"{where} does not hold two columns of text; add the file with the other language, "
-        "or put a tab between each sentence and its translation."
-    )
-
-
-def _narrowed(places: list[int], better: list[int]) -> list[int]:
-    return better if len(better) >= 2 else places
-
-
-SOURCE, TARGET, OTHER = "source", "target", "other"
-
-# Each group is a meaning, and then the other words for it.
-_GROUPS = """
-source src input original origin quelle quelltext ausgangstext origen 原文;
-target tgt trg output translation translated reference ref ziel zieltext übersetzung cible traduction destino
-    traducción 译文;
-other id no nr num number index idx key uid note notes comment comments score credit attribution license url
-    date domain author context status lang language;
-ar ara arb arabic العربية; bg bul bulgarian; bn ben bengali; ca cat catalan; cs ces cze czech čeština;
-cy cym welsh; da dan danish dansk; de deu ger german deutsch allemand alemán; el ell greek ελληνικά;
-en eng english englisch anglais inglés 英语 英文; es spa spanish español spanisch espagnol; et est estonian;
-eu eus basque; fa fas pes persian farsi; fi fin finnish suomi; ga gle irish; he heb hebrew; hi hin hindi;
-fr fra fre french français französisch francés; hr hrv croatian; hu hun hungarian magyar; ind indonesian;
-is isl icelandic; it ita italian italiano italienisch; ja jp jpn japanese 日本語; ko kor korean 한국어;
-lt lit lithuanian; lv lav latvian; ms msa malay; nb nob nor norwegian norsk; nl nld dutch nederlands;
-pl pol polish polski; pt por portuguese português; ro ron romanian română; ru rus russian русский;
-sk slk slovak; sl slv slovenian slovene; sr srp serbian; sv swe swedish svenska; sw swa swahili; ta tam tamil;
-te tel telugu; th tha thai; tl tgl tagalog filipino; tr tur turkish türkçe; uk ukr ukrainian українська;
-ur urd urdu; vi vie vietnamese; zh cn zho chi cmn chinese mandarin 中文 汉语
-"""
-_MEANINGS = {word: group.split()[0] for group in _GROUPS.split(";") for word in group.split()}
-_MORE_CODES = """
-af am as az be bo br bs eo fo fy gd gl gu ha ht hy ig jv ka kk km kn ku ky la lb ln lo mg mi mk ml mn mr mt my
-ne nn ny oc om or pa ps qu rw sd si sn so sq st su tg ti tk tn tt ug uz wo xh yi yo zu
-"""
-_FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "string", "column", "side"}
-_TAG = re.compile(r"([a-z]{2,3})(?:[-_](?:[a-z]{2}|\d{3}|latn|cyrl|arab|deva|han[st]|jpan|hang))+")
-
-
-def meaning(name: str) -> str | None:
-    """`SOURCE`, `TARGET`, `OTHER` (an id, a note) or a language's code; None for ordinary text."""
-    folded = name.casefold()
-    if len(name) > 40 or name in ("He", "Hi", "It", "Is", "Cat"):  # words, as a phrase book writes them
-        return None
-    if folded in ("#", "no.", "nr."):
-        return OTHER
-    if folded in _MORE_CODES.split():
-        return None if name.istitle() else folded
-    if (tag := _TAG.fullmatch(folded)) and _MEANINGS.get(tag[1]) not in (SOURCE, TARGET, OTHER):
-        return meaning(tag[1]) or (tag[1] if "_" in name else None)
-    words = re.split(r"[ _:/-]+|\.(?=\w)", re.sub(r"(?<=\w) ?\(.*\)$", "", folded))
-    found = [_MEANINGS.get(word) for word in words if word and word not in _FILLERS]
-    if not found or None in found:
-        return None
-    if words[0] == "translation" and len(found) > 1:  # Hugging Face's `translation.en` is not a target
-        return found[-1]
-    return next((role for role in (OTHER, SOURCE, TARGET) if role in found), found[0])
-
-
-def is_header(cells: Iterable[str]) -> bool:
-    """Whether two cells name different things. `English, German` does; `English, Englisch` is a pair."""
-    named = {cell.casefold(): found for cell in cells if (found := meaning(cell))}
-    tags = [cell for cell in named if _TAG.fullmatch(cell) or cell.endswith(")")]  # pt-BR beside pt-PT
-    return len(set(named.values())) > 1 or len(tags) > 1
-
-
 def matches(wanted: str, names: Sequence[str]) -> list[int]:
     """The places of `wanted` in any letter case, or else of its language: `en` finds `English` and `en-GB`."""
-    wanted = _fold(wanted)
-    folded = [_fold(name) for name in names]
-    language = _MEANINGS.get(wanted, OTHER)
+    wanted, *folded = (name.strip().casefold().replace("_", "-") for name in (wanted, *names))
+    meaning = _label(wanted).meaning if wanted.isalpha() else ""
     return (
         [i for i, name in enumerate(folded) if name == wanted]
         or [i for i, name in enumerate(folded) if name.startswith(f"{wanted}-") or name.endswith(f".{wanted}")]
-        or [i for i, name in enumerate(names) if language != OTHER and meaning(name) == language]
+        or [i for i, name in enumerate(names) if meaning not in ("", "extra") and _label(name).meaning == meaning]
     )
 
 
-def _fold(name: str) -> str:
-    return name.strip().casefold().replace("_", "-")
+def choose_columns(
+    names: list[str], values: list[list[str]], columns: Columns | None, line: int, notes: Notes
+) -> tuple[int, int]:
+    """The places of the source and the target. `names` are empty without a header, and `values` are a sample."""
+    titles = [f"{i} ({quoted(name)})" if name else str(i) for i, name in enumerate(names, 1)]
+    if sum(bool(name or column) for name, column in zip(names, values, strict=False)) < 2:
+        advice = "add the file with the other language, or put a tab between each sentence and its translation"
+        raise notes.error(line, f"does not hold two columns of text; {advice}")
+    places = [] if columns else _guess_columns(names[:MAX_COLUMNS], values, line, notes)
+    for wanted in columns or ():
+        is_number = re.fullmatch(r"[0-9]{1,6}", wanted) and 1 <= int(wanted) <= len(names)
+        places += (found := [int(wanted) - 1] if is_number else matches(wanted, names))
+        if len(found) != 1:
+            problem = f"has {'more than one' if found else 'no'} column {quoted(wanted)}"
+            raise notes.error(line, f"{problem}; give --columns two of {listed(titles)}")
+    if len(places) > 2 and any(names):
+        choices = listed([titles[i] for i in places])
+        raise notes.error(line, f"has more than two columns of text; give --columns two of {choices}")
+    source, target = places[:2]
+    if source == target:
+        raise notes.error(line, f"has names that are one column, {titles[source]}; give --columns two")
+    ignored = [title for i, title in enumerate(titles) if (names[i] or values[i]) and i not in (source, target)]
+    if any(names) or ignored:
+        rest = f"; ignored column{'s' * (len(ignored) > 1)} {listed(ignored)}" if ignored else ""
+        notes.remark(f"source is column {titles[source]}, target is column {titles[target]}{rest}")
+    return source, target
+
+
+def _guess_columns(names: list[str], values: list[list[str]], line: int, notes: Notes) -> list[int]:
+    """The columns that their names point to, or else those that hold sentences, the likely source first."""
+    labels = [_label(name) for name in names]
+    meanings = [label.meaning for label in labels]
+    places = [i for i, name in enumerate(names) if name or values[i]]
+    # Numbers may be a side, as in `1, eins`, where the header says so or there are too few to call them serial.
+    is_named = len(places) == 2 and all(meanings[i] not in ("", "extra") for i in places)
+    if not is_named and (len(places) > 2 or any(names) or max(map(len, values)) > 2):
+        places = [i for i in places if not _is_serial(values[i])]
+    if len(places) < 2:
+        raise notes.error(line, "has serial numbers where a side should be; add the side, or choose with --columns")
+    sources, targets = ([i for i in places if meanings[i] == role] for role in ("source", "target"))
+    if len(sources) == len(targets) == 1:
+        return sources + targets
+    languages = {i for i in places if meanings[i] not in ("", *_ROLES)}
+    if len(sure := [i for i in places if i in languages and labels[i].sure]) >= 2:
+        return sure
+    for better in (
+        {i for i in places if not all(map(_NOT_A_SENTENCE.fullmatch, values[i]))},
+        {i for i in places if meanings[i] != "extra"},
+        {i for i in places if len(values[i]) == 1 or len(set(values[i])) > 1},
+        languages,
+    ):
+        if len(narrowed := [i for i in places if i in better]) >= 2:
+            places = narrowed
+    return sorted(places, key=lambda i: {"source": -1, "target": 1}.get(meanings[i], 0))  # one name may say which

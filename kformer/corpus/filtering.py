@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
+
+import numpy as np
 
 from kformer.config import DataConfig
 from kformer.corpus.reader import Corpus, Pair
@@ -41,8 +42,9 @@ class Report:
         """A table of the kept sentences' lengths."""
         lines = [f"{'UTF-8 bytes':<11}" + "".join(f"{h:>8}" for h in ("min", "median", "mean", "95%", "max"))]
         for side, sizes in (("source", self.source_bytes), ("target", self.target_bytes)):
-            mean = sum(size * count for size, count in sizes.items()) / self.kept
-            figures = min(sizes), _quantile(sizes, 0.5), f"{mean:.1f}", _quantile(sizes, 0.95), max(sizes)
+            lengths, counts = list(sizes), list(sizes.values())
+            median, high = np.quantile(lengths, [0.5, 0.95], weights=counts, method="inverted_cdf")
+            figures = min(sizes), median, f"{np.average(lengths, weights=counts):.1f}", high, max(sizes)
             lines.append(f"{side:<11}" + "".join(f"{figure:>8}" for figure in figures))
         return lines
 
@@ -69,11 +71,5 @@ def keep_pairs(corpus: Corpus, limits: DataConfig, report: Report) -> Iterator[P
     if not report.kept:
         raise KformerError(
             f"No pair in {corpus.name} is fit to train on ({'; '.join(report.reasons())}); "
-            "mend the corpus, or raise the limit with --set."
+            "correct the corpus, or raise the limit with --set."
         )
-
-
-def _quantile(sizes: Counter[int], share: float) -> int:
-    ordered, wanted = sorted(sizes), share * sizes.total()
-    so_far = accumulate(sizes[size] for size in ordered)
-    return next(size for size, count in zip(ordered, so_far, strict=True) if count >= wanted)

@@ -1,10 +1,12 @@
 """The record of what was decided, skipped or dropped while a corpus was read."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-NumberedPair = tuple[int, str, str]
-"""What every reader gives: the number of a line, and its source and target, both cleaned."""
+from kformer.messages import KformerError
 
+NumberedPair = tuple[int, str, str]  # what every reader gives: a line's number, and its cleaned source and target
 _SHOWN = 5
 
 
@@ -27,18 +29,22 @@ class Tally:
 
 
 class Notes:
-    """A reader's remarks, in memory that does not grow with the corpus."""
+    """A reader's remarks on the corpus `name`, in memory that does not grow with it."""
 
-    def __init__(self, unit: str = "line") -> None:
-        self.unit = unit  # what the numbers count: lines, a sheet's rows or an iterable's items
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.unit = "line"  # what the numbers count: lines, a sheet's rows or an iterable's items
         self._remarks: list[str] = []
-        self._tallies: dict[str, Tally] = {}
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
 
     def remark(self, text: str) -> None:
         self._remarks.append(text)
 
     def count(self, what: str, line: int) -> None:
-        self._tallies.setdefault(what, Tally()).add(line)
+        self._tallies[what].add(line)
+
+    def error(self, line: int, problem: str) -> KformerError:
+        return KformerError(f"{self.name}, {self.unit} {line} {problem}.")
 
     def lines(self) -> list[str]:
         return self._remarks + [f"{what}: {tally.describe(self.unit)}" for what, tally in self._tallies.items()]
@@ -47,3 +53,7 @@ class Notes:
 def quoted(text: str) -> str:
     """A piece of the user's text, short enough and safe for a one-line message."""
     return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listed(items: Sequence[str]) -> str:
+    return ", ".join(items[:12]) + (", ..." if len(items) > 12 else "")

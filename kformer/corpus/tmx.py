@@ -2,180 +2,179 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import chain, islice
+from functools import lru_cache, partial
+from itertools import chain
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, TreeBuilder
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import ParseError, XMLParser
 
 from kformer.corpus.columns import Columns, matches
-from kformer.corpus.lines import BAD, MAX_LINE, bad_bytes
-from kformer.corpus.report import Notes, NumberedPair
-from kformer.corpus.tables import SAMPLE
+from kformer.corpus.lines import MAX_LINE, take_sample
+from kformer.corpus.report import Notes, NumberedPair, listed
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original document's markup, not words
-_MAX_DEPTH = 100
+_BREAKS = (
+    r"(?:br|cr|[lpc]b|tab|(?:line|page|column|soft)?[-_ ]?break|newline|par|line|page|cell|p|div|li|t[dhr]|h[1-6])"
+)
+# A code that parts words, by its type or by its markup: `lb`, `x-tab`, `<br/>`, `<w:tab/>`, `\line`, `\n`, `&nbsp;`.
+_BREAK = re.compile(
+    rf'(?:</?(?:\w+:)?|\\|\btype=(?:x-)?){_BREAKS}\b|\\[nrt]\b|\{{(?:br|tab)}}|&(?:nbsp|#1?[039]|#x[9ad]);|val="\s"',
+    re.IGNORECASE,
+)
+# A placeholder that does not say what it stands for is most often a break, where a script has spaces at all.
+_UNKNOWN = "\0"
+_BETWEEN_WORDS = re.compile(r"(?<=[\w.,:;!?])\0+(?=\w)(?![\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff])")
+# Control characters that XML forbids, raw or as references. Word's are hyphens: 30 is non-breaking, 31 optional.
+_FORBIDDEN = re.compile(r"(?i)[\x01-\x08\x0b\x0c\x0e-\x1f]|&#(?:x0{0,4}(1?[\da-f])|0{0,4}([12]?\d|3[01]));")
+_REPLACEMENTS = {30: "-", 31: ""}
+_MAX_DEPTH, _MAX_NAME = 100, 1000
 
 
-@dataclass
-class _Unit:
+class _Unit(NamedTuple):
     line: int
     source_language: str
-    languages: list[str] = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)
+    languages: tuple[str, ...]
+    segments: list[tuple[str, bool]]  # each language's text, and whether it lost inline codes
 
 
-def declared_encoding(head: bytes) -> str | None:
-    found = re.match(rb"""\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.-]+)""", head)
-    # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
-    return found[1].decode() if found and not found[1].lower().startswith(b"utf") else None
-
-
-def read_tmx(text: Iterator[str], name: str, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
-    units = _units(text, name)
-    sample = list(islice(units, SAMPLE))
-    if not sample:
+def read_tmx(text: Iterator[str], columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
+    units = _Parser(notes).parse(text)
+    if not (sample := take_sample(units)):
         return
-    wanted = columns or _guess_languages(sample, name)
+    tags = list(dict.fromkeys(language for unit in sample for language in unit.languages))
+    wanted = columns or _guess_languages(tags, sample[0], notes)
     notes.remark(f"source is language {wanted[0]}, target is language {wanted[1]}")
-    found = False
+    places, found = lru_cache(maxsize=32)(partial(_places, wanted)), False
     for unit in chain(sample, units):
-        sources, targets = _places(wanted, tuple(unit.languages))
+        sources, targets = places(unit.languages)
         if not (sources and targets):
             notes.count(f"skipped, unit without {wanted[bool(sources)]}", unit.line)
             continue
-        if len({unit.languages[i] for i in sources + targets}) > 2:
-            raise KformerError(
-                f"{name}, line {unit.line} has several variants of a language ({', '.join(unit.languages)}); "
-                "give --columns the full tags of two."
-            )
-        if len(unit.texts) > 2:
+        if len({unit.languages[i] for i in sources | targets}) > 2:
+            problem = f"has several variants of a language ({listed(unit.languages)})"
+            raise notes.error(unit.line, f"{problem}; give --columns the full tags of two")
+        if len(unit.segments) > 2:
             notes.count("ignored further languages or translations in a unit", unit.line)
+        (source, source_lost), (target, target_lost) = unit.segments[min(sources)], unit.segments[min(targets)]
+        if source_lost or target_lost:
+            notes.count("kept, unit that lost inline codes", unit.line)
         found = True
-        yield unit.line, clean(unit.texts[sources[0]]), clean(unit.texts[targets[0]])
+        yield unit.line, source, target
     if not found:
-        raise KformerError(
-            f"No unit in {name} has both {wanted[0]} and {wanted[1]}; "
-            f"give --columns two of its languages ({', '.join(_languages(sample))})."
-        )
+        problem = f"and those below have no unit with both {wanted[0]} and {wanted[1]}"
+        raise notes.error(sample[0].line, f"{problem}; give --columns two of the languages ({listed(tags)})")
 
 
-@lru_cache(maxsize=256)
-def _places(wanted: Columns, languages: tuple[str, ...]) -> tuple[list[int], list[int]]:
+def _places(wanted: Columns, languages: tuple[str, ...]) -> tuple[set[int], set[int]]:
     """Where a unit has the source and the target. With `pt,pt-BR`, pt-BR is not also the source."""
-    sources, targets = matches(wanted[0], languages), matches(wanted[1], languages)
-    if len(wanted[0]) > len(wanted[1]):
-        return sources, [i for i in targets if i not in sources]
-    return [i for i in sources if i not in targets], targets
+    sources, targets = set(matches(wanted[0], languages)), set(matches(wanted[1], languages))
+    return (sources, targets - sources) if len(wanted[0]) > len(wanted[1]) else (sources - targets, targets)
 
 
-def _languages(sample: list[_Unit]) -> list[str]:
-    return list(dict.fromkeys(language for unit in sample for language in unit.languages))
-
-
-def _guess_languages(sample: list[_Unit], name: str) -> Columns:
+def _guess_languages(tags: list[str], unit: _Unit, notes: Notes) -> Columns:
     """The two languages of a bilingual memory, the one that it calls its source first."""
-    tags = _languages(sample)
     languages = list(dict.fromkeys(tag.partition("-")[0] for tag in tags))
-    if len(languages) == 1:
-        languages = tags
-    if len(languages) != 2:
-        raise KformerError(
-            f"{name}, line {sample[0].line}: the units are not in two languages ({', '.join(tags)}); "
-            "name the source and the target with --columns."
-        )
+    if len(languages := tags if len(languages) == 1 else languages) != 2:
+        problem = f"starts units that are not in two languages ({listed(tags)})"
+        raise notes.error(unit.line, f"{problem}; name the source and the target with --columns")
     first, second = languages
-    declared = sample[0].source_language
-    return (second, first) if declared != first and matches(second, [declared]) else (first, second)
+    is_reversed = unit.source_language != first and matches(second, [unit.source_language])
+    return (second, first) if is_reversed else (first, second)
 
 
-def _units(text: Iterator[str], name: str) -> Iterator[_Unit]:
-    builder = _Builder(name)
-    line, waiting = 1, 0  # characters since the last unit ended, which the parser may be holding
-    try:
-        for piece in text:
-            if BAD in piece:
-                raise bad_bytes(name, line + piece.count("\n", 0, piece.index(BAD)))
-            line += piece.count("\n")
-            builder.feed(piece)
-            waiting = 0 if builder.units else waiting + len(piece)
-            if waiting > MAX_LINE:
-                raise KformerError(
-                    f"{name}, line {line}: no unit ends within {MAX_LINE:,} characters; split or remove it."
-                )
-            yield from builder.take()
-        builder.parser.close()
-    except ParseError as error:
-        raise KformerError(
-            f"{name}, line {error.position[0] + builder.blank_lines} is not well-formed XML "
-            f"({str(error).partition(':')[0]}); mend it, or export the memory again."
-        ) from None
-    except DefusedXmlException:
-        raise KformerError(
-            f"{name}, line {builder.line()} declares an XML entity, which kformer does not expand; "
-            "write its text out and remove the declaration."
-        ) from None
-    yield from builder.take()
+def _allowed(found: re.Match[str]) -> str:
+    code = int(found[1], 16) if found[1] else int(found[2]) if found[2] else ord(found[0])
+    return _REPLACEMENTS.get(code, " ")
 
 
-class _Builder:
-    """Collects units from the parser's events, and so builds no tree that would grow with the file."""
+def _segment(variant: Element) -> tuple[str, bool]:
+    text = "".join(word for segment in variant.findall("seg") for word in _words(segment))
+    lost_codes = any(element.tag in _CODES for element in variant.iter())
+    return clean(_BETWEEN_WORDS.sub(" ", text).replace(_UNKNOWN, "")), lost_codes
 
-    def __init__(self, name: str) -> None:
-        self.parser = XMLParser(target=self)  # refuses entities, and never fetches a DTD
-        self._expat = self.parser.parser
-        self.units: list[_Unit] = []
-        self.blank_lines = 0
-        self._name = name
-        self._begun = False
-        self._open: list[str] = []
-        self._unit = _Unit(0, "")
-        self._source_language = self._language = ""
-        self._words: list[str] = []
 
-    def feed(self, piece: str) -> None:
-        if not self._begun:  # XML allows nothing before its declaration, not even a blank line
-            rest = piece.lstrip()
-            self.blank_lines += piece.count("\n", 0, len(piece) - len(rest))
-            self._begun, piece = bool(rest), rest
-        self.parser.feed(piece)
+def _words(element: Element) -> Iterator[str]:
+    """The text of a segment, with a space for each code that parts words, and nothing for other codes."""
+    yield element.text or ""
+    for child in element:
+        markup = "".join(child.itertext()) if child.tag in _CODES else ""
+        if markup.isspace() or _BREAK.search(f"type={child.get('type', child.get('ctype', child.tag))} {markup}"):
+            yield " "
+        elif child.tag == "ph" and not markup:
+            yield _UNKNOWN
+        if child.tag not in _CODES:
+            yield from _words(child)
+        yield child.tail or ""
 
-    def take(self) -> list[_Unit]:
-        units, self.units = self.units, []
-        return units
 
-    def line(self) -> int:
-        return self._expat.CurrentLineNumber + self.blank_lines
+class _Parser:
+    """Builds a tree for one unit at a time, since a whole tree would grow with the file."""
+
+    def __init__(self, notes: Notes) -> None:
+        self._xml = XMLParser(target=self)  # refuses entities, and never fetches a DTD
+        self._expat = self._xml.parser
+        self._expat.specified_attributes = True  # a DTD's long default would be copied into each element
+        self._notes, self._source_language = notes, ""
+        self._blank_lines = self._depth = self._unit_line = 0
+        self._tree: TreeBuilder | None = None
+        self._units: list[_Unit] = []
+
+    def parse(self, text: Iterator[str]) -> Iterator[_Unit]:
+        waiting, held, begun = 0, "", False  # `waiting` counts the characters since the last unit ended
+        try:
+            for piece in text:
+                if not begun:  # XML allows nothing before its declaration, not even a blank line
+                    self._blank_lines += piece.count("\n") - piece.lstrip().count("\n")
+                    begun = bool(piece := piece.lstrip())
+                piece = held + piece
+                cut = piece.rfind("&", -10)  # a character reference may go on in the next piece
+                piece, held = (piece, "") if cut < 0 else (piece[:cut], piece[cut:])
+                self._xml.feed(_FORBIDDEN.sub(_allowed, piece))
+                if (waiting := 0 if self._units else waiting + len(piece)) > MAX_LINE:
+                    raise self._error(f"is where no unit ends within {MAX_LINE:,} characters; split or remove it")
+                yield from self._units
+                self._units.clear()
+            self._xml.feed(held)
+            self._xml.close()
+        except ParseError as error:
+            raise self._error(f"is not well-formed XML ({str(error).partition(':')[0]}); export it again") from None
+        except DefusedXmlException:
+            raise self._error("declares an XML entity, which is not expanded; write its text out") from None
+        yield from self._units
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self._depth += 1
+        if self._depth > _MAX_DEPTH or max(map(len, [tag, *attributes])) > _MAX_NAME:
+            raise self._error("nests too deeply or has too long a name; export the memory again")
         tag = _local(tag)
-        if not self._open and tag != "tmx":
-            raise KformerError(f"{self._name} is XML but not TMX (it opens with <{tag}>); export it as TMX.")
-        if len(self._open) > _MAX_DEPTH:
-            raise KformerError(f"{self._name}, line {self.line()} nests too deeply; close its elements.")
-        self._open.append(tag)
-        codes = {_local(key): value.strip().lower().replace("_", "-") for key, value in attributes.items()}
+        values = {_local(key): clean(value[:40]).lower().replace("_", "-") for key, value in attributes.items()}
+        if self._depth == 1 and tag != "tmx":
+            raise self._error(f"is XML but not TMX (it opens with <{tag}>); export it as TMX")
         if tag == "header":
-            self._source_language = codes.get("srclang", "")
-        elif tag == "tu":
-            self._unit = _Unit(self.line(), codes.get("srclang", self._source_language))
-        elif tag == "tuv":
-            self._language, self._words = codes.get("lang", ""), []
+            self._source_language = values.get("srclang", "")
+        if tag == "tu":
+            self._tree, self._unit_line = TreeBuilder(), self._expat.CurrentLineNumber + self._blank_lines
+        if self._tree:
+            self._tree.start(tag, values)
 
     def data(self, text: str) -> None:
-        if "seg" in self._open and _CODES.isdisjoint(self._open):
-            self._words.append(text)
+        if self._tree:
+            self._tree.data(text)
 
-    def end(self, _: str) -> None:
-        tag = self._open.pop()
-        if tag == "tuv" and self._language:
-            self._unit.languages.append(self._language)
-            self._unit.texts.append("".join(self._words))
-        elif tag == "tu":
-            self.units.append(self._unit)
+    def end(self, tag: str) -> None:
+        self._depth -= 1
+        if self._tree and (unit := self._tree.end(_local(tag))).tag == "tu":
+            variants = [variant for variant in unit.findall("tuv") if variant.get("lang")]
+            languages, segments = tuple(v.attrib["lang"] for v in variants), list(map(_segment, variants))
+            self._units.append(_Unit(self._unit_line, unit.get("srclang", self._source_language), languages, segments))
+            self._tree = None
+
+    def _error(self, problem: str) -> KformerError:
+        return self._notes.error(self._expat.CurrentLineNumber + self._blank_lines, problem)
 
 
 def _local(name: str) -> str:

@@ -10,74 +10,78 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from typing import IO, Any
 
-from kformer.corpus.columns import Columns
-from kformer.corpus.report import Notes, NumberedPair, quoted
-from kformer.corpus.tables import SAMPLE, Cells, find_header, read_table
+from kformer.corpus.columns import MAX_COLUMNS, Columns, Row, find_header
+from kformer.corpus.lines import CHUNK, MAX_LINE, SAMPLE, take_sample
+from kformer.corpus.report import Notes, NumberedPair, listed, quoted
+from kformer.corpus.tables import read_table
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 
-MAX_UNPACKED = 1 << 30
-"""The most bytes that a workbook may unpack to. Its strings, unlike its rows, are held in memory."""
-
+MAX_UNPACKED = 1 << 30  # bytes; a workbook's strings, unlike its rows, are held in memory
 _MAX_ROWS = 1 << 20  # Excel's own limit
+_CONTROL = re.compile("_x00[01][0-9A-F]_")  # Excel's spelling of CR and other control characters
 
 
-def read_workbook(chunks: Iterator[bytes], name: str, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
+def read_workbook(chunks: Iterator[bytes], columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
     notes.unit = "row"
     with tempfile.TemporaryFile() as file:  # a zip is read from its end, which a pipe or gz does not allow
-        file.writelines(chunks)
-        with closing(_open(file, name)) as book:
-            sheets = book.worksheets
-            if not sheets:
+        file.writelines(islice(chunks, MAX_UNPACKED // CHUNK + 1))
+        with closing(_open(file, notes.name)) as book:
+            if not book.worksheets:
                 return
-            sheet = max(sheets, key=lambda sheet: _promise(sheet, name, columns))
-            if others := [quoted(other.title) for other in sheets if other is not sheet]:
-                notes.remark(f"read the sheet {quoted(sheet.title)}; ignored {', '.join(others)}")
-            yield from read_table(_rows(sheet, name), name, columns, notes, grid=True)
+            sheet = max(book.worksheets, key=lambda sheet: _promise(sheet, columns, notes))
+            if others := [quoted(other.title) for other in book.worksheets if other is not sheet]:
+                notes.remark(f"read the sheet {quoted(sheet.title)}; ignored {listed(others)}")
+            # openpyxl pads each row to its last cell, even in column XFD. Read to column Z, or as the top rows need.
+            width = max([26, *(i for _, cells in _top(sheet, notes) for i, cell in enumerate(cells, 1) if cell)])
+            yield from read_table(_rows(sheet, width, notes), columns, notes, grid=True)
 
 
 def _open(file: IO[bytes], name: str) -> Any:
     import openpyxl  # slow to import, and only workbooks need it
 
+    limit = min(MAX_UNPACKED, max(16 << 20, 100 * file.tell()))  # real workbooks unpack to 5 or 20 times their size
     with _openpyxl_faults(name), zipfile.ZipFile(file) as archive:
         parts = archive.infolist()
     if not any(part.filename.startswith("xl/") for part in parts):
         raise KformerError(f"{name} is a zip archive but not an xlsx workbook; unpack it, or save it as xlsx.")
-    if sum(part.file_size for part in parts) > MAX_UNPACKED:
-        raise KformerError(f"{name} unpacks to more than {MAX_UNPACKED:,} bytes; save it as CSV.")
+    if sum(part.file_size for part in parts) > limit:
+        raise KformerError(f"{name} unpacks to more than {limit:,} bytes; save it as CSV.")
     with _openpyxl_faults(name):
         return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
 
 
-def _promise(sheet: Any, name: str, columns: Columns | None) -> tuple[bool, bool, int]:
+def _top(sheet: Any, notes: Notes) -> list[Row]:
+    sample = take_sample(_rows(sheet, MAX_COLUMNS, notes))
+    return [(number, cells) for number, raw in sample if any(cells := [cell and clean(cell) for cell in raw])]
+
+
+def _promise(sheet: Any, columns: Columns | None, notes: Notes) -> tuple[bool, bool, int]:
     """Ranks sheets: visible, then with a header, then with more rows of pairs. A tie goes to the first."""
-    rows = [(number, list(map(clean, cells))) for number, cells in islice(_rows(sheet, name), SAMPLE)]
-    rows = [(number, cells) for number, cells in rows if any(cells)]
+    rows = _top(sheet, notes)
     pairs = sum(sum(map(bool, cells)) > 1 for _, cells in rows)
     headed = find_header(rows, columns) is not None
     return pairs > 0 and sheet.sheet_state == "visible", headed, 0 if headed else pairs
 
 
-def _rows(sheet: Any, name: str) -> Iterator[Cells]:
+def _rows(sheet: Any, width: int, notes: Notes) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state a size that is too small, and openpyxl would stop there
-    rows = enumerate(sheet.iter_rows(), 1)
+    rows = enumerate(sheet.iter_rows(max_col=width), 1)
     while True:
-        with _openpyxl_faults(name):  # in batches, as warnings must not stay muted while the caller runs
-            batch = [(number, [_text(cell) for cell in row]) for number, row in islice(rows, SAMPLE)]
+        with _openpyxl_faults(notes.name):  # in batches, as warnings must not stay muted while the caller runs
+            batch = [(n, ["" if c.value is None else _text(c) for c in row]) for n, row in islice(rows, SAMPLE)]
         if not batch:
             return
-        if batch[-1][0] > _MAX_ROWS:
-            raise KformerError(f"{name} has more than {_MAX_ROWS:,} rows; save it as CSV.")
-        yield from batch
+        for number, cells in batch:
+            if number > _MAX_ROWS or sum(map(len, cells)) > MAX_LINE:
+                raise notes.error(number, f"is past {_MAX_ROWS:,} rows or {MAX_LINE:,} characters; save it as CSV")
+            yield number, [cell and _CONTROL.sub(" ", cell) for cell in cells] if any(cells) else []
 
 
 def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None or cell.data_type == "e":  # an error such as #N/A is no translation
-        return ""
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    return re.sub(r"_x00[01][0-9A-F]_", " ", str(value))  # Excel's spelling of CR and other controls
+    if isinstance(cell.value, datetime.datetime) and cell.value.time() == datetime.time():
+        return cell.value.date().isoformat()
+    return "" if cell.data_type == "e" else str(cell.value)  # an error such as #N/A is no translation
 
 
 @contextmanager
@@ -87,6 +91,6 @@ def _openpyxl_faults(name: str) -> Iterator[None]:
         with warnings.catch_warnings(action="ignore"):
             yield
     except MemoryError:
-        raise
+        raise KformerError(f"{name} does not fit in memory; save it as CSV.") from None
     except Exception as error:
         raise KformerError(f"{name} is damaged or cut off; save it again as xlsx or CSV.") from error

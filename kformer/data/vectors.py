@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from kformer.corpus.lines import read_chunks, read_lines
+from kformer.corpus.lines import TextFile
+from kformer.corpus.report import Notes
 from kformer.messages import KformerError, say
 from kformer.text.cleaning import clean
 from kformer.text.tokenizer import SPACE, Tokenizer
@@ -15,7 +16,7 @@ def read_vectors(path: Path, tokenizer: Tokenizer, d_model: int) -> dict[int, np
     ids = {piece: i for i, piece in enumerate(tokenizer.pieces) if piece.startswith(SPACE)}
     found: dict[int, np.ndarray] = {}
     width_seen = False
-    for number, line in enumerate(read_lines(read_chunks(path), str(path), None), 1):
+    for number, line in enumerate(TextFile(path, None, Notes(str(path))).lines(), 1):
         word, _, rest = line.replace("\t", " ").strip(" ").partition(" ")
         if not rest or (number == 1 and word.isdecimal() and rest.isdecimal()):
             continue

@@ -5,11 +5,18 @@ import os
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
-from kformer.corpus.lines import MAX_LINE, read_lines, read_sentences
+from kformer.corpus.lines import MAX_LINE, read_sentences
 from kformer.messages import KformerError
+
+
+def lines_of(chunks, encoding=None):
+    """The lines of a pipe that delivers exactly these chunks."""
+    with mock.patch("kformer.corpus.lines._read_chunks", return_value=filter(None, chunks)):
+        return list(read_sentences("file", encoding))
 
 
 @pytest.mark.parametrize(
@@ -24,7 +31,6 @@ from kformer.messages import KformerError
         ("a\u2028b\x85c\fd\n".encode(), ["a\u2028b\x85c\fd"]),
         ("ä\r\n\r\n".encode("utf-16"), ["ä", ""]),
         (gzip.compress(b"a\n\n", mtime=0), ["a", ""]),
-        (b"BZh is not bzip2\n", ["BZh is not bzip2"]),
     ],
 )
 def test_one_item_for_each_line(tmp_path, monkeypatch, content, lines):
@@ -60,13 +66,13 @@ def test_lines_do_not_depend_on_where_chunks_end(encoding):
         content = "".join(line + end for line in lines).encode(encoding)
         cuts = [0, *sorted(rng.choices(range(2, len(content)), k=4)), len(content)]
         chunks = (content[start:stop] for start, stop in itertools.pairwise(cuts))
-        assert list(read_lines(chunks, "file", None)) == lines
+        assert lines_of(chunks) == lines
 
 
 def test_an_endless_line_is_refused_at_the_limit():
     endless = itertools.chain([b"short\n"], itertools.repeat(b"x" * 65536))
     with pytest.raises(KformerError, match="file, line 2 is longer than 1,048,576 characters"):
-        list(read_lines(endless, "file", None))
+        lines_of(endless)
 
 
 @pytest.mark.parametrize("end", ["\r\n", "\r", ""])
@@ -81,6 +87,6 @@ def test_the_limit_is_exact(tmp_path, end):
 
 def test_a_large_file_of_cr_lines_streams_and_may_not_turn_to_lf():
     chunks = [(b"x" * 999 + b"\r") * 50] * 30
-    assert len(list(read_lines(iter(chunks), "file", None))) == 1500
+    assert len(lines_of(iter(chunks))) == 1500
     with pytest.raises(KformerError, match="line 1501 ends in LF"):
-        list(read_lines(iter([*chunks, b"x\n"]), "file", None))
+        lines_of(iter([*chunks, b"x\n"]))

@@ -179,6 +179,7 @@ def test_a_pipe_is_read_once():
 def test_memory_does_not_grow_with_the_corpus(aligned):
     text = gzip.compress(("word " * 100 + "\n").encode() * 10_000)  # 5 MB
     corpus = aligned(text, text)
+    next(iter(corpus))  # imports the libraries
     tracemalloc.start()
     deque(corpus, maxlen=0)
     _, peak = tracemalloc.get_traced_memory()

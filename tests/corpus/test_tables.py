@@ -127,7 +127,7 @@ MISTAKES = {
     "header only": ("p.csv", "en,de\n", None, "no pairs.*skipped the header"),
     "empty": ("p.jsonl", "", None, "no pairs"),
     "cut json": ("p.jsonl", '{"en": "a", "de": "b"}\n{"en": "c', None, "line 2 is not a whole JSON value"),
-    "deep json": ("p.jsonl", "[" * 100_000, None, "line 1 is not a whole JSON value"),
+    "deep json": ("p.jsonl", "[" * 100_000, None, "line 1 is JSON that nests too deeply"),
     "json array": ("p.json", '[{"en": "a", "de": "b"}]', None, "array of records"),
     "pretty array": ("p.json", '[\n  {"en": "a", "de": "b"}\n]', None, "array of records"),
     "one key": ("p.jsonl", '{"text": "a"}', None, "does not have two keys"),

@@ -66,7 +66,7 @@ MISTAKES = {
     "cut off": (memory(RUN, RUN)[:-20], None, "line 3 is not well-formed"),
     "bare ampersand": (memory(RUN, unit(en="R & D", de="F")), None, "line 3 is not well-formed"),
     "bad bytes": (memory(RUN, unit(en="Door", de="Tür")), None, "line 3 .*--encoding"),
-    "unknown encoding": ('<?xml version="1.0" encoding="x"?>', None, "unknown encoding x"),
+    "unknown encoding": ('<?xml version="1.0" encoding="x"?>', None, "unknown encoding 'x'"),
     "three languages": (memory(unit(en="a", de="b", fr="c")), None, r"\(en, de, fr\).*--columns"),
     "absent language": (memory(RUN), "en,fr", r"both en and fr.*\(en, de\)"),
     "variants": (memory(unit(en="a", pt_BR="b", pt_PT="c")), "en,pt", "line 2 has several variants"),
