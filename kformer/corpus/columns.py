@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
 
 from kformer.corpus.report import Notes, listed, quoted
@@ -13,20 +13,22 @@ from kformer.text.cleaning import clean
 Columns = tuple[str, str]  # the user's choice of source and target: names, or numbers from 1
 Row = tuple[int, list[str]]  # the number of a row's first line, and its cells
 
-MAX_COLUMNS = 1024  # that are looked at to find the header and the sides
+MAX_COLUMNS = 1024  # that are searched for the header and the sides
 _MAX_TITLES = 20
-_ROLES = {
+_ROLES = {  # in a name of several words, such as `source_id`, the first of these roles wins
+    "extra": "# id no no. nr nr. num number index idx key uid note notes comment comments score credit attribution "
+    "license url date domain author context status lang language meta",
     "source": "source src input original origin quelle quelltext ausgangstext origen 原文",
     "target": "target tgt trg output translation translated reference ref ziel zieltext übersetzung cible traduction "
     "destino traducción 译文",
-    "extra": "# id no no. nr nr. num number index idx key uid note notes comment comments score credit attribution "
-    "license url date domain author context status lang language meta",
 }
 _FILLERS = "text texts sentence sentences segment phrase string column side"
 # Codes or names of languages that are more often the first word of a phrase book.
 _WORDS = "am and as be cat he her hi is it male man may more my ne new not one or run si so sun the war yes you"
 _ALIASES = {"cn": "zh", "jp": "ja", "汉语": "zh", "nor": "nb", "norwegian": "nb", "norsk": "nb"}  # customary, not ISO
-_ID = re.compile(r"(?=[!-~]+$).*(\d|_|\w\.\w).*")  # 17, 0.93, s17, menu_open, menu.open
+_REGION_OR_SCRIPT = r"[-_](?:[a-zA-Z]{2}|\d{3}|[A-Z][a-z]{3}(?<!Text)|latn|cyrl|arab|deva|han[stg]|jpan)"
+_NUMBER = re.compile(r"\W?\d[\W\d]*")  # 17, -0.93, 2020-05-01
+_ID = re.compile(r"(?=[!-~]+$).*(\d|_|\w\.\w).*")  # s17, menu_open, menu.open
 _NOT_A_SENTENCE = re.compile(rf"[\W\d_]*|{_ID.pattern}|https?://\S+")
 
 
@@ -42,17 +44,16 @@ def _label(name: str) -> Label:
         return Label()
     if (whole := _word_label(name)).meaning:
         return whole
-    if tag := re.fullmatch(r"(\w{2,3})(?:[-_](?:[a-zA-Z]{2}|\d{3}|[A-Z][a-z]{3}(?<!Text)|latn|cyrl|han[st]))+", name):
-        language = _word_label(tag[1].lower())
-        if language.meaning not in ("", *_ROLES):
-            return Label(language.meaning, language.sure or "_" in name)
+    tag = re.fullmatch(rf"(\w\w\w?)(?:{_REGION_OR_SCRIPT})+", name)
+    if tag and (language := _word_label(tag[1].lower())).meaning not in ("", *_ROLES):
+        return Label(language.meaning, language.sure or "_" in name)
     words = re.split(r"[ _:/-]+|\.(?=\w)|(?<=[a-z])(?=[A-Z])", re.sub(r"(?<=\w) ?\(.*\)$", "", name))
     labels = [_word_label(word) for word in map(str.casefold, words) if word and word not in _FILLERS.split()]
     if not labels or not all(label.sure if " " in name else label.meaning for label in labels):
         return Label()
     if words[0].lower() == "translation":  # Hugging Face's `translation.en` is not a target
         return labels[-1]
-    return next((label for role in ("extra", "source", "target") for label in labels if label[0] == role), labels[0])
+    return next((Label(role, True) for role in _ROLES if Label(role, True) in labels), labels[0])
 
 
 def _word_label(word: str) -> Label:
@@ -123,34 +124,31 @@ def _names_columns(cells: list[str], below: list[list[str]], columns: Columns | 
         return all(wanted.isdigit() or matches(wanted, cells) for wanted in columns) or is_header(cells, below)
     if not below or below[0] == cells:
         return is_header(cells)
-    # Whatever the names mean, a name above ids is a header: `S/N` or `Unnamed: 0`, or pandas's blank above 0.
-    for place, (top, under, values) in enumerate(zip(cells, below[0], values_by_column(below), strict=False)):
-        if under.isdigit() and _label(top).meaning == "extra" and len(cells) > 2 and all(cells):
-            return True
-        is_name = re.search(r"[^\W\d]{2}|^\D+$" if under.isdigit() else r"^\D+$", top) or (not top and under == "0")
-        are_ids = place == 0 and len(cells) > 2 and len(values) > 1 and all(map(_ID.fullmatch, values))
-        if under and is_name and (_is_serial(values) or (are_ids and not _ID.fullmatch(top))):
-            return True
+    if any(_heads_ids(top, values, len(cells)) for top, values in zip(cells, values_by_column(below), strict=False)):
+        return True
     # A label that the next row repeats is a value, as in "en, de, Hello, Hallo".
     return is_header([cell for i, cell in enumerate(cells) if below[0][i : i + 1] != [cell]], below)
 
 
-def _is_serial(values: Sequence[str]) -> bool:
-    """Whether at least half of the values count up by one: `7, 8, 9, 12`, `s01, s02` or `1, 2, Total`."""
-    found = [re.fullmatch(r"[A-Za-z#_.-]{0,20}(\d{1,18})\.?", value) for value in values]
-    numbers = [int(number[1]) for number in found if number]
-    steps = sum(after - before == 1 for before, after in pairwise(numbers))
-    return values in (["0"], ["1"]) or (steps > 0 and 2 * steps >= len(values) - 1 and found[0] is not None)
+def _heads_ids(top: str, values: list[str], width: int) -> bool:
+    """Whether `top` is unlike the numbers or ids below it, and so a name: `S/N`, `col_1`, or pandas's blank above 0."""
+    kind = _NUMBER if _ID.fullmatch(top) else _ID
+    if not values or _NUMBER.fullmatch(top) or not kind.fullmatch(values[0]) or not (top or values[0] == "0"):
+        return False
+    return _is_serial(values) or (width > 2 and all(map(kind.fullmatch, values)))
+
+
+def _is_serial(values: list[str]) -> bool:
+    """Whether at least half of the values count by one (`7, 8, 9, 12` or `s01, s02, Total`), or many only rise."""
+    numbers = [int(found[1]) for value in values if (found := re.fullmatch(r"[A-Za-z#_.-]*(\d{1,18})\.?", value))]
+    steps = [after - before for before, after in pairwise(numbers)]
+    only_rise = len(numbers) == len(values) > 5 and min(steps) > 0
+    return only_rise or values in (["0"], ["1"]) or 2 * max(steps.count(1), steps.count(-1)) >= max(1, len(values) - 1)
 
 
 def values_by_column(rows: Sequence[list[str]]) -> list[list[str]]:
     """The cells of each column that are not empty."""
-    values: list[list[str]] = [[] for _ in range(max(map(len, rows), default=0))]
-    for row in rows:
-        for column, cell in zip(values, row, strict=False):
-            if cell:
-                column.append(cell)
-    return values
+    return [list(filter(None, column)) for column in zip_longest(*(row[:MAX_COLUMNS] for row in rows))]
 
 
 def parse_columns(columns: str | Sequence[str] | None) -> Columns | None:
@@ -207,6 +205,7 @@ def _guess_columns(names: list[str], values: list[list[str]], line: int, notes: 
     labels = [_label(name) for name in names]
     meanings = [label.meaning for label in labels]
     places = [i for i, name in enumerate(names) if name or values[i]]
+    sentences = {i for i in places if not all(map(_NOT_A_SENTENCE.fullmatch, values[i]))}
     # Numbers may be a side, as in `1, eins`, where the header says so or there are too few to call them serial.
     is_named = len(places) == 2 and all(meanings[i] not in ("", "extra") for i in places)
     if not is_named and (len(places) > 2 or any(names) or max(map(len, values)) > 2):
@@ -217,14 +216,10 @@ def _guess_columns(names: list[str], values: list[list[str]], line: int, notes: 
     if len(sources) == len(targets) == 1:
         return sources + targets
     languages = {i for i in places if meanings[i] not in ("", *_ROLES)}
-    if len(sure := [i for i in places if i in languages and labels[i].sure]) >= 2:
-        return sure
-    for better in (
-        {i for i in places if not all(map(_NOT_A_SENTENCE.fullmatch, values[i]))},
-        {i for i in places if meanings[i] != "extra"},
-        {i for i in places if len(values[i]) == 1 or len(set(values[i])) > 1},
-        languages,
-    ):
+    sure = {i for i in languages if labels[i].sure}
+    not_extra = {i for i in places if meanings[i] != "extra"}
+    varied = {i for i in places if len(values[i]) == 1 or len(set(values[i])) > 1}
+    for better in sure, sentences, not_extra, varied, languages:
         if len(narrowed := [i for i in places if i in better]) >= 2:
             places = narrowed
     return sorted(places, key=lambda i: {"source": -1, "target": 1}.get(meanings[i], 0))  # one name may say which

@@ -10,7 +10,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,14 +21,16 @@ MAX_LINE = 1 << 20  # characters in a line, a row or an entry, so that one witho
 SAMPLE = 200  # rows from the top that decide the layout of a file
 CHUNK = 1 << 16
 _NOT_TEXT = {
-    rb"PK\x03\x04": "a zip archive or a workbook; unpack it, or save it as text",
-    rb"(?s:.{257})ustar[\x00 ][0 ]": "a tar archive; unpack it and name the files in it",
-    rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x1f\x8b": "an archive that kformer cannot open; unpack it",
-    rb"\xd0\xcf\x11\xe0": "an old or password-protected Office file; save it as plain .xlsx or as text",
-    rb"PAR1\x15|ARROW1\x00": "a Parquet or Arrow file; export it as JSON Lines",
-    rb"%PDF-\d": "a PDF file; save its sentences as text",
-    rb"\xde\x12\x04\x95|\x95\x04\x12\xde": "a compiled gettext catalogue; give its .po file",
+    rb"PK\x03\x04": "is a zip archive or a workbook; unpack it, or save it as text",
+    rb"(?s:.{257})ustar[\x00 ][0 ]": "is a tar archive; unpack it and name the files in it",
+    rb"7z\xbc\xaf|Rar!\x1a|\x1f\x8b": "is an archive that kformer cannot open; unpack it",
+    rb"\xd0\xcf\x11\xe0": "is an old or password-protected Office file; save it as plain .xlsx or as text",
+    rb"PAR1\x15|ARROW1\x00": "is a Parquet or Arrow file; export it as JSON Lines",
+    rb"%PDF-\d": "is a PDF file; save its sentences as text",
+    rb"\xde\x12\x04\x95|\x95\x04\x12\xde": "is a compiled gettext catalogue; give its .po file",
+    rb"\0?([^\0]\0){4}|([^\n]*(\n\0|\0\n)){2}": "looks like UTF-16; add --encoding utf-16-le or --encoding utf-16-be",
 }
+_CUT_CHARACTER = re.compile(rb"([\xc0-\xff]|[\xe0-\xff][\x80-\xbf]|[\xf0-\xff][\x80-\xbf]{2})\Z")  # in UTF-8
 _Item = TypeVar("_Item")
 
 
@@ -52,31 +53,24 @@ class TextFile:
         marked, _ = identify_sig_or_bom(self.head)
         if marked in ("utf_8", "utf_16", "utf_32"):
             return "utf-8-sig" if marked == "utf_8" else marked
-        for signature, what in _NOT_TEXT.items():
-            if re.match(signature, self.head):
-                raise KformerError(f"{self.name} is {what}.")
         named = codecs.lookup(self.encoding or "utf-8").name
-        # Much UTF-16 would pass for UTF-8, but it has a zero beside each line end, and all in every other place.
-        even, odd = self.head[0::2].count(0), self.head[1::2].count(0)
-        is_wide = max(even, odd) > max(2 + 4 * min(even, odd), 0.9 * self.head.count(b"\n"))
-        if is_wide and not named.endswith(("-le", "-be")):
-            order = "le" if odd > even else "be"
-            raise KformerError(f"{self.name} looks like UTF-16 with no byte-order mark; add --encoding utf-16-{order}.")
+        for signature, problem in _NOT_TEXT.items():
+            if re.match(signature, self.head) and not named.endswith(("-le", "-be")):
+                raise KformerError(f"{self.name} {problem}.")
         if self.head and named in ("utf-16", "utf-32"):
             raise KformerError(f"{self.name} has no byte-order mark; drop --encoding, or add -le or -be to it.")
         return named
 
     def text(self) -> Iterator[str]:
-        """The text in pieces. Bad bytes are where replacing and ignoring them differ."""
+        """The text in pieces. A line has bad bytes if replacing them and ignoring them give different results."""
         codec, number, end = self.codec(), 1, "\r"
-        decoders, undecided = _decoders(codec), 0 if codec.startswith("utf") else CHUNK
+        decoders, undecided = _decoders(codec), not codec.startswith("utf")
         for chunk in chain(self.chunks, [b""]):
-            # UTF-8 in the first 64 KiB outranks an older encoding, which perhaps only the other of two files needs.
-            if undecided > 0 and _is_utf8(chunk):
+            if undecided and _is_utf8(chunk):  # perhaps only the other of two files needs --encoding
                 decoders = _decoders("utf-8")
                 if self._notes:
                     self._notes.remark(f"read {self.name} as UTF-8, which it is, and not as {self.encoding}")
-            undecided = undecided - len(chunk) if chunk.isascii() else 0
+            undecided = undecided and chunk.isascii()
             text, valid = (decoder.decode(chunk, final=not chunk) for decoder in decoders)
             end = "\n" if "\n" in text else end
             if text != valid:
@@ -88,15 +82,14 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         """Lines without their ends, and with a space for each CR inside them."""
-        end = ""  # unknown until the first LF, or until more text has come than one line may hold
-        rest, number = "", 1
+        end, rest, number = "", "", 1
         for piece in self.text():
+            rest += piece
             if end == "\r" and "\n" in piece:
                 raise KformerError(f"{self.name}, line {number} ends in LF, unlike those above; use one line end.")
-            rest += piece
-            if not (end := end or ("\n" if "\n" in piece else "\r" if _is_too_long(rest) else "")):
-                continue
-            *lines, rest = rest.split(end)
+            if not end:  # it is unknown until the first LF, or until more text has come than one line may hold
+                end = "\n" if "\n" in piece else "\r" if _is_too_long(rest) else ""
+            *lines, rest = rest.split(end or "\n")
             for line in [*lines, rest] if _is_too_long(rest) else lines:
                 if len(line) > MAX_LINE and _is_too_long(line):
                     raise KformerError(f"{self.name}, line {number} is longer than {MAX_LINE:,} characters; split it.")
@@ -148,7 +141,8 @@ def _read_chunks(path: Path | None, name: str, live: bool) -> Iterator[bytes]:
             with suppress(OSError):
                 file = open(file.fileno(), "rb", CHUNK, closefd=False)  # noqa: SIM115
             stream = xopen(file, "rb", threads=0)
-            yield from iter(partial(file.read1 if live and stream is file else stream.read, CHUNK), b"")
+            read = file.read1 if live and stream is file else stream.read
+            yield from iter(lambda: read(CHUNK), b"")
     except FileNotFoundError:
         raise KformerError(f"There is no file {name}; check the path.") from None
     except IsADirectoryError:
@@ -160,11 +154,11 @@ def _read_chunks(path: Path | None, name: str, live: bool) -> Iterator[bytes]:
 
 
 def _is_utf8(chunk: bytes) -> bool:
-    """Whether `chunk`, which may end inside a character, is UTF-8 beyond ASCII. Older encodings next to never are."""
+    """Whether `chunk` is UTF-8 and more than ASCII, which text in an older encoding almost never is."""
     from charset_normalizer import from_bytes
 
-    parts = (chunk[:end] for end in (None, -1, -2, -3))
-    return any(not part.isascii() and from_bytes(part, cp_isolation=["utf_8"], threshold=1.0) for part in parts)
+    whole = _CUT_CHARACTER.sub(b"", chunk)
+    return not whole.isascii() and bool(from_bytes(whole, cp_isolation=["utf_8"], threshold=1.0))
 
 
 def _decoders(codec: str) -> list[codecs.IncrementalDecoder]:

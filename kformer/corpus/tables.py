@@ -28,8 +28,8 @@ _csv.field_size_limit(4 * MAX_LINE)  # more than a row or a sample can hold
 def read_table(
     rows: Iterator[Row], columns: Columns | None, notes: Notes, grid: bool = False
 ) -> Iterator[NumberedPair]:
-    """The pairs in `rows`. In a `grid`, such as a sheet, all rows have one width, and no separator can shift a cell."""
-    rows = _filled(rows, notes)
+    """The pairs in `rows`. In a `grid`, such as a sheet, no stray separator can shift a cell."""
+    rows = filled_rows(rows, notes)
     if not (sample := take_sample(rows)):
         return
     header, body = _take_header(sample, columns, notes)
@@ -40,12 +40,14 @@ def read_table(
     source, target = choose_columns(names, values + [[]] * width, columns, line, notes)
     needed, announced = max(source, target) + 1, bool(header)
     for number, cells in chain(body, rows):
+        if grid:
+            cells += [""] * (needed - len(cells))
         if len(cells) < needed or (not grid and any(cells[width:])):
             notes.count(f"skipped, odd row (not {width} cells)", number)
         elif header and (cells[source], cells[target]) == (names[source], names[target]):
             notes.count("skipped, repeated header", number)
         else:
-            if len(cells) < width:
+            if len(cells) < width and not grid:
                 notes.count(f"kept, though it has fewer than {width} cells", number)
             if not announced:  # it may be a header in words that we do not know
                 first = f"{quoted(cells[source])}, {quoted(cells[target])}"
@@ -71,7 +73,7 @@ def _take_header(sample: list[Row], columns: Columns | None, notes: Notes) -> tu
     return (header + [""] * width)[:width], body
 
 
-def _filled(rows: Iterator[Row], notes: Notes) -> Iterator[Row]:
+def filled_rows(rows: Iterable[Row], notes: Notes) -> Iterator[Row]:
     """The rows that hold text, cleaned."""
     for number, raw in rows:
         if any(cells := [cell and clean(cell) for cell in raw]):

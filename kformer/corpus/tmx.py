@@ -17,20 +17,17 @@ from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original document's markup, not words
-_BREAKS = (
-    r"(?:br|cr|[lpc]b|tab|(?:line|page|column|soft)?[-_ ]?break|newline|par|line|page|cell|p|div|li|t[dhr]|h[1-6])"
-)
 # A code that parts words, by its type or by its markup: `lb`, `x-tab`, `<br/>`, `<w:tab/>`, `\line`, `\n`, `&nbsp;`.
 _BREAK = re.compile(
-    rf'(?:</?(?:\w+:)?|\\|\btype=(?:x-)?){_BREAKS}\b|\\[nrt]\b|\{{(?:br|tab)}}|&(?:nbsp|#1?[039]|#x[9ad]);|val="\s"',
-    re.IGNORECASE,
+    r"(?i)(</?(\w+:)?|\\|\btype=(x-)?)"
+    r"(br|cr|[lpc]b|tab|(line|page|column|soft)?[-_ ]?break|newline|par|line|page|cell|p|div|li|t[dhr]|h[1-6])\b"
+    r'|\\[nrt]\b|\{(br|tab)}|&(nbsp|#1?[039]|#x[9ad]);|val="\s"'
 )
 # A placeholder that does not say what it stands for is most often a break, where a script has spaces at all.
 _UNKNOWN = "\0"
 _BETWEEN_WORDS = re.compile(r"(?<=[\w.,:;!?])\0+(?=\w)(?![\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff])")
 # Control characters that XML forbids, raw or as references. Word's are hyphens: 30 is non-breaking, 31 optional.
 _FORBIDDEN = re.compile(r"(?i)[\x01-\x08\x0b\x0c\x0e-\x1f]|&#(?:x0{0,4}(1?[\da-f])|0{0,4}([12]?\d|3[01]));")
-_REPLACEMENTS = {30: "-", 31: ""}
 _MAX_DEPTH, _MAX_NAME = 100, 1000
 
 
@@ -78,7 +75,9 @@ def _places(wanted: Columns, languages: tuple[str, ...]) -> tuple[set[int], set[
 def _guess_languages(tags: list[str], unit: _Unit, notes: Notes) -> Columns:
     """The two languages of a bilingual memory, the one that it calls its source first."""
     languages = list(dict.fromkeys(tag.partition("-")[0] for tag in tags))
-    if len(languages := tags if len(languages) == 1 else languages) != 2:
+    if len(languages) == 1:  # pt-BR and pt-PT
+        languages = tags
+    if len(languages) != 2:
         problem = f"starts units that are not in two languages ({listed(tags)})"
         raise notes.error(unit.line, f"{problem}; name the source and the target with --columns")
     first, second = languages
@@ -88,7 +87,7 @@ def _guess_languages(tags: list[str], unit: _Unit, notes: Notes) -> Columns:
 
 def _allowed(found: re.Match[str]) -> str:
     code = int(found[1], 16) if found[1] else int(found[2]) if found[2] else ord(found[0])
-    return _REPLACEMENTS.get(code, " ")
+    return {30: "-", 31: ""}.get(code, " ")
 
 
 def _segment(variant: Element) -> tuple[str, bool]:
@@ -134,7 +133,8 @@ class _Parser:
                 cut = piece.rfind("&", -10)  # a character reference may go on in the next piece
                 piece, held = (piece, "") if cut < 0 else (piece[:cut], piece[cut:])
                 self._xml.feed(_FORBIDDEN.sub(_allowed, piece))
-                if (waiting := 0 if self._units else waiting + len(piece)) > MAX_LINE:
+                waiting = 0 if self._units else waiting + len(piece)
+                if waiting > MAX_LINE:
                     raise self._error(f"is where no unit ends within {MAX_LINE:,} characters; split or remove it")
                 yield from self._units
                 self._units.clear()
@@ -151,7 +151,7 @@ class _Parser:
         if self._depth > _MAX_DEPTH or max(map(len, [tag, *attributes])) > _MAX_NAME:
             raise self._error("nests too deeply or has too long a name; export the memory again")
         tag = _local(tag)
-        values = {_local(key): clean(value[:40]).lower().replace("_", "-") for key, value in attributes.items()}
+        values = {_local(key): value[:40].strip().lower().replace("_", "-") for key, value in attributes.items()}
         if self._depth == 1 and tag != "tmx":
             raise self._error(f"is XML but not TMX (it opens with <{tag}>); export it as TMX")
         if tag == "header":

@@ -13,9 +13,8 @@ from typing import IO, Any
 from kformer.corpus.columns import MAX_COLUMNS, Columns, Row, find_header
 from kformer.corpus.lines import CHUNK, MAX_LINE, SAMPLE, take_sample
 from kformer.corpus.report import Notes, NumberedPair, listed, quoted
-from kformer.corpus.tables import read_table
+from kformer.corpus.tables import filled_rows, read_table
 from kformer.messages import KformerError
-from kformer.text.cleaning import clean
 
 MAX_UNPACKED = 1 << 30  # bytes; a workbook's strings, unlike its rows, are held in memory
 _MAX_ROWS = 1 << 20  # Excel's own limit
@@ -32,9 +31,7 @@ def read_workbook(chunks: Iterator[bytes], columns: Columns | None, notes: Notes
             sheet = max(book.worksheets, key=lambda sheet: _promise(sheet, columns, notes))
             if others := [quoted(other.title) for other in book.worksheets if other is not sheet]:
                 notes.remark(f"read the sheet {quoted(sheet.title)}; ignored {listed(others)}")
-            # openpyxl pads each row to its last cell, even in column XFD. Read to column Z, or as the top rows need.
-            width = max([26, *(i for _, cells in _top(sheet, notes) for i, cell in enumerate(cells, 1) if cell)])
-            yield from read_table(_rows(sheet, width, notes), columns, notes, grid=True)
+            yield from read_table(_rows(sheet, notes), columns, notes, grid=True)
 
 
 def _open(file: IO[bytes], name: str) -> Any:
@@ -51,37 +48,34 @@ def _open(file: IO[bytes], name: str) -> Any:
         return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
 
 
-def _top(sheet: Any, notes: Notes) -> list[Row]:
-    sample = take_sample(_rows(sheet, MAX_COLUMNS, notes))
-    return [(number, cells) for number, raw in sample if any(cells := [cell and clean(cell) for cell in raw])]
-
-
 def _promise(sheet: Any, columns: Columns | None, notes: Notes) -> tuple[bool, bool, int]:
     """Ranks sheets: visible, then with a header, then with more rows of pairs. A tie goes to the first."""
-    rows = _top(sheet, notes)
+    rows = list(filled_rows(take_sample(_rows(sheet, notes)), Notes("")))
     pairs = sum(sum(map(bool, cells)) > 1 for _, cells in rows)
     headed = find_header(rows, columns) is not None
     return pairs > 0 and sheet.sheet_state == "visible", headed, 0 if headed else pairs
 
 
-def _rows(sheet: Any, width: int, notes: Notes) -> Iterator[Row]:
+def _rows(sheet: Any, notes: Notes) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state a size that is too small, and openpyxl would stop there
-    rows = enumerate(sheet.iter_rows(max_col=width), 1)
+    rows = enumerate(sheet.iter_rows(), 1)
     while True:
         with _openpyxl_faults(notes.name):  # in batches, as warnings must not stay muted while the caller runs
-            batch = [(n, ["" if c.value is None else _text(c) for c in row]) for n, row in islice(rows, SAMPLE)]
+            batch = [(number, list(map(_text, row[:MAX_COLUMNS]))) for number, row in islice(rows, SAMPLE)]
         if not batch:
             return
         for number, cells in batch:
             if number > _MAX_ROWS or sum(map(len, cells)) > MAX_LINE:
                 raise notes.error(number, f"is past {_MAX_ROWS:,} rows or {MAX_LINE:,} characters; save it as CSV")
-            yield number, [cell and _CONTROL.sub(" ", cell) for cell in cells] if any(cells) else []
+            yield number, [cell and _CONTROL.sub(" ", cell) for cell in cells]
 
 
 def _text(cell: Any) -> str:
+    if cell.value is None or cell.data_type == "e":  # an error such as #N/A is no translation
+        return ""
     if isinstance(cell.value, datetime.datetime) and cell.value.time() == datetime.time():
         return cell.value.date().isoformat()
-    return "" if cell.data_type == "e" else str(cell.value)  # an error such as #N/A is no translation
+    return str(cell.value)
 
 
 @contextmanager
