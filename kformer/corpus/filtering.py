@@ -7,7 +7,7 @@ import numpy as np
 
 from kformer.config import DataConfig
 from kformer.corpus.reader import Corpus, Pair
-from kformer.corpus.report import Tally
+from kformer.corpus.report import Notes
 from kformer.messages import KformerError
 
 # Bytes, unlike characters or words, compare fairly across scripts. Adding a few to the shorter side spares
@@ -20,15 +20,14 @@ class Report:
 
     def __init__(self) -> None:
         self.kept = 0
-        self.dropped: dict[str, Tally] = {}
+        self.dropped = Notes()
         self.notes: list[str] = []
-        self.unit = "line"
         self.source_bytes: Counter[int] = Counter()  # kept sentences by length
         self.target_bytes: Counter[int] = Counter()
 
     @property
     def read(self) -> int:
-        return self.kept + sum(tally.count for tally in self.dropped.values())
+        return self.kept + self.dropped.counts.total()
 
     def summary(self) -> list[str]:
         """The counts, each reason for dropping with its first lines, and the reader's notes."""
@@ -36,7 +35,7 @@ class Report:
         return [counts, *self.reasons(), *self.notes]
 
     def reasons(self) -> list[str]:
-        return [f"dropped, {reason}: {tally.describe(self.unit)}" for reason, tally in self.dropped.items()]
+        return [f"dropped, {line}" for line in self.dropped.lines()]
 
     def lengths(self) -> list[str]:
         """A table of the kept sentences' lengths."""
@@ -66,8 +65,8 @@ def keep_pairs(corpus: Corpus, limits: DataConfig, report: Report) -> Iterator[P
             report.target_bytes[target_size] += 1
             yield source, target
             continue
-        report.dropped.setdefault(reason, Tally()).add(number)
-    report.notes, report.unit = corpus.notes(), corpus.unit
+        report.dropped.count(reason, number)
+    report.notes, report.dropped.unit = corpus.notes(), corpus.unit
     if not report.kept:
         raise KformerError(
             f"No pair in {corpus.name} is fit to train on ({'; '.join(report.reasons())}); "

@@ -3,70 +3,65 @@
 import gettext
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from kformer.corpus.columns import Columns, matches
-from kformer.corpus.lines import CHUNK, MAX_LINE
+from kformer.corpus.lines import MAX_LINE
 from kformer.corpus.report import Notes, NumberedPair, quoted
 from kformer.text.cleaning import clean
 
-_MAX_ENTRY_LINES = 10_000  # polib copies a message for each line that it adds
+_MAX_ENTRY_LINES = 10_000  # polib copies a message for each line that it adds to it
 
 
 def read_catalogue(lines: Iterator[str], columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
-    for index, batch in enumerate(_batches(lines, notes)):
-        catalogue = _parse(batch, notes)
-        if index == 0:
-            singular, plural = _plural_forms(catalogue.metadata.get("Plural-Forms", ""))
-            is_reversed = _is_reversed(columns, catalogue.metadata.get("Language", ""), batch[0][0], notes)
-        for entry in catalogue:
-            number = batch[max(entry.linenum, 1) - 1][0]
-            if entry.obsolete or entry.fuzzy:
-                notes.count(f"skipped, {'obsolete' if entry.obsolete else 'fuzzy'} entry", number)
-            elif entry.msgid:  # or it is the header of a second catalogue
-                forms = entry.msgstr_plural
-                pairs = [(entry.msgid, forms.get(singular, entry.msgstr)), (entry.msgid_plural, forms.get(plural))]
-                for source, target in pairs if entry.msgid_plural else pairs[:1]:
-                    if not target:
-                        notes.count("skipped, untranslated message", number)
-                    else:
-                        source, target = (target, source) if is_reversed else (source, target)
-                        yield number, clean(source), clean(target)
+    parts = ((number, _parse(entry, number, notes)) for number, entry in _entries(lines, notes))
+    if (first := next(parts, None)) is None:
+        return
+    singular, plural = _plural_forms(first[1].metadata.get("Plural-Forms", ""))
+    is_reversed = _is_reversed(columns, first[1].metadata.get("Language", ""), notes)
+    for number, entry in ((number, entry) for number, part in chain([first], parts) for entry in part):
+        if entry.obsolete or entry.fuzzy:
+            notes.count(f"skipped, {'obsolete' if entry.obsolete else 'fuzzy'} entry", number)
+            continue
+        forms = entry.msgstr_plural
+        for source, target in (entry.msgid, forms.get(singular, entry.msgstr)), (entry.msgid_plural, forms.get(plural)):
+            if source and target:
+                source, target = (target, source) if is_reversed else (source, target)
+                yield number, clean(source), clean(target)
+            elif source:
+                notes.count("skipped, untranslated message", number)
 
 
-def _batches(lines: Iterator[str], notes: Notes) -> Iterator[list[tuple[int, str]]]:
-    """Numbered lines that make up whole entries, a few at a time, since polib holds all that it parses."""
-    batch: list[tuple[int, str]] = []
-    size, complete = 0, False
-    for number, line in enumerate(lines, 1):
-        line = clean(line)  # polib would also end a line at U+2028 or a form feed
+def _entries(lines: Iterator[str], notes: Notes) -> Iterator[tuple[int, list[str]]]:
+    """Each entry's first line number and its lines. Given a whole file, polib would hold all of it in memory."""
+    entry: list[str] = []
+    first, size, is_complete = 0, 0, False
+    for number, line in enumerate(map(clean, lines), 1):  # uncleaned, polib would end a line at U+2028 too
         if not re.match(r'[^#]|#,|#~ (msg|")', line):  # of comments, only flags and obsolete entries matter
             continue
         keyword = line.removeprefix("#~ ")
-        if not keyword.startswith('"'):
-            if complete and not keyword.startswith("msgstr") and (size > CHUNK or len(batch) > _MAX_ENTRY_LINES / 10):
-                yield batch
-                batch, size = [], 0
-            complete = keyword.startswith("msgstr")
-        if not line.startswith("#") and not (line.endswith('"') and line.count('"') > 1):  # polib would cut it short
+        if is_complete and not keyword.startswith(('"', "msgstr")):
+            yield first, entry
+            entry, size, is_complete = [], 0, False
+        first, size = first if entry else number, size + len(line)
+        is_complete = is_complete or keyword.startswith("msgstr")
+        entry.append(re.sub("^#,", "#, ", line))  # polib needs the space
+        if not re.match(r'#|[^"]*".*"$', line):  # polib would take the last letter for the quote
             raise notes.error(number, "is not valid gettext; put each message in double quotes")
-        batch.append((number, line.replace("#,", "#, ", 1) if line.startswith("#,") else line))
-        if (size := size + len(line)) > MAX_LINE + CHUNK or len(batch) > _MAX_ENTRY_LINES:
-            raise notes.error(
-                number, f"is in an entry beyond {MAX_LINE:,} characters or {_MAX_ENTRY_LINES:,} lines; split it"
-            )
-    if batch:
-        yield batch
+        if size > MAX_LINE or len(entry) > _MAX_ENTRY_LINES:
+            raise notes.error(first, f"starts an entry of over {MAX_LINE:,} characters or {_MAX_ENTRY_LINES:,} lines")
+    if entry:
+        yield first, entry
 
 
-def _parse(batch: list[tuple[int, str]], notes: Notes) -> Any:
+def _parse(entry: list[str], number: int, notes: Notes) -> Any:
     import polib
 
-    try:  # the last comment makes polib keep an obsolete last entry, and never take the text for a path
-        return polib.pofile("".join(f"{line}\n" for _, line in batch) + "#\n", encoding="utf-8")
-    except OSError as error:
-        place = int(found[1]) if (found := re.search(r"\(line (\d+)\)", str(error))) else 1
-        raise notes.error(batch[:place][-1][0], "is not valid gettext; check the file with msgfmt") from None
+    try:  # the last comment makes polib keep an obsolete entry, and never take the text for a path
+        return polib.pofile("\n".join([*entry, "#\n"]), encoding="utf-8")
+    except OSError:
+        raise notes.error(number, "starts an entry that is not valid gettext; check the file with msgfmt") from None
 
 
 def _plural_forms(header: str) -> tuple[int, int]:
@@ -78,12 +73,11 @@ def _plural_forms(header: str) -> tuple[int, int]:
         return 0, 1
 
 
-def _is_reversed(columns: Columns | None, language: str, line: int, notes: Notes) -> bool:
+def _is_reversed(columns: Columns | None, language: str, notes: Notes) -> bool:
     """Whether --columns puts the translations first. Only their language is known, so it may call msgid anything."""
     sides = ["msgid", f"msgstr (language {quoted(language)})" if language else "msgstr"]
-    names = ["2", "msgstr", "target", language]
-    first, second = (bool(matches(wanted, names)) for wanted in columns or ("1", "2"))
+    first, second = (bool(matches(wanted, ["2", "msgstr", "target", language])) for wanted in columns or ("1", "2"))
     if not (first or second):
-        raise notes.error(line, f"starts a catalogue of {' and '.join(sides)}; give --columns those, or leave it out")
+        raise notes.error(1, f"starts a catalogue of {' and '.join(sides)}; give --columns those, or leave it out")
     notes.remark(f"source is {sides[not second]}, target is {sides[second]}")
     return not second

@@ -1,18 +1,15 @@
 """JSON Lines: an object or an array on each line. Objects may nest, as `{"translation": {"en": ...}}` does."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from kformer.corpus.columns import Columns, Row, choose_columns
+from kformer.corpus.columns import Columns, choose_columns
 from kformer.corpus.lines import take_sample
 from kformer.corpus.report import Notes, NumberedPair
 from kformer.corpus.tables import read_table
 from kformer.text.cleaning import clean
-
-_Values = Iterator[tuple[int, Any]]  # each line's number and value
 
 # Numbers stay as they were written: a sentence may be "1984".
 _DECODER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str, parse_constant=lambda _: None)
@@ -22,46 +19,17 @@ _MAX_DEPTH, _MAX_PREFIX = 8, 200  # of dotted keys, which repeat their prefix
 
 def starts_with_json(text: str) -> bool:
     try:
-        return isinstance(json.loads(re.split(r"[\r\n]", text, maxsplit=1)[0]), dict | list)
+        return text.startswith(("{", "[")) and json.loads(text.partition("\n")[0].partition("\r")[0]) is not None
     except (ValueError, RecursionError) as error:
         return isinstance(error, RecursionError)
 
 
 def read_jsonlines(lines: Iterator[str], columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
-    values = _values(lines, notes)
-    if (first := next(values, None)) is None:
-        return iter(())
-    if isinstance(first[1], list):
-        return read_table(_arrays(chain([first], values), notes), columns, notes)
-    return _objects(chain([first], values), columns, notes)
-
-
-def _values(lines: Iterator[str], notes: Notes) -> _Values:
-    for number, line in enumerate(lines, 1):
-        if not (line := line.strip("\ufeff \t")):  # files joined with `cat` keep their byte-order marks
-            continue
-        try:
-            value = [{}] if line == "[" else _DECODER.decode(line)  # a lone bracket opens an indented array
-        except json.JSONDecodeError:
-            raise notes.error(number, f"is not a whole JSON value; {_EXAMPLE}") from None
-        except RecursionError:
-            raise notes.error(number, f"is JSON that nests too deeply; {_EXAMPLE}") from None
-        if isinstance(value, list) and value and all(isinstance(item, list | dict) for item in value):
-            raise notes.error(number, "opens an array of records; write one a line, as jq -c '.[]' does")
-        yield number, value
-
-
-def _arrays(values: _Values, notes: Notes) -> Iterator[Row]:
-    for number, value in values:
-        if isinstance(value, list):
-            yield number, [item if isinstance(item, str) else "" for item in value]
-        else:
-            notes.count("skipped, odd row (not an array)", number)
-
-
-def _objects(values: _Values, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
-    records = ((number, dict(_texts(value))) for number, value in values)
+    records = _records(lines, notes)
     sample = take_sample(records)
+    if not sample or isinstance(sample[0][1], list):
+        yield from read_table(chain(sample, records), columns, notes)
+        return
     texts: dict[str, list[str]] = {}
     for key, text in chain.from_iterable(record.items() for _, record in sample):
         texts.setdefault(key, []).extend([text] if text else [])
@@ -75,6 +43,29 @@ def _objects(values: _Values, columns: Columns | None, notes: Notes) -> Iterator
             yield number, clean(record[source]), clean(record[target])
         else:
             notes.count("skipped, odd row (no text under one of the two keys)", number)
+
+
+def _records(lines: Iterator[str], notes: Notes) -> Iterator[tuple[int, Any]]:
+    """Each line's number and texts: all in lists if the first line is an array, or else all in dicts."""
+    are_arrays = None
+    for number, line in enumerate(lines, 1):
+        if not (line := line.strip("\ufeff \t")):  # files joined with `cat` keep their byte-order marks
+            continue
+        try:
+            value = [{}] if line == "[" else _DECODER.decode(line)  # a lone bracket opens an indented array
+        except (json.JSONDecodeError, RecursionError) as error:
+            problem = "JSON that nests too deeply" if isinstance(error, RecursionError) else "not a whole JSON value"
+            raise notes.error(number, f"is {problem}; {_EXAMPLE}") from None
+        is_array = isinstance(value, list)
+        if is_array and value and all(isinstance(item, list | dict) for item in value):
+            raise notes.error(number, "opens an array of records; write one a line, as jq -c '.[]' does")
+        are_arrays = is_array if are_arrays is None else are_arrays
+        if not are_arrays:
+            yield number, dict(_texts(value))
+        elif is_array:
+            yield number, [item if isinstance(item, str) else "" for item in value]
+        else:
+            notes.count("skipped, odd row (not an array)", number)
 
 
 def _texts(value: Any, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:

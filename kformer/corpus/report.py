@@ -1,53 +1,41 @@
 """The record of what was decided, skipped or dropped while a corpus was read."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from kformer.messages import KformerError
 
 NumberedPair = tuple[int, str, str]  # what every reader gives: a line's number, and its cleaned source and target
-_SHOWN = 5
-
-
-@dataclass
-class Tally:
-    """How often something happened, and the first few places."""
-
-    count: int = 0
-    first: list[int] = field(default_factory=list)
-
-    def add(self, line: int) -> None:
-        self.count += 1
-        if len(self.first) < _SHOWN:
-            self.first.append(line)
-
-    def describe(self, unit: str) -> str:
-        """Such as `2 (lines 4, 9)`."""
-        places = ", ".join(map(str, self.first)) + (", ..." if self.count > _SHOWN else "")
-        return f"{self.count:,} ({unit}{'s' * (self.count > 1)} {places})"
+_PLACES_SHOWN = 5
 
 
 class Notes:
-    """A reader's remarks on the corpus `name`, in memory that does not grow with it."""
+    """Remarks on the corpus `name`, and counts of what happened in it, in memory that does not grow with it."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str = "") -> None:
         self.name = name
         self.unit = "line"  # what the numbers count: lines, a sheet's rows or an iterable's items
+        self.counts: Counter[str] = Counter()
+        self._first_places: dict[str, list[str]] = {}
         self._remarks: list[str] = []
-        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
 
     def remark(self, text: str) -> None:
         self._remarks.append(text)
 
     def count(self, what: str, line: int) -> None:
-        self._tallies[what].add(line)
+        self.counts[what] += 1
+        if (count := self.counts[what]) <= _PLACES_SHOWN + 1:
+            self._first_places.setdefault(what, []).append(str(line) if count <= _PLACES_SHOWN else "...")
 
     def error(self, line: int, problem: str) -> KformerError:
         return KformerError(f"{self.name}, {self.unit} {line} {problem}.")
 
     def lines(self) -> list[str]:
-        return self._remarks + [f"{what}: {tally.describe(self.unit)}" for what, tally in self._tallies.items()]
+        """The remarks, then each count with its first places: `skipped, empty row: 2 (lines 4, 9)`."""
+        return self._remarks + [
+            f"{what}: {count:,} ({self.unit}{'s' * (count > 1)} {listed(self._first_places[what])})"
+            for what, count in self.counts.items()
+        ]
 
 
 def quoted(text: str) -> str:

@@ -5,17 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from kformer.corpus.columns import Columns, Row, choose_columns, find_header, is_header, values_by_column
 from kformer.corpus.lines import MAX_LINE, SAMPLE, take_sample
-from kformer.corpus.report import Notes, NumberedPair, quoted
+from kformer.corpus.report import Notes, NumberedPair, listed, quoted
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 
-_SEPARATORS = ("\t", "|||", ",", ";", "|")
 _UNQUOTED = ("\t", "|||")  # never part of a sentence, so these files mostly have no quoting
 _QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
+_ESCAPED_CELL = re.compile(r'"[^"]*(?:""[^"]*)+"')  # only a CSV writer would produce "Say ""no"" now"
 
 # The csv module's limit on a cell, 131,072 characters, is shared by all who import it. This separate instance
 # of its parser has a limit of its own, so the caller's neither changes nor matters.
@@ -38,7 +38,7 @@ def read_table(
     names = header + [""] * (width - len(header))
     line = sample[-len(body) - 1][0] if header else body[0][0]
     source, target = choose_columns(names, values + [[]] * width, columns, line, notes)
-    needed, announced = max(source, target) + 1, bool(header)
+    needed = max(source, target) + 1
     for number, cells in chain(body, rows):
         if grid:
             cells += [""] * (needed - len(cells))
@@ -49,17 +49,15 @@ def read_table(
         else:
             if len(cells) < width and not grid:
                 notes.count(f"kept, though it has fewer than {width} cells", number)
-            if not announced:  # it may be a header in words that we do not know
-                first = f"{quoted(cells[source])}, {quoted(cells[target])}"
-                notes.remark(f"found no header, so {notes.unit} {number} is a pair: {first}")
-                announced = True
             yield number, cells[source], cells[target]
 
 
 def _take_header(sample: list[Row], columns: Columns | None, notes: Notes) -> tuple[list[str], list[Row]]:
     """The header's cells, if there is one, and the rows below it."""
     place = find_header(sample, columns)
-    if place is None:
+    if place is None:  # there may be one in words that we do not know, so show the user the first row
+        number, cells = next((row for row in sample if _width(row[1]) > 1), sample[0])
+        notes.remark(f"found no header, so {notes.unit} {number} is a pair: {listed([*map(quoted, cells[:4])])}")
         for number, cells in sample[1:20]:
             if _width(cells) == 2 and is_header(cells):
                 notes.count("kept, though it looks like a header, since pairs stand above it", number)
@@ -110,11 +108,11 @@ def read_delimited(lines: Iterator[str], suffix: str, columns: Columns | None, n
 
 
 def _plain_rows(lines: Iterable[str], separator: str, start: int) -> Iterator[Row]:
-    """A quote is text here, except in a cell that only a CSV writer would produce: `"Say ""no"" now"`."""
+    """A quote is text here, except in a cell that is escaped as CSV does it."""
     for number, line in enumerate(lines, start):
         cells = line.split(separator)
         if '""' in line:
-            cells = [cell[1:-1].replace('""', '"') if _is_escaped(cell) else cell for cell in cells]
+            cells = [cell[1:-1].replace('""', '"') if _ESCAPED_CELL.fullmatch(cell) else cell for cell in cells]
         yield number, cells
 
 
@@ -142,50 +140,42 @@ def _quoted_rows(lines: Iterable[str], separator: str, start: int, notes: Notes)
         raise notes.error(number, f"opens a quote that does not close at the end of its cell; {advice}") from None
 
 
+class _Fit(NamedTuple):
+    """How well a separator divides the first lines. A better fit compares as greater."""
+
+    has_header: bool = False
+    even: float = 0  # the share of rows that have the usual width
+    tight: float = 0  # the share of separators with no space after them, unlike prose
+
+
 def _find_separator(head: list[str], suffix: str, columns: Columns | None, notes: Notes) -> str:
     """The separator that reveals a header, or else the one that splits the rows most evenly."""
-    samples = {separator: _try_separator(head, separator) for separator in _SEPARATORS}
-    scores = {separator: _evenness(sample) for separator, sample in samples.items()}
-    headed = [separator for separator, sample in samples.items() if _has_header(sample, columns)]
-    for separator in _UNQUOTED:
-        if separator in headed or (scores[separator][0] >= 0.5 and not headed):
-            return separator
-    if headed:
-        return max(headed, key=scores.__getitem__)
-    best, second = sorted(scores, key=scores.__getitem__, reverse=True)[:2]
-    share, tight = scores[best]
-    if suffix != ".csv" and (share < 0.9 or tight < 0.5):  # sentences of one language have commas too
+    rows = {mark: [line.split(mark) for line in head] for mark in _UNQUOTED}
+    rows |= {mark: list(_csv.reader(head, delimiter=mark)) for mark in ",;|"}
+    fits = {mark: _fit(rows[mark], columns) for mark in rows}
+    best, second = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
+    fit = fits[best]
+    for mark in _UNQUOTED:
+        if fits[mark].has_header or (fits[mark].even >= 0.5 and not fit.has_header):
+            return mark
+    if fit.has_header:
+        return best
+    if suffix != ".csv" and (fit.even < 0.9 or fit.tight < 0.5):  # sentences of one language have commas too
         return "\t"
-    if not share:
+    if not fit.even:
         return ","  # one column, or a quote that swallows the rest: the parser will say which
-    prose = tight < 0.9 and any(len(cells) > 2 for _, cells in samples[best])
-    if share < 0.5 or prose or scores[second] == scores[best]:
+    if fit.even < 0.5 or fit == fits[second] or (fit.tight < 0.9 and max(map(len, rows[best])) > 2):
         advice = "add a header line, such as source,target, and put quotes around cells that hold the separator"
         raise KformerError(f"{notes.name}, line 1: cannot tell how the lines divide into two columns; {advice}.")
     return best
 
 
-def _try_separator(head: list[str], separator: str) -> list[Row]:
-    if separator in _UNQUOTED:
-        rows = list(_plain_rows(head, separator, 1))
-    else:
-        reader = _csv.reader(head, delimiter=separator)
-        rows = [(reader.line_num, cells) for cells in reader]
-    return [(number, cells) for number, cells in rows if clean("".join(cells))]
-
-
-def _has_header(sample: list[Row], columns: Columns | None) -> bool:
-    cleaned = [(number, [clean(cell).strip('"') for cell in cells]) for number, cells in sample]
-    return find_header(cleaned, columns) is not None
-
-
-def _evenness(sample: list[Row]) -> tuple[float, float]:
-    """The share of rows that have the usual width, and of separators with no space after, unlike prose."""
-    if not (split := [cells for _, cells in sample if len(cells) > 1]):
-        return 0, 0
-    later = [cell for cells in split for cell in cells[1:]]
-    usual = Counter(map(len, split)).most_common(1)[0][1]
-    return usual / len(sample), sum(not cell.startswith(" ") for cell in later) / len(later)
+def _fit(rows: list[list[str]], columns: Columns | None) -> _Fit:
+    sample = [(number, [cell.strip('"') for cell in cells]) for number, cells in filled_rows(enumerate(rows), Notes())]
+    if not (widths := Counter(len(cells) for _, cells in sample if len(cells) > 1)):
+        return _Fit()
+    tight = [not cell.startswith(" ") for number, _ in sample for cell in rows[number][1:]]
+    return _Fit(find_header(sample, columns) is not None, max(widths.values()) / len(sample), sum(tight) / len(tight))
 
 
 def _is_quoted_tsv(head: list[str]) -> bool:
@@ -200,11 +190,7 @@ def _is_quoted_tsv(head: list[str]) -> bool:
     # Two unmatched quotes can look like one cell of two lines, but only the real thing leaves lines ragged.
     if any("\n" in cell for cell in wrapped):
         return len({line.count("\t") for line in head if line.strip()}) > 1
-    if any(map(_is_escaped, wrapped)):
+    if any(map(_ESCAPED_CELL.fullmatch, wrapped)):
         return True
     for_commas = all("," in cell for cell in wrapped) and not any("," in cell for cell in bare)
     return len(wrapped) > 2 and (for_commas or not any(re.search(r"[^\W\d]", cell) for cell in bare))
-
-
-def _is_escaped(cell: str) -> bool:
-    return '""' in cell[1:-1] and bool(_QUOTED_CELL.fullmatch(cell))

@@ -118,17 +118,16 @@ class _Parser:
         self._expat = self._xml.parser
         self._expat.specified_attributes = True  # a DTD's long default would be copied into each element
         self._notes, self._source_language = notes, ""
-        self._blank_lines = self._depth = self._unit_line = 0
+        self._depth = self._unit_line = 0
         self._tree: TreeBuilder | None = None
         self._units: list[_Unit] = []
 
     def parse(self, text: Iterator[str]) -> Iterator[_Unit]:
-        waiting, held, begun = 0, "", False  # `waiting` counts the characters since the last unit ended
+        # XML allows no blank line before its declaration, which has served its purpose once the text is decoded.
+        start = re.sub(r"\A(\s*)<\?xml\s[^>]*>", r"\1", next(text))
+        waiting, held = 0, ""  # `waiting` counts the characters since the last unit ended
         try:
-            for piece in text:
-                if not begun:  # XML allows nothing before its declaration, not even a blank line
-                    self._blank_lines += piece.count("\n") - piece.lstrip().count("\n")
-                    begun = bool(piece := piece.lstrip())
+            for piece in chain([start], text):
                 piece = held + piece
                 cut = piece.rfind("&", -10)  # a character reference may go on in the next piece
                 piece, held = (piece, "") if cut < 0 else (piece[:cut], piece[cut:])
@@ -157,7 +156,7 @@ class _Parser:
         if tag == "header":
             self._source_language = values.get("srclang", "")
         if tag == "tu":
-            self._tree, self._unit_line = TreeBuilder(), self._expat.CurrentLineNumber + self._blank_lines
+            self._tree, self._unit_line = TreeBuilder(), self._expat.CurrentLineNumber
         if self._tree:
             self._tree.start(tag, values)
 
@@ -174,7 +173,7 @@ class _Parser:
             self._tree = None
 
     def _error(self, problem: str) -> KformerError:
-        return self._notes.error(self._expat.CurrentLineNumber + self._blank_lines, problem)
+        return self._notes.error(self._expat.CurrentLineNumber, problem)
 
 
 def _local(name: str) -> str:

@@ -50,7 +50,7 @@ def _open(file: IO[bytes], name: str) -> Any:
 
 def _promise(sheet: Any, columns: Columns | None, notes: Notes) -> tuple[bool, bool, int]:
     """Ranks sheets: visible, then with a header, then with more rows of pairs. A tie goes to the first."""
-    rows = list(filled_rows(take_sample(_rows(sheet, notes)), Notes("")))
+    rows = list(filled_rows(take_sample(_rows(sheet, notes)), Notes()))
     pairs = sum(sum(map(bool, cells)) > 1 for _, cells in rows)
     headed = find_header(rows, columns) is not None
     return pairs > 0 and sheet.sheet_state == "visible", headed, 0 if headed else pairs

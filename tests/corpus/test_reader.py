@@ -177,11 +177,11 @@ def test_a_pipe_is_read_once():
 
 
 def test_memory_does_not_grow_with_the_corpus(aligned):
-    text = gzip.compress(("word " * 100 + "\n").encode() * 10_000)  # 5 MB
+    text = gzip.compress(("word " * 100 + "\n").encode() * 40_000)  # 20 MB
     corpus = aligned(text, text)
     next(iter(corpus))  # imports the libraries
     tracemalloc.start()
     deque(corpus, maxlen=0)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 2_000_000
+    assert peak < 4_000_000

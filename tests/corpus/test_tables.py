@@ -42,7 +42,7 @@ ORDINARY = {
     "sep line": ("p.csv", "sep=;\nen;de\n" + rows("{en};{de}"), None, "header in line 2"),
     "padded": ("p.csv", "en , de ,\n" + rows(' "{en}" , "{de}" ,'), None, "header in line 1"),
     "bars": ("p.txt", rows("{en} ||| {de}"), None, "no header"),
-    "empty rows": ("p.tsv", "\n" + TSV.replace("\n", "\n\t\n"), None, "empty row: 3 (lines 1, 3, 5)"),
+    "empty rows": ("p.tsv", "\n" + TSV.replace("\n", "\n\t\n"), None, "empty row: 4 (lines 1, 3, 5, 7)"),
     "odd rows": ("p.tsv", TSV + "a\tb\tc\nalone\n", None, "odd row (not 2 cells): 2 (lines 4, 5)"),
     "short row": ("p.tsv", "en\tde\tnote\n" + TSV, None, "fewer than 3 cells: 3"),
     "joined files": ("p.tsv", f"en\tde\n{TSV}\ufeffen\tde\n", None, "repeated header: 1 (line 5)"),
