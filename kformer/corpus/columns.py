@@ -28,7 +28,8 @@ _WORDS = "am and as be cat he her hi is it male man may more my ne new not one o
 _ALIASES = {"cn": "zh", "jp": "ja", "汉语": "zh", "nor": "nb", "norwegian": "nb", "norsk": "nb"}  # customary, not ISO
 _REGION_OR_SCRIPT = r"[-_](?:[a-zA-Z]{2}|\d{3}|[A-Z][a-z]{3}(?<!Text)|latn|cyrl|arab|deva|han[stg]|jpan)"
 _NUMBER = re.compile(r"\W?\d[\W\d]*")  # 17, -0.93, 2020-05-01
-_ID = re.compile(r"(?=[!-~]+$).*(\d|_|\w\.\w).*")  # s17, menu_open, menu.open
+_SERIAL = re.compile(r"[A-Za-z#_.-]*(\d{1,18})(?:\.0?)?")  # 17, 17., #17, s17
+_ID = re.compile(r"(?=[!-~]+\Z).*(\d|_|\w\.\w).*")  # s17, menu_open, menu.open
 _NOT_A_SENTENCE = re.compile(rf"[\W\d_]*|{_ID.pattern}|https?://\S+")
 
 
@@ -95,7 +96,7 @@ def is_header(cells: Sequence[str], below: Sequence[list[str]] = ()) -> bool:
     if (first := labels[languages[0]]).sure and (first.meaning == "en" or len(languages[0]) > 3):
         return True  # `en, bzd` and `French, Fon`
     # Two rare codes are a header above sentences, and a pair at the top of a word list: `red, rot`.
-    are_words = [cell.isalpha() and not cell.istitle() for row in below for cell in row if cell]
+    are_words = [cell.isalnum() and not cell.istitle() for row in below for cell in row if cell]
     wordy = any(cell.istitle() or cell.casefold() in _WORDS.split() for cell in languages)
     return not wordy and sum(are_words) < len(are_words) / 2
 
@@ -140,7 +141,7 @@ def _heads_ids(top: str, values: list[str], width: int) -> bool:
 
 def _is_serial(values: list[str]) -> bool:
     """Whether at least half of the values count by one (`7, 8, 9, 12` or `s01, s02, Total`), or many only rise."""
-    numbers = [int(found[1]) for value in values if (found := re.fullmatch(r"[A-Za-z#_.-]*(\d{1,18})\.?", value))]
+    numbers = [int(found[1]) for found in map(_SERIAL.fullmatch, values) if found]
     steps = [after - before for before, after in pairwise(numbers)]
     only_rise = len(numbers) == len(values) > 5 and min(steps) > 0
     return only_rise or values in (["0"], ["1"]) or 2 * max(steps.count(1), steps.count(-1)) >= max(1, len(values) - 1)
@@ -164,7 +165,7 @@ def parse_columns(columns: str | Sequence[str] | None) -> Columns | None:
 def matches(wanted: str, names: Sequence[str]) -> list[int]:
     """The places of `wanted` in any letter case, or else of its language: `en` finds `English` and `en-GB`."""
     wanted, *folded = (name.strip().casefold().replace("_", "-") for name in (wanted, *names))
-    meaning = _label(wanted).meaning if wanted.isalpha() else ""
+    meaning = _label(wanted).meaning if wanted.isalpha() and len(names) <= MAX_COLUMNS else ""
     return (
         [i for i, name in enumerate(folded) if name == wanted]
         or [i for i, name in enumerate(folded) if name.startswith(f"{wanted}-") or name.endswith(f".{wanted}")]
@@ -217,6 +218,7 @@ def _guess_columns(names: list[str], values: list[list[str]], line: int, notes: 
         return sources + targets
     languages = {i for i in places if meanings[i] not in ("", *_ROLES)}
     sure = {i for i in languages if labels[i].sure}
+    languages |= {i for i in places if names[i].lower() in ("id", "no")}  # also Indonesian and Norwegian
     not_extra = {i for i in places if meanings[i] != "extra"}
     varied = {i for i in places if len(values[i]) == 1 or len(set(values[i])) > 1}
     for better in sure, sentences, not_extra, varied, languages:

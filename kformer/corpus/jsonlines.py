@@ -31,8 +31,9 @@ def read_jsonlines(lines: Iterator[str], columns: Columns | None, notes: Notes) 
         yield from read_table(chain(sample, records), columns, notes)
         return
     texts: dict[str, list[str]] = {}
-    for key, text in chain.from_iterable(record.items() for _, record in sample):
-        texts.setdefault(key, []).extend([text] if text else [])
+    for _, record in sorted(sample, key=lambda item: -len(item[1])):  # the fullest record gives the keys their order
+        for key, text in record.items():
+            texts.setdefault(key, []).extend([text] if text else [])
     if len(keys := list(texts)) < 2:
         raise notes.error(sample[0][0], f"does not have two keys with text; {_EXAMPLE}")
     source, target = (keys[i] for i in choose_columns(keys, list(texts.values()), columns, sample[0][0], notes))

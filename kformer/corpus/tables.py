@@ -171,7 +171,8 @@ def _find_separator(head: list[str], suffix: str, columns: Columns | None, notes
 
 
 def _fit(rows: list[list[str]], columns: Columns | None) -> _Fit:
-    sample = [(number, [cell.strip('"') for cell in cells]) for number, cells in filled_rows(enumerate(rows), Notes())]
+    starts = ([cell.strip().strip('"')[:100] for cell in cells] for cells in rows)  # enough to tell names and ids
+    sample = list(filled_rows(enumerate(starts), Notes()))
     if not (widths := Counter(len(cells) for _, cells in sample if len(cells) > 1)):
         return _Fit()
     tight = [not cell.startswith(" ") for number, _ in sample for cell in rows[number][1:]]

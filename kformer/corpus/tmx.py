@@ -21,14 +21,14 @@ _CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original document's 
 _BREAK = re.compile(
     r"(?i)(</?(\w+:)?|\\|\btype=(x-)?)"
     r"(br|cr|[lpc]b|tab|(line|page|column|soft)?[-_ ]?break|newline|par|line|page|cell|p|div|li|t[dhr]|h[1-6])\b"
-    r'|\\[nrt]\b|\{(br|tab)}|&(nbsp|#1?[039]|#x[9ad]);|val="\s"'
+    r'|\\([nrt]\b|~)|\{(br|tab)}|&(nbsp|#1?[039]|#x[9ad]);|val="\s"'
 )
 # A placeholder that does not say what it stands for is most often a break, where a script has spaces at all.
 _UNKNOWN = "\0"
-_BETWEEN_WORDS = re.compile(r"(?<=[\w.,:;!?])\0+(?=\w)(?![\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff])")
+_BETWEEN_WORDS = re.compile(r"\0(?<=[\w.,:;!?]\0)\0*(?=\w)(?![\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff])")
 # Control characters that XML forbids, raw or as references. Word's are hyphens: 30 is non-breaking, 31 optional.
 _FORBIDDEN = re.compile(r"(?i)[\x01-\x08\x0b\x0c\x0e-\x1f]|&#(?:x0{0,4}(1?[\da-f])|0{0,4}([12]?\d|3[01]));")
-_MAX_DEPTH, _MAX_NAME = 100, 1000
+_MAX_DEPTH, _MAX_NAMES = 100, 2000  # the parser copies a namespace into the name of each tag and attribute
 
 
 class _Unit(NamedTuple):
@@ -91,8 +91,8 @@ def _allowed(found: re.Match[str]) -> str:
 
 
 def _segment(variant: Element) -> tuple[str, bool]:
-    text = "".join(word for segment in variant.findall("seg") for word in _words(segment))
-    lost_codes = any(element.tag in _CODES for element in variant.iter())
+    text = "".join(chain.from_iterable(map(_words, variant.findall("seg"))))
+    lost_codes = not _CODES.isdisjoint([element.tag for element in variant.iter()])
     return clean(_BETWEEN_WORDS.sub(" ", text).replace(_UNKNOWN, "")), lost_codes
 
 
@@ -147,7 +147,7 @@ class _Parser:
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         self._depth += 1
-        if self._depth > _MAX_DEPTH or max(map(len, [tag, *attributes])) > _MAX_NAME:
+        if self._depth > _MAX_DEPTH or len(tag + "".join(attributes)) > _MAX_NAMES:
             raise self._error("nests too deeply or has too long a name; export the memory again")
         tag = _local(tag)
         values = {_local(key): value[:40].strip().lower().replace("_", "-") for key, value in attributes.items()}
@@ -176,5 +176,6 @@ class _Parser:
         return self._notes.error(self._expat.CurrentLineNumber, problem)
 
 
+@lru_cache(maxsize=256)
 def _local(name: str) -> str:
     return name.rpartition("}")[2].lower()

@@ -10,7 +10,7 @@ SPACES = "[\x00-\x20\x7f-\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\u
 
 _SPACES = re.compile(SPACES)
 _SURROGATES = re.compile("[\ud800-\udfff]")
-_MANY_MARKS = re.compile(r"[^\w\s]{100,}")  # a combining mark is neither a letter nor a space
+_MANY_MARKS = re.compile(r"(?<![^\w\s])[^\w\s]{100,}")  # a combining mark is neither a letter nor a space
 
 
 def clean(text: str) -> str:

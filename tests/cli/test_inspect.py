@@ -49,6 +49,13 @@ def test_options_reach_the_reader_and_the_filter(inspect, tmp_path):
     assert inspect("p.csv", "--pairs", *options.split()).stdout == '["Door", "Tür"]\n'
 
 
+def test_control_codes_in_a_file_or_its_name_are_escaped(inspect, tmp_path):
+    (tmp_path / "\x1b[2J.tsv").write_text("Tür\u202e\tDoor\x9b\n", encoding="utf-8")
+    report = inspect("\x1b[2J.tsv", "--encoding", "cp1252").stdout
+    assert "\\x1b[2J.tsv" in report
+    assert report.replace("\n", "").isprintable()
+
+
 def test_misaligned_files_give_one_line_and_no_pairs(inspect, tmp_path):
     (tmp_path / "b.de").write_text("Eins\nZwei\n")
     result = inspect("a.en", "b.de", "--pairs")

@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 
 from kformer.corpus.lines import MAX_LINE, read_sentences
+from kformer.corpus.reader import read_corpus
 from kformer.messages import KformerError
 
 
@@ -67,6 +68,35 @@ def test_lines_do_not_depend_on_where_chunks_end(encoding):
         cuts = [0, *sorted(rng.choices(range(2, len(content)), k=4)), len(content)]
         chunks = (content[start:stop] for start, stop in itertools.pairwise(cuts))
         assert lines_of(chunks) == lines
+
+
+TEXT = "plain\nDie Tür\nnaïve\n"
+ENCODED = {
+    "utf-8": (TEXT.encode(), None),
+    "utf-8 under another name": (TEXT.encode(), "cp1252"),
+    "a mark outranks the name": (TEXT.encode("utf-8-sig"), "cp1252"),
+    "utf-16 under another name": (TEXT.encode("utf-16"), "cp1252"),
+    "utf-32": (TEXT.encode("utf-32"), None),
+    "named": (TEXT.encode("cp1252"), "cp1252"),
+    "named, with no mark": (TEXT.encode("utf-16-be"), "utf-16-be"),
+    "named, in several bytes": (TEXT.encode("gb18030"), "gb18030"),
+}
+
+
+@pytest.mark.parametrize(("content", "encoding"), ENCODED.values(), ids=ENCODED)
+def test_a_corpus_a_file_and_a_slow_pipe_are_decoded_alike(tmp_path, content, encoding):
+    path = tmp_path / "in.txt"
+    path.write_bytes(content)
+    assert [source for source, _ in read_corpus(path, path, encoding=encoding)] == TEXT.splitlines()
+    assert list(read_sentences(path, encoding)) == TEXT.splitlines()
+    assert lines_of([content[:6], content[6:]], encoding) == TEXT.splitlines()
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_utf8_is_recognised_though_a_chunk_ends_inside_a_character(tmp_path, shift):
+    lines = ["x" * shift, "😀" * 20_000]
+    (tmp_path / "in.txt").write_bytes("\n".join(lines).encode())
+    assert list(read_sentences(tmp_path / "in.txt", "cp1252")) == lines
 
 
 def test_an_endless_line_is_refused_at_the_limit():

@@ -4,6 +4,8 @@ import bz2
 import gzip
 import lzma
 import os
+import subprocess
+import sys
 import tarfile
 import tracemalloc
 import unicodedata
@@ -40,6 +42,7 @@ ORDINARY = {
     "decomposed": (EN, unicodedata.normalize("NFD", DE)),
     "one side gz": (gzip.compress(EN.encode()), DE),
     "bz2 and xz": (bz2.compress(EN.encode()), lzma.compress(DE.encode())),
+    "zstd": (bytes.fromhex("28b52ffd2022110100") + EN.encode(), DE),  # one frame of 34 bytes, stored raw
     "joined archives": (gzip.compress(EN[:7].encode()) + gzip.compress(EN[7:].encode()), DE),
     "utf-16 and utf-32": (EN.encode("utf-16"), DE.encode("utf-32")),
     "trailing blank lines": (EN + "\n \n\n", DE + "\n"),
@@ -66,6 +69,46 @@ def test_a_header_in_aligned_files_is_skipped_aloud(aligned):
     corpus = aligned("English\n" + EN, "German\n" + DE)
     assert list(corpus) == PAIRS
     assert corpus.notes() == ["skipped the header in line 1: 'English', 'German'"]
+
+
+@pytest.mark.parametrize("first", [("Reference", "Quelle"), ("Date", "Note"), ("Yes", "Ja"), ("one", "en")])
+def test_a_first_pair_that_only_looks_like_column_names_is_kept(aligned, first):
+    assert list(aligned(f"{first[0]}\n{EN}", f"{first[1]}\n{DE}")) == [first, *PAIRS]
+
+
+OTHER_FORMATS = {
+    "XLIFF": '<?xml version="1.0"?>\n<!-- exported -->\n<xliff version="1.2"><file/></xliff>',
+    "WebVTT": "WEBVTT\n\n00:01.000 --> 00:02.000\nHello, you.\n",
+    "SRT": "1\r\n00:00:01,000 --> 00:00:02,000\r\nHello, you.\r\n",
+    "ASS": "[Script Info]\nTitle: Hello\n",
+    "SBV": "0:00:01.000,0:00:02.000\nHello, you.\n",
+    "TTML": '<tt xmlns="http://www.w3.org/ns/ttml"/>',
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(("name", "text"), OTHER_FORMATS.items())
+def test_xliff_and_subtitles_are_named_whatever_the_file_is_called(tmp_path, name, text, encoding):
+    path = tmp_path / "a.txt"
+    path.write_bytes(text.encode(encoding))
+    for paths in [path], [path, path]:
+        with pytest.raises(KformerError, match=f"{name} .*not read as a corpus"):
+            list(read_corpus(*paths))
+
+
+def test_reading_leaves_the_callers_process_as_it_was(tmp_path):
+    (tmp_path / "p.csv").write_text(f"en,de\n{'x' * 200_000},y\n")
+    script = """
+import codecs, csv, warnings
+codecs.register_error = None
+csv.field_size_limit(1000)
+import kformer
+kformer.read_corpus
+filters = list(warnings.filters)
+assert len(list(kformer.read_corpus("p.csv", encoding="cp1252"))) == 1
+assert csv.field_size_limit() == 1000 and warnings.filters == filters
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_two_files_of_pairs_do_not_pass_for_two_languages(aligned, tmp_path):
@@ -98,6 +141,7 @@ MISTAKES = {
     "binary": (bytes(range(256)) * 4, r"a\.de is a binary file"),
     "zip": (b"PK\x03\x04" + bytes(30), r"a\.de is a zip archive"),
     "tar": (gzip.compress(tarfile.TarInfo("a.de").tobuf()), r"a\.de is a tar archive"),
+    "catalogue": ('msgid "Go"\nmsgstr "Geh"\n', r"a\.de is a gettext catalogue"),
     "sgml": ('<refset setid="test">\n', r"a\.de is XML or SGML"),
     "cut gz": (gzip.compress(DE.encode())[:-9], r"a\.de is damaged or cut off"),
     "cut bz2": (bz2.compress(DE.encode())[:-9], r"a\.de is damaged or cut off"),

@@ -57,6 +57,7 @@ ORDINARY = {
     "in key order": ("p.jsonl", rows('{{"translation": {{"en": "{en}", "de": "{de}"}}}}'), None, "--columns"),
     "objects": ("p.txt", rows('{{"id": {n}, "tgt": "{de}", "src": "{en}"}}'), None, "ignored column 1 ('id')"),
     "arrays": ("p.jsonl", rows('["{en}", "{de}"]') + "{}\n", None, "odd row (not an array): 1 (line 4)"),
+    "first key lost": ("p.jsonl", '{"de": "a"}\n' + rows('{{"en": "{en}", "de": "{de}"}}'), None, "1 (line 1)"),
     "lost key": ("p.jsonl", rows('{{"en": "{en}", "de": "{de}"}}') + '{"en": "a"}', None, "1 (line 4)"),
 }
 
@@ -78,6 +79,8 @@ def test_an_ordinary_table_gives_the_pairs_and_says_how(table, name, content, co
         [('"Stop."', '"Halt."'), ("Run", "Lauf"), ('"Go."', '"Geh."')],
         [("English", "Englisch"), ("German", "Deutsch")],
         [("Source", "Quelle"), ("Target", "Ziel")],
+        [("Yes", "Ja"), ("No, thanks.", "Nein, danke.")],
+        [("cat", "gat"), ("dog", "gos")],
         [("No", "Ne"), ("Yes", "Ano")],
         [("It", "Es"), ("He", "Er")],
         [("Run", "Lauf"), ("it", "es")],
@@ -87,6 +90,52 @@ def test_an_ordinary_table_gives_the_pairs_and_says_how(table, name, content, co
 )
 def test_text_is_taken_for_neither_quoting_nor_a_header(table, pairs):
     assert list(table("p.tsv", "".join(f"{a}\t{b}\n" for a, b in pairs))) == pairs
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "en,yor",
+        "ibo,hau",
+        "bzd,cni",
+        "ger,fre",
+        "En,De",
+        "eng_Latn,kmr_Latn",
+        "sr-Cyrl,sr-Latn",
+        "en,id",
+        "English,Yoruba",
+        "French,Fon",
+        "Inglese,Tedesco",
+        "Английский,Русский",
+        "EnglishText,GermanText",
+    ],
+)
+def test_any_language_can_head_a_column(table, header):
+    assert list(table("p.csv", f"{header}\n{CSV}")) == PAIRS
+    assert list(table("p.csv", f"{header},note\n" + rows('"{en}","{de}",note {n}'))) == PAIRS
+
+
+@pytest.mark.parametrize("header", ["S/N,Foo,Bar", "SentenceID,One,Other", "col_0,col_1,col_2", "序号,甲,乙", ",0,1"])
+def test_a_header_in_unknown_words_is_known_by_the_numbers_below_it(table, header):
+    assert list(table("p.csv", f"{header}\n" + rows('{n},"{en}","{de}"'))) == PAIRS
+
+
+@pytest.mark.parametrize("name", ["{n}.", "{n}.0", "s0{n}", "menu.item_{n}{n}", "9{n}7"])
+def test_a_header_in_unknown_words_is_known_by_the_ids_below_it(table, name):
+    assert list(table("p.csv", "Handle,Foo,Bar\n" + rows(name + ',"{en}","{de}"'))) == PAIRS
+
+
+@pytest.mark.parametrize("numbers", [range(1, 9), range(8, 0, -1), range(10, 90, 10), [3, 4, 5, 9, 10]], ids=str)
+def test_serial_numbers_are_a_side_only_on_request(table, numbers):
+    content = "".join(f"{number}\tSentence {number}.\n" for number in numbers)
+    with pytest.raises(KformerError, match=r"serial numbers.*--columns"):
+        list(table("p.tsv", content))
+    for corpus in table("a.tsv", content, "1,2"), table("b.tsv", "source\ttarget\n" + content):
+        assert [source for source, _ in corpus] == list(map(str, numbers))
+
+
+def test_serial_numbers_are_passed_over_for_other_numbers(table):
+    assert list(table("p.tsv", "1\t907\t709\n2\t15\t51\n3\t42\t24\n")) == [("907", "709"), ("15", "51"), ("42", "24")]
 
 
 def test_a_header_below_pairs_is_kept_aloud(table):

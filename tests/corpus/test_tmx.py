@@ -1,6 +1,8 @@
+from xml.sax.saxutils import escape
+
 import pytest
 
-from kformer.corpus.lines import MAX_LINE
+from kformer.corpus.lines import CHUNK, MAX_LINE
 from kformer.corpus.reader import read_corpus
 from kformer.messages import KformerError
 
@@ -39,6 +41,33 @@ def test_languages_go_by_tag_and_inline_codes_are_dropped(tmx):
     assert "skipped, unit without de: 1 (line 6)" in corpus.notes()
 
 
+BREAKS = ["<br/>", "<BR>", "</p><p>", "<w:tab/>", r"\tab ", r"{\line}", r"\par", r"\n", "&nbsp;", "\t"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [*(f"<ph>{escape(markup)}</ph>" for markup in BREAKS), '<ph type="lb"/>', '<ut type="x-tab">1</ut>', "<ph/>"],
+)
+def test_a_break_or_a_tab_leaves_a_space(tmx, code):
+    corpus = tmx(memory(RUN, unit(en=f"Weight{code}unknown", de=f"{code}Gewicht {code}unbekannt")))
+    assert list(corpus)[1] == ("Weight unknown", "Gewicht unbekannt")
+    assert "kept, unit that lost inline codes: 1 (line 3)" in corpus.notes()
+
+
+@pytest.mark.parametrize("markup", ["<b>", "<sub>", '<span class="page">', r"{\b ", r"{\cf1\lang1031 ", r"\-"])
+def test_formatting_inside_a_word_leaves_nothing(tmx, markup):
+    text = memory(unit(en=f"un<bpt>{escape(markup)}</bpt>kn<ept/>own", ja="不<ph/>明"))
+    assert list(tmx(text)) == [("unknown", "不明")]
+
+
+@pytest.mark.parametrize(("hard", "soft"), [("&#x1E;", "&#x1F;"), ("&#30;", "&#x001f;"), ("\x1e", "\x1f")])
+def test_the_hyphens_of_word_are_read_wherever_a_chunk_ends(tmx, hard, soft):
+    text = memory(unit(en=f"O{hard}ring", de=f"Dich{soft}tung&#xB;"))
+    for shift in range(len(hard) + 1):
+        padding = " " * (CHUNK - text.index(hard) - shift)
+        assert list(tmx(padding + text)) == [("O-ring", "Dichtung")]
+
+
 def test_the_header_names_the_source(tmx):
     assert list(tmx(memory(RUN, source="de-DE"))) == [("Lauf", "Run")]
     assert list(tmx(memory(RUN, source="*all*"))) == [("Run", "Lauf")]
@@ -70,7 +99,7 @@ MISTAKES = {
     "three languages": (memory(unit(en="a", de="b", fr="c")), None, r"\(en, de, fr\).*--columns"),
     "absent language": (memory(RUN), "en,fr", r"both en and fr.*\(en, de\)"),
     "variants": (memory(unit(en="a", pt_BR="b", pt_PT="c")), "en,pt", "line 2 has several variants"),
-    "other xml": ('<?xml version="1.0"?><xliff/>', None, "not TMX"),
+    "other xml": ('<?xml version="1.0"?><html/>', None, "not TMX"),
     "huge unit": (memory(unit(en="x" * 2 * MAX_LINE, de="y")), None, "no unit ends within"),
     "deep": (memory(unit(en="<hi>" * 200, de="y")), None, "nests too deeply"),
     "no units": (memory(), None, "no pairs"),
