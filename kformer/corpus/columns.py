@@ -184,7 +184,8 @@ def choose_columns(
     places = [] if columns else _guess_columns(names[:MAX_COLUMNS], values, line, notes)
     for wanted in columns or ():
         is_number = re.fullmatch(r"[0-9]{1,6}", wanted) and 1 <= int(wanted) <= len(names)
-        places += (found := [int(wanted) - 1] if is_number else matches(wanted, names))
+        found = [int(wanted) - 1] if is_number else matches(wanted, names)
+        places += found
         if len(found) != 1:
             problem = f"has {'more than one' if found else 'no'} column {quoted(wanted)}"
             raise notes.error(line, f"{problem}; give --columns two of {listed(titles)}")
@@ -206,9 +207,8 @@ def _guess_columns(names: list[str], values: list[list[str]], line: int, notes: 
     labels = [_label(name) for name in names]
     meanings = [label.meaning for label in labels]
     places = [i for i, name in enumerate(names) if name or values[i]]
-    sentences = {i for i in places if not all(map(_NOT_A_SENTENCE.fullmatch, values[i]))}
     # Numbers may be a side, as in `1, eins`, where the header says so or there are too few to call them serial.
-    is_named = len(places) == 2 and all(meanings[i] not in ("", "extra") for i in places)
+    is_named = [meanings[i] for i in places] == ["source", "target"]
     if not is_named and (len(places) > 2 or any(names) or max(map(len, values)) > 2):
         places = [i for i in places if not _is_serial(values[i])]
     if len(places) < 2:
@@ -219,6 +219,7 @@ def _guess_columns(names: list[str], values: list[list[str]], line: int, notes: 
     languages = {i for i in places if meanings[i] not in ("", *_ROLES)}
     sure = {i for i in languages if labels[i].sure}
     languages |= {i for i in places if names[i].lower() in ("id", "no")}  # also Indonesian and Norwegian
+    sentences = {i for i in places if not all(map(_NOT_A_SENTENCE.fullmatch, values[i]))}
     not_extra = {i for i in places if meanings[i] != "extra"}
     varied = {i for i in places if len(values[i]) == 1 or len(set(values[i])) > 1}
     for better in sure, sentences, not_extra, varied, languages:

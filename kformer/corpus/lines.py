@@ -141,7 +141,7 @@ def _read_chunks(path: Path | None, name: str, live: bool) -> Iterator[bytes]:
             with suppress(OSError):
                 file = open(file.fileno(), "rb", CHUNK, closefd=False)  # noqa: SIM115
             stream = xopen(file, "rb", threads=0)
-            read = file.read1 if live and stream is file else stream.read
+            read = getattr(stream, "read1" if live and stream is file else "read")  # `read1` does not wait for more
             yield from iter(lambda: read(CHUNK), b"")
     except FileNotFoundError:
         raise KformerError(f"There is no file {name}; check the path.") from None

@@ -128,8 +128,9 @@ def test_a_header_in_unknown_words_is_known_by_the_ids_below_it(table, name):
 @pytest.mark.parametrize("numbers", [range(1, 9), range(8, 0, -1), range(10, 90, 10), [3, 4, 5, 9, 10]], ids=str)
 def test_serial_numbers_are_a_side_only_on_request(table, numbers):
     content = "".join(f"{number}\tSentence {number}.\n" for number in numbers)
-    with pytest.raises(KformerError, match=r"serial numbers.*--columns"):
-        list(table("p.tsv", content))
+    for header in "", "S/N\tText\n", "SN\tEnglish\n":  # `sn` is also the code of Shona
+        with pytest.raises(KformerError, match=r"serial numbers.*--columns"):
+            list(table("p.tsv", header + content))
     for corpus in table("a.tsv", content, "1,2"), table("b.tsv", "source\ttarget\n" + content):
         assert [source for source, _ in corpus] == list(map(str, numbers))
 
