@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import reprlib
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
@@ -25,7 +26,7 @@ MAX_PIECES = 1024
 """The longest sequence that a model is given outside training: attention's memory grows with its square."""
 
 SHORTEST_PART = 8
-"""A source of this many pieces is never cut, however short the training sentences were."""
+"""A source of this many tokens is never cut, however short the training sentences were."""
 
 
 class _Section(BaseModel):
@@ -50,7 +51,7 @@ class ModelConfig(_Section):
     norm: Literal["post", "pre", "branch"] = "post"
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
     max_length: int = Field(default=256, gt=SHORTEST_PART)
-    attention: Literal["scaled_dot", "dot", "additive"] = "scaled_dot"
+    attention: str = "scaled_dot"
     window: PositiveInt | None = None
     tie: Literal["all", "target", "none"] = "all"
 
@@ -63,6 +64,21 @@ class ModelConfig(_Section):
     def head_sizes(self) -> tuple[int, int]:
         """`d_k` and `d_v`, each `d_model / heads` unless set."""
         return self.d_k or self.d_model // self.heads, self.d_v or self.d_model // self.heads
+
+    @property
+    def has_own_attention(self) -> bool:
+        """Whether `attention` is the name under which Keras knows a user's class, such as `mine>Cosine`."""
+        return ">" in self.attention
+
+    @model_validator(mode="after")
+    def _attention_is_known(self) -> "ModelConfig":
+        if not self.has_own_attention and self.attention not in ("scaled_dot", "dot", "additive"):
+            raise ValueError(
+                f"model.attention = {self.attention!r} is not scaled_dot, dot, additive or a registered class's name"
+            )
+        if self.has_own_attention and self.window:
+            raise ValueError("model.window has its own attention layer; leave out either it or model.attention")
+        return self
 
     @model_validator(mode="after")
     def _heads_divide_d_model(self) -> "ModelConfig":
@@ -175,7 +191,7 @@ def describe(error: ValidationError) -> str:
     name = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "value_error":
         return f"{name}: {problem['ctx']['error']}"
-    return f"{name} = {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
+    return f"{name} = {reprlib.repr(problem['input'])}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
 
 
 def _suggestion(name: str, known: list[str]) -> str:

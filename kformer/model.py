@@ -7,8 +7,7 @@ import keras
 from kformer.backend.replicas import separate_dropout
 from kformer.config import ModelConfig
 from kformer.layers import Decoder, Encoder, SharedEmbedding, padding_mask
-from kformer.layers.base import Tensor
-from kformer.layers.primitives import times
+from kformer.layers.base import Tensor, rebuild, sublayer_changes
 from kformer.layers.stacks import Context, Past
 
 
@@ -17,22 +16,22 @@ class Transformer(keras.Model):
     """A functional model from `{"source", "target"}` ids to logits `[batch, target, vocab]`.
 
     Id 0 is padding, at the right-hand end. Position `t` of the logits predicts the token after `target[t]`.
+    The embedding marks padding with a Keras mask, which attention, the loss and the metrics all follow.
     """
 
-    def __init__(self, config: ModelConfig, name: str = "transformer", **kwargs: Any) -> None:
-        embedding = SharedEmbedding(config, name="embedding")
-        encoder = Encoder(config, name="encoder")
-        decoder = Decoder(config, name="decoder")
+    def __init__(self, config: ModelConfig, name: str = "transformer", dtype: Any = None, **kwargs: Any) -> None:
+        embedding = SharedEmbedding(config, name="embedding", dtype=dtype)
+        encoder = Encoder(config, name="encoder", dtype=dtype)
+        decoder = Decoder(config, name="decoder", dtype=dtype)
 
         source = keras.Input((None,), dtype="int32", name="source")
         target = keras.Input((None,), dtype="int32", name="target")
-        source_visible = keras.layers.Lambda(padding_mask, output_shape=(1, 1, None), name="padding_mask")(source)
-        memory = encoder(embedding(source, source=True), source_visible)
-        decoded = decoder(embedding(target), memory, source_visible)
+        memory = encoder(embedding(source, source=True))
+        decoded = decoder(embedding(target), memory)
         logits = embedding(decoded, reverse=True)
 
         super().__init__(inputs={"source": source, "target": target}, outputs=logits, name=name, **kwargs)
-        self.config = config
+        self.config, self.dtype_policy = config, embedding.dtype_policy
         self.embedding, self.encoder, self.decoder = embedding, encoder, decoder
         separate_dropout(self)
 
@@ -44,16 +43,14 @@ class Transformer(keras.Model):
     def extend(
         self, ids: Tensor, context: Context, past: Past | None, start: Tensor, projection: Tensor = None
     ) -> tuple[Tensor, Past]:
-        """The second half, which a search runs at each step: logits for `ids`, which begin at position `start`.
-
-        A search makes the embedding's `projection` once: TensorFlow is several times slower if it transposes each time.
-        """
+        """The second half, which a search runs at each step: logits for `ids`, which begin at position `start`."""
         decoded, past = self.decoder.extend(self.embedding(ids, start=start), context, past, start)
-        return times(decoded, self.embedding.projection() if projection is None else projection), past
+        return self.embedding.logits(decoded, projection), past
 
     def get_config(self) -> dict[str, Any]:
-        return {"config": self.config.model_dump(), "name": self.name}
+        own = {"name": self.name, "dtype": self.dtype_policy.name, "trainable": self.trainable}
+        return own | {"config": self.config.model_dump(), "sublayers": sublayer_changes(self)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Transformer":
-        return cls(ModelConfig(**config["config"]), name=config["name"])
+        return rebuild(cls, config)

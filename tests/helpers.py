@@ -48,6 +48,18 @@ def random_model(seed=0, **changes):
     return randomised(kformer.Transformer(kformer.ModelConfig(**config)), seed)
 
 
+@keras.saving.register_keras_serializable("tests")
+class Unscaled(kformer.layers.MultiHeadAttention):
+    """A user's own attention. With its gain at 1, it is `attention="dot"`."""
+
+    def build(self, _=None):
+        super().build()
+        self.gain = self.add_weight((), "ones", name="gain")
+
+    def attend(self, queries, seen, visible):
+        return super().attend(queries * self.gain * queries.shape[-1] ** 0.5, seen, visible)
+
+
 def obsessed_with(favourites, tokenizer, **decoding):
     """A translator whose model always gives these ids the highest logits, in this order."""
     model = random_model(vocab_size=len(tokenizer), norm="pre", decoder_layers=1)

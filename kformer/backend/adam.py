@@ -5,6 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from kformer.backend.internals import moments
+
 
 @keras.saving.register_keras_serializable("kformer")
 class FusedAdam(keras.optimizers.Adam):
@@ -16,11 +18,11 @@ class FusedAdam(keras.optimizers.Adam):
             return
         import tensorflow as tf
 
-        index, step = self._get_variable_index(variable), ops.cast(self.iterations + 1, "float32")
+        (momentum, velocity), step = moments(self, variable), ops.cast(self.iterations + 1, "float32")
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
-            m=self._momentums[index].handle,
-            v=self._velocities[index].handle,
+            m=momentum.handle,
+            v=velocity.handle,
             beta1_power=tf.pow(self.beta_1, step),
             beta2_power=tf.pow(self.beta_2, step),
             lr=learning_rate,

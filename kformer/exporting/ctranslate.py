@@ -52,7 +52,7 @@ def _refuse_what_it_cannot_express(config: ModelConfig) -> None:
     sizes = zip(("d_k", "d_v"), config.head_sizes, strict=True)
     unknown = [f"model.{name} = {size}" for name, size in sizes if size * config.heads != config.d_model]
     unknown += ["model.norm = branch"] * (config.norm == "branch")
-    unknown += ["model.attention = additive"] * (config.attention == "additive")
+    unknown += [f"model.attention = {config.attention}"] * (config.attention not in ("scaled_dot", "dot"))
     unknown += [f"model.window = {config.window}"] * bool(config.window)
     if unknown:
         raise KformerError(f"CTranslate2 cannot express {' or '.join(unknown)}; export this model as a SavedModel.")

@@ -1,7 +1,7 @@
 """The parts of the Transformer, in the order of the paper's section 3.
 
-Shapes use one vocabulary: `[batch, beam, heads, source, target, d_model, d_head, vocab]`. Masks are explicit
-arguments, true where attention may look. Sizes are known from the start, so each layer is built when it is made.
+Shapes use one vocabulary: `[batch, beam, heads, source, target, d_model, d_head, vocab]`. A mask is true where
+attention may look. Sizes are known from the start, so each layer is built when it is made.
 """
 
 from kformer.layers.attention import MultiHeadAttention, causal_mask, padding_mask, scaled_dot_product_attention

@@ -41,8 +41,8 @@ def padding_mask(ids: Tensor) -> Tensor:
 def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = None) -> Tensor:
     """Hide later positions (3.2.3): a triangle of `[queries, keys]`, with the first query at position `start`.
 
-    The last key is the last query's own. Keys that then fall before position 0 are the filler of a
-    fixed-size cache, and are hidden too. With no `start`, there is no filler.
+    The last key is the last query's own. Keys that then fall before position 0 are the padding of a
+    fixed-size cache, and are hidden too. With no `start`, there is no such padding.
     """
     start = keys - queries if start is None else start
     query_at = ops.arange(queries, dtype="int32") + start
@@ -72,8 +72,8 @@ class MultiHeadAttention(ConfiguredLayer):
         self.key = Linear(config.d_model, self.heads * d_k, "key")
         self.value = Linear(config.d_model, self.heads * d_v, "value")
         self.merge = Linear(self.heads * d_v, config.d_model, "merge")
-        products = {"scaled_dot": scaled_dot_product, "dot": dot_product}
-        self.score = products.get(config.attention) or AdditiveScore(config, name="score")
+        product = dot_product if config.attention == "dot" else scaled_dot_product
+        self.score = AdditiveScore(config, name="score") if config.attention == "additive" else product
 
     def project(self, x: Tensor) -> KeysAndValues:
         """The keys and values of `x`, `[batch, source, d_model]`."""
@@ -91,6 +91,7 @@ class MultiHeadAttention(ConfiguredLayer):
         return self.merge(ops.reshape(_swap(heads), (-1, length, self.heads * heads.shape[-1])))
 
     def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+        """Every head's output, `[batch, heads, target, d_head]`. Override this to try another kind of attention."""
         return scaled_dot_product_attention(queries, seen.keys, seen.values, visible, self.score)
 
     hide_later = staticmethod(causal_mask)  # local attention replaces this and `attend`

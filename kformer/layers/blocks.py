@@ -5,10 +5,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from kformer.layers.attention import KeysAndValues, MultiHeadAttention
+from kformer.layers.attention import KeysAndValues
 from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.primitives import Dropout, LayerNorm, Linear
-from kformer.layers.variants.local import self_attention
+from kformer.layers.variants.choice import cross_attention, self_attention
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -72,7 +72,7 @@ class DecoderBlock(ConfiguredLayer):
         config = self.config
         self.self_attention = self_attention(config, causal=True)
         self.around_self = Residual(config, name="around_self")
-        self.cross_attention = MultiHeadAttention(config, name="cross_attention")
+        self.cross_attention = cross_attention(config)
         self.around_cross = Residual(config, name="around_cross")
         self.feed_forward = FeedForward(config, name="feed_forward")
         self.around_feed = Residual(config, name="around_feed")

@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from kformer.backend.kernels import take_rows
-from kformer.layers.base import ConfiguredLayer, Tensor
+from kformer.layers.base import ConfiguredLayer, Tensor, weight_seed
 from kformer.messages import KformerError
 
 
@@ -27,7 +27,7 @@ class LearnedPositions(ConfiguredLayer):
     """A vector for each position below `max_length`, in place of the sinusoids (Table 3, row E)."""
 
     def build(self, _: Any = None) -> None:
-        as_large_as_sinusoids = keras.initializers.RandomNormal(stddev=0.5**0.5)
+        as_large_as_sinusoids = keras.initializers.RandomNormal(stddev=0.5**0.5, seed=weight_seed())
         shape = (self.config.max_length, self.config.d_model)
         self.table = self.add_weight(shape, as_large_as_sinusoids, name="positions")
 

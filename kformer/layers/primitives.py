@@ -3,13 +3,12 @@
 Each computes what Keras's own layer does, and the tests hold it to that.
 """
 
-import random
 from typing import Any
 
 import keras
 from keras import ops
 
-from kformer.layers.base import Tensor
+from kformer.layers.base import Tensor, dropout_seed, weight_seed
 
 EPSILON = 1e-6
 
@@ -20,20 +19,19 @@ def times(x: Tensor, matrix: Tensor) -> Tensor:
     return ops.reshape(product, (-1, ops.shape(x)[1], matrix.shape[1]))
 
 
-class Linear(keras.layers.Layer):
-    """`xW + b`."""
+class Linear(keras.layers.Dense):
+    """`xW + b`. Quantisation and LoRA are those of `Dense`."""
 
     def __init__(self, inputs: int, outputs: int, name: str) -> None:
-        super().__init__(name=name)
-        self.build((inputs, outputs))
-
-    def build(self, shape: tuple[int, int]) -> None:
-        self.kernel = self.add_weight(shape=shape, initializer="glorot_uniform", name="kernel")
-        self.bias = self.add_weight(shape=shape[1:], initializer="zeros", name="bias")
+        super().__init__(outputs, kernel_initializer=keras.initializers.GlorotUniform(weight_seed()), name=name)
+        self.build((None, None, inputs))
 
     def call(self, x: Tensor) -> Tensor:
         # Added after the reshape, the bias is not fused with the product, which oneDNN would compile for each shape.
         return ops.add(times(x, self.kernel), self.bias)
+
+    def quantize(self, mode: str | None = None, type_check: bool = True, config: Any = None) -> None:
+        super().quantize(mode, type_check=False, config=config)  # Keras otherwise skips every subclass of `Dense`
 
 
 class LayerNorm(keras.layers.Layer):
@@ -41,6 +39,7 @@ class LayerNorm(keras.layers.Layer):
 
     def __init__(self, d_model: int) -> None:
         super().__init__(name="norm")
+        self.supports_masking = True
         self.build((d_model,))
 
     def build(self, shape: tuple[int]) -> None:
@@ -84,11 +83,11 @@ class Dropout(keras.layers.Layer):
 
     def __init__(self, rate: float) -> None:
         super().__init__(name="dropout")
-        self.rate = rate
+        self.rate, self.supports_masking = rate, True
         self.build()
 
     def build(self, _: Any = None) -> None:
-        self.seeds = keras.random.SeedGenerator(random.randrange(2**30), name="seeds")
+        self.seeds = keras.random.SeedGenerator(dropout_seed(), name="seeds")
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         if not training or not self.rate:

@@ -12,7 +12,7 @@ from kformer.layers.blocks import DecoderBlock, EncoderBlock
 from kformer.layers.primitives import LayerNorm
 
 Past = tuple[KeysAndValues, ...]
-"""Each decoder block's keys and values of the target so far."""
+"""The key/value cache: each decoder block's keys and values of the target so far."""
 
 
 class Context(NamedTuple):
@@ -24,7 +24,15 @@ class Context(NamedTuple):
 
 def _last_norm(config: ModelConfig) -> keras.layers.Layer:
     """Pre-norm blocks leave their sum unnormalised, so such a stack ends with a norm of its own."""
-    return LayerNorm(config.d_model) if config.norm == "pre" else keras.layers.Identity()
+    return LayerNorm(config.d_model) if config.norm == "pre" else keras.layers.Identity(name="norm")
+
+
+def _visible(x: Tensor, given: Tensor, keras_mask: Tensor) -> Tensor:
+    """Which positions of `x` attention may look at: the mask that was given, or else the one that `x` carries."""
+    mask = keras_mask if given is None else given
+    mask = ops.cast(ops.ones_like(x[:, :, 0]) if mask is None else mask, "bool")
+    one_row_a_sentence = len(mask.shape) == 2 and (given is None or mask.shape[0] == x.shape[0])
+    return mask[:, None, None] if one_row_a_sentence else mask
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -36,7 +44,8 @@ class Encoder(ConfiguredLayer):
         self.blocks = [EncoderBlock(config, name=f"block_{i}") for i in range(config.encoder_layers)]
         self.last_norm = _last_norm(config)
 
-    def call(self, x: Tensor, source_visible: Tensor, training: bool = False) -> Tensor:
+    def call(self, x: Tensor, source_visible: Tensor = None, training: bool = False, mask: Tensor = None) -> Tensor:
+        source_visible = _visible(x, source_visible, mask)
         for block in self.blocks:
             x = block(x, source_visible, training=training)
         return self.last_norm(x)
@@ -54,9 +63,17 @@ class Decoder(ConfiguredLayer):
         self.blocks = [DecoderBlock(config, name=f"block_{i}") for i in range(config.decoder_layers)]
         self.last_norm = _last_norm(config)
 
-    def call(self, x: Tensor, memory: Tensor, source_visible: Tensor, training: bool = False) -> Tensor:
-        """Training is `extend` with no past."""
-        return self.extend(x, self.read(memory, source_visible), None, 0, training)[0]
+    def call(
+        self,
+        x: Tensor,
+        memory: Tensor,
+        source_visible: Tensor = None,
+        training: bool = False,
+        memory_mask: Tensor = None,
+    ) -> Tensor:
+        """Training is `extend` with no past. The target's padding comes last, so the causal mask hides it."""
+        context = self.read(memory, _visible(memory, source_visible, memory_mask))
+        return self.extend(x, context, None, 0, training)[0]
 
     def read(self, memory: Tensor, source_visible: Tensor) -> Context:
         return Context(tuple(block.cross_attention.project(memory) for block in self.blocks), source_visible)
@@ -73,9 +90,9 @@ class Decoder(ConfiguredLayer):
             extended.append(seen)
         return self.last_norm(x), tuple(extended)
 
-    def empty_past(self, rows: Tensor, filler: Tensor) -> Past:
-        """A past with no position in it yet, and `filler` slots that the causal mask hides."""
-        shape = (rows, self.config.heads, filler)
+    def empty_past(self, rows: Tensor, padding: Tensor) -> Past:
+        """A cache with no position in it yet, and `padding` slots that the causal mask hides."""
+        shape = (rows, self.config.heads, padding)
         empty = KeysAndValues(*(ops.zeros((*shape, d_head), self.compute_dtype) for d_head in self.config.head_sizes))
         return (empty,) * len(self.blocks)
 

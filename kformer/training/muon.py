@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024), which learns more than Adam from each pass over a small corpus."""
+"""Muon (Jordan et al., 2024), which learns more than Adam from each epoch on a small corpus."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from kformer.backend.adam import FusedAdam
+from kformer.backend.internals import moments, weight_index
 from kformer.layers.base import Tensor
 
 _MOMENTUM = 0.95
@@ -30,12 +31,12 @@ class Muon(FusedAdam):
         self._is_kernel = tuple(variable.name == "kernel" for variable in variables)
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
-        index = self._get_variable_index(variable)
-        if not self._is_kernel[index]:
+        if not self._is_kernel[weight_index(self, variable)]:
             super().update_step(gradient, variable, learning_rate)
             return
-        momentum = ops.add(gradient, ops.multiply(self._momentums[index], _MOMENTUM))
-        self.assign(self._momentums[index], momentum)
+        stored, _ = moments(self, variable)
+        momentum = ops.add(gradient, ops.multiply(stored, _MOMENTUM))
+        self.assign(stored, momentum)
         direction = orthogonalise(gradient + _MOMENTUM * momentum)
         self.assign_sub(variable, direction * (learning_rate * _ADAMS_SIZE * math.sqrt(max(variable.shape))))
 

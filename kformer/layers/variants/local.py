@@ -2,19 +2,13 @@
 
 from keras import ops
 
-from kformer.config import ModelConfig
 from kformer.layers.attention import KeysAndValues, MultiHeadAttention, causal_mask
 from kformer.layers.base import Tensor
 
 _LARGEST_BLOCK = 32
 
 
-def self_attention(config: ModelConfig, causal: bool) -> MultiHeadAttention:
-    kind = MultiHeadAttention if config.window is None else _CausalLocalAttention if causal else _LocalAttention
-    return kind(config, name="self_attention")
-
-
-class _LocalAttention(MultiHeadAttention):
+class LocalAttention(MultiHeadAttention):
     """A position sees itself, and `window` positions to either side.
 
     Queries go in blocks, and each block is a short sentence of its own, with the keys that it can reach.
@@ -53,14 +47,14 @@ class _LocalAttention(MultiHeadAttention):
         return super().weights_of(x, seen, ops.logical_and(visible, band))
 
 
-class _CausalLocalAttention(_LocalAttention):
+class CausalLocalAttention(LocalAttention):
     """A position sees itself, and the `window` positions before it."""
 
     looks_ahead = False
 
     @staticmethod
     def hide_later(queries: Tensor, keys: Tensor, start: Tensor = 0) -> Tensor:
-        """The band hides later positions, so only the last row of the triangle is needed, for its filler."""
+        """The band hides later positions, so only the last row of the triangle is needed, for the cache's padding."""
         return causal_mask(1, keys, start + queries - 1)
 
 

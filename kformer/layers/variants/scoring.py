@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import keras
 from keras import ops
 
 from kformer.backend.kernels import batched_matmul
-from kformer.layers.base import ConfiguredLayer, Tensor
+from kformer.layers.base import ConfiguredLayer, Tensor, weight_seed
 
 
 def dot_product(queries: Tensor, keys: Tensor) -> Tensor:
@@ -17,7 +18,8 @@ class AdditiveScore(ConfiguredLayer):
     """`vᵀ tanh(W₁q + W₂k)`, with a `v` for each head. `W₁` and `W₂` are the head's own projections."""
 
     def build(self, _: Any = None) -> None:
-        self.v = self.add_weight((self.config.heads, self.config.head_sizes[0]), "glorot_uniform", name="v")
+        shape = (self.config.heads, self.config.head_sizes[0])
+        self.v = self.add_weight(shape, keras.initializers.GlorotUniform(weight_seed()), name="v")
 
     def call(self, queries: Tensor, keys: Tensor) -> Tensor:
         joined = ops.tanh(queries[:, :, :, None] + keys[:, :, None])  # [batch, heads, target, source, d_head]

@@ -1,0 +1,27 @@
+"""Choosing a block's attention layer: the paper's, local attention, or a class of the user's own."""
+
+import keras
+
+from kformer.config import ModelConfig
+from kformer.layers.attention import MultiHeadAttention
+from kformer.layers.variants.local import CausalLocalAttention, LocalAttention
+from kformer.messages import KformerError
+
+
+def self_attention(config: ModelConfig, causal: bool) -> MultiHeadAttention:
+    local = CausalLocalAttention if causal else LocalAttention
+    return (local if config.window else _attention_class(config))(config, name="self_attention")
+
+
+def cross_attention(config: ModelConfig) -> MultiHeadAttention:
+    return _attention_class(config)(config, name="cross_attention")
+
+
+def _attention_class(config: ModelConfig) -> type[MultiHeadAttention]:
+    kind = keras.saving.get_registered_object(config.attention) if config.has_own_attention else MultiHeadAttention
+    if not (isinstance(kind, type) and issubclass(kind, MultiHeadAttention)):
+        raise KformerError(
+            f"model.attention is {config.attention!r}, but no subclass of kformer.layers.MultiHeadAttention is "
+            "registered under that name; use this model from a Python program that defines the class."
+        )
+    return kind
