@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kformer import layers, plots
     from kformer.config import ModelConfig
     from kformer.corpus.reader import read_corpus
+    from kformer.evaluation import Scores
     from kformer.exporting.versions import export
     from kformer.messages import KformerError
     from kformer.model import Transformer
@@ -20,16 +21,19 @@ if TYPE_CHECKING:
     from kformer.training.losses import SmoothedCrossEntropy
     from kformer.training.pipeline import train
     from kformer.training.schedule import WarmupSchedule
-    from kformer.translator import Translator, load
+    from kformer.translator import Attention, Translation, Translator, load
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Attention",
     "KformerError",
     "ModelConfig",
+    "Scores",
     "SmoothedCrossEntropy",
     "Tokenizer",
     "Transformer",
+    "Translation",
     "Translator",
     "WarmupSchedule",
     "batches",
@@ -43,11 +47,14 @@ __all__ = [
 ]
 
 _MODULES = {
+    "Attention": "translator",
     "KformerError": "messages",
     "ModelConfig": "config",
+    "Scores": "evaluation",
     "SmoothedCrossEntropy": "training.losses",
     "Tokenizer": "text.tokenizer",
     "Transformer": "model",
+    "Translation": "translator",
     "Translator": "translator",
     "WarmupSchedule": "training.schedule",
     "batches": "training.dataset",
@@ -76,8 +83,8 @@ def __dir__() -> list[str]:
 def _register_with_keras() -> None:
     """Once Keras is in use, import the classes that `keras.saving.load_model` may meet in a `.keras` file."""
     if "keras" in sys.modules:
-        for name in ("Transformer", "SmoothedCrossEntropy", "WarmupSchedule"):
-            importlib.import_module(f"kformer.{_MODULES[name]}")
+        for module in ("training.step", "training.optimizer"):  # between them, these import every such class
+            importlib.import_module(f"kformer.{module}")
 
 
 _register_with_keras()

@@ -14,6 +14,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
@@ -118,12 +119,19 @@ class TrainingConfig(_Section):
     r_drop: float = Field(default=0.0, ge=0)
     clip_norm: PositiveFloat | None = None
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
+    xla: Literal["auto", "true", "false"] = "auto"
     valid_steps: PositiveInt = 500
     patience: NonNegativeInt = 0
-    checkpoint_steps: PositiveInt = 250
+    checkpoint_minutes: PositiveFloat = 1.0
+    checkpoint_steps: PositiveInt | None = None
     keep_checkpoints: int = Field(default=3, ge=2)
     average: PositiveInt = 5
     tensorboard: bool = False
+
+    @field_validator("xla", mode="before")
+    @classmethod
+    def _accept_booleans(cls, value: Any) -> Any:
+        return str(value).lower() if isinstance(value, bool | str) else value
 
 
 class DecodingConfig(_Section):

@@ -1,15 +1,17 @@
 """Writing so that an interruption or a full disk leaves the old content, or the new, and never half of either."""
 
 import contextlib
+import errno
 import os
 import shutil
+import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from kformer.messages import KformerError
 
-STAGING = ".partial-"
+STAGING, _COMMITTED = ".partial-", ".kformer-new"
 
 
 @contextlib.contextmanager
@@ -21,7 +23,7 @@ def staging(parent: Path) -> Iterator[Path]:
             stage.mkdir(parents=True)
             yield stage
     finally:
-        shutil.rmtree(stage, ignore_errors=True)
+        discard(stage)
 
 
 def publish(staged: Path, destination: Path) -> None:
@@ -32,13 +34,49 @@ def publish(staged: Path, destination: Path) -> None:
     staged.replace(destination)
 
 
+def replace_together(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Replace several files of a folder as one: whenever this is interrupted, `current` gives all old or all new.
+
+    A single rename commits the new files as a hidden folder. From there they move into place one by one.
+    """
+    with staging(folder) as stage:
+        finish_replacing(folder)
+        for name, content in contents.items():
+            (stage / name).write_bytes(content)
+        try:
+            publish(stage, folder / _COMMITTED)
+            finish_replacing(folder)
+        finally:
+            finish_replacing(folder)  # after Ctrl-C; after a kill, the next write does it
+
+
+def finish_replacing(folder: Path) -> None:
+    if (committed := folder / _COMMITTED).is_dir():
+        for file in sorted(committed.iterdir()):
+            file.replace(folder / file.name)
+        committed.rmdir()
+
+
+def current(folder: Path, name: str) -> Path:
+    """Where to read a file that `replace_together` wrote."""
+    return waiting if (waiting := folder / _COMMITTED / name).exists() else folder / name
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder. Its files are emptied first, as Google Drive keeps deleted files in a Trash that takes space."""
+    with contextlib.suppress(OSError):
+        for path in () if folder.is_symlink() else folder.rglob("*"):
+            if stat.S_ISREG((info := path.lstat()).st_mode) and info.st_nlink <= 1:  # a link may be the user's backup
+                os.truncate(path, 0)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 @contextlib.contextmanager
 def explaining_write_errors(place: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
-        raise KformerError(
-            f"Cannot write to {place}: {cause}; what was saved before is intact, so free some space or choose "
-            "another folder."
-        ) from error
+        way_out = "what was saved before is intact, so free some space or choose another folder"
+        way_out = "choose a shorter name" if error.errno == errno.ENAMETOOLONG else way_out
+        raise KformerError(f"Cannot write to {place}: {cause}; {way_out}.") from error

@@ -1,15 +1,27 @@
-"""What kformer tells its user: progress, warnings and mistakes."""
+"""What kformer tells its user: progress, warnings and errors."""
 
+import re
 import sys
+
+# Messages quote users' files. A terminal would obey these: control characters, and those that reverse text.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class KformerError(ValueError):
-    """A problem that the user can mend. The message names the cause and the way out."""
+    """A user error. The message names the cause and the way out."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
+
+def printable(text: str) -> str:
+    """`text` with each character that a terminal would obey written as an escape, such as `\\x1b`."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
     """Report progress on standard error, which leaves standard output to results."""
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:

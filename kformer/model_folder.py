@@ -1,23 +1,27 @@
 """The model on disk: `config.json`, `tokenizer.model` and `model.weights.h5`, the same for every backend."""
 
 import hashlib
+import io
 import json
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
+import keras
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from kformer.backend.devices import grow_gpu_memory
 from kformer.config import DecodingConfig, ModelConfig, describe
-from kformer.files import publish, staging
+from kformer.files import current, replace_together
 from kformer.messages import KformerError
 from kformer.model import Transformer
 from kformer.text.tokenizer import Tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that can be read; a model that version 1 can describe is still written as 1
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.model", "model.weights.h5"
-FILES = (TOKENIZER, WEIGHTS, CONFIG)  # in the order of writing: the config is what makes a model of a folder
+FILES = (TOKENIZER, WEIGHTS, CONFIG)
 
 
 class _Description(BaseModel):
@@ -35,6 +39,13 @@ class Stored(NamedTuple):
     decoding: DecodingConfig
 
 
+class _WeightsInMemory(io.BytesIO):
+    """HDF5 can crash the process when a write fails, so it writes here. Keras accepts a file by its name's ending."""
+
+    def __str__(self) -> str:
+        return WEIGHTS
+
+
 def save(model: Transformer, tokenizer: Tokenizer, folder: str | os.PathLike[str], **decoding: Any) -> None:
     """Write a model folder, which `kformer.load` and `kformer.export` take. A model already there is replaced.
 
@@ -42,44 +53,51 @@ def save(model: Transformer, tokenizer: Tokenizer, folder: str | os.PathLike[str
     """
     check_vocabulary(model, tokenizer)
     config = DecodingConfig().replace(decoding)
-    bare = Transformer(model.config)  # Keras would save a compiled model's optimiser too, at twice its size
-    bare.set_weights(model.get_weights())
+    bare = Transformer(model.config, dtype="float32")  # Keras would save a compiled model's optimiser too
+    _copy_weights(model, bare)
     write(Stored(bare, tokenizer, config), Path(folder))
 
 
 def write(stored: Stored, folder: Path) -> None:
     description = _Description(
-        format_version=FORMAT_VERSION,
+        format_version=2 if stored.model.config.has_own_attention else 1,
         model=stored.model.config,
         decoding=stored.decoding,
         tokenizer_sha256=hashlib.sha256(stored.tokenizer.proto).hexdigest(),
     )
-    with staging(folder) as stage:
-        (stage / TOKENIZER).write_bytes(stored.tokenizer.proto)
-        (stage / CONFIG).write_text(description.model_dump_json(indent=2) + "\n")
-        stored.model.save_weights(stage / WEIGHTS)
-        for name in FILES:
-            publish(stage / name, folder / name)
+    stored.model.save_weights(weights := _WeightsInMemory())
+    config = f"{description.model_dump_json(indent=2)}\n".encode()
+    replace_together(folder, {TOKENIZER: stored.tokenizer.proto, WEIGHTS: weights.getvalue(), CONFIG: config})
 
 
 def read(folder: str | os.PathLike[str]) -> Stored:
     folder = Path(folder)
-    description = _read_description(folder)
-    proto = _read_bytes(folder, TOKENIZER)
-    if hashlib.sha256(proto).hexdigest() != description.tokenizer_sha256:
-        raise KformerError(f"{folder / TOKENIZER} is not the tokenizer of this model; put the original file back.")
-    model, tokenizer = Transformer(description.model), Tokenizer(proto)
-    check_vocabulary(model, tokenizer)
+    description, proto = _read_description(folder), _read_bytes(folder, TOKENIZER)
     try:
-        _load_weights(model, folder / WEIGHTS)
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        if hashlib.sha256(proto).hexdigest() != description.tokenizer_sha256:
+            raise KformerError("another checksum")
+        tokenizer = Tokenizer(proto)
+    except KformerError:
         raise KformerError(
-            f"{folder / WEIGHTS} is missing, damaged or not of the model in {CONFIG}; copy the folder again."
-        ) from error
+            f"{folder / TOKENIZER} is damaged or is not the tokenizer of this model; put the original file back."
+        ) from None
+    grow_gpu_memory()
+    model = _read_model(folder, description.model)
+    check_vocabulary(model, tokenizer)
+    if weight := non_finite_weight(model):
+        raise KformerError(
+            f"{folder / WEIGHTS} holds NaN or infinity in {weight}, so the model cannot translate; use an earlier "
+            "checkpoint, or train again with a lower learning rate."
+        )
     return Stored(model, tokenizer, description.decoding)
 
 
 def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
+    if not isinstance(model, Transformer):
+        raise KformerError(
+            f"Expected a kformer.Transformer, not a {type(model).__name__}; for a clone, copy its weights into "
+            "kformer.Transformer(config) with set_weights."
+        )
     if model.config.vocab_size != len(tokenizer):
         raise KformerError(
             f"The model has {model.config.vocab_size} ids and the tokenizer {len(tokenizer)}; "
@@ -87,14 +105,67 @@ def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
         )
 
 
-def _load_weights(model: Transformer, path: Path) -> None:
-    """Keras notices a weight that the file lacks, but not one that the model has no place for."""
-    model.load_weights(path)
+def non_finite_weight(model: keras.Model) -> str | None:
+    """The path of the first weight that holds NaN or infinity."""
+    return next((w.path for w in model.weights if not np.isfinite(keras.ops.convert_to_numpy(w)).all()), None)
+
+
+def _copy_weights(source: keras.layers.Layer, destination: keras.layers.Layer) -> None:
+    """By way of Keras's own saving, which merges a LoRA update into its kernel."""
+    if source.quantization_mode:
+        raise KformerError(
+            "A model folder cannot hold a quantised model; save it before `quantize`, or use model.save('x.keras')."
+        )
+    store: dict[str, Any] = {}
+    source.save_own_variables(store)
+    destination.load_own_variables(store)
+    for pair in zip(getattr(source, "layers", ()), getattr(destination, "layers", ()), strict=True):
+        _copy_weights(*pair)
+
+
+def _read_model(folder: Path, config: ModelConfig) -> Transformer:
+    try:
+        shapes = _weight_shapes(current(folder, WEIGHTS))
+        if names := _sizes_not_in(shapes, config):  # checked first, since a huge model would take long to build
+            raise KformerError(
+                f"{folder / WEIGHTS} is not of the model in {CONFIG}, whose {names} does not match the weights; "
+                "put the original files back."
+            )
+        model = Transformer(config)
+        model.load_weights(current(folder, WEIGHTS))
+        if len(shapes) > len(model.weights):  # Keras notices only a weight that the file lacks
+            raise ValueError("the file has more weights than the model")
+    except KformerError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise KformerError(
+            f"{folder / WEIGHTS} is missing, damaged or not of the model in {CONFIG}; copy the folder again."
+        ) from error
+    return model
+
+
+def _weight_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     with h5py.File(path) as file:
         names: list[str] = []
         file.visit(names.append)
-        if sum("/vars/" in name and not name.startswith("optimizer/") for name in names) > len(model.weights):
-            raise ValueError("the file has more weights than the model")
+        return {name: file[name].shape for name in names if "/vars/" in name and name.startswith("layers/")}
+
+
+def _sizes_not_in(shapes: dict[str, tuple[int, ...]], config: ModelConfig) -> str | None:
+    """The first of the settings that decide a model's size and that the weights contradict."""
+    (d_k, d_v), d_model = config.head_sizes, config.d_model
+    matrices = {
+        "vocab_size or d_model": (config.vocab_size, d_model),
+        "d_ff": (d_model, config.d_ff),
+        "heads or d_k": (d_model, config.heads * d_k),
+        "heads or d_v": (d_model, config.heads * d_v),
+        "max_length": (config.position_limit or config.vocab_size, d_model),
+    }
+    wrong = [name for name, shape in matrices.items() if shape not in shapes.values()]
+    for stack, count in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers)):
+        blocks = {name.split("/")[3] for name in shapes if name.startswith(f"layers/{stack}/blocks/")}
+        wrong += [f"{stack}_layers"] * (len(blocks) != count)
+    return wrong[0] if wrong else None
 
 
 def _read_description(folder: Path) -> _Description:
@@ -102,7 +173,7 @@ def _read_description(folder: Path) -> _Description:
     try:
         fields = json.loads(content)
         newer = fields["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise KformerError(f"{path} is damaged or is not kformer's; give a folder that kformer saved.") from None
     if newer:
         raise KformerError(
@@ -117,7 +188,7 @@ def _read_description(folder: Path) -> _Description:
 
 def _read_bytes(folder: Path, name: str) -> bytes:
     try:
-        return (folder / name).read_bytes()
+        return current(folder, name).read_bytes()
     except OSError as error:
         raise KformerError(
             f"{folder} is not a model folder ({name}: {error.strerror}); give the --out of a training run."

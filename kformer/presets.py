@@ -26,7 +26,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model": _MIDDLE | {"norm": "pre"},
         "training": _QUICK
         | {"batch_tokens": 8192, "learning_rate": 0.004, "warmup_steps": 500}
-        | {"valid_steps": 2000, "checkpoint_steps": 1000, "average": 1},
+        | {"valid_steps": 2000, "checkpoint_minutes": 5.0, "average": 1},
         "decoding": _FULLER,
     },
     "paper-small": {"model": _LAPTOP},
@@ -53,6 +53,8 @@ def read_recipe(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise KformerError(f"Cannot read the recipe {path}: {error.strerror}; check the path.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise KformerError(f"The recipe {path} is not valid TOML in UTF-8: {error}.") from None
+    except RecursionError:
+        raise KformerError(f"The recipe {path} is nested too deeply; settings need only one level.") from None
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -74,7 +74,7 @@ class Translator:
             raise KformerError(f"Cannot give the {n!r} best translations; ask for 1 or more.")
         config = self._config(options | {"beam_size": max(int(n), self._config(options).beam_size)})
         rows = [self._reader(config).source(text) for text in as_list(texts)]
-        return self._rejoin(rows, run_in_groups(self._search(config, int(n)), _parts(rows)), n)
+        return self._rejoin(rows, run_in_groups(self._search(config, int(n)), _parts(rows), beam=config.beam_size), n)
 
     def sample(
         self,
@@ -115,7 +115,7 @@ class Translator:
         columns, rows = ([pieces[i] for ids in side.parts for i in (*ids, END)] for side in (source, target))
         if len(columns) > MAX_PIECES:
             raise KformerError(
-                f"A text of {len(columns):,} pieces is too long for an attention map; send less at once."
+                f"A text of {len(columns):,} tokens is too long for an attention map; send less at once."
             )
         config, row, column = self.model.config, 0, 0
         weights = np.zeros((config.decoder_layers, config.heads, len(rows), len(columns)), np.float32)
@@ -150,7 +150,7 @@ class Translator:
         return self._compiled(decode, 2 if sampling else 1, self.tokenizer, config, **options)
 
     def _compiled(self, function: Callable[..., Any], tables: int, *first: Any, **last: Any) -> Callable[..., Any]:
-        key = (function, *first, *last.values())
+        key = (function, *first, *last.values(), *map(id, self.model.weights))  # LoRA and `quantize` add weights
         if key not in self._functions:
             bound = functools.partial(function, self.model, *first, **last)
             self._functions[key] = compile_inference(bound, self.model, tables)

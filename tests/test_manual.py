@@ -10,7 +10,7 @@ import typer
 
 import kformer
 from kformer.cli.main import app
-from tests.helpers import HELD_OUT, PRETRAINED, ROOT, TRAINING, python, serve, write_corpus
+from tests.helpers import HELD_OUT, PRETRAINED, ROOT, TRAINING, python, serve, weights_of, write_corpus
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), PRETRAINED / "README.md"])
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -30,6 +30,14 @@ def test_the_readmes_python_example(tmp_path):
     translation, bleu, _ = out.splitlines()
     assert bleu.startswith("BLEU ")
     assert serve(tmp_path / "serving/en-de/1", ["A dog runs."])["translation"] == [translation]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
+def test_the_examples_of_ordinary_keras(tmp_path, backend):
+    write_corpus(tmp_path, TRAINING[:60], "train")
+    python("-c", "\n".join(blocks(ROOT / "docs/keras.md", "python")), cwd=tmp_path, env={"KERAS_BACKEND": backend})
+    assert 0 < abs(weights_of(tmp_path / "runs/lora") - weights_of(tmp_path / "runs/plain")).max() < 0.1
 
 
 def test_the_readmes_translation_is_the_models():

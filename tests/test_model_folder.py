@@ -1,11 +1,13 @@
+import hashlib
 import json
 
+import h5py
 import keras
 import numpy as np
 import pytest
 
 import kformer
-from tests.helpers import random_model, weights_of
+from tests.helpers import ROOT, random_model, weights_of
 
 
 @pytest.fixture
@@ -43,12 +45,16 @@ def edit(old, new):
     ("name", "damage", "message"),
     [
         ("tokenizer.model", lambda _: kformer.Tokenizer.train([("a", "b")]).proto, "not the tokenizer of this model"),
-        ("config.json", edit(b'"format_version": 1', b'"format_version": 2'), "upgrade kformer"),
+        ("config.json", edit(b'"format_version": 1', b'"format_version": 99'), "upgrade kformer"),
         ("config.json", edit(b'"heads": 2', b'"heads": -2'), "model.heads"),
         ("config.json", edit(b'"d_ff": 32', b'"d_ff": 64'), "not of the model"),
         ("config.json", edit(b'"decoder_layers": 2', b'"decoder_layers": 1'), "not of the model"),
         ("config.json", lambda content: content[:40], "damaged"),
         ("config.json", lambda _: b'{"model_type": "bert"}', "not kformer's"),
+        ("config.json", lambda _: b"[" * 100_000, "damaged"),
+        ("config.json", edit(b'"heads": 2', b'"heads": ' + b"[" * 500 + b"]" * 500), r"heads = \[{1,9}\.\.\."),
+        ("config.json", edit(b'"heads"', b'"\\u001b[2J"'), r"model\.\\x1b\[2J"),
+        ("tokenizer.model", lambda content: content[:1000], "damaged"),
         ("model.weights.h5", lambda content: content[:5000], "damaged"),
     ],
 )
@@ -70,13 +76,44 @@ def test_a_tokenizer_of_another_size_is_refused(tokenizer, tmp_path):
         kformer.save(random_model(), tokenizer, tmp_path)
 
 
-def test_a_failed_save_leaves_the_old_model(saved, tokenizer, monkeypatch):
-    def fill_the_disk(self, path):
-        path.write_bytes(b"half")
-        raise OSError(28, "No space left on device")
+@pytest.mark.parametrize("name", ["vocab_size", "d_model", "d_ff", "d_k", "d_v", "encoder_layers", "decoder_layers"])
+def test_a_huge_size_is_refused_before_anything_is_built(saved, name, monkeypatch):
+    config = json.loads((saved / "config.json").read_text())
+    config["model"][name] = 1_000_000
+    (saved / "config.json").write_text(json.dumps(config))
+    monkeypatch.setattr("kformer.model_folder.Transformer", None)
+    with pytest.raises(kformer.KformerError, match=f"whose .*{name}.* does not match the weights"):
+        kformer.load(saved)
 
-    before = {path: path.read_bytes() for path in saved.iterdir()}
-    monkeypatch.setattr(kformer.Transformer, "save_weights", fill_the_disk)
-    with pytest.raises(kformer.KformerError, match="No space left"):
-        kformer.save(random_model(vocab_size=len(tokenizer), d_ff=8), tokenizer, saved)
-    assert {path: path.read_bytes() for path in saved.iterdir()} == before
+
+def test_a_damaged_tokenizer_with_a_matching_checksum_is_named(saved):
+    config = json.loads((saved / "config.json").read_text())
+    for content in (b"", b"not a tokenizer", (saved / "tokenizer.model").read_bytes()[:1000]):
+        (saved / "tokenizer.model").write_bytes(content)
+        (saved / "config.json").write_text(
+            json.dumps(config | {"tokenizer_sha256": hashlib.sha256(content).hexdigest()})
+        )
+        with pytest.raises(kformer.KformerError, match=r"tokenizer\.model is damaged"):
+            kformer.load(saved)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_non_finite_weight_is_refused_on_loading_and_on_export(tokenizer, tmp_path, value):
+    model = random_model(vocab_size=len(tokenizer))
+    model.decoder.blocks[1].feed_forward.outer.bias.assign([value] + [0.0] * 15)
+    kformer.save(model, tokenizer, tmp_path / "model")
+    for use in (kformer.load, lambda folder: kformer.export(folder, tmp_path / "serving")):
+        with pytest.raises(kformer.KformerError, match="NaN or infinity in decoder/block_1/feed_forward/outer/bias"):
+            use(tmp_path / "model")
+    assert not (tmp_path / "serving").exists()
+
+
+def test_the_weight_paths_are_those_of_format_1(tmp_path):
+    def datasets(folder):
+        with h5py.File(folder / "model.weights.h5") as file:
+            file.visit((names := []).append)
+            return {name: file[name][()].tolist() for name in names if isinstance(file[name], h5py.Dataset)}
+
+    released = kformer.load(old := ROOT / "tests/formats/interrupted-v1")
+    kformer.save(released.model, released.tokenizer, tmp_path)
+    assert datasets(tmp_path) == datasets(old)

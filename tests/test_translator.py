@@ -89,3 +89,9 @@ def test_fixed_shapes_are_few_whatever_the_input(monkeypatch):
         assert all(len(members) <= rows and lengths[members[0]] < width for members, rows, width in groups)
         shapes |= {(rows, width) for _, rows, width in groups}
     assert len(shapes) <= 13
+
+
+def test_the_types_of_results_are_public(translator):
+    assert type(translator.search(["the"])[0]) is kformer.Translation
+    assert type(translator.evaluate([("the", "der")])) is kformer.Scores
+    assert type(translator.attention("the")) is kformer.Attention

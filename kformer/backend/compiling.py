@@ -1,10 +1,15 @@
 """Running a function of a model as fast as each backend can."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 import numpy as np
+
+from kformer.messages import KformerError
+
+_OUT_OF_MEMORY = ("ResourceExhausted", "RESOURCE_EXHAUSTED", "OutOfMemory", "Out of memory", "can't allocate memory")
 
 
 def needs_fixed_shapes() -> bool:
@@ -41,8 +46,14 @@ def compile_inference(function: Callable[..., Any], model: keras.Model, argument
     return run
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Each backend has its own way of saying so."""
-    if isinstance(error, MemoryError) or type(error).__name__ in ("ResourceExhaustedError", "OutOfMemoryError"):
-        return True
-    return any(sign in str(error) for sign in ("RESOURCE_EXHAUSTED", "Out of memory", "can't allocate memory"))
+@contextlib.contextmanager
+def explaining_memory_errors() -> Iterator[None]:
+    """Each backend has its own way of saying that training ran out of memory."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, MemoryError) or any(sign in f"{type(error).__name__} {error}" for sign in _OUT_OF_MEMORY):
+            raise KformerError(
+                "Out of memory; lower training.batch_tokens, and raise training.accumulate to keep an update's size."
+            ) from error
+        raise

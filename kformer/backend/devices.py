@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import keras
 import numpy as np
 
+from kformer.backend.allocator import keep_freed_memory
+from kformer.backend.lanes import open_lanes
 from kformer.messages import KformerError, warn
 
 _CLUSTER = tuple(f"KERAS_DISTRIBUTION_{name}" for name in ("JOB_ADDRESSES", "NUM_PROCESSES", "PROCESS_ID"))
@@ -30,6 +32,19 @@ class Devices:
     @property
     def is_tensorflow_on_one_cpu(self) -> bool:
         return keras.backend.backend() == "tensorflow" and self.on_cpu and len(self.names) == 1
+
+    @property
+    def is_mirrored(self) -> bool:
+        return keras.backend.backend() == "tensorflow" and len(self.names) > 1
+
+    @property
+    def supports_xla(self) -> bool:
+        """Keras cannot compile a MirroredStrategy's step, and does not use XLA on torch."""
+        return keras.backend.backend() != "torch" and not self.is_mirrored
+
+    def uses_xla(self, setting: str = "auto") -> bool:
+        """What `training.xla` means here. `auto` is Keras's own choice: on jax, and on TensorFlow with one GPU."""
+        return self.supports_xla and (not self.is_tensorflow_on_one_cpu if setting == "auto" else setting == "true")
 
     def __str__(self) -> str:
         processes = f" in {self.processes} processes" if self.processes > 1 else ""
@@ -63,7 +78,7 @@ class Devices:
 
     @contextlib.contextmanager
     def failing_together(self) -> Iterator[None]:
-        """If one process meets a user's mistake in this block, the others stop too, and do not wait for it."""
+        """If one process meets a user error in this block, the others stop too, and do not wait for it."""
         try:
             yield
         except KformerError:
@@ -84,6 +99,25 @@ class Devices:
                 "The processes of this run differ in data, settings or checkpoint; start each with the same "
                 "command and corpus, and to resume, with an --out that all of them can read."
             )
+
+
+def open_devices() -> Devices:
+    """The devices to train on. This makes the process-wide settings that docs/python.md lists."""
+    keep_freed_memory()
+    grow_gpu_memory()
+    join_cluster()
+    warn_of_unused_gpu(devices := find_devices(lanes=open_lanes()))
+    return devices
+
+
+def grow_gpu_memory() -> None:
+    """Let TensorFlow take GPU memory as it needs it, where by default it would take nearly the whole card."""
+    if keras.backend.backend() == "tensorflow" and "TF_FORCE_GPU_ALLOW_GROWTH" not in os.environ:
+        import tensorflow as tf
+
+        with contextlib.suppress(RuntimeError, ValueError):  # the GPUs are in use, or the caller has set their memory
+            for gpu in tf.config.list_physical_devices("GPU"):
+                tf.config.experimental.set_memory_growth(gpu, True)
 
 
 def find_devices(lanes: int = 1) -> Devices:

@@ -33,25 +33,17 @@ def open_lanes() -> int:
     return cores
 
 
-def train_in_lanes(model: keras.Model, lanes: int, loss_of: Callable[..., Any]) -> None:
-    """Give a compiled model Keras's training step, with `loss_of` on `lanes` independent shares of the rows.
-
-    The token weights add up to one over the whole batch, so the shares' losses simply add.
-    """
+def loss_and_gradients(model: keras.Model, loss_of: Callable[..., Any], batch: Any, lanes: int) -> tuple[Any, Any]:
+    """The sum of `loss_of` over `lanes` independent shares of a batch's rows, and its gradients for the optimiser."""
     import tensorflow as tf
 
-    def lane_loss(batch: Any, lane: int) -> Any:
-        return loss_of(*tf.nest.map_structure(lambda x: tf.split(x, lanes)[lane], batch))
+    def share(lane: int) -> Any:
+        return tf.nest.map_structure(lambda x: tf.split(x, lanes)[lane], batch)
 
-    def train_step(batch: Any) -> dict[str, Any]:
-        with tf.GradientTape() as tape:
-            loss = tf.add_n([lane_loss(batch, lane) for lane in range(lanes)])
-            scaled = model.optimizer.scale_loss(loss)
-        model.optimizer.apply(tape.gradient(scaled, model.trainable_weights), model.trainable_weights)
-        model.metrics[0].update_state(loss, sample_weight=tf.shape(batch[1])[0])
-        return model.get_metrics_result()
-
-    model.train_step = tf.autograph.experimental.do_not_convert(train_step)
+    with tf.GradientTape() as tape:
+        loss = tf.add_n([loss_of(*share(lane)) for lane in range(lanes)])
+        scaled = model.optimizer.scale_loss(loss)
+    return loss, tape.gradient(scaled, model.trainable_weights)
 
 
 def map_over_cores(function: Callable[[Any], Any], batches: list[Any]) -> list[Any]:

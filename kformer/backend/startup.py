@@ -1,28 +1,20 @@
-"""Choosing a backend, and importing it without its start-up noise."""
+"""Starting a command: choosing a backend, and importing it without its start-up noise."""
 
 import contextlib
+import importlib.metadata
 import importlib.util
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 
 from kformer.messages import KformerError
 
 BACKENDS = ("tensorflow", "jax", "torch")
-_began: float | None = None
-
-
-def command_began() -> float:
-    """When the command line began its slow imports, which count against a time budget; in a program, now."""
-    return _began or time.monotonic()
 
 
 def start(backend: str | None = None) -> None:
     """Import Keras on `backend`, or on the one that `KERAS_BACKEND` or Keras's own settings name."""
-    global _began
-    _began = time.monotonic()
     backend = backend or os.environ.get("KERAS_BACKEND")
     if backend:
         if backend not in BACKENDS:
@@ -31,6 +23,7 @@ def start(backend: str | None = None) -> None:
             raise KformerError(f"The backend {backend} is not installed; run `pip install {backend}`.")
         os.environ["KERAS_BACKEND"] = backend
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     with quiet():
         try:
             import keras
@@ -42,6 +35,21 @@ def start(backend: str | None = None) -> None:
 
             tf.get_logger().setLevel("ERROR")
             tf.config.list_physical_devices()  # the search for CUDA complains where there is none
+
+
+def load_text_operations() -> None:
+    """Import tensorflow-text, whose operations a SavedModel needs. It is built for one release of TensorFlow."""
+    import tensorflow as tf
+
+    try:
+        import tensorflow_text  # noqa: F401
+    except (ImportError, AttributeError, OSError, tf.errors.OpError) as error:
+        found = next((package.version for package in importlib.metadata.distributions(name="tensorflow-text")), None)
+        problem = f"tensorflow-text {found} does not load with" if found else "tensorflow-text is not installed beside"
+        release = ".".join(tf.__version__.split(".")[:2])
+        raise KformerError(
+            f"{problem} TensorFlow {tf.__version__}; run `pip install 'tensorflow-text=={release}.*'`."
+        ) from error
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 import kformer
-from kformer.backend.startup import quiet
+from kformer.backend.startup import load_text_operations, quiet
 from kformer.cli.options import start_backend
 from kformer.data.synthetic import generate
 from kformer.messages import say
@@ -43,6 +43,8 @@ def demo(
 def _demonstrate(out: Path) -> None:
     print("This demo's sentences are synthetic: a small grammar of numbers, times and dates makes them.", flush=True)
     start_backend("tensorflow")
+    with quiet():
+        load_text_operations()  # the export needs them, so a problem should show before training
     pairs = generate(_TEST + _VALIDATION + _TRAINING)
     test, validation, training = pairs[:_TEST], pairs[_TEST:-_TRAINING], pairs[-_TRAINING:]
     kformer.train(training, valid=validation, out=out / "model", settings=_SETTINGS, resume=(out / "model").exists())

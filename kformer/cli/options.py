@@ -12,7 +12,7 @@ CorpusArgument = Annotated[
     list[Path],
     Argument(
         metavar="CORPUS",
-        help="Two aligned files, source first, or one TSV, CSV, JSON Lines, TMX or xlsx file of pairs.",
+        help="Two aligned files, source first, or one TSV, CSV, JSON Lines, TMX, gettext or xlsx file of pairs.",
         show_default=False,
         readable=False,  # the reader checks, and says it in one sentence
     ),
@@ -33,7 +33,7 @@ EncodingOption = Annotated[
 # Each decoding option's default is the model's own.
 ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")]
 BeamOption = Annotated[int | None, Option(metavar="K", help="The beam's width; 1 is greedy.")]
-RepeatOption = Annotated[int | None, Option(metavar="N", help="Let no N pieces in a row come twice in a sentence.")]
+RepeatOption = Annotated[int | None, Option(metavar="N", help="Let no N tokens in a row come twice in a sentence.")]
 SplitOption = Annotated[
     bool | None, Option("--split/--no-split", help="Whether to split each line into sentences.", show_default=False)
 ]

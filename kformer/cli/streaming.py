@@ -10,8 +10,11 @@ _MOST_CHARACTERS = 1 << 18
 _PAUSE = 0.005  # seconds without a line, after which those at hand are answered
 
 
-def ready_chunks(lines: Iterator[str], longest: int) -> Iterator[list[str]]:
-    """Each list holds the lines that have arrived, cut to `longest`. An error comes after the lines before it."""
+def ready_chunks(lines: Iterator[str], longest: int, beam: int = 1) -> Iterator[list[str]]:
+    """Each list holds the lines that have arrived, cut to `longest`. An error comes after the lines before it.
+
+    A line's results hold a whole `beam` of translations, so a wide beam gets fewer lines at a time.
+    """
     arrived: queue.Queue[Any] = queue.Queue(_MOST_LINES)
 
     def read() -> None:
@@ -38,6 +41,6 @@ def ready_chunks(lines: Iterator[str], longest: int) -> Iterator[list[str]]:
             size += len(item)
         if chunk:
             yield chunk
-        most = _MOST_LINES
+        most = max(min(_MOST_LINES, 8 * _MOST_LINES // beam), _FIRST_LINES)
     if item is not None:
         raise item

@@ -1,5 +1,6 @@
 """`kformer train`."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +38,7 @@ def train(
     """Train a model on a parallel corpus."""
     if minutes is not None and steps is not None:
         raise KformerError("--minutes and --steps each end the run; give only one.")
-    settings = parse_assignments(assignments or [])
+    started, settings = time.monotonic(), parse_assignments(assignments or [])
     start_backend(backend)
     kformer.train(
         *corpus,
@@ -53,4 +54,5 @@ def train(
         resume=resume,
         columns=columns,
         encoding=encoding,
+        _started=started,
     )

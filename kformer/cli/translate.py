@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,6 +22,7 @@ from kformer.cli.options import (
 from kformer.cli.streaming import ready_chunks
 from kformer.corpus.lines import read_sentences
 from kformer.messages import KformerError, say, warn
+from kformer.text.sentences import MAX_ROW
 
 if TYPE_CHECKING:
     from kformer.translator import Translation, Translator
@@ -40,11 +41,11 @@ def translate(
     n_best: Annotated[
         int | None, Option(metavar="N", help="Print N lines for each: line number, score and translation, by tabs.")
     ] = None,
-    top_k: Annotated[int | None, Option(metavar="K", help="Sample each piece from the K likeliest.")] = None,
+    top_k: Annotated[int | None, Option(metavar="K", help="Sample each token from the K likeliest.")] = None,
     temperature: Annotated[float | None, Option(metavar="T", help="Sample; above 1 is more varied.")] = None,
     seed: Annotated[int | None, Option(metavar="S", min=0, help="Seeds the sampling.")] = None,
     attention: Annotated[
-        bool, Option("--attention", help="Print JSON for each line, with pieces and cross-attention weights.")
+        bool, Option("--attention", help="Print JSON for each line, with tokens and cross-attention weights.")
     ] = False,
     backend: BackendOption = None,
     encoding: EncodingOption = None,
@@ -79,7 +80,8 @@ def translate(
     results_of([])  # meets bad options, and traces the search, before any line is waited for
     if typed:
         say("type a sentence and Enter; Ctrl-D ends")
-    _stream(file, encoding, results_of, shown, report=file is not None or not (typed or sys.stdout.isatty()))
+    chunks = ready_chunks(read_sentences(file, encoding), MAX_ROW + 1, beam=max(n_best or 1, beam_size or 1))
+    _stream(chunks, results_of, shown, report=file is not None or not (typed or sys.stdout.isatty()))
 
 
 def _attention(translator: "Translator", number: int, line: str, options: dict[str, Any]) -> dict[str, Any] | None:
@@ -92,17 +94,14 @@ def _attention(translator: "Translator", number: int, line: str, options: dict[s
 
 
 def _stream(
-    file: Path | None,
-    encoding: str | None,
+    chunks: Iterable[list[str]],
     results_of: Callable[[list[str]], list[list["Translation"]]],
     shown: Callable[[int, str, "Translation"], str],
     report: bool,
 ) -> None:
-    from kformer.text.sentences import MAX_ROW
-
     number, began = 0, time.monotonic()
     reported = began
-    for lines in ready_chunks(read_sentences(file, encoding), MAX_ROW + 1):
+    for lines in chunks:
         for line, results in zip(lines, results_of(lines), strict=True):
             number += 1
             print(*(shown(number, line, result) for result in results), sep="\n")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kformer.config import END, PAD, START
-from kformer.data.encoded import EncodedPairs
-from kformer.data.subword_dropout import PieceSplitter
+from kformer.data.prepare import EncodedPairs
+from kformer.data.subword_dropout import SubwordDropout
 
 Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 """`({"source", "target"}, labels, weights)`, each `[batch, length]`."""
@@ -17,9 +17,10 @@ Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 class Layout(NamedTuple):
     """What the devices need of a batch's shape. It adds padding and rows of no weight, and changes no result."""
 
-    fixed_shapes: bool = False  # XLA compiles once for each shape, so keep them few
+    fixed_shapes: bool = False  # XLA compiles once for each shape, so all of a bucket's batches get the same
     devices: int = 1  # the rows must divide among them
     widest: int | None = None  # what the model has positions for
+    fewer_shapes: bool = False  # two buckets share each shape, which pads a batch by up to a third
 
 
 def bucket_width(length: int) -> int:
@@ -38,7 +39,7 @@ def pad(sequences: Sequence[Sequence[int] | np.ndarray], rows: int, width: int) 
 
 
 class BatchStream:
-    """An endless run of batches, shuffled anew for each pass over the pairs.
+    """An endless run of batches, shuffled anew for each epoch.
 
     Batch `n` depends only on `n` and the seed, so one number is a run's whole position in its data.
     """
@@ -50,16 +51,16 @@ class BatchStream:
         seed: int,
         layout: Layout,
         accumulate: int = 1,
-        splitter: PieceSplitter | None = None,
+        subword_dropout: SubwordDropout | None = None,
     ) -> None:
         self._pairs, self._batch_tokens, self._seed = pairs, batch_tokens, seed
-        self._layout, self._accumulate, self._splitter = layout, accumulate, splitter
+        self._layout, self._accumulate, self._subword_dropout = layout, accumulate, subword_dropout
         self._room = pairs.lengths.max(axis=1) + 1  # with END
-        if splitter:
-            self._room = np.ceil(self._room * (1 + 2 * splitter.rate)).astype(np.int32)
+        if subword_dropout:
+            self._room = np.ceil(self._room * (1 + 2 * subword_dropout.rate)).astype(np.int32)
         self._bounds = self._cut(np.sort(self._room)[::-1])
-        self._passes: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        self.batches_per_pass = len(self._bounds) - 1
+        self._epochs: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.batches_per_epoch = len(self._bounds) - 1
 
     def __getitem__(self, n: int) -> Batch:
         """The weights are one over the real target tokens of the whole update, whatever shares it.
@@ -68,23 +69,36 @@ class BatchStream:
         """
         first = n - n % self._accumulate
         update = [self._sequences(m) for m in range(first, first + self._accumulate)]
-        tokens = sum(len(target) + 1 for _, targets, _ in update for target in targets)
-        sources, targets, width = update[n - first]
+        tokens = sum(len(target) + 1 for _, targets in update for target in targets)
+        sources, targets = update[n - first]
 
-        rows = self._rows(width) if self._layout.fixed_shapes else len(sources)
+        rows, width = self.fixed_shape(n) or (len(sources), 0)
         rows = math.ceil(rows / self._layout.devices) * self._layout.devices
-        source, labels = (
-            pad(side, rows, width if self._layout.fixed_shapes else max(map(len, side)) + 1)
-            for side in (sources, targets)
-        )
+        source, labels = (pad(side, rows, width or max(map(len, side)) + 1) for side in (sources, targets))
         real = labels != PAD
         target = np.where(real, np.roll(labels, 1, axis=1), PAD)
-        target[:, 0] = START
+        target[: len(targets), 0] = START  # filler rows stay all padding, so that no metric counts them
         return {"source": source, "target": target}, labels, (real / tokens).astype(np.float32)
+
+    @property
+    def fixed_shapes(self) -> set[tuple[int, int] | None]:
+        """Every value that `fixed_shape` can have."""
+        return {self._shape(room) for room in set(np.sort(self._room)[::-1][self._bounds[:-1]].tolist())}
+
+    def fixed_shape(self, n: int) -> tuple[int, int] | None:
+        """The rows and width that batch `n` is padded to, if the layout fixes them."""
+        return self._shape(int(self._room[self._members(n)[0]]))
 
     def target_tokens(self, n: int) -> int:
         """The real target tokens of batch `n`, before any subword sampling."""
         return int((self._pairs.lengths[self._members(n), 1] + 1).sum())
+
+    def _shape(self, room: int) -> tuple[int, int] | None:
+        narrow = wide = self._width(room)
+        if self._layout.fewer_shapes:  # the rows of 12, 24, 48... and the width of 16, 32, 64...
+            power = 1 << (wide - 1).bit_length()
+            narrow, wide = self._width(power * 3 // 4), self._width(power)
+        return (self._rows(narrow), wide) if self._layout.fixed_shapes else None
 
     def _width(self, room: int) -> int:
         return min(bucket_width(room), self._layout.widest) if self._layout.widest else bucket_width(room)
@@ -100,24 +114,24 @@ class BatchStream:
         return bounds
 
     def _members(self, n: int) -> np.ndarray:
-        number, place = divmod(n, self.batches_per_pass)
-        plan = self._passes.get(number)
+        number, place = divmod(n, self.batches_per_epoch)
+        plan = self._epochs.get(number)
         if plan is None:
             generator = np.random.default_rng([self._seed, number])
             pair_order = np.lexsort((generator.random(len(self._pairs)), -self._pairs.lengths[:, 1], -self._room))
-            plan = pair_order, generator.permutation(self.batches_per_pass)
-            # Batches are made a little ahead of their use, so the pass before may still be asked for.
-            self._passes = {k: v for k, v in self._passes.items() if abs(k - number) == 1} | {number: plan}
+            plan = pair_order, generator.permutation(self.batches_per_epoch)
+            # Batches are made a little ahead of their use, so the epoch before may still be asked for.
+            self._epochs = {k: v for k, v in self._epochs.items() if abs(k - number) == 1} | {number: plan}
         pair_order, batch_order = plan
         return pair_order[self._bounds[batch_order[place]] : self._bounds[batch_order[place] + 1]]
 
-    def _sequences(self, n: int) -> tuple[list[np.ndarray], list[np.ndarray], int]:
-        """The sources and targets of batch `n`, and its bucket's width."""
+    def _sequences(self, n: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The sources and targets of batch `n`."""
         members = self._members(n)
         width = self._width(self._room[members[0]])
         sequences = [ids for member in members for ids in self._pairs[member]]
-        if self._splitter:
+        if self._subword_dropout:
             generator = np.random.default_rng([self._seed, n, 1])
-            split = [self._splitter.split(ids, generator) for ids in sequences]
+            split = [self._subword_dropout.split(ids, generator) for ids in sequences]
             sequences = [new if len(new) < width else old for new, old in zip(split, sequences, strict=True)]
-        return sequences[::2], sequences[1::2], width
+        return sequences[::2], sequences[1::2]

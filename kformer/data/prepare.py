@@ -1,63 +1,116 @@
-"""A corpus made ready for a run: read once, filtered, split, and tokenised to disk."""
+"""A corpus made ready for a run, in two steps: `scan` reads and filters it, and `tokenise` turns it into ids."""
 
+import contextlib
 import hashlib
 import itertools
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import IO
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from kformer.config import DataConfig, Settings
 from kformer.corpus.filtering import Report, keep_pairs
 from kformer.corpus.reader import Corpus, Pair
-from kformer.data.encoded import EncodedPairs
 from kformer.files import explaining_write_errors
 from kformer.messages import KformerError, say, warn
 from kformer.text.tokenizer import Tokenizer
 
 _HELD_OUT_SHARE = 20  # at most one source in this many is held out
+_CHUNK = 10_000  # pairs tokenised at a time
 
 
-@dataclass(frozen=True)
-class Data:
-    settings: Settings
+class EncodedPairs:
+    """The ids of every pair, memory-mapped from a nameless temporary file, so that memory does not limit a corpus."""
+
+    def __init__(self, pairs: Iterable[tuple[str, str]], tokenizer: Tokenizer) -> None:
+        dtype = np.min_scalar_type(len(tokenizer))
+        texts = itertools.chain.from_iterable(pairs)
+        lengths = []
+        with tempfile.TemporaryFile() as file:
+            while chunk := list(itertools.islice(texts, 2 * _CHUNK)):
+                encoded = tokenizer.encode_all(chunk)
+                lengths.append(np.fromiter(map(len, encoded), np.int32))
+                file.write(np.fromiter(itertools.chain.from_iterable(encoded), dtype).tobytes())
+            if not file.tell():
+                raise KformerError("There is no text to make batches from; give at least one pair.")
+            file.flush()
+            self._ids = np.asarray(np.memmap(file, dtype, mode="r"))
+        self.lengths = np.concatenate(lengths).reshape(-1, 2)  # [pairs, source and target]
+        self._starts = np.concatenate([[0], np.cumsum(self.lengths.sum(axis=1), dtype=np.int64)])
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        both = self._ids[self._starts[index] : self._starts[index + 1]]
+        return both[: self.lengths[index, 0]], both[self.lengths[index, 0] :]
+
+
+class Scanned(NamedTuple):
+    file: IO[bytes]  # the pairs that training keeps, one on each line
+    sources: np.ndarray  # a checksum of each pair's source
+    bytes_a_side: int
+    fingerprint: str
+    validation: list[Pair] | None
+
+    def pairs(self, wanted: np.ndarray) -> Iterator[Pair]:
+        self.file.seek(0)
+        for line in itertools.compress(self.file, wanted):
+            source, target = line[:-1].decode().split("\t")
+            yield source, target
+
+
+class Data(NamedTuple):
     tokenizer: Tokenizer
     training: EncodedPairs
     validation: list[Pair]
     fingerprints: dict[str, str]  # by which a resumed run knows its own data
 
+    @property
+    def validation_tokens(self) -> int:
+        return sum(len(self.tokenizer.encode(target)) + 1 for _, target in self.validation)
 
-def prepare(
-    corpus: Corpus,
-    valid: Corpus | None,
-    config: DataConfig,
-    settings_for: Callable[[int, int], Settings],
-    tokenizer: Tokenizer | None,
-) -> Data:
-    """`settings_for` is told the number of pairs and the bytes of a side, before a vocabulary is learnt.
 
-    The pairs go to a temporary file as they are read, so that an iterator needs to yield them only once.
-    """
+@contextlib.contextmanager
+def scan(corpus: Corpus, valid: Corpus | None, config: DataConfig) -> Iterator[Scanned]:
+    """Filter the pairs into a temporary file, so that an iterator needs to yield them only once."""
     validation = _read_validation(valid) if valid else None
-    with explaining_write_errors(f"{tempfile.gettempdir()} (TMPDIR)"), tempfile.TemporaryFile() as spool:
-        sources, fingerprint = _spool(corpus, config, spool)
-        settings = settings_for(len(sources), spool.tell() // 2)
-        trained = np.ones(len(sources), bool)
-        if validation is None:
-            trained, held_out = _hold_out(sources, config.held_out)
-            validation = list(_unspool(spool, held_out))
-        if tokenizer is None:
-            tokenizer = Tokenizer.train(_unspool(spool, trained), settings.model.vocab_size, config.vocabulary_sample)
-        training = EncodedPairs(_unspool(spool, trained), tokenizer)
+    report, digest = Report(), hashlib.sha256()
+    with explaining_write_errors(f"{tempfile.gettempdir()} (TMPDIR)"), tempfile.TemporaryFile() as file:
+
+        def write(pair: Pair) -> int:
+            file.write(line := _line(pair))
+            digest.update(line)
+            return zlib.crc32(line[: line.index(b"\t")])
+
+        sources = np.fromiter(map(write, keep_pairs(corpus, config, report)), np.uint32)
+        for line in report.summary():
+            say(line)
+        yield Scanned(file, sources, file.tell() // 2, digest.hexdigest(), validation)
+
+
+def tokenise(scanned: Scanned, settings: Settings, tokenizer: Tokenizer | None) -> Data:
+    """Hold out validation pairs and learn a vocabulary, each unless it is given, and encode the training pairs."""
+    trained, validation = np.ones(len(scanned.sources), bool), scanned.validation
+    if validation is None:
+        trained, held_out = _hold_out(scanned.sources, settings.data.held_out)
+        validation = list(scanned.pairs(held_out))
+    if tokenizer is None:
+        tokenizer = Tokenizer.train(scanned.pairs(trained), settings.model.vocab_size, settings.data.vocabulary_sample)
+    training = EncodedPairs(scanned.pairs(trained), tokenizer)
     say(
         f"{len(training):,} training pairs with {training.lengths[:, 1].sum():,} target tokens, "
-        f"{len(validation):,} validation pairs, {len(tokenizer):,} pieces"
+        f"{len(validation):,} validation pairs, a vocabulary of {len(tokenizer):,}"
     )
+    if (longest := training.lengths.max() + 1) > (settings.model.position_limit or longest):
+        raise KformerError(
+            f"The longest pair needs more than the {settings.model.max_length} learned positions; raise "
+            f"model.max_length to {longest}, or drop such pairs with a lower data.max_bytes."
+        )
     valid_fingerprint = hashlib.sha256(b"".join(map(_line, validation))).hexdigest()
-    return Data(settings, tokenizer, training, validation, {"training": fingerprint, "validation": valid_fingerprint})
+    return Data(tokenizer, training, validation, {"training": scanned.fingerprint, "validation": valid_fingerprint})
 
 
 def _read_validation(valid: Corpus) -> list[Pair]:
@@ -69,31 +122,8 @@ def _read_validation(valid: Corpus) -> list[Pair]:
     return pairs
 
 
-def _spool(corpus: Corpus, config: DataConfig, spool: IO[bytes]) -> tuple[np.ndarray, str]:
-    """Write the pairs that training keeps. Gives a checksum of each source, and a fingerprint of them all."""
-    report, digest = Report(), hashlib.sha256()
-
-    def write(pair: Pair) -> int:
-        line = _line(pair)
-        spool.write(line)
-        digest.update(line)
-        return zlib.crc32(line[: line.index(b"\t")])
-
-    sources = np.fromiter(map(write, keep_pairs(corpus, config, report)), np.uint32)
-    for line in report.summary():
-        say(line)
-    return sources, digest.hexdigest()
-
-
 def _line(pair: Pair) -> bytes:
     return f"{pair[0]}\t{pair[1]}\n".encode()  # clean text holds neither tab nor newline
-
-
-def _unspool(spool: IO[bytes], wanted: np.ndarray) -> Iterator[Pair]:
-    spool.seek(0)
-    for line in itertools.compress(spool, wanted):
-        source, target = line[:-1].decode().split("\t")
-        yield source, target
 
 
 def _hold_out(sources: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ import numpy as np
 from kformer.text.tokenizer import Tokenizer
 
 
-class PieceSplitter:
+class SubwordDropout:
     """Undoes byte-pair merges at random, in the manner of BPE-dropout (Provilkov et al., 2020).
 
     SentencePiece's own sampler needs the text, and its random state cannot be saved for a resumed run.

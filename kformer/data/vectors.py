@@ -34,7 +34,7 @@ def read_vectors(path: Path, tokenizer: Tokenizer, d_model: int) -> dict[int, np
             found[piece] = vector
     if not found:
         raise KformerError(f"No word of {path} is in the vocabulary; check that it is a word2vec text file.")
-    say(f"{path} has vectors for {len(found):,} of {len(tokenizer):,} pieces ({len(found) / len(tokenizer):.1%})")
+    say(f"{path} has vectors for {len(found):,} of {len(tokenizer):,} tokens ({len(found) / len(tokenizer):.1%})")
     return found
 
 

@@ -62,8 +62,8 @@ def beam_search(
 ) -> Best:
     """Find each sentence's `n_best` translations of at most `limit` tokens.
 
-    Finished sentences leave the batch and the past grows, unless `fixed_steps`, above every limit, is given.
-    Then no shape changes, as XLA demands: the past starts as filler, and loses one slot for each that it gains.
+    Finished sentences leave the batch and the cache grows, unless `fixed_steps`, above every limit, is given.
+    Then no shape changes, as XLA demands: the cache starts as masked padding, and each step replaces one slot.
     """
 
     def step(time: Tensor, _: Tensor, live: Live, best: Best) -> tuple[Tensor, Tensor, Live, Best]:
@@ -81,8 +81,8 @@ def beam_search(
         return time + 1, ops.any(searching), live._replace(past=_take(past, ops.reshape(parent, (-1,)))), best
 
     steps = fixed_steps or ops.max(limit) + 1
-    filler = fixed_steps or 0 * steps  # a computed zero, or TensorFlow would hold the past to that size
-    start = _start(context, empty_past(ops.shape(limit)[0] * beam, filler), limit, beam, steps)
+    padding = fixed_steps or 0 * steps  # a computed zero, or TensorFlow would hold the cache to that size
+    start = _start(context, empty_past(ops.shape(limit)[0] * beam, padding), limit, beam, steps)
     time, searching = ops.convert_to_tensor(0, "int32"), ops.convert_to_tensor(True)
     return ops.while_loop(lambda _, searching, *__: searching, step, (time, searching, *start))[-1]
 

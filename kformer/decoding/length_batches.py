@@ -13,13 +13,22 @@ from kformer.layers.base import Tensor
 BATCH_TOKENS = 1024
 """Tokens a side, padding included, that are run together."""
 
+_WIDE_BEAM = 8  # memory grows with the beam, so a wider one than this gets a smaller group
 
-def group_tokens(total: Tensor) -> Tensor:
+
+def group_tokens(total: Tensor, beam: int = 1) -> Tensor:
     """How many of a request's `total` tokens to run together: an even number of groups keeps two cores busy."""
-    return total // (2 * (total // (2 * BATCH_TOKENS) + 1)) + 64  # the margin is for padding, and small requests
+    tokens = total // (2 * (total // (2 * BATCH_TOKENS) + 1)) + 64  # the margin is for padding, and small requests
+    return for_beam(tokens, beam)
 
 
-def run_in_groups(function: Callable[..., Any], *sides: Sequence[Sequence[int]], margin: int = 0) -> list[Any]:
+def for_beam(amount: Tensor, beam: int) -> Tensor:
+    return amount * _WIDE_BEAM // max(beam, _WIDE_BEAM)
+
+
+def run_in_groups(
+    function: Callable[..., Any], *sides: Sequence[Sequence[int]], margin: int = 0, beam: int = 1
+) -> list[Any]:
     """Each sentence's row of what `function` makes of the padded `sides`.
 
     Sides after the first are `margin` wider, and do not count that much of their length.
@@ -32,22 +41,22 @@ def run_in_groups(function: Callable[..., Any], *sides: Sequence[Sequence[int]],
         return function(*(pad([s[i] for i in members], rows, width + m) for s, m in zip(sides, margins, strict=True)))
 
     results: list[Any] = [None] * len(lengths)
-    groups = list(plan_groups(lengths))
+    groups = list(plan_groups(lengths, beam))
     for (members, _, _), tables in zip(groups, map_over_cores(run, groups), strict=True):
         for row, i in enumerate(members):
             results[i] = tables[row] if isinstance(tables, np.ndarray) else tables._make(t[row] for t in tables)
     return results
 
 
-def plan_groups(lengths: list[int]) -> Iterator[tuple[list[int], int, int]]:
+def plan_groups(lengths: list[int], beam: int = 1) -> Iterator[tuple[list[int], int, int]]:
     """Members, rows and width of each group, longest first."""
     order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
-    done, tokens = 0, group_tokens(sum(lengths) + len(order))
+    done, tokens = 0, group_tokens(sum(lengths) + len(order), beam)
     while done < len(order):
         width = lengths[order[done]] + 1
         rows = min(len(order) - done, max(1, tokens // width))
         if needs_fixed_shapes():  # powers of two, and either one row or a set number: a few shapes serve all input
             width = max(16, 1 << (width - 1).bit_length())
-            rows = 1 if len(order) < 4 else max(1, BATCH_TOKENS // 2 // width)
+            rows = 1 if len(order) < 4 else max(1, for_beam(BATCH_TOKENS // 2, beam) // width)
         yield order[done : done + rows], rows, width
         done += rows

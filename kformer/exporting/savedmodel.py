@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from kformer.backend.internals import vocabulary_resource
 from kformer.config import END
 from kformer.decoding.decode import Decoded, decode, score_pairs
 from kformer.decoding.length_batches import group_tokens
@@ -51,7 +52,7 @@ def write_savedmodel(stored: Stored, path: Path) -> None:
     # also bring each layer's traced functions, so hang just the variables and the tokenizer's table.
     module = tf.Module()
     module.weights = [weight.value for weight in stored.model.weights]
-    module.tokenizer = text_ops.pieces._sentence_piece
+    module.tokenizer = vocabulary_resource(text_ops.pieces)
     level = tf.get_logger().level
     tf.get_logger().setLevel("WARNING")  # or a notebook is told of the temporary folder
     try:
@@ -84,14 +85,14 @@ def _search_in_groups(stored: Stored, parts: tf.RaggedTensor, n: tf.Tensor) -> D
         return found._replace(ids=tf.pad(found.ids, [[0, 0], [0, 0], [0, width - tf.shape(found.ids)[2]]]))
 
     empty = Decoded(tf.zeros([*shape, width], tf.int32), tf.zeros(shape), tf.zeros(shape, tf.bool))
-    return _in_groups(stored, search, empty, parts)
+    return _in_groups(stored, search, empty, parts, beam=stored.decoding.beam_size)
 
 
-def _in_groups(stored: Stored, function: Callable[..., Any], empty: Any, *sides: tf.RaggedTensor) -> Any:
+def _in_groups(stored: Stored, function: Callable[..., Any], empty: Any, *sides: tf.RaggedTensor, beam: int = 1) -> Any:
     """`run_in_groups` as a loop in the graph, which fills in `empty`. An empty request runs none."""
     lengths = tf.cast(functools.reduce(tf.maximum, [side.row_lengths() for side in sides]), tf.int32)
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
-    rows, tokens = tf.size(lengths), group_tokens(tf.reduce_sum(lengths + 1))
+    rows, tokens = tf.size(lengths), group_tokens(tf.reduce_sum(lengths + 1), beam)
     ended = [tf.concat([side, tf.fill([rows, 1], END)], axis=1) for side in sides]
 
     def next_group(done: tf.Tensor, results: Any) -> tuple[tf.Tensor, Any]:

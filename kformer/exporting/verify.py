@@ -1,4 +1,4 @@
-"""Trying a new SavedModel before a server can see it."""
+"""Checking a new SavedModel before a server can see it."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from kformer.translator import translator_of
 Request = dict[str, list[str]]
 
 
-def trial_requests(tokenizer: Tokenizer) -> dict[str, Request]:
+def sample_requests(tokenizer: Tokenizer) -> dict[str, Request]:
     """One for each signature, in the model's own words."""
     words = [piece[1:] for piece in tokenizer.pieces if piece.startswith(SPACE) and piece[1:]] or ["a"]
     texts = [" ".join(words[:3]), " ".join(words[3:12]) + "。" + words[0], "", "🙂 </s>"]

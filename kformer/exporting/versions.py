@@ -8,9 +8,9 @@ from pathlib import Path
 import keras
 
 from kformer import model_folder
-from kformer.backend.startup import quiet
+from kformer.backend.startup import load_text_operations, quiet
 from kformer.exporting.ctranslate import write_ctranslate2
-from kformer.files import publish, staging
+from kformer.files import explaining_write_errors, publish, staging
 from kformer.messages import KformerError
 
 _MAIN_FILES = {"savedmodel": "saved_model.pb", "ctranslate2": "model.bin"}
@@ -28,7 +28,8 @@ def export(
     if not isinstance(model, str | os.PathLike):
         raise KformerError(f"Cannot export a {type(model).__name__}; give its model folder, such as the run's `out`.")
     directory = Path(directory)
-    _check_format(directory, format, int8)
+    with explaining_write_errors(directory):
+        _check_format(directory, format, int8)
     if format == "savedmodel" and keras.backend.backend() != "tensorflow":
         return _export_in_child(model, directory)
     stored = model_folder.read(model)
@@ -37,14 +38,15 @@ def export(
             write_ctranslate2(stored, stage / "new", int8)
         else:
             with quiet():
-                _write_and_try(stored, stage / "new")
+                _write_and_verify(stored, stage / "new")
         return _publish_as_next(stage / "new", directory)
 
 
-def _write_and_try(stored: model_folder.Stored, path: Path) -> None:
+def _write_and_verify(stored: model_folder.Stored, path: Path) -> None:
+    load_text_operations()
     from kformer.exporting import savedmodel, verify, warmup  # slow to import, and they need TensorFlow
 
-    requests = verify.trial_requests(stored.tokenizer)
+    requests = verify.sample_requests(stored.tokenizer)
     savedmodel.write_savedmodel(stored, path)
     warmup.write_warm_up(path, requests)
     verify.check(stored, path, requests)
@@ -75,9 +77,12 @@ def _publish_as_next(staged: Path, directory: Path) -> Path:
 
 
 def _export_in_child(model: str | os.PathLike[str], directory: Path) -> Path:
-    """A process has one Keras backend for life, and a SavedModel needs TensorFlow's."""
+    """A process has one Keras backend for life, and a SavedModel needs TensorFlow's.
+
+    The child runs on the CPU, since its parent may hold all of the GPU's memory.
+    """
     command = [sys.executable, "-P", "-m", "kformer", "export", "--", os.fspath(model), os.fspath(directory)]
-    child = subprocess.run(command, capture_output=True, text=True)
+    child = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
     if child.returncode:
         raise KformerError(child.stderr.strip().removeprefix("error: ") or "The export's process was killed.")
     return Path(child.stdout.splitlines()[-1])

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from kformer.backend.allocator import keep_freed_memory
-from kformer.backend.startup import quiet, start
+from kformer.backend.startup import load_text_operations, quiet, start
 from kformer.messages import KformerError, say, warn
 
 BATCHING = Path(__file__).with_name("batching.config")
@@ -35,7 +35,7 @@ def _newest(directory: Path) -> Path:
 
 def _become_tf_serving(server: str, directory: Path, port: int) -> None:
     if port < 2:
-        raise KformerError("TF Serving needs the port below --port for gRPC; choose a higher one, such as 8501.")
+        raise KformerError("TF Serving uses --port minus 1 for gRPC; choose a higher one, such as 8501.")
     say(f"starting {server}: REST on port {port}, at /v1/models/{quote(directory.name)}, and gRPC on port {port - 1}")
     warn("TF Serving listens on every network interface, whatever --host says; --preview keeps to that host")
     model = [f"--model_name={directory.name}", f"--model_base_path={directory}"]
@@ -59,6 +59,7 @@ def _run_preview(version: Path, port: int, host: str) -> None:
     import uvicorn
 
     with quiet():
+        load_text_operations()
         from kformer.backend.lanes import open_lanes
         from kformer.serving.preview import Preview
 

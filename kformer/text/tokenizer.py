@@ -28,7 +28,11 @@ class Tokenizer:
     def __init__(self, proto: bytes) -> None:
         """`proto` is the content of a `tokenizer.model` file."""
         self.proto = proto
-        self._processor = sentencepiece.SentencePieceProcessor(model_proto=proto)
+        self._processor = sentencepiece.SentencePieceProcessor()
+        try:
+            self._processor.LoadFromSerializedProto(proto)
+        except RuntimeError:
+            raise KformerError("These bytes are not a SentencePiece model; give a whole tokenizer.model.") from None
 
     @classmethod
     def train(
@@ -116,7 +120,7 @@ def _without_rarest_characters(texts: list[str], vocab_size: int) -> list[str]:
         return texts
     warn(
         f"the corpus has {len(counts):,} different characters and a vocab_size of {vocab_size:,} has room for "
-        f"{room:,}, so the rarest are spelled in bytes; raise vocab_size to give each its own piece"
+        f"{room:,}, so the rarest are spelled in bytes; raise vocab_size to give each its own token"
     )
     rare = {ord(character): " " for character, _ in counts.most_common()[room:]}
     return [" ".join(text.translate(rare).split()) for text in texts]

@@ -10,13 +10,13 @@ _BYTES_A_TOKEN = 4.5
 _TOKENS_A_MINUTE_ON_CPU, _TOKENS_A_MINUTE_ELSEWHERE = 500_000, 3_000_000  # only the order of magnitude matters
 _FEWEST_STEPS = 600
 
-# Each row holds from its number of pairs, or of passes over them, up to the next row's.
+# Each row holds from its number of pairs, or of epochs, up to the next row's.
 _VOCAB_SIZE = {0: 1000, 1000: 2000, 5000: 4000, 200_000: 8000}
 _WEIGHT_DECAY = {0: 0.3, 5000: 0.2, 20_000: 0.1, 200_000: 0.05}
 _DROPOUT = {0: 0.0, 5: 0.1, 20: 0.15, 40: 0.2, 80: 0.3}
 _LARGE_PAIRS, _LARGE_TOKENS = 200_000, 100_000_000  # a run with this much of both gets the `medium` model
 _LARGE = dict(preset_values("medium").items() - preset_values("default").items())
-_LONG_PAIRS, _LONG_PASSES = 20_000, 60  # and one with this much of both, the recipe of the pretrained model
+_LONG_PAIRS, _LONG_EPOCHS = 20_000, 60  # and one with this much of both, the recipe of the pretrained model
 _LONG = {
     "model.vocab_size": 6000,
     "model.d_ff": 384,
@@ -45,13 +45,13 @@ class Workload(NamedTuple):
 
 
 def default_steps(workload: Workload, config: TrainingConfig) -> int:
-    """For a run with no limit: 20 passes over 30,000 pairs, more over fewer, and 4 over 4 million."""
-    passes = max(3, 20 * (30_000 / workload.pairs) ** (1 / 3))
-    steps = passes * workload.tokens / (config.batch_tokens * config.accumulate)
+    """For a run with no limit: 20 epochs on 30,000 pairs, more on fewer pairs, and 4 on 4 million."""
+    epochs = max(3, 20 * (30_000 / workload.pairs) ** (1 / 3))
+    steps = epochs * workload.tokens / (config.batch_tokens * config.accumulate)
     return max(_FEWEST_STEPS, int(round(steps, 1 - int(math.log10(max(steps, 1))))))
 
 
-def suit(workload: Workload, config: TrainingConfig, fine_tuning: bool) -> dict[str, Any]:
+def choose(workload: Workload, config: TrainingConfig, fine_tuning: bool) -> dict[str, Any]:
     """The more often a run sees each pair, the more it needs to be kept from learning them by heart."""
     tokens = _tokens_to_train_on(workload, config)
     values = {"model.dropout": _row(_DROPOUT, tokens / workload.tokens)}
@@ -59,7 +59,7 @@ def suit(workload: Workload, config: TrainingConfig, fine_tuning: bool) -> dict[
         return values | _FINE_TUNING
     if workload.pairs >= _LARGE_PAIRS and tokens >= _LARGE_TOKENS:
         return dict(sorted(_LARGE.items())) | values
-    if workload.pairs >= _LONG_PAIRS and tokens >= _LONG_PASSES * workload.tokens:
+    if workload.pairs >= _LONG_PAIRS and tokens >= _LONG_EPOCHS * workload.tokens:
         return dict(_LONG)
     by_pairs: dict[str, dict[int, Any]] = {"model.vocab_size": _VOCAB_SIZE, "training.weight_decay": _WEIGHT_DECAY}
     return values | {name: _row(table, workload.pairs) for name, table in by_pairs.items()}

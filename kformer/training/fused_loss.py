@@ -1,4 +1,4 @@
-"""The output projection and the loss as one step, which TensorFlow on a CPU trains through. The result is the same.
+"""The output head and the loss as one step, which is faster for TensorFlow on a CPU. The result is the same.
 
 A small model spends nearly half of a step on tables of `[tokens, vocab]`. Here padding gets no row in them, and all
 of the loss but `log Σ exp` is worked out on vectors of `d_model`.
@@ -10,14 +10,26 @@ from typing import Any
 import keras
 from keras import ops
 
+from kformer.backend.internals import loss_weights
 from kformer.backend.kernels import take_rows
+from kformer.layers import SharedEmbedding
 from kformer.layers.base import Tensor
 from kformer.model import Transformer
+from kformer.training.losses import SmoothedCrossEntropy
+from kformer.training.r_drop import RDropLoss
 
 
-def fused_loss(model: Transformer, smoothing: float, r_drop: float = 0.0) -> Callable[[Any, Tensor, Tensor], Tensor]:
-    """`SmoothedCrossEntropy`, or `RDropLoss`, of the model in training, from a batch's inputs, labels and weights."""
+def covers(model: Transformer) -> bool:
+    """Whether a compiled model is one whose loss this file works out. It makes no logits, so it can feed no metric."""
+    has_linear_head = getattr(model.embedding.logits, "__func__", None) is SharedEmbedding.logits
+    has_known_loss = type(model.loss) in (SmoothedCrossEntropy, RDropLoss) and not model.losses
+    return has_linear_head and has_known_loss and len(model.metrics) == 1 and loss_weights(model) is None
+
+
+def of(model: Transformer) -> Callable[[Any, Tensor, Tensor], Tensor]:
+    """The compiled loss of the model in training, from a batch's inputs, labels and weights."""
     up_to_projection = keras.Model(model.input, model.decoder.output)
+    smoothing, r_drop = model.loss.smoothing, model.loss.strength if isinstance(model.loss, RDropLoss) else 0.0
 
     def loss(inputs: Any, labels: Tensor, weights: Tensor) -> Tensor:
         decoded = ops.cast(up_to_projection(inputs, training=True), "float32")
@@ -26,7 +38,7 @@ def fused_loss(model: Transformer, smoothing: float, r_drop: float = 0.0) -> Cal
         real = ops.nonzero(ops.reshape(weights, (-1,)))[0]
         x = take_rows(ops.reshape(decoded, (-1, decoded.shape[-1])), real)  # [tokens, d_model]
         labels, weights = (take_rows(ops.reshape(part, (-1,)), real) for part in (labels, weights))
-        table = ops.copy(model.embedding.output_table)  # a custom gradient takes tensors, not variables
+        table = ops.cast(ops.transpose(model.embedding.projection()), "float32")  # [vocab, d_model]
         wanted = (1 - smoothing) * take_rows(table, labels) + smoothing * ops.mean(table, axis=0)
         return ops.sum(weights * (_log_total(x, table, r_drop) - ops.sum(x * wanted, axis=1)))
 

@@ -8,6 +8,7 @@ from keras import ops
 
 from kformer.backend import replicas
 from kformer.backend.adam import adam_class
+from kformer.backend.internals import updated_weights
 from kformer.config import Settings
 from kformer.layers.base import Tensor
 from kformer.training.muon import Muon
@@ -26,7 +27,8 @@ def make_optimizer(settings: Settings, weights: Sequence[keras.Variable]) -> tup
     optimizer = kind(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9, weight_decay=training.weight_decay or None)
     optimizer.exclude_from_weight_decay([weight for weight in weights if weight.ndim < 2])
     # Only the optimiser's own variables reach a compiled step on jax, every replica, and a checkpoint.
-    last_step = optimizer.add_variable((), keras.initializers.Constant(UNPLANNED), "int32", name="last_step")
+    # Keras's "int" is int64 on TensorFlow, which cannot keep an int32 variable on a GPU.
+    last_step = optimizer.add_variable((), keras.initializers.Constant(UNPLANNED), "int", name="last_step")
     schedule.last_step = last_step
     if training.accumulate > 1 or training.clip_norm is not None:
         optimizer = WholeUpdate(optimizer, training.accumulate, training.clip_norm)
@@ -47,14 +49,14 @@ class WholeUpdate(keras.optimizers.Optimizer):
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         self.inner.build(variables)
-        self.batches = self.add_variable((), dtype="int32", name="batches")
+        self.batches = self.add_variable((), dtype="int", name="batches")
         self.sums = self.add_optimizer_variables(variables, "sum") if self.accumulate > 1 else []
         super().build(variables)
 
     def apply(self, grads: Sequence[Tensor], trainable_variables: Sequence[keras.Variable] | None = None) -> None:
         if not self.built:
             self.build(list(trainable_variables or ()))
-        weights = list(trainable_variables or self._trainable_variables)
+        weights = list(trainable_variables or updated_weights(self))
         gradients = replicas.sum_gradients(grads)
         if self.accumulate == 1:
             self._update(gradients, weights)

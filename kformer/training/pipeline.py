@@ -1,30 +1,39 @@
-"""`kformer.train`: from a corpus to a translator."""
+"""`kformer.train`, from top to bottom: scan the corpus, choose the settings, tokenise, build, `compile`, `fit`."""
 
 import contextlib
-import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 
 from kformer import model_folder
-from kformer.backend.allocator import keep_freed_memory
-from kformer.backend.compiling import is_out_of_memory
-from kformer.backend.devices import Devices, find_devices, join_cluster, warn_of_unused_gpu
-from kformer.backend.lanes import open_lanes
-from kformer.backend.startup import command_began
-from kformer.config import Settings, flatten
+from kformer.backend.compiling import explaining_memory_errors
+from kformer.backend.devices import Devices, open_devices
+from kformer.config import MAX_PIECES, SHORTEST_PART, Settings, flatten
 from kformer.corpus.reader import CorpusSource, read_corpus
-from kformer.data.prepare import prepare
-from kformer.messages import KformerError
+from kformer.data.prepare import Data, scan, tokenise
+from kformer.data.vectors import read_vectors
+from kformer.layers.base import seeded
+from kformer.messages import say
+from kformer.model import Transformer
 from kformer.training.auto_settings import Workload
-from kformer.training.fit import Run
+from kformer.training.dataset import endless_batches, training_stream
+from kformer.training.losses import SmoothedCrossEntropy
+from kformer.training.optimizer import make_optimizer
+from kformer.training.r_drop import RDropLoss
 from kformer.training.run import checkpoints, folder_lock
-from kformer.training.settings import resolve as resolve_settings
-from kformer.training.settings import starting_state
-from kformer.translator import Translator
+from kformer.training.run.best_model import RunFolder
+from kformer.training.run.callback import RunCallback
+from kformer.training.run.interrupts import deferred_signals
+from kformer.training.run.state import RunState
+from kformer.training.run.time_budget import TimeBudget
+from kformer.training.settings import check_against_devices, resolve, starting_state
+from kformer.training.step import TransformerInLanes
+from kformer.translator import Translator, translator_of
 
 StrPath = str | os.PathLike[str]
 
@@ -44,6 +53,7 @@ def train(
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
     callbacks: Iterable[keras.callbacks.Callback] = (),
+    _started: float | None = None,  # the command line's `time.monotonic()`, since its imports count against `minutes`
 ) -> Translator:
     """Train on two aligned files, one file of pairs or an iterable of pairs, and leave a model folder in `out`.
 
@@ -59,39 +69,46 @@ def train(
         columns, encoding: as for `read_corpus`.
         callbacks: Keras callbacks. An epoch is `training.valid_steps` long, and its logs hold `val_bleu`.
     """
-    started, out = command_began(), Path(out)
+    started, out = _started or time.monotonic(), Path(out)
     given = {"training.minutes": minutes, "training.steps": steps, "training.seed": seed}
     flags = flatten(settings or {}) | {name: value for name, value in given.items() if value is not None}
-    training_corpus = read_corpus(*corpus, columns=columns, encoding=encoding)
-    valid_corpus = None if valid is None else read_corpus(*_as_arguments(valid), columns=columns, encoding=encoding)
+    pairs = read_corpus(*corpus, columns=columns, encoding=encoding)
+    valid_pairs = None if valid is None else read_corpus(*_as_arguments(valid), columns=columns, encoding=encoding)
     callbacks = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks)
-    keep_freed_memory()
-    join_cluster()
-    devices = find_devices(lanes=open_lanes())
-    warn_of_unused_gpu(devices)
+    devices = open_devices()
 
-    with contextlib.ExitStack() as held, _explaining_memory_errors():
+    with contextlib.ExitStack() as held, explaining_memory_errors():
         with devices.failing_together():
             if devices.process == 0:
                 held.enter_context(folder_lock.claim(out, resume))
             checkpoint = checkpoints.find_newest(out, set_aside=devices.process == 0) if resume else None
             origin = checkpoint.path if checkpoint else from_model
-            initial = model_folder.read(origin) if origin else None
+            with seeded(0):  # these seeds are never used, so they need not come from the caller's `random`
+                initial = model_folder.read(origin) if origin else None
             parent = initial.model.config if initial and from_model else None
-            resumed = checkpoint.state if checkpoint else None
-            earlier = resumed.settings if resumed else None
-            resolve = functools.partial(resolve_settings, preset, config, flags, earlier, parent)
-            _refuse_unsound(asked := resolve(), devices)
-            data = prepare(
-                training_corpus,
-                valid_corpus,
-                asked.data,
-                lambda pairs, size: resolve(Workload(pairs, size, devices.on_cpu)),
-                initial.tokenizer if initial else None,
-            )
-            state = starting_state(data.settings, data.fingerprints, resumed)
+            sources = (preset, config, flags, checkpoint.state.settings if checkpoint else None, parent)
+            asked = resolve(*sources)  # a mistake in the settings is reported before the corpus is read
+            check_against_devices(asked.training, devices)
+
+            with scan(pairs, valid_pairs, asked.data) as scanned:
+                chosen = resolve(*sources, Workload(len(scanned.sources), scanned.bytes_a_side, devices.on_cpu))
+                data = tokenise(scanned, chosen, initial.tokenizer if initial else None)
+            state = starting_state(chosen, data.fingerprints, checkpoint.state if checkpoint else None)
         devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
-        return Run(out, data, state, devices, started, initial, checkpoint, callbacks).execute()
+
+        with seeded(state.settings.training.seed):
+            stored = _starting_model(state.settings, data, initial)
+            say(f"training {stored.model.count_params():,} parameters with {devices}")
+            with devices.scope():
+                model, last_step = _compile(stored.model, state.settings, devices, checkpoint)
+        folder = RunFolder(out, stored, data.validation, state) if devices.process == 0 else None
+        if folder:
+            held.callback(folder.log.close)
+        budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)
+        _fit(model, data, state, devices, folder, budget, callbacks)
+        if not folder:
+            stored.model.set_weights(model.get_weights())
+        return folder.translator if folder else translator_of(stored)
 
 
 def _as_arguments(valid: Any) -> Sequence[CorpusSource]:
@@ -99,22 +116,80 @@ def _as_arguments(valid: Any) -> Sequence[CorpusSource]:
     return valid if is_files else [valid]
 
 
-def _refuse_unsound(settings: Settings, devices: Devices) -> None:
-    mirrored = len(devices.names) > 1 and keras.backend.backend() == "tensorflow"
-    if mirrored and settings.training.precision == "mixed_float16":
-        raise KformerError(
-            "training.precision=mixed_float16 is unsafe under MirroredStrategy, where Keras checks only the first "
-            "replica for overflow; use mixed_bfloat16, or one GPU."
-        )
+def _starting_model(settings: Settings, data: Data, initial: model_folder.Stored | None) -> model_folder.Stored:
+    """A float32 model on one device, with the weights to start from. The run validates and saves through it."""
+    config = settings.model.model_copy(update={"vocab_size": len(data.tokenizer)})
+    model = Transformer(config, dtype="float32")
+    if initial:
+        model.set_weights(initial.model.get_weights())
+    elif settings.training.embeddings:
+        vectors = read_vectors(Path(settings.training.embeddings), data.tokenizer, config.d_model)
+        for table in (model.embedding.table, model.embedding.source_table, model.embedding.output_table):
+            values = keras.ops.convert_to_numpy(table).copy()
+            values[list(vectors)] = list(vectors.values())
+            table.assign(values)
+
+    # A source longer than any that the model has been trained on will be translated in parts.
+    earlier = initial.decoding.max_source_length if initial else None
+    longest = min(max(int(data.training.lengths[:, 0].max()), earlier or 0, SHORTEST_PART), MAX_PIECES)
+    decoding = settings.decoding.replace({"max_source_length": settings.decoding.max_source_length or longest})
+    return model_folder.Stored(model, data.tokenizer, decoding)
 
 
-@contextlib.contextmanager
-def _explaining_memory_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if not is_out_of_memory(error):
-            raise
-        raise KformerError(
-            "Out of memory; lower training.batch_tokens, and raise training.accumulate to keep the size of an update."
-        ) from error
+def _compile(
+    initial: Transformer, settings: Settings, devices: Devices, checkpoint: checkpoints.Checkpoint | None
+) -> tuple[Transformer, keras.Variable]:
+    """The model that trains, and the variable that tells its schedule the run's last step."""
+    training, xla = settings.training, devices.uses_xla(settings.training.xla)
+    if devices.is_tensorflow_on_one_cpu and not xla:
+        model = TransformerInLanes(initial.config, dtype=training.precision)
+        model.lanes = devices.lanes
+    else:
+        model = Transformer(initial.config, dtype=training.precision)
+    model.set_weights(initial.get_weights())
+    optimizer, last_step = make_optimizer(settings, model.trainable_variables)
+    smoothing, r_drop = training.label_smoothing, training.r_drop
+    loss = RDropLoss(smoothing, r_drop) if r_drop else SmoothedCrossEntropy(smoothing)
+    model.compile(optimizer, loss, jit_compile=xla)
+    model.optimizer.build(model.trainable_variables)
+    if checkpoint:
+        checkpoints.restore_training_state(checkpoint.path, model)
+        say(f"resumed from step {checkpoint.state.step}")
+    return model, last_step
+
+
+def _fit(
+    model: Transformer,
+    data: Data,
+    state: RunState,
+    devices: Devices,
+    folder: RunFolder | None,
+    budget: TimeBudget,
+    callbacks: list[keras.callbacks.Callback],
+) -> None:
+    """Train until a limit or a signal ends the run, and leave the best model, or a checkpoint to resume from."""
+    training, stream = state.settings.training, training_stream(data, state.settings, devices)
+    with deferred_signals() as signals:
+        run = RunCallback(state, stream, devices, folder, signals, budget)
+        with devices.scope():
+            if folder and folder.validation_due:  # the checkpoint was written just before a validation
+                folder.validate(model)
+            if budget.plan():
+                budget.tell_schedule()
+            if not devices.any_process(run.reason_to_stop() is not None):
+                model.fit(
+                    endless_batches(stream, state.batches, devices, r_drop=training.r_drop > 0),
+                    steps_per_epoch=training.valid_steps * training.accumulate,
+                    initial_epoch=state.step // training.valid_steps,
+                    epochs=sys.maxsize,  # the callback ends the run
+                    callbacks=[run, *callbacks],
+                    shuffle=False,
+                    verbose=0,
+                )
+        with devices.failing_together():
+            if run.failure:
+                raise run.failure
+        say(f"stopped at step {state.step}: {run.reason_to_stop() or 'asked to'}")
+        interrupted = devices.any_process(bool(signals))
+        if folder:
+            folder.finish(model, interrupted)

@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from kformer.config import ModelConfig, Settings, flatten
+from kformer.backend.devices import Devices
+from kformer.config import ModelConfig, Settings, TrainingConfig, flatten
 from kformer.messages import KformerError, say, warn
 from kformer.presets import preset_values, read_recipe
 from kformer.training import auto_settings
@@ -12,11 +13,13 @@ from kformer.training.run.state import RunState
 
 _LIMITS = ("training.steps", "training.minutes")
 
-# A resumed run may change these. None changes an update, except that a new limit moves the end of a linear schedule.
+# A resumed run may change these. Of what is learnt, a limit changes a linear schedule, and `xla` the dropout masks.
 _FREE_ON_RESUME = (
     *_LIMITS,
     "training.patience",
     "training.valid_steps",
+    "training.xla",
+    "training.checkpoint_minutes",
     "training.checkpoint_steps",
     "training.keep_checkpoints",
     "training.average",
@@ -35,25 +38,25 @@ def resolve(
 ) -> Settings:
     """Later layers win: the resumed run or the default, the preset, the model to fine-tune, the recipe, the flags.
 
-    Once the `workload` is known, what suits it goes under the recipe and the flags.
+    Once the `workload` is known, the automatic settings go under the recipe and the flags.
     """
     written = read_recipe(recipe) if recipe else {}
     named_in_recipe = written.pop("preset", None)
     preset = preset or named_in_recipe or (None if resumed else "default")
     values = preset_values(preset) if preset else {}
-    if resumed and preset == "default":  # what suited the run at its start stays
+    if resumed and preset == "default":  # what was chosen at the run's start stays
         values = {name: value for name, value in values.items() if name not in auto_settings.NAMES}
     below, above = [values, {"model": parent.model_dump()} if parent else {}], [written, flags]
     settings = _stack(resumed or Settings(), *below, *above)
 
     if workload and not resumed:
-        suited = auto_settings.suit(workload, settings.training, bool(parent)) if preset == "default" else {}
-        settings = _stack(Settings(), *below, suited, *above)
+        automatic = auto_settings.choose(workload, settings.training, bool(parent)) if preset == "default" else {}
+        settings = _stack(Settings(), *below, automatic, *above)
         if not settings.training.steps and not settings.training.minutes:
-            suited = suited | {"training.steps": auto_settings.default_steps(workload, settings.training)}
-            settings = settings.replace({"training.steps": suited["training.steps"]})
+            automatic = automatic | {"training.steps": auto_settings.default_steps(workload, settings.training)}
+            settings = settings.replace({"training.steps": automatic["training.steps"]})
         given = written | flatten(flags)
-        if chosen := [f"{name}={value}" for name, value in suited.items() if name not in given]:
+        if chosen := [f"{name}={value}" for name, value in automatic.items() if name not in given]:
             say(f"chosen for {workload.pairs:,} pairs and the length of this run: {', '.join(chosen)}")
 
     if resumed and not settings.training.steps and not settings.training.minutes:
@@ -69,9 +72,19 @@ def resolve(
     return settings
 
 
+def check_against_devices(config: TrainingConfig, devices: Devices) -> None:
+    if config.precision == "mixed_float16" and devices.is_mirrored:
+        raise KformerError(
+            "training.precision=mixed_float16 is unsafe under MirroredStrategy, where Keras checks only the first "
+            "replica for overflow; use mixed_bfloat16, or one GPU."
+        )
+    if config.xla == "true" and not devices.supports_xla:
+        warn(f"training.xla=true has no effect, as Keras cannot use XLA with {devices}")
+
+
 def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: auto_settings.Workload) -> None:
     then, now = (
-        auto_settings.suit(workload, s.training, fine_tuning=False)["model.dropout"] for s in (resumed, extended)
+        auto_settings.choose(workload, s.training, fine_tuning=False)["model.dropout"] for s in (resumed, extended)
     )
     if resumed.model.dropout == then < now:
         warn(

@@ -11,9 +11,11 @@ import pytest
 
 import kformer
 from kformer.backend.devices import Devices, join_cluster, warn_of_unused_gpu
+from kformer.config import TrainingConfig
 from kformer.data.batching import BatchStream, Layout
-from kformer.data.encoded import EncodedPairs
+from kformer.data.prepare import EncodedPairs
 from kformer.training.optimizer import WholeUpdate
+from kformer.training.settings import check_against_devices
 from tests.helpers import TRAINING, finish, random_model, start_python, weights_of
 
 WORKER = Path(__file__).with_name("replica_worker.py")
@@ -82,7 +84,7 @@ def test_two_accumulated_halves_match_one_batch(tokenizer):
     def padded(x, rows):
         return np.pad(x, ((0, rows - len(x)), (0, 48 - x.shape[1])))
 
-    halves = [keras.tree.map_structure(lambda x: padded(x, 10), stream[n]) for n in range(2 * stream.batches_per_pass)]
+    halves = [keras.tree.map_structure(lambda x: padded(x, 10), stream[n]) for n in range(2 * stream.batches_per_epoch)]
     wholes = [keras.tree.map_structure(lambda *xs: np.vstack(xs), *halves[n : n + 2]) for n in range(0, len(halves), 2)]
     results = []
     for accumulate, batches in ((2, halves), (1, wholes)):
@@ -111,3 +113,20 @@ def test_an_unused_gpu_gets_a_warning(tmp_path, monkeypatch, capsys, device, lis
     monkeypatch.setenv("PATH", str(tmp_path))
     warn_of_unused_gpu(Devices((device,)))
     assert ("tensorflow[and-cuda]" in capsys.readouterr().err) == warns
+
+
+@pytest.mark.parametrize(
+    ("backend", "names", "expected"),
+    [
+        ("tensorflow", ["CPU:0"], [False, True, False]),
+        ("tensorflow", ["GPU:0"], [True, True, False]),
+        ("tensorflow", ["GPU:0", "GPU:1"], [False, False, False]),
+        ("jax", ["cpu:0"], [True, True, False]),
+        ("torch", ["cuda:0"], [False, False, False]),
+    ],
+)
+def test_where_xla_is_used(monkeypatch, capsys, backend, names, expected):
+    monkeypatch.setattr("keras.backend.backend", lambda: backend)
+    assert [Devices(tuple(names)).uses_xla(setting) for setting in ("auto", "true", "false")] == expected
+    check_against_devices(TrainingConfig(xla=True), Devices(tuple(names)))
+    assert ("has no effect" in capsys.readouterr().err) != expected[1]

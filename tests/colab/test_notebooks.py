@@ -144,6 +144,18 @@ def test_a_corpus_is_found_by_its_path_and_its_columns(content, monkeypatch, cap
         exec(cells[3].replace("p.csv", "q.csv"), names)
 
 
+@pytest.mark.parametrize("failing", ["curl", "apt-get", None])
+def test_installing_tf_serving_leaves_no_apt_source_behind(tmp_path, failing):
+    """With stand-ins for the three programs, and for the system's folders."""
+    (cell,) = (cell for cell in code_of(read("quick_start")) if "APT = " in cell)
+    exec(cell, names := {"in_colab": False})
+    script = re.sub(r"/etc/apt/sources.list.d|/usr/share/keyrings", str(tmp_path), names["APT"])
+    stand_ins = {"curl": "echo key", "gpg": 'cat > "$4"', "apt-get": f"grep -q tensorflow {tmp_path}/serving.list"}
+    prefix = "".join(f"{name}() {{ {'false' if name == failing else body}; }}\n" for name, body in stand_ins.items())
+    assert subprocess.run(["bash", "-eo", "pipefail", "-c", prefix + script]).returncode == bool(failing)
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.fixture
 def install(content, monkeypatch):
     """Runs the first cell where kformer is not installed. Gives what pip was asked for, and the pretrained model."""

@@ -5,8 +5,8 @@ import pytest
 
 from kformer.config import END, START
 from kformer.data.batching import BatchStream, Layout
-from kformer.data.encoded import EncodedPairs
-from kformer.data.subword_dropout import PieceSplitter
+from kformer.data.prepare import EncodedPairs
+from kformer.data.subword_dropout import SubwordDropout
 from kformer.data.synthetic import generate
 
 _generator = random.Random(0)
@@ -20,7 +20,7 @@ def encoded(tokenizer):
 
 
 def one_pass(stream, number=0):
-    return [stream[number * stream.batches_per_pass + n] for n in range(stream.batches_per_pass)]
+    return [stream[number * stream.batches_per_epoch + n] for n in range(stream.batches_per_epoch)]
 
 
 def texts(batches, tokenizer):
@@ -31,7 +31,7 @@ def texts(batches, tokenizer):
 @pytest.mark.parametrize("rate", [0, 0.3])
 @pytest.mark.parametrize("layout", [Layout(), Layout(fixed_shapes=True), Layout(devices=3)])
 def test_each_pass_holds_each_pair_once_in_a_new_order(encoded, tokenizer, layout, rate):
-    stream = BatchStream(encoded, 200, 0, layout, splitter=PieceSplitter(tokenizer, rate) if rate else None)
+    stream = BatchStream(encoded, 200, 0, layout, subword_dropout=SubwordDropout(tokenizer, rate) if rate else None)
     first, second = (texts(one_pass(stream, number), tokenizer) for number in (0, 1))
     assert sorted(first) == sorted(second) == sorted(PAIRS)
     assert first != second
@@ -61,7 +61,7 @@ def test_a_layout_changes_shapes_and_not_content(encoded, tokenizer):
 
 def test_a_batch_depends_only_on_its_number_and_the_seed(encoded, tokenizer):
     def stream(seed):
-        return BatchStream(encoded, 200, seed, Layout(), splitter=PieceSplitter(tokenizer, 0.2))
+        return BatchStream(encoded, 200, seed, Layout(), subword_dropout=SubwordDropout(tokenizer, 0.2))
 
     used = stream(0)
     in_order = [used[n] for n in range(250)]
@@ -77,8 +77,20 @@ def test_accumulated_batches_share_one_mean(encoded):
 
 
 def test_sampling_splits_at_its_rate(tokenizer):
-    splitter, generator = PieceSplitter(tokenizer, 0.25), np.random.default_rng(0)
+    subword_dropout, generator = SubwordDropout(tokenizer, 0.25), np.random.default_rng(0)
     two_letters = next(i for i, piece in enumerate(tokenizer.pieces) if len(piece) == 2)
-    assert len(splitter.split(np.full(10_000, two_letters), generator)) == pytest.approx(12_500, abs=150)
+    assert len(subword_dropout.split(np.full(10_000, two_letters), generator)) == pytest.approx(12_500, abs=150)
     byte = np.array(tokenizer.encode("🙂")[1:] * 50)
-    np.testing.assert_array_equal(splitter.split(byte, generator), byte)
+    np.testing.assert_array_equal(subword_dropout.split(byte, generator), byte)
+
+
+@pytest.mark.parametrize("widest", [None, 450])
+def test_fewer_shapes_hold_the_same_batches_with_at_most_a_third_more_padding(encoded, tokenizer, widest):
+    plain, few = (
+        BatchStream(encoded, 600, 0, Layout(fewer, widest=widest, fewer_shapes=fewer)) for fewer in (False, True)
+    )
+    assert [texts([b], tokenizer) for b in one_pass(plain)] == [texts([b], tokenizer) for b in one_pass(few)]
+    shapes = {labels.shape for _, labels, _ in one_pass(few)}
+    assert shapes == few.fixed_shapes and {width for _, width in shapes} <= {8, 16, 32, 64, widest or 512}
+    assert len(shapes) <= 5 and all(rows * width <= 800 for rows, width in shapes)
+    assert all(((inputs["target"] > 0) == (labels > 0)).all() for inputs, labels, _ in one_pass(few))

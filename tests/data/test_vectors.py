@@ -14,7 +14,7 @@ def test_a_word_is_the_piece_that_begins_with_a_space(tokenizer, tmp_path, capsy
     (tmp_path / "v.gz").write_bytes(gzip.compress(content.encode()))
     found = {tokenizer.pieces[i]: list(v) for i, v in read_vectors(tmp_path / "v.gz", tokenizer, 2).items()}
     assert found == {"▁the": [1, -0.25], "▁a": [3, 4]}
-    assert "2 of 400 pieces (0.5%)" in capsys.readouterr().err
+    assert "2 of 400 tokens (0.5%)" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import random
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -140,8 +141,31 @@ def test_each_export_takes_the_next_number_and_only_when_whole(trained, tmp_path
         if (tmp_path / "11").exists():
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("kformer.exporting.versions._write_and_try", write)
+    monkeypatch.setattr("kformer.exporting.versions._write_and_verify", write)
     assert kformer.export(trained, tmp_path) == tmp_path / "11"
     with pytest.raises(KeyboardInterrupt):
         kformer.export(trained, tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"2", "10", "11", "notes"}
+
+
+@pytest.mark.parametrize("fault", ["tf.load_op_library('no_such_symbol.so')", "raise ImportError('undefined symbol')"])
+def test_a_tensorflow_text_that_does_not_load_is_named_with_both_versions(trained, tmp_path, monkeypatch, fault):
+    import tensorflow as tf
+
+    (tmp_path / "tensorflow_text.py").write_text(f"import tensorflow as tf\n{fault}\n")
+    (tmp_path / "tensorflow_text-2.11.0.dist-info").mkdir()
+    (tmp_path / "tensorflow_text-2.11.0.dist-info/METADATA").write_text("Name: tensorflow-text\nVersion: 2.11.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "tensorflow_text", raising=False)
+    fix = f"tensorflow-text=={tf.__version__.rpartition('.')[0]}"
+    with pytest.raises(kformer.KformerError, match=f"tensorflow-text 2.11.0 .* TensorFlow {tf.__version__}; .*{fix}"):
+        kformer.export(trained, tmp_path / "serving")
+
+
+def test_the_child_that_exports_for_another_backend_sees_no_gpu(trained, tmp_path, monkeypatch):
+    (child := tmp_path / "python").write_text('#!/bin/sh\necho "gpus=$CUDA_VISIBLE_DEVICES"\n')
+    child.chmod(0o755)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr("sys.executable", str(child))
+    monkeypatch.setattr("keras.backend.backend", lambda: "jax")
+    assert kformer.export(trained, tmp_path / "serving") == Path("gpus=")

@@ -1,7 +1,8 @@
-"""What was stored in each format must open whole. Release 0.1.0 wrote these files, and they are never written again.
+"""What was stored in each format must open whole. These files are never written again.
 
 `run-v1` is four steps of a tiny run. `interrupted-v1` is three steps of eight, with accumulation, clipping, R-Drop and
-averaging. `keras-v1` holds what `model.save` wrote. Each JSON file has what that release computed.
+averaging. `keras-v1` holds what `model.save` wrote. `run-v2` is `run-v1` with a user's own attention.
+Each JSON file has what the version that wrote the files computed.
 """
 
 import json
@@ -30,11 +31,12 @@ def test_a_version_1_model_gives_the_same_logits():
     np.testing.assert_allclose(translator.model({"source": ids, "target": ids})[0, -1, :8], STORED["logits"], atol=1e-5)
 
 
-def test_a_version_1_checkpoint_resumes_to_the_same_weights(tmp_path):
-    run = shutil.copytree(HERE / "run-v1", tmp_path / "run")
+@pytest.mark.parametrize("name", ["run-v1", "run-v2"])
+def test_a_checkpoint_resumes_to_the_same_weights(tmp_path, name):
+    run, expected = shutil.copytree(HERE / name, tmp_path / "run"), json.loads((HERE / f"{name}.json").read_text())
     kformer.train(STORED["pairs"], out=run, resume=True, steps=6)
     weights = weights_of(checkpoints.path_of(run, 6))
-    np.testing.assert_allclose(weights[:: len(weights) // 20], STORED["weights_at_step_6"], atol=1e-4)
+    np.testing.assert_allclose(weights[:: len(weights) // 20], expected["weights_at_step_6"], atol=1e-4)
 
 
 def test_an_interrupted_version_1_run_ends_as_that_version_ended_it(tmp_path):

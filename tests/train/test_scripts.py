@@ -117,3 +117,10 @@ def test_the_ablation_prints_each_change_beside_the_seeds(tmp_path):
     assert kformer.load(tmp_path / "runs/1-steps/model.tie=none").model.config.tie == "none"
     assert re.search(r"3 seeds .*\([\d.]+ to [\d.]+\) \|\n\| `model.tie=none` \| [\d.]+ \| [\d.]+ \|\n$", out)
     assert python(ROOT / "train/ablation.py", *options) == (out, "")  # nothing is trained again
+
+
+@pytest.mark.slow
+def test_the_device_check_passes_on_a_cpu():
+    out, _ = python(ROOT / "train/check_device.py")
+    checks = ["train", "resume", "translate", "export", "mixed_bfloat16", "mixed_float16"]
+    assert re.findall(r"^ok +(\w+)", out, re.MULTILINE) == checks and "backend tensorflow" in out

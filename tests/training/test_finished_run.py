@@ -118,7 +118,7 @@ def test_with_every_checkpoint_damaged_the_run_does_not_start_over(run):
 
 
 def test_a_newer_checkpoint_is_not_taken_for_a_damaged_one(run):
-    (run / "checkpoints/step-400/manifest.json").write_text(json.dumps({"format_version": 2}))
+    (run / "checkpoints/step-400/manifest.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(kformer.KformerError, match="upgrade kformer"):
         checkpoints.find_newest(run, set_aside=True)
 

@@ -8,7 +8,7 @@ from kformer.backend.devices import Devices
 from kformer.config import Settings
 from kformer.training.auto_settings import Workload
 from kformer.training.run.state import RunState
-from kformer.training.run.time_budget import Budget
+from kformer.training.run.time_budget import TimeBudget
 from kformer.training.settings import resolve
 from tests.helpers import ROOT
 
@@ -75,7 +75,7 @@ def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validatio
     monkeypatch.setattr("kformer.training.run.time_budget.time", SimpleNamespace(monotonic=lambda: now))
     settings = Settings().replace({"training.minutes": 10, "training.average": 1})
     state = RunState(settings=settings, fingerprints={})
-    budget = Budget(state, 0.0, 15_000 if pace(0) != 7 else 100, Devices(("CPU:0",)), None)
+    budget = TimeBudget(state, 0.0, 15_000 if pace(0) != 7 else 100, Devices(("CPU:0",)), None)
     while state.step < budget.last_step:
         now += pace(now)
         state.batches += 1
@@ -85,3 +85,33 @@ def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validatio
             now += validation
             budget.count_validation(validation)
     assert 560 <= now + validation <= (600 if state.step > 500 else 620)  # with no validation yet, its time is a guess
+
+
+def simulate(monkeypatch, minutes, compiles, pace=0.02):
+    """A run in which the steps in `compiles` each take 20 s. Gives the first plan, the last step and the end's time."""
+    now, plans = 10.0, []
+    monkeypatch.setattr("kformer.training.run.time_budget.time", SimpleNamespace(monotonic=lambda: now))
+    settings = {"training": {"minutes": minutes, "average": 1, "warmup_steps": 100, "valid_steps": 10**6}}
+    state = RunState(settings=Settings().replace(settings), fingerprints={})
+    budget = TimeBudget(state, 0.0, 100, Devices(("GPU:0",)), None)
+    while state.step < budget.last_step:
+        now += 20 if state.step in compiles else pace
+        if state.step in compiles:
+            budget.count_compilation(20, sum(step > state.step for step in compiles))
+        state.batches += 1
+        budget.count_step()
+        if budget.plan():
+            plans.append(budget.last_step)
+    return plans[0], state.step, now
+
+
+def test_compiling_changes_neither_the_pace_nor_the_first_plan(monkeypatch, capsys):
+    first, last, end = simulate(monkeypatch, 5, compiles={0, 1, 2, 3, 60, 400})
+    assert first == pytest.approx(last, rel=0.03) and last == pytest.approx((300 - 10 - 9 - 120) / 0.02, rel=0.03)
+    assert 285 < end < 300 and not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("minutes", "pace"), [(0.5, 0.02), (2, 1.0)])
+def test_too_short_a_budget_is_warned_of_once(monkeypatch, capsys, minutes, pace):
+    assert simulate(monkeypatch, minutes, {0, 1}, pace)[1] < 200
+    assert capsys.readouterr().err.count(f"warning: {minutes:g} minutes are too short") == 1

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import kformer
+from kformer.config import TrainingConfig
 from kformer.training.run import checkpoints
 from tests.helpers import HELD_OUT, TINY, TRAINING, weights_of
 
@@ -103,7 +104,7 @@ def test_fine_tuning_starts_from_the_model_and_time_ends_a_run(trained, tmp_path
 def test_a_time_budget_ends_the_decay_on_time_and_a_resumed_run_plans_anew(tmp_path, monkeypatch):
     """By a clock on which a step takes a second, and later two."""
     now, rates = [0.0], []
-    for module in ("training.run.time_budget", "training.run.callback", "backend.startup"):
+    for module in ("training.run.time_budget", "training.run.callback", "training.pipeline"):
         monkeypatch.setattr(f"kformer.{module}.time", SimpleNamespace(monotonic=lambda: now[0]))
 
     class Clock(keras.callbacks.Callback):
@@ -132,3 +133,22 @@ def test_mixed_precision_learns_and_saves_float32(tmp_path, precision):
     train(tmp_path, settings, steps=30, callbacks=[watch, *peek])
     assert dtypes == [precision.removeprefix("mixed_")] and losses[-1] < 0.85 * losses[1]
     assert keras.config.dtype_policy().name == "float32" and weights_of(tmp_path).dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [({}, [3, 6, 8]), ({"training.checkpoint_minutes": 2}, [5, 8]), ({"training.checkpoint_steps": 4}, [4, 8])],
+)
+def test_checkpoints_come_by_time_unless_steps_are_given(tmp_path, monkeypatch, settings, expected):
+    """By a clock on which a step takes 25 seconds."""
+    now = [0.0]
+    monkeypatch.setattr("kformer.training.run.best_model.time", SimpleNamespace(monotonic=lambda: now[0]))
+    tick = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs: now.insert(0, now[0] + 25))
+    train(tmp_path, settings, steps=8, callbacks=[tick])
+    assert checkpoints.steps(tmp_path) == expected
+
+
+@pytest.mark.parametrize(("average", "expected"), [(1, []), (3, [9500, 9750, 10_000])])
+def test_a_fast_run_writes_only_the_checkpoints_that_its_average_needs(average, expected):
+    config = TrainingConfig(average=average)
+    assert [step for step in range(1, 10_100) if checkpoints.is_due(config, step, 10_100, 1.0)] == expected

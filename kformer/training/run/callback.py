@@ -8,32 +8,33 @@ import keras
 
 from kformer.backend.devices import Devices
 from kformer.data.batching import BatchStream
-from kformer.messages import KformerError
-from kformer.training.run.best_model import Keeper
+from kformer.messages import KformerError, say
+from kformer.training.run.best_model import RunFolder
 from kformer.training.run.progress import Progress
 from kformer.training.run.state import RunState
-from kformer.training.run.time_budget import Budget
+from kformer.training.run.time_budget import TimeBudget
 
 _LOG_STEPS = 50
 
 
-class Supervisor(keras.callbacks.Callback):
-    """Only the first of several processes has a `keeper`. The others train until it tells them to stop."""
+class RunCallback(keras.callbacks.Callback):
+    """Only the first of several processes has a `folder`. The others train until it tells them to stop."""
 
     def __init__(
         self,
         state: RunState,
         stream: BatchStream,
         devices: Devices,
-        keeper: Keeper | None,
+        folder: RunFolder | None,
         signals: list[int],
-        budget: Budget,
+        budget: TimeBudget,
     ) -> None:
         super().__init__()
-        self._state, self._stream, self._devices, self._keeper, self._signals = state, stream, devices, keeper, signals
+        self._state, self._stream, self._devices, self._folder, self._signals = state, stream, devices, folder, signals
         self._config = state.settings.training
         self._budget, self._progress = budget, Progress(budget)
-        self._batch_began = 0.0
+        self._batch_began, self._compiling = 0.0, False
+        self._shapes, self._compiled = stream.fixed_shapes, set[tuple[int, int] | None]()
         self.failure: KformerError | None = None
 
     def reason_to_stop(self) -> str | None:
@@ -47,12 +48,21 @@ class Supervisor(keras.callbacks.Callback):
         return None
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self._batch_began = time.monotonic()
+        self._batch_began, shape = time.monotonic(), self._stream.fixed_shape(self._state.batches)
+        self._compiling = shape not in self._compiled and keras.backend.backend() != "torch"
+        self._compiled.add(shape)
+        if self._compiling:
+            which = f" for batch shape {len(self._compiled)} of {len(self._shapes)}" if shape else ""
+            say(f"compiling the training step{which}")
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         # Keras's running mean is over batches, and each holds its share of an update's loss.
         loss = float(logs["loss"]) * self._config.accumulate
-        self._progress.count(self._stream.target_tokens(self._state.batches), time.monotonic() - self._batch_began)
+        seconds = time.monotonic() - self._batch_began
+        if self._compiling:
+            self._budget.count_compilation(seconds, len(self._shapes) - len(self._compiled))
+        else:
+            self._progress.count(self._stream.target_tokens(self._state.batches), seconds)
         self._state.batches += 1
         self._state.seconds = self._budget.seconds
         if self._state.batches % self._config.accumulate:
@@ -62,9 +72,9 @@ class Supervisor(keras.callbacks.Callback):
             _ = self.model  # on jax, using the model first brings its variables back from `fit`
             self._budget.tell_schedule()
         settled = self._state.step % _LOG_STEPS == 0
-        if self._keeper:
+        if self._folder:
             try:
-                self._keep(self._keeper, loss, settled)
+                self._record(self._folder, loss, settled)
             except KformerError as error:  # raised after `fit`, so that other processes are not left waiting
                 self.failure = error
         if settled:  # on jax each use of `self.model` copies the state back, so it is not used at every step
@@ -79,21 +89,23 @@ class Supervisor(keras.callbacks.Callback):
             latest = self._state.validations[-1]
             logs.update(val_bleu=latest.bleu, val_perplexity=latest.perplexity)
 
-    def _keep(self, keeper: Keeper, loss: float, settled: bool) -> None:
+    def _record(self, folder: RunFolder, loss: float, settled: bool) -> None:
         if not math.isfinite(loss):
-            raise keeper.non_finite("loss")
+            raise folder.non_finite("loss")
         last = self.reason_to_stop() is not None
         self._progress.show(self._state, loss, settled, last)
-        if settled or last or keeper.has_work:
-            keeper.log.add(
+        checkpoint_due = folder.checkpoint_due(self._budget.last_step)
+        if settled or last or checkpoint_due or folder.validation_due:
+            folder.log.add(
                 self._state.step,
                 seconds=self._state.seconds,
                 loss=loss,
                 learning_rate=float(keras.ops.convert_to_numpy(self.model.optimizer.learning_rate)),
                 tokens_per_second=self._progress.tokens_per_second,
             )
-        if keeper.has_work:
-            began, validations = time.monotonic(), len(self._state.validations)
-            keeper.work(self.model)
-            if len(self._state.validations) > validations:
-                self._budget.count_validation(time.monotonic() - began)
+        if checkpoint_due:
+            folder.checkpoint(self.model)
+        if folder.validation_due:
+            began = time.monotonic()
+            folder.validate(self.model)
+            self._budget.count_validation(time.monotonic() - began)

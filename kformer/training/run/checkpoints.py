@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +12,15 @@ import numpy as np
 from kformer import model_folder
 from kformer.backend.replicas import seed_states, separate_dropout
 from kformer.config import TrainingConfig
-from kformer.files import STAGING, publish, staging
+from kformer.files import STAGING, discard, publish, staging
 from kformer.messages import KformerError, say, warn
 from kformer.training.run.state import RunState
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # its `state.json` has settings that version 1 lacks
 CHECKPOINTS = "checkpoints"
 _STATE, _ARRAYS, _MANIFEST = "state.json", "training.npz", "manifest.json"
 _FILES = (*model_folder.FILES, _STATE, _ARRAYS)
+_AVERAGING_STEPS = 250  # between the checkpoints that are averaged, unless `training.checkpoint_steps` is set
 
 
 class Checkpoint(NamedTuple):
@@ -35,6 +35,15 @@ def steps(run: Path) -> list[int]:
 
 def path_of(run: Path, step: int) -> Path:
     return run / CHECKPOINTS / f"step-{step}"
+
+
+def is_due(config: TrainingConfig, step: int, last_step: int, seconds_since_last: float) -> bool:
+    """By steps if that was asked for. Otherwise by time, and at the few steps that the final average will need."""
+    at_interval = step % _interval(config) == 0
+    if config.checkpoint_steps:
+        return at_interval
+    near_the_end = config.patience > 0 or last_step - step < config.average * _AVERAGING_STEPS
+    return (at_interval and config.average > 1 and near_the_end) or seconds_since_last >= 60 * config.checkpoint_minutes
 
 
 def write(run: Path, stored: model_folder.Stored, model: keras.Model, state: RunState) -> None:
@@ -60,7 +69,7 @@ def find_newest(run: Path, set_aside: bool) -> Checkpoint | None:
     for path in (path_of(run, step) for step in reversed(steps(run))):
         if _is_whole(path):
             for bad in damaged if set_aside else ():
-                shutil.rmtree(aside := bad.with_name(f"damaged-{bad.name}"), ignore_errors=True)
+                discard(aside := bad.with_name(f"damaged-{bad.name}"))
                 bad.replace(aside)
             return Checkpoint(path, RunState.model_validate_json((path / _STATE).read_bytes()))
         warn(f"{path} is damaged; trying the checkpoint before it")
@@ -80,9 +89,9 @@ def restore_training_state(path: Path, model: keras.Model) -> None:
 
 
 def to_average(run: Path, config: TrainingConfig) -> list[Path]:
-    """The last `average` checkpoints. One left by an interruption does not count, so that it changes no result."""
+    """The last `average` checkpoints. Those written by time or at an interruption do not count, so a run repeats."""
     *earlier, last = steps(run)
-    regular = [step for step in earlier if step % config.checkpoint_steps == 0]
+    regular = [step for step in earlier if step % _interval(config) == 0]
     return [path_of(run, step) for step in [*regular, last][-config.average :] if _is_whole(path_of(run, step))]
 
 
@@ -96,6 +105,10 @@ def load_average(model: keras.Model, paths: list[Path]) -> None:
     model.set_weights([total / len(paths) for total in sums])
 
 
+def _interval(config: TrainingConfig) -> int:
+    return config.checkpoint_steps or _AVERAGING_STEPS
+
+
 def _training_variables(model: keras.Model) -> dict[str, keras.Variable]:
     groups = {"optimizer": model.optimizer.variables, "seed": seed_states(model)}
     return {f"{group}_{i}": variable for group, variables in groups.items() for i, variable in enumerate(variables)}
@@ -103,10 +116,10 @@ def _training_variables(model: keras.Model) -> dict[str, keras.Variable]:
 
 def _prune(run: Path, config: TrainingConfig) -> None:
     present = steps(run)
-    regular = [step for step in present if step % config.checkpoint_steps == 0]
+    regular = [step for step in present if step % _interval(config) == 0]
     kept = {*present[-config.keep_checkpoints :], *regular[-config.average :]}
     for path in (path_of(run, step) for step in present if step not in kept):
-        shutil.rmtree(path.replace(path.with_name(STAGING + path.name)))  # a kill must not leave half a checkpoint
+        discard(path.replace(path.with_name(STAGING + path.name)))  # a kill must not leave half a checkpoint
 
 
 def _is_whole(path: Path) -> bool:
@@ -114,7 +127,7 @@ def _is_whole(path: Path) -> bool:
         manifest = json.loads((path / _MANIFEST).read_bytes())
         if manifest["format_version"] <= FORMAT_VERSION:
             return all(_sha256(path / name) == manifest["sha256"][name] for name in _FILES)
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return False
     raise KformerError(f"{path} was written by a newer kformer; upgrade kformer to resume it.")
 

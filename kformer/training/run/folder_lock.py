@@ -2,23 +2,21 @@
 
 import contextlib
 import fcntl
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from kformer import model_folder
-from kformer.files import STAGING, explaining_write_errors
+from kformer.files import STAGING, discard, explaining_write_errors, finish_replacing
 from kformer.messages import KformerError, warn
-from kformer.training.run import checkpoints
+from kformer.training.run import checkpoints, log
 
 
 @contextlib.contextmanager
 def claim(run: Path, resume: bool) -> Iterator[None]:
     """Hold the folder for this process. The system releases the lock however the process ends."""
-    existed = run.exists()
-    if existed and not run.is_dir():
-        raise KformerError(f"{run} is a file; give --out a folder.")
     with explaining_write_errors(run):
+        if (existed := run.exists()) and not run.is_dir():
+            raise KformerError(f"{run} is a file; give --out a folder.")
         run.mkdir(parents=True, exist_ok=True)
         lock = (run / ".lock").open("a")
     with lock:
@@ -28,14 +26,15 @@ def claim(run: Path, resume: bool) -> Iterator[None]:
             raise KformerError(f"Another run is using {run}; wait for it to end, or choose another --out.") from None
         except OSError:
             warn(f"the file system of {run} has no locks, so take care to start only one run there")
+        finish_replacing(run)
         _refuse_to_overwrite(run, resume)
         for leftover in (*run.glob(f"{STAGING}*"), *run.glob(f"{checkpoints.CHECKPOINTS}/{STAGING}*")):
-            shutil.rmtree(leftover, ignore_errors=True)
+            discard(leftover)
         try:
             yield
         finally:
             if not existed and [path.name for path in run.glob("*")] == [".lock"]:  # it never got as far as training
-                shutil.rmtree(run, ignore_errors=True)
+                discard(run)
 
 
 def _refuse_to_overwrite(run: Path, resume: bool) -> None:
@@ -46,4 +45,8 @@ def _refuse_to_overwrite(run: Path, resume: bool) -> None:
         raise KformerError(
             f"{run} already holds a model, with no checkpoint to resume; choose another --out, "
             f"and add --from {run} to train that model further."
+        )
+    if path := log.foreign_file(run, has_checkpoints=bool(checkpoints.steps(run))):
+        raise KformerError(
+            f"Training would overwrite {path}, which is not this run's; move it, or choose another --out."
         )

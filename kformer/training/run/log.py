@@ -13,6 +13,18 @@ LOG, CURVES = "log.csv", "curves.png"
 COLUMNS = ("step", "seconds", "loss", "learning_rate", "tokens_per_second", "val_bleu", "val_perplexity")
 
 
+def foreign_file(run: Path, has_checkpoints: bool) -> Path | None:
+    """A user's own file under a name that the log uses. A run draws its picture only after a checkpoint."""
+    if (path := run / LOG).exists() and not (path.is_file() and _first_line(path) == ",".join(COLUMNS)):
+        return path
+    return run / CURVES if (run / CURVES).exists() and not has_checkpoints else None
+
+
+def _first_line(path: Path) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(200).strip()
+
+
 class Log:
     def __init__(self, run: Path, step: int, tensorboard: bool) -> None:
         """Rows after `step` are dropped: a resumed run is about to take those steps again."""

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from kformer.messages import say
 from kformer.training.run.state import RunState
-from kformer.training.run.time_budget import UNPLANNED, Budget
+from kformer.training.run.time_budget import UNPLANNED, TimeBudget
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -14,14 +14,14 @@ _SECONDS_BETWEEN_LINES = 10
 class Progress:
     """Whole lines at intervals, which read as well in a notebook or a log file as at a terminal."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: TimeBudget) -> None:
         self._budget = budget
         self._printed_at = -math.inf
         self._tokens, self._seconds = 0, 0.0
         self.tokens_per_second = 0.0
 
     def count(self, tokens: int, seconds: float) -> None:
-        """Add one batch. Time spent on validation and checkpoints is not counted against the speed."""
+        """Add one batch. Time spent on compiling, validation and checkpoints is not counted against the speed."""
         self._tokens += tokens
         self._seconds += seconds
         self.tokens_per_second = self._tokens / self._seconds
@@ -34,5 +34,6 @@ class Progress:
         of = "" if self._budget.last_step == UNPLANNED else f"/{self._budget.last_step}"
         left = self._budget.seconds_left
         time_left = "" if left is None else f"  {timedelta(seconds=round(max(left, 0)))} left"
-        say(f"step {state.step}{of}  loss {loss:.3f}  {self.tokens_per_second:,.0f} tokens/s{time_left}")
+        speed = f"  {self.tokens_per_second:,.0f} tokens/s" if self.tokens_per_second else ""
+        say(f"step {state.step}{of}  loss {loss:.3f}{speed}{time_left}")
         self._printed_at, self._tokens, self._seconds = time.monotonic(), 0, 0.0

@@ -7,6 +7,7 @@ from collections import deque
 import keras
 
 from kformer.backend.devices import Devices
+from kformer.messages import warn
 from kformer.training.run.state import RunState
 
 UNPLANNED = 2**30
@@ -17,11 +18,12 @@ _TRACING_SECONDS = 5.0  # what the first validation takes beyond the others
 _VALIDATION_COST = 3.0  # searching for a token takes about as long as training on this many
 _MOST_FOR_GUESS = 0.15  # of the budget, for a validation that has not been timed yet
 _FEWEST_TIMED, _MOST_TIMED = 16, 200  # steps that the pace is taken from
-_UNUSUAL = 5  # a step that takes this many times as long as the quick ones has compiled something
+_UNUSUAL = 5  # a step that takes this many times as long as the quick ones was held up, as by a slow disk
 _TOLERANCE = 0.02  # of the steps left; on jax it is costly to tell the schedule of every small change
+_FEWEST_USEFUL = 200  # steps
 
 
-class Budget:
+class TimeBudget:
     """Plans as many steps as fit in `training.minutes`, with room for the validations, and plans anew at each step."""
 
     def __init__(
@@ -36,6 +38,8 @@ class Budget:
         self._validation_seconds = 0.0
         self._pace, self._step_began = 0.0, self.seconds
         self._timed: deque[float] = deque(maxlen=_MOST_TIMED)
+        self._compile_times: list[float] = []
+        self._compilations_left, self._compiled_in_step, self._warned = 0, False, False
         self.last_step = UNPLANNED
 
     @property
@@ -51,11 +55,17 @@ class Budget:
         steps = self.last_step - self._state.step
         return steps * step_and_validation if len(self._timed) >= _FEWEST_TIMED or not steps else None
 
+    def count_compilation(self, seconds: float, shapes_left: int) -> None:
+        """The step under way has compiled, so it says nothing of the pace. Time is kept for the shapes to come."""
+        self._compile_times.append(seconds)
+        self._compilations_left, self._compiled_in_step = shapes_left, True
+
     def count_step(self) -> None:
-        self._timed.append(self.seconds - self._step_began)
-        self._step_began = self.seconds
-        quick = sorted(self._timed)[len(self._timed) // 4]
-        self._pace = statistics.fmean(seconds for seconds in self._timed if seconds <= _UNUSUAL * quick)
+        if not self._compiled_in_step:
+            self._timed.append(self.seconds - self._step_began)
+            quick = sorted(self._timed)[len(self._timed) // 4]
+            self._pace = statistics.fmean(seconds for seconds in self._timed if seconds <= _UNUSUAL * quick)
+        self._step_began, self._compiled_in_step = self.seconds, False
 
     def count_validation(self, seconds: float) -> None:
         self._validation_seconds = seconds
@@ -69,6 +79,7 @@ class Budget:
         if abs(planned - self.last_step) <= _TOLERANCE * (planned - self._state.step):
             return False
         moved, self.last_step = planned != self.last_step, planned
+        self._warn_if_too_short()
         return moved
 
     def tell_schedule(self) -> None:
@@ -78,13 +89,23 @@ class Budget:
     def _validation(self) -> float:
         return self._validation_seconds or self._validation_steps * self._pace
 
+    def _warn_if_too_short(self) -> None:
+        needed = max(self._config.warmup_steps, _FEWEST_USEFUL)
+        if self.last_step < min(needed, self._config.steps or UNPLANNED) and not self._warned:
+            self._warned = True
+            warn(
+                f"{self._config.minutes:g} minutes are too short: they leave time for about {self.last_step:,} steps, "
+                f"and a useful model needs well over {needed:,}; raise --minutes"
+            )
+
     def _last_in_time(self) -> int:
         config, step, budget = self._config, self._state.step, 60 * (self._config.minutes or 0)
         left = budget - self.seconds - _CLOSING_SECONDS - (0 if self._validation_seconds else _TRACING_SECONDS)
         if left > 0 and (not self._pace or (len(self._timed) < _FEWEST_TIMED and left > sum(self._timed) / 2)):
-            return UNPLANNED  # the first steps mostly compile, so only very slow ones are planned from
+            return UNPLANNED  # a few steps give a poor estimate, so only very slow ones are planned from
         validation = self._validation_seconds or min(self._validation, _MOST_FOR_GUESS * budget)
         left -= validation * (2 if config.average > 1 else 1)
+        left -= min(self._compilations_left * min(self._compile_times, default=0), left / 2)
         if left <= 0:
             return max(step, 1)
         # Each whole interval ends with a validation, and what is left after the last goes to steps alone.

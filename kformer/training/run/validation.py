@@ -8,7 +8,7 @@ from kformer.backend.compiling import compile_inference, needs_fixed_shapes
 from kformer.config import MAX_PIECES, PAD
 from kformer.corpus.reader import Pair
 from kformer.data.batching import BatchStream, Layout
-from kformer.data.encoded import EncodedPairs
+from kformer.data.prepare import EncodedPairs
 from kformer.decoding.decode import within_positions
 from kformer.decoding.length_batches import BATCH_TOKENS
 from kformer.evaluation import score
@@ -46,7 +46,7 @@ class Validator:
 
     def _perplexity(self) -> float:
         total = tokens = 0.0
-        for n in range(self._batches.batches_per_pass):
+        for n in range(self._batches.batches_per_epoch):
             inputs, labels, _ = self._batches[n]
             tables = within_positions(self._translator.model, inputs["source"], inputs["target"], labels)
             total += float(self._summed_loss(*tables))

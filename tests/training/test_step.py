@@ -1,0 +1,112 @@
+"""TensorFlow's step on one CPU, with its lanes and fused loss, against Keras's own."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import kformer
+from kformer.backend.adam import FusedAdam
+from kformer.data.batching import BatchStream, Layout
+from kformer.data.prepare import EncodedPairs
+from kformer.training import fused_loss
+from kformer.training.r_drop import RDropLoss, twice
+from kformer.training.step import TransformerInLanes
+from tests.helpers import TRAINING, random_model
+
+
+@pytest.fixture(scope="module")
+def batch(tokenizer):
+    return BatchStream(EncodedPairs(TRAINING[:9], tokenizer), 1000, 0, Layout(devices=2))[0]
+
+
+def plain_and_in_lanes(tokenizer, dtype=None, **changes):
+    initial = random_model(vocab_size=len(tokenizer), dropout=0, decoder_layers=1, **changes)
+    models = kformer.Transformer(initial.config, dtype=dtype), TransformerInLanes(initial.config, dtype=dtype)
+    models[1].lanes = 2
+    for model in models:
+        model.set_weights(initial.get_weights())
+    return models
+
+
+def after_training(model, batch):
+    logs = [model.train_on_batch(*batch) for _ in range(3)]
+    return np.concatenate([np.ravel(logs), *(weight.ravel() for weight in model.get_weights())])
+
+
+def test_lanes_with_the_fused_loss_and_adam_train_as_keras_does(tokenizer, batch):
+    plain, fused = plain_and_in_lanes(tokenizer)
+    for model, adam in ((plain, keras.optimizers.Adam), (fused, FusedAdam)):
+        model.compile(adam(kformer.WarmupSchedule(16, 2, 0.01), epsilon=1e-3), kformer.SmoothedCrossEntropy(0.3))
+    assert fused_loss.covers(fused)
+    np.testing.assert_allclose(after_training(fused, batch), after_training(plain, batch), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("tie", "dtype", "tolerance"),
+    [(tie, "float32", 1e-5) for tie in ("all", "target", "none")]
+    + [("all", "mixed_bfloat16", 0.02), ("all", "mixed_float16", 0.003)],
+)
+@pytest.mark.parametrize(("smoothing", "r_drop"), [(0.0, 0), (0.1, 0), (0.1, 2.0)])
+def test_the_fused_loss_has_the_plain_value_and_gradients_on_all_that_it_covers(
+    tokenizer, batch, tie, dtype, tolerance, smoothing, r_drop
+):
+    inputs, labels, weights = twice(batch)
+    inputs["source"][1::2, 0] = 9  # R-Drop's copies must differ, as they would under dropout
+    model, _ = plain_and_in_lanes(tokenizer, dtype, tie=tie)
+    model.compile("sgd", RDropLoss(smoothing, r_drop) if r_drop else kformer.SmoothedCrossEntropy(smoothing))
+    assert fused_loss.covers(model)
+    with tf.GradientTape(persistent=True) as tape:
+        losses = fused_loss.of(model)(inputs, labels, weights), model.loss(labels, model(inputs), weights)
+    assert float(losses[0]) == pytest.approx(float(losses[1]), abs=tolerance)
+    for fused, plain in zip(*(tape.gradient(loss, model.trainable_weights) for loss in losses), strict=True):
+        np.testing.assert_allclose(tf.convert_to_tensor(fused), tf.convert_to_tensor(plain), atol=tolerance)
+
+
+class Doubled(kformer.SmoothedCrossEntropy):
+    def call(self, y_true, y_pred):
+        return 2 * super().call(y_true, y_pred)
+
+
+def sharpen_the_head(model):
+    head = model.embedding.logits
+    model.embedding.logits = lambda x, projection=None: 3 * head(x, projection)
+
+
+def regularise(model):
+    model.embedding.table.regularizer = keras.regularizers.L2(0.01)
+
+
+@pytest.mark.parametrize(
+    ("change", "options"),
+    [
+        (None, {"loss": Doubled()}),
+        (None, {"metrics": ["accuracy"]}),
+        (None, {"loss_weights": 2.0}),
+        (sharpen_the_head, {}),
+        (regularise, {}),
+    ],
+    ids=["loss", "metric", "loss weight", "head", "regulariser"],
+)
+def test_what_the_fused_loss_does_not_cover_gets_kerass_step(tokenizer, batch, change, options):
+    plain, in_lanes = plain_and_in_lanes(tokenizer)
+    for model in (plain, in_lanes):
+        change and change(model)
+        model.compile(keras.optimizers.SGD(0.1), **{"loss": kformer.SmoothedCrossEntropy()} | options)
+    assert not fused_loss.covers(in_lanes)
+    np.testing.assert_allclose(after_training(in_lanes, batch), after_training(plain, batch), atol=1e-5)
+
+
+def test_training_scoring_and_the_search_share_the_head(tokenizer):
+    model = random_model(vocab_size=len(tokenizer), decoder_layers=1)
+    before = kformer.Translator(model, tokenizer, extra_length=2).search(["the baker"])[0]
+    sharpen_the_head(model)
+    translator = kformer.Translator(model, tokenizer, extra_length=2)
+    (found,) = translator.search(["the baker"])
+    assert abs(found.score - before.score) > 0.1
+    assert translator.score(["the baker"], [found.ids]) == pytest.approx([found.score], abs=1e-3)
+
+
+def test_a_saved_model_opens_as_a_plain_one(tokenizer, tmp_path):
+    plain_and_in_lanes(tokenizer)[1].save(tmp_path / "x.keras")
+    assert type(keras.saving.load_model(tmp_path / "x.keras")) is kformer.Transformer
