@@ -1,5 +1,5 @@
 # docker build --build-context model=serving/en-de --tag translator export
-# docker run --rm --publish 127.0.0.1:8501:8501 --publish 127.0.0.1:8500:8500 translator
+# docker run --rm --init --publish 127.0.0.1:8501:8501 --publish 127.0.0.1:8500:8500 translator
 FROM tensorflow/serving:2.20.0
 
 COPY batching.config models.config /config/
