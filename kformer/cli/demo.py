@@ -8,7 +8,7 @@ from typer import Option
 
 import kformer
 from kformer.backend.startup import load_text_operations, quiet
-from kformer.cli.options import start_backend
+from kformer.cli import options
 from kformer.data.synthetic import generate
 from kformer.messages import say
 
@@ -42,7 +42,7 @@ def demo(
 
 def _demonstrate(out: Path) -> None:
     print("This demo's sentences are synthetic: a small grammar of numbers, times and dates makes them.", flush=True)
-    start_backend("tensorflow")
+    options.start_backend("tensorflow")
     with quiet():
         load_text_operations()  # the export needs them, so a problem should show before training
     pairs = generate(_TEST + _VALIDATION + _TRAINING)

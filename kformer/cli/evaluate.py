@@ -7,32 +7,22 @@ from typing import Annotated
 from typer import Option
 
 import kformer
-from kformer.cli.options import (
-    BackendOption,
-    BeamOption,
-    ColumnsOption,
-    CorpusArgument,
-    EncodingOption,
-    ModelArgument,
-    RepeatOption,
-    SplitOption,
-    start_backend,
-)
+from kformer.cli import options
 
 
 def evaluate(
-    model: ModelArgument,
-    corpus: CorpusArgument,
+    model: options.Model,
+    corpus: options.Corpus,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
-    beam_size: BeamOption = None,
-    no_repeat_ngram: RepeatOption = None,
-    split: SplitOption = None,
-    backend: BackendOption = None,
-    columns: ColumnsOption = None,
-    encoding: EncodingOption = None,
+    beam_size: options.BeamSize = None,
+    no_repeat_ngram: options.NoRepeatNgram = None,
+    split: options.Split = None,
+    backend: options.Backend = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Score a model on a test corpus with sacreBLEU: BLEU and chrF."""
-    start_backend(backend, many_sentences=True)
+    options.start_backend(backend, many_sentences=True)
     scores = kformer.load(model).evaluate(
         *corpus,
         columns=columns,

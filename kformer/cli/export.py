@@ -6,15 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 import kformer
-from kformer.cli.options import ModelArgument, start_backend
+from kformer.cli import options
 
 
 def export(
-    model: ModelArgument,
+    model: options.Model,
     directory: Annotated[Path, Argument(metavar="DIR", help="Each export adds a numbered folder here.")],
     format: Annotated[str, Option(metavar="F", help="savedmodel or ctranslate2.")] = "savedmodel",
     int8: Annotated[bool, Option("--int8", help="Quantise the weights; ctranslate2 only.")] = False,
 ) -> None:
     """Write a SavedModel for TF Serving, text in and text out, or a CTranslate2 model, and print its path."""
-    start_backend("tensorflow" if format == "savedmodel" else None)
+    options.start_backend("tensorflow" if format == "savedmodel" else None)
     print(kformer.export(model, directory, format=format, int8=int8))

@@ -10,16 +10,16 @@ from typing import Annotated
 
 import typer
 
-from kformer.cli.options import ColumnsOption, CorpusArgument, EncodingOption
+from kformer.cli import options
 
 
 def inspect(
-    corpus: CorpusArgument,
+    corpus: options.Corpus,
     pairs: Annotated[
         bool, typer.Option("--pairs", help="Print the kept pairs, one JSON array a line; report on stderr.")
     ] = False,
-    columns: ColumnsOption = None,
-    encoding: EncodingOption = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
     assignments: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Change a limit, such as data.max_bytes=2048."),

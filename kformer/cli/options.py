@@ -8,7 +8,7 @@ from typer import Argument, Option
 from kformer.backend.allocator import keep_freed_memory
 from kformer.backend.startup import start
 
-CorpusArgument = Annotated[
+Corpus = Annotated[
     list[Path],
     Argument(
         metavar="CORPUS",
@@ -17,7 +17,7 @@ CorpusArgument = Annotated[
         readable=False,  # the reader checks, and says it in one sentence
     ),
 ]
-ColumnsOption = Annotated[
+Columns = Annotated[
     str | None,
     Option(
         "--columns",
@@ -25,19 +25,19 @@ ColumnsOption = Annotated[
         help="Source and target in a file of pairs: names, language codes, or numbers from 1.",
     ),
 ]
-EncodingOption = Annotated[
+Encoding = Annotated[
     str | None,
     Option("--encoding", metavar="E", help="The encoding of text that is not UTF-8, such as cp1252."),
 ]
 
 # Each decoding option's default is the model's own.
-ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")]
-BeamOption = Annotated[int | None, Option(metavar="K", help="The beam's width; 1 is greedy.")]
-RepeatOption = Annotated[int | None, Option(metavar="N", help="Let no N tokens in a row come twice in a sentence.")]
-SplitOption = Annotated[
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")]
+BeamSize = Annotated[int | None, Option(metavar="K", help="The beam's width; 1 is greedy.")]
+NoRepeatNgram = Annotated[int | None, Option(metavar="N", help="Let no N tokens in a row come twice in a sentence.")]
+Split = Annotated[
     bool | None, Option("--split/--no-split", help="Whether to split each line into sentences.", show_default=False)
 ]
-BackendOption = Annotated[
+Backend = Annotated[
     str | None, Option(metavar="B", help="tensorflow, jax or torch. The default is Keras's own choice.")
 ]
 

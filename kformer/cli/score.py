@@ -3,31 +3,23 @@
 import itertools
 
 import kformer
-from kformer.cli.options import (
-    BackendOption,
-    ColumnsOption,
-    CorpusArgument,
-    EncodingOption,
-    ModelArgument,
-    SplitOption,
-    start_backend,
-)
+from kformer.cli import options
 from kformer.messages import say
 
 _PAIRS_AT_ONCE = 1024
 
 
 def score(
-    model: ModelArgument,
-    corpus: CorpusArgument,
-    split: SplitOption = None,
-    backend: BackendOption = None,
-    columns: ColumnsOption = None,
-    encoding: EncodingOption = None,
+    model: options.Model,
+    corpus: options.Corpus,
+    split: options.Split = None,
+    backend: options.Backend = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Print each pair's score, as the search would give it: log-probability over the length penalty."""
     reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding)
-    start_backend(backend, many_sentences=True)
+    options.start_backend(backend, many_sentences=True)
     translator, pairs = kformer.load(model), iter(reader)
     while chunk := list(itertools.islice(pairs, _PAIRS_AT_ONCE)):
         sources, targets = zip(*chunk, strict=True)

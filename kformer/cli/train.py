@@ -7,13 +7,13 @@ from typing import Annotated
 from typer import Option
 
 import kformer
-from kformer.cli.options import BackendOption, ColumnsOption, CorpusArgument, EncodingOption, start_backend
+from kformer.cli import options
 from kformer.messages import KformerError
 from kformer.presets import PRESETS, parse_assignments
 
 
 def train(
-    corpus: CorpusArgument,
+    corpus: options.Corpus,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the model, its checkpoints and its log.")],
     valid: Annotated[
         list[Path] | None,
@@ -31,15 +31,15 @@ def train(
     seed: Annotated[int | None, Option(metavar="S", help="Seeds the weights, the data's order and dropout.")] = None,
     from_model: Annotated[Path | None, Option("--from", metavar="MODEL", help="A model folder to fine-tune.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue from the newest checkpoint in --out.")] = False,
-    backend: BackendOption = None,
-    columns: ColumnsOption = None,
-    encoding: EncodingOption = None,
+    backend: options.Backend = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Train a model on a parallel corpus."""
     if minutes is not None and steps is not None:
         raise KformerError("--minutes and --steps each end the run; give only one.")
     started, settings = time.monotonic(), parse_assignments(assignments or [])
-    start_backend(backend)
+    options.start_backend(backend)
     kformer.train(
         *corpus,
         out=out,

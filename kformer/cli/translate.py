@@ -10,15 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import kformer
-from kformer.cli.options import (
-    BackendOption,
-    BeamOption,
-    EncodingOption,
-    ModelArgument,
-    RepeatOption,
-    SplitOption,
-    start_backend,
-)
+from kformer.cli import options
 from kformer.cli.streaming import ready_chunks
 from kformer.corpus.lines import read_sentences
 from kformer.messages import KformerError, say, warn
@@ -31,13 +23,13 @@ _SECONDS_BETWEEN_REPORTS = 5
 
 
 def translate(
-    model: ModelArgument,
+    model: options.Model,
     file: Annotated[
         Path | None, Argument(metavar="[FILE]", help="A sentence or paragraph a line. Standard input by default.")
     ] = None,
-    beam_size: BeamOption = None,
-    no_repeat_ngram: RepeatOption = None,
-    split: SplitOption = None,
+    beam_size: options.BeamSize = None,
+    no_repeat_ngram: options.NoRepeatNgram = None,
+    split: options.Split = None,
     n_best: Annotated[
         int | None, Option(metavar="N", help="Print N lines for each: line number, score and translation, by tabs.")
     ] = None,
@@ -47,8 +39,8 @@ def translate(
     attention: Annotated[
         bool, Option("--attention", help="Print JSON for each line, with tokens and cross-attention weights.")
     ] = False,
-    backend: BackendOption = None,
-    encoding: EncodingOption = None,
+    backend: options.Backend = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Translate a file or standard input, one line out for each line in."""
     sampling = {name: value for name, value in (("top_k", top_k), ("temperature", temperature)) if value is not None}
@@ -57,23 +49,24 @@ def translate(
     if seed is not None and not sampling:
         raise KformerError("--seed is for sampling; add --top-k or --temperature.")
     typed = file is None and sys.stdin is not None and sys.stdin.isatty()
-    start_backend(backend, many_sentences=not typed)
+    options.start_backend(backend, many_sentences=not typed)
     translator = kformer.load(model)
-    options: dict[str, Any] = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
+    decoding: dict[str, Any] = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
     if sampling:
         import numpy as np
 
-        options |= sampling | {"seed": np.random.default_rng(seed or 0)}
+        decoding |= sampling | {"seed": np.random.default_rng(seed or 0)}
 
     def results_of(lines: list[str]) -> list[list["Translation"]]:
         if sampling:
-            return [[result] for result in translator.sample(lines, **options)]
-        return translator.n_best(lines, 1 if n_best is None else n_best, **options)
+            return [[result] for result in translator.sample(lines, **decoding)]
+        return translator.n_best(lines, 1 if n_best is None else n_best, **decoding)
 
     def shown(number: int, line: str, result: "Translation") -> str:
         if attention:
             return json.dumps(
-                _attention(translator, number, line, options) or {"translation": result.translation}, ensure_ascii=False
+                _attention(translator, number, line, decoding) or {"translation": result.translation},
+                ensure_ascii=False,
             )
         return result.translation if n_best is None else f"{number}\t{result.score:.4f}\t{result.translation}"
 
@@ -84,9 +77,9 @@ def translate(
     _stream(chunks, results_of, shown, report=file is not None or not (typed or sys.stdout.isatty()))
 
 
-def _attention(translator: "Translator", number: int, line: str, options: dict[str, Any]) -> dict[str, Any] | None:
+def _attention(translator: "Translator", number: int, line: str, decoding: dict[str, Any]) -> dict[str, Any] | None:
     try:
-        found = translator.attention(line, **options)
+        found = translator.attention(line, **decoding)
     except KformerError as error:  # too long a line must not cost the others
         warn(f"line {number}: {error}")
         return None
