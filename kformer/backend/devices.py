@@ -1,12 +1,14 @@
 """Finding the devices and processes that a run can use, and spreading a model over them."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import keras
 import numpy as np
@@ -50,19 +52,17 @@ class Devices:
         processes = f" in {self.processes} processes" if self.processes > 1 else ""
         return f"{keras.backend.backend()} on {', '.join(self.names)}{processes}"
 
-    @contextlib.contextmanager
-    def scope(self) -> Iterator[None]:
-        """A model made and trained in here is spread over the devices."""
-        if len(self.names) == 1:  # a strategy would only turn XLA off
-            yield
-        elif keras.backend.backend() == "jax":
-            with keras.distribution.DataParallel(auto_shard_dataset=False).scope():
-                yield
-        else:
-            import tensorflow as tf
+    def scope(self) -> contextlib.AbstractContextManager:
+        """A model made and trained in here is spread over the devices. With one, a strategy would only turn XLA off."""
+        return self._strategy.scope() if len(self.names) > 1 else contextlib.nullcontext()
 
-            with tf.distribute.MirroredStrategy(list(self.names)).scope():
-                yield
+    @functools.cached_property
+    def _strategy(self) -> Any:
+        if keras.backend.backend() == "jax":
+            return keras.distribution.DataParallel(auto_shard_dataset=False)
+        import tensorflow as tf
+
+        return tf.distribute.MirroredStrategy(list(self.names))
 
     def any_process(self, flag: bool) -> bool:
         """Whether any process holds `flag`. All must ask at the same step."""
