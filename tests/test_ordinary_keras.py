@@ -9,6 +9,7 @@ from keras import ops
 
 import kformer
 from kformer import layers
+from kformer.backend.compiling import compile_inference
 from tests.helpers import SHAPE, TINY, TRAINING, numpy, random_model, randomised, serve, tensor
 
 pytestmark = [pytest.mark.every_backend, pytest.mark.filterwarnings("error:.*does not support masking")]
@@ -96,10 +97,28 @@ def test_the_stacks_take_each_kind_of_mask(window):
     assert np.abs(unmasked[1] - memory[1]).max() > 1e-2
 
 
-def test_the_encoder_still_takes_a_mask_of_queries_by_keys():
-    encoder, x = randomised(layers.Encoder(CONFIG)), tensor(np.random.default_rng(0).normal(size=(2, 5, 16)), "float32")
-    whole, start = encoder(x, layers.causal_mask(5, 5)), encoder(x[:, :3], layers.causal_mask(3, 3))
-    np.testing.assert_allclose(numpy(whole)[:, :3], numpy(start), atol=1e-5)
+@pytest.mark.parametrize("batch", [1, 3, 5])
+def test_the_encoder_tells_a_causal_mask_from_a_padding_mask_also_when_compiled(batch):
+    encoder, x = randomised(layers.Encoder(CONFIG)), np.random.default_rng(0).normal(size=(batch, 5, 16))
+    triangle, padding = np.tri(5, dtype=bool), np.arange(5) < np.array([3, 4, 5, 2, 5])[:batch, None]
+
+    def encode(ids, mask):
+        return encoder(ops.take(tensor(x.reshape(-1, 16), "float32"), ids, axis=0), mask)
+
+    ids, compiled = np.arange(batch * 5, dtype="int32").reshape(batch, 5), compile_inference(encode, encoder, 2)
+    for mask, in_four_axes in ((triangle, triangle[None, None]), (padding, padding[:, None, None])):
+        expected = numpy(encode(tensor(ids), tensor(in_four_axes)))
+        for found in (numpy(encode(tensor(ids), tensor(mask))), compiled(ids, mask.astype("int32"))):
+            np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("norm", ["pre", "post"])
+def test_a_plain_mask_reaches_the_pooling_after_the_encoder(norm):
+    ids, encoder = keras.Input((None,), dtype="int32"), layers.Encoder(CONFIG.model_copy(update={"norm": norm}))
+    encoded = encoder(keras.layers.Embedding(20, 16)(ids), ops.not_equal(ids, 0))
+    model = randomised(keras.Model(ids, keras.layers.GlobalAveragePooling1D()(encoded)))
+    alone = [numpy(model(row[None, row != 0]))[0] for row in SOURCE]
+    np.testing.assert_allclose(model.predict(SOURCE, verbose=0), alone, atol=1e-5)
 
 
 def test_what_is_frozen_stays_frozen(tmp_path):

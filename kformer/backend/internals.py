@@ -3,11 +3,17 @@
 from typing import Any
 
 import keras
+from keras.src import backend as keras_backend
 
 
 def sublayers(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
     """The layers directly inside a layer. Keras offers this list for models only."""
     return layer._flatten_layers(include_self=False, recursive=False)
+
+
+def set_keras_mask(tensor: Any, mask: Any) -> None:
+    """Attach a mask to a layer's output. The public `compute_mask` sees only the layer's first argument."""
+    keras_backend.set_keras_mask(tensor, mask)
 
 
 def loss_weights(model: keras.Model) -> Any:

@@ -9,6 +9,7 @@ from kformer.config import ModelConfig
 from kformer.layers.attention import KeysAndValues
 from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.blocks import DecoderBlock, EncoderBlock
+from kformer.layers.masks import encoder_mask, pass_on_mask, source_mask
 from kformer.layers.primitives import LayerNorm
 
 Past = tuple[KeysAndValues, ...]
@@ -27,14 +28,6 @@ def _last_norm(config: ModelConfig) -> keras.layers.Layer:
     return LayerNorm(config.d_model) if config.norm == "pre" else keras.layers.Identity(name="norm")
 
 
-def _visible(x: Tensor, given: Tensor, keras_mask: Tensor) -> Tensor:
-    """Which positions of `x` attention may look at: the mask that was given, or else the one that `x` carries."""
-    mask = keras_mask if given is None else given
-    mask = ops.cast(ops.ones_like(x[:, :, 0]) if mask is None else mask, "bool")
-    one_row_a_sentence = len(mask.shape) == 2 and (given is None or mask.shape[0] == x.shape[0])
-    return mask[:, None, None] if one_row_a_sentence else mask
-
-
 @keras.saving.register_keras_serializable("kformer")
 class Encoder(ConfiguredLayer):
     """The embedded source, `[batch, source, d_model]`, to the memory that the decoder attends to."""
@@ -45,10 +38,10 @@ class Encoder(ConfiguredLayer):
         self.last_norm = _last_norm(config)
 
     def call(self, x: Tensor, source_visible: Tensor = None, training: bool = False, mask: Tensor = None) -> Tensor:
-        source_visible = _visible(x, source_visible, mask)
+        visible = encoder_mask(x, source_visible, mask, local=bool(self.config.window))
         for block in self.blocks:
-            x = block(x, source_visible, training=training)
-        return self.last_norm(x)
+            x = block(x, visible, training=training)
+        return pass_on_mask(self.last_norm(x), source_visible, visible)
 
     def compute_output_shape(self, x_shape: tuple) -> tuple:
         return x_shape
@@ -72,7 +65,7 @@ class Decoder(ConfiguredLayer):
         memory_mask: Tensor = None,
     ) -> Tensor:
         """Training is `extend` with no past. The target's padding comes last, so the causal mask hides it."""
-        context = self.read(memory, _visible(memory, source_visible, memory_mask))
+        context = self.read(memory, source_mask(memory, source_visible, memory_mask))
         return self.extend(x, context, None, 0, training)[0]
 
     def read(self, memory: Tensor, source_visible: Tensor) -> Context:
