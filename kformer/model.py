@@ -30,8 +30,9 @@ class Transformer(keras.Model):
         decoded = decoder(embedding(target), memory)
         logits = embedding(decoded, reverse=True)
 
+        trainable = kwargs.pop("trainable", True)  # given to Keras's constructor, it would not reach the layers
         super().__init__(inputs={"source": source, "target": target}, outputs=logits, name=name, **kwargs)
-        self.config, self.dtype_policy = config, embedding.dtype_policy
+        self.config, self.dtype_policy, self.trainable = config, embedding.dtype_policy, trainable
         self.embedding, self.encoder, self.decoder = embedding, encoder, decoder
         separate_dropout(self)
 

@@ -135,12 +135,13 @@ def test_what_is_frozen_stays_frozen(tmp_path):
     loaded.train_on_batch(INPUTS, LABELS)
     np.testing.assert_equal(loaded.decoder.blocks[1].get_weights(), before)
     assert int(loaded.optimizer.iterations) == 2
-    model = random_model()
-    model.trainable = False
-    assert (
-        not reloaded(model, tmp_path).trainable_weights
-        and not layers.Encoder(CONFIG, trainable=False).blocks[0].trainable
-    )
+
+
+def test_a_wholly_frozen_model_has_frozen_parts(tmp_path):
+    (model := random_model()).trainable = False
+    for frozen in (reloaded(model, tmp_path), kformer.Transformer(CONFIG, trainable=False)):
+        assert not frozen.trainable and not frozen.encoder.blocks[0].trainable_weights
+    assert not layers.Encoder(CONFIG, trainable=False).blocks[0].trainable_weights
 
 
 def test_a_clone_has_the_same_graph_and_its_own_weights(tokenizer):
