@@ -12,6 +12,9 @@ from pathlib import Path
 from kformer.messages import KformerError
 
 STAGING, _COMMITTED = ".partial-", ".kformer-new"
+_WAYS_OUT: dict[int | None, str] = {errno.ENAMETOOLONG: "choose a shorter name"} | dict.fromkeys(
+    (errno.EACCES, errno.EEXIST, errno.EISDIR, errno.ENOENT, errno.ENOTDIR, errno.EROFS), "choose another folder"
+)
 
 
 @contextlib.contextmanager
@@ -77,6 +80,8 @@ def explaining_write_errors(place: str | Path) -> Iterator[None]:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
-        way_out = "what was saved before is intact, so free some space or choose another folder"
-        way_out = "choose a shorter name" if error.errno == errno.ENAMETOOLONG else way_out
-        raise KformerError(f"Cannot write to {place}: {cause}; {way_out}.") from error
+        way_out = _WAYS_OUT.get(error.errno, "free some space or choose another folder")
+        folder = str(place).partition(f"{os.sep}{STAGING}")[0]  # a staging folder is gone when the user reads this
+        raise KformerError(
+            f"Cannot write to {folder}: {cause}; what was saved before is intact, so {way_out}."
+        ) from error

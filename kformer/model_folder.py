@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from kformer.backend.devices import grow_gpu_memory
 from kformer.config import DecodingConfig, ModelConfig, describe
-from kformer.files import current, replace_together
+from kformer.files import current, explaining_write_errors, replace_together
 from kformer.messages import KformerError
 from kformer.model import Transformer
 from kformer.text.tokenizer import Tokenizer
@@ -55,6 +55,8 @@ def save(model: Transformer, tokenizer: Tokenizer, folder: str | os.PathLike[str
     config = DecodingConfig().replace(decoding)
     bare = Transformer(model.config, dtype="float32")  # Keras would save a compiled model's optimiser too
     _copy_weights(model, bare)
+    with explaining_write_errors(folder):
+        _refuse_to_lose(Path(folder), bare)
     write(Stored(bare, tokenizer, config), Path(folder))
 
 
@@ -108,6 +110,16 @@ def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
 def non_finite_weight(model: keras.Model) -> str | None:
     """The path of the first weight that holds NaN or infinity."""
     return next((w.path for w in model.weights if not np.isfinite(keras.ops.convert_to_numpy(w)).all()), None)
+
+
+def _refuse_to_lose(folder: Path, model: Transformer) -> None:
+    if (config := current(folder, CONFIG)).exists():
+        if b"tokenizer_sha256" not in config.read_bytes() and not (folder / WEIGHTS).exists():
+            raise KformerError(f"Saving would overwrite {config}, which is not kformer's; choose another folder.")
+        if weight := non_finite_weight(model):
+            raise KformerError(
+                f"The model holds NaN or infinity in {weight}, so it must not replace the one in {folder}."
+            )
 
 
 def _copy_weights(source: keras.layers.Layer, destination: keras.layers.Layer) -> None:

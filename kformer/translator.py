@@ -158,6 +158,8 @@ class Translator:
 
     def _rejoin(self, rows: list[Row], found: list[Decoded], n: int) -> list[list[Translation]]:
         """A row's second-best translation is made of its parts' second-best, and so on."""
+        if not all(part.score[0] > IMPOSSIBLE / 2 for part in found):
+            raise KformerError("The model's output is NaN or infinite; train it again with a lower learning rate.")
         remaining, results = iter(found), []
         for row in rows:
             parts = list(itertools.islice(remaining, len(row.parts)))

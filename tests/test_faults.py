@@ -125,7 +125,7 @@ def test_a_checkpoint_that_fails_at_any_point_keeps_the_last_and_the_run_resumes
             faults = [no_room_beyond(size) for size in np.linspace(0, max(map(len, before.values())) - 1, 20)]
             faults += [before_each_write(raising_at(point, OSError(errno.ENOSPC, "full"))) for point in range(2, 17)]
             for fault in faults:
-                with pytest.raises(kformer.KformerError, match=r"^Cannot write to") as failure, fault:
+                with pytest.raises(kformer.KformerError, match=r"^Cannot write to \S*/checkpoints: ") as failure, fault:
                     checkpoints.write(run, stored, self.model, state)
                 failures.append(failure)
                 assert raw(run) == before
@@ -174,7 +174,7 @@ def test_too_long_a_path_is_named(trained, translator, tmp_path, name):
         lambda out: kformer.export(trained, out),
         lambda out: kformer.save(translator.model, translator.tokenizer, out),
     ):
-        with pytest.raises(kformer.KformerError, match=r"too long; choose a shorter name\.$"):
+        with pytest.raises(kformer.KformerError, match=r"too long; .*choose a shorter name\.$"):
             write(tmp_path / name)
     with pytest.raises(kformer.KformerError, match="too long"):
         kformer.load(tmp_path / name)

@@ -117,3 +117,20 @@ def test_the_weight_paths_are_those_of_format_1(tmp_path):
     released = kformer.load(old := ROOT / "tests/formats/interrupted-v1")
     kformer.save(released.model, released.tokenizer, tmp_path)
     assert datasets(tmp_path) == datasets(old)
+
+
+def test_a_diverged_model_neither_translates_nor_replaces_a_good_one(saved, tokenizer):
+    model, before = random_model(vocab_size=len(tokenizer)), weights_of(saved)
+    model.embedding.table.assign(model.embedding.table * np.nan)
+    with pytest.raises(kformer.KformerError, match="must not replace"):
+        kformer.save(model, tokenizer, saved)
+    np.testing.assert_array_equal(weights_of(saved), before)
+    with pytest.raises(kformer.KformerError, match="output is NaN"):
+        kformer.Translator(model, tokenizer, extra_length=2).translate("the baker")
+
+
+def test_another_programs_config_is_not_overwritten(tokenizer, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(kformer.KformerError, match="not kformer's"):
+        kformer.save(random_model(vocab_size=len(tokenizer)), tokenizer, tmp_path)
+    assert (tmp_path / "config.json").read_text() == "{}"

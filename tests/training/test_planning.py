@@ -114,4 +114,4 @@ def test_compiling_changes_neither_the_pace_nor_the_first_plan(monkeypatch, caps
 @pytest.mark.parametrize(("minutes", "pace"), [(0.5, 0.02), (2, 1.0)])
 def test_too_short_a_budget_is_warned_of_once(monkeypatch, capsys, minutes, pace):
     assert simulate(monkeypatch, minutes, {0, 1}, pace)[1] < 200
-    assert capsys.readouterr().err.count(f"warning: {minutes:g} minutes are too short") == 1
+    assert capsys.readouterr().err.count(f"warning: --minutes {minutes:g} is too short") == 1

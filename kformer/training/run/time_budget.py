@@ -94,8 +94,8 @@ class TimeBudget:
         if self.last_step < min(needed, self._config.steps or UNPLANNED) and not self._warned:
             self._warned = True
             warn(
-                f"{self._config.minutes:g} minutes are too short: they leave time for about {self.last_step:,} steps, "
-                f"and a useful model needs well over {needed:,}; raise --minutes"
+                f"--minutes {self._config.minutes:g} is too short: the run will end near step {self.last_step:,}, "
+                f"and a useful model needs well over {needed:,} steps; allow more time"
             )
 
     def _last_in_time(self) -> int:
