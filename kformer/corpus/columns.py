@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import pairwise, zip_longest
+from statistics import median
 from typing import Any, NamedTuple
 
 from kformer.corpus.report import Notes, listed, quoted
@@ -140,10 +141,10 @@ def _heads_ids(top: str, values: list[str], width: int) -> bool:
 
 
 def _is_serial(values: list[str]) -> bool:
-    """Whether at least half of the values count by one (`7, 8, 9, 12` or `s01, s02, Total`), or many only rise."""
+    """Whether at least half of the values count by one (`7, 8, 9, 12` or `s01, s02, Total`), or many rise slowly."""
     numbers = [int(found[1]) for found in map(_SERIAL.fullmatch, values) if found]
     steps = [after - before for before, after in pairwise(numbers)]
-    only_rise = len(numbers) == len(values) > 5 and min(steps) > 0
+    only_rise = len(numbers) == len(values) > 5 and min(steps) > 0 and median(steps) <= 10
     return only_rise or values in (["0"], ["1"]) or 2 * max(steps.count(1), steps.count(-1)) >= max(1, len(values) - 1)
 
 

@@ -189,3 +189,8 @@ def test_an_ambiguous_table_is_refused_with_the_way_out(table, name, content, co
     with pytest.raises(KformerError, match=message) as caught:
         list(table(name, content, columns))
     assert name in str(caught.value)
+
+
+def test_numbers_that_are_merely_sorted_are_a_side(table):
+    pairs = [(str(year), f"the year {year}") for year in (1066, 1492, 1789, 1901, 1950, 1977, 2001)]
+    assert list(table("p.tsv", "".join(f"{source}\t{target}\n" for source, target in pairs))) == pairs
