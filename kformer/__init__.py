@@ -7,7 +7,8 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
+# ruff: noqa: F401
+if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_MODULES`
     from kformer import layers, plots
     from kformer.config import ModelConfig
     from kformer.corpus.reader import read_corpus
@@ -24,27 +25,6 @@ if TYPE_CHECKING:
     from kformer.translator import Attention, Translation, Translator, load
 
 __version__ = "0.1.0"
-
-__all__ = [
-    "Attention",
-    "KformerError",
-    "ModelConfig",
-    "Scores",
-    "SmoothedCrossEntropy",
-    "Tokenizer",
-    "Transformer",
-    "Translation",
-    "Translator",
-    "WarmupSchedule",
-    "batches",
-    "export",
-    "layers",
-    "load",
-    "plots",
-    "read_corpus",
-    "save",
-    "train",
-]
 
 _MODULES = {
     "Attention": "translator",
@@ -66,6 +46,7 @@ _MODULES = {
     "save": "model_folder",
     "train": "training.pipeline",
 }
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -55,10 +55,10 @@ class BatchStream:
     ) -> None:
         self._pairs, self._batch_tokens, self._seed = pairs, batch_tokens, seed
         self._layout, self._accumulate, self._subword_dropout = layout, accumulate, subword_dropout
-        self._room = pairs.lengths.max(axis=1) + 1  # with END
+        self._longer_side = pairs.lengths.max(axis=1) + 1  # with END
         if subword_dropout:
-            self._room = np.ceil(self._room * (1 + 2 * subword_dropout.rate)).astype(np.int32)
-        self._bounds = self._cut(np.sort(self._room)[::-1])
+            self._longer_side = np.ceil(self._longer_side * (1 + 2 * subword_dropout.rate)).astype(np.int32)
+        self._bounds = self._cut(np.sort(self._longer_side)[::-1])
         self._epochs: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.batches_per_epoch = len(self._bounds) - 1
 
@@ -83,25 +83,25 @@ class BatchStream:
     @property
     def fixed_shapes(self) -> set[tuple[int, int] | None]:
         """Every value that `fixed_shape` can have."""
-        return {self._shape(room) for room in set(np.sort(self._room)[::-1][self._bounds[:-1]].tolist())}
+        return {self._shape(length) for length in set(np.sort(self._longer_side)[::-1][self._bounds[:-1]].tolist())}
 
     def fixed_shape(self, n: int) -> tuple[int, int] | None:
         """The rows and width that batch `n` is padded to, if the layout fixes them."""
-        return self._shape(int(self._room[self._members(n)[0]]))
+        return self._shape(int(self._longer_side[self._members(n)[0]]))
 
     def target_tokens(self, n: int) -> int:
         """The real target tokens of batch `n`, before any subword sampling."""
         return int((self._pairs.lengths[self._members(n), 1] + 1).sum())
 
-    def _shape(self, room: int) -> tuple[int, int] | None:
-        narrow = wide = self._width(room)
-        if self._layout.fewer_shapes:  # the rows of 12, 24, 48... and the width of 16, 32, 64...
+    def _shape(self, length: int) -> tuple[int, int] | None:
+        narrow = wide = self._width(length)
+        if self._layout.fewer_shapes:  # widths 24 and 32, say, share a shape: as many rows as 24 has, each 32 wide
             power = 1 << (wide - 1).bit_length()
             narrow, wide = self._width(power * 3 // 4), self._width(power)
         return (self._rows(narrow), wide) if self._layout.fixed_shapes else None
 
-    def _width(self, room: int) -> int:
-        return min(bucket_width(room), self._layout.widest) if self._layout.widest else bucket_width(room)
+    def _width(self, length: int) -> int:
+        return min(bucket_width(length), self._layout.widest) if self._layout.widest else bucket_width(length)
 
     def _rows(self, width: int) -> int:
         return max(1, self._batch_tokens // width)
@@ -118,7 +118,9 @@ class BatchStream:
         plan = self._epochs.get(number)
         if plan is None:
             generator = np.random.default_rng([self._seed, number])
-            pair_order = np.lexsort((generator.random(len(self._pairs)), -self._pairs.lengths[:, 1], -self._room))
+            pair_order = np.lexsort(
+                (generator.random(len(self._pairs)), -self._pairs.lengths[:, 1], -self._longer_side)
+            )
             plan = pair_order, generator.permutation(self.batches_per_epoch)
             # Batches are made a little ahead of their use, so the epoch before may still be asked for.
             self._epochs = {k: v for k, v in self._epochs.items() if abs(k - number) == 1} | {number: plan}
@@ -128,7 +130,7 @@ class BatchStream:
     def _sequences(self, n: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The sources and targets of batch `n`."""
         members = self._members(n)
-        width = self._width(self._room[members[0]])
+        width = self._width(self._longer_side[members[0]])
         sequences = [ids for member in members for ids in self._pairs[member]]
         if self._subword_dropout:
             generator = np.random.default_rng([self._seed, n, 1])

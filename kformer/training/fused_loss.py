@@ -26,7 +26,7 @@ def covers(model: Transformer) -> bool:
     return has_linear_head and has_known_loss and len(model.metrics) == 1 and loss_weights(model) is None
 
 
-def of(model: Transformer) -> Callable[[Any, Tensor, Tensor], Tensor]:
+def loss_function(model: Transformer) -> Callable[[Any, Tensor, Tensor], Tensor]:
     """The compiled loss of the model in training, from a batch's inputs, labels and weights."""
     up_to_projection = keras.Model(model.input, model.decoder.output)
     smoothing, r_drop = model.loss.smoothing, model.loss.strength if isinstance(model.loss, RDropLoss) else 0.0
@@ -48,7 +48,7 @@ def of(model: Transformer) -> Callable[[Any, Tensor, Tensor], Tensor]:
 def _log_total(x: Tensor, table: Tensor, r_drop: float) -> Tensor:
     """`log Σ exp` of each token's logits."""
 
-    def pulled(v: Tensor) -> Tensor:
+    def with_r_drop(v: Tensor) -> Tensor:
         """The gradient is linear in the probabilities, so R-Drop's `p - q` can be taken on these small vectors."""
         return v + r_drop * (v - ops.concatenate(ops.split(v, 2)[::-1])) if r_drop else v
 
@@ -61,7 +61,9 @@ def _log_total(x: Tensor, table: Tensor, r_drop: float) -> Tensor:
 
         def gradient(upstream: Tensor) -> tuple[Tensor, Tensor]:
             scale = upstream[:, None]
-            return pulled(powers @ table / total) * scale, ops.transpose(powers) @ (pulled(x) * (scale / total))
+            return with_r_drop(powers @ table / total) * scale, ops.transpose(powers) @ (
+                with_r_drop(x) * (scale / total)
+            )
 
         return (top + ops.log(total))[:, 0], gradient
 

@@ -12,8 +12,7 @@ from kformer.backend.internals import updated_weights
 from kformer.config import Settings
 from kformer.layers.base import Tensor
 from kformer.training.muon import Muon
-from kformer.training.run.time_budget import UNPLANNED
-from kformer.training.schedule import LinearSchedule, WarmupSchedule
+from kformer.training.schedule import UNPLANNED, LinearSchedule, WarmupSchedule
 
 
 def make_optimizer(settings: Settings, weights: Sequence[keras.Variable]) -> tuple[Any, keras.Variable]:

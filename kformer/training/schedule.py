@@ -8,6 +8,9 @@ from keras import ops
 from kformer.layers.base import Tensor
 from kformer.messages import KformerError
 
+UNPLANNED = 2**30
+"""The last step of a run that has not measured its speed yet."""
+
 
 @keras.saving.register_keras_serializable("kformer")
 class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):

@@ -22,7 +22,7 @@ class TransformerInLanes(Transformer):
     def train_step(self, batch: Any) -> dict[str, Any]:
         if not fused_loss.covers(self):
             return super().train_step(batch)
-        loss, gradients = loss_and_gradients(self, fused_loss.of(self), batch, self.lanes)
+        loss, gradients = loss_and_gradients(self, fused_loss.loss_function(self), batch, self.lanes)
         self.optimizer.apply(gradients, self.trainable_weights)
         (mean_loss,) = self.metrics
         mean_loss.update_state(loss, sample_weight=ops.shape(batch[1])[0])

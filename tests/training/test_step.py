@@ -57,7 +57,7 @@ def test_the_fused_loss_has_the_plain_value_and_gradients_on_all_that_it_covers(
     model.compile("sgd", RDropLoss(smoothing, r_drop) if r_drop else kformer.SmoothedCrossEntropy(smoothing))
     assert fused_loss.covers(model)
     with tf.GradientTape(persistent=True) as tape:
-        losses = fused_loss.of(model)(inputs, labels, weights), model.loss(labels, model(inputs), weights)
+        losses = fused_loss.loss_function(model)(inputs, labels, weights), model.loss(labels, model(inputs), weights)
     assert float(losses[0]) == pytest.approx(float(losses[1]), abs=tolerance)
     for fused, plain in zip(*(tape.gradient(loss, model.trainable_weights) for loss in losses), strict=True):
         np.testing.assert_allclose(tf.convert_to_tensor(fused), tf.convert_to_tensor(plain), atol=tolerance)

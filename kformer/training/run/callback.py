@@ -71,13 +71,13 @@ class RunCallback(keras.callbacks.Callback):
         if self._budget.plan():
             _ = self.model  # on jax, using the model first brings its variables back from `fit`
             self._budget.tell_schedule()
-        settled = self._state.step % _LOG_STEPS == 0
+        averaged = self._state.step % _LOG_STEPS == 0
         if self._folder:
             try:
-                self._record(self._folder, loss, settled)
+                self._record(self._folder, loss, averaged)
             except KformerError as error:  # raised after `fit`, so that other processes are not left waiting
                 self.failure = error
-        if settled:  # on jax each use of `self.model` copies the state back, so it is not used at every step
+        if averaged:  # on jax each use of `self.model` copies the state back, so it is not used at every step
             self.model.reset_metrics()
         if self._devices.any_process(self.reason_to_stop() is not None):
             self.model.stop_training = True
@@ -89,13 +89,13 @@ class RunCallback(keras.callbacks.Callback):
             latest = self._state.validations[-1]
             logs.update(val_bleu=latest.bleu, val_perplexity=latest.perplexity)
 
-    def _record(self, folder: RunFolder, loss: float, settled: bool) -> None:
+    def _record(self, folder: RunFolder, loss: float, averaged: bool) -> None:
         if not math.isfinite(loss):
             raise folder.non_finite("loss")
         last = self.reason_to_stop() is not None
-        self._progress.show(self._state, loss, settled, last)
+        self._progress.show(self._state, loss, averaged, last)
         checkpoint_due = folder.checkpoint_due(self._budget.last_step)
-        if settled or last or checkpoint_due or folder.validation_due:
+        if averaged or last or checkpoint_due or folder.validation_due:
             folder.log.add(
                 self._state.step,
                 seconds=self._state.seconds,

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 from kformer.messages import say
 from kformer.training.run.state import RunState
-from kformer.training.run.time_budget import UNPLANNED, TimeBudget
+from kformer.training.run.time_budget import TimeBudget
+from kformer.training.schedule import UNPLANNED
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -26,10 +27,10 @@ class Progress:
         self._seconds += seconds
         self.tokens_per_second = self._tokens / self._seconds
 
-    def show(self, state: RunState, loss: float, settled: bool, last: bool) -> None:
-        """A loss that is `settled`, as the mean of many steps, is worth a line sooner than one that is not."""
+    def show(self, state: RunState, loss: float, averaged: bool, last: bool) -> None:
+        """A loss that is `averaged` over many steps is worth a line sooner than one that is not."""
         waited = time.monotonic() - self._printed_at
-        if not last and waited < _SECONDS_BETWEEN_LINES * (1 if settled else 3):
+        if not last and waited < _SECONDS_BETWEEN_LINES * (1 if averaged else 3):
             return
         of = "" if self._budget.last_step == UNPLANNED else f"/{self._budget.last_step}"
         left = self._budget.seconds_left

@@ -9,9 +9,7 @@ import keras
 from kformer.backend.devices import Devices
 from kformer.messages import warn
 from kformer.training.run.state import RunState
-
-UNPLANNED = 2**30
-"""The last step of a run that has not measured its speed yet."""
+from kformer.training.schedule import UNPLANNED
 
 _CLOSING_SECONDS = 4.0  # for the last checkpoint, the picture and the process's exit
 _TRACING_SECONDS = 5.0  # what the first validation takes beyond the others
