@@ -7,7 +7,7 @@ from kformer.layers.base import Tensor
 
 
 def source_mask(source: Tensor, *masks: Tensor) -> Tensor:
-    """The first mask that is given, or else one that hides nothing. `[batch, length]` gets axes for heads and queries."""
+    """The first mask that is given, or one that hides nothing. `[batch, length]` gets axes for heads and queries."""
     mask = next((mask for mask in masks if mask is not None), None)
     mask = ops.cast(ops.ones_like(source[:, :, 0]) if mask is None else mask, "bool")
     return mask[:, None, None] if len(mask.shape) == 2 else mask

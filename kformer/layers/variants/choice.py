@@ -22,7 +22,7 @@ def _attention_class(config: ModelConfig) -> type[MultiHeadAttention]:
     if not (isinstance(kind, type) and issubclass(kind, MultiHeadAttention)):
         raise KformerError(
             f"model.attention is {config.attention!r}, but no subclass of kformer.layers.MultiHeadAttention is "
-            "registered under that name; use this model from a Python program that defines the class, and to export it, "
-            "run that program on the tensorflow backend."
+            "registered under that name; use this model from a Python program that defines the class, and to "
+            "export it, run that program on the tensorflow backend."
         )
     return kind
