@@ -12,9 +12,7 @@ from pathlib import Path
 from kformer.messages import KformerError
 
 STAGING, _COMMITTED = ".partial-", ".kformer-new"
-_WAYS_OUT: dict[int | None, str] = {errno.ENAMETOOLONG: "choose a shorter name"} | dict.fromkeys(
-    (errno.EACCES, errno.EEXIST, errno.EISDIR, errno.ENOENT, errno.ENOTDIR, errno.EROFS), "choose another folder"
-)
+_NOT_ABOUT_SPACE = (errno.EACCES, errno.EEXIST, errno.EISDIR, errno.ENOENT, errno.ENOTDIR, errno.EROFS)
 
 
 @contextlib.contextmanager
@@ -75,12 +73,13 @@ def discard(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def explaining_write_errors(place: str | Path) -> Iterator[None]:
+def explaining_write_errors(place: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
-        way_out = _WAYS_OUT.get(error.errno, "free some space or choose another folder")
+        way_out = f"{'' if error.errno in _NOT_ABOUT_SPACE else 'free some space or '}choose another folder"
+        way_out = "choose a shorter name" if error.errno == errno.ENAMETOOLONG else way_out
         folder = str(place).partition(f"{os.sep}{STAGING}")[0]  # a staging folder is gone when the user reads this
         raise KformerError(
             f"Cannot write to {folder}: {cause}; what was saved before is intact, so {way_out}."
