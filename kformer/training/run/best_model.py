@@ -118,6 +118,8 @@ class Validator:
         self._signature = ""
 
     def __call__(self, step: int, title: str, samples: bool = True) -> Validation:
+        if not self._signature and keras.backend.backend() != "torch":
+            say("compiling the search, for the first validation")
         sources, references = zip(*self._pairs, strict=True)
         translations = [result.translation for result in self._translator.search(sources)]
         scores = score(translations, references)
