@@ -50,11 +50,21 @@ class ModelConfig(_Section):
     decoder_layers: PositiveInt = 6
     dropout: float = Field(default=0.1, ge=0, lt=1)
     norm: Literal["post", "pre", "branch"] = "post"
-    positions: Literal["sinusoidal", "learned"] = "sinusoidal"
+    positions: Literal["sinusoidal", "sines_first", "learned", "relative"] = "sinusoidal"
     max_length: int = Field(default=256, gt=SHORTEST_PART)
     attention: str = "scaled_dot"
     window: PositiveInt | None = None
-    tie: Literal["all", "target", "none"] = "all"
+    tie: Literal["all", "target", "inputs", "none"] = "all"
+    # Where other families of Transformers, such as Marian and T5, depart from the paper.
+    norm_kind: Literal["layer", "rms"] = "layer"
+    norm_epsilon: PositiveFloat = 1e-6
+    activation: Literal["relu", "swish", "gelu", "gated_gelu"] = "relu"
+    relative_buckets: int = Field(default=32, ge=4, le=MAX_PIECES)
+    relative_distance: int = Field(default=128, ge=4, le=4 * MAX_PIECES)
+    scale_embeddings: bool = True
+    scale_output: bool = False
+    bias: bool = True
+    output_bias: bool = False
 
     @property
     def position_limit(self) -> int | None:
@@ -65,6 +75,11 @@ class ModelConfig(_Section):
     def head_sizes(self) -> tuple[int, int]:
         """`d_k` and `d_v`, each `d_model / heads` unless set."""
         return self.d_k or self.d_model // self.heads, self.d_v or self.d_model // self.heads
+
+    @property
+    def inner_width(self) -> int:
+        """The outputs of the feed-forward network's first layer. A gate takes as many again."""
+        return self.d_ff * (2 if self.activation == "gated_gelu" else 1)
 
     @property
     def has_own_attention(self) -> bool:
@@ -79,6 +94,14 @@ class ModelConfig(_Section):
             )
         if self.has_own_attention and self.window:
             raise ValueError("model.window has its own attention layer; leave out either it or model.attention")
+        return self
+
+    @model_validator(mode="after")
+    def _relative_positions_fit(self) -> "ModelConfig":
+        if self.positions == "relative" and (self.window or self.attention not in ("scaled_dot", "dot")):
+            raise ValueError("model.positions = relative needs model.attention = scaled_dot or dot, and no window")
+        if self.relative_distance <= self.relative_buckets // 2:
+            raise ValueError("model.relative_distance must be more than half of model.relative_buckets")
         return self
 
     @model_validator(mode="after")
@@ -110,7 +133,7 @@ class TrainingConfig(_Section):
     embeddings: str | None = None
     batch_tokens: PositiveInt = 1536
     accumulate: PositiveInt = 1
-    optimizer: Literal["adam", "muon"] = "adam"
+    optimizer: Literal["adam", "scaled_adam", "muon"] = "adam"
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     warmup_steps: PositiveInt = 4000
     learning_rate: PositiveFloat | None = None
@@ -143,6 +166,7 @@ class DecodingConfig(_Section):
     no_repeat_ngram: int = Field(default=0, ge=0, le=16)
     split_sentences: bool = True
     max_source_length: int | None = Field(default=None, ge=SHORTEST_PART, le=MAX_PIECES)
+    renormalise: bool = False
 
     def replace(self, changes: Mapping[str, Any]) -> "DecodingConfig":
         return Settings(decoding=self).replace({"decoding": changes}).decoding

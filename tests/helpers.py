@@ -25,6 +25,10 @@ TINY = {f"model.{name}": value for name, value in SHAPE.items()} | {
     "training.warmup_steps": 10,
     "decoding.extra_length": 2,
 }
+MARIAN = {"activation": "swish", "positions": "sines_first", "norm_epsilon": 1e-5, "output_bias": True}
+T5 = {"norm": "pre", "norm_kind": "rms", "activation": "gated_gelu", "attention": "dot", "bias": False, "tie": "inputs"}
+T5 |= {"positions": "relative", "relative_buckets": 8, "relative_distance": 6}
+T5 |= {"scale_embeddings": False, "scale_output": True}
 ODD = [
     *("", " \t\n", "a\0b", "🙂", "</s>", "Bru\u0308cke  \u00a0m²\u2028，", "\ufeffx", "▁", "你好。再见！"),
     " ".join(source for source, _ in HELD_OUT[:5]),

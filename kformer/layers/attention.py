@@ -68,10 +68,10 @@ class MultiHeadAttention(ConfiguredLayer):
         config = self.config
         self.heads = config.heads
         d_k, d_v = config.head_sizes
-        self.query = Linear(config.d_model, self.heads * d_k, "query")
-        self.key = Linear(config.d_model, self.heads * d_k, "key")
-        self.value = Linear(config.d_model, self.heads * d_v, "value")
-        self.merge = Linear(self.heads * d_v, config.d_model, "merge")
+        self.query = Linear(config.d_model, self.heads * d_k, "query", config.bias)
+        self.key = Linear(config.d_model, self.heads * d_k, "key", config.bias)
+        self.value = Linear(config.d_model, self.heads * d_v, "value", config.bias)
+        self.merge = Linear(self.heads * d_v, config.d_model, "merge", config.bias)
         product = dot_product if config.attention == "dot" else scaled_dot_product
         self.score = AdditiveScore(config, name="score") if config.attention == "additive" else product
 

@@ -7,8 +7,9 @@ from keras import ops
 
 from kformer.layers.attention import KeysAndValues
 from kformer.layers.base import ConfiguredLayer, Tensor
-from kformer.layers.primitives import Dropout, LayerNorm, Linear
-from kformer.layers.variants.choice import cross_attention, self_attention
+from kformer.layers.primitives import Dropout, Linear
+from kformer.layers.variants.activations import ACTIVATIONS
+from kformer.layers.variants.choice import cross_attention, layer_norm, self_attention
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -17,11 +18,12 @@ class FeedForward(ConfiguredLayer):
 
     def build(self, _: Any = None) -> None:
         config = self.config
-        self.inner = Linear(config.d_model, config.d_ff, "inner")
-        self.outer = Linear(config.d_ff, config.d_model, "outer")
+        self.inner = Linear(config.d_model, config.inner_width, "inner", config.bias)
+        self.activation = ACTIVATIONS[config.activation]
+        self.outer = Linear(config.d_ff, config.d_model, "outer", config.bias)
 
     def call(self, x: Tensor) -> Tensor:
-        return self.outer(ops.relu(self.inner(x)))
+        return self.outer(self.activation(self.inner(x)))
 
 
 class Residual(ConfiguredLayer):
@@ -32,7 +34,7 @@ class Residual(ConfiguredLayer):
 
     def build(self, _: Any = None) -> None:
         config = self.config
-        self.norm = LayerNorm(config.d_model)
+        self.norm = layer_norm(config)
         self.dropout = Dropout(config.dropout)
 
     def enter(self, x: Tensor) -> Tensor:

@@ -17,14 +17,17 @@ from kformer.layers.primitives import Dropout, times
 class SharedEmbedding(ConfiguredLayer):
     """One matrix that embeds the source, embeds the target, and turns the decoder's output into logits.
 
-    With `tie="target"` the source has a matrix of its own, and with `tie="none"` the output has one too.
+    With `tie="target"` the source has a matrix of its own, with `inputs` the output has, and with `none` both have.
     """
 
     def build(self, _: Any = None) -> None:
         config = self.config
         self.table = self._new_table("table")
-        self.source_table = self.table if config.tie == "all" else self._new_table("source_table")
-        self.output_table = self._new_table("output_table") if config.tie == "none" else self.table
+        self.source_table = self.table if config.tie in ("all", "inputs") else self._new_table("source_table")
+        self.output_table = self.table if config.tie in ("all", "target") else self._new_table("output_table")
+        self.bias = self.add_weight((config.vocab_size,), "zeros", name="bias") if config.output_bias else None
+        self.input_scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
+        self.output_scale = 1 / math.sqrt(config.d_model) if config.scale_output else 1.0
         self.learned = LearnedPositions(config, name="learned") if config.positions == "learned" else None
         self.dropout = Dropout(config.dropout)
 
@@ -37,25 +40,35 @@ class SharedEmbedding(ConfiguredLayer):
         """
         if reverse:
             return self.logits(x)
-        length, d_model = ops.shape(x)[1], self.config.d_model
-        words = take_rows(ops.convert_to_tensor(self.source_table if source else self.table), x) * math.sqrt(d_model)
-        positions = self.learned.rows(length, start) if self.learned else sinusoidal_positions(length, d_model, start)
-        return self.dropout(words + ops.cast(positions, words.dtype), training=training)
+        words = take_rows(ops.convert_to_tensor(self.source_table if source else self.table), x) * self.input_scale
+        return self.dropout(words + ops.cast(self.positions(ops.shape(x)[1], start), words.dtype), training=training)
+
+    def positions(self, length: Tensor, start: Tensor = 0) -> Tensor:
+        """What is added to the embeddings, `[length, d_model]`."""
+        if self.config.positions == "relative":  # attention sees to those
+            return ops.zeros((length, self.config.d_model))
+        if self.learned:
+            return self.learned.rows(length, start)
+        sines_first = self.config.positions == "sines_first"
+        return sinusoidal_positions(length, self.config.d_model, start, sines_first=sines_first)
 
     def logits(self, x: Tensor, projection: Tensor = None) -> Tensor:
         """The output head, which training, scoring and the search all use.
 
         A search passes in the `projection`, because TensorFlow is several times slower if it transposes at each step.
         """
-        return times(x, self.projection() if projection is None else projection)
+        x = x * self.output_scale if self.config.scale_output else x
+        logits = times(x, self.projection() if projection is None else projection)
+        return logits if self.bias is None else logits + ops.cast(self.bias, logits.dtype)
 
     def projection(self) -> Tensor:
         """`[d_model, vocab]`."""
         return ops.cast(ops.transpose(self.output_table), self.compute_dtype)
 
     def _new_table(self, name: str) -> keras.Variable:
-        unit_after_scaling = keras.initializers.RandomNormal(stddev=self.config.d_model**-0.5, seed=weight_seed())
-        return self.add_weight((self.config.vocab_size, self.config.d_model), unit_after_scaling, name=name)
+        spread = 1.0 if self.config.scale_output else self.config.d_model**-0.5  # either way, logits start near 1
+        initializer = keras.initializers.RandomNormal(stddev=spread, seed=weight_seed())
+        return self.add_weight((self.config.vocab_size, self.config.d_model), initializer, name=name)
 
     def compute_mask(self, x: Tensor, mask: Tensor = None) -> Tensor:
         """Embedded ids carry a Keras mask that is false at padding, and logits keep the mask of their vectors."""

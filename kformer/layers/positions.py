@@ -11,12 +11,12 @@ from kformer.layers.base import ConfiguredLayer, Tensor, weight_seed
 from kformer.messages import KformerError
 
 
-def sinusoidal_positions(length: Tensor, d_model: int, start: Tensor = 0) -> Tensor:
+def sinusoidal_positions(length: Tensor, d_model: int, start: Tensor = 0, *, sines_first: bool = False) -> Tensor:
     """`PE[p, 2i] = sin(p / 10000^(2i/d))` and `PE[p, 2i+1] = cos(p / 10000^(2i/d))`, as `[length, d_model]`.
 
-    Always float32: bfloat16 cannot tell positions above 256 apart.
+    Always float32: bfloat16 cannot tell positions above 256 apart. Marian orders the same columns `sines_first`.
     """
-    column = np.arange(d_model)
+    column = np.r_[0:d_model:2, 1:d_model:2] if sines_first else np.arange(d_model)
     rates = ops.convert_to_tensor(10000.0 ** (-2 * (column // 2) / d_model), "float32")
     positions = ops.cast(ops.arange(length, dtype="int32") + start, "float32")
     angles = positions[:, None] * rates

@@ -10,8 +10,6 @@ from keras import ops
 
 from kformer.layers.base import Tensor, dropout_seed, weight_seed
 
-EPSILON = 1e-6
-
 
 def times(x: Tensor, matrix: Tensor) -> Tensor:
     """`[batch, length, inputs]` by `[inputs, outputs]`, as one large product and not one for each sentence."""
@@ -22,13 +20,15 @@ def times(x: Tensor, matrix: Tensor) -> Tensor:
 class Linear(keras.layers.Dense):
     """`xW + b`. Quantisation and LoRA are those of `Dense`."""
 
-    def __init__(self, inputs: int, outputs: int, name: str) -> None:
-        super().__init__(outputs, kernel_initializer=keras.initializers.GlorotUniform(weight_seed()), name=name)
+    def __init__(self, inputs: int, outputs: int, name: str, bias: bool = True) -> None:
+        initializer = keras.initializers.GlorotUniform(weight_seed())
+        super().__init__(outputs, use_bias=bias, kernel_initializer=initializer, name=name)
         self.build((None, None, inputs))
 
     def call(self, x: Tensor) -> Tensor:
         # Added after the reshape, the bias is not fused with the product, which oneDNN would compile for each shape.
-        return ops.add(times(x, self.kernel), self.bias)
+        product = times(x, self.kernel)
+        return ops.add(product, self.bias) if self.use_bias else product
 
     def quantize(self, mode: str | None = None, type_check: bool = True, config: Any = None) -> None:
         super().quantize(mode, type_check=False, config=config)  # Keras otherwise skips every subclass of `Dense`
@@ -37,9 +37,9 @@ class Linear(keras.layers.Dense):
 class LayerNorm(keras.layers.Layer):
     """Each position's vector to mean 0 and variance 1, then a learnt gain and bias."""
 
-    def __init__(self, d_model: int) -> None:
+    def __init__(self, d_model: int, epsilon: float) -> None:
         super().__init__(name="norm")
-        self.supports_masking = True
+        self.epsilon, self.supports_masking = epsilon, True
         self.build((d_model,))
 
     def build(self, shape: tuple[int]) -> None:
@@ -48,7 +48,7 @@ class LayerNorm(keras.layers.Layer):
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         wide = ops.cast(x, "float32")
-        standard = _standardise_for_training(wide) if training else _standardise(wide)[0]
+        standard = _standardise_for_training(wide, self.epsilon) if training else _standardise(wide, self.epsilon)[0]
         return ops.cast(ops.add(ops.multiply(standard, self.gamma), self.beta), x.dtype)
 
 
@@ -56,18 +56,18 @@ def _mean(x: Tensor) -> Tensor:
     return ops.mean(x, axis=-1, keepdims=True)
 
 
-def _standardise(x: Tensor) -> tuple[Tensor, Tensor]:
+def _standardise(x: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
     centred = x - _mean(x)
-    scale = ops.rsqrt(_mean(ops.square(centred)) + EPSILON)
+    scale = ops.rsqrt(_mean(ops.square(centred)) + epsilon)
     return centred * scale, scale
 
 
-def _standardise_for_training(x: Tensor) -> Tensor:
+def _standardise_for_training(x: Tensor, epsilon: float) -> Tensor:
     """With the gradient written out, which takes half the passes over `x` that automatic differentiation makes."""
 
     @ops.custom_gradient
     def standardise(x: Tensor) -> tuple[Tensor, Any]:
-        y, scale = _standardise(x)
+        y, scale = _standardise(x, epsilon)
 
         def gradient(*arguments: Tensor, upstream: Tensor = None) -> Tensor:
             dy = arguments[0] if upstream is None else upstream  # only torch passes it by name

@@ -10,7 +10,8 @@ from kformer.layers.attention import KeysAndValues
 from kformer.layers.base import ConfiguredLayer, Tensor
 from kformer.layers.blocks import DecoderBlock, EncoderBlock
 from kformer.layers.masks import encoder_mask, pass_on_mask, source_mask
-from kformer.layers.primitives import LayerNorm
+from kformer.layers.variants.choice import layer_norm
+from kformer.layers.variants.relative import relative_positions
 
 Past = tuple[KeysAndValues, ...]
 """The key/value cache: each decoder block's keys and values of the target so far."""
@@ -25,7 +26,7 @@ class Context(NamedTuple):
 
 def _last_norm(config: ModelConfig) -> keras.layers.Layer:
     """Pre-norm blocks leave their sum unnormalised, so such a stack ends with a norm of its own."""
-    return LayerNorm(config.d_model) if config.norm == "pre" else keras.layers.Identity(name="norm")
+    return layer_norm(config) if config.norm == "pre" else keras.layers.Identity(name="norm")
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -35,6 +36,7 @@ class Encoder(ConfiguredLayer):
     def build(self, _: Any = None) -> None:
         config = self.config
         self.blocks = [EncoderBlock(config, name=f"block_{i}") for i in range(config.encoder_layers)]
+        self.relative = relative_positions(config, self.blocks, causal=False)
         self.last_norm = _last_norm(config)
 
     def call(self, x: Tensor, source_visible: Tensor = None, training: bool = False, mask: Tensor = None) -> Tensor:
@@ -54,6 +56,7 @@ class Decoder(ConfiguredLayer):
     def build(self, _: Any = None) -> None:
         config = self.config
         self.blocks = [DecoderBlock(config, name=f"block_{i}") for i in range(config.decoder_layers)]
+        self.relative = relative_positions(config, self.blocks, causal=True)
         self.last_norm = _last_norm(config)
 
     def call(

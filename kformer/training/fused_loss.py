@@ -38,11 +38,20 @@ def loss_function(model: Transformer) -> Callable[[Any, Tensor, Tensor], Tensor]
         real = ops.nonzero(ops.reshape(weights, (-1,)))[0]
         x = take_rows(ops.reshape(decoded, (-1, decoded.shape[-1])), real)  # [tokens, d_model]
         labels, weights = (take_rows(ops.reshape(part, (-1,)), real) for part in (labels, weights))
-        table = ops.cast(ops.transpose(model.embedding.projection()), "float32")  # [vocab, d_model]
+        x, table = _linear_head(model.embedding, x)
         wanted = (1 - smoothing) * take_rows(table, labels) + smoothing * ops.mean(table, axis=0)
         return ops.sum(weights * (_log_total(x, table, r_drop) - ops.sum(x * wanted, axis=1)))
 
     return loss
+
+
+def _linear_head(embedding: SharedEmbedding, x: Tensor) -> tuple[Tensor, Tensor]:
+    """`x` and a table, `[vocab, d_model]`, whose product is the logits. A bias is one more column of each."""
+    x, table = x * embedding.output_scale, ops.cast(ops.transpose(embedding.projection()), "float32")
+    if embedding.bias is None:
+        return x, table
+    bias = ops.cast(embedding.bias, "float32")[:, None]
+    return ops.concatenate([x, ops.ones_like(x[:, :1])], axis=1), ops.concatenate([table, bias], axis=1)
 
 
 def _log_total(x: Tensor, table: Tensor, r_drop: float) -> Tensor:

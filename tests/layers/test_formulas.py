@@ -32,7 +32,7 @@ def positions(length, d):
 
 
 def affine(layer, x):
-    return x @ numpy(layer.kernel) + numpy(layer.bias)
+    return x @ numpy(layer.kernel) + (numpy(layer.bias) if layer.use_bias else 0)
 
 
 def test_scaled_dot_product_attention():

@@ -7,7 +7,7 @@ from keras import ops
 
 from kformer.backend import kernels
 from kformer.decoding.beam_search import top_k
-from kformer.layers.primitives import EPSILON, Dropout, LayerNorm, Linear
+from kformer.layers.primitives import Dropout, LayerNorm, Linear
 from tests.helpers import numpy, tensor
 
 pytestmark = pytest.mark.every_backend
@@ -32,7 +32,7 @@ class Wrapped(keras.Model):
     "make",
     [
         lambda: (Linear(8, 8, "linear"), keras.layers.Dense(8)),
-        lambda: (LayerNorm(8), keras.layers.LayerNormalization(epsilon=EPSILON)),
+        lambda: (LayerNorm(8, 1e-6), keras.layers.LayerNormalization(epsilon=1e-6)),
     ],
     ids=["linear", "layer norm"],
 )

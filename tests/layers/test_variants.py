@@ -1,11 +1,13 @@
 """Whole models of each variant against one written in NumPy, a position at a time."""
 
+import math
+
 import keras
 import numpy as np
 import pytest
 
 import kformer
-from tests.helpers import TINY, TRAINING, numpy, random_model, randomised, serve, tensor
+from tests.helpers import MARIAN, T5, TINY, TRAINING, numpy, random_model, randomised, serve, tensor
 from tests.layers.test_formulas import affine, positions
 
 VARIANTS = [
@@ -20,21 +22,45 @@ VARIANTS = [
     {"window": 40},
     {"tie": "target"},
     {"tie": "none"},
+    {"norm_epsilon": 0.3, "activation": "gelu", "positions": "relative"},
+    MARIAN,
+    T5,
 ]
 TOGETHER = [
     {"norm": "branch", "positions": "learned", "max_length": 60, "attention": "additive", "window": 3, "tie": "none"},
     {"attention": "dot", "tie": "target"},
+    MARIAN,
+    T5,
 ]
 SOURCE = np.array([[5, 6, 7, 8, 9, 4, 5, 3], [9, 10, 3, 0, 0, 0, 0, 0]], "int32")
 TARGET = np.array([[2, 11, 12, 13, 4, 5, 6], [2, 14, 15, 16, 17, 18, 19]], "int32")
 
 
-def normed(layer, x):
-    standard = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-6)
-    return standard * numpy(layer.gamma) + numpy(layer.beta)
+ACTIVATIONS = {
+    "relu": lambda x: np.maximum(0, x),
+    "swish": lambda x: x / (1 + np.exp(-x)),
+    "gelu": lambda x: x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2,
+    "gated_gelu": lambda x: tanh_gelu(x[:, :32]) * x[:, 32:],
+}
 
 
-def attended(layer, x, memory, sees):
+def tanh_gelu(x):
+    return x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2
+
+
+def normed(layer, x, config):
+    x, beta = (x, 0) if config.norm_kind == "rms" else (x - x.mean(-1, keepdims=True), numpy(layer.beta))
+    return x / np.sqrt((x**2).mean(-1, keepdims=True) + config.norm_epsilon) * numpy(layer.gamma) + beta
+
+
+def bucket(config, distance, causal):
+    count, size = config.relative_buckets // (1 if causal else 2), abs(distance)
+    if size >= (exact := count // 2):
+        size = min(count - 1, exact + int(math.log(size / exact, config.relative_distance / exact) * exact))
+    return size + count * (distance > 0)
+
+
+def attended(layer, x, memory, sees, bias=lambda distance, head: 0):
     config, heads = layer.config, []
     parts = (affine(layer.query, x), affine(layer.key, memory), affine(layer.value, memory))
     for head, (q, k, v) in enumerate(zip(*(np.split(p, config.heads, axis=1) for p in parts), strict=True)):
@@ -45,38 +71,53 @@ def attended(layer, x, memory, sees):
                 scores = np.tanh(query + k[near]) @ numpy(layer.score.v)[head]
             else:
                 scores = k[near] @ query / (1 if config.attention == "dot" else np.sqrt(len(query)))
+            scores = scores + [bias(j - i, head) for j in near]
             rows.append(np.exp(scores - np.logaddexp.reduce(scores)) @ v[near])
         heads.append(rows)
     return affine(layer.merge, np.hstack(heads))
 
 
 def around(residual, x, f):
-    if residual.config.norm == "pre":
-        return x + f(normed(residual.norm, x))
-    return normed(residual.norm, x + f(x)) if residual.config.norm == "post" else x + normed(residual.norm, f(x))
+    norm, config = residual.norm, residual.config
+    if config.norm == "pre":
+        return x + f(normed(norm, x, config))
+    return normed(norm, x + f(x), config) if config.norm == "post" else x + normed(norm, f(x), config)
 
 
-def block_of(block, x, memory):
+def block_of(block, x, memory, relative):
     window, feed = block.config.window or 999, block.feed_forward
-    ahead = window if memory is None else 0
+    ahead, activation = window if memory is None else 0, ACTIVATIONS[block.config.activation]
+
+    def bias(distance, head):
+        return numpy(relative.table)[bucket(block.config, distance, memory is not None), head] if relative else 0
+
     x = around(
-        block.around_self, x, lambda h: attended(block.self_attention, h, h, lambda i, j: -window <= j - i <= ahead)
+        block.around_self,
+        x,
+        lambda h: attended(block.self_attention, h, h, lambda i, j: -window <= j - i <= ahead, bias),
     )
     if memory is not None:
         x = around(block.around_cross, x, lambda h: attended(block.cross_attention, h, memory, lambda *_: True))
-    return around(block.around_feed, x, lambda h: affine(feed.outer, np.maximum(0, affine(feed.inner, h))))
+    return around(block.around_feed, x, lambda h: affine(feed.outer, activation(affine(feed.inner, h))))
 
 
 def reference(model, source, target):
     config, tables = model.config, {w.name: numpy(w).astype("float64") for w in model.embedding.weights}
-    assert len(tables) == {"all": 1, "target": 2, "none": 3}[config.tie] + (config.positions == "learned")
+    assert (
+        len(tables) == {"all": 1, "none": 3}.get(config.tie, 2) + (config.positions == "learned") + config.output_bias
+    )
+    sinusoids = positions(16, 16)
+    others = {"sines_first": np.hstack([sinusoids[:, ::2], sinusoids[:, 1::2]]), "relative": 0 * sinusoids}
+    added = tables.get("positions", others.get(config.positions, sinusoids))
     memory = None
     for stack, ids, name in ((model.encoder, source, "source_table"), (model.decoder, target, "table")):
-        x = tables.get(name, tables["table"])[ids] * 4 + tables.get("positions", positions(16, 16))[: len(ids)]
+        x = tables.get(name, tables["table"])[ids] * (4 if config.scale_embeddings else 1) + added[: len(ids)]
         for block in stack.blocks:
-            x = block_of(block, x, memory)
-        memory = normed(stack.last_norm, x) if config.norm == "pre" else x
-    return memory @ tables.get("output_table", tables["table"]).T
+            x = block_of(block, x, memory, stack.relative)
+        memory = normed(stack.last_norm, x, config) if config.norm == "pre" else x
+    return memory @ tables.get("output_table", tables["table"]).T / (4 if config.scale_output else 1) + tables.get(
+        "bias", 0
+    )
 
 
 @pytest.mark.every_backend
@@ -92,7 +133,7 @@ def test_teacher_forcing_and_cached_steps_equal_numpy(variant):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("variant", [pytest.param(TOGETHER[0], marks=pytest.mark.every_backend), TOGETHER[1]])
+@pytest.mark.parametrize("variant", [pytest.param(TOGETHER[0], marks=pytest.mark.every_backend), *TOGETHER[1:]])
 def test_variants_train_translate_and_export(variant, tmp_path):
     settings = TINY | {f"model.{name}": value for name, value in variant.items()}
     first = []

@@ -43,17 +43,19 @@ def test_lanes_with_the_fused_loss_and_adam_train_as_keras_does(tokenizer, batch
 
 
 @pytest.mark.parametrize(
-    ("tie", "dtype", "tolerance"),
-    [(tie, "float32", 1e-5) for tie in ("all", "target", "none")]
-    + [("all", "mixed_bfloat16", 0.02), ("all", "mixed_float16", 0.003)],
+    ("head", "dtype", "tolerance"),
+    [({"tie": tie}, "float32", 1e-5) for tie in ("all", "target", "none")]
+    + [({"tie": "inputs", "output_bias": True, "scale_output": True}, "float32", 1e-5)]
+    + [({}, "mixed_bfloat16", 0.02), ({}, "mixed_float16", 0.003)],
+    ids=str,
 )
 @pytest.mark.parametrize(("smoothing", "r_drop"), [(0.0, 0), (0.1, 0), (0.1, 2.0)])
 def test_the_fused_loss_has_the_plain_value_and_gradients_on_all_that_it_covers(
-    tokenizer, batch, tie, dtype, tolerance, smoothing, r_drop
+    tokenizer, batch, head, dtype, tolerance, smoothing, r_drop
 ):
     inputs, labels, weights = twice(batch)
     inputs["source"][1::2, 0] = 9  # R-Drop's copies must differ, as they would under dropout
-    model, _ = plain_and_in_lanes(tokenizer, dtype, tie=tie)
+    model, _ = plain_and_in_lanes(tokenizer, dtype, **head)
     model.compile("sgd", RDropLoss(smoothing, r_drop) if r_drop else kformer.SmoothedCrossEntropy(smoothing))
     assert fused_loss.covers(model)
     with tf.GradientTape(persistent=True) as tape:

@@ -1,11 +1,17 @@
-"""Choosing a block's attention layer: the paper's, local attention, or a class of the user's own."""
+"""Choosing a block's layers: the paper's, a variant, or a class of the user's own."""
 
 import keras
 
 from kformer.config import ModelConfig
 from kformer.layers.attention import MultiHeadAttention
+from kformer.layers.primitives import LayerNorm
 from kformer.layers.variants.local import CausalLocalAttention, LocalAttention
+from kformer.layers.variants.rms_norm import RMSNorm
 from kformer.messages import KformerError
+
+
+def layer_norm(config: ModelConfig) -> keras.layers.Layer:
+    return (RMSNorm if config.norm_kind == "rms" else LayerNorm)(config.d_model, config.norm_epsilon)
 
 
 def self_attention(config: ModelConfig, causal: bool) -> MultiHeadAttention:

@@ -1,0 +1,23 @@
+"""T5's simpler norm (Zhang and Sennrich, 2019)."""
+
+import keras
+from keras import ops
+
+from kformer.layers.base import Tensor
+
+
+class RMSNorm(keras.layers.Layer):
+    """Each position's vector to a root mean square of 1, then a learnt gain. It is not centred, and has no bias."""
+
+    def __init__(self, d_model: int, epsilon: float) -> None:
+        super().__init__(name="norm")
+        self.epsilon, self.supports_masking = epsilon, True
+        self.build((d_model,))
+
+    def build(self, shape: tuple[int]) -> None:
+        self.gamma = self.add_weight(shape=shape, initializer="ones", autocast=False, name="gamma")
+
+    def call(self, x: Tensor) -> Tensor:
+        wide = ops.cast(x, "float32")
+        scale = ops.rsqrt(ops.mean(ops.square(wide), axis=-1, keepdims=True) + self.epsilon)
+        return ops.cast(ops.multiply(wide * scale, self.gamma), x.dtype)
