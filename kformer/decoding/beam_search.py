@@ -147,6 +147,10 @@ def top_k(x: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """
     _, beam, vocab = x.shape
     size = max(n for n in range(1, math.isqrt(vocab) + 1) if vocab % n == 0)
+    if 4 * size < math.isqrt(vocab):  # it has no good divisor, so pad it to a size that has
+        padding = -vocab % math.isqrt(vocab)
+        values, places = top_k(ops.pad(x, [(0, 0), (0, 0), (0, padding)], constant_values=-math.inf), k)
+        return values, places - places // (vocab + padding) * padding
     blocks = ops.reshape(x, (-1, size))
     _, chosen = _top_places(ops.reshape(ops.max(blocks, axis=1), (-1, beam * vocab // size)), k)
     values, places = _top_places(ops.reshape(take_rows(blocks, chosen), (-1, k * size)), k)

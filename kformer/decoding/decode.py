@@ -1,15 +1,16 @@
 """What is asked of a model, from ids to ids, for Python and the export alike. Each row is pieces, END, then padding."""
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from keras import ops
 
 from kformer.config import PAD, START, DecodingConfig, Sampling
 from kformer.decoding import logit_rules
 from kformer.decoding.beam_search import IMPOSSIBLE, beam_search, length_penalty
 from kformer.layers.base import Tensor
+from kformer.layers.stacks import Context, Past
 from kformer.model import Transformer
 from kformer.text.tokenizer import Tokenizer
 
@@ -34,15 +35,21 @@ def decode(
 ) -> Decoded:
     """Translate `source`, `[batch, source]`. The search goes on until the first `n_best` translations are certain."""
     steps = source.shape[1] + config.extra_length if fixed_shapes else None
-    (source,), length = within_positions(model, source), _lengths(source) - 1
+    (source,), length = within_positions(model, source), _lengths(source) - len(tokenizer.prefix) - 1
     limit = ops.where(length > 0, length + config.extra_length, 0)  # rows of filler end at once
     if model.config.position_limit:
         limit = ops.minimum(limit, model.config.position_limit - 1)
     chosen = [logit_rules.proper_text(tokenizer)]
     chosen += [logit_rules.no_repeats(config.no_repeat_ngram)] if config.no_repeat_ngram else []
     chosen += [logit_rules.sampled(sampling, draws)] if sampling else []
+    projection = model.embedding.projection()
+
+    def extend(ids: Tensor, context: Context, past: Past, start: Tensor) -> tuple[Tensor, Past]:
+        logits, past = model.extend(ids, context, past, start, projection)
+        return _renormalised(logits, config), past
+
     ids, score = beam_search(
-        functools.partial(model.extend, projection=model.embedding.projection()),
+        extend,
         model.encode(source),
         model.decoder.empty_past,
         chosen,
@@ -53,13 +60,13 @@ def decode(
         steps,
     )
     ids = ops.where(score[:, :, None] > IMPOSSIBLE / 2, ids, PAD)
-    return Decoded(ids, score, _lengths(ids) >= limit[:, None])
+    return Decoded(ids, score, _lengths(ids) >= ops.maximum(limit, 1)[:, None])
 
 
 def score_pairs(model: Transformer, config: DecodingConfig, source: Tensor, target: Tensor) -> Tensor:
     """What the search would score each `target` if it found it, `[batch]`."""
     source, target = within_positions(model, source, target)
-    logits = ops.cast(model({"source": source, "target": _after_start(target)}), "float32")
+    logits = _renormalised(model({"source": source, "target": _after_start(target)}), config)
     log_probs = ops.take_along_axis(ops.log_softmax(logits), target[:, :, None], axis=2)[:, :, 0]
     total = ops.sum(ops.where(ops.equal(target, PAD), 0.0, log_probs), axis=1)
     return total / length_penalty(_lengths(target), config.length_penalty)
@@ -79,6 +86,14 @@ def cross_attention(model: Transformer, source: Tensor, target: Tensor) -> Tenso
 def within_positions(model: Transformer, *tables: Tensor) -> Sequence[Tensor]:
     """Padding to a fixed shape may reach past the learned positions."""
     return [ids[:, :limit] for ids in tables] if (limit := model.config.position_limit) else tables
+
+
+def _renormalised(logits: Tensor, config: DecodingConfig) -> Tensor:
+    """Marian's checkpoints never learnt that padding and START cannot come next, so those get no probability."""
+    logits = ops.cast(logits, "float32")
+    if not config.renormalise:
+        return logits
+    return logits + ops.convert_to_tensor(np.isin(np.arange(logits.shape[-1]), (PAD, START)) * IMPOSSIBLE, "float32")
 
 
 def _lengths(ids: Tensor) -> Tensor:

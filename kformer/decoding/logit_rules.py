@@ -6,6 +6,7 @@ from keras import ops
 from kformer.backend.kernels import take_rows
 from kformer.config import END, PAD, START, Sampling
 from kformer.decoding.beam_search import IMPOSSIBLE, Live, Rule
+from kformer.decoding.utf8 import WholeCharacters
 from kformer.layers.base import Tensor
 from kformer.text.tokenizer import Tokenizer
 
@@ -14,19 +15,24 @@ DRAWS = 2**20
 
 
 def proper_text(tokenizer: Tokenizer) -> Rule:
-    """A translation is not empty, holds no control characters, and ends at its length limit."""
+    """A translation is not empty, is valid UTF-8, holds no unknown token or control character, and ends at its limit.
+
+    One row of a table says what is allowed in each case, so that all this takes a single pass over the vocabulary.
+    """
     anywhere, at_start, after_space, at_limit = range(4)
-    table = np.zeros((4, len(tokenizer)), "float32")
-    table[:, tokenizer.unprintable_ids] = IMPOSSIBLE
-    table[[at_start, after_space], END] = IMPOSSIBLE
-    table[after_space, tokenizer.space_id] = IMPOSSIBLE
-    table[at_limit] = np.where(np.arange(len(tokenizer)) == END, 0, IMPOSSIBLE)
-    bans = ops.convert_to_tensor(table)
+    allowed = np.ones((4, len(tokenizer)), bool)
+    allowed[:, tokenizer.unprintable_ids] = False
+    allowed[[at_start, after_space], END] = False
+    allowed[after_space, tokenizer.space_id] = False
+    allowed[at_limit] = np.arange(len(tokenizer)) == END
+    characters = WholeCharacters(allowed, tokenizer.byte_ids) if tokenizer.byte_ids else None
+    bans = ops.convert_to_tensor(np.where(characters.allowed if characters else allowed, 0, IMPOSSIBLE), "float32")
 
     def rule(log_probs: Tensor, live: Live, time: Tensor) -> Tensor:
         case = ops.where(ops.equal(live.last, tokenizer.space_id), after_space, anywhere)
         case = ops.where(ops.equal(live.last, START), at_start, case)
-        return log_probs + take_rows(bans, ops.where((time >= live.limit)[:, None], at_limit, case))
+        case = ops.where((time >= live.limit)[:, None], at_limit, case)
+        return log_probs + take_rows(bans, characters.case(case, live, time) if characters else case)
 
     return rule
 

@@ -25,6 +25,9 @@ class Tokenizer:
     The one exception is `▁` (U+2581), SentencePiece's own sign for a space, which comes back as a space.
     """
 
+    prefix: tuple[int, ...] = ()
+    """Ids that go before every source. An imported model may need them to choose its target language."""
+
     def __init__(self, proto: bytes) -> None:
         """`proto` is the content of a `tokenizer.model` file."""
         self.proto = proto
@@ -69,11 +72,11 @@ class Tokenizer:
     def __len__(self) -> int:
         return self._processor.get_piece_size()
 
-    def encode(self, text: str) -> list[int]:
-        """The ids of `text`, without START or END."""
+    def encode(self, text: str, *, target: bool = False) -> list[int]:
+        """The ids of `text`, without `prefix`, START or END. An imported model may split a `target` differently."""
         return self._processor.encode(text)
 
-    def encode_all(self, texts: list[str]) -> list[list[int]]:
+    def encode_all(self, texts: list[str], *, target: bool = False) -> list[list[int]]:
         """`encode` for many texts, on all cores."""
         return self._processor.encode(texts)
 
@@ -91,10 +94,14 @@ class Tokenizer:
         return self._processor.piece_to_id(SPACE)
 
     @property
+    def byte_ids(self) -> list[int]:
+        """The id of each of the 256 bytes."""
+        return [self._processor.piece_to_id(f"<0x{byte:02X}>") for byte in range(256)]
+
+    @property
     def unprintable_ids(self) -> list[int]:
         """What clean text never holds: the special ids but END, and the bytes of ASCII's controls and space."""
-        controls = [self._processor.piece_to_id(f"<0x{byte:02X}>") for byte in (*range(0x21), 0x7F)]
-        return [PAD, UNKNOWN, START, *controls]
+        return [PAD, UNKNOWN, START, *self.byte_ids[:0x21], self.byte_ids[0x7F]]
 
 
 def _sample(pairs: Iterable[tuple[str, str]], size: int) -> list[tuple[str, str]]:

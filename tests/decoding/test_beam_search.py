@@ -10,7 +10,7 @@ from keras import ops
 
 from kformer.backend.compiling import compile_inference
 from kformer.config import END, START
-from kformer.decoding.beam_search import IMPOSSIBLE, beam_search
+from kformer.decoding.beam_search import IMPOSSIBLE, beam_search, top_k
 from tests.helpers import numpy, random_model, tensor
 
 pytestmark = pytest.mark.every_backend
@@ -113,3 +113,12 @@ def test_stops_only_when_no_live_beam_can_win(p_end, length):
 
     best = beam_search(extend, (), lambda *_: (), [bans], tensor([12], "int32"), 2, 1.0, 1, 13 if SHAPES[0] else None)
     assert (numpy(best.ids)[0, 0] > 0).sum() == length
+
+
+@pytest.mark.parametrize("vocab", [400, 401, 32_015, 58_102])
+def test_top_k_is_a_sorts_for_any_size_of_vocabulary(vocab):
+    x = np.random.default_rng(vocab).normal(size=(3, 2, vocab)).astype("float32")
+    x[1, 1, -1] = x[2, 0, 0] = 9
+    values, places = map(numpy, top_k(tensor(x), 4))
+    np.testing.assert_array_equal(values, np.sort(x.reshape(3, -1))[:, :-5:-1])
+    np.testing.assert_array_equal(x.ravel()[places], values)
