@@ -53,7 +53,7 @@ clean:
 	touch $@
 
 .venv/installed-backends: .venv/installed
-	$(PIP) --editable ".[jax,torch]"
+	$(PIP) --editable ".[jax,oracles]"
 	touch $@
 
 # Colab's versions, which include the TensorFlow 2.20 of TF Serving. Installing kformer must replace none of them.

@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_MODULE
     from kformer.corpus.reader import read_corpus
     from kformer.evaluation import Scores
     from kformer.exporting.versions import export
+    from kformer.importing.pipeline import import_model
     from kformer.messages import KformerError
     from kformer.model import Transformer
     from kformer.model_folder import save
@@ -39,6 +40,7 @@ _MODULES = {
     "WarmupSchedule": "training.schedule",
     "batches": "training.dataset",
     "export": "exporting.versions",
+    "import_model": "importing.pipeline",
     "layers": "layers",
     "load": "translator",
     "plots": "plots",

@@ -17,11 +17,28 @@ from kformer.config import DecodingConfig, ModelConfig, describe
 from kformer.files import current, explaining_write_errors, replace_together
 from kformer.messages import KformerError
 from kformer.model import Transformer
+from kformer.text.imported import ImportedTokenizer, open_tokenizer
 from kformer.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 2  # the newest that can be read; a model that version 1 can describe is still written as 1
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.model", "model.weights.h5"
 FILES = (TOKENIZER, WEIGHTS, CONFIG)
+
+_VERSION_1 = {  # its settings; a release that knows only these refuses a file with others
+    "model": {"vocab_size", "d_model", "d_ff", "heads", "d_k", "d_v", "encoder_layers", "decoder_layers", "dropout"}
+    | {"norm", "positions", "max_length", "attention", "window", "tie"},
+    "decoding": {"beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "split_sentences"}
+    | {"max_source_length"},
+}
+
+
+class Origin(BaseModel, frozen=True):
+    """The checkpoint that a model was imported from. Its licence also applies to what is fine-tuned from it."""
+
+    source: str
+    revision: str | None = None
+    license: str | None = None
+    fine_tuned: bool = False
 
 
 class _Description(BaseModel):
@@ -31,12 +48,14 @@ class _Description(BaseModel):
     model: ModelConfig
     decoding: DecodingConfig = DecodingConfig()
     tokenizer_sha256: str
+    origin: Origin | None = None
 
 
 class Stored(NamedTuple):
     model: Transformer
     tokenizer: Tokenizer
     decoding: DecodingConfig
+    origin: Origin | None = None
 
 
 class _WeightsInMemory(io.BytesIO):
@@ -62,13 +81,15 @@ def save(model: Transformer, tokenizer: Tokenizer, folder: str | os.PathLike[str
 
 def write(stored: Stored, folder: Path) -> None:
     description = _Description(
-        format_version=2 if stored.model.config.has_own_attention else 1,
+        format_version=1 if _fits_version_1(stored) else 2,
         model=stored.model.config,
         decoding=stored.decoding,
         tokenizer_sha256=hashlib.sha256(stored.tokenizer.proto).hexdigest(),
+        origin=stored.origin,
     )
+    fields: Any = {"format_version": True, "tokenizer_sha256": True, **_VERSION_1} if _fits_version_1(stored) else None
     stored.model.save_weights(weights := _WeightsInMemory())
-    config = f"{description.model_dump_json(indent=2)}\n".encode()
+    config = f"{description.model_dump_json(indent=2, include=fields)}\n".encode()
     replace_together(folder, {TOKENIZER: stored.tokenizer.proto, WEIGHTS: weights.getvalue(), CONFIG: config})
 
 
@@ -78,7 +99,7 @@ def read(folder: str | os.PathLike[str]) -> Stored:
     try:
         if hashlib.sha256(proto).hexdigest() != description.tokenizer_sha256:
             raise KformerError("another checksum")
-        tokenizer = Tokenizer(proto)
+        tokenizer = open_tokenizer(proto)
     except KformerError:
         raise KformerError(
             f"{folder / TOKENIZER} is damaged or is not the tokenizer of this model; put the original file back."
@@ -91,7 +112,11 @@ def read(folder: str | os.PathLike[str]) -> Stored:
             f"{folder / WEIGHTS} holds NaN or infinity in {weight}, so the model cannot translate; use an earlier "
             "checkpoint, or train again with a lower learning rate."
         )
-    return Stored(model, tokenizer, description.decoding)
+    return Stored(model, tokenizer, description.decoding, description.origin)
+
+
+def origin_of(folder: Path) -> Origin | None:
+    return _read_description(folder).origin
 
 
 def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
@@ -110,6 +135,15 @@ def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
 def non_finite_weight(model: keras.Model) -> str | None:
     """The path of the first weight that holds NaN or infinity."""
     return next((w.path for w in model.weights if not np.isfinite(keras.ops.convert_to_numpy(w)).all()), None)
+
+
+def _fits_version_1(stored: Stored) -> bool:
+    model, sections = stored.model.config, {"model": stored.model.config, "decoding": stored.decoding}
+    has_new_setting = any(
+        set(sections[name].model_dump(exclude_defaults=True)) - old for name, old in _VERSION_1.items()
+    )
+    has_new_value = model.has_own_attention or model.positions in ("sines_first", "relative") or model.tie == "inputs"
+    return not (has_new_setting or has_new_value or stored.origin or isinstance(stored.tokenizer, ImportedTokenizer))
 
 
 def _refuse_to_lose(folder: Path, model: Transformer) -> None:
@@ -168,7 +202,7 @@ def _sizes_not_in(shapes: dict[str, tuple[int, ...]], config: ModelConfig) -> st
     (d_k, d_v), d_model = config.head_sizes, config.d_model
     matrices = {
         "vocab_size or d_model": (config.vocab_size, d_model),
-        "d_ff": (d_model, config.d_ff),
+        "d_ff": (d_model, config.inner_width),
         "heads or d_k": (d_model, config.heads * d_k),
         "heads or d_v": (d_model, config.heads * d_v),
         "max_length": (config.position_limit or config.vocab_size, d_model),

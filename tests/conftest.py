@@ -86,3 +86,20 @@ def here(monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def imported(tmp_path_factory):
+    """Gives the model folder of a tiny checkpoint, by name. The checkpoint lies beside it. Change neither."""
+    import kformer
+    from tests.importing import checkpoints
+
+    def folder_of(name):
+        def make(out):
+            kformer.import_model(
+                checkpoints.write(name, out / "checkpoint"), out / "model", to=checkpoints.TARGET[name]
+            )
+
+        return made_once(tmp_path_factory, name, make) / "model"
+
+    return folder_of

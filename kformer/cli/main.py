@@ -12,6 +12,7 @@ import kformer
 from kformer.cli.demo import demo
 from kformer.cli.evaluate import evaluate
 from kformer.cli.export import export
+from kformer.cli.import_model import import_model
 from kformer.cli.inspect import inspect
 from kformer.cli.score import score
 from kformer.cli.serve import serve
@@ -20,8 +21,8 @@ from kformer.cli.translate import translate
 from kformer.messages import KformerError, say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, inspect, train, translate, evaluate, score, export, serve):
-    app.command()(command)
+for command in (demo, import_model, inspect, train, translate, evaluate, score, export, serve):
+    app.command(command.__name__.removesuffix("_model"))(command)  # no function can be called `import`
 
 
 def _show_version(asked: bool) -> None:

@@ -9,48 +9,42 @@ from keras import ops
 
 from kformer import model_folder
 from kformer.config import MAX_PIECES, ModelConfig
-from kformer.layers import sinusoidal_positions
-from kformer.layers.primitives import EPSILON
+from kformer.decoding.beam_search import IMPOSSIBLE
 from kformer.messages import KformerError
+from kformer.text.imported import SPLITTERS, ImportedTokenizer
+from kformer.text.tokenizer import Tokenizer
+
+_ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gated_gelu": "GELUTanh"}
 
 
 def write_ctranslate2(stored: model_folder.Stored, path: Path, int8: bool) -> None:
     """It takes and gives plain pieces, and adds the start and end tokens itself. The tokenizer lies beside it."""
-    model, config = stored.model, stored.model.config
+    model, config, tokenizer = stored.model, stored.model.config, stored.tokenizer
     _refuse_what_it_cannot_express(config)
-    from ctranslate2.specs import TransformerSpec
-
-    blocks = config.encoder_layers, config.decoder_layers
-    spec = TransformerSpec.from_config(blocks, config.heads, pre_norm=config.norm == "pre")
-    spec.config.add_source_eos = True
-    spec.config.layer_norm_epsilon = EPSILON
-    spec.register_source_vocabulary(stored.tokenizer.pieces)
-    spec.register_target_vocabulary(stored.tokenizer.pieces)
-
-    embedding = model.embedding
-    spec.encoder.embeddings[0].weight, spec.decoder.embeddings.weight, spec.decoder.projection.weight = map(
-        ops.convert_to_numpy, (embedding.source_table, embedding.table, embedding.output_table)
-    )
-    # Its own sinusoids put all sines before all cosines, where the paper interleaves them.
-    positions = sinusoidal_positions(MAX_PIECES + stored.decoding.extra_length + 1, config.d_model)
-    positions = embedding.learned.table if embedding.learned else positions
+    spec = _empty_spec(config)
+    spec.register_source_vocabulary(tokenizer.pieces)
+    spec.register_target_vocabulary(tokenizer.pieces)
+    _set_embeddings(spec, stored)
     for stack_spec, stack in ((spec.encoder, model.encoder), (spec.decoder, model.decoder)):
-        stack_spec.position_encodings.encodings = ops.convert_to_numpy(positions)
         if config.norm == "pre":
             _set_norm(stack_spec.layer_norm, stack.last_norm)
         for block_spec, block in zip(stack_spec.layer, stack.blocks, strict=True):
             _set_block(block_spec, block)
+            if stack.relative:
+                block_spec.self_attention.relative_attention_bias = ops.convert_to_numpy(stack.relative.table)
+                block_spec.self_attention.relative_attention_max_distance = np.int32(config.relative_distance)
 
     spec.validate()
     spec.optimize(quantization="int8" if int8 else None)
     path.mkdir()
     spec.save(str(path))
-    (path / model_folder.TOKENIZER).write_bytes(stored.tokenizer.proto)
+    for name, content in _tokenizer_files(tokenizer).items():
+        (path / name).write_bytes(content)
 
 
 def _refuse_what_it_cannot_express(config: ModelConfig) -> None:
-    sizes = zip(("d_k", "d_v"), config.head_sizes, strict=True)
-    unknown = [f"model.{name} = {size}" for name, size in sizes if size * config.heads != config.d_model]
+    d_k, d_v = config.head_sizes
+    unknown = [f"model.d_k = {d_k} beside model.d_v = {d_v}"] * (d_k != d_v)
     unknown += ["model.norm = branch"] * (config.norm == "branch")
     unknown += [f"model.attention = {config.attention}"] * (config.attention not in ("scaled_dot", "dot"))
     unknown += [f"model.window = {config.window}"] * bool(config.window)
@@ -60,27 +54,77 @@ def _refuse_what_it_cannot_express(config: ModelConfig) -> None:
         raise KformerError("This format needs the `ctranslate2` extra; run `pip install ctranslate2`.")
 
 
+def _empty_spec(config: ModelConfig) -> Any:
+    from ctranslate2.specs import Activation, TransformerSpec
+
+    spec = TransformerSpec.from_config(
+        (config.encoder_layers, config.decoder_layers),
+        config.heads,
+        pre_norm=config.norm == "pre",
+        activation=Activation[_ACTIVATIONS[config.activation]],
+        ffn_glu=config.activation == "gated_gelu",
+        relative_attention_bias=config.positions == "relative",
+        rms_norm=config.norm_kind == "rms",
+    )
+    spec.config.add_source_eos = True
+    spec.config.layer_norm_epsilon = config.norm_epsilon
+    return spec
+
+
+def _tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
+    """Plain SentencePiece models, as CTranslate2 looks pieces up itself. It has no place for a prefix."""
+    if not isinstance(tokenizer, ImportedTokenizer):
+        return {model_folder.TOKENIZER: tokenizer.proto}
+    pieces = tokenizer.pieces
+    prefix = " ".join(pieces[i] for i in tokenizer.prefix)
+    return dict(zip(SPLITTERS, tokenizer.splitters, strict=True)) | {"prefix.txt": f"{prefix}\n".encode()}
+
+
+def _set_embeddings(spec: Any, stored: model_folder.Stored) -> None:
+    embedding, config, tokenizer = stored.model.embedding, stored.model.config, stored.tokenizer
+    spec.encoder.embeddings[0].weight, spec.decoder.embeddings.weight, spec.decoder.projection.weight = map(
+        ops.convert_to_numpy, (embedding.source_table, embedding.table, embedding.output_table)
+    )
+    for stack in (spec.encoder, spec.decoder):
+        stack.scale_embeddings = config.scale_embeddings
+        if config.positions != "relative":  # its own sinusoids are Marian's alone
+            longest = config.position_limit or MAX_PIECES + len(tokenizer.prefix) + stored.decoding.extra_length + 1
+            stack.position_encodings.encodings = ops.convert_to_numpy(embedding.positions(longest))
+    if config.scale_output:
+        spec.decoder.scale_outputs = embedding.output_scale
+    bias = np.zeros(config.vocab_size, np.float32) if embedding.bias is None else ops.convert_to_numpy(embedding.bias)
+    if isinstance(tokenizer, ImportedTokenizer):  # with no bytes to fall back on, it would write the unknown token
+        bias = np.where(np.isin(np.arange(len(bias)), tokenizer.unprintable_ids), np.float32(IMPOSSIBLE), bias)
+    if bias.any():
+        spec.decoder.projection.bias = bias
+
+
 def _set_block(spec: Any, block: Any) -> None:
-    own = block.self_attention
+    config, own = block.config, block.self_attention
     _set_linears(spec.self_attention.linear, [own.query, own.key, own.value], [own.merge])
     _set_norm(spec.self_attention.layer_norm, block.around_self.norm)
     if cross := getattr(block, "cross_attention", None):
         _set_linears(spec.attention.linear, [cross.query], [cross.key, cross.value], [cross.merge])
         _set_norm(spec.attention.layer_norm, block.around_cross.norm)
-    if block.config.attention == "dot":  # it always divides by √d_k, so multiply the queries by that first
-        for attention in (spec.self_attention, spec.attention) if cross else (spec.self_attention,):
-            for part in (attention.linear[0].weight, attention.linear[0].bias):
-                part[: block.config.d_model] *= block.config.head_sizes[0] ** 0.5
+    for attention in (spec.self_attention, spec.attention) if cross else (spec.self_attention,):
+        attention.queries_scale = 1.0 if config.attention == "dot" else config.head_sizes[0] ** -0.5
     _set_linears([spec.ffn.linear_0, spec.ffn.linear_1], [block.feed_forward.inner], [block.feed_forward.outer])
     _set_norm(spec.ffn.layer_norm, block.around_feed.norm)
+    if config.activation == "gated_gelu":  # it keeps the gate and the values apart
+        gate, values = spec.ffn.linear_0, spec.ffn.linear_0_noact
+        gate.weight, values.weight = np.split(gate.weight, 2)
+        if config.bias:
+            gate.bias, values.bias = np.split(gate.bias, 2)
 
 
 def _set_linears(specs: list[Any], *groups: list[Any]) -> None:
     """CTranslate2 joins the projections that share an input, and stores them transposed."""
     for spec, layers in zip(specs, groups, strict=True):
-        kernels, biases = zip(*(layer.get_weights() for layer in layers), strict=True)
-        spec.weight, spec.bias = np.hstack(kernels).T.copy(), np.hstack(biases)
+        spec.weight = np.hstack([ops.convert_to_numpy(layer.kernel) for layer in layers]).T.copy()
+        if layers[0].use_bias:
+            spec.bias = np.hstack([ops.convert_to_numpy(layer.bias) for layer in layers])
 
 
 def _set_norm(spec: Any, norm: Any) -> None:
-    spec.gamma, spec.beta = norm.get_weights()
+    for weight in norm.weights:  # `gamma`, and `beta` if it has one
+        setattr(spec, weight.name, ops.convert_to_numpy(weight))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-import keras_nlp
 import tensorflow as tf
 import tensorflow_text
 
 from kformer.config import PAD, DecodingConfig
+from kformer.exporting.graph_tokenizer import graph_tokenizer
 from kformer.text.cleaning import SPACES
 from kformer.text.segments import RowReader
 from kformer.text.sentences import JOINING, LINES, MAX_ROW, SPLITTING
@@ -15,7 +15,7 @@ from kformer.text.tokenizer import Tokenizer
 
 class GraphText:
     def __init__(self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None) -> None:
-        self.pieces = keras_nlp.tokenizers.SentencePieceTokenizer(tokenizer.proto)
+        self.tokenizer, self._prefix = graph_tokenizer(tokenizer), tokenizer.prefix
         self._split = config.split_sentences
         reader = RowReader(tokenizer, config, position_limit)
         self._cutter, self._most_pieces = reader.cutter, reader.most_pieces
@@ -24,8 +24,9 @@ class GraphText:
         """`[batch]` strings to ids, `[batch, (parts), (source)]`, and whether each row was too long."""
         text, truncated = _read(text)
         sentences = _lines(self._marked(text))
-        parts, counts = self._cut(self.pieces.tokenize(sentences.values))
+        parts, counts = self._cut(self.tokenizer.encode(sentences.values))
         rows = tf.repeat(sentences.value_rowids(), counts)
+        parts = self._with_prefix(parts)
         return tf.RaggedTensor.from_value_rowids(parts, rows, sentences.nrows(), validate=False), truncated
 
     def pairs(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
@@ -35,20 +36,23 @@ class GraphText:
         agree = tf.equal(*(_lines(text).row_lengths() for text in marked))
         blank = tf.equal(source, "") & tf.equal(target, "")
         sides, truncated = [], long_source | long_target
-        for whole, split in zip((source, target), marked, strict=True):
+        for whole, split, is_target in zip((source, target), marked, (False, True), strict=True):
             # With the space, a blank side is still one part.
             parts = _lines(tf.where(blank, "", tf.where(agree, split, whole) + " "))
-            ids = self.pieces.tokenize(tf.strings.strip(parts.values))
+            ids = self.tokenizer.encode(tf.strings.strip(parts.values), is_target)
             truncated |= tf.reduce_any(parts.with_values(ids.row_lengths() > self._most_pieces), axis=1)
             sides.append(parts.with_values(ids[:, : self._most_pieces]))
-        return sides[0], sides[1], truncated
+        return sides[0].with_values(self._with_prefix(sides[0].values)), sides[1], truncated
 
     def translations(self, ids: tf.Tensor, rows: tf.RaggedTensor) -> tf.Tensor:
         """`[parts, n, target]` padded ids, which belong to `rows`, to `[batch, n]` strings."""
         n, flat = ids.shape[1], tf.reshape(ids, (-1, tf.shape(ids)[2]))
-        parts = tf.reshape(self.pieces.detokenize(tf.ragged.boolean_mask(flat, flat != PAD)), (-1, n))
+        parts = tf.reshape(self.tokenizer.decode(tf.ragged.boolean_mask(flat, flat != PAD)), (-1, n))
         joined = tf.strings.unsorted_segment_join(parts, rows.value_rowids(), rows.nrows(), "\n")
         return tf.ensure_shape(_clean(_replace(joined, JOINING)), (None, n))
+
+    def _with_prefix(self, parts: tf.RaggedTensor) -> tf.RaggedTensor:
+        return tf.concat([tf.tile([self._prefix], [parts.nrows(), 1]), parts], axis=1) if self._prefix else parts
 
     def _marked(self, text: tf.Tensor) -> tf.Tensor:
         """Clean, with a newline between sentences."""

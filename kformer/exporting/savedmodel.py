@@ -8,7 +8,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from kformer.backend.internals import vocabulary_resource
 from kformer.config import END
 from kformer.decoding.decode import Decoded, decode, score_pairs
 from kformer.decoding.length_batches import group_tokens
@@ -49,10 +48,10 @@ def write_savedmodel(stored: Stored, path: Path) -> None:
         return {"score": _sum_rows(scores, sources), "truncated": truncated}
 
     # Only what hangs from the module is restored by the server's C++ loader. Keras's own tracking would
-    # also bring each layer's traced functions, so hang just the variables and the tokenizer's table.
+    # also bring each layer's traced functions, so hang just the variables and the tokenizer's tables.
     module = tf.Module()
     module.weights = [weight.value for weight in stored.model.weights]
-    module.tokenizer = vocabulary_resource(text_ops.pieces)
+    module.tokenizer = text_ops.tokenizer.resources
     level = tf.get_logger().level
     tf.get_logger().setLevel("WARNING")  # or a notebook is told of the temporary folder
     try:
@@ -81,7 +80,7 @@ def _search_in_groups(stored: Stored, parts: tf.RaggedTensor, n: tf.Tensor) -> D
     width = tf.cast(longest, tf.int32) + stored.decoding.extra_length + 1
 
     def search(source: tf.Tensor) -> Decoded:
-        found = decode(*stored, source, n_best=n)
+        found = decode(stored.model, stored.tokenizer, stored.decoding, source, n_best=n)
         return found._replace(ids=tf.pad(found.ids, [[0, 0], [0, 0], [0, width - tf.shape(found.ids)[2]]]))
 
     empty = Decoded(tf.zeros([*shape, width], tf.int32), tf.zeros(shape), tf.zeros(shape, tf.bool))

@@ -23,7 +23,7 @@ class Row(NamedTuple):
 class RowReader:
     def __init__(self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None) -> None:
         self._tokenizer, self._split = tokenizer, config.split_sentences
-        self.most_pieces = min(MAX_PIECES, position_limit - 1) if position_limit else MAX_PIECES
+        self.most_pieces = min(MAX_PIECES, position_limit - 1 - len(tokenizer.prefix)) if position_limit else MAX_PIECES
         self._most_ids = position_limit - 1 if position_limit else 2 * MAX_PIECES  # that a search can give
         longest = min(config.max_source_length or _UNKNOWN_LENGTH, self.most_pieces)
         self.cutter = sentences.Cutter.of(tokenizer.pieces, longest)
@@ -31,7 +31,7 @@ class RowReader:
     def source(self, text: str) -> Row:
         """Its sentences, with each long one in several parts."""
         parts = [part for one in self._sentences(text) for part in self.cutter.cut(self._tokenizer.encode(one))]
-        return Row(parts, len(text) > sentences.MAX_ROW)
+        return self._with_prefix(Row(parts, len(text) > sentences.MAX_ROW))
 
     def pair(self, source: str, target: str | Sequence[int]) -> tuple[Row, Row]:
         """Two rows of as many parts: sentence for sentence where their numbers agree, and else each side whole."""
@@ -40,15 +40,18 @@ class RowReader:
         sides = [self._sentences(text) for text in (source, target)]
         if len(sides[0]) != len(sides[1]):
             sides = [[clean(text[: sentences.MAX_ROW])] for text in (source, target)]
-        return self._whole(source, sides[0]), self._whole(target, sides[1])
+        return self._with_prefix(self._whole(source, sides[0])), self._whole(target, sides[1], target=True)
+
+    def _with_prefix(self, source: Row) -> Row:
+        return source._replace(parts=[[*self._tokenizer.prefix, *part] for part in source.parts])
 
     def _sentences(self, text: str) -> list[str]:
         if self._split:
             return sentences.split(text[: sentences.MAX_ROW])
         return [whole] if (whole := clean(text[: sentences.MAX_ROW])) else []
 
-    def _whole(self, text: str, parts: list[str]) -> Row:
-        encoded = [self._tokenizer.encode(part) for part in parts]
+    def _whole(self, text: str, parts: list[str], target: bool = False) -> Row:
+        encoded = [self._tokenizer.encode(part, target=target) for part in parts]
         truncated = len(text) > sentences.MAX_ROW or any(len(ids) > self.most_pieces for ids in encoded)
         return Row([ids[: self.most_pieces] for ids in encoded], truncated)
 

@@ -6,7 +6,7 @@ import sentencepiece
 
 import kformer
 from kformer.config import END, START
-from tests.helpers import HELD_OUT, numpy, random_model
+from tests.helpers import HELD_OUT, MARIAN, T5, numpy, random_model
 
 SOURCES = [source for source, _ in HELD_OUT]
 
@@ -32,7 +32,17 @@ def test_greedy_output_and_scores_are_equal(trained, translator, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "variant", [{}, {"norm": "pre"}, {"attention": "dot", "positions": "learned", "tie": "none"}], ids=str
+    "variant",
+    [
+        {},
+        {"norm": "pre"},
+        {"attention": "dot", "positions": "learned", "tie": "none"},
+        {"d_k": 3, "d_v": 3, "activation": "gelu", "norm_kind": "rms", "norm_epsilon": 0.1},
+        {"activation": "gated_gelu", "positions": "relative", "output_bias": True, "scale_output": True},
+        MARIAN,
+        T5,
+    ],
+    ids=str,
 )
 def test_every_tokens_log_probability_is_equal(tokenizer, tmp_path, variant):
     model = random_model(vocab_size=len(tokenizer), encoder_layers=2, **variant)

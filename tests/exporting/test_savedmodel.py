@@ -99,14 +99,18 @@ def test_empty_blank_and_broken_requests(saved, translator):
     assert serve(saved, [b"the \xff baker"])["translation"] == [translator.translate("the \ufffd baker")]
 
 
-def test_the_graph_keeps_to_the_allowed_operations(exported):
+def operations_not_allowed(exported):
     """Each on the list is in TF Serving's stock binary. None is XLA's or Python's."""
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     graph = SavedModel.FromString((exported / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def
     nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
-    assert not {node.op for node in nodes} - set(Path(__file__).with_name("allowed_ops.txt").read_text().split())
     assert not [f for f in graph.library.function if "_XlaMustCompile" in f.attr and f.attr["_XlaMustCompile"].b]
+    return {node.op for node in nodes} - set(Path(__file__).with_name("allowed_ops.txt").read_text().split())
+
+
+def test_the_graph_keeps_to_the_allowed_operations(exported):
+    assert not operations_not_allowed(exported)
 
 
 @pytest.mark.slow

@@ -1,0 +1,45 @@
+"""The tokenizers in graph operations. Each has the `resources` that a SavedModel must track."""
+
+import keras_nlp
+import tensorflow as tf
+import tensorflow_text
+
+from kformer.backend.internals import vocabulary_resource
+from kformer.config import UNKNOWN
+from kformer.text.imported import ImportedTokenizer
+from kformer.text.tokenizer import SPACE, Tokenizer
+
+
+class GraphTokenizer:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._pieces = keras_nlp.tokenizers.SentencePieceTokenizer(tokenizer.proto)
+        self.resources = [vocabulary_resource(self._pieces)]
+
+    def encode(self, texts: tf.Tensor, target: bool = False) -> tf.RaggedTensor:
+        return self._pieces.tokenize(texts)
+
+    def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        return self._pieces.detokenize(ids)
+
+
+class GraphImportedTokenizer:
+    def __init__(self, tokenizer: ImportedTokenizer) -> None:
+        # `777` is as likely split 7, 77 as 77, 7. Only the n-best search rounds such ties as Python's library does.
+        options = {"out_type": tf.string, "nbest_size": 1, "return_nbest": True}
+        splitters = {spm: tensorflow_text.SentencepieceTokenizer(spm, **options) for spm in tokenizer.splitters}
+        self._splitters = [splitters[spm] for spm in tokenizer.splitters]  # T5's two are one
+        pieces, ids = tf.constant(list(tokenizer.ids)), tf.constant(list(tokenizer.ids.values()))
+        self._ids = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(pieces, ids), UNKNOWN)
+        self._texts = tf.constant([piece.replace(SPACE, " ") for piece in tokenizer.pieces])
+        self.resources = [*splitters.values(), self._ids]
+
+    def encode(self, texts: tf.Tensor, target: bool = False) -> tf.RaggedTensor:
+        return tf.ragged.map_flat_values(self._ids.lookup, self._splitters[target].tokenize(texts))
+
+    def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        """Of ids that a search gave. A space at the start is left for cleaning to remove."""
+        return tf.strings.unsorted_segment_join(tf.gather(self._texts, ids.values), ids.value_rowids(), ids.nrows())
+
+
+def graph_tokenizer(tokenizer: Tokenizer) -> GraphTokenizer | GraphImportedTokenizer:
+    return GraphImportedTokenizer(tokenizer) if isinstance(tokenizer, ImportedTokenizer) else GraphTokenizer(tokenizer)

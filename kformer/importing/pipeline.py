@@ -1,0 +1,145 @@
+"""`kformer.import_model`: plan from the checkpoint's small files, then copy its weights into a `Transformer`."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from kformer import model_folder
+from kformer.backend.devices import grow_gpu_memory
+from kformer.files import current, explaining_write_errors
+from kformer.importing import marian, t5
+from kformer.importing.family import Plan
+from kformer.importing.source import Source
+from kformer.importing.tensors import Tensors, read_tensors
+from kformer.layers.base import seeded
+from kformer.messages import KformerError, say, warn
+from kformer.model import Transformer
+from kformer.translator import Translator, translator_of
+
+_FAMILIES = {"marian": marian.plan, "t5": t5.plan}
+_OUTPUT, _OUTPUT_BIAS = "lm_head.weight", "final_logits_bias"
+_IN_A_BLOCK = re.compile(r"\.\d+\.(?!.*relative_attention_bias)")  # old T5 files have one such table that is unused
+
+
+class _MismatchError(Exception):
+    """The tensors are not those of the checkpoint's own config."""
+
+
+def import_model(
+    source: str | os.PathLike[str], out: str | os.PathLike[str], *, to: str | None = None, revision: str | None = None
+) -> Translator:
+    """Write a Marian (OPUS-MT) or T5 checkpoint to `out` as a model folder.
+
+    Args:
+        source: a Hugging Face Hub id, such as `google-t5/t5-small`, or a local folder.
+        to: the target language, as a code or an English name, for a model that has several.
+        revision: a branch, tag or commit on the Hub.
+    """
+    with explaining_write_errors(out):
+        _refuse_to_overwrite(Path(out))
+    files = Source(source, revision)
+    family = files.read("config.json", dict[str, Any]).get("model_type")
+    if not isinstance(family, str) or family not in _FAMILIES:
+        found = f"is a {family!r} model" if family else "has no model_type in its config.json"
+        raise KformerError(
+            f"{files.name} {found}, and kformer imports only Marian (OPUS-MT) and T5; choose one of those."
+        )
+    plan, origin = _FAMILIES[family](files, to), files.origin()
+    try:
+        model = _build(plan, read_tensors(files))
+    except _MismatchError as error:
+        raise KformerError(f"The weights of {files.name} {error}; give the files of one whole checkpoint.") from None
+
+    stored = model_folder.Stored(model, plan.tokenizer, plan.decoding, origin)
+    with _removed_if_left_empty(Path(out)):
+        model_folder.write(stored, Path(out))
+    say(f"{out} holds {files.name}: {model.count_params():,} parameters, licence {origin.license or 'not stated'}")
+    if prefix := plan.tokenizer.decode(plan.tokenizer.prefix):
+        say(f"each sentence will get the prefix {prefix!r}")
+    return translator_of(stored)
+
+
+def _refuse_to_overwrite(out: Path) -> None:
+    """An earlier import may be replaced, as it can be made again."""
+    if out.exists() and not out.is_dir():
+        raise KformerError(f"{out} is a file; give --out a folder.")
+    if any(current(out, name).exists() for name in model_folder.FILES):
+        with contextlib.suppress(KformerError):
+            if (origin := model_folder.origin_of(out)) and not origin.fine_tuned:
+                return
+        raise KformerError(f"{out} already holds a model, which the import would overwrite; choose another --out.")
+
+
+@contextlib.contextmanager
+def _removed_if_left_empty(folder: Path) -> Iterator[None]:
+    existed = folder.exists()
+    try:
+        yield
+    finally:
+        if not existed:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+
+
+def _build(plan: Plan, tensors: Tensors) -> Transformer:
+    embedding = next((name for name in plan.embeddings if name in tensors), None)
+    if not embedding and _OUTPUT in tensors:
+        warn(f"the embedding is stored only as {_OUTPUT}, which is wrong in some published files; try a sentence")
+    table = _tensor(tensors, embedding or _OUTPUT)
+    output, config = tensors.get(_OUTPUT, table), plan.config
+    config = config.model_copy(update={"tie": "all"}) if np.array_equal(output, table) else config
+    widest = max(config.vocab_size, config.d_ff, config.heads * config.head_sizes[0])
+    if widest * config.d_model > max(tensor.size for tensor in tensors.values()) * 2:  # it would take long to build
+        raise _MismatchError("are smaller than its config.json and its vocabulary say")
+
+    layers = {name for names in plan.names.values() for name in names}
+    if extra := [name for name in tensors if _IN_A_BLOCK.search(name) and name.rpartition(".")[0] not in layers]:
+        raise _MismatchError(f"hold {min(extra)}, for which its config.json has no place")
+
+    grow_gpu_memory()
+    with seeded(0):  # these seeds' weights are replaced, so they need not come from the caller's `random`
+        model = Transformer(config, dtype="float32")
+    bias = tensors.get(_OUTPUT_BIAS, np.zeros(len(table))).ravel()
+    by_id = {"embedding/table": table, "embedding/output_table": output, "embedding/bias": bias}
+    for weight in model.weights:
+        path = weight.path
+        _assign(weight, _in_our_order(by_id[path], plan) if path in by_id else _of_layer(path, plan, tensors))
+    return model
+
+
+def _in_our_order(table: np.ndarray, plan: Plan) -> np.ndarray:
+    if not table.ndim or min(plan.rows) < 0 or max(plan.rows) >= len(table):
+        raise _MismatchError("lack some ids of its vocabulary")
+    return table[plan.rows]
+
+
+def _of_layer(path: str, plan: Plan, tensors: Tensors) -> np.ndarray:
+    """torch stores a kernel as `[outputs, inputs]`, and calls a norm's gain its weight."""
+    layer, _, kind = path.rpartition("/")
+    parts = [
+        _tensor(tensors, f"{name}.{'bias' if kind in ('bias', 'beta') else 'weight'}") for name in plan.names[layer]
+    ]
+    if len({part.shape for part in parts}) > 1:
+        raise _MismatchError(f"have halves of different shapes for {path}")
+    joined = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return joined.T if kind == "kernel" else joined
+
+
+def _tensor(tensors: Tensors, name: str) -> np.ndarray:
+    if name not in tensors:
+        raise _MismatchError(f"lack {name}")
+    return tensors[name]
+
+
+def _assign(weight: keras.Variable, value: np.ndarray) -> None:
+    if value.shape != tuple(weight.shape):
+        raise _MismatchError(f"give {weight.path} the shape {value.shape}, where its config.json says {weight.shape}")
+    if not np.isfinite(value := np.ascontiguousarray(value, np.float32)).all():
+        raise _MismatchError(f"hold NaN or infinity for {weight.path}")
+    weight.assign(value)

@@ -1,0 +1,108 @@
+"""A checkpoint's files, in a local folder or on the Hugging Face Hub. Only this file uses the network."""
+
+import contextlib
+import json
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import huggingface_hub
+import yaml
+from huggingface_hub import errors
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from kformer.config import describe
+from kformer.messages import KformerError
+from kformer.model_folder import Origin
+
+_T = TypeVar("_T", bound=BaseModel | dict)
+
+
+class Source:
+    """Files are downloaded only when they are asked for, all from one commit, into the Hub's usual cache."""
+
+    def __init__(self, name: str | os.PathLike[str], revision: str | None) -> None:
+        self.name, self._revision = os.fspath(name), revision
+        self._folder = Path(name) if os.path.isdir(name) else None  # noqa: PTH112 (`Path.is_dir` raises on a long name)
+        if self._folder and revision:
+            raise KformerError(f"{self.name} is a local folder, which has no revisions; leave out --revision.")
+        if not self._folder and os.path.exists(name):  # noqa: PTH110
+            raise KformerError(f"{self.name} is a file; give the folder that holds it and config.json.")
+        self._commit: str | None = None
+        snapshot = self.path("config.json").parent
+        self._commit = snapshot.name if snapshot.parent.name == "snapshots" else None  # as the cache names a commit
+
+    def find(self, file: str) -> Path | None:
+        if self._folder:
+            return path if (path := self._folder / file).is_file() else None
+        with self._explaining_hub_errors(file), _without_retry_messages():
+            cached = (
+                huggingface_hub.try_to_load_from_cache(self.name, file, revision=self._commit) if self._commit else None
+            )
+            if cached is not None and not isinstance(cached, str):  # known to be missing, even with no network
+                return None
+            return Path(huggingface_hub.hf_hub_download(self.name, file, revision=self._commit or self._revision))
+        return None
+
+    def path(self, file: str) -> Path:
+        if path := self.find(file):
+            return path
+        raise KformerError(f"{self.name} has no {file}; give a whole Marian or T5 checkpoint, with its tokenizer.")
+
+    def read(self, file: str, kind: type[_T], optional: bool = False) -> _T:
+        """A JSON file, checked against `kind`. An `optional` one that is missing counts as empty."""
+        path = self.find(file) if optional else self.path(file)
+        try:
+            return TypeAdapter(kind).validate_python(json.loads(path.read_bytes()) if path else {})
+        except ValidationError as error:
+            raise KformerError(f"Cannot import {self.name}, as its {file} has {describe(error)}.") from None
+        except (ValueError, RecursionError):
+            raise KformerError(f"{path} is not valid JSON; download or copy it again.") from None
+
+    def origin(self) -> Origin:
+        """The licence is the one that the model card declares."""
+        card: Any = None
+        with contextlib.suppress(ValueError, yaml.YAMLError):
+            card = huggingface_hub.metadata_load(path) if (path := self.find("README.md")) else None
+        licence = card.get("license_name") or card.get("license") if card else None
+        licence = ", ".join(map(str, licence)) if isinstance(licence, list) else licence and str(licence)
+        return Origin(source=self.name, revision=self._commit, license=licence)
+
+    @contextlib.contextmanager
+    def _explaining_hub_errors(self, file: str) -> Iterator[None]:
+        """A file that the repository lacks is no error."""
+        unknown = f"{self.name} is neither a folder nor a model that the Hugging Face Hub lets you read"
+        try:
+            yield
+        except errors.HFValidationError:
+            raise KformerError(f"{unknown}; give a folder, or an id such as google-t5/t5-small.") from None
+        except errors.RevisionNotFoundError:
+            raise KformerError(f"{self.name} has no revision {self._revision}; give a branch, tag or commit.") from None
+        except Exception as error:
+            if isinstance(error, errors.EntryNotFoundError) and not isinstance(error, errors.LocalEntryNotFoundError):
+                return
+            response = getattr(error, "response", getattr(error.__cause__, "response", None))
+            if getattr(response, "status_code", None) in (401, 403, 404):
+                raise KformerError(f"{unknown}; check the name, and set HF_TOKEN if the model is private.") from None
+            if isinstance(error, OSError) and error.errno and error.filename:
+                raise KformerError(
+                    f"Cannot write the download to {error.filename}: {error.strerror}; set HF_HOME to another folder."
+                ) from None
+            raise KformerError(
+                f"Cannot download {file} of {self.name} from the Hugging Face Hub; check the network, or give a "
+                "local folder."
+            ) from error
+
+
+@contextlib.contextmanager
+def _without_retry_messages() -> Iterator[None]:
+    """With no network, the Hub's client would print a dozen lines before the error. Progress bars still show."""
+    logger = logging.getLogger("huggingface_hub")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

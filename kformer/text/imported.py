@@ -1,0 +1,116 @@
+"""The vocabulary of an imported model, in which SentencePiece only splits text and a list of pieces gives the ids."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterable, Sequence
+
+import regex
+import sentencepiece
+from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
+
+from kformer.config import END, PAD, START, UNKNOWN
+from kformer.messages import KformerError
+from kformer.text.tokenizer import SPACE, Tokenizer
+
+SPECIAL_PIECES = ("<pad>", "<unk>", "<s>", "</s>")
+"""The names of ids 0 to 3."""
+
+LANGUAGE_TOKEN = regex.compile(r">>(.+)<<")
+"""How a Marian model with several target languages is told which to write."""
+
+SPLITTERS, _VOCABULARY = ("source.spm", "target.spm"), "vocabulary.json"
+
+
+class ImportedTokenizer(Tokenizer):
+    """It has no byte fallback, so what it lacks is the unknown token. Its splitters also normalise text (NFKC).
+
+    Pieces are looked up by their text, since the list may hold a character that a splitter lacks, and the reverse.
+    """
+
+    def __init__(self, proto: bytes) -> None:
+        """`proto` is the content of a `tokenizer.model` file: here a zip archive, which `of` makes."""
+        self.proto = proto
+        try:
+            with zipfile.ZipFile(io.BytesIO(proto)) as archive:
+                self.splitters = [archive.read(name) for name in SPLITTERS]
+                vocabulary = json.loads(archive.read(_VOCABULARY))
+            self._pieces, self.prefix = vocabulary["pieces"], tuple(vocabulary["prefix"])
+            self._processors = [sentencepiece.SentencePieceProcessor(model_proto=spm) for spm in self.splitters]
+        except (zipfile.BadZipFile, KeyError, ValueError, RuntimeError):
+            raise KformerError("These bytes are not an imported tokenizer; give a whole tokenizer.model.") from None
+        self.ids = {piece: i for i, piece in enumerate(self._pieces) if i > END}
+
+    @classmethod
+    def of(cls, splitters: Sequence[bytes], pieces: Sequence[str], prefix: Sequence[int]) -> "ImportedTokenizer":
+        """From the SentencePiece models for sources and for targets, and the pieces by id."""
+        vocabulary = json.dumps({"prefix": list(prefix), "pieces": list(pieces)}).encode()
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+            for name, data in zip((*SPLITTERS, _VOCABULARY), (*splitters, vocabulary), strict=True):
+                archive.writestr(zipfile.ZipInfo(name), data)  # with no date, so that equal content gives equal bytes
+        return cls(content.getvalue())
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def encode(self, text: str, *, target: bool = False) -> list[int]:
+        return self._look_up(self._processors[target].encode(text, out_type=str))
+
+    def encode_all(self, texts: list[str], *, target: bool = False) -> list[list[int]]:
+        return [self._look_up(pieces) for pieces in self.split(texts, target)]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        pieces = ("⁇" if i == UNKNOWN else self._pieces[i] for i in map(int, ids) if i not in (PAD, START, END))
+        return "".join(pieces).replace(SPACE, " ").removeprefix(" ")
+
+    def split(self, texts: list[str], target: bool) -> list[list[str]]:
+        """Each text's pieces. A run of characters that the splitter lacks comes as one piece."""
+        return self._processors[target].encode(texts, out_type=str)
+
+    def can_split_off(self, piece: str, target: bool) -> bool:
+        processor = self._processors[target]
+        return processor.piece_to_id(piece) != processor.unk_id()
+
+    def rewrites(self, character: str, target: bool) -> bool:
+        """Whether the splitter's normalisation changes it, as it does `…` to `...`."""
+        return character not in "".join(self.split([character], target)[0])
+
+    def with_pieces(self, pieces: Sequence[str]) -> "ImportedTokenizer":
+        """A copy that also has these. Each is one of a splitter's own, or a character.
+
+        A new character is as unlikely as any piece, so that `Ä` does not break up a known `▁Änderung`. One that the
+        splitter would rewrite is marked as user-defined, which SentencePiece leaves as written.
+        """
+        splitters, kinds = [], ModelProto.SentencePiece
+        for target in (False, True):
+            model = ModelProto.FromString(self.splitters[target])
+            lowest = min(piece.score for piece in model.pieces)
+            for new in (piece for piece in pieces if len(piece) == 1 and not self.can_split_off(piece, target)):
+                kind = kinds.USER_DEFINED if self.rewrites(new, target) else kinds.NORMAL
+                model.pieces.add(piece=new, score=lowest, type=kind)
+            splitters.append(model.SerializeToString())
+        return self.of(splitters, self._pieces + [piece for piece in pieces if piece not in self.ids], self.prefix)
+
+    @property
+    def pieces(self) -> list[str]:
+        return list(self._pieces)
+
+    @property
+    def space_id(self) -> int:
+        return self.ids.get(SPACE, UNKNOWN)
+
+    @property
+    def byte_ids(self) -> list[int]:
+        return []
+
+    @property
+    def unprintable_ids(self) -> list[int]:
+        return [PAD, UNKNOWN, START, *(i for piece, i in self.ids.items() if LANGUAGE_TOKEN.fullmatch(piece))]
+
+    def _look_up(self, pieces: list[str]) -> list[int]:
+        return [self.ids.get(piece, UNKNOWN) for piece in pieces]
+
+
+def open_tokenizer(proto: bytes) -> Tokenizer:
+    """A `tokenizer.model` of either kind."""
+    return ImportedTokenizer(proto) if proto.startswith(b"PK") else Tokenizer(proto)

@@ -1,0 +1,113 @@
+"""Tiny Marian and T5 checkpoints with random weights, in the files and under the names that transformers uses."""
+
+import io
+import json
+
+import numpy as np
+import safetensors.numpy
+import sentencepiece
+
+from tests.helpers import TRAINING
+
+D_MODEL, D_FF, BLOCKS = 16, 24, {"encoder": 3, "decoder": 2}
+NAMES = ["classic", "tc-big", "t5", "flan-t5"]
+TARGET = {"classic": None, "tc-big": "pt", "t5": "de", "flan-t5": "fr"}
+
+
+def write(name, folder, **changes):
+    """`classic` and `tc-big` are the two configurations of OPUS-MT. The latter has two target languages here."""
+    folder.mkdir(parents=True)
+    config, shapes = _marian(folder, name == "tc-big") if name in NAMES[:2] else _t5(folder, name == "flan-t5")
+    (folder / "config.json").write_text(json.dumps(config | changes))
+    (folder / "README.md").write_text("---\nlicense: cc-by-4.0\n---\nRandom weights.\n")
+    generator = np.random.default_rng(0)
+    tensors = {
+        key: generator.normal("norm.weight" in key, 0.4, shape).astype("float32") for key, shape in shapes.items()
+    }
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
+def edit_tensors(folder, edit):
+    tensors = safetensors.numpy.load_file(folder / "model.safetensors")
+    edit(tensors)
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def _splitter(path, texts, **ids):
+    """A unigram model with SentencePiece's own normalisation and no byte fallback, as both families have."""
+    options = {"vocab_size": 150, "hard_vocab_limit": False, "character_coverage": 1.0, "minloglevel": 2} | ids
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(texts), model_writer=(proto := io.BytesIO()), **options
+    )
+    path.write_bytes(proto.getvalue())
+    processor = sentencepiece.SentencePieceProcessor(str(path))
+    return processor.id_to_piece(list(range(3, len(processor))))
+
+
+def _marian(folder, big):
+    """As in real ones, the vocabulary has a character that the splitters lack (€), and lacks one of theirs (–)."""
+    sides = [[pair[side] for pair in TRAINING[:500]] + ["( 1. – 2, )"] for side in (0, 1)]
+    pieces = {
+        piece
+        for name, texts in zip(("source", "target"), sides, strict=True)
+        for piece in _splitter(folder / f"{name}.spm", texts)
+    }
+    pieces = sorted(pieces - {"–"} | {"€"})
+    pieces = (
+        [*sorted([*pieces, "</s>", "<unk>", ">>por<<", ">>pob<<"], reverse=True)] if big else ["</s>", "<unk>", *pieces]
+    )
+    ids = {piece: i for i, piece in enumerate([*pieces, "<pad>"])}
+    (folder / "vocab.json").write_text(json.dumps(ids))
+    (folder / "tokenizer_config.json").write_text('{"source_lang": "en", "target_lang": "de"}')
+    config = {"model_type": "marian", "d_model": D_MODEL, "vocab_size": len(ids), "scale_embedding": True}
+    config |= {"activation_function": "relu" if big else "swish", "max_position_embeddings": 512}
+    config |= {"pad_token_id": ids["<pad>"], "decoder_start_token_id": ids["<pad>"], "eos_token_id": ids["</s>"]}
+    if big:
+        (folder / "generation_config.json").write_text('{"num_beams": 3}')
+    shapes = {"model.shared.weight": (len(ids), D_MODEL), "final_logits_bias": (1, len(ids))}
+    for stack, blocks in BLOCKS.items():
+        config |= {f"{stack}_layers": blocks, f"{stack}_ffn_dim": D_FF, f"{stack}_attention_heads": 4 if big else 2}
+        layers = {"fc1": (D_FF, D_MODEL), "fc2": (D_MODEL, D_FF), "final_layer_norm": (D_MODEL,)}
+        for attention in ["self_attn", "encoder_attn"][: 1 + (stack == "decoder")]:
+            layers |= {f"{attention}.{part}_proj": (D_MODEL, D_MODEL) for part in ("q", "k", "v", "out")}
+            layers[f"{attention}_layer_norm"] = (D_MODEL,)
+        for i in range(blocks):
+            for layer, shape in layers.items():
+                shapes |= {
+                    f"model.{stack}.layers.{i}.{layer}.weight": shape,
+                    f"model.{stack}.layers.{i}.{layer}.bias": shape[:1],
+                }
+    return config, shapes
+
+
+def _t5(folder, flan):
+    tasks = {
+        f"translation_en_to_{code}": {"prefix": f"translate English to {name}: ", "num_beams": 2}
+        for code, name in (("de", "German"), ("fr", "French"))
+    }
+    texts = [text for pair in TRAINING[:500] for text in pair] + [
+        task["prefix"] + "( 1. 2, )" for task in tasks.values()
+    ]
+    vocab = 3 + len(_splitter(folder / "spiece.model", texts, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)) + 5
+    heads, d_kv = (3, 4) if flan else (2, 8)
+    config = {"model_type": "t5", "d_model": D_MODEL, "d_ff": D_FF, "d_kv": d_kv, "num_heads": heads}
+    config |= {"vocab_size": vocab, "num_layers": BLOCKS["encoder"], "num_decoder_layers": BLOCKS["decoder"]}
+    config |= {"decoder_start_token_id": 0, "task_specific_params": tasks}
+    config |= {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False} if flan else {}
+    shapes = dict.fromkeys(["shared", "lm_head"][: 1 + flan], (vocab, D_MODEL))
+    attention = dict.fromkeys("qkv", (heads * d_kv, D_MODEL)) | {"o": (D_MODEL, heads * d_kv)}
+    dense = dict.fromkeys(["wi_0", "wi_1"] if flan else ["wi"], (D_FF, D_MODEL)) | {"wo": (D_MODEL, D_FF)}
+    for stack, blocks in BLOCKS.items():
+        kinds = ["SelfAttention", "EncDecAttention"][: 1 + (stack == "decoder")]
+        shapes[f"{stack}.final_layer_norm"] = (D_MODEL,)
+        shapes[f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias"] = (32, heads)
+        for i in range(blocks):
+            for n, (kind, parts) in enumerate([*((kind, attention) for kind in kinds), ("DenseReluDense", dense)]):
+                shapes |= {f"{stack}.block.{i}.layer.{n}.{kind}.{part}": shape for part, shape in parts.items()}
+                shapes[f"{stack}.block.{i}.layer.{n}.layer_norm"] = (D_MODEL,)
+    return config, {f"{name}.weight": shape for name, shape in shapes.items()}

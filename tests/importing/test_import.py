@@ -1,0 +1,245 @@
+"""Importing, and all that an imported model can then do. `test_against_transformers.py` checks the numbers."""
+
+import hashlib
+import http.server
+import importlib.util
+import json
+import shutil
+import threading
+
+import numpy as np
+import pytest
+import sentencepiece
+
+import kformer
+from kformer.config import END, UNKNOWN
+from tests.exporting.test_savedmodel import assert_same, operations_not_allowed
+from tests.helpers import HELD_OUT, ODD, cli, numpy, serve, weights_of
+from tests.importing import checkpoints
+from tests.importing.checkpoints import edit_json, edit_tensors
+from tests.serving.servers import free_port
+
+SOURCES = [source for source, _ in HELD_OUT[:4]]
+COMMIT = "c0ffee" * 6 + "0000"
+
+
+def test_the_command_writes_a_version_2_folder_that_records_its_origin(here, tmp_path):
+    source = checkpoints.write("tc-big", tmp_path / "checkpoint")
+    status, out, err = here("import", source, "--out", tmp_path / "model", "--to", "pob")
+    assert (status, out) == (0, "") and "cc-by-4.0" in err and ">>pob<<" in err
+    config = json.loads((tmp_path / "model/config.json").read_text())
+    assert config["format_version"] == 2 and config["decoding"]["beam_size"] == 3
+    assert config["origin"] == {"source": str(source), "revision": None, "license": "cc-by-4.0", "fine_tuned": False}
+
+
+@pytest.mark.parametrize(
+    ("name", "to", "prefix"),
+    [
+        *(("t5", to, "translate English to German:") for to in ("de", "DE", "deu", "ger", "German", "german")),
+        *(("tc-big", to, ">>por<<") for to in ("por", "pt", "Portuguese", ">>por<<")),
+        *(("classic", to, "") for to in (None, "de", "German")),
+    ],
+)
+def test_a_language_may_be_a_code_or_a_name(imported, tmp_path, name, to, prefix):
+    tokenizer = kformer.import_model(imported(name).parent / "checkpoint", tmp_path, to=to).tokenizer
+    assert tokenizer.decode(tokenizer.prefix) == prefix
+
+
+def remove(name):
+    return lambda folder: (folder / name).unlink()
+
+
+def replace(name, content):
+    return lambda folder: (folder / name).write_bytes(content)
+
+
+def configure(**changes):
+    return lambda folder: edit_json(folder / "config.json", **changes)
+
+
+@pytest.mark.parametrize(
+    ("name", "to", "damage", "message"),
+    [
+        ("t5", None, None, "choose one of de, fr with --to"),
+        ("t5", "Finnish", None, "does not translate into 'Finnish'.*de, fr"),
+        ("t5", "de", configure(task_specific_params=None), "leave out --to"),
+        ("tc-big", None, None, "pob, por"),
+        ("classic", "fr", None, "does not translate into 'fr'"),
+        ("classic", None, configure(model_type="bart"), "'bart' model"),
+        ("classic", None, configure(share_encoder_decoder_embeddings=False), "two vocabularies"),
+        ("classic", None, configure(activation_function="mish"), "activation_function = 'mish'"),
+        ("classic", None, configure(encoder_layers=4), r"lack model\.encoder\.layers\.3"),
+        ("classic", None, configure(encoder_layers=2), r"hold model\.encoder\.layers\.2"),
+        ("classic", None, configure(d_model=2**30), "smaller than"),
+        ("t5", "de", configure(d_ff=20), "shape"),
+        ("classic", None, replace("config.json", b"{"), "not valid JSON"),
+        ("classic", None, replace("config.json", b"[]"), "config.json"),
+        ("classic", None, replace("model.safetensors", b"version https://git-lfs"), "git lfs pull"),
+        ("classic", None, replace("target.spm", b""), "not a SentencePiece model"),
+        ("classic", None, lambda folder: edit_json(folder / "vocab.json", new=9999), "lack some ids"),
+        ("t5", "de", lambda folder: edit_tensors(folder, lambda t: t["shared.weight"].fill(np.nan)), "NaN"),
+        *(("classic", None, remove(file), f"has no {file}") for file in ("config.json", "vocab.json", "source.spm")),
+        ("t5", "de", remove("spiece.model"), "has no spiece.model"),
+        ("t5", "de", remove("model.safetensors"), "neither model.safetensors nor pytorch_model.bin"),
+    ],
+)
+def test_a_mistake_gets_one_sentence_and_leaves_no_folder(imported, tmp_path, name, to, damage, message):
+    source = shutil.copytree(imported(name).parent / "checkpoint", tmp_path / "checkpoint")
+    damage and damage(source)
+    with pytest.raises(kformer.KformerError, match=message) as error:
+        kformer.import_model(source, tmp_path / "model", to=to)
+    assert "\n" not in str(error.value) and not (tmp_path / "model").exists()
+
+
+def test_without_torch_a_pytorch_file_says_what_to_install(tmp_path, monkeypatch):
+    source = checkpoints.write("classic", tmp_path / "checkpoint")
+    (source / "model.safetensors").rename(source / "pytorch_model.bin")
+    monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
+    with pytest.raises(kformer.KformerError, match="pip install 'torch"):
+        kformer.import_model(source, tmp_path / "model")
+
+
+def test_it_replaces_only_an_earlier_import(imported, run, tmp_path):
+    source = shutil.copytree(imported("classic").parent / "checkpoint", tmp_path / "checkpoint")
+    kformer.import_model(source, shutil.copytree(imported("t5"), tmp_path / "earlier"))
+    assert kformer.load(tmp_path / "earlier").model.config.output_bias
+    for taken in (run, source):
+        with pytest.raises(kformer.KformerError, match="already holds a model"):
+            kformer.import_model(source, taken)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_floats_are_read_and_a_wrong_copy_of_a_tied_matrix_is_ignored(imported, tmp_path, dtype):
+    def edit(tensors):
+        tensors["model.encoder.embed_tokens.weight"] = tensors.pop("model.shared.weight")
+        tensors["lm_head.weight"] = -tensors["model.encoder.embed_tokens.weight"]
+        tensors.update({name: tensor.astype(dtype) for name, tensor in tensors.items()})
+
+    edit_tensors(source := checkpoints.write("classic", tmp_path / "checkpoint"), edit)
+    kformer.import_model(source, tmp_path / "model")
+    np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(imported("classic")).astype(dtype))
+
+
+@pytest.fixture
+def hub(imported):
+    """A stand-in for the Hub's file routes, with the one model `tiny/t5`."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            owner, name, _, revision, file, *_ = [*self.path[1:].split("/"), "", "", ""]
+            path, error = imported("t5").parent / "checkpoint" / file, None
+            error = "EntryNotFound" if not path.is_file() else error
+            error = "RevisionNotFound" if revision not in ("main", "v1", COMMIT) else error
+            error = "RepoNotFound" if (owner, name) != ("tiny", "t5") else error
+            content = b"" if error else path.read_bytes()
+            self.send_response(404 if error else 200)
+            headers = {"X-Error-Code": error} if error else {"ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
+            for key, value in (headers | {"X-Repo-Commit": COMMIT, "Content-Length": len(content)}).items():
+                self.send_header(key, value)
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.slow
+def test_the_hub_its_errors_and_its_cache(hub, imported, tmp_path):
+    def run(*arguments, status=1, endpoint=hub):
+        env = {"HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path / "cache"), "NO_PROXY": "127.0.0.1"}
+        _, err = cli("import", *arguments, "--out", tmp_path / "model", "--to", "de", env=env, status=status)
+        assert not status or (err.count("\n") == 1 and not (tmp_path / "model").exists()), err
+        return err
+
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    assert "check the network" in run("tiny/t5", endpoint=nowhere)
+    assert "check the name" in run("tiny/other")
+    assert "neither a folder" in run("./no/such/folder")
+    assert "no revision v2" in run("tiny/t5", "--revision", "v2")
+    for endpoint in (hub, nowhere):
+        run("tiny/t5", "--revision", "v1", status=0, endpoint=endpoint)
+        assert json.loads((tmp_path / "model/config.json").read_text())["origin"]["revision"] == COMMIT
+        np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(imported("t5")))
+
+
+@pytest.mark.every_backend
+@pytest.mark.parametrize("name", ["tc-big", "flan-t5"])
+def test_searching_scoring_sampling_and_attention(imported, name):
+    stored = kformer.load(imported(name))
+    translator = kformer.Translator(stored.model, stored.tokenizer, extra_length=3, renormalise=name == "tc-big")
+    text, prefix = "The baker sells. The baker buys 你.", list(stored.tokenizer.prefix)
+    results = [*translator.n_best([text], 3)[0], *translator.sample([text], top_k=1000, temperature=100)]
+    scores = translator.score([text] * 4, [result.ids for result in results])
+    assert scores == pytest.approx([result.score for result in results], abs=1e-3)
+    assert not {i for result in results for i in result.ids} & {UNKNOWN, *(prefix if name == "tc-big" else ())}
+    seen = translator.attention(text)
+    sentences = " ".join(seen.source).removesuffix(" </s>").split(" </s> ")
+    assert len(sentences) == 2 and all(
+        s.split()[: len(prefix)] == [stored.tokenizer.pieces[i] for i in prefix] for s in sentences
+    )
+    np.testing.assert_allclose(seen.weights.sum(axis=-1), 1, atol=1e-5)
+    assert translator.search(["\u200b"])[0].translation == ""  # normalisation leaves nothing of it
+
+
+def test_pieces_are_looked_up_by_their_text(imported):
+    tokenizer = kformer.load(imported("classic")).tokenizer
+    vocabulary = json.loads((imported("classic").parent / "checkpoint/vocab.json").read_text())
+    for target, file in enumerate(("source.spm", "target.spm")):
+        splitter = sentencepiece.SentencePieceProcessor(str(imported("classic").parent / "checkpoint" / file))
+        for text in (*HELD_OUT[0], "1 € – €€ </s>"):
+            expected = [piece if piece in vocabulary else "<unk>" for piece in splitter.encode(text, out_type=str)]
+            assert [tokenizer.pieces[i] for i in tokenizer.encode(text, target=bool(target))] == expected
+    assert "€" in expected and tokenizer.decode(tokenizer.encode(HELD_OUT[0][1], target=True)) == HELD_OUT[0][1]
+
+
+@pytest.mark.parametrize("name", ["tc-big", pytest.param("flan-t5", marks=pytest.mark.slow)])
+def test_the_savedmodel_answers_as_python_does(imported, tmp_path, name):
+    import tensorflow as tf
+
+    folder = shutil.copytree(imported(name), tmp_path / "model")
+    decoding = json.loads((folder / "config.json").read_text())["decoding"]
+    edit_json(folder / "config.json", decoding=decoding | {"extra_length": 3, "max_source_length": 30})
+    version, translator = kformer.export(folder, tmp_path / "out"), kformer.load(folder)
+    texts, saved = [*SOURCES, *ODD, "5 € – €€", "\u200b", ">>pob<< the baker"], tf.saved_model.load(str(version))
+    assert_same(serve(saved, texts), translator.search(texts))
+    assert serve(saved, [])["translation"] == [] and not operations_not_allowed(version)
+    sources, targets = texts[:10], [target for _, target in HELD_OUT[:10]]
+    scores = serve(saved, signature="score", source=sources, target=targets)["score"]
+    np.testing.assert_allclose(scores, translator.score(sources, targets), atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", checkpoints.NAMES)
+def test_ctranslate2_gives_the_same_greedy_output(imported, tmp_path, name):
+    import ctranslate2
+
+    version, translator = kformer.export(imported(name), tmp_path, format="ctranslate2"), kformer.load(imported(name))
+    engine, splitter = (
+        ctranslate2.Translator(str(version)),
+        sentencepiece.SentencePieceProcessor(str(version / "source.spm")),
+    )
+    for text, ours in zip(SOURCES, translator.search(SOURCES, beam_size=1, extra_length=4), strict=True):
+        pieces = splitter.encode(text, out_type=str)
+        source = (version / "prefix.txt").read_text().split() + pieces
+        (theirs,) = engine.translate_batch(
+            [source], beam_size=1, max_decoding_length=len(pieces) + 4, suppress_sequences=[["▁", "▁"]]
+        )
+        assert theirs.hypotheses[0] == [translator.tokenizer.pieces[i] for i in ours.ids if i != END]
+
+
+def test_an_imported_model_is_an_ordinary_keras_model(imported, tmp_path):
+    import keras
+
+    translator = kformer.load(imported("flan-t5"))
+    translator.model.compile("adam", kformer.SmoothedCrossEntropy())
+    translator.model.fit(kformer.batches(HELD_OUT[:8], translator.tokenizer), verbose=0)
+    translator.model.save(tmp_path / "x.keras")
+    kformer.save(keras.saving.load_model(tmp_path / "x.keras"), translator.tokenizer, tmp_path / "again")
+    inputs = dict.fromkeys(("source", "target"), np.array([[5, 6, 7, 8]]))
+    again = kformer.load(tmp_path / "again")
+    np.testing.assert_allclose(numpy(again.model(inputs)), numpy(translator.model(inputs)), atol=1e-6)
+    assert again.tokenizer.prefix == translator.tokenizer.prefix
