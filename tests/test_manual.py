@@ -22,7 +22,7 @@ def blocks(page, language):
 
 @pytest.mark.slow
 def test_the_readmes_python_example(tmp_path):
-    write_corpus(tmp_path, TRAINING[:300], "train")
+    write_corpus(tmp_path, TRAINING[:100], "train")
     write_corpus(tmp_path, HELD_OUT[:5], "test")
     (example,) = blocks(ROOT / "README.md", "python")
     assert "minutes=10" in example
@@ -50,7 +50,7 @@ def test_every_kformer_command_parses():
     commands = typer.main.get_command(app).commands
     script = "".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", "")
     found = re.findall(r"(?:^|\| )kformer (\w+) ([^|#>\n]*)", script, re.MULTILINE)
-    assert {name for name, _ in found} >= {"inspect", "train", "translate", "evaluate", "export", "serve"}
+    assert {name for name, _ in found} >= {"import", "inspect", "train", "translate", "evaluate", "export", "serve"}
     for name, arguments in found:
         commands[name].make_context(name, shlex.split(arguments))
 

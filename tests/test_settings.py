@@ -92,11 +92,11 @@ def test_a_resumed_run_keeps_its_settings_and_may_only_extend():
 
 def test_fine_tuning_keeps_the_shape():
     parent = ModelConfig(vocab_size=300, d_model=24)
-    assert resolve("big", None, {"model.dropout": 0.2}, None, parent).model == parent.model_copy(
+    assert resolve("big", None, {"model.dropout": 0.2}, None, Settings(model=parent)).model == parent.model_copy(
         update={"dropout": 0.2}
     )
     with pytest.raises(KformerError, match=r"model\.d_ff was 2048 and is now 64"):
-        resolve(None, None, {"model.d_ff": 64}, None, parent)
+        resolve(None, None, {"model.d_ff": 64}, None, Settings(model=parent))
 
 
 def test_the_manual_lists_every_setting():

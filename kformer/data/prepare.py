@@ -13,12 +13,14 @@ import numpy as np
 from kformer.config import DataConfig, Settings
 from kformer.corpus.filtering import Report, keep_pairs
 from kformer.corpus.reader import Corpus, Pair
+from kformer.data.new_tokens import warn_of_bad_fit, with_missing_tokens
 from kformer.files import explaining_write_errors
 from kformer.messages import KformerError, say, warn
 from kformer.text.tokenizer import Tokenizer
 
 _HELD_OUT_SHARE = 20  # at most one source in this many is held out
 _CHUNK = 10_000  # pairs tokenised at a time
+_FIT_SAMPLE = 2000  # pairs that show how well a vocabulary fits
 
 
 class EncodedPairs:
@@ -26,11 +28,12 @@ class EncodedPairs:
 
     def __init__(self, pairs: Iterable[tuple[str, str]], tokenizer: Tokenizer) -> None:
         dtype = np.min_scalar_type(len(tokenizer))
-        texts = itertools.chain.from_iterable(pairs)
-        lengths = []
+        remaining, lengths = iter(pairs), []
         with tempfile.TemporaryFile() as file:
-            while chunk := list(itertools.islice(texts, 2 * _CHUNK)):
-                encoded = tokenizer.encode_all(chunk)
+            while chunk := list(itertools.islice(remaining, _CHUNK)):
+                sources = ([*tokenizer.prefix, *ids] for ids in tokenizer.encode_all([pair[0] for pair in chunk]))
+                targets = tokenizer.encode_all([pair[1] for pair in chunk], target=True)
+                encoded = list(itertools.chain.from_iterable(zip(sources, targets, strict=True)))
                 lengths.append(np.fromiter(map(len, encoded), np.int32))
                 file.write(np.fromiter(itertools.chain.from_iterable(encoded), dtype).tobytes())
             if not file.tell():
@@ -70,7 +73,7 @@ class Data(NamedTuple):
 
     @property
     def validation_tokens(self) -> int:
-        return sum(len(self.tokenizer.encode(target)) + 1 for _, target in self.validation)
+        return sum(len(self.tokenizer.encode(target, target=True)) + 1 for _, target in self.validation)
 
 
 @contextlib.contextmanager
@@ -91,19 +94,27 @@ def scan(corpus: Corpus, valid: Corpus | None, config: DataConfig) -> Iterator[S
         yield Scanned(file, sources, file.tell() // 2, digest.hexdigest(), validation)
 
 
-def tokenise(scanned: Scanned, settings: Settings, tokenizer: Tokenizer | None) -> Data:
-    """Hold out validation pairs and learn a vocabulary, each unless it is given, and encode the training pairs."""
+def tokenise(scanned: Scanned, settings: Settings, given: Tokenizer | None, extend: bool = False) -> Data:
+    """Hold out validation pairs and learn a vocabulary, each unless it is given, and encode the training pairs.
+
+    With `extend`, the given vocabulary gains the characters that it lacks.
+    """
     trained, validation = np.ones(len(scanned.sources), bool), scanned.validation
     if validation is None:
         trained, held_out = _hold_out(scanned.sources, settings.data.held_out)
         validation = list(scanned.pairs(held_out))
-    if tokenizer is None:
+    if given:
+        tokenizer = with_missing_tokens(given, scanned.pairs(trained)) if extend else given
+    else:
         tokenizer = Tokenizer.train(scanned.pairs(trained), settings.model.vocab_size, settings.data.vocabulary_sample)
     training = EncodedPairs(scanned.pairs(trained), tokenizer)
     say(
         f"{len(training):,} training pairs with {training.lengths[:, 1].sum():,} target tokens, "
         f"{len(validation):,} validation pairs, a vocabulary of {len(tokenizer):,}"
     )
+    if given and extend:
+        sample = range(0, len(training), len(training) // _FIT_SAMPLE + 1)
+        warn_of_bad_fit(tokenizer, len(given), [training[i] for i in sample])
     if (longest := training.lengths.max() + 1) > (settings.model.position_limit or longest):
         raise KformerError(
             f"The longest pair needs more than the {settings.model.max_length} learned positions; raise "

@@ -8,6 +8,7 @@ from kformer.presets import preset_values
 
 _BYTES_A_TOKEN = 4.5
 _TOKENS_A_MINUTE_ON_CPU, _TOKENS_A_MINUTE_ELSEWHERE = 500_000, 3_000_000  # only the order of magnitude matters
+_PARAMETERS = 1_200_000  # of the model that has those speeds
 _FEWEST_STEPS = 600
 
 # Each row holds from its number of pairs, or of epochs, up to the next row's.
@@ -16,7 +17,7 @@ _WEIGHT_DECAY = {0: 0.3, 5000: 0.2, 20_000: 0.1, 200_000: 0.05}
 _DROPOUT = {0: 0.0, 5: 0.1, 20: 0.15, 40: 0.2, 80: 0.3}
 _LARGE_PAIRS, _LARGE_TOKENS = 200_000, 100_000_000  # a run with this much of both gets the `medium` model
 _LARGE = dict(preset_values("medium").items() - preset_values("default").items())
-_LONG_PAIRS, _LONG_EPOCHS = 20_000, 60  # and one with this much of both, the recipe of the pretrained model
+_LONG_PAIRS, _LONG_EPOCHS = 20_000, 60  # and one with this much of both, the recipe of the shipped model
 _LONG = {
     "model.vocab_size": 6000,
     "model.d_ff": 384,
@@ -28,9 +29,18 @@ _LONG = {
     "training.warmup_steps": 200,
     "training.weight_decay": 0.1,
 }
-_FINE_TUNING = {"training.learning_rate": 0.002}
+_FINE_TUNING = {"training.learning_rate": 0.002, "training.warmup_steps": 10}
+_FINE_TUNING_IMPORTED = _FINE_TUNING | {
+    "training.optimizer": "scaled_adam",
+    "training.learning_rate": 0.003,
+    "training.weight_decay": 0.0,
+    "training.valid_steps": 500,
+}
+_IMPORTED_ON_CPU = {"training.batch_tokens": 768, "data.held_out": 250}  # steps and validation are both slow there
+_IMPORTED_DROPOUT, _IMPORTED_EPOCHS, _IMPORTED_FEWEST_STEPS = 0.1, 3, 100
+_PARAMETERS_A_CHECKPOINT_MINUTE = 30_000_000  # a large model takes long to save, so it is saved less often
 
-NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING})
+NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING, *_FINE_TUNING_IMPORTED})
 """Every setting that may be chosen here."""
 
 
@@ -38,6 +48,8 @@ class Workload(NamedTuple):
     pairs: int
     bytes_a_side: int
     on_cpu: bool
+    parent_parameters: int = 0  # the size of the model to fine-tune, if there is one
+    parent_is_imported: bool = False
 
     @property
     def tokens(self) -> float:
@@ -46,17 +58,19 @@ class Workload(NamedTuple):
 
 def default_steps(workload: Workload, config: TrainingConfig) -> int:
     """For a run with no limit: 20 epochs on 30,000 pairs, more on fewer pairs, and 4 on 4 million."""
-    epochs = max(3, 20 * (30_000 / workload.pairs) ** (1 / 3))
+    epochs, fewest = max(3, 20 * (30_000 / workload.pairs) ** (1 / 3)), _FEWEST_STEPS
+    if workload.parent_is_imported:
+        epochs, fewest = _IMPORTED_EPOCHS, _IMPORTED_FEWEST_STEPS
     steps = epochs * workload.tokens / (config.batch_tokens * config.accumulate)
-    return max(_FEWEST_STEPS, int(round(steps, 1 - int(math.log10(max(steps, 1))))))
+    return max(fewest, int(round(steps, 1 - int(math.log10(max(steps, 1))))))
 
 
-def choose(workload: Workload, config: TrainingConfig, fine_tuning: bool) -> dict[str, Any]:
+def choose(workload: Workload, config: TrainingConfig) -> dict[str, Any]:
     """The more often a run sees each pair, the more it needs to be kept from learning them by heart."""
     tokens = _tokens_to_train_on(workload, config)
     values = {"model.dropout": _row(_DROPOUT, tokens / workload.tokens)}
-    if fine_tuning:
-        return values | _FINE_TUNING
+    if workload.parent_parameters:
+        return _for_fine_tuning(workload, values["model.dropout"])
     if workload.pairs >= _LARGE_PAIRS and tokens >= _LARGE_TOKENS:
         return dict(sorted(_LARGE.items())) | values
     if workload.pairs >= _LONG_PAIRS and tokens >= _LONG_EPOCHS * workload.tokens:
@@ -65,8 +79,19 @@ def choose(workload: Workload, config: TrainingConfig, fine_tuning: bool) -> dic
     return values | {name: _row(table, workload.pairs) for name, table in by_pairs.items()}
 
 
+def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:
+    values: dict[str, Any] = {"model.dropout": dropout} | _FINE_TUNING
+    if workload.parent_is_imported:
+        values |= {"model.dropout": max(dropout, _IMPORTED_DROPOUT)} | _FINE_TUNING_IMPORTED
+        values |= _IMPORTED_ON_CPU if workload.on_cpu else {}
+    if (minutes := workload.parent_parameters // _PARAMETERS_A_CHECKPOINT_MINUTE) > 1:
+        values["training.checkpoint_minutes"] = minutes
+    return values
+
+
 def _tokens_to_train_on(workload: Workload, config: TrainingConfig) -> float:
-    speed = _TOKENS_A_MINUTE_ON_CPU if workload.on_cpu else _TOKENS_A_MINUTE_ELSEWHERE
+    size = max(workload.parent_parameters / _PARAMETERS, 1)  # a small model leaves an accelerator mostly idle
+    speed = _TOKENS_A_MINUTE_ON_CPU / size if workload.on_cpu else _TOKENS_A_MINUTE_ELSEWHERE / math.sqrt(size)
     steps = config.steps or (math.inf if config.minutes else default_steps(workload, config))
     return min(steps * config.batch_tokens * config.accumulate, (config.minutes or math.inf) * speed)
 

@@ -7,12 +7,14 @@ import keras
 from keras import ops
 
 from kformer.backend import replicas
-from kformer.backend.adam import adam_class
+from kformer.backend.adam import FusedAdam, adam_class
 from kformer.backend.internals import updated_weights
 from kformer.config import Settings
 from kformer.layers.base import Tensor
 from kformer.training.muon import Muon
 from kformer.training.schedule import UNPLANNED, LinearSchedule, WarmupSchedule
+
+_SMALLEST_SIZE = 0.01  # or a bias of zeros would never move
 
 
 def make_optimizer(settings: Settings, weights: Sequence[keras.Variable]) -> tuple[Any, keras.Variable]:
@@ -22,7 +24,7 @@ def make_optimizer(settings: Settings, weights: Sequence[keras.Variable]) -> tup
     if training.schedule == "linear":
         peak = training.learning_rate or (settings.model.d_model * training.warmup_steps) ** -0.5
         schedule = LinearSchedule(peak, training.warmup_steps, UNPLANNED)
-    kind = Muon if training.optimizer == "muon" else adam_class()
+    kind = {"adam": adam_class(), "scaled_adam": ScaledAdam, "muon": Muon}[training.optimizer]
     optimizer = kind(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9, weight_decay=training.weight_decay or None)
     optimizer.exclude_from_weight_decay([weight for weight in weights if weight.ndim < 2])
     # Only the optimiser's own variables reach a compiled step on jax, every replica, and a checkpoint.
@@ -100,3 +102,15 @@ class WholeUpdate(keras.optimizers.Optimizer):
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "WholeUpdate":
         return cls(**config | {"inner": keras.optimizers.deserialize(config["inner"], custom_objects)})
+
+
+@keras.saving.register_keras_serializable("kformer")
+class ScaledAdam(FusedAdam):
+    """Adam whose learning rate is a share of each weight's root mean square, as in Adafactor (Shazeer and Stern, 2018).
+
+    Checkpoints differ greatly in scale: t5-small has matrices of 0.04 and of 23. So no one plain rate suits them all.
+    """
+
+    def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        size = ops.sqrt(ops.mean(ops.square(variable)))
+        super().update_step(gradient, variable, learning_rate * ops.maximum(size, _SMALLEST_SIZE))

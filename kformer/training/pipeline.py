@@ -13,10 +13,9 @@ import keras
 from kformer import model_folder
 from kformer.backend.compiling import explaining_memory_errors
 from kformer.backend.devices import Devices, open_devices
-from kformer.config import MAX_PIECES, SHORTEST_PART, Settings, flatten
+from kformer.config import Settings, flatten
 from kformer.corpus.reader import CorpusSource, read_corpus
-from kformer.data.prepare import Data, scan, tokenise
-from kformer.data.vectors import read_vectors
+from kformer.data.prepare import Data, Scanned, scan, tokenise
 from kformer.layers.base import seeded
 from kformer.messages import say
 from kformer.model import Transformer
@@ -32,6 +31,7 @@ from kformer.training.run.interrupts import deferred_signals
 from kformer.training.run.state import RunState
 from kformer.training.run.time_budget import TimeBudget
 from kformer.training.settings import check_against_devices, resolve, starting_state
+from kformer.training.starting_model import as_it_came, inherited_settings, starting_model
 from kformer.training.step import TransformerInLanes
 from kformer.translator import Translator, translator_of
 
@@ -64,7 +64,8 @@ def train(
         settings: values such as `{"model.dropout": 0.2}`, which override the recipe.
         minutes: the time for the whole call, over all resumptions of the run. The schedule is planned to fit.
         steps: the number of updates. With neither limit, one is chosen from the size of the corpus.
-        from_model: a model folder to fine-tune. Its vocabulary and shape are kept.
+        from_model: a model folder to fine-tune. Its shape and decoding settings are kept, and so is the model itself
+            if training does not beat it on validation.
         resume: continue from the newest checkpoint in `out`, if there is one.
         columns, encoding: as for `read_corpus`.
         callbacks: Keras callbacks. An epoch is `training.valid_steps` long, and its logs hold `val_bleu`.
@@ -85,19 +86,21 @@ def train(
             origin = checkpoint.path if checkpoint else from_model
             with seeded(0):  # these seeds are never used, so they need not come from the caller's `random`
                 initial = model_folder.read(origin) if origin else None
-            parent = initial.model.config if initial and from_model else None
-            sources = (preset, config, flags, checkpoint.state.settings if checkpoint else None, parent)
+            resumed = checkpoint.state.settings if checkpoint else None
+            parent = (resumed or inherited_settings(initial)) if initial and from_model else None
+            sources = (preset, config, flags, resumed, parent)
             asked = resolve(*sources)  # a mistake in the settings is reported before the corpus is read
             check_against_devices(asked.training, devices)
 
             with scan(pairs, valid_pairs, asked.data) as scanned:
-                chosen = resolve(*sources, Workload(len(scanned.sources), scanned.bytes_a_side, devices.on_cpu))
-                data = tokenise(scanned, chosen, initial.tokenizer if initial else None)
+                tuned = initial if not checkpoint or checkpoint.state.start else None
+                chosen = resolve(*sources, _workload(scanned, devices, tuned))
+                data = tokenise(scanned, chosen, initial.tokenizer if initial else None, extend=not checkpoint)
             state = starting_state(chosen, data.fingerprints, checkpoint.state if checkpoint else None)
         devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
 
         with seeded(state.settings.training.seed):
-            stored = _starting_model(state.settings, data, initial)
+            stored = starting_model(state.settings, data, initial)
             say(f"training {stored.model.count_params():,} parameters with {devices}")
             with devices.scope():
                 model, last_step = _compile(stored.model, state.settings, devices, checkpoint)
@@ -105,7 +108,9 @@ def train(
         if folder:
             held.callback(folder.log.close)
         budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)
-        _fit(model, data, state, devices, folder, budget, callbacks)
+        is_new = not state.batches and not state.validations
+        start = as_it_came(initial, state.settings) if initial and is_new else None
+        _fit(model, start, data, state, devices, folder, budget, callbacks)
         if not folder:
             stored.model.set_weights(model.get_weights())
         return folder.translator if folder else translator_of(stored)
@@ -116,24 +121,9 @@ def _as_arguments(valid: Any) -> Sequence[CorpusSource]:
     return valid if is_files else [valid]
 
 
-def _starting_model(settings: Settings, data: Data, initial: model_folder.Stored | None) -> model_folder.Stored:
-    """A float32 model on one device, with the weights to start from. The run validates and saves through it."""
-    config = settings.model.model_copy(update={"vocab_size": len(data.tokenizer)})
-    model = Transformer(config, dtype="float32")
-    if initial:
-        model.set_weights(initial.model.get_weights())
-    elif settings.training.embeddings:
-        vectors = read_vectors(Path(settings.training.embeddings), data.tokenizer, config.d_model)
-        for table in (model.embedding.table, model.embedding.source_table, model.embedding.output_table):
-            values = keras.ops.convert_to_numpy(table).copy()
-            values[list(vectors)] = list(vectors.values())
-            table.assign(values)
-
-    # A source longer than any that the model has been trained on will be translated in parts.
-    earlier = initial.decoding.max_source_length if initial else None
-    longest = min(max(int(data.training.lengths[:, 0].max()), earlier or 0, SHORTEST_PART), MAX_PIECES)
-    decoding = settings.decoding.replace({"max_source_length": settings.decoding.max_source_length or longest})
-    return model_folder.Stored(model, data.tokenizer, decoding)
+def _workload(scanned: Scanned, devices: Devices, parent: model_folder.Stored | None) -> Workload:
+    fine_tuning = (parent.model.count_params(), parent.origin is not None) if parent else (0, False)
+    return Workload(len(scanned.sources), scanned.bytes_a_side, devices.on_cpu, *fine_tuning)
 
 
 def _compile(
@@ -160,6 +150,7 @@ def _compile(
 
 def _fit(
     model: Transformer,
+    start: model_folder.Stored | None,
     data: Data,
     state: RunState,
     devices: Devices,
@@ -171,6 +162,9 @@ def _fit(
     training, stream = state.settings.training, training_stream(data, state.settings, devices)
     with deferred_signals() as signals:
         run = RunCallback(state, stream, devices, folder, signals, budget)
+        with devices.failing_together():
+            if folder and start:
+                run.begin_from(folder, start, model)
         with devices.scope():
             if folder and folder.validation_due:  # the checkpoint was written just before a validation
                 folder.validate(model)

@@ -33,12 +33,13 @@ def resolve(
     recipe: str | os.PathLike[str] | None,
     flags: Mapping[str, Any],
     resumed: Settings | None,
-    parent: ModelConfig | None,
+    parent: Settings | None,
     workload: auto_settings.Workload | None = None,
 ) -> Settings:
     """Later layers win: the resumed run or the default, the preset, the model to fine-tune, the recipe, the flags.
 
-    Once the `workload` is known, the automatic settings go under the recipe and the flags.
+    The `parent` passes on its shape and its decoding settings. Once the `workload` is known, the automatic
+    settings go under the recipe and the flags.
     """
     written = read_recipe(recipe) if recipe else {}
     named_in_recipe = written.pop("preset", None)
@@ -46,11 +47,11 @@ def resolve(
     values = preset_values(preset) if preset else {}
     if resumed and preset == "default":  # what was chosen at the run's start stays
         values = {name: value for name, value in values.items() if name not in auto_settings.NAMES}
-    below, above = [values, {"model": parent.model_dump()} if parent else {}], [written, flags]
+    below, above = [values, parent.model_dump(include={"model", "decoding"}) if parent else {}], [written, flags]
     settings = _stack(resumed or Settings(), *below, *above)
 
     if workload and not resumed:
-        automatic = auto_settings.choose(workload, settings.training, bool(parent)) if preset == "default" else {}
+        automatic = auto_settings.choose(workload, settings.training) if preset == "default" else {}
         settings = _stack(Settings(), *below, automatic, *above)
         if not settings.training.steps and not settings.training.minutes:
             automatic = automatic | {"training.steps": auto_settings.default_steps(workload, settings.training)}
@@ -64,7 +65,7 @@ def resolve(
     if resumed and workload:
         _warn_if_outgrown(resumed, settings, workload)
     if parent:
-        _refuse_another_shape(settings, parent)
+        _refuse_another_shape(settings, parent.model)
     if resumed and (changed := _differences(resumed, settings, _FREE_ON_RESUME)):
         raise KformerError(
             f"Cannot resume with changed settings: {changed}; restore them, or train into a new --out with --from."
@@ -83,9 +84,7 @@ def check_against_devices(config: TrainingConfig, devices: Devices) -> None:
 
 
 def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: auto_settings.Workload) -> None:
-    then, now = (
-        auto_settings.choose(workload, s.training, fine_tuning=False)["model.dropout"] for s in (resumed, extended)
-    )
+    then, now = (auto_settings.choose(workload, s.training)["model.dropout"] for s in (resumed, extended))
     if resumed.model.dropout == then < now:
         warn(
             f"this run keeps its model.dropout of {then}, and a new run of this length would get {now}; "

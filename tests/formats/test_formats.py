@@ -2,6 +2,7 @@
 
 `run-v1` is four steps of a tiny run. `interrupted-v1` is three steps of eight, with accumulation, clipping, R-Drop and
 averaging. `keras-v1` holds what `model.save` wrote. `run-v2` is `run-v1` with a user's own attention.
+`imported-v2` has two tiny checkpoints with random weights, as imported, and four steps of fine-tuning the second.
 Each JSON file has what the version that wrote the files computed.
 """
 
@@ -15,12 +16,14 @@ import numpy as np
 import pytest
 
 import kformer
+from kformer.config import flatten
 from kformer.training.run import checkpoints
-from tests.helpers import COLAB_PYTHON, numpy, python, serve, tensor, weights_of
+from tests.helpers import COLAB_PYTHON, numpy, python, random_model, serve, tensor, weights_of
 
 HERE = Path(__file__).parent
 STORED = json.loads((HERE / "run-v1.json").read_text())  # its pairs, and what the version that wrote it computed
 FROM_KERAS = json.loads((HERE / "keras-v1.json").read_text())
+IMPORTED = json.loads((HERE / "imported-v2.json").read_text())
 SOURCE, LABELS = np.array([[5, 6, 7, 3], [9, 3, 0, 0]], "int32"), np.array([[8, 9, 3], [4, 3, 0]], "int32")
 INPUTS = {"source": SOURCE, "target": np.array([[2, 8, 9], [2, 4, 0]], "int32")}
 
@@ -85,3 +88,29 @@ def test_colabs_versions_open_it_too_and_write_what_the_newest_open(tmp_path):
     weights = weights_of(checkpoints.path_of(run, 6))
     np.testing.assert_allclose(weights[:: len(weights) // 20], STORED["weights_at_step_6"], atol=1e-4)
     assert serve(tmp_path / "out/1", ["the"])["translation"] == kformer.load(run).translate(["the"])
+
+
+@pytest.mark.parametrize("name", ["tc-big", "flan-t5"])
+def test_an_imported_model_gives_the_same_translation(name):
+    (found,) = kformer.load(HERE / "imported-v2" / name).search([IMPORTED["pairs"][0][0]], extra_length=2)
+    assert (list(found.ids), found.translation) == (IMPORTED[name]["ids"], IMPORTED[name]["translation"])
+    assert found.score == pytest.approx(IMPORTED[name]["score"], abs=1e-3)
+
+
+@pytest.mark.slow
+def test_a_fine_tune_with_added_tokens_resumes_to_the_same_weights(tmp_path):
+    run, pairs = shutil.copytree(HERE / "imported-v2/fine-tuned", tmp_path / "run"), IMPORTED["pairs"]
+    kformer.train(pairs, valid=pairs[:2], out=run, resume=True, steps=6)
+    weights = weights_of(checkpoints.path_of(run, 6))
+    np.testing.assert_allclose(weights[:: len(weights) // 20], IMPORTED["weights_at_step_6"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "change", [{}, {"tie": "none"}, {"tie": "inputs"}, {"positions": "sines_first"}, {"norm_epsilon": 1e-5}], ids=str
+)
+def test_a_folder_is_version_1_only_if_that_can_describe_it(tokenizer, tmp_path, change):
+    kformer.save(random_model(vocab_size=len(tokenizer), **change), tokenizer, tmp_path)
+    written, released = (json.loads((folder / "config.json").read_text()) for folder in (tmp_path, HERE / "run-v1"))
+    assert written["format_version"] == (1 if change in ({}, {"tie": "none"}) else 2)
+    assert (flatten(written).keys() == flatten(released).keys()) == (written["format_version"] == 1)
+    assert kformer.load(tmp_path).model.config.model_dump().items() >= change.items()

@@ -59,3 +59,15 @@ def test_muon_makes_the_updates_of_keras_and_decays_only_matrices():
         reference.apply(gradients, theirs)
     for one, other in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(numpy(one), numpy(other), atol=1e-5)
+
+
+def test_scaled_adam_moves_each_weight_by_a_share_of_its_own_size():
+    starts = [GRADIENTS[::-1] * size for size in (20, 0.05, 0)]
+    weights, plain = [keras.Variable(start) for start in starts], keras.Variable(0 * GRADIENTS)
+    values = {"optimizer": "scaled_adam", "learning_rate": 0.1, "warmup_steps": 1}
+    make_optimizer(Settings().replace({"training": values}), weights)[0].apply([tensor(GRADIENTS)] * 3, weights)
+    keras.optimizers.Adam(0.1, beta_2=0.98, epsilon=1e-9).apply([tensor(GRADIENTS)], [plain])
+    for start, weight in zip(starts, weights, strict=True):
+        np.testing.assert_allclose(
+            numpy(weight) - start, numpy(plain) * max(np.sqrt(np.mean(start**2)), 0.01), rtol=1e-4
+        )

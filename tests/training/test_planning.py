@@ -47,6 +47,18 @@ def test_a_long_run_on_a_small_corpus_gets_the_pretrained_models_recipe():
     assert not chosen(29_000, {"training.minutes": 10}).training.r_drop
 
 
+def test_an_imported_model_gets_a_recipe_for_its_size_and_device():
+    parent = Settings().replace({"model.dropout": 0.3, "decoding.beam_size": 6})
+    cpu, gpu, unlimited = (
+        resolve(None, None, flags, None, parent, Workload(5000, 45 * 5000, on_cpu, 60_000_000, True))
+        for flags, on_cpu in (({"training.minutes": 10}, True), ({"training.minutes": 10}, False), ({}, True))
+    )
+    assert cpu.decoding == parent.decoding and cpu.training.optimizer == gpu.training.optimizer == "scaled_adam"
+    assert 0 < cpu.model.dropout < gpu.model.dropout and cpu.training.batch_tokens < gpu.training.batch_tokens
+    assert cpu.training.checkpoint_minutes > 1 and unlimited.training.steps < chosen(5000).training.steps / 4
+    assert resolve("default", None, {}, cpu, cpu) == cpu
+
+
 @pytest.mark.parametrize("dropout", [0.01, 0.3])  # the latter would have been chosen anyway
 def test_what_the_user_sets_wins_and_is_not_announced(capsys, dropout):
     assert chosen(300, {"model.dropout": dropout}).model.dropout == dropout

@@ -97,7 +97,8 @@ def test_fine_tuning_starts_from_the_model_and_time_ends_a_run(trained, tmp_path
     tuned = kformer.train(HELD_OUT, out=tmp_path, from_model=trained, minutes=0.001)
     assert "stopped at step 1: 0.001 minutes are up" in capsys.readouterr().err
     assert tuned.tokenizer.proto == (trained / "tokenizer.model").read_bytes()
-    assert 0 < np.abs(weights_of(tmp_path) - weights_of(trained)).max() < 0.005  # one step, at a fine-tuning rate
+    moved = weights_of(checkpoints.path_of(tmp_path, 1)) - weights_of(trained)
+    assert 0 < np.abs(moved).max() < 0.005  # one step, at a fine-tuning rate
 
 
 @pytest.mark.every_backend

@@ -17,12 +17,12 @@ from kformer.decoding.decode import within_positions
 from kformer.decoding.length_batches import BATCH_TOKENS
 from kformer.evaluation import score
 from kformer.layers.base import Tensor
-from kformer.messages import KformerError, say
+from kformer.messages import KformerError, say, warn
 from kformer.training.losses import SmoothedCrossEntropy
 from kformer.training.run import checkpoints
 from kformer.training.run.log import Log
 from kformer.training.run.state import RunState, Validation
-from kformer.translator import Translator, translator_of
+from kformer.translator import Translator, load, translator_of
 
 _SAMPLES = 3  # translations that a validation shows
 
@@ -53,6 +53,18 @@ class RunFolder:
         waited = time.monotonic() - self._saved_at
         return is_first or checkpoints.is_due(self._config, self._state.step, last_step, waited)
 
+    def validate_start(self, start: model_folder.Stored) -> None:
+        """`start` is the model to fine-tune as it came, without the tokens that the run may have added."""
+        say("validating the starting model, which is kept unless training beats it")
+        result = Validator(translator_of(start), self._validator.pairs)(0, "the starting model")
+        self._state.validations.append(result)
+        self.log.add(0, val_bleu=result.bleu, val_perplexity=result.perplexity)
+
+    def keep_start(self, start: model_folder.Stored, model: keras.Model) -> None:
+        checkpoints.write(self._run, self._copy, model, self._state)
+        model_folder.write(start, self._run)
+        self._saved_at = time.monotonic()
+
     def checkpoint(self, model: keras.Model) -> None:
         self._take_weights(model)
         if self._saved_batches != self._state.batches:
@@ -79,19 +91,33 @@ class RunFolder:
         self.checkpoint(model)
         if not self._state.validated:
             self.validate(model)
-        best = self._state.best
-        assert best
-        kept = f"step {best.step}"
-        paths = checkpoints.to_average(self._run, self._config)
-        if len(paths) > 1:
+        start, (trained, title) = self._state.start, self._best_trained()
+        self.log.draw()
+        if start and start.rank >= trained.rank:
+            self.translator = load(self._run)  # its vocabulary may be smaller than the copy's
+            warn(
+                f"training never beat the starting model, so {self._run} holds that, with validation BLEU "
+                f"{start.bleu:.2f}; the best trained one, {title}, had {trained.bleu:.2f}. Try a lower "
+                "training.learning_rate, more pairs or more time"
+            )
+        else:
+            self._copy.model.load_weights(self._run / model_folder.WEIGHTS)
+            before = f"; the starting model had {start.bleu:.2f}" if start else ""
+            say(f"{self._run} holds {title}, with validation BLEU {trained.bleu:.2f}{before}")
+
+    def _best_trained(self) -> tuple[Validation, str]:
+        """The best step, or the mean of the last checkpoints. The mean is saved if it beats the folder's model."""
+        validations = self._state.validations
+        best = max([v for v in validations if v.step] or validations, key=lambda v: v.rank)
+        if len(paths := checkpoints.to_average(self._run, self._config)) > 1:
             checkpoints.load_average(self._copy.model, paths)
             title = f"the mean of the last {len(paths)} checkpoints"
-            if (mean := self._validator(self._state.step, title, samples=False)).rank > best.rank:
+            mean = self._validator(self._state.step, title, samples=False)
+            if mean.rank > max(v.rank for v in validations):
                 model_folder.write(self._copy, self._run)
-                best, kept = mean, title
-        self._copy.model.load_weights(self._run / model_folder.WEIGHTS)
-        self.log.draw()
-        say(f"{self._run} holds {kept}, with validation BLEU {best.bleu:.2f}")
+            if mean.rank > best.rank:
+                return mean, title
+        return best, f"step {best.step}"
 
     def non_finite(self, what: str) -> KformerError:
         saved = checkpoints.steps(self._run)
@@ -111,7 +137,7 @@ class Validator:
     """BLEU by the search that users get, and perplexity per real target token, without label smoothing."""
 
     def __init__(self, translator: Translator, pairs: list[Pair]) -> None:
-        self._translator, self._pairs = translator, pairs
+        self._translator, self.pairs = translator, pairs
         encoded = EncodedPairs(((a[:MAX_PIECES], b[:MAX_PIECES]) for a, b in pairs), translator.tokenizer)
         self._batches = BatchStream(encoded, BATCH_TOKENS, 0, Layout(needs_fixed_shapes()))
         self._summed_loss = compile_inference(self._loss, translator.model, arguments=3)
@@ -119,8 +145,8 @@ class Validator:
 
     def __call__(self, step: int, title: str, samples: bool = True) -> Validation:
         if not self._signature and keras.backend.backend() != "torch":
-            say("compiling the search, for the first validation")
-        sources, references = zip(*self._pairs, strict=True)
+            say("compiling the search, for validation")
+        sources, references = zip(*self.pairs, strict=True)
         translations = [result.translation for result in self._translator.search(sources)]
         scores = score(translations, references)
         result = Validation(step=step, bleu=scores.bleu, perplexity=self._perplexity())

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -9,6 +10,7 @@ import keras
 from kformer.backend.devices import Devices
 from kformer.data.batching import BatchStream
 from kformer.messages import KformerError, say
+from kformer.model_folder import Stored
 from kformer.training.run.best_model import RunFolder
 from kformer.training.run.progress import Progress
 from kformer.training.run.state import RunState
@@ -46,6 +48,12 @@ class RunCallback(keras.callbacks.Callback):
         if self._state.out_of_patience:
             return f"no better score in {self._config.patience} validations"
         return None
+
+    def begin_from(self, folder: RunFolder, start: Stored, model: keras.Model) -> None:
+        """Make the model that is fine-tuned the best so far, so that the run cannot end with a worse one."""
+        self._budget.count_validation(_timed(folder.validate_start, start))
+        self._state.seconds = self._budget.seconds
+        self._budget.count_checkpoint(_timed(folder.keep_start, start, model))
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self._batch_began, shape = time.monotonic(), self._stream.fixed_shape(self._state.batches)
@@ -104,8 +112,12 @@ class RunCallback(keras.callbacks.Callback):
                 tokens_per_second=self._progress.tokens_per_second,
             )
         if checkpoint_due:
-            folder.checkpoint(self.model)
+            self._budget.count_checkpoint(_timed(folder.checkpoint, self.model))
         if folder.validation_due:
-            began = time.monotonic()
-            folder.validate(self.model)
-            self._budget.count_validation(time.monotonic() - began)
+            self._budget.count_validation(_timed(folder.validate, self.model))
+
+
+def _timed(work: Callable[..., None], *arguments: Any) -> float:
+    began = time.monotonic()
+    work(*arguments)
+    return time.monotonic() - began

@@ -91,7 +91,7 @@ def restore_training_state(path: Path, model: keras.Model) -> None:
 def to_average(run: Path, config: TrainingConfig) -> list[Path]:
     """The last `average` checkpoints. Those written by time or at an interruption do not count, so a run repeats."""
     *earlier, last = steps(run)
-    regular = [step for step in earlier if step % _interval(config) == 0]
+    regular = [step for step in earlier if step and step % _interval(config) == 0]
     return [path_of(run, step) for step in [*regular, last][-config.average :] if _is_whole(path_of(run, step))]
 
 
@@ -116,7 +116,7 @@ def _training_variables(model: keras.Model) -> dict[str, keras.Variable]:
 
 def _prune(run: Path, config: TrainingConfig) -> None:
     present = steps(run)
-    regular = [step for step in present if step % _interval(config) == 0]
+    regular = [step for step in present if step and step % _interval(config) == 0]
     kept = {*present[-config.keep_checkpoints :], *regular[-config.average :]}
     for path in (path_of(run, step) for step in present if step not in kept):
         discard(path.replace(path.with_name(STAGING + path.name)))  # a kill must not leave half a checkpoint

@@ -32,6 +32,11 @@ class RunState(BaseModel):
         return max(self.validations, key=lambda validation: validation.rank, default=None)
 
     @property
+    def start(self) -> Validation | None:
+        """The score of the model that is fine-tuned, from before the first step."""
+        return self.validations[0] if self.validations and self.validations[0].step == 0 else None
+
+    @property
     def validated(self) -> bool:
         """Whether the present weights have been validated."""
         return bool(self.validations) and self.validations[-1].step == self.step

@@ -11,14 +11,14 @@ from kformer.messages import warn
 from kformer.training.run.state import RunState
 from kformer.training.schedule import UNPLANNED
 
-_CLOSING_SECONDS = 4.0  # for the last checkpoint, the picture and the process's exit
+_CLOSING_SECONDS = 4.0  # for the picture and the process's exit, and for saving a small model
 _TRACING_SECONDS = 5.0  # what the first validation takes beyond the others
 _VALIDATION_COST = 3.0  # searching for a token takes about as long as training on this many
 _MOST_FOR_GUESS = 0.15  # of the budget, for a validation that has not been timed yet
 _FEWEST_TIMED, _MOST_TIMED = 16, 200  # steps that the pace is taken from
 _UNUSUAL = 5  # a step that takes this many times as long as the quick ones was held up, as by a slow disk
 _TOLERANCE = 0.02  # of the steps left; on jax it is costly to tell the schedule of every small change
-_FEWEST_USEFUL = 200  # steps
+_FEWEST_USEFUL = 200  # steps; fine-tuning needs a tenth of them
 
 
 class TimeBudget:
@@ -33,7 +33,7 @@ class TimeBudget:
         self._validation_steps = (
             _VALIDATION_COST * validation_tokens / self._config.batch_tokens / self._config.accumulate
         )
-        self._validation_seconds = 0.0
+        self._validation_seconds = self._saving_seconds = 0.0
         self._pace, self._step_began = 0.0, self.seconds
         self._timed: deque[float] = deque(maxlen=_MOST_TIMED)
         self._compile_times: list[float] = []
@@ -69,6 +69,10 @@ class TimeBudget:
         self._validation_seconds = seconds
         self._step_began += seconds
 
+    def count_checkpoint(self, seconds: float) -> None:
+        self._saving_seconds = seconds
+        self._step_began += seconds
+
     def plan(self) -> bool:
         """Whether `last_step` has moved. All processes must ask at the same step."""
         planned = self._config.steps or UNPLANNED
@@ -88,7 +92,7 @@ class TimeBudget:
         return self._validation_seconds or self._validation_steps * self._pace
 
     def _warn_if_too_short(self) -> None:
-        needed = max(self._config.warmup_steps, _FEWEST_USEFUL)
+        needed = max(self._config.warmup_steps, _FEWEST_USEFUL // 10 if self._state.start else _FEWEST_USEFUL)
         if self.last_step < min(needed, self._config.steps or UNPLANNED) and not self._warned:
             self._warned = True
             warn(
@@ -99,6 +103,7 @@ class TimeBudget:
     def _last_in_time(self) -> int:
         config, step, budget = self._config, self._state.step, 60 * (self._config.minutes or 0)
         left = budget - self.seconds - _CLOSING_SECONDS - (0 if self._validation_seconds else _TRACING_SECONDS)
+        left -= 1.5 * self._saving_seconds  # the last checkpoint, and the best model, which is smaller
         if left > 0 and (not self._pace or (len(self._timed) < _FEWEST_TIMED and left > sum(self._timed) / 2)):
             return UNPLANNED  # a few steps give a poor estimate, so only very slow ones are planned from
         validation = self._validation_seconds or min(self._validation, _MOST_FOR_GUESS * budget)

@@ -1,0 +1,113 @@
+import json
+import shutil
+import signal
+
+import keras
+import numpy as np
+import pytest
+
+import kformer
+from kformer.config import UNKNOWN
+from kformer.data.new_tokens import with_missing_tokens, with_new_rows
+from kformer.training.run import checkpoints
+from tests.helpers import HELD_OUT, TRAINING, weights_of
+from tests.importing.checkpoints import edit_json
+
+TAGGED = [(f"<{source}> – €…", f"{{{target}}} – €…") for source, target in TRAINING[:8]]
+QUICK = {"decoding.extra_length": 4, "decoding.beam_size": 1}
+RUINOUS = {"training.learning_rate": 2.0, "training.warmup_steps": 1, "training.optimizer": "adam"}
+
+
+def config_of(folder):
+    return json.loads((folder / "config.json").read_text())
+
+
+def test_a_model_that_training_never_beats_is_kept_with_its_decoding(run, tmp_path, capsys):
+    edit_json(run / "config.json", decoding={"beam_size": 2, "length_penalty": 0.3, "max_source_length": 9})
+    before = kformer.load(run).evaluate(HELD_OUT[:20]).bleu
+    tuned = kformer.train(
+        HELD_OUT, valid=HELD_OUT[:20], out=tmp_path / "out", from_model=run, steps=3, settings=RUINOUS
+    )
+    err = capsys.readouterr().err
+    assert f"holds that, with validation BLEU {before:.2f}; the best trained one, step 3, had 0." in err
+    assert "badly" not in err and before > 10 and tuned.evaluate(HELD_OUT[:20]).bleu == before
+    np.testing.assert_array_equal(weights_of(tmp_path / "out"), weights_of(run))
+    assert config_of(tmp_path / "out")["decoding"].items() >= config_of(run)["decoding"].items()
+    trained = config_of(checkpoints.path_of(tmp_path / "out", 3))["decoding"]
+    assert (trained["beam_size"], trained["length_penalty"]) == (2, 0.3) and trained["max_source_length"] > 9
+
+
+@pytest.mark.parametrize(
+    "name", ["tc-big", pytest.param("flan-t5", marks=[pytest.mark.slow, pytest.mark.every_backend])]
+)
+def test_an_imported_model_learns_to_write_characters_that_it_lacked(imported, tmp_path, capsys, name):
+    pairs, settings = TAGGED[:1] * 6, {"training.learning_rate": 0.05, "model.dropout": 0, "decoding.beam_size": 1}
+    tuned = kformer.train(pairs, valid=pairs[:1], out=tmp_path, from_model=imported(name), steps=150, settings=settings)
+    assert tuned.translate(pairs[0][0]) == pairs[0][1] == kformer.load(tmp_path).translate(pairs[0][0])
+    assert "holds step 150, with validation BLEU 100.00; the starting model had " in capsys.readouterr().err
+    assert config_of(tmp_path)["origin"] == config_of(imported(name))["origin"] | {"fine_tuned": True}
+    with pytest.raises(kformer.KformerError, match="already holds a model"):
+        kformer.import_model(imported("classic").parent / "checkpoint", tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [0, 3])
+def test_a_fine_tune_resumes_to_the_same_weights_and_still_knows_its_start(imported, tmp_path, capsys, stop):
+    options = {"valid": TAGGED[:2], "steps": 6, "settings": QUICK | RUINOUS | {"model.dropout": 0.1}}
+    kformer.train(TAGGED, out=tmp_path / "whole", from_model=imported("t5"), **options)
+    expected = capsys.readouterr().err.splitlines()[-1].replace("whole", "cut")
+
+    def interrupt(batch, logs):
+        if not stop:
+            raise MemoryError  # nothing more is saved, as after a kill
+        if batch == stop - 1:
+            signal.raise_signal(signal.SIGINT)
+
+    parent, callback = (
+        shutil.copytree(imported("t5"), tmp_path / "parent"),
+        keras.callbacks.LambdaCallback(on_train_batch_begin=interrupt),
+    )
+    with pytest.raises((KeyboardInterrupt, kformer.KformerError)):
+        kformer.train(TAGGED, out=tmp_path / "cut", from_model=parent, callbacks=[callback], **options)
+    shutil.rmtree(parent)
+    kformer.train(TAGGED, out=tmp_path / "cut", from_model=parent if stop else None, resume=True, **options)
+    err = capsys.readouterr().err
+    assert f"resumed from step {stop}" in err and err.splitlines()[-1] == expected and "starting model" in expected
+    for part in (".", "checkpoints/step-6"):
+        np.testing.assert_allclose(
+            weights_of(tmp_path / "cut" / part), weights_of(tmp_path / "whole" / part), atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("name", ["classic", "t5"])
+def test_new_tokens_spell_the_corpus_and_change_no_other_text(imported, name):
+    old = kformer.load(imported(name)).tokenizer
+    assert with_missing_tokens(old, TRAINING[:50]) is old
+    new = with_missing_tokens(old, [*TAGGED, ("²", "ﬁ²")])
+    assert new.pieces[: len(old)] == old.pieces and new.prefix == old.prefix
+    assert set(new.pieces[len(old) :]) == set("<>{}–…" + "€" * (name == "t5"))  # rare `²` and `ﬁ` are still normalised
+    for target, texts in enumerate(zip(*TAGGED, strict=True)):
+        assert [new.decode(ids) for ids in new.encode_all(list(texts), target=bool(target))] == list(texts)
+        plain = [pair[target] for pair in HELD_OUT]
+        assert new.encode_all(plain, target=bool(target)) == old.encode_all(plain, target=bool(target))
+    assert UNKNOWN in new.encode("你")
+
+
+def test_a_new_token_starts_near_tokens_like_it(imported):
+    old = kformer.load(imported("t5")).tokenizer
+    new = old.with_pieces(["{", "[", "}", "…", "ő"])
+    table = np.random.default_rng(1).normal(size=(len(old), 256)).astype("float32")
+    grown = with_new_rows(table, old, new)
+    np.testing.assert_array_equal(grown[: len(old)], table)
+    assert [old.pieces[i] for i in (grown[len(old) :] @ table.T).argmax(axis=1)] == ["(", "(", ")", ".", "o"]
+    assert np.abs(grown[len(old)] - grown[len(old) + 1]).mean() > 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("parent", ["own", "t5"])
+def test_another_script_gets_a_warning(trained, imported, tmp_path, capsys, parent):
+    pairs = [(source, "Пекарь продаёт хлеб на рынке.") for source, _ in TRAINING[:6]]
+    model = trained if parent == "own" else imported(parent)
+    kformer.train(pairs, valid=pairs[:1], out=tmp_path, from_model=model, steps=1, settings=QUICK)
+    err = capsys.readouterr().err
+    assert "the targets fit this model's vocabulary badly" in err and "the sources fit" not in err
