@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import regex
 
 from kformer.config import END, UNKNOWN
 from kformer.messages import say, warn
@@ -16,7 +17,8 @@ _CHUNK = 10_000  # pairs split at a time
 _FREQUENT = 5  # a character that normalisation rewrites gets its own token if the targets hold it this often
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and in Indic scripts
 _NOISE = 0.5  # of the embeddings' spread; without it, `{` and `<` could start out as the same token
-_BAD_FIT = 0.6  # the share of a side's tokens that are less than a syllable
+_BAD_FIT = 0.6  # the share of a side's tokens that are single letters, bytes or new
+_SINGLE_LETTER = regex.compile(r"(?![\p{Han}\p{Hangul}])[\p{L}\p{M}]")  # a character of those two is a whole syllable
 
 
 def with_missing_tokens(tokenizer: Tokenizer, pairs: Iterable[tuple[str, str]]) -> Tokenizer:
@@ -70,7 +72,7 @@ def _similar_tokens(old: Tokenizer, pieces: Sequence[str]) -> list[list[int]]:
 
 def warn_of_bad_fit(tokenizer: Tokenizer, pretrained: int, pairs: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
     """Text in another script falls apart into bytes, single letters and new tokens, whose ids are from `pretrained`."""
-    fragment = np.array([len(piece) == 1 and piece.lower() != piece.upper() for piece in tokenizer.pieces])
+    fragment = np.array([bool(_SINGLE_LETTER.fullmatch(piece)) for piece in tokenizer.pieces])
     fragment[tokenizer.byte_ids] = fragment[pretrained:] = True
     is_counted = fragment | [any(map(str.isalpha, piece)) for piece in tokenizer.pieces]
     for side, name, skipped in ((0, "sources", len(tokenizer.prefix)), (1, "targets", 0)):

@@ -19,6 +19,7 @@ from kformer.data.prepare import Data, Scanned, scan, tokenise
 from kformer.layers.base import seeded
 from kformer.messages import say
 from kformer.model import Transformer
+from kformer.text.imported import ImportedTokenizer
 from kformer.training.auto_settings import Workload
 from kformer.training.dataset import endless_batches, training_stream
 from kformer.training.losses import SmoothedCrossEntropy
@@ -87,13 +88,13 @@ def train(
             with seeded(0):  # these seeds are never used, so they need not come from the caller's `random`
                 initial = model_folder.read(origin) if origin else None
             resumed = checkpoint.state.settings if checkpoint else None
-            parent = (resumed or inherited_settings(initial)) if initial and from_model else None
+            tuned = initial if from_model or (checkpoint and checkpoint.state.start) else None
+            parent = (resumed or inherited_settings(tuned)) if tuned else None
             sources = (preset, config, flags, resumed, parent)
             asked = resolve(*sources)  # a mistake in the settings is reported before the corpus is read
             check_against_devices(asked.training, devices)
 
             with scan(pairs, valid_pairs, asked.data) as scanned:
-                tuned = initial if not checkpoint or checkpoint.state.start else None
                 chosen = resolve(*sources, _workload(scanned, devices, tuned))
                 data = tokenise(scanned, chosen, initial.tokenizer if initial else None, extend=not checkpoint)
             state = starting_state(chosen, data.fingerprints, checkpoint.state if checkpoint else None)
@@ -122,7 +123,9 @@ def _as_arguments(valid: Any) -> Sequence[CorpusSource]:
 
 
 def _workload(scanned: Scanned, devices: Devices, parent: model_folder.Stored | None) -> Workload:
-    fine_tuning = (parent.model.count_params(), parent.origin is not None) if parent else (0, False)
+    fine_tuning = (
+        (parent.model.count_params(), isinstance(parent.tokenizer, ImportedTokenizer)) if parent else (0, False)
+    )
     return Workload(len(scanned.sources), scanned.bytes_a_side, devices.on_cpu, *fine_tuning)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import kformer
 from kformer.config import UNKNOWN
-from kformer.data.new_tokens import with_missing_tokens, with_new_rows
+from kformer.data.new_tokens import warn_of_bad_fit, with_missing_tokens, with_new_rows
 from kformer.training.run import checkpoints
 from tests.helpers import HELD_OUT, TRAINING, weights_of
 from tests.importing.checkpoints import edit_json
@@ -77,6 +77,27 @@ def test_a_fine_tune_resumes_to_the_same_weights_and_still_knows_its_start(impor
         np.testing.assert_allclose(
             weights_of(tmp_path / "cut" / part), weights_of(tmp_path / "whole" / part), atol=1e-4
         )
+
+
+@pytest.mark.slow
+def test_an_extended_run_does_not_lose_its_best_model_to_a_worse_one(imported, tmp_path, capsys):
+    pairs, settings = TAGGED[:1] * 6, {"training.learning_rate": 0.05, "model.dropout": 0, "decoding.beam_size": 1}
+    options = {"valid": pairs[:1], "out": tmp_path, "settings": settings}
+    kformer.train(pairs, from_model=imported("tc-big"), steps=150, **options)
+    ruin = keras.callbacks.LambdaCallback(
+        on_train_begin=lambda _: ruin.model.embedding.table.assign(ruin.model.embedding.table * 0)
+    )
+    tuned = kformer.train(pairs, resume=True, preset="default", steps=151, callbacks=[ruin], **options)
+    assert "holds step 150, with validation BLEU 100.00" in capsys.readouterr().err.splitlines()[-1]
+    assert tuned.translate(pairs[0][0]) == pairs[0][1]
+
+
+@pytest.mark.parametrize(("text", "warned"), [("хлеб", True), ("خبز", True), ("לחם", True), ("面包", False)])
+def test_single_letters_fit_badly_even_if_the_vocabulary_has_them(imported, capsys, text, warned):
+    tokenizer = kformer.load(imported("classic")).tokenizer.with_pieces(list(text))
+    pair = np.array(tokenizer.encode(HELD_OUT[0][0])), np.array(tokenizer.encode(text, target=True))
+    warn_of_bad_fit(tokenizer, len(tokenizer), [pair])
+    assert ("the targets fit" in capsys.readouterr().err) == warned
 
 
 @pytest.mark.parametrize("name", ["classic", "t5"])

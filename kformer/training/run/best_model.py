@@ -39,9 +39,25 @@ class RunFolder:
         self.translator = translator_of(copy)
         self._validator = Validator(self.translator, validation)
         self._saved_batches, self._saved_at = state.batches, time.monotonic()
-        if not all((run / name).exists() for name in model_folder.FILES):  # the best was moved away, so find a new one
-            state.validations.clear()
         self.log = Log(run, state.step, self._config.tensorboard)
+        self._match_scores_to_folder()
+
+    def _match_scores_to_folder(self) -> None:
+        """A resumed run must know the score of the model in its folder, or it could replace that with a worse one."""
+        state, row = self._state, self.log.row(self._state.step)
+        if not all((self._run / name).exists() for name in model_folder.FILES):  # moved away, so find a new best
+            if state.start and state.batches:
+                warn(
+                    f"the best model is gone from {self._run}, so the run may now end below the starting model's "
+                    f"validation BLEU of {state.start.bleu:.2f}"
+                )
+            state.validations.clear()
+        elif (
+            "val_bleu" in row and not state.validated and not self.validation_due
+        ):  # a run's last, after its checkpoint
+            state.validations.append(
+                Validation(step=state.step, bleu=row["val_bleu"], perplexity=row["val_perplexity"])
+            )
 
     @property
     def validation_due(self) -> bool:

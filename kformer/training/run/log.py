@@ -45,6 +45,9 @@ class Log:
             for name, value in figures.items():
                 self._events.add_scalar(name, value, step)
 
+    def row(self, step: int) -> dict[str, float]:
+        return self._rows.get(step, {})
+
     def close(self) -> None:
         if self._events:
             self._events.close()
