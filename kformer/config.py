@@ -166,7 +166,6 @@ class DecodingConfig(_Section):
     no_repeat_ngram: int = Field(default=0, ge=0, le=16)
     split_sentences: bool = True
     max_source_length: int | None = Field(default=None, ge=SHORTEST_PART, le=MAX_PIECES)
-    renormalise: bool = False
 
     def replace(self, changes: Mapping[str, Any]) -> "DecodingConfig":
         return Settings(decoding=self).replace({"decoding": changes}).decoding

@@ -220,7 +220,10 @@ def _read_description(folder: Path) -> _Description:
         fields = json.loads(content)
         newer = fields["format_version"] > FORMAT_VERSION
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise KformerError(f"{path} is damaged or is not kformer's; give a folder that kformer saved.") from None
+        raise KformerError(
+            f"{path} is damaged or is not kformer's; give a folder that kformer saved, or convert a Hugging Face "
+            "model with `kformer import`."
+        ) from None
     if newer:
         raise KformerError(
             f"{path} has format_version {fields['format_version']}, and this kformer reads up to {FORMAT_VERSION}; "
@@ -237,5 +240,6 @@ def _read_bytes(folder: Path, name: str) -> bytes:
         return current(folder, name).read_bytes()
     except OSError as error:
         raise KformerError(
-            f"{folder} is not a model folder ({name}: {error.strerror}); give the --out of a training run."
+            f"{folder} is not a model folder ({name}: {error.strerror}); give the --out of a training run "
+            "or of `kformer import`."
         ) from None

@@ -103,7 +103,7 @@ class Translator:
             raise KformerError(f"There are {len(sources)} sources and {len(targets)} targets; give one for each.")
         pairs = list(map(self._reader(config).pair, sources, targets))
         _warn_of_truncated([source.truncated or target.truncated for source, target in pairs], "pairs")
-        run = self._compiled(score_pairs, 2, config)
+        run = self._compiled(score_pairs, 2, self.tokenizer, config)
         scores = iter(run_in_groups(run, *(_parts(pair[side] for pair in pairs) for side in (0, 1))))
         return [float(sum(itertools.islice(scores, len(source.parts)))) for source, _ in pairs]
 

@@ -46,7 +46,7 @@ def decode(
 
     def extend(ids: Tensor, context: Context, past: Past, start: Tensor) -> tuple[Tensor, Past]:
         logits, past = model.extend(ids, context, past, start, projection)
-        return _renormalised(logits, config), past
+        return _without_unscored(logits, tokenizer), past
 
     ids, score = beam_search(
         extend,
@@ -63,10 +63,12 @@ def decode(
     return Decoded(ids, score, _lengths(ids) >= ops.maximum(limit, 1)[:, None])
 
 
-def score_pairs(model: Transformer, config: DecodingConfig, source: Tensor, target: Tensor) -> Tensor:
+def score_pairs(
+    model: Transformer, tokenizer: Tokenizer, config: DecodingConfig, source: Tensor, target: Tensor
+) -> Tensor:
     """What the search would score each `target` if it found it, `[batch]`."""
     source, target = within_positions(model, source, target)
-    logits = _renormalised(model({"source": source, "target": _after_start(target)}), config)
+    logits = _without_unscored(model({"source": source, "target": _after_start(target)}), tokenizer)
     log_probs = ops.take_along_axis(ops.log_softmax(logits), target[:, :, None], axis=2)[:, :, 0]
     total = ops.sum(ops.where(ops.equal(target, PAD), 0.0, log_probs), axis=1)
     return total / length_penalty(_lengths(target), config.length_penalty)
@@ -88,12 +90,12 @@ def within_positions(model: Transformer, *tables: Tensor) -> Sequence[Tensor]:
     return [ids[:, :limit] for ids in tables] if (limit := model.config.position_limit) else tables
 
 
-def _renormalised(logits: Tensor, config: DecodingConfig) -> Tensor:
-    """Marian's checkpoints never learnt that padding and START cannot come next, so those get no probability."""
+def _without_unscored(logits: Tensor, tokenizer: Tokenizer) -> Tensor:
     logits = ops.cast(logits, "float32")
-    if not config.renormalise:
+    if not tokenizer.unscored_ids:
         return logits
-    return logits + ops.convert_to_tensor(np.isin(np.arange(logits.shape[-1]), (PAD, START)) * IMPOSSIBLE, "float32")
+    is_unscored = np.isin(np.arange(len(tokenizer)), tokenizer.unscored_ids)
+    return logits + ops.convert_to_tensor(is_unscored * IMPOSSIBLE, "float32")
 
 
 def _lengths(ids: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ def write_savedmodel(stored: Stored, path: Path) -> None:
     @_traced(_strings("source"), _strings("target"))
     def score(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
         sources, targets, truncated = text_ops.pairs(source, target)
-        run = functools.partial(score_pairs, stored.model, stored.decoding)
+        run = functools.partial(score_pairs, stored.model, stored.tokenizer, stored.decoding)
         scores = _in_groups(stored, run, tf.zeros([sources.values.nrows()]), sources.values, targets.values)
         return {"score": _sum_rows(scores, sources), "truncated": truncated}
 

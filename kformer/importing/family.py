@@ -11,8 +11,9 @@ from kformer.importing.source import Source
 from kformer.messages import KformerError
 from kformer.text.imported import ImportedTokenizer
 
-DECODING = DecodingConfig(length_penalty=1.0, extra_length=80, max_source_length=160)
-"""A length penalty of 1 is the nearest to transformers' search. These models learnt from single sentences."""
+DECODING = DecodingConfig(extra_length=80, max_source_length=160)
+"""These models learnt from single sentences. The length penalty stays the paper's: transformers' is nearer to 1, but
+our search does not stop early, and at 1 it finds the endless repetitions that t5-small thinks likely."""
 
 
 class Plan(NamedTuple):
@@ -31,8 +32,7 @@ def choose_target(source: Source, to: str | None, targets: Collection[str]) -> s
     to = to and to.strip("<> ")
     if to is None and len(targets) == 1:
         return next(iter(targets))
-    matches = [code for code in targets if code == to]
-    matches = matches or [code for code in targets if to and _language(code) == _language(to)]
+    matches = [code for code in targets if code == to] or (_nearest(to, targets) if to else [])
     if len(matches) == 1:
         return matches[0]
     codes = ", ".join(sorted(matches or targets))
@@ -61,10 +61,19 @@ def for_each_block(config: ModelConfig, names: Mapping[str, Mapping[str, str]]) 
     }
 
 
-def _language(name: str) -> str:
+def _nearest(to: str, targets: Collection[str]) -> list[str]:
+    """Those with the same language tag, or else those that differ only in their country, as `de-AT` from `de`."""
+    wanted, tags = _language_tag(to), {code: _language_tag(code) for code in targets}
+    same = [code for code, tag in tags.items() if wanted and tag == wanted]
+    return same or [code for code, tag in tags.items() if wanted and tag and langcodes.tag_distance(wanted, tag) <= 5]
+
+
+def _language_tag(name: str) -> str | None:
+    if name == "pob":  # OPUS's own code for Brazilian Portuguese
+        return "pt-BR"
     if langcodes.tag_is_valid(name):
         return langcodes.standardize_tag(name, macro=True)
     try:
         return str(langcodes.find(name))
     except LookupError:
-        return name
+        return None

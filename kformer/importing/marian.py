@@ -52,7 +52,7 @@ def plan(source: Source, to: str | None) -> Plan:
     return Plan(
         config,
         ImportedTokenizer.of(splitters, pieces, _language_token(source, to, pieces)),
-        DECODING.replace({"beam_size": beams or DECODING.beam_size, "renormalise": True}),
+        DECODING.replace({"beam_size": beams or DECODING.beam_size}),
         rows=special + [vocabulary[piece] for piece in ordinary],
         embeddings=("model.shared.weight", "model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight"),
         names=for_each_block(config, {stack: _block(stack) for stack in ("encoder", "decoder")}),

@@ -66,12 +66,12 @@ def import_model(
 
 
 def _refuse_to_overwrite(out: Path) -> None:
-    """An earlier import may be replaced, as it can be made again."""
+    """An earlier import may be replaced, as it can be made again. A run that holds one as its best model may not."""
     if out.exists() and not out.is_dir():
         raise KformerError(f"{out} is a file; give --out a folder.")
     if any(current(out, name).exists() for name in model_folder.FILES):
         with contextlib.suppress(KformerError):
-            if (origin := model_folder.origin_of(out)) and not origin.fine_tuned:
+            if (origin := model_folder.origin_of(out)) and not origin.fine_tuned and not (out / "checkpoints").exists():
                 return
         raise KformerError(f"{out} already holds a model, which the import would overwrite; choose another --out.")
 

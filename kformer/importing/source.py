@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 import huggingface_hub
 import yaml
 from huggingface_hub import errors
+from huggingface_hub.utils import logging
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from kformer.config import describe
@@ -99,10 +99,9 @@ class Source:
 @contextlib.contextmanager
 def _without_retry_messages() -> Iterator[None]:
     """With no network, the Hub's client would print a dozen lines before the error. Progress bars still show."""
-    logger = logging.getLogger("huggingface_hub")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
     try:
         yield
     finally:
-        logger.setLevel(level)
+        logging.set_verbosity(level)

@@ -28,6 +28,8 @@ class ImportedTokenizer(Tokenizer):
     Pieces are looked up by their text, since the list may hold a character that a splitter lacks, and the reverse.
     """
 
+    unscored_ids = (PAD, START)  # Marian's checkpoints gained this row after training, and never learnt to avoid it
+
     def __init__(self, proto: bytes) -> None:
         """`proto` is the content of a `tokenizer.model` file: here a zip archive, which `of` makes."""
         self.proto = proto

@@ -28,6 +28,9 @@ class Tokenizer:
     prefix: tuple[int, ...] = ()
     """Ids that go before every source. An imported model may need them to choose its target language."""
 
+    unscored_ids: tuple[int, ...] = ()
+    """Ids that a search leaves out of the softmax."""
+
     def __init__(self, proto: bytes) -> None:
         """`proto` is the content of a `tokenizer.model` file."""
         self.proto = proto

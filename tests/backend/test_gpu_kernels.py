@@ -101,7 +101,7 @@ def test_the_search_sampling_and_scoring(tokenizer, changes):
 
     def everything(source, draws):
         drawn = decode(model, tokenizer, DecodingConfig(beam_size=1), source, draws, Sampling())
-        return decode(model, tokenizer, config, source), drawn, score_pairs(model, config, source, source)
+        return decode(model, tokenizer, config, source), drawn, score_pairs(model, tokenizer, config, source, source)
 
     assert misplaced_operations(everything, IDS, IDS) == set()
     assert host_variables(model.variables) == []

@@ -110,7 +110,9 @@ def test_a_fine_tune_with_added_tokens_resumes_to_the_same_weights(tmp_path):
 )
 def test_a_folder_is_version_1_only_if_that_can_describe_it(tokenizer, tmp_path, change):
     kformer.save(random_model(vocab_size=len(tokenizer), **change), tokenizer, tmp_path)
-    written, released = (json.loads((folder / "config.json").read_text()) for folder in (tmp_path, HERE / "run-v1"))
+    written, released = (
+        json.loads((folder / "config.json").read_text()) for folder in (tmp_path, HERE / "run-v1/checkpoints/step-4")
+    )
     assert written["format_version"] == (1 if change in ({}, {"tie": "none"}) else 2)
     assert (flatten(written).keys() == flatten(released).keys()) == (written["format_version"] == 1)
     assert kformer.load(tmp_path).model.config.model_dump().items() >= change.items()

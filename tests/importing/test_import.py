@@ -35,8 +35,12 @@ def test_the_command_writes_a_version_2_folder_that_records_its_origin(here, tmp
 @pytest.mark.parametrize(
     ("name", "to", "prefix"),
     [
-        *(("t5", to, "translate English to German:") for to in ("de", "DE", "deu", "ger", "German", "german")),
+        *(
+            ("t5", to, "translate English to German:")
+            for to in ("de", "DE", "de_AT", "de-DE", "deu", "ger", "German", "german")
+        ),
         *(("tc-big", to, ">>por<<") for to in ("por", "pt", "Portuguese", ">>por<<")),
+        ("tc-big", "pt_BR", ">>pob<<"),
         *(("classic", to, "") for to in (None, "de", "German")),
     ],
 )
@@ -91,6 +95,12 @@ def test_a_mistake_gets_one_sentence_and_leaves_no_folder(imported, tmp_path, na
     assert "\n" not in str(error.value) and not (tmp_path / "model").exists()
 
 
+def test_a_checkpoint_given_as_a_model_points_to_import(imported):
+    for model in (imported("t5").parent / "checkpoint", "google-t5/t5-small"):
+        with pytest.raises(kformer.KformerError, match="kformer import"):
+            kformer.load(model)
+
+
 def test_without_torch_a_pytorch_file_says_what_to_install(tmp_path, monkeypatch):
     source = checkpoints.write("classic", tmp_path / "checkpoint")
     (source / "model.safetensors").rename(source / "pytorch_model.bin")
@@ -103,7 +113,8 @@ def test_it_replaces_only_an_earlier_import(imported, run, tmp_path):
     source = shutil.copytree(imported("classic").parent / "checkpoint", tmp_path / "checkpoint")
     kformer.import_model(source, shutil.copytree(imported("t5"), tmp_path / "earlier"))
     assert kformer.load(tmp_path / "earlier").model.config.output_bias
-    for taken in (run, source):
+    (tmp_path / "earlier/checkpoints").mkdir()  # a run that has kept its starting model
+    for taken in (run, source, tmp_path / "earlier"):
         with pytest.raises(kformer.KformerError, match="already holds a model"):
             kformer.import_model(source, taken)
 
@@ -171,7 +182,7 @@ def test_the_hub_its_errors_and_its_cache(hub, imported, tmp_path):
 @pytest.mark.parametrize("name", ["tc-big", "flan-t5"])
 def test_searching_scoring_sampling_and_attention(imported, name):
     stored = kformer.load(imported(name))
-    translator = kformer.Translator(stored.model, stored.tokenizer, extra_length=3, renormalise=name == "tc-big")
+    translator = kformer.Translator(stored.model, stored.tokenizer, extra_length=3)
     text, prefix = "The baker sells. The baker buys 你.", list(stored.tokenizer.prefix)
     results = [*translator.n_best([text], 3)[0], *translator.sample([text], top_k=1000, temperature=100)]
     scores = translator.score([text] * 4, [result.ids for result in results])
