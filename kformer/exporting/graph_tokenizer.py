@@ -26,7 +26,10 @@ class GraphImportedTokenizer:
     def __init__(self, tokenizer: ImportedTokenizer) -> None:
         # `777` is as likely split 7, 77 as 77, 7. Only the n-best search rounds such ties as Python's library does.
         options = {"out_type": tf.string, "nbest_size": 1, "return_nbest": True}
-        splitters = {spm: tensorflow_text.SentencepieceTokenizer(spm, **options) for spm in tokenizer.splitters}
+        splitters = {  # each needs its own name, or a loaded SavedModel uses the first for both
+            spm: tensorflow_text.SentencepieceTokenizer(spm, name=f"splitter_{i}", **options)
+            for i, spm in enumerate(dict.fromkeys(tokenizer.splitters))
+        }
         self._splitters = [splitters[spm] for spm in tokenizer.splitters]  # T5's two are one
         pieces, ids = tf.constant(list(tokenizer.ids)), tf.constant(list(tokenizer.ids.values()))
         self._ids = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(pieces, ids), UNKNOWN)

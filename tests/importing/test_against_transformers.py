@@ -191,6 +191,12 @@ def test_the_export_runs_in_tensorflow_2_20s_cpp_loader(both, tmp_path):
         pytest.skip("`make test-all` installs TensorFlow 2.20")
     translator, texts = both[0], [" ".join(source for source, _ in NEWS), "", *STRANGE]
     kformer.save(translator.model, translator.tokenizer, tmp_path / "model", extra_length=12)
-    request = ("serving_default", {"text": [text.encode() for text in texts]})
-    version, (answer,) = through_cpp(kformer.export(tmp_path / "model", tmp_path / "out"), [request], COLAB_PYTHON)
-    assert version.startswith("2.20.") and answer["translation"] == kformer.load(tmp_path / "model").translate(texts)
+    sources, targets = zip(*HELD_OUT[:3], strict=True)
+    requests = {"serving_default": {"text": texts}, "score": {"source": sources, "target": targets}}
+    encoded = [
+        (name, {key: [t.encode() for t in row] for key, row in request.items()}) for name, request in requests.items()
+    ]
+    version, (answer, scored) = through_cpp(kformer.export(tmp_path / "model", tmp_path / "out"), encoded, COLAB_PYTHON)
+    saved = kformer.load(tmp_path / "model")
+    assert version.startswith("2.20.") and answer["translation"] == saved.translate(texts)
+    assert scored["score"] == pytest.approx(saved.score(sources, targets), abs=1e-3)
