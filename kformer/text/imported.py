@@ -2,12 +2,12 @@
 
 import io
 import json
+import struct
 import zipfile
 from collections.abc import Iterable, Sequence
 
 import regex
 import sentencepiece
-from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
 from kformer.config import END, PAD, START, UNKNOWN
 from kformer.messages import KformerError
@@ -20,6 +20,7 @@ LANGUAGE_TOKEN = regex.compile(r">>(.+)<<")
 """How a Marian model with several target languages is told which to write."""
 
 SPLITTERS, _VOCABULARY = ("source.spm", "target.spm"), "vocabulary.json"
+_NORMAL, _USER_DEFINED = 1, 4  # kinds of piece in sentencepiece_model.proto
 
 
 class ImportedTokenizer(Tokenizer):
@@ -83,14 +84,13 @@ class ImportedTokenizer(Tokenizer):
         A new character is as unlikely as any piece, so that `Ä` does not break up a known `▁Änderung`. One that the
         splitter would rewrite is marked as user-defined, which SentencePiece leaves as written.
         """
-        splitters, kinds = [], ModelProto.SentencePiece
+        splitters = []
         for target in (False, True):
-            model = ModelProto.FromString(self.splitters[target])
-            lowest = min(piece.score for piece in model.pieces)
-            for new in (piece for piece in pieces if len(piece) == 1 and not self.can_split_off(piece, target)):
-                kind = kinds.USER_DEFINED if self.rewrites(new, target) else kinds.NORMAL
-                model.pieces.add(piece=new, score=lowest, type=kind)
-            splitters.append(model.SerializeToString())
+            processor = self._processors[target]
+            lowest = min(processor.get_score(list(range(len(processor)))))
+            new = [piece for piece in pieces if len(piece) == 1 and not self.can_split_off(piece, target)]
+            fields = (_piece_field(c, lowest, _USER_DEFINED if self.rewrites(c, target) else _NORMAL) for c in new)
+            splitters.append(self.splitters[target] + b"".join(fields))
         return self.of(splitters, self._pieces + [piece for piece in pieces if piece not in self.ids], self.prefix)
 
     @property
@@ -111,6 +111,16 @@ class ImportedTokenizer(Tokenizer):
 
     def _look_up(self, pieces: list[str]) -> list[int]:
         return [self.ids.get(piece, UNKNOWN) for piece in pieces]
+
+
+def _piece_field(character: str, score: float, kind: int) -> bytes:
+    """One more entry of a SentencePiece model's `pieces`, to append to the model's bytes.
+
+    It is written out because the library's own protobuf classes do not load under Colab's older protobuf.
+    """
+    text = character.encode()
+    piece = b"\x0a" + bytes([len(text)]) + text + b"\x15" + struct.pack("<f", score) + b"\x18" + bytes([kind])
+    return b"\x0a" + bytes([len(piece)]) + piece
 
 
 def open_tokenizer(proto: bytes) -> Tokenizer:

@@ -1,6 +1,7 @@
 import json
 import shutil
 import signal
+import subprocess
 
 import keras
 import numpy as np
@@ -10,7 +11,7 @@ import kformer
 from kformer.config import UNKNOWN
 from kformer.data.new_tokens import warn_of_bad_fit, with_missing_tokens, with_new_rows
 from kformer.training.run import checkpoints
-from tests.helpers import HELD_OUT, TRAINING, weights_of
+from tests.helpers import COLAB_PYTHON, HELD_OUT, TRAINING, serve, weights_of
 from tests.importing.checkpoints import edit_json
 
 TAGGED = [(f"<{source}> – €…", f"{{{target}}} – €…") for source, target in TRAINING[:8]]
@@ -90,6 +91,22 @@ def test_an_extended_run_does_not_lose_its_best_model_to_a_worse_one(imported, t
     tuned = kformer.train(pairs, resume=True, preset="default", steps=151, callbacks=[ruin], **options)
     assert "holds step 150, with validation BLEU 100.00" in capsys.readouterr().err.splitlines()[-1]
     assert tuned.translate(pairs[0][0]) == pairs[0][1]
+
+
+@pytest.mark.slow
+def test_colabs_versions_import_add_tokens_and_export(imported, tmp_path):
+    if not COLAB_PYTHON.exists():
+        pytest.skip("`make test-all` installs Colab's versions")
+    code = f"""
+import kformer
+kformer.import_model({str(imported("classic").parent / "checkpoint")!r}, "model")
+kformer.train({TAGGED}, valid={TAGGED[:1]}, out="run", from_model="model", steps=2, settings={QUICK})
+kformer.export("run/checkpoints/step-2", "out")
+"""
+    subprocess.run([COLAB_PYTHON, "-c", code], cwd=tmp_path, check=True)
+    tuned, (source, target) = kformer.load(checkpoints.path_of(tmp_path / "run", 2)), TAGGED[0]
+    served = serve(tmp_path / "out/1", signature="score", source=[source], target=[target])["score"]
+    assert "{" in tuned.tokenizer.pieces and served == pytest.approx(tuned.score([source], [target]), abs=1e-3)
 
 
 @pytest.mark.parametrize(("text", "warned"), [("хлеб", True), ("خبز", True), ("לחם", True), ("面包", False)])
