@@ -166,6 +166,10 @@ class DecodingConfig(_Section):
     no_repeat_ngram: int = Field(default=0, ge=0, le=16)
     split_sentences: bool = True
     max_source_length: int | None = Field(default=None, ge=SHORTEST_PART, le=MAX_PIECES)
+    # Off for a folder that does not name them. Training and importing turn the first two on.
+    protect: bool = False
+    recase: bool = False
+    keep_lines: bool = False
 
     def replace(self, changes: Mapping[str, Any]) -> "DecodingConfig":
         return Settings(decoding=self).replace({"decoding": changes}).decoding

@@ -37,6 +37,17 @@ NoRepeatNgram = Annotated[int | None, Option(metavar="N", help="Let no N tokens 
 Split = Annotated[
     bool | None, Option("--split/--no-split", help="Whether to split each line into sentences.", show_default=False)
 ]
+Protect = Annotated[
+    bool | None,
+    Option(
+        "--protect/--no-protect",
+        help="Whether placeholders, tags, URLs and long numbers must come out unchanged.",
+        show_default=False,
+    ),
+]
+Glossary = Annotated[
+    Path | None, Option(metavar="FILE", help="Terms and the translations that they must get, as a file of pairs.")
+]
 Backend = Annotated[
     str | None, Option(metavar="B", help="tensorflow, jax or torch. The default is Keras's own choice.")
 ]
