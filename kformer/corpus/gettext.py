@@ -9,17 +9,17 @@ from typing import Any
 from kformer.corpus.columns import Columns, matches
 from kformer.corpus.lines import MAX_LINE
 from kformer.corpus.report import Notes, NumberedPair, quoted
-from kformer.text.cleaning import clean
 
 _MAX_ENTRY_LINES = 10_000  # polib copies a message for each line that it adds to it
+_LINE_ENDS = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")  # polib would end a line at these too
 
 
 def read_catalogue(lines: Iterator[str], columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
     parts = ((number, _parse(entry, number, notes)) for number, entry in _entries(lines, notes))
     if (first := next(parts, None)) is None:
         return
-    singular, plural = _plural_forms(first[1].metadata.get("Plural-Forms", ""))
-    is_reversed = _is_reversed(columns, first[1].metadata.get("Language", ""), notes)
+    singular, plural = _plural_forms(notes.clean(first[1].metadata.get("Plural-Forms", "")))
+    is_reversed = _is_reversed(columns, notes.clean(first[1].metadata.get("Language", "")), notes)
     for number, entry in ((number, entry) for number, part in chain([first], parts) for entry in part):
         if entry.obsolete or entry.fuzzy:
             notes.count(f"skipped, {'obsolete' if entry.obsolete else 'fuzzy'} entry", number)
@@ -28,7 +28,7 @@ def read_catalogue(lines: Iterator[str], columns: Columns | None, notes: Notes) 
         for source, target in (entry.msgid, forms.get(singular, entry.msgstr)), (entry.msgid_plural, forms.get(plural)):
             if source and target:
                 source, target = (target, source) if is_reversed else (source, target)
-                yield number, clean(source), clean(target)
+                yield number, source, target
             elif source:
                 notes.count("skipped, untranslated message", number)
 
@@ -37,9 +37,12 @@ def _entries(lines: Iterator[str], notes: Notes) -> Iterator[tuple[int, list[str
     """Each entry's first line number and its lines. Given a whole file, polib would hold all of it in memory."""
     entry: list[str] = []
     first, size, is_complete = 0, 0, False
-    for number, line in enumerate(map(clean, lines), 1):  # uncleaned, polib would end a line at U+2028 too
+    for number, written in enumerate(lines, 1):
+        line = notes.clean(written)
         if not re.match(r'[^#]|#,|#~ (msg|")', line):  # of comments, only flags and obsolete entries matter
             continue
+        if line != written and line.endswith('"'):  # what stands between the quotes stays as written
+            line = line.partition('"')[0] + _LINE_ENDS.sub(" ", written[written.find('"') : written.rfind('"') + 1])
         keyword = line.removeprefix("#~ ")
         if is_complete and not keyword.startswith(('"', "msgstr")):
             yield first, entry

@@ -9,7 +9,6 @@ from kformer.corpus.columns import Columns, choose_columns
 from kformer.corpus.lines import take_sample
 from kformer.corpus.report import Notes, NumberedPair
 from kformer.corpus.tables import read_table
-from kformer.text.cleaning import clean
 
 # Numbers stay as they were written: a sentence may be "1984".
 _DECODER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str, parse_constant=lambda _: None)
@@ -41,7 +40,7 @@ def read_jsonlines(lines: Iterator[str], columns: Columns | None, notes: Notes) 
         notes.remark("--columns chooses other keys, or the other direction")
     for number, record in chain(sample, records):
         if source in record and target in record:
-            yield number, clean(record[source]), clean(record[target])
+            yield number, record[source], record[target]
         else:
             notes.count("skipped, odd row (no text under one of the two keys)", number)
 

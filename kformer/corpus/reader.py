@@ -1,8 +1,10 @@
 """One reader for every kind of corpus: two aligned files, one file of pairs, or pairs from Python."""
 
+import copy
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from kformer.corpus.columns import Columns, names_two_sides, parse_columns
 from kformer.corpus.gettext import read_catalogue
 from kformer.corpus.jsonlines import read_jsonlines, starts_with_json
 from kformer.corpus.lines import TextFile, check_encoding
-from kformer.corpus.report import Notes, NumberedPair, quoted
+from kformer.corpus.report import Cleaner, Notes, NumberedPair, quoted
 from kformer.corpus.tables import read_delimited
 from kformer.corpus.tmx import read_tmx
 from kformer.corpus.xlsx import read_workbook
@@ -54,10 +56,11 @@ class Corpus:
         self.name = " and ".join(map(str, paths)) or "the given iterable"
         self._paths, self._items, self._columns, self._encoding = paths, items, columns, encoding
         self._notes = Notes(self.name)
+        self._clean: Cleaner = clean
         self._started = False
 
     def __iter__(self) -> Iterator[Pair]:
-        return ((source, target) for _, source, target in self.numbered())
+        return ((self._clean(source), self._clean(target)) for _, source, target in self._written())
 
     def __repr__(self) -> str:
         return f"<Corpus of {self.name}>"
@@ -69,20 +72,33 @@ class Corpus:
 
     def numbered(self) -> Iterator[NumberedPair]:
         """Each pair after the number of its line."""
+        return ((number, self._clean(source), self._clean(target)) for number, source, target in self._written())
+
+    def notes(self) -> list[str]:
+        """What the latest iteration decided, skipped or ignored, in short lines."""
+        return self._notes.lines()
+
+    def as_written(self) -> Iterator[Pair]:
+        """The same pairs without cleaning, for a translator, to which line breaks and spacing matter."""
+        return ((source, target) for _, source, target in self._written())
+
+    def keeping_invisible(self) -> "Corpus":
+        """This corpus as it was read before cleaning removed invisible characters, for a run that began then."""
+        corpus = copy.copy(self)
+        corpus._clean = partial(clean, keep_invisible=True)
+        return corpus
+
+    def _written(self) -> Iterator[NumberedPair]:
         if self._started and (isinstance(self._items, Iterator) or any(path.is_fifo() for path in self._paths)):
             raise KformerError(f"Cannot read {self.name} a second time; give a regular file or a list.")
         self._started = True
-        self._notes = notes = Notes(self.name)
+        self._notes = notes = Notes(self.name, self._clean)
         pairs = self._read(notes)
         if (first := next(pairs, None)) is None:
             why = f" ({'; '.join(notes.lines())})" if notes.lines() else ""
             raise KformerError(f"There are no pairs in {self.name}{why}; give sentences with translations.")
         yield first
         yield from pairs
-
-    def notes(self) -> list[str]:
-        """What the latest iteration decided, skipped or ignored, in short lines."""
-        return self._notes.lines()
 
     def _read(self, notes: Notes) -> Iterator[NumberedPair]:
         if len(self._paths) == 1:
@@ -142,13 +158,15 @@ def _read_aligned(paths: Sequence[Path], encoding: str | None, notes: Notes) -> 
     """Line N of one file translates line N of the other. Blank lines keep their place, except at the end."""
     last_source = last_target = given = 0  # the last line with text in each file, and the last pair given
     for number, (source, target) in enumerate(zip_longest(*(_read_side(path, encoding, notes) for path in paths)), 1):
-        last_source, last_target = number if source else last_source, number if target else last_target
-        if source is None or target is None or not (source or target):
+        # Most lines begin with a letter, and need no cleaning to show that they are not blank.
+        last_source = number if source and (source[0].isalpha() or notes.clean(source)) else last_source
+        last_target = number if target and (target[0].isalpha() or notes.clean(target)) else last_target
+        if source is None or target is None or number not in (last_source, last_target):
             continue
         while (given := given + 1) < number:  # blank pairs were held back until text followed them
             yield given, "", ""
-        if number == 1 and names_two_sides(source, target):
-            notes.remark(f"skipped the header in line 1: {quoted(source)}, {quoted(target)}")
+        if number == 1 and names_two_sides(*(names := (notes.clean(source), notes.clean(target)))):
+            notes.remark(f"skipped the header in line 1: {quoted(names[0])}, {quoted(names[1])}")
         else:
             yield number, source, target
     if last_source != last_target:
@@ -169,7 +187,7 @@ def _read_side(path: Path, encoding: str | None, notes: Notes) -> Iterator[str]:
         raise KformerError(f"{path} is a gettext catalogue, which holds both languages; give it alone.")
     if start.count("\t") >= max(2, start.count("\n")):
         notes.remark(f"read the tabs in {path} as spaces; if they divide pairs, give that file alone")
-    return map(clean, file.lines())
+    return file.lines()
 
 
 def _start_of_text(file: TextFile) -> str:
@@ -193,6 +211,6 @@ def _as_pair(number: int, item: object) -> NumberedPair:
     if isinstance(item, Iterable) and not isinstance(item, str | Mapping | Set):
         match list(islice(item, 3)):
             case [str(source), str(target)]:
-                return number, clean(source), clean(target)
+                return number, source, target
     shown = " ".join(repr(item)[:80].split())
     raise KformerError(f"Item {number} of the corpus is {shown}; each must be two strings, (source, target).")

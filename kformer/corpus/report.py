@@ -1,19 +1,24 @@
 """The record of what was decided, skipped or dropped while a corpus was read."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from kformer.messages import KformerError
+from kformer.text.cleaning import clean
 
-NumberedPair = tuple[int, str, str]  # what every reader gives: a line's number, and its cleaned source and target
+NumberedPair = tuple[int, str, str]  # a line's number, its source and its target; the readers give them as written
+Cleaner = Callable[[str], str]
 _PLACES_SHOWN = 5
 
 
 class Notes:
-    """Remarks on the corpus `name`, and counts of what happened in it, in memory that does not grow with it."""
+    """Remarks on the corpus `name`, and counts of what happened in it, in memory that does not grow with it.
 
-    def __init__(self, name: str = "") -> None:
-        self.name = name
+    A reader decides what is blank, and what is a header, on text that has been through this `clean`.
+    """
+
+    def __init__(self, name: str = "", clean: Cleaner = clean) -> None:
+        self.name, self.clean = name, clean
         self.unit = "line"  # what the numbers count: lines, a sheet's rows or an iterable's items
         self.counts: Counter[str] = Counter()
         self._first_places: dict[str, list[str]] = {}

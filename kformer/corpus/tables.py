@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from kformer.corpus.columns import Columns, Row, choose_columns, find_header, is_header, values_by_column
 from kformer.corpus.lines import MAX_LINE, SAMPLE, take_sample
-from kformer.corpus.report import Notes, NumberedPair, listed, quoted
+from kformer.corpus.report import Cleaner, Notes, NumberedPair, listed, quoted
 from kformer.messages import KformerError
-from kformer.text.cleaning import clean
 
 _UNQUOTED = ("\t", "|||")  # never part of a sentence, so these files mostly have no quoting
 _QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
@@ -29,8 +28,9 @@ def read_table(
     rows: Iterator[Row], columns: Columns | None, notes: Notes, grid: bool = False
 ) -> Iterator[NumberedPair]:
     """The pairs in `rows`. In a `grid`, such as a sheet, no stray separator can shift a cell."""
-    rows = filled_rows(rows, notes)
-    if not (sample := take_sample(rows)):
+    rows, clean = filled_rows(rows, notes), notes.clean
+    first_rows = take_sample(rows)
+    if not (sample := cleaned_rows(first_rows, clean)):
         return
     header, body = _take_header(sample, columns, notes)
     values = values_by_column([cells for _, cells in body])
@@ -39,12 +39,12 @@ def read_table(
     line = sample[-len(body) - 1][0] if header else body[0][0]
     source, target = choose_columns(names, values + [[]] * width, columns, line, notes)
     needed = max(source, target) + 1
-    for number, cells in chain(body, rows):
+    for number, cells in chain(first_rows[len(sample) - len(body) :], rows):
         if grid:
             cells += [""] * (needed - len(cells))
-        if len(cells) < needed or (not grid and any(cells[width:])):
+        if len(cells) < needed or (not grid and len(cells) > width and any(map(clean, cells[width:]))):
             notes.count(f"skipped, odd row (not {width} cells)", number)
-        elif header and (cells[source], cells[target]) == (names[source], names[target]):
+        elif header and clean(cells[source]) == names[source] and clean(cells[target]) == names[target]:
             notes.count("skipped, repeated header", number)
         else:
             if len(cells) < width and not grid:
@@ -71,10 +71,15 @@ def _take_header(sample: list[Row], columns: Columns | None, notes: Notes) -> tu
     return (header + [""] * width)[:width], body
 
 
-def filled_rows(rows: Iterable[Row], notes: Notes) -> Iterator[Row]:
+def cleaned_rows(sample: Iterable[Row], clean: Cleaner) -> list[Row]:
     """The rows that hold text, cleaned."""
-    for number, raw in rows:
-        if any(cells := [cell and clean(cell) for cell in raw]):
+    return [(number, cells) for number, row in sample if any(cells := [cell and clean(cell) for cell in row])]
+
+
+def filled_rows(rows: Iterable[Row], notes: Notes) -> Iterator[Row]:
+    """The rows that hold text, as written."""
+    for number, cells in rows:
+        if any(map(notes.clean, filter(None, cells))):
             yield number, cells
         else:
             notes.count("skipped, empty row", number)
@@ -152,7 +157,7 @@ def _find_separator(head: list[str], suffix: str, columns: Columns | None, notes
     """The separator that reveals a header, or else the one that splits the rows most evenly."""
     rows = {mark: [line.split(mark) for line in head] for mark in _UNQUOTED}
     rows |= {mark: list(_csv.reader(head, delimiter=mark)) for mark in ",;|"}
-    fits = {mark: _fit(rows[mark], columns) for mark in rows}
+    fits = {mark: _fit(rows[mark], columns, notes.clean) for mark in rows}
     best, second = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
     fit = fits[best]
     for mark in _UNQUOTED:
@@ -170,9 +175,9 @@ def _find_separator(head: list[str], suffix: str, columns: Columns | None, notes
     return best
 
 
-def _fit(rows: list[list[str]], columns: Columns | None) -> _Fit:
+def _fit(rows: list[list[str]], columns: Columns | None, clean: Cleaner) -> _Fit:
     starts = ([cell.strip().strip('"')[:100] for cell in cells] for cells in rows)  # enough to tell names and ids
-    sample = list(filled_rows(enumerate(starts), Notes()))
+    sample = cleaned_rows(enumerate(starts), clean)
     if not (widths := Counter(len(cells) for _, cells in sample if len(cells) > 1)):
         return _Fit()
     tight = [not cell.startswith(" ") for number, _ in sample for cell in rows[number][1:]]

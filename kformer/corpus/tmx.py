@@ -14,7 +14,6 @@ from kformer.corpus.columns import Columns, matches
 from kformer.corpus.lines import MAX_LINE, take_sample
 from kformer.corpus.report import Notes, NumberedPair, listed
 from kformer.messages import KformerError
-from kformer.text.cleaning import clean
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original document's markup, not words
 # A code that parts words, by its type or by its markup: `lb`, `x-tab`, `<br/>`, `<w:tab/>`, `\line`, `\n`, `&nbsp;`.
@@ -93,7 +92,7 @@ def _allowed(found: re.Match[str]) -> str:
 def _segment(variant: Element) -> tuple[str, bool]:
     text = "".join(chain.from_iterable(map(_words, variant.findall("seg"))))
     lost_codes = not _CODES.isdisjoint([element.tag for element in variant.iter()])
-    return clean(_BETWEEN_WORDS.sub(" ", text).replace(_UNKNOWN, "")), lost_codes
+    return _BETWEEN_WORDS.sub(" ", text).replace(_UNKNOWN, ""), lost_codes
 
 
 def _words(element: Element) -> Iterator[str]:

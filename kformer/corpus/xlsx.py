@@ -13,12 +13,12 @@ from typing import IO, Any
 from kformer.corpus.columns import MAX_COLUMNS, Columns, Row, find_header
 from kformer.corpus.lines import CHUNK, MAX_LINE, SAMPLE, take_sample
 from kformer.corpus.report import Notes, NumberedPair, listed, quoted
-from kformer.corpus.tables import filled_rows, read_table
+from kformer.corpus.tables import cleaned_rows, read_table
 from kformer.messages import KformerError
 
 MAX_UNPACKED = 1 << 30  # bytes; a workbook's strings, unlike its rows, are held in memory
 _MAX_ROWS = 1 << 20  # Excel's own limit
-_CONTROL = re.compile("_x00[01][0-9A-F]_")  # Excel's spelling of CR and other control characters
+_CONTROL = re.compile("_x00([01][0-9A-F])_")  # Excel's spelling of CR and other control characters
 
 
 def read_workbook(chunks: Iterator[bytes], columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
@@ -50,7 +50,7 @@ def _open(file: IO[bytes], name: str) -> Any:
 
 def _promise(sheet: Any, columns: Columns | None, notes: Notes) -> tuple[bool, bool, int]:
     """Ranks sheets: visible, then with a header, then with more rows of pairs. A tie goes to the first."""
-    rows = list(filled_rows(take_sample(_rows(sheet, notes)), Notes()))
+    rows = cleaned_rows(take_sample(_rows(sheet, notes)), notes.clean)
     pairs = sum(sum(map(bool, cells)) > 1 for _, cells in rows)
     headed = find_header(rows, columns) is not None
     return pairs > 0 and sheet.sheet_state == "visible", headed, 0 if headed else pairs
@@ -67,7 +67,7 @@ def _rows(sheet: Any, notes: Notes) -> Iterator[Row]:
         for number, cells in batch:
             if number > _MAX_ROWS or sum(map(len, cells)) > MAX_LINE:
                 raise notes.error(number, f"is past {_MAX_ROWS:,} rows or {MAX_LINE:,} characters; save it as CSV")
-            yield number, [cell and _CONTROL.sub(" ", cell) for cell in cells]
+            yield number, [cell and _CONTROL.sub(lambda code: chr(int(code[1], 16)), cell) for cell in cells]
 
 
 def _text(cell: Any) -> str:

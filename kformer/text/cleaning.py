@@ -8,22 +8,35 @@ from itertools import groupby
 # Python's `re` and the exported graph's RE2 disagree about `\s` and about escapes.
 SPACES = "[\x00-\x20\x7f-\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]+"
 
+# Characters that only steer the layout: the soft hyphen, the marks and embeddings of text direction, zero-width spaces,
+# the word joiner, invisible operators, and the controls for annotations, music and language. None shows as a gap, so
+# none becomes a space. Those that change what is written stay: ZWJ and ZWNJ, variation selectors, the tags that spell
+# a flag, Mongolian's vowel separator, the combining grapheme joiner and Arabic's number signs.
+INVISIBLE = (
+    "[\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u206f\ufeff\ufff9-\ufffb"
+    "\U0001d173-\U0001d17a\U000e0001]+"
+)
+
+_INVISIBLE = re.compile(INVISIBLE)
 _SPACES = re.compile(SPACES)
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _MANY_MARKS = re.compile(r"(?<![^\w\s])[^\w\s]{100,}")  # a combining mark is neither a letter nor a space
 
 
-def clean(text: str) -> str:
-    """Compose accents (NFC), turn each run of `SPACES` into one space, and trim the ends.
+def clean(text: str, keep_invisible: bool = False) -> str:
+    """Remove what is `INVISIBLE`, turn each run of `SPACES` into one space, trim the ends, and compose accents (NFC).
 
     NFC, unlike NFKC, leaves `，` and `m²` as written. A lone surrogate, which UTF-8 cannot hold, becomes U+FFFD.
+    `keep_invisible` is for resuming a run that began before such characters were removed.
     """
+    if not text.isprintable():  # in the usual case, the only white space is U+0020 and nothing is invisible
+        text = text if keep_invisible else _INVISIBLE.sub("", text)
+        text = _SPACES.sub(" ", _SURROGATES.sub("\ufffd", text))
+    elif "  " in text:
+        text = " ".join(text.split())
     if len(text) > 500 and not text.isascii():
         text = _MANY_MARKS.sub(_sort_marks, text)
-    if text.isprintable():  # the usual case, several times faster: the only white space left is U+0020
-        return unicodedata.normalize("NFC", " ".join(text.split()))
-    text = _SURROGATES.sub("\ufffd", text)
-    return unicodedata.normalize("NFC", _SPACES.sub(" ", text).strip(" "))
+    return unicodedata.normalize("NFC", text.strip(" "))
 
 
 def _sort_marks(run: re.Match[str]) -> str:

@@ -94,6 +94,8 @@ def train(
             asked = resolve(*sources)  # a mistake in the settings is reported before the corpus is read
             check_against_devices(asked.training, devices)
 
+            if checkpoint and checkpoint.state.keeps_invisible:
+                pairs, valid_pairs = pairs.keeping_invisible(), valid_pairs and valid_pairs.keeping_invisible()
             with scan(pairs, valid_pairs, asked.data) as scanned:
                 chosen = resolve(*sources, _workload(scanned, devices, tuned))
                 data = tokenise(scanned, chosen, initial.tokenizer if initial else None, extend=not checkpoint)

@@ -103,7 +103,7 @@ def _stack(base: Settings, *layers: Mapping[str, Any]) -> Settings:
 
 def starting_state(settings: Settings, fingerprints: dict[str, str], resumed: RunState | None) -> RunState:
     if not resumed:
-        return RunState(settings=settings, fingerprints=fingerprints)
+        return RunState(settings=settings, fingerprints=fingerprints, keeps_invisible=False)
     for name, fingerprint in fingerprints.items():
         if fingerprint != resumed.fingerprints[name]:
             raise KformerError(

@@ -3,6 +3,7 @@
 `run-v1` is four steps of a tiny run. `interrupted-v1` is three steps of eight, with accumulation, clipping, R-Drop and
 averaging. `keras-v1` holds what `model.save` wrote. `run-v2` is `run-v1` with a user's own attention.
 `imported-v2` has two tiny checkpoints with random weights, as imported, and four steps of fine-tuning the second.
+`invisible-v1` is two steps on a corpus with invisible characters, which cleaning then kept.
 Each JSON file has what the version that wrote the files computed.
 """
 
@@ -40,6 +41,21 @@ def test_a_checkpoint_resumes_to_the_same_weights(tmp_path, name):
     kformer.train(STORED["pairs"], out=run, resume=True, steps=6)
     weights = weights_of(checkpoints.path_of(run, 6))
     np.testing.assert_allclose(weights[:: len(weights) // 20], expected["weights_at_step_6"], atol=1e-4)
+
+
+def test_a_version_1_run_keeps_the_invisible_characters_that_it_began_with_and_a_new_run_does_not(tmp_path):
+    run, corpus = shutil.copytree(HERE / "invisible-v1", tmp_path / "run"), tmp_path / "pairs.tsv"
+    expected = json.loads((HERE / "invisible-v1.json").read_text())
+    corpus.write_text("\n".join(expected["lines"]), encoding="utf-8")  # they also hide its header and an empty row
+    for steps in 4, 6:
+        kformer.train(corpus, out=run, resume=True, steps=steps)
+    weights = weights_of(checkpoints.path_of(run, 6))
+    np.testing.assert_allclose(weights[:: len(weights) // 20], expected["weights_at_step_6"], atol=1e-4)
+
+    kformer.train(corpus, out=tmp_path / "new", from_model=run, steps=1)
+    kformer.train(corpus, out=tmp_path / "new", resume=True, steps=2)
+    old, new = (checkpoints.find_newest(folder, set_aside=False).state for folder in (run, tmp_path / "new"))
+    assert new.step == 2 and new.fingerprints["training"] != old.fingerprints["training"]
 
 
 def test_an_interrupted_version_1_run_ends_as_that_version_ended_it(tmp_path):

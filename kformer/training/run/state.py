@@ -19,6 +19,7 @@ class Validation(BaseModel, frozen=True, ser_json_inf_nan="constants"):
 class RunState(BaseModel):
     settings: Settings
     fingerprints: dict[str, str]
+    keeps_invisible: bool = True  # a state without this is of a run that began before cleaning removed such characters
     batches: int = 0  # the position in the data
     seconds: float = 0.0
     validations: list[Validation] = []
