@@ -28,7 +28,8 @@ TUNED: dict[str, dict[str, Any]] = {
 
 
 def small_job(data: Path) -> dict[str, Any]:
-    sources, references = zip(*kformer.read_corpus(data / "val.en.gz", data / "val.de.gz"), strict=True)
+    corpus = kformer.read_corpus(data / "val.en.gz", data / "val.de.gz")
+    sources, references = [source for source, _ in corpus.as_written()], [target for _, target in corpus]
     return {"together": sources, "alone": sources[:100], "references": references}
 
 

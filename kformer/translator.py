@@ -19,6 +19,7 @@ from kformer.decoding.length_batches import run_in_groups
 from kformer.decoding.logit_rules import DRAWS
 from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
+from kformer.text.cleaning import clean
 from kformer.text.segments import Row, RowReader, as_list
 from kformer.text.sentences import join
 from kformer.text.tokenizer import Tokenizer
@@ -135,11 +136,11 @@ class Translator:
     ) -> evaluation.Scores:
         """Translate every source of a corpus, and score the result against its targets."""
         reader = read_corpus(*corpus, columns=columns, encoding=encoding)
-        pairs = list(reader)
+        pairs = list(reader.as_written())
         for note in reader.notes():
             say(note)
         sources, references = zip(*pairs, strict=True)
-        return evaluation.score(self.translate(sources, **options), references)
+        return evaluation.score(self.translate(sources, **options), [clean(text) for text in references])
 
     def _config(self, options: dict[str, Any], **fixed: Any) -> DecodingConfig:
         given = {name: value for name, value in options.items() if value is not None} | fixed

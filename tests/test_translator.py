@@ -69,6 +69,13 @@ def test_evaluate_scores_every_pair(translator, tmp_path):
     assert translator.evaluate(pairs).bleu == pytest.approx(expected)
 
 
+def test_evaluate_scores_what_translate_gives_for_a_source_of_several_lines(translator):
+    source = "\n\n".join(text.rstrip(".") for text in SOURCES[:2])
+    translation = translator.translate(source)
+    assert translation != translator.translate(" ".join(source.split()))
+    assert translator.evaluate([(source, translation)]).chrf == pytest.approx(100)
+
+
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [(None, {}, "NoneType"), (b"x", {}, "bytes"), (["a", 1.5], {}, "Sentence 2"), ("a", {"beam_size": 0}, "beam_size")],

@@ -20,7 +20,7 @@ def score(
     """Print each pair's score, as the search would give it: log-probability over the length penalty."""
     reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding)
     options.start_backend(backend, many_sentences=True)
-    translator, pairs = kformer.load(model), iter(reader)
+    translator, pairs = kformer.load(model), reader.as_written()
     while chunk := list(itertools.islice(pairs, _PAIRS_AT_ONCE)):
         sources, targets = zip(*chunk, strict=True)
         for value in translator.score(sources, targets, split_sentences=split):
