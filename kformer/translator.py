@@ -15,13 +15,16 @@ from kformer.config import END, MAX_PIECES, PAD, DecodingConfig, Sampling, check
 from kformer.corpus.reader import CorpusSource, read_corpus
 from kformer.decoding.beam_search import IMPOSSIBLE
 from kformer.decoding.decode import Decoded, cross_attention, decode, score_pairs
+from kformer.decoding.decode_marked import Placed, decode_marked
 from kformer.decoding.length_batches import run_in_groups
 from kformer.decoding.logit_rules import DRAWS
 from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
 from kformer.text.cleaning import clean
+from kformer.text.glossary import GlossarySource, open_glossary
+from kformer.text.markers import columns_of
+from kformer.text.restoring import Chosen, write_row
 from kformer.text.segments import Row, RowReader, as_list
-from kformer.text.sentences import join
 from kformer.text.tokenizer import Tokenizer
 
 
@@ -45,7 +48,7 @@ class Translator:
     """A model with its tokenizer. `kformer.train` and `kformer.load` give one.
 
     `options` are `decoding` settings, such as `beam_size=1` or `split_sentences=False`: here for every call, and in a
-    method for that call.
+    method for that call. Every method also takes a `glossary`: a mapping or a file of terms and their translations.
     """
 
     def __init__(self, model: Transformer, tokenizer: Tokenizer, **options: Any) -> None:
@@ -56,12 +59,16 @@ class Translator:
         self._functions: dict[tuple, Callable[..., Any]] = {}
 
     @overload
-    def translate(self, text: str, **options: Any) -> str: ...
+    def translate(self, text: str, *, glossary: GlossarySource | None = None, **options: Any) -> str: ...
     @overload
-    def translate(self, text: Iterable[str], **options: Any) -> list[str]: ...
-    def translate(self, text: str | Iterable[str], **options: Any) -> str | list[str]:
+    def translate(
+        self, text: Iterable[str], *, glossary: GlossarySource | None = None, **options: Any
+    ) -> list[str]: ...
+    def translate(
+        self, text: str | Iterable[str], *, glossary: GlossarySource | None = None, **options: Any
+    ) -> str | list[str]:
         """A sentence or paragraph to its translation, or several to a list in the same order. Blank in, blank out."""
-        results = self.search([text] if isinstance(text, str) else text, **options)
+        results = self.search([text] if isinstance(text, str) else text, glossary=glossary, **options)
         _warn_of_truncated([result.truncated for result in results], "translations")
         return results[0].translation if isinstance(text, str) else [result.translation for result in results]
 
@@ -73,9 +80,8 @@ class Translator:
         """The `n` best translations of each text, best first. The beam is widened to `n` if it is narrower."""
         if not isinstance(n, int | np.integer) or n < 1:
             raise KformerError(f"Cannot give the {n!r} best translations; ask for 1 or more.")
-        config = self._config(options | {"beam_size": max(int(n), self._config(options).beam_size)})
-        rows = [self._reader(config).source(text) for text in as_list(texts)]
-        return self._rejoin(rows, run_in_groups(self._search(config, int(n)), _parts(rows), beam=config.beam_size), n)
+        config = self._config(options, beam_size=max(int(n), self._config(options).beam_size))
+        return self._translations(self._rows(texts, config, options), config, int(n))
 
     def sample(
         self,
@@ -91,37 +97,36 @@ class Translator:
             raise KformerError("Sampling uses no beam; leave out beam_size.")
         if not isinstance(seed, np.random.Generator) and not (isinstance(seed, int | np.integer) and seed >= 0):
             raise KformerError(f"The seed is {seed!r}; give a whole number from 0, or a NumPy generator.")
-        generator = np.random.default_rng(seed)
-        rows = [self._reader(config).source(text) for text in as_list(texts)]
-        draws = [generator.integers(DRAWS, size=len(ids) + config.extra_length).tolist() for ids in _parts(rows)]
-        found = run_in_groups(self._search(config, 1, sampling), _parts(rows), draws, margin=config.extra_length)
-        return [drawn for (drawn,) in self._rejoin(rows, found, 1)]
+        generator, rows = np.random.default_rng(seed), self._rows(texts, config, options)
+        draws = [generator.integers(DRAWS, size=len(ids) + config.extra_length).tolist() for ids in _ids(rows)]
+        return [drawn for (drawn,) in self._translations(rows, config, 1, sampling, draws)]
 
     def score(self, sources: Iterable[str], targets: Iterable[str | Sequence[int]], **options: Any) -> list[float]:
         """Score given translations as the search would. A target is text, or the `ids` of a `Translation`."""
         config, sources, targets = self._config(options), as_list(sources), as_list(targets, of_strings=False)
         if len(sources) != len(targets):
             raise KformerError(f"There are {len(sources)} sources and {len(targets)} targets; give one for each.")
-        pairs = list(map(self._reader(config).pair, sources, targets))
+        reader, glossary = self._reader(config), open_glossary(options.get("glossary"))
+        pairs = [reader.pair(source, target, glossary) for source, target in zip(sources, targets, strict=True)]
         _warn_of_truncated([source.truncated or target.truncated for source, target in pairs], "pairs")
-        run = self._compiled(score_pairs, 2, self.tokenizer, config)
-        scores = iter(run_in_groups(run, *(_parts(pair[side] for pair in pairs) for side in (0, 1))))
-        return [float(sum(itertools.islice(scores, len(source.parts)))) for source, _ in pairs]
+        run = self._compiled(score_pairs, 2, self.tokenizer, _for_search(config))
+        scores = iter(run_in_groups(run, *(_ids(pair[side] for pair in pairs) for side in (0, 1))))
+        return [float(sum(itertools.islice(scores, len(source.ids)))) for source, _ in pairs]
 
     def attention(self, text: str, **options: Any) -> Attention:
         """Translate, and give the weights with which each piece of the translation looked at the source."""
-        (best,) = self.search([text], **options)
-        source, target = self._reader(self._config(options)).pair(text, best.ids)
+        (best,), glossary = self.search([text], **options), open_glossary(options.get("glossary"))
+        source, target = (row.ids for row in self._reader(self._config(options)).pair(text, best.ids, glossary))
         pieces = self.tokenizer.pieces
-        columns, rows = ([pieces[i] for ids in side.parts for i in (*ids, END)] for side in (source, target))
+        columns, rows = ([pieces[i] for ids in side for i in (*ids, END)] for side in (source, target))
         if len(columns) > MAX_PIECES:
             raise KformerError(
                 f"A text of {len(columns):,} tokens is too long for an attention map; send less at once."
             )
         config, row, column = self.model.config, 0, 0
         weights = np.zeros((config.decoder_layers, config.heads, len(rows), len(columns)), np.float32)
-        maps = run_in_groups(self._compiled(cross_attention, 2), source.parts, target.parts)
-        for padded, source_ids, target_ids in zip(maps, source.parts, target.parts, strict=True):
+        maps = run_in_groups(self._compiled(cross_attention, 2), source, target)
+        for padded, source_ids, target_ids in zip(maps, source, target, strict=True):
             height, width = len(target_ids) + 1, len(source_ids) + 1
             weights[..., row : row + height, column : column + width] = padded[..., :height, :width]
             row, column = row + height, column + width
@@ -143,12 +148,34 @@ class Translator:
         return evaluation.score(self.translate(sources, **options), [clean(text) for text in references])
 
     def _config(self, options: dict[str, Any], **fixed: Any) -> DecodingConfig:
-        given = {name: value for name, value in options.items() if value is not None} | fixed
+        given = {name: value for name, value in options.items() if value is not None and name != "glossary"} | fixed
         return self._decoding.replace(given) if given else self._decoding
 
-    def _search(self, config: DecodingConfig, n: int, sampling: Sampling | None = None) -> Callable[..., Any]:
+    def _rows(self, texts: Iterable[str], config: DecodingConfig, options: dict[str, Any]) -> list[Row]:
+        reader, glossary = self._reader(config), open_glossary(options.get("glossary"))
+        return [reader.source(text, glossary) for text in as_list(texts)]
+
+    def _translations(
+        self, rows: list[Row], config: DecodingConfig, n: int, sampling: Sampling | None = None, draws: Any = None
+    ) -> list[list[Translation]]:
+        """Parts with marks have their own search, which is compiled when the first of them comes."""
+        parts = [part for row in rows for part in row.parts if part.is_searched]
         options = {"sampling": sampling, "n_best": n, "fixed_shapes": needs_fixed_shapes()}
-        return self._compiled(decode, 2 if sampling else 1, self.tokenizer, config, **options)
+
+        def search(function: Callable[..., Any], members: list[int], *marks: Sequence[list[int]]) -> dict[int, Any]:
+            sides = [[parts[i].ids for i in members], *marks, *([[draws[i] for i in members]] if sampling else [])]
+            run = self._compiled(function, len(sides), self.tokenizer, _for_search(config), **options)
+            results = run_in_groups(run, *sides, margins=[config.extra_length] * bool(sampling), beam=config.beam_size)
+            return dict(zip(members, results, strict=True))
+
+        plain, marked = ([i for i, part in enumerate(parts) if bool(part.marks) == has] for has in (False, True))
+        found = search(decode, plain) if plain or not parts else {}  # an empty call compiles the usual search
+        if marked:
+            found |= search(decode_marked, marked, *zip(*(columns_of(parts[i].marks) for i in marked), strict=True))
+        if not all(part.score[0] > IMPOSSIBLE / 2 for part in found.values()):
+            raise KformerError("The model's output is NaN or infinite; train it again with a lower learning rate.")
+        remaining = (found[i] for i in range(len(parts)))
+        return [self._ranked(row, list(itertools.islice(remaining, len(row.ids))), n, config) for row in rows]
 
     def _compiled(self, function: Callable[..., Any], tables: int, *first: Any, **last: Any) -> Callable[..., Any]:
         key = (function, *first, *last.values(), *map(id, self.model.weights))  # LoRA and `quantize` add weights
@@ -157,25 +184,22 @@ class Translator:
             self._functions[key] = compile_inference(bound, self.model, tables)
         return self._functions[key]
 
-    def _rejoin(self, rows: list[Row], found: list[Decoded], n: int) -> list[list[Translation]]:
+    def _ranked(self, row: Row, found: list[Any], n: int, config: DecodingConfig) -> list[Translation]:
         """A row's second-best translation is made of its parts' second-best, and so on."""
-        if not all(part.score[0] > IMPOSSIBLE / 2 for part in found):
-            raise KformerError("The model's output is NaN or infinite; train it again with a lower learning rate.")
-        remaining, results = iter(found), []
-        for row in rows:
-            parts = list(itertools.islice(remaining, len(row.parts)))
-            ranks = [k for k in range(n) if not k or all(part.score[k] > IMPOSSIBLE / 2 for part in parts)]
-            results.append([self._translation(row, parts, rank) for rank in ranks])
+        results = []
+        for rank in range(n):
+            if rank and not all(part.score[rank] > IMPOSSIBLE / 2 for part in found):
+                break
+            chosen = [_chosen(part, rank) for part in found]
+            results.append(
+                Translation(
+                    write_row(row, chosen, self.tokenizer, config.protect),
+                    float(sum(part.score[rank] for part in found)),
+                    row.truncated or any(part.at_limit[rank] for part in found),
+                    tuple(i for part in chosen for i in (*part.ids, END)),
+                )
+            )
         return results
-
-    def _translation(self, row: Row, parts: list[Decoded], rank: int) -> Translation:
-        ids = [part.ids[rank][part.ids[rank] != PAD].tolist() for part in parts]
-        return Translation(
-            join(map(self.tokenizer.decode, ids)),
-            float(sum(part.score[rank] for part in parts)),
-            row.truncated or any(part.at_limit[rank] for part in parts),
-            tuple(i for sentence in ids for i in (*sentence, END)),
-        )
 
 
 def load(model: str | os.PathLike[str]) -> Translator:
@@ -187,8 +211,22 @@ def translator_of(stored: model_folder.Stored) -> Translator:
     return Translator(stored.model, stored.tokenizer, **stored.decoding.model_dump())
 
 
-def _parts(rows: Iterable[Row]) -> list[list[int]]:
-    return [part for row in rows for part in row.parts]
+def _ids(rows: Iterable[Row]) -> list[list[int]]:
+    return [ids for row in rows for ids in row.ids]
+
+
+def _chosen(found: Decoded | Placed, rank: int) -> Chosen:
+    ids = found.ids[rank][found.ids[rank] != PAD].tolist()
+    if isinstance(found, Placed):
+        return Chosen(ids, *(table[rank].tolist() for table in (found.begin, found.end, found.order)))
+    return Chosen(ids)
+
+
+def _for_search(config: DecodingConfig) -> DecodingConfig:
+    """Without the settings for text, which need no search of their own compiled."""
+    return DecodingConfig(
+        **config.model_dump(include={"beam_size", "length_penalty", "extra_length", "no_repeat_ngram"})
+    )
 
 
 def _warn_of_truncated(flags: list[bool], things: str) -> None:

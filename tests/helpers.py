@@ -24,6 +24,7 @@ TINY = {f"model.{name}": value for name, value in SHAPE.items()} | {
     "training.batch_tokens": 256,
     "training.warmup_steps": 10,
     "decoding.extra_length": 2,
+    "decoding.protect": False,  # its search would double the time of each export
 }
 MARIAN = {"activation": "swish", "positions": "sines_first", "norm_epsilon": 1e-5, "output_bias": True}
 T5 = {"norm": "pre", "norm_kind": "rms", "activation": "gated_gelu", "attention": "dot", "bias": False, "tie": "inputs"}

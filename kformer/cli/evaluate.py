@@ -17,6 +17,8 @@ def evaluate(
     beam_size: options.BeamSize = None,
     no_repeat_ngram: options.NoRepeatNgram = None,
     split: options.Split = None,
+    protect: options.Protect = None,
+    glossary: options.Glossary = None,
     backend: options.Backend = None,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
@@ -30,5 +32,7 @@ def evaluate(
         beam_size=beam_size,
         no_repeat_ngram=no_repeat_ngram,
         split_sentences=split,
+        protect=protect,
+        glossary=glossary,
     )
     print(json.dumps(dataclasses.asdict(scores)) if as_json else scores)

@@ -14,6 +14,7 @@ from kformer.cli import options
 from kformer.cli.streaming import ready_chunks
 from kformer.corpus.lines import read_sentences
 from kformer.messages import KformerError, say, warn
+from kformer.text.glossary import open_glossary
 from kformer.text.sentences import MAX_ROW
 
 if TYPE_CHECKING:
@@ -30,6 +31,16 @@ def translate(
     beam_size: options.BeamSize = None,
     no_repeat_ngram: options.NoRepeatNgram = None,
     split: options.Split = None,
+    protect: options.Protect = None,
+    glossary: options.Glossary = None,
+    keep_lines: Annotated[
+        bool | None,
+        Option(
+            "--keep-lines/--no-keep-lines",
+            help="Whether to keep indentation, bullets and list numbers.",
+            show_default=False,
+        ),
+    ] = None,
     n_best: Annotated[
         int | None, Option(metavar="N", help="Print N lines for each: line number, score and translation, by tabs.")
     ] = None,
@@ -49,9 +60,11 @@ def translate(
     if seed is not None and not sampling:
         raise KformerError("--seed is for sampling; add --top-k or --temperature.")
     typed = file is None and sys.stdin is not None and sys.stdin.isatty()
+    terms = open_glossary(glossary)
     options.start_backend(backend, many_sentences=not typed)
     translator = kformer.load(model)
     decoding: dict[str, Any] = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
+    decoding |= {"protect": protect, "glossary": terms, "keep_lines": keep_lines}
     if sampling:
         import numpy as np
 

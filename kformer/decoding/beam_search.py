@@ -31,6 +31,7 @@ class Best(NamedTuple):
 
     ids: Tensor  # [batch, beam, target], without START and END, padded
     score: Tensor  # [batch, beam]: log-probability, END included, over the length penalty
+    notes: Any
 
 
 class Live(NamedTuple):
@@ -43,6 +44,14 @@ class Live(NamedTuple):
     ids: Tensor  # [batch, beam, target]
     log_prob: Tensor  # [batch, beam]
     past: Any  # tensors of [batch * beam, heads, time, d_head]
+    notes: Any = ()  # tensors of [batch, beam, n], in which a `Choice` keeps what it knows of each hypothesis
+
+
+class Choice(NamedTuple):
+    """Another way to choose the next beam than `_most_probable`, and the notes that it starts with."""
+
+    choose: Callable[[Live, Tensor, Tensor], tuple[Live, Tensor]]
+    notes: Any
 
 
 def length_penalty(length: Tensor, alpha: float) -> Tensor:
@@ -59,35 +68,37 @@ def beam_search(
     alpha: float,
     n_best: Tensor = 1,
     fixed_steps: int | None = None,
+    choice: Choice | None = None,
 ) -> Best:
     """Find each sentence's `n_best` translations of at most `limit` tokens.
 
     Finished sentences leave the batch and the cache grows, unless `fixed_steps`, above every limit, is given.
     Then no shape changes, as XLA demands: the cache starts as masked padding, and each step replaces one slot.
     """
+    choose, notes = choice or Choice(_most_probable, ())
 
     def step(time: Tensor, _: Tensor, live: Live, best: Best) -> tuple[Tensor, Tensor, Live, Best]:
         logits, past = extend(ops.reshape(live.last, (-1, 1)), live.context, live.past, time)
         log_probs = ops.log_softmax(ops.reshape(ops.cast(logits, "float32"), (-1, beam, logits.shape[-1])))
         for rule in rules:
             log_probs = rule(log_probs, live, time)
-        live, parent = _choose(live, log_probs, time)
+        live, parent = choose(live, log_probs, time)
         live, best = _finish(live, best, length_penalty(time + 1, alpha))
         searching = _can_win(live, ops.take(best.score, n_best - 1, axis=1), alpha)
         if fixed_steps:
             past = keras.tree.map_structure(lambda x: x[:, :, 1:], past)
         else:
-            live, parent = _take((live._replace(past=()), parent), ops.nonzero(searching)[0])
-        return time + 1, ops.any(searching), live._replace(past=_take(past, ops.reshape(parent, (-1,)))), best
+            live, parent = take_all((live._replace(past=()), parent), ops.nonzero(searching)[0])
+        return time + 1, ops.any(searching), live._replace(past=take_all(past, ops.reshape(parent, (-1,)))), best
 
     steps = fixed_steps or ops.max(limit) + 1
     padding = fixed_steps or 0 * steps  # a computed zero, or TensorFlow would hold the cache to that size
-    start = _start(context, empty_past(ops.shape(limit)[0] * beam, padding), limit, beam, steps)
+    start = _start(context, empty_past(ops.shape(limit)[0] * beam, padding), limit, beam, steps, notes)
     time, searching = ops.convert_to_tensor(0, "int32"), ops.convert_to_tensor(True)
     return ops.while_loop(lambda _, searching, *__: searching, step, (time, searching, *start))[-1]
 
 
-def _start(context: Any, past: Any, limit: Tensor, beam: int, steps: Tensor) -> tuple[Live, Best]:
+def _start(context: Any, past: Any, limit: Tensor, beam: int, steps: Tensor, notes: Any) -> tuple[Live, Best]:
     """One live hypothesis for each sentence, which holds only START."""
     batch = ops.shape(limit)[0]
     only_first = ops.convert_to_tensor([0.0] + [IMPOSSIBLE] * (beam - 1), "float32")
@@ -99,33 +110,40 @@ def _start(context: Any, past: Any, limit: Tensor, beam: int, steps: Tensor) -> 
         ids=ops.full((batch, beam, steps), PAD, "int32"),
         log_prob=ops.zeros((batch, beam), "float32") + only_first,
         past=past,
+        notes=notes,
     )
-    return live, Best(live.ids, ops.full((batch, beam), IMPOSSIBLE, "float32"))
+    return live, Best(live.ids, ops.full((batch, beam), IMPOSSIBLE, "float32"), notes)
 
 
-def _choose(live: Live, log_probs: Tensor, time: Tensor) -> tuple[Live, Tensor]:
+def _most_probable(live: Live, log_probs: Tensor, time: Tensor) -> tuple[Live, Tensor]:
     """Keep each sentence's most probable continuations. Also gives their parents, as rows of `[batch * beam]`."""
     _, beam, vocab = log_probs.shape
     log_prob, places = top_k(live.log_prob[:, :, None] + log_probs, beam)
     parent, last = places // vocab, places % vocab
+    return continued(live, parent, last, log_prob, time), parent
 
+
+def continued(live: Live, parent: Tensor, last: Tensor, log_prob: Tensor, time: Tensor) -> Live:
+    """The hypotheses that add the tokens `last` to their parents."""
     steps = ops.shape(live.ids)[2]
     ids = take_rows(ops.reshape(live.ids, (-1, steps)), parent)
     written = ops.where(ops.equal(last, END), PAD, last)
     ids = ops.where(ops.equal(ops.arange(steps, dtype="int32"), time), written[:, :, None], ids)
-    return live._replace(last=last, ids=ids, log_prob=log_prob), parent
+    return live._replace(last=last, ids=ids, log_prob=log_prob)
 
 
 def _finish(live: Live, best: Best, penalty: Tensor) -> tuple[Live, Best]:
     """Take the hypotheses that have just ended out of the beam, and keep those among their sentence's best."""
     ended = ops.equal(live.last, END)
     scores = ops.where(ended & (live.log_prob > IMPOSSIBLE / 2), live.log_prob / penalty, IMPOSSIBLE)
-    old = _take(best, live.row)
+    old = take_all(best, live.row)
     score, places = _top_places(ops.concatenate([old.score, scores], axis=1), scores.shape[1])
-    ids = take_rows(ops.reshape(ops.concatenate([old.ids, live.ids], axis=1), (-1, ops.shape(live.ids)[2])), places)
-    best = Best(
-        *(ops.scatter_update(kept, live.row[:, None], new) for kept, new in zip(best, (ids, score), strict=True))
-    )
+
+    def among(old: Tensor, new: Tensor) -> Tensor:
+        return take_rows(ops.reshape(ops.concatenate([old, new], axis=1), (-1, ops.shape(new)[2])), places)
+
+    kept = Best(among(old.ids, live.ids), score, keras.tree.map_structure(among, old.notes, live.notes))
+    best = keras.tree.map_structure(lambda x, new: ops.scatter_update(x, live.row[:, None], new), best, kept)
     return live._replace(log_prob=ops.where(ended, IMPOSSIBLE, live.log_prob)), best
 
 
@@ -163,5 +181,5 @@ def _top_places(x: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return values, ops.cast(columns, "int32") + x.shape[1] * ops.arange(ops.shape(x)[0], dtype="int32")[:, None]
 
 
-def _take(tensors: Any, rows: Tensor) -> Any:
+def take_all(tensors: Any, rows: Tensor) -> Any:
     return keras.tree.map_structure(lambda x: take_rows(x, rows), tensors)

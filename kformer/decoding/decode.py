@@ -8,7 +8,7 @@ from keras import ops
 
 from kformer.config import PAD, START, DecodingConfig, Sampling
 from kformer.decoding import logit_rules
-from kformer.decoding.beam_search import IMPOSSIBLE, beam_search, length_penalty
+from kformer.decoding.beam_search import IMPOSSIBLE, Best, Choice, Rule, beam_search, length_penalty
 from kformer.layers.base import Tensor
 from kformer.layers.stacks import Context, Past
 from kformer.model import Transformer
@@ -35,32 +35,47 @@ def decode(
 ) -> Decoded:
     """Translate `source`, `[batch, source]`. The search goes on until the first `n_best` translations are certain."""
     steps = source.shape[1] + config.extra_length if fixed_shapes else None
-    (source,), length = within_positions(model, source), _lengths(source) - len(tokenizer.prefix) - 1
+    (source,), limit = within_positions(model, source), length_limit(model, tokenizer, config, source)
+    rules = [logit_rules.proper_text(tokenizer), *chosen_rules(config, sampling, draws)]
+    ids, score, _ = search(
+        model, tokenizer, config, model.encode(source), rules, limit, config.beam_size, n_best, steps
+    )
+    ids = ops.where(score[:, :, None] > IMPOSSIBLE / 2, ids, PAD)
+    return Decoded(ids, score, _lengths(ids) >= ops.maximum(limit, 1)[:, None])
+
+
+def length_limit(model: Transformer, tokenizer: Tokenizer, config: DecodingConfig, source: Tensor) -> Tensor:
+    length = _lengths(source) - len(tokenizer.prefix) - 1
     limit = ops.where(length > 0, length + config.extra_length, 0)  # rows of filler end at once
-    if model.config.position_limit:
-        limit = ops.minimum(limit, model.config.position_limit - 1)
-    chosen = [logit_rules.proper_text(tokenizer)]
-    chosen += [logit_rules.no_repeats(config.no_repeat_ngram)] if config.no_repeat_ngram else []
-    chosen += [logit_rules.sampled(sampling, draws)] if sampling else []
+    return ops.minimum(limit, model.config.position_limit - 1) if model.config.position_limit else limit
+
+
+def chosen_rules(config: DecodingConfig, sampling: Sampling | None, draws: Tensor = None) -> list[Rule]:
+    rules = [logit_rules.no_repeats(config.no_repeat_ngram)] if config.no_repeat_ngram else []
+    return [*rules, logit_rules.sampled(sampling, draws)] if sampling else rules
+
+
+def search(
+    model: Transformer,
+    tokenizer: Tokenizer,
+    config: DecodingConfig,
+    context: Context,
+    rules: Sequence[Rule],
+    limit: Tensor,
+    beam: int,
+    n_best: Tensor,
+    fixed_steps: int | None,
+    choice: Choice | None = None,
+) -> Best:
+    """`beam_search` with this model."""
     projection = model.embedding.projection()
 
     def extend(ids: Tensor, context: Context, past: Past, start: Tensor) -> tuple[Tensor, Past]:
         logits, past = model.extend(ids, context, past, start, projection)
         return _without_unscored(logits, tokenizer), past
 
-    ids, score = beam_search(
-        extend,
-        model.encode(source),
-        model.decoder.empty_past,
-        chosen,
-        limit,
-        config.beam_size,
-        config.length_penalty,
-        n_best,
-        steps,
-    )
-    ids = ops.where(score[:, :, None] > IMPOSSIBLE / 2, ids, PAD)
-    return Decoded(ids, score, _lengths(ids) >= ops.maximum(limit, 1)[:, None])
+    empty_past, alpha = model.decoder.empty_past, config.length_penalty
+    return beam_search(extend, context, empty_past, rules, limit, beam, alpha, n_best, fixed_steps, choice)
 
 
 def score_pairs(
@@ -77,12 +92,17 @@ def score_pairs(
 def cross_attention(model: Transformer, source: Tensor, target: Tensor) -> Tensor:
     """Where the decoder looked as it predicted each piece of `target`: `[batch, blocks, heads, target, source]`."""
     source, target = within_positions(model, source, target)
-    context, x, maps = model.encode(source), model.embedding(_after_start(target)), []
+    return ops.stack(attention_maps(model, model.encode(source), target), axis=1)
+
+
+def attention_maps(model: Transformer, context: Context, target: Tensor) -> list[Tensor]:
+    """Each block's cross-attention, `[batch, heads, target, source]`."""
+    x, maps = model.embedding(_after_start(target)), []
     for block, seen in zip(model.decoder.blocks, context.source, strict=True):
         asking = block.around_cross.enter(block.look_back(x)[0])
         maps.append(block.cross_attention.weights_of(asking, seen, context.visible))
         x, _ = block(x, seen, context.visible)
-    return ops.stack(maps, axis=1)
+    return maps
 
 
 def within_positions(model: Transformer, *tables: Tensor) -> Sequence[Tensor]:

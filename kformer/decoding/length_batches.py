@@ -27,13 +27,13 @@ def for_beam(amount: Tensor, beam: int) -> Tensor:
 
 
 def run_in_groups(
-    function: Callable[..., Any], *sides: Sequence[Sequence[int]], margin: int = 0, beam: int = 1
+    function: Callable[..., Any], *sides: Sequence[Sequence[int]], margins: Sequence[int] = (), beam: int = 1
 ) -> list[Any]:
     """Each sentence's row of what `function` makes of the padded `sides`.
 
-    Sides after the first are `margin` wider, and do not count that much of their length.
+    The last sides are wider by their `margins`, and do not count that much of their length.
     """
-    margins = [0] + [margin] * (len(sides) - 1)
+    margins = [*[0] * (len(sides) - len(margins)), *margins]
     lengths = [max(len(ids) - m for ids, m in zip(row, margins, strict=True)) for row in zip(*sides, strict=True)]
 
     def run(group: tuple[list[int], int, int]) -> Any:

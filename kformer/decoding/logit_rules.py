@@ -59,18 +59,18 @@ def no_repeats(n: int) -> Rule:
 
 
 def sampled(sampling: Sampling, draws: Tensor) -> Rule:
-    """For a beam of one: allow a single piece, picked among the likeliest by the sentence's `draws`, `[batch, target]`.
+    """Allow each hypothesis a single piece, picked among the likeliest by the sentence's `draws`, `[batch, target]`.
 
     Each sentence has its own draws, so that its sample depends neither on its batch nor on the backend.
     """
 
     def rule(log_probs: Tensor, live: Live, time: Tensor) -> Tensor:
         vocab = log_probs.shape[2]
-        values, pieces = ops.top_k(log_probs[:, 0], min(sampling.top_k, vocab))  # [batch, top_k]
-        totals = ops.cumsum(ops.exp((values - values[:, :1]) / sampling.temperature), axis=1)
+        values, pieces = ops.top_k(log_probs, min(sampling.top_k, vocab))  # [batch, beam, top_k]
+        totals = ops.cumsum(ops.exp((values - values[:, :, :1]) / sampling.temperature), axis=2)
         share = ops.cast(take_rows(ops.take(draws, time, axis=1), live.row), "float32") / DRAWS
-        rank = ops.sum(ops.cast(totals <= share[:, None] * totals[:, -1:], "int32"), axis=1, keepdims=True)
-        piece = ops.cast(ops.take_along_axis(pieces, rank, axis=1), "int32")
-        return ops.where(ops.equal(ops.arange(vocab, dtype="int32"), piece[:, :, None]), log_probs, IMPOSSIBLE)
+        rank = ops.sum(ops.cast(totals <= share[:, None, None] * totals[:, :, -1:], "int32"), axis=2, keepdims=True)
+        piece = ops.cast(ops.take_along_axis(pieces, rank, axis=2), "int32")
+        return ops.where(ops.equal(ops.arange(vocab, dtype="int32"), piece), log_probs, IMPOSSIBLE)
 
     return rule

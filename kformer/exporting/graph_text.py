@@ -1,66 +1,123 @@
 """`kformer.text.segments` in graph operations. No row can make one of them fail, which would fail its whole batch."""
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import tensorflow as tf
-import tensorflow_text
 
-from kformer.config import PAD, DecodingConfig
+from kformer.config import DecodingConfig
+from kformer.exporting import graph_spans, graph_stand_ins
+from kformer.exporting import graph_strings as strings
+from kformer.exporting.graph_glossary import GraphGlossary
+from kformer.exporting.graph_spans import mark_more, matches
+from kformer.exporting.graph_stand_ins import GraphMarks
+from kformer.exporting.graph_strings import Marked, Pieces, clean, replace, select
 from kformer.exporting.graph_tokenizer import graph_tokenizer
-from kformer.text.cleaning import SPACES
-from kformer.text.segments import RowReader
-from kformer.text.sentences import JOINING, LINES, MAX_ROW, SPLITTING
+from kformer.text.capitals import IN_CAPITALS, WITHOUT_MARKUP
+from kformer.text.glossary import Glossary
+from kformer.text.markers import COPIED, LAYOUT, NUMBER, TERM
+from kformer.text.segments import AT_LAYOUT, HAS_LETTER, RowReader
+from kformer.text.sentences import LINES, MAX_ROW, SPLITTING
 from kformer.text.tokenizer import Tokenizer
 
 
-class GraphText:
-    def __init__(self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None) -> None:
-        self.tokenizer, self._prefix = graph_tokenizer(tokenizer), tokenizer.prefix
-        self._split = config.split_sentences
-        reader = RowReader(tokenizer, config, position_limit)
-        self._cutter, self._most_pieces = reader.cutter, reader.most_pieces
+class Rows(NamedTuple):
+    """The parts of a batch of rows."""
 
-    def sources(self, text: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
-        """`[batch]` strings to ids, `[batch, (parts), (source)]`, and whether each row was too long."""
+    ids: tf.RaggedTensor  # [parts, (source)]
+    row: tf.Tensor  # [parts]
+    is_searched: tf.Tensor
+    capitals: tf.Tensor
+    marks: GraphMarks
+    truncated: tf.Tensor  # [batch]
+    source: Marked
+
+
+class GraphText:
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        config: DecodingConfig,
+        position_limit: int | None = None,
+        glossary: Glossary | None = None,
+    ) -> None:
+        self.tokenizer, self._prefix, self._config = graph_tokenizer(tokenizer), tokenizer.prefix, config
+        self._glossary = GraphGlossary(glossary) if glossary else None
+        self._reader = RowReader(tokenizer, config, position_limit)
+        self.resources = self.tokenizer.resources + ([self._glossary.table] if self._glossary else [])
+
+    def sources(self, text: tf.Tensor) -> Rows:
         text, truncated = _read(text)
-        sentences = _lines(self._marked(text))
-        parts, counts = self._cut(self.tokenizer.encode(sentences.values))
-        rows = tf.repeat(sentences.value_rowids(), counts)
-        parts = self._with_prefix(parts)
-        return tf.RaggedTensor.from_value_rowids(parts, rows, sentences.nrows(), validate=False), truncated
+        source = graph_spans.hide(text, self._config.protect, self._config.keep_lines)
+        split = tf.where(self._is_copied(source.text), clean(source.text), self._marked(source.text))
+        lines = _lines(replace(split, AT_LAYOUT))
+        sentences, is_copied = self._with_copies(Marked(lines.text, source.spans))
+        ids, marks, capitals = self._encode(sentences)
+
+        parts, counts = self._cut(ids)
+        last = tf.cumsum(counts) - 1
+        part = tf.minimum(
+            tf.searchsorted(parts.row_splits, marks.start, "right", tf.int64) - 1, tf.gather(last, marks.owner)
+        )
+        first, limit = tf.gather(parts.row_splits, part), tf.gather(parts.row_splits, part + 1)
+        start, end = (
+            tf.minimum(tf.maximum(x, first), limit) - first + len(self._prefix) for x in (marks.start, marks.end)
+        )
+        marks = marks._replace(start=start, end=end, owner=part)
+        row, is_copied, capitals = (tf.repeat(x, counts) for x in (lines.owner, is_copied, capitals))
+        return Rows(self._with_prefix(parts), row, ~is_copied, capitals, marks, truncated, source)
 
     def pairs(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
-        """The same for pairs: sentence for sentence where their numbers agree, and else each side whole."""
+        """Pairs as they are written: sentence for sentence where their numbers agree, and else each side whole."""
         (source, long_source), (target, long_target) = _read(source), _read(target)
-        marked, (source, target) = [self._marked(source), self._marked(target)], (_clean(source), _clean(target))
-        agree = tf.equal(*(_lines(text).row_lengths() for text in marked))
+        marked, (source, target) = [self._marked(source), self._marked(target)], (clean(source), clean(target))
+        agree = tf.equal(*((lines := _lines(text)).ragged(lines.text).row_lengths() for text in marked))
         blank = tf.equal(source, "") & tf.equal(target, "")
-        sides, truncated = [], long_source | long_target
+        sides, truncated, most = [], long_source | long_target, self._reader.most_pieces
         for whole, split, is_target in zip((source, target), marked, (False, True), strict=True):
             # With the space, a blank side is still one part.
             parts = _lines(tf.where(blank, "", tf.where(agree, split, whole) + " "))
-            ids = self.tokenizer.encode(tf.strings.strip(parts.values), is_target)
-            truncated |= tf.reduce_any(parts.with_values(ids.row_lengths() > self._most_pieces), axis=1)
-            sides.append(parts.with_values(ids[:, : self._most_pieces]))
+            ids = self.tokenizer.encode(tf.strings.strip(parts.text), is_target)
+            truncated |= tf.reduce_any(parts.ragged(ids.row_lengths() > most), axis=1)
+            sides.append(parts.ragged(ids[:, :most]))
         return sides[0].with_values(self._with_prefix(sides[0].values)), sides[1], truncated
 
-    def translations(self, ids: tf.Tensor, rows: tf.RaggedTensor) -> tf.Tensor:
-        """`[parts, n, target]` padded ids, which belong to `rows`, to `[batch, n]` strings."""
-        n, flat = ids.shape[1], tf.reshape(ids, (-1, tf.shape(ids)[2]))
-        parts = tf.reshape(self.tokenizer.decode(tf.ragged.boolean_mask(flat, flat != PAD)), (-1, n))
-        joined = tf.strings.unsorted_segment_join(parts, rows.value_rowids(), rows.nrows(), "\n")
-        return tf.ensure_shape(_clean(_replace(joined, JOINING)), (None, n))
+    def _is_copied(self, text: tf.Tensor) -> tf.Tensor:
+        return ~matches(text, HAS_LETTER) & self._config.protect
+
+    def _with_copies(self, sentences: Marked) -> tuple[Marked, tf.Tensor]:
+        """A sentence that is copied becomes a single span."""
+        is_layout, (pieces, texts) = tf.equal(sentences.text, LAYOUT), sentences.pieces()
+        is_copied = is_layout | self._is_copied(sentences.text)
+        in_copy = tf.gather(is_copied, pieces.owner)
+        is_whole = in_copy & tf.equal(pieces.place, 0)
+        texts = strings.spread(select(pieces.joined(texts), is_copied), is_whole, texts)
+        spans = select(texts, is_whole | (pieces.is_match & ~in_copy))
+        return Marked(tf.where(is_copied & ~is_layout, COPIED, sentences.text), spans), is_copied
+
+    def _encode(self, sentences: Marked) -> tuple[tf.RaggedTensor, GraphMarks, tf.Tensor]:
+        capitals = matches(sentences.text, IN_CAPITALS) & self._config.recase
+        if self._config.recase:
+            ordinary = graph_spans.ordinary_case(select(sentences.text, capitals), self.tokenizer)
+            sentences = sentences._replace(text=strings.spread(ordinary, capitals, sentences.text))
+        if self._glossary:
+            sentences = mark_more(sentences, TERM, self._glossary.find)
+        if self._config.protect:
+            sentences = mark_more(sentences, NUMBER, graph_spans.find_numbers)
+        ids, marks = graph_stand_ins.encode(sentences, self._reader.stand_ins, self.tokenizer)
+        is_upper = tf.gather(capitals, marks.owner) & matches(marks.kind, f"[{TERM}{NUMBER}]")
+        is_upper &= matches(marks.text, WITHOUT_MARKUP)
+        return ids, marks._replace(text=tf.where(is_upper, strings.upper(marks.text), marks.text)), capitals
 
     def _with_prefix(self, parts: tf.RaggedTensor) -> tf.RaggedTensor:
         return tf.concat([tf.tile([self._prefix], [parts.nrows(), 1]), parts], axis=1) if self._prefix else parts
 
     def _marked(self, text: tf.Tensor) -> tf.Tensor:
         """Clean, with a newline between sentences."""
-        return _replace(_clean(_replace(text, LINES)), SPLITTING) if self._split else _clean(text)
+        return replace(clean(replace(text, LINES)), SPLITTING) if self._config.split_sentences else clean(text)
 
     def _cut(self, sentences: tf.RaggedTensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """`Cutter.cut` for all sentences at once. Also gives the number of parts of each."""
-        cutter, ids, lengths = self._cutter, sentences.values, sentences.row_lengths()
+        cutter, ids, lengths = self._reader.cutter, sentences.values, sentences.row_lengths()
         counts = tf.where(lengths > cutter.limit, -(-lengths // (cutter.limit - cutter.leeway)), 1)
         even = tf.ragged.range(tf.ones_like(counts), counts)  # [sentences, (cuts)]
         start, length, count = (tf.gather(x, even.value_rowids()) for x in (sentences.row_starts(), lengths, counts))
@@ -75,21 +132,10 @@ def _read(text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """As much as is translated, and whether there was more. Bytes that are not UTF-8 become U+FFFD."""
     text = tf.strings.substr(text, 0, 4 * (MAX_ROW + 1))  # so that a huge row costs no more than a long one
     text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
-    too_long = tf.strings.length(text, unit="UTF8_CHAR") > MAX_ROW
+    too_long = strings.length(text) > MAX_ROW
     return tf.strings.substr(text, 0, MAX_ROW, unit="UTF8_CHAR"), too_long
 
 
-def _clean(text: tf.Tensor) -> tf.Tensor:
-    return tensorflow_text.normalize_utf8(tf.strings.strip(tf.strings.regex_replace(text, SPACES, " ")), "NFC")
-
-
-def _replace(text: tf.Tensor, rules: Iterable[tuple[str, str]]) -> tf.Tensor:
-    for pattern, replacement in rules:
-        text = tf.strings.regex_replace(text, pattern, replacement)
-    return text
-
-
-def _lines(text: tf.Tensor) -> tf.RaggedTensor:
-    """`[batch, (lines)]`. A blank has none."""
-    split = tf.raw_ops.StringSplit(input=text, delimiter="\n", skip_empty=True)
-    return tf.RaggedTensor.from_value_rowids(split.values, split.indices[:, 0], tf.size(text, tf.int64), validate=False)
+def _lines(text: tf.Tensor) -> Pieces:
+    """A blank has none."""
+    return Pieces.between(text, "\n", skip_empty=True)

@@ -13,13 +13,15 @@ from kformer.text.tokenizer import SPACE, Tokenizer
 class GraphTokenizer:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._pieces = keras_nlp.tokenizers.SentencePieceTokenizer(tokenizer.proto)
+        self._widths = tf.constant(tokenizer.widths)
         self.resources = [vocabulary_resource(self._pieces)]
 
     def encode(self, texts: tf.Tensor, target: bool = False) -> tf.RaggedTensor:
         return self._pieces.tokenize(texts)
 
-    def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
-        return self._pieces.detokenize(ids)
+    def measure(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        ids = self.encode(texts)
+        return ids, ids.with_values(tf.gather(self._widths, ids.values))
 
 
 class GraphImportedTokenizer:
@@ -33,16 +35,19 @@ class GraphImportedTokenizer:
         self._splitters = [splitters[spm] for spm in tokenizer.splitters]  # T5's two are one
         pieces, ids = tf.constant(list(tokenizer.ids)), tf.constant(list(tokenizer.ids.values()))
         self._ids = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(pieces, ids), UNKNOWN)
-        self._texts = tf.constant([piece.replace(SPACE, " ") for piece in tokenizer.pieces])
         self.resources = [*splitters.values(), self._ids]
 
     def encode(self, texts: tf.Tensor, target: bool = False) -> tf.RaggedTensor:
         return tf.ragged.map_flat_values(self._ids.lookup, self._splitters[target].tokenize(texts))
 
-    def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
-        """Of ids that a search gave. A space at the start is left for cleaning to remove."""
-        return tf.strings.unsorted_segment_join(tf.gather(self._texts, ids.values), ids.value_rowids(), ids.nrows())
+    def measure(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        pieces = self._splitters[False].tokenize(texts)
+        widths = tf.strings.length(tf.strings.regex_replace(pieces.values, SPACE, ""), "UTF8_CHAR")
+        return pieces.with_values(self._ids.lookup(pieces.values)), pieces.with_values(widths)
 
 
-def graph_tokenizer(tokenizer: Tokenizer) -> GraphTokenizer | GraphImportedTokenizer:
+AnyGraphTokenizer = GraphTokenizer | GraphImportedTokenizer
+
+
+def graph_tokenizer(tokenizer: Tokenizer) -> AnyGraphTokenizer:
     return GraphImportedTokenizer(tokenizer) if isinstance(tokenizer, ImportedTokenizer) else GraphTokenizer(tokenizer)

@@ -9,27 +9,39 @@ import keras
 import tensorflow as tf
 
 from kformer.config import END
-from kformer.decoding.decode import Decoded, decode, score_pairs
+from kformer.decoding.decode import decode, score_pairs
+from kformer.decoding.decode_marked import Placed, decode_marked
 from kformer.decoding.length_batches import group_tokens
-from kformer.exporting.graph_text import GraphText
+from kformer.exporting.graph_restoring import write_rows
+from kformer.exporting.graph_text import GraphText, Rows
 from kformer.model_folder import Stored
+from kformer.text.glossary import Glossary
 
 _AT_ONCE = 4  # groups of a request
 
 
-def write_savedmodel(stored: Stored, path: Path) -> None:
-    text_ops = GraphText(stored.tokenizer, stored.decoding, stored.model.config.position_limit)
+def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = None) -> None:
+    text_ops = GraphText(stored.tokenizer, stored.decoding, stored.model.config.position_limit, glossary)
+    token_texts = tf.constant(stored.tokenizer.texts)
 
-    @_traced(tf.RaggedTensorSpec((None, None), tf.int32, ragged_rank=1), tf.TensorSpec((), tf.int32))
-    def search(parts: tf.RaggedTensor, n: tf.Tensor) -> Decoded:
-        """Traced once, for both of the signatures that search."""
-        return _search_in_groups(stored, parts, n)
+    @_traced(_strings("text"), tf.TensorSpec((), tf.int32))
+    def best(text: tf.Tensor, n: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Each is `[batch, n]`. This is traced once, for both of the signatures that search."""
+        rows, count = text_ops.sources(text), tf.size(text)
+        found = _search(stored, rows, n, has_marks=stored.decoding.protect or bool(glossary))
+        score, at_limit = (tf.math.unsorted_segment_sum(tf.cast(x, tf.float32), rows.row, count) for x in found[1:3])
+        mark = tf.range(tf.size(rows.marks.owner, tf.int64)) - tf.searchsorted(
+            *[rows.marks.owner] * 2, out_type=tf.int64
+        )
+        places = tf.gather_nd(tf.transpose(found[3:], (1, 3, 2, 0)), tf.stack([rows.marks.owner, mark], 1))
 
-    def best(text: tf.Tensor, n: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        rows, too_long = text_ops.sources(text)
-        ids, score, at_limit = (x[:, :n] for x in search(rows.values, n))
-        truncated = too_long[:, None] | (_sum_rows(tf.cast(at_limit, tf.float32), rows) > 0)
-        return text_ops.translations(ids, rows), _sum_rows(score, rows), truncated
+        def write(rank: tf.Tensor, done: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            tokens = tf.gather(token_texts, found.ids[:, rank])
+            texts = write_rows(rows, tokens, tf.transpose(places[:, rank]), stored.decoding.protect)
+            return rank + 1, tf.where(tf.equal(tf.range(n), rank), texts[:, None], done)
+
+        texts = tf.while_loop(lambda rank, _: rank < n, write, (0, tf.fill([count, n], "")))[1]
+        return texts, score, rows.truncated[:, None] | (at_limit > 0)
 
     @_traced(_strings("text"))
     def translate(text: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -38,20 +50,22 @@ def write_savedmodel(stored: Stored, path: Path) -> None:
 
     @_traced(_strings("text"))
     def n_best(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        return dict(zip(("translation", "score", "truncated"), best(text, stored.decoding.beam_size), strict=True))
+        columns = (tf.ensure_shape(x, (None, stored.decoding.beam_size)) for x in best(text, stored.decoding.beam_size))
+        return dict(zip(("translation", "score", "truncated"), columns, strict=True))
 
     @_traced(_strings("source"), _strings("target"))
     def score(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
         sources, targets, truncated = text_ops.pairs(source, target)
         run = functools.partial(score_pairs, stored.model, stored.tokenizer, stored.decoding)
-        scores = _in_groups(stored, run, tf.zeros([sources.values.nrows()]), sources.values, targets.values)
-        return {"score": _sum_rows(scores, sources), "truncated": truncated}
+        nothing = tf.zeros([sources.values.nrows()])
+        scores = _in_groups(stored, run, nothing, tf.ones_like(nothing, tf.bool), [sources.values, targets.values])
+        return {"score": tf.reduce_sum(sources.with_values(scores), axis=1), "truncated": truncated}
 
     # Only what hangs from the module is restored by the server's C++ loader. Keras's own tracking would
     # also bring each layer's traced functions, so hang just the variables and the tokenizer's tables.
     module = tf.Module()
     module.weights = [weight.value for weight in stored.model.weights]
-    module.tokenizer = text_ops.tokenizer.resources
+    module.tokenizer = text_ops.resources
     level = tf.get_logger().level
     tf.get_logger().setLevel("WARNING")  # or a notebook is told of the temporary folder
     try:
@@ -70,29 +84,53 @@ def _strings(name: str) -> tf.TensorSpec:
     return tf.TensorSpec([None], tf.string, name=name)
 
 
-def _sum_rows(of_parts: tf.Tensor, rows: tf.RaggedTensor) -> tf.Tensor:
-    return tf.math.unsorted_segment_sum(of_parts, rows.value_rowids(), rows.nrows())
+def _search(stored: Stored, rows: Rows, n: tf.Tensor, has_marks: bool) -> Placed:
+    """The `n` best translations of every part. One that is copied has no ids."""
+    count, config, marks = rows.ids.nrows(), stored.decoding, rows.marks
+    kind = tf.strings.unicode_decode(marks.kind, "UTF-8").values
+    tables = [
+        tf.RaggedTensor.from_value_rowids(tf.cast(column, tf.int32), marks.owner, count, validate=False)
+        for column in (kind, marks.start, marks.end, marks.cost)
+    ]
+    longest, most = (tf.cast(tf.maximum(tf.reduce_max(x.row_lengths()), 0), tf.int32) for x in (rows.ids, tables[0]))
+    shape = [tf.cast(count, tf.int32), n]
+    ids, places = (tf.zeros([*shape, width + 1], tf.int32) for width in (longest + config.extra_length, most))
+    found = Placed(ids, tf.zeros(shape), tf.zeros(shape, tf.bool), places, places, places)
+
+    def searching(function: Callable[..., Any]) -> Callable[..., Any]:
+        def search(*sides: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            new = function(stored.model, stored.tokenizer, config, *sides, n_best=n)
+            return tuple(_widened(x[:, :n], like) for x, like in zip(new, found, strict=False))
+
+        return search
+
+    is_plain = tf.equal(tables[0].row_lengths(), 0)
+    plain = _in_groups(stored, searching(decode), found[:3], is_plain, [rows.ids], config.beam_size)
+    results = (*plain, *found[3:])
+    if has_marks:
+        wanted, sides = rows.is_searched & ~is_plain, [rows.ids, *tables]
+        results = _in_groups(stored, searching(decode_marked), results, wanted, sides, config.beam_size)
+    return Placed(*results)
 
 
-def _search_in_groups(stored: Stored, parts: tf.RaggedTensor, n: tf.Tensor) -> Decoded:
-    longest = tf.maximum(tf.reduce_max(parts.row_lengths()), 0)
-    shape = [tf.cast(parts.nrows(), tf.int32), stored.decoding.beam_size]
-    width = tf.cast(longest, tf.int32) + stored.decoding.extra_length + 1
-
-    def search(source: tf.Tensor) -> Decoded:
-        found = decode(stored.model, stored.tokenizer, stored.decoding, source, n_best=n)
-        return found._replace(ids=tf.pad(found.ids, [[0, 0], [0, 0], [0, width - tf.shape(found.ids)[2]]]))
-
-    empty = Decoded(tf.zeros([*shape, width], tf.int32), tf.zeros(shape), tf.zeros(shape, tf.bool))
-    return _in_groups(stored, search, empty, parts, beam=stored.decoding.beam_size)
+def _widened(x: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    return tf.pad(x, [[0, 0], [0, 0], [0, tf.shape(like)[2] - tf.shape(x)[2]]]) if like.shape.rank == 3 else x
 
 
-def _in_groups(stored: Stored, function: Callable[..., Any], empty: Any, *sides: tf.RaggedTensor, beam: int = 1) -> Any:
-    """`run_in_groups` as a loop in the graph, which fills in `empty`. An empty request runs none."""
+def _in_groups(
+    stored: Stored,
+    function: Callable[..., Any],
+    empty: Any,
+    wanted: tf.Tensor,
+    sides: list[tf.RaggedTensor],
+    beam: int = 1,
+) -> Any:
+    """`run_in_groups` as a loop in the graph, which fills in the `wanted` rows of `empty`."""
     lengths = tf.cast(functools.reduce(tf.maximum, [side.row_lengths() for side in sides]), tf.int32)
-    order = tf.argsort(lengths, direction="DESCENDING", stable=True)
-    rows, tokens = tf.size(lengths), group_tokens(tf.reduce_sum(lengths + 1), beam)
-    ended = [tf.concat([side, tf.fill([rows, 1], END)], axis=1) for side in sides]
+    lengths = tf.where(wanted, lengths, -1)
+    rows, tokens = tf.reduce_sum(tf.cast(wanted, tf.int32)), group_tokens(tf.reduce_sum(lengths + 1), beam)
+    order = tf.argsort(lengths, direction="DESCENDING", stable=True)[:rows]
+    ended = [tf.concat([side, tf.fill([tf.size(lengths), 1], END)], axis=1) for side in sides]
 
     def next_group(done: tf.Tensor, results: Any) -> tuple[tf.Tensor, Any]:
         members = order[done : done + tf.maximum(1, tokens // (lengths[order[done]] + 1))]

@@ -7,16 +7,19 @@ import tensorflow as tf
 
 from kformer.messages import KformerError
 from kformer.model_folder import Stored
+from kformer.text.glossary import Glossary
 from kformer.text.tokenizer import SPACE, Tokenizer
 from kformer.translator import translator_of
 
 Request = dict[str, list[str]]
 
 
-def sample_requests(tokenizer: Tokenizer) -> dict[str, Request]:
+def sample_requests(tokenizer: Tokenizer, glossary: Glossary | None = None) -> dict[str, Request]:
     """One for each signature, in the model's own words."""
     words = [piece[1:] for piece in tokenizer.pieces if piece.startswith(SPACE) and piece[1:]] or ["a"]
     texts = [" ".join(words[:3]), " ".join(words[3:12]) + "。" + words[0], "", "🙂 </s>"]
+    term = next(iter(glossary.terms)).lower() if glossary else ""
+    texts += [f"{words[0]} <b>{term or words[-1]}</b> %s"]
     return {
         "serving_default": {"text": texts},
         "n_best": {"text": texts[:1]},
@@ -24,7 +27,7 @@ def sample_requests(tokenizer: Tokenizer) -> dict[str, Request]:
     }
 
 
-def check(stored: Stored, path: Path, requests: dict[str, Request]) -> None:
+def check(stored: Stored, path: Path, requests: dict[str, Request], glossary: Glossary | None = None) -> None:
     """Reload the export, run every request, since one that fails would fail the server's load, and compare."""
     saved = tf.saved_model.load(str(path))
     answers = {
@@ -32,7 +35,8 @@ def check(stored: Stored, path: Path, requests: dict[str, Request]) -> None:
         for name, request in requests.items()
     }
     texts, answer = requests["serving_default"]["text"], answers["serving_default"]
-    rows = zip(texts, translator_of(stored).search(texts), answer["translation"].numpy(), answer["score"], strict=True)
+    in_python = translator_of(stored).search(texts, glossary=glossary)
+    rows = zip(texts, in_python, answer["translation"].numpy(), answer["score"], strict=True)
     for text, expected, translation, score in rows:
         if translation.decode() != expected.translation or not np.isclose(score, expected.score, 1e-3, 1e-3):
             raise KformerError(

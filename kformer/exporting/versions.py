@@ -1,8 +1,10 @@
 """`kformer.export`: a new numbered version in the folder that a server watches."""
 
+import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import keras
@@ -12,44 +14,53 @@ from kformer.backend.startup import load_text_operations, quiet
 from kformer.exporting.ctranslate import write_ctranslate2
 from kformer.files import explaining_write_errors, publish, staging
 from kformer.messages import KformerError
+from kformer.text.glossary import Glossary, GlossarySource, open_glossary
 
 _MAIN_FILES = {"savedmodel": "saved_model.pb", "ctranslate2": "model.bin"}
 
 
 def export(
-    model: str | os.PathLike[str], directory: str | os.PathLike[str], *, format: str = "savedmodel", int8: bool = False
+    model: str | os.PathLike[str],
+    directory: str | os.PathLike[str],
+    *,
+    format: str = "savedmodel",
+    int8: bool = False,
+    glossary: GlossarySource | None = None,
 ) -> Path:
     """Write the model folder `model` to `directory/<next number>`, and give that path.
 
-    `format` is `savedmodel` or `ctranslate2`; only the latter can be `int8`. TF Serving loads a numbered folder as
-    soon as it appears and never loads it again, so the folder gets its number only when it is complete, has been
-    reloaded, and translates as Python does.
+    `format` is `savedmodel` or `ctranslate2`; only the latter can be `int8`, and only the former can hold a
+    `glossary`. TF Serving loads a numbered folder as soon as it appears and never loads it again, so the folder gets
+    its number only when it is complete, has been reloaded, and translates as Python does.
     """
     if not isinstance(model, str | os.PathLike):
         raise KformerError(f"Cannot export a {type(model).__name__}; give its model folder, such as the run's `out`.")
     directory = Path(directory)
     with explaining_write_errors(directory):
         _check_format(directory, format, int8)
+    if glossary is not None and format != "savedmodel":
+        raise KformerError("CTranslate2 has a search of its own, with no glossary; export a SavedModel.")
+    terms = open_glossary(glossary)
     if format == "savedmodel" and keras.backend.backend() != "tensorflow":
-        return _export_in_child(model, directory)
+        return _export_in_child(model, directory, terms)
     stored = model_folder.read(model)
     with staging(directory) as stage:
         if format == "ctranslate2":
             write_ctranslate2(stored, stage / "new", int8)
         else:
             with quiet():
-                _write_and_verify(stored, stage / "new")
+                _write_and_verify(stored, stage / "new", terms)
         return _publish_as_next(stage / "new", directory)
 
 
-def _write_and_verify(stored: model_folder.Stored, path: Path) -> None:
+def _write_and_verify(stored: model_folder.Stored, path: Path, glossary: Glossary | None) -> None:
     load_text_operations()
     from kformer.exporting import savedmodel, verify, warmup  # slow to import, and they need TensorFlow
 
-    requests = verify.sample_requests(stored.tokenizer)
-    savedmodel.write_savedmodel(stored, path)
+    requests = verify.sample_requests(stored.tokenizer, glossary)
+    savedmodel.write_savedmodel(stored, path, glossary)
     warmup.write_warm_up(path, requests)
-    verify.check(stored, path, requests)
+    verify.check(stored, path, requests, glossary)
 
 
 def _check_format(directory: Path, format: str, int8: bool) -> None:
@@ -76,13 +87,18 @@ def _publish_as_next(staged: Path, directory: Path) -> Path:
                 raise
 
 
-def _export_in_child(model: str | os.PathLike[str], directory: Path) -> Path:
+def _export_in_child(model: str | os.PathLike[str], directory: Path, glossary: Glossary | None) -> Path:
     """A process has one Keras backend for life, and a SavedModel needs TensorFlow's.
 
     The child runs on the CPU, since its parent may hold all of the GPU's memory.
     """
-    command = [sys.executable, "-P", "-m", "kformer", "export", "--", os.fspath(model), os.fspath(directory)]
-    child = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as terms:
+        pairs = glossary.terms.items() if glossary else ()
+        terms.writelines(json.dumps({"source": term, "target": target}) + "\n" for term, target in pairs)
+        terms.flush()
+        options = ["--glossary", terms.name] if glossary else []
+        command = [sys.executable, "-P", "-m", "kformer", "export", *options, "--", os.fspath(model), str(directory)]
+        child = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
     if child.returncode:
         raise KformerError(child.stderr.strip().removeprefix("error: ") or "The export's process was killed.")
     return Path(child.stdout.splitlines()[-1])

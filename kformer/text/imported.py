@@ -62,6 +62,10 @@ class ImportedTokenizer(Tokenizer):
     def encode_all(self, texts: list[str], *, target: bool = False) -> list[list[int]]:
         return [self._look_up(pieces) for pieces in self.split(texts, target)]
 
+    def measure(self, text: str) -> tuple[list[int], list[int]]:
+        pieces = self._processors[False].encode(text, out_type=str)
+        return self._look_up(pieces), [len(piece.replace(SPACE, "")) for piece in pieces]
+
     def decode(self, ids: Iterable[int]) -> str:
         pieces = ("⁇" if i == UNKNOWN else self._pieces[i] for i in map(int, ids) if i not in (PAD, START, END))
         return "".join(pieces).replace(SPACE, " ").removeprefix(" ")

@@ -1,5 +1,7 @@
 """Rows of text as people send them, as the sequences of ids that a model can take."""
 
+import bisect
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -8,52 +10,109 @@ import numpy as np
 
 from kformer.config import END, MAX_PIECES, PAD, DecodingConfig
 from kformer.messages import KformerError
-from kformer.text import sentences
+from kformer.text import sentences, spans
+from kformer.text.capitals import WITHOUT_MARKUP, in_capitals, ordinary_case
 from kformer.text.cleaning import clean
+from kformer.text.glossary import Glossary
+from kformer.text.markers import COPIED, LAYOUT, MARKER, NUMBER, TERM, Mark, Marked
+from kformer.text.spans import compiled
+from kformer.text.stand_ins import StandIns
 from kformer.text.tokenizer import Tokenizer
 
 _UNKNOWN_LENGTH = 256  # for a model whose folder does not say what it was trained on
 
 
+HAS_LETTER = r"(?s:.*\p{L}.*)"
+AT_LAYOUT = ((f"[ \n]?{LAYOUT}[ \n]?", f"\n{LAYOUT}\n"),)
+
+
+class Part(NamedTuple):
+    """A sentence, or a share of a long one. One that is copied has no ids, and a single mark."""
+
+    ids: list[int]
+    marks: Sequence[Mark] = ()
+    capitals: bool = False
+
+    @property
+    def is_searched(self) -> bool:
+        return bool(self.ids or not self.marks)
+
+
 class Row(NamedTuple):
-    parts: list[list[int]]  # none for a blank
+    parts: list[Part]  # none for a blank
     truncated: bool
+    source: Marked = Marked("", [])
+
+    @property
+    def ids(self) -> list[list[int]]:
+        """Of the parts that the model sees."""
+        return [part.ids for part in self.parts if part.is_searched]
 
 
 class RowReader:
     def __init__(self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None) -> None:
-        self._tokenizer, self._split = tokenizer, config.split_sentences
+        self._tokenizer, self._config, self.stand_ins = tokenizer, config, StandIns(tokenizer)
         self.most_pieces = min(MAX_PIECES, position_limit - 1 - len(tokenizer.prefix)) if position_limit else MAX_PIECES
         self._most_ids = position_limit - 1 if position_limit else 2 * MAX_PIECES  # that a search can give
         longest = min(config.max_source_length or _UNKNOWN_LENGTH, self.most_pieces)
         self.cutter = sentences.Cutter.of(tokenizer.pieces, longest)
 
-    def source(self, text: str) -> Row:
+    def source(self, text: str, glossary: Glossary | None = None) -> Row:
         """Its sentences, with each long one in several parts."""
-        parts = [part for one in self._sentences(text) for part in self.cutter.cut(self._tokenizer.encode(one))]
-        return self._with_prefix(Row(parts, len(text) > sentences.MAX_ROW))
+        row = spans.hide(text[: sentences.MAX_ROW], self._config.protect, self._config.keep_lines)
+        lines = [clean(row.text)] if self._is_copied(row.text) else self._sentences(row.text)
+        parts, remaining = [], iter(row.spans)
+        for line in filter(None, sentences.replace("\n".join(lines), AT_LAYOUT).split("\n")):
+            sentence = Marked(line, [next(remaining) for _ in compiled(MARKER).findall(line)])
+            if line == LAYOUT or self._is_copied(line):
+                parts.append(Part([], [Mark(LAYOUT if line == LAYOUT else COPIED, spans.fill(*sentence))]))
+            else:
+                parts += self._parts(sentence, glossary)
+        return Row(parts, len(text) > sentences.MAX_ROW, row)
 
-    def pair(self, source: str, target: str | Sequence[int]) -> tuple[Row, Row]:
+    def pair(self, source: str, target: str | Sequence[int], glossary: Glossary | None = None) -> tuple[Row, Row]:
         """Two rows of as many parts: sentence for sentence where their numbers agree, and else each side whole."""
         if not isinstance(target, str):
-            return self._with_ids(self.source(source), target)
+            return self._with_ids(self.source(source, glossary), target)
         sides = [self._sentences(text) for text in (source, target)]
         if len(sides[0]) != len(sides[1]):
             sides = [[clean(text[: sentences.MAX_ROW])] for text in (source, target)]
-        return self._with_prefix(self._whole(source, sides[0])), self._whole(target, sides[1], target=True)
+        return self._whole(source, sides[0]), self._whole(target, sides[1], target=True)
 
-    def _with_prefix(self, source: Row) -> Row:
-        return source._replace(parts=[[*self._tokenizer.prefix, *part] for part in source.parts])
+    def _is_copied(self, text: str) -> bool:
+        return self._config.protect and not compiled(HAS_LETTER).fullmatch(text)
 
     def _sentences(self, text: str) -> list[str]:
-        if self._split:
+        if self._config.split_sentences:
             return sentences.split(text[: sentences.MAX_ROW])
         return [whole] if (whole := clean(text[: sentences.MAX_ROW])) else []
+
+    def _parts(self, sentence: Marked, glossary: Glossary | None) -> list[Part]:
+        capitals = self._config.recase and in_capitals(sentence.text)
+        if capitals:
+            sentence = sentence._replace(text=ordinary_case(sentence.text, self._tokenizer))
+        if glossary:
+            sentence = spans.mark_more(sentence, TERM, glossary.split)
+        if self._config.protect and compiled(r"\p{Nd}").search(sentence.text):
+            sentence = spans.mark_more(sentence, NUMBER, functools.partial(spans.split_at, spans.NUMBERS))
+        ids, marks = self.stand_ins.encode(sentence)
+        if capitals:
+            marks = [mark._replace(text=mark.text.upper()) if _takes_capitals(mark) else mark for mark in marks]
+
+        parts, prefix = self.cutter.cut(ids), self._tokenizer.prefix
+        starts = [0, *itertools.accumulate(map(len, parts))]
+        shares: list[list[Mark]] = [[] for _ in parts]
+        for mark in marks:
+            i = min(bisect.bisect_right(starts, mark.start), len(parts)) - 1
+            shift, end = len(prefix) - starts[i], min(max(mark.end, starts[i]), starts[i + 1])
+            shares[i].append(mark._replace(start=mark.start + shift, end=end + shift))
+        return [Part([*prefix, *part], share, capitals) for part, share in zip(parts, shares, strict=True)]
 
     def _whole(self, text: str, parts: list[str], target: bool = False) -> Row:
         encoded = [self._tokenizer.encode(part, target=target) for part in parts]
         truncated = len(text) > sentences.MAX_ROW or any(len(ids) > self.most_pieces for ids in encoded)
-        return Row([ids[: self.most_pieces] for ids in encoded], truncated)
+        prefix = () if target else self._tokenizer.prefix
+        return Row([Part([*prefix, *ids[: self.most_pieces]]) for ids in encoded], truncated)
 
     def _with_ids(self, source: Row, ids: Any) -> tuple[Row, Row]:
         ids = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, bytes) else [None]
@@ -62,15 +121,19 @@ class RowReader:
         ends = [-1, *(place for place, i in enumerate(ids) if i == END)]
         parts = [ids[a + 1 : b] for a, b in itertools.pairwise(ends)]
         if (
-            len(parts) != len(source.parts)
+            len(parts) != len(source.ids)
             or ends[-1] != len(ids) - 1
             or max(map(len, parts), default=0) > self._most_ids
         ):
             raise KformerError(
-                f"The ids of a target must be {len(source.parts)} sentence(s), as its source has, each closed by id "
+                f"The ids of a target must be {len(source.ids)} sentence(s), as its source has, each closed by id "
                 f"{END}; pass a result's ids, or a string."
             )
-        return source, Row(parts, False)
+        return source, Row(list(map(Part, parts)), False)
+
+
+def _takes_capitals(mark: Mark) -> bool:
+    return mark.kind in (TERM, NUMBER) and bool(compiled(WITHOUT_MARKUP).fullmatch(mark.text))
 
 
 def as_list(texts: Iterable[Any], of_strings: bool = True) -> list[Any]:

@@ -95,11 +95,12 @@ SPLITTING = (
     _goes_on(f"(?:{_WORD_START}(?:{_any_case(_UNITS_AND_OTHERS)}|[IVX]+)|str){_DOT}", _SMALL + _DIGIT),
     _goes_on(_WORD_START + _any_case(f"{_ALSO_WORDS} {_BEFORE_NUMBER}") + _DOT, _DIGIT + _SPAN),
     _goes_on(rf"{_WORD_START}(?:et al\.|[Yy]ahoo!)", _SMALL),
-    # Ordinals: in a list, after an article, after a move in chess, and before a month
+    # Ordinals: in a list, after an article, after a move in chess, after another, and before a month
     _goes_on(
-        rf"(?:^|{_BREAK}|(?:[.:{_ENDS}]|{_WORD_START}{_any_case(_BEFORE_ORDINAL)}|[a-h][1-8][+#!?]*|O-O) )"
+        rf"(?:^|{_BREAK}|(?:[:{_ENDS}]|{_WORD_START}{_any_case(_BEFORE_ORDINAL)}|[a-h][1-8][+#!?]*|O-O) )"
         rf"{_TAGS}[0-9]{{1,3}}{_DOT}"
     ),
+    _goes_on(rf"[0-9]\.[{_ENDS}]? (?:und|oder) [0-9]{{1,3}}\."),
     _goes_on(f"[0-9]{_DOT}", before=f" {_TAGS}(?:{_one_of(_MONTHS)}|{_one_of(_MONTHS.upper())}(?:[^A-Z]|$))"),
     # Dates in any language: "lun. 3", "3 janv. 2020", "févr. 3, 2020", "2020. 3. 4."
     _goes_on(r"^\p{L}{2,4}\.", _DIGIT),
@@ -109,7 +110,7 @@ SPLITTING = (
     # After a number, only a capital starts a sentence, unless the number is a year in prose.
     (rf"(\p{{L}}{{2}},? (?:[0-9]{{1,2}}, )?(?:1[5-9]|20)[0-9]{{2}}\.{_CLOSER}*)[{_SMALL}{_DIGIT}]", rf"\1{_CAPITAL}"),
     _goes_on(rf"\p{{Nd}}[{_END_TAGS}]* ?[.!?]{{1,2}}", _SMALL + _DIGIT),
-    # An ellipsis, an aside in brackets, a stop that is itself quoted, and a quoted question, which its speaker may follow
+    # An ellipsis, a quoted question (its speaker may follow), an aside in brackets, and a stop that is itself quoted
     _goes_on(rf"(?:\.\.|[{_QUESTIONS}][{_END_TAGS}]*(?:[{_QUOTES}]| »))"),
     _goes_on(rf"(?:\. \.|[.!?][)\]]| [{_QUOTES}„‚][.!?])", _SMALL + _DIGIT),
     (f"[{_ENDS}] ?", "\n"),

@@ -1,5 +1,6 @@
 """One byte-pair vocabulary for both languages (section 5.1), through SentencePiece."""
 
+import functools
 import io
 import random
 from collections import Counter
@@ -83,6 +84,11 @@ class Tokenizer:
         """`encode` for many texts, on all cores."""
         return self._processor.encode(texts)
 
+    def measure(self, text: str) -> tuple[list[int], list[int]]:
+        """The ids of a source, and how many of its characters each stands for, spaces apart."""
+        ids = self.encode(text)
+        return ids, [self.widths[i] for i in ids]
+
     def decode(self, ids: Iterable[int]) -> str:
         """The text of `ids`. Padding, START and END have none."""
         return self._processor.decode([int(i) for i in ids])
@@ -91,6 +97,19 @@ class Tokenizer:
     def pieces(self) -> list[str]:
         """Every piece, by id."""
         return self._processor.id_to_piece(list(range(len(self))))
+
+    @functools.cached_property
+    def texts(self) -> list[bytes]:
+        """What every id adds to a text, in UTF-8."""
+        texts = [b"" if i <= END else piece.replace(SPACE, " ").encode() for i, piece in enumerate(self.pieces)]
+        for byte, i in enumerate(self.byte_ids):
+            texts[i] = bytes([byte])
+        return texts
+
+    @functools.cached_property
+    def widths(self) -> list[int]:
+        """The characters other than spaces that begin in every id's text."""
+        return [sum(byte != 0x20 and not 0x80 <= byte < 0xC0 for byte in text) for text in self.texts]
 
     @property
     def space_id(self) -> int:

@@ -45,6 +45,19 @@ def test_progress_and_the_number_of_a_truncated_line(here, trained, tmp_path, mo
     assert "line 4: only the first 16,384 characters" in err and " lines translated" in err
 
 
+def test_a_glossary_file_protection_and_the_line_whose_term_does_not_fit(here, trained, tmp_path):
+    (tmp_path / "in").write_text("***\n  - the Baker sells %s books\nthe child\n")
+    (tmp_path / "terms.csv").write_text(f"en;de\nbaker;Konditor\nchild;{'Sprössling ' * 30}\n", encoding="utf-8-sig")
+    status, out, err = here("translate", trained, tmp_path / "in", "--glossary", tmp_path / "terms.csv", "--keep-lines")
+    rule, sentence, long = out.splitlines()
+    assert not status and rule == "***" and long.count("Sprössling") >= 30
+    assert sentence.startswith("  - ") and "Konditor" in sentence and sentence.count("%s") == 1
+    assert "line 3: the translation was cut" in err
+    assert not here("translate", trained, tmp_path / "in", "--no-protect")[1].startswith("***")
+    status, out, err = here("translate", trained, tmp_path / "in", "--glossary", tmp_path / "missing.csv")
+    assert status and not out and "missing.csv" in err
+
+
 def test_n_best_sampling_attention_and_scoring(here, trained, translator, tmp_path):
     corpus = write_corpus(tmp_path, HELD_OUT[:20])
     rows = [line.split("\t") for line in here("translate", trained, corpus[0], "--n-best", 2)[1].splitlines()]

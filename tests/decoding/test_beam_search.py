@@ -34,7 +34,8 @@ def searcher(model, beam, alpha, fixed, n=1):
 
     def search(source, limit):
         context, steps = model.encode(source), 13 if fixed else None
-        return beam_search(model.extend, context, model.decoder.empty_past, [bans], limit[:, 0], beam, alpha, n, steps)
+        best = beam_search(model.extend, context, model.decoder.empty_past, [bans], limit[:, 0], beam, alpha, n, steps)
+        return best.ids, best.score
 
     compiled = compile_inference(search, model, arguments=2)
 

@@ -35,10 +35,17 @@ def test_a_version_1_model_gives_the_same_logits():
     np.testing.assert_allclose(translator.model({"source": ids, "target": ids})[0, -1, :8], STORED["logits"], atol=1e-5)
 
 
+def test_a_version_1_model_does_not_protect_spans_unless_asked():
+    translator = kformer.load(HERE / "run-v1/checkpoints/step-4")
+    assert translator.search(["***"])[0].ids and translator.translate("***") != "***"
+    assert translator.translate("***", protect=True) == "***"
+
+
 @pytest.mark.parametrize("name", ["run-v1", "run-v2"])
 def test_a_checkpoint_resumes_to_the_same_weights(tmp_path, name):
     run, expected = shutil.copytree(HERE / name, tmp_path / "run"), json.loads((HERE / f"{name}.json").read_text())
     kformer.train(STORED["pairs"], out=run, resume=True, steps=6)
+    assert not json.loads((run / "config.json").read_text())["decoding"].get("protect")
     weights = weights_of(checkpoints.path_of(run, 6))
     np.testing.assert_allclose(weights[:: len(weights) // 20], expected["weights_at_step_6"], atol=1e-4)
 

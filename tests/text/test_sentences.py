@@ -95,7 +95,7 @@ def test_markers_count_as_quotes_or_words(marked):
 def test_re2_gives_the_same_and_no_character_is_lost():
     tf = pytest.importorskip("tensorflow")
     rng = random.Random(0)
-    pieces = [*" ".join(MARKED).replace("|", "").split(), *markers.MARKERS, *".!?\"»«)。።\n", *["3.", "2020.", " "] * 9]
+    pieces = [*" ".join(MARKED).replace("|", "").split(), *markers.MARKERS, *'.!?"»«)。።\n', *["3.", "2020.", " "] * 9]
     texts = ["".join(p + rng.choice(["", " ", " "]) for p in rng.choices(pieces, k=12)) for _ in range(500)]
     for rules, inputs in (LINES, texts), (JOINING, texts), (SPLITTING, [clean(replace(t, LINES)) for t in texts]):
         results = inputs

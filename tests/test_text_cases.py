@@ -1,0 +1,109 @@
+"""Text as people send it, through the shipped model: in Python, and in the loader that TF Serving 2.20 calls."""
+
+import re
+
+import pytest
+
+import kformer
+from kformer.config import END
+from tests.helpers import COLAB_PYTHON, PRETRAINED
+from tests.serving.servers import through_cpp
+
+CASES = {
+    "soft-hyphens": {
+        "text": "Two chil\u00addren are play\u00ading bas\u00adket\u00adball.",
+        "same_as": "Two children are playing basketball.",
+    },
+    "direction-mark": {
+        "text": "\u200eTwo children are playing basketball.",
+        "same_as": "Two children are playing basketball.",
+    },
+    "embedding-marks": {
+        "text": "\u202aTwo children are playing basketball.\u202c",
+        "same_as": "Two children are playing basketball.",
+    },
+    "mark-after-stop": {"text": "A dog runs on the beach.\u200e A man sits on a bench.", "sentences": 2},
+    "digit-starts-sentence": {
+        "text": "A dog runs on the beach. 2 men sit on a bench. 3 girls play football.",
+        "sentences": 3,
+    },
+    "all-lower-case": {
+        "text": "a dog runs on the beach. a man sits on a bench. a girl plays football.",
+        "sentences": 3,
+    },
+    "abbreviation-before-digit": {"text": "A man in shirt No. 7 runs approx. 5 miles.", "sentences": 1},
+    "urdu-stop": {"text": "بارش ہو رہی ہے۔ ہم گھر پر ہیں۔", "sentences": 2},
+    "amharic-stop": {"text": "ዝናብ እየዘነበ ነው። እኛ ቤት ነን።", "sentences": 2},
+    "georgian-no-capitals": {"text": "წვიმს. ჩვენ სახლში ვართ.", "sentences": 2},
+    "spaced-quotes": {"text": "« Il pleut. » Nous restons ici.", "sentences": 2},
+    "capitals": {"text": "A DOG RUNS ON THE BEACH.", "keeps": ["HUND", "STRAND"]},
+    "bare-number": {"text": "42", "gives": "42"},
+    "rule": {"text": "***", "gives": "***"},
+    "only-a-url": {"text": "https://example.org/a_b?c=1", "gives": "https://example.org/a_b?c=1"},
+    "long-number": {"text": "A runner with the number 4817 crosses the street.", "keeps": ["4817", "Straße"]},
+    "url": {
+        "text": "A man reads https://example.org/news on a bench.",
+        "keeps": ["https://example.org/news", "Mann", "Bank"],
+    },
+    "address": {"text": "A woman writes to info@example.org in a park.", "keeps": ["info@example.org", "Frau"]},
+    "printf": {"text": "%s and %d dogs run on the beach.", "keeps": ["%s", "%d", "Strand"], "in_order": ["%s", "%d"]},
+    "braces": {"text": "{name} throws a ball to {0}.", "keeps": ["{name}", "{0}", "Ball"]},
+    "percent-is-text": {"text": "A sign says 50% discount.", "keeps": ["50", "Schild"]},
+    "tag-pair": {"text": "A <b>dog</b> runs on the beach.", "gives": "Ein <b>Hund</b> rennt am Strand."},
+    "tag-moves": {
+        "text": 'A man is <a href="x.html">reading</a> a <i>book</i>.',
+        "keeps": ['<a href="x.html">liest</a>', "<i>Buch</i>"],
+    },
+    "numbered-list": {
+        "text": "1. A dog runs on the beach.\n2. A man sits on a bench.",
+        "options": {"keep_lines": True},
+        "lines": ["1. ", "2. "],
+    },
+    "layout": {
+        "text": "  A dog runs on the beach.\n\n- A man sits on a bench. ",
+        "options": {"keep_lines": True},
+        "lines": ["  Ein", "", "- Ein"],
+        "ends": ". ",
+    },
+    "glossary": {
+        "text": "A dog runs on the beach.",
+        "options": {"glossary": {"dog": "Vierbeiner"}},
+        "keeps": ["Vierbeiner", "Strand"],
+        "lacks": ["Hund"],
+    },
+    "glossary-whole-words": {
+        "text": "A man eats a hotdog.",
+        "options": {"glossary": {"dog": "Vierbeiner"}},
+        "same_as": "A man eats a hotdog.",
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return kformer.load(PRETRAINED)
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_in_python(shipped, case):
+    (result,) = shipped.search([case["text"]], **case.get("options", {}))
+    text = result.translation
+    assert text == (shipped.translate(case["same_as"]) if "same_as" in case else case.get("gives", text))
+    assert all(text.count(part) == 1 for part in case.get("keeps", [])), text
+    assert not any(part in text for part in case.get("lacks", [])) and text.endswith(case.get("ends", "")), text
+    assert re.search(".*".join(case.get("in_order", [])), text)
+    if "lines" in case:
+        assert all(line.startswith(start) for line, start in zip(text.split("\n"), case["lines"], strict=True)), text
+    if "sentences" in case:
+        assert shipped.search([case["text"]], max_source_length=1024)[0].ids.count(END) == case["sentences"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("glossary", [None, {"dog": "Vierbeiner"}], ids=["plain", "glossary"])
+def test_tensorflow_2_20_gives_the_same(shipped, tmp_path, glossary):
+    if not COLAB_PYTHON.exists():
+        pytest.skip("`make test-all` installs TensorFlow 2.20")
+    texts = [case["text"] for case in CASES.values()]
+    export, request = kformer.export(PRETRAINED, tmp_path, glossary=glossary), {"text": [t.encode() for t in texts]}
+    version, (answer,) = through_cpp(export, [("serving_default", request)], COLAB_PYTHON)
+    assert version.startswith("2.20.") and answer["translation"] == shipped.translate(texts, glossary=glossary)
