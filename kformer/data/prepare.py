@@ -20,6 +20,7 @@ from kformer.text.tokenizer import Tokenizer
 
 _HELD_OUT_SHARE = 20  # at most one source in this many is held out
 _CHUNK = 10_000  # pairs tokenised at a time
+_SAMPLE = 5000  # pairs that show what kind of text a corpus is
 _FIT_SAMPLE = 2000  # pairs that show how well a vocabulary fits
 
 
@@ -63,6 +64,10 @@ class Scanned(NamedTuple):
         for line in itertools.compress(self.file, wanted):
             source, target = line[:-1].decode().split("\t")
             yield source, target
+
+    def sample(self) -> list[Pair]:
+        """Spread evenly over the corpus."""
+        return list(self.pairs(np.arange(len(self.sources)) % (len(self.sources) // _SAMPLE + 1) == 0))
 
 
 class Data(NamedTuple):

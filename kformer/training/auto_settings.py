@@ -1,9 +1,11 @@
 """The settings that the `default` preset chooses from the size of the corpus and the length of the run."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from kformer.config import TrainingConfig
+from kformer.corpus.reader import Pair
 from kformer.presets import preset_values
 
 _BYTES_A_TOKEN = 4.5
@@ -50,6 +52,7 @@ class Workload(NamedTuple):
     on_cpu: bool
     parent_parameters: int = 0  # the size of the model to fine-tune, if there is one
     parent_is_imported: bool = False
+    sample: Sequence[Pair] = ()
 
     @property
     def tokens(self) -> float:

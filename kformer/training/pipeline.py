@@ -125,10 +125,10 @@ def _as_arguments(valid: Any) -> Sequence[CorpusSource]:
 
 
 def _workload(scanned: Scanned, devices: Devices, parent: model_folder.Stored | None) -> Workload:
-    fine_tuning = (
-        (parent.model.count_params(), isinstance(parent.tokenizer, ImportedTokenizer)) if parent else (0, False)
-    )
-    return Workload(len(scanned.sources), scanned.bytes_a_side, devices.on_cpu, *fine_tuning)
+    parameters = parent.model.count_params() if parent else 0
+    is_imported = parent is not None and isinstance(parent.tokenizer, ImportedTokenizer)
+    pairs, sample = len(scanned.sources), scanned.sample()
+    return Workload(pairs, scanned.bytes_a_side, devices.on_cpu, parameters, is_imported, sample)
 
 
 def _compile(

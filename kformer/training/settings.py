@@ -6,6 +6,7 @@ from typing import Any
 
 from kformer.backend.devices import Devices
 from kformer.config import ModelConfig, Settings, TrainingConfig, flatten
+from kformer.data import copying
 from kformer.messages import KformerError, say, warn
 from kformer.presets import preset_values, read_recipe
 from kformer.training import auto_settings
@@ -52,11 +53,11 @@ def resolve(
 
     if workload and not resumed:
         automatic = auto_settings.choose(workload, settings.training) if preset == "default" else {}
-        settings = _stack(Settings(), *below, automatic, *above)
+        given = written | flatten(flags)
+        settings = _stack(Settings(), *below, automatic, _for_real_text(workload, given), *above)
         if not settings.training.steps and not settings.training.minutes:
             automatic = automatic | {"training.steps": auto_settings.default_steps(workload, settings.training)}
             settings = settings.replace({"training.steps": automatic["training.steps"]})
-        given = written | flatten(flags)
         if chosen := [f"{name}={value}" for name, value in automatic.items() if name not in given]:
             say(f"chosen for {workload.pairs:,} pairs and the length of this run: {', '.join(chosen)}")
 
@@ -71,6 +72,14 @@ def resolve(
             f"Cannot resume with changed settings: {changed}; restore them, or train into a new --out with --from."
         )
     return settings
+
+
+def _for_real_text(workload: auto_settings.Workload, given: Mapping[str, Any]) -> dict[str, bool]:
+    """A new run protects spans and recases capitals, unless its corpus shows that this would be wrong."""
+    unsuited, reason = copying.unsuited_settings(workload.sample)
+    if names := [name for name in unsuited if name not in given]:
+        say(f"turned off {' and '.join(names)}: {reason}")
+    return {name: name not in unsuited for name in (copying.PROTECT, copying.RECASE)}
 
 
 def check_against_devices(config: TrainingConfig, devices: Devices) -> None:

@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.config import DecodingConfig
-from kformer.text.segments import RowReader
 from tests.helpers import HELD_OUT, ODD, ROOT, python, serve, write_corpus
-from tests.text.test_sentences import MARKED
+from tests.marked_text import check, sample
 
 SOURCES = [source for source, _ in HELD_OUT]
 
@@ -62,35 +60,16 @@ def test_its_n_best_and_scores_are_pythons_too(saved, translator):
     assert serve(saved, [], "n_best")["translation"] == []
 
 
-@pytest.mark.parametrize("split", [True, False])
-def test_the_graph_reads_any_bytes_as_python_does(tokenizer, split):
-    import tensorflow as tf
-
-    from kformer.exporting.graph_text import GraphText
-
-    bits = [
-        *'.!?。」”"( \n\0…,，aZ3好é',
-        "\u0301",
-        "\uffff",
-        "\n\n",
-        " Mai",
-        "Dr.",
-        "am ",
-        ". ",
-        " The",
-        " baker",
-        "🙂",
-        "</s>",
-    ]
-    bits, generator = [bit.encode() for bit in bits] + [b"\xff", b"\xe2\x82", b"\xed\xa0\x80"], random.Random(0)
-    rows = [b"".join(generator.choices(bits, k=generator.randint(0, 40))) for _ in range(1500)]
-    rows += [marked.replace("|", "").encode() for marked in MARKED] + [
-        "é".encode() * n for n in (16_384, 16_385, 500_000)
-    ]
-    config = DecodingConfig(split_sentences=split, max_source_length=12)
-    parts, truncated = tf.function(GraphText(tokenizer, config).sources, autograph=False)(tf.constant(rows))
-    expected = list(map(RowReader(tokenizer, config).source, (row.decode(errors="replace") for row in rows)))
-    assert list(zip(parts.to_list(), truncated.numpy(), strict=True)) == expected
+def test_spans_and_tags_come_back_as_in_python(saved, translator):
+    generator = random.Random(0)
+    sources = [sample(generator) for _ in range(30)]
+    texts = [source.text for source in sources] + ["THE BAKER SELLS <b>%s</b>.", "***", "<p>the</p> <p>25,000</p>"]
+    assert_same(answer := serve(saved, texts), translator.search(texts))
+    for source, translation in zip(sources, answer["translation"], strict=False):
+        check(source, translation)
+    answer = serve(saved, texts[:4], "n_best")
+    for row, results in enumerate(translator.n_best(texts[:4], 4)):
+        assert_same({name: column[row][: len(results)] for name, column in answer.items()}, results)
 
 
 def test_empty_blank_and_broken_requests(saved, translator):
@@ -115,7 +94,7 @@ def test_the_graph_keeps_to_the_allowed_operations(exported):
 
 @pytest.mark.slow
 def test_an_export_that_differs_from_python_gets_no_number(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("kformer.translator.join", lambda _: "something else")
+    monkeypatch.setattr("kformer.translator.write_row", lambda *_: "something else")
     with pytest.raises(kformer.KformerError, match="discarded"):
         kformer.export(trained, tmp_path)
     assert not list(tmp_path.iterdir())
@@ -139,7 +118,7 @@ def test_each_export_takes_the_next_number_and_only_when_whole(trained, tmp_path
     for name in ("2", "10", "notes"):
         (tmp_path / name).mkdir()
 
-    def write(stored, path):
+    def write(stored, path, glossary):
         path.mkdir()
         assert not (tmp_path / "12").exists()
         if (tmp_path / "11").exists():

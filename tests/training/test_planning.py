@@ -10,7 +10,7 @@ from kformer.training.auto_settings import Workload
 from kformer.training.run.state import RunState
 from kformer.training.run.time_budget import TimeBudget
 from kformer.training.settings import resolve
-from tests.helpers import ROOT
+from tests.helpers import ROOT, TRAINING
 
 PACES = {
     "even": lambda _: 0.1,
@@ -33,6 +33,39 @@ def test_a_larger_corpus_gets_more_pieces_more_steps_and_less_dropout(capsys):
     assert f"training.steps={small.training.steps}" in capsys.readouterr().err.splitlines()[0]
 
 
+def of_corpus(pairs, flags=None, preset=None, resumed=None):
+    decoding = resolve(
+        preset, None, flags or {}, resumed, None, Workload(len(pairs), 9999, True, sample=pairs)
+    ).decoding
+    return decoding.protect, decoding.recase
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [(f"{day} March 2020", f"2020-03-{day:02}") for day in range(1, 29)],
+        [(f"{n}", f"{n}"[::-1]) for n in range(1000, 1030)],
+        [(f"{a}+{b}", f"{a + b}") for a in range(6) for b in range(6)],
+        [(f"room {n}", "Zimmer " + "eins " * (n % 7)) for n in range(100, 130)],
+        [(f"make {word} bold", f"<b>{word}</b>") for word in "abcdefghijklmnop"],
+    ],
+    ids=["dates", "reversed digits", "sums", "numbers in words", "writing markup"],
+)
+def test_protection_is_turned_off_where_the_corpus_does_not_copy_spans(pairs, capsys):
+    assert of_corpus(pairs) == (False, False)
+    assert "turned off decoding.protect and decoding.recase: " in capsys.readouterr().err
+    assert of_corpus(pairs, {"decoding.protect": True}) == (True, False)
+    assert "decoding.protect" not in capsys.readouterr().err
+
+
+def test_a_new_run_protects_real_text_despite_some_noise_and_a_resumed_one_stays_as_it_was():
+    pairs = [*TRAINING[:300], *[("%s costs 25,000 <b>euros</b>", "%s kostet 25 000 <b>Euro</b>")] * 40]
+    pairs += [("about 100 people", "etwa hundert Leute")] * 12 + [("2.437,84", "2437,84")] * 200
+    assert of_corpus(pairs) == of_corpus(pairs, preset="base") == (True, True)
+    assert of_corpus([(source.upper(), target) for source, target in TRAINING[:99]]) == (True, False)
+    assert of_corpus(pairs, resumed=Settings().replace({"training.steps": 5})) == (False, False)
+
+
 def test_a_short_budget_keeps_the_model_small_and_a_long_one_adds_dropout():
     assert chosen(4_000_000, {"training.minutes": 10}).model.d_model == chosen(300).model.d_model
     short, long = (chosen(30_000, {"training.minutes": minutes}) for minutes in (2, 120))
@@ -48,7 +81,7 @@ def test_a_long_run_on_a_small_corpus_gets_the_pretrained_models_recipe():
 
 
 def test_an_imported_model_gets_a_recipe_for_its_size_and_device():
-    parent = Settings().replace({"model.dropout": 0.3, "decoding.beam_size": 6})
+    parent = Settings().replace({"model.dropout": 0.3, "decoding": {"beam_size": 6, "protect": True, "recase": True}})
     cpu, gpu, unlimited = (
         resolve(None, None, flags, None, parent, Workload(5000, 45 * 5000, on_cpu, 60_000_000, True))
         for flags, on_cpu in (({"training.minutes": 10}, True), ({"training.minutes": 10}, False), ({}, True))
