@@ -1,0 +1,32 @@
+"""Translators that need no model."""
+
+import re
+from types import SimpleNamespace
+
+from kformer.documents.pipeline import read_document, translate_document
+
+PROTECTED = r"<[^<>]*>|\{[^{}]*\}|%(?:\(\w+\)|\d\$)?[a-z]|&\w+;"
+
+
+def shout(text):
+    """Upper case, but for what the real translator protects."""
+    return re.sub(f"({PROTECTED})|.", lambda found: found[1] or found[0].upper(), text)
+
+
+class Fake:
+    """Translates with a function or a mapping, and remembers what it was asked."""
+
+    def __init__(self, translate=shout, truncated=()):
+        self.translate, self.truncated, self.asked = getattr(translate, "get", translate), truncated, []
+
+    def __call__(self, texts):
+        self.asked += texts
+        return [SimpleNamespace(translation=self.translate(text), truncated=text in self.truncated) for text in texts]
+
+
+def translated(path, content, search=None, **options):
+    """Writes `content` to `path` and gives its translation: bytes for bytes, and text for text."""
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    out = path.with_name(f"out-{path.name}")
+    translate_document(read_document(path, **options), search or Fake(), out)
+    return out.read_bytes() if isinstance(content, bytes) else out.read_bytes().decode()

@@ -1,0 +1,53 @@
+import errno
+import gzip
+import os
+
+import pytest
+
+from kformer.documents import pipeline
+from kformer.documents.pipeline import read_document, translate_document
+from kformer.messages import KformerError
+from tests.documents.fakes import Fake, translated
+
+BEFORE, AFTER = 'msgid "Open"\nmsgstr ""\n', '#, fuzzy\nmsgid "Open"\nmsgstr "OPEN"\n'
+
+
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "de.po").write_text(BEFORE)
+    return tmp_path / "de.po"
+
+
+def test_the_output_may_be_the_input_and_keeps_its_mode_and_links(path):
+    path.chmod(0o640)
+    (link := path.with_name("link.po")).symlink_to(path)
+    summary = translate_document(read_document(link), Fake(), link)
+    assert path.read_text() == AFTER and link.is_symlink() and path.stat().st_mode & 0o777 == 0o640
+    assert "1 of 1 entries" in summary[0]
+
+
+def test_compression_goes_by_the_name(tmp_path):
+    assert gzip.decompress(translated(tmp_path / "de.po.gz", gzip.compress(BEFORE.encode()))).decode() == AFTER
+    translate_document(read_document(tmp_path / "de.po.gz"), Fake(), tmp_path / "new/de.po")
+    assert (tmp_path / "new/de.po").read_text() == AFTER
+
+
+def test_an_interruption_or_a_full_disk_leaves_the_old_file(path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    def fill_up(_):
+        raise OSError(errno.ENOSPC, "full")
+
+    with pytest.raises(KeyboardInterrupt):
+        translate_document(read_document(path), interrupt, path)
+    monkeypatch.setattr(os, "fsync", fill_up)
+    with pytest.raises(KformerError, match="free some space"):
+        translate_document(read_document(path), Fake(), path)
+    assert path.read_text() == BEFORE and list(path.parent.iterdir()) == [path]
+
+
+def test_progress_counts_each_text_once(path, monkeypatch, capsys):
+    monkeypatch.setattr(pipeline, "_SECONDS_BETWEEN_REPORTS", -1)
+    translated(path, "".join(f'msgctxt "{n}"\nmsgid "a{n % 200}"\nmsgstr ""\n' for n in range(400)), search := Fake())
+    assert len(search.asked) == 200 and "200 of 200 translated" in capsys.readouterr().err
