@@ -49,7 +49,7 @@ def test_the_readmes_translation_is_the_models():
 def test_every_kformer_command_parses():
     commands = typer.main.get_command(app).commands
     script = "".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", "")
-    found = re.findall(r"(?:^|\| )kformer (\w+) ([^|#>\n]*)", script, re.MULTILINE)
+    found = re.findall(r"(?:^|\| )kformer ([\w-]+) ([^|#>\n]*)", script, re.MULTILINE)
     assert {name for name, _ in found} >= {"import", "inspect", "train", "translate", "evaluate", "export", "serve"}
     for name, arguments in found:
         commands[name].make_context(name, shlex.split(arguments))

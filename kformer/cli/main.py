@@ -18,11 +18,14 @@ from kformer.cli.score import score
 from kformer.cli.serve import serve
 from kformer.cli.train import train
 from kformer.cli.translate import translate
+from kformer.cli.translate_file import translate_file
 from kformer.messages import KformerError, say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, import_model, inspect, train, translate, evaluate, score, export, serve):
-    app.command(command.__name__.removesuffix("_model"))(command)  # no function can be called `import`
+for command in (demo, import_model, inspect, train, translate, translate_file, evaluate, score, export, serve):
+    app.command(command.__name__.removesuffix("_model").replace("_", "-"))(
+        command
+    )  # no function can be called `import`
 
 
 def _show_version(asked: bool) -> None:
