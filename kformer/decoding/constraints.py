@@ -14,6 +14,7 @@ from keras import ops
 
 from kformer.backend.kernels import take_rows
 from kformer.config import END, PAD
+from kformer.decoding.amounts import Amounts
 from kformer.decoding.beam_search import IMPOSSIBLE, Live, Rule, continued, take_all, top_k
 from kformer.decoding.mark_tables import Marks, best_place, count, places_of, take_each
 from kformer.decoding.words import DIGIT, LETTER, OTHER, Words, tables_of
@@ -34,10 +35,12 @@ _MOST_CHILDREN = 8
 
 
 class Progress(NamedTuple):
-    """Each is `[batch, beam, marks]`."""
+    """The first three are `[batch, beam, marks]`."""
 
     matched: Tensor  # how many of a phrase's first tokens the hypothesis ends with
-    end: Tensor  # where the phrase ends in the hypothesis, or 0
+    begin: Tensor  # where the phrase stands in the hypothesis
+    end: Tensor  # or 0, if it is not there yet
+    number: Tensor  # [batch, beam, 2]: the number that the hypothesis ends with, and where that begins
 
 
 class _Sentences(NamedTuple):
@@ -46,6 +49,7 @@ class _Sentences(NamedTuple):
     length: Tensor  # 0 for a mark that is no phrase
     turn: Tensor  # the place among the phrases that keep their order, or -1
     is_span: Tensor  # a term may come more than once
+    number: Tensor  # see `Amounts`
 
 
 class Phrases:
@@ -53,11 +57,12 @@ class Phrases:
 
     def __init__(self, tokenizer: Tokenizer, source: Tensor, marks: Marks, rules: Sequence[Rule]) -> None:
         """`rules` bind what the model chooses, but not a phrase."""
-        self._words, self._rules = Words.of(tokenizer), rules
+        self._words, self._amounts, self._rules = Words.of(tokenizer), Amounts(tokenizer), rules
         self.length = ops.where(marks.are(PHRASES), ops.maximum(marks.end - marks.start, 0), 0)
         ordered = marks.are(ORDERED) & (self.length > 0)
         turn = ops.where(ordered, ops.cumsum(ops.cast(ordered, "int32"), axis=1) - 1, -1)
-        tables = (marks.start, self.length, turn, marks.are(PHRASES) & ~marks.are(TERM))
+        is_span = marks.are(PHRASES) & ~marks.are(TERM)
+        tables = (marks.start, self.length, turn, is_span, self._amounts.of_marks(source, marks))
         self._sentences = _Sentences(source, *(table[:, None] for table in tables))
 
         first, is_end = tables_of(tokenizer).first, np.arange(len(tokenizer)) == END
@@ -67,7 +72,7 @@ class Phrases:
 
     def start(self, beam: int) -> Progress:
         nothing = ops.zeros_like(self.length)[:, None] + ops.zeros((beam, 1), "int32")
-        return Progress(nothing, nothing)
+        return Progress(nothing, nothing, nothing, ops.tile(nothing[:, :, :1], (1, 1, 2)))
 
     def missing(self, progress: Progress, length: Tensor) -> Tensor:
         """The tokens of the phrases that each hypothesis lacks, `[batch, beam]`."""
@@ -140,23 +145,31 @@ class Phrases:
         """
         words, first_token = self._words, take_each(own.source, own.start)
         cores = (take_rows(words.core, ids) for ids in (next_token, first_token))
-        tables = (x[:, :, None] for x in (own.length, own.is_span, wanted, *live.notes, *cores))
-        length, is_span, wanted, matched, end, next_core, first_core = tables  # [batch, beam, offers, marks]
+        tables = (x[:, :, None] for x in (own.length, own.is_span, own.number, wanted, *live.notes[:3], *cores))
+        length, is_span, number, wanted, matched, begin, end, next_core, first_core = (
+            tables  # [batch, beam, offers, marks]
+        )
         core = take_rows(words.core, tokens)[..., None]
         may_begin = ~words.joined(live.last[:, :, None], tokens)[..., None]
         begins = ops.cast(may_begin & ops.equal(core, first_core) & (length > 0), "int32")
         matched = ops.where((matched > 0) & ops.equal(core, next_core), matched + 1, begins)
         is_whole = ops.equal(matched, length) & (length > 0)
 
+        value, since, grew = (x[..., None] for x in self._amounts.after(live.notes.number, tokens, time))
+        is_rewritten = grew & ops.equal(value, number) & (since >= ops.max(end, axis=3, keepdims=True))
+        size = ops.where(is_whole, length, time + 1 - since)
+
         # The longest phrase that ends here takes its tokens, also from a shorter one that ended among them.
-        wins = is_whole & wanted
-        taken = ops.max(ops.where(wins, length, 0), axis=3, keepdims=True)
-        wins = wins & ops.equal(places_of(length), best_place(length, wins)[..., None])
+        wins = (is_whole | is_rewritten) & wanted
+        taken = ops.max(ops.where(wins, size, 0), axis=3, keepdims=True)
+        wins = wins & ops.equal(places_of(length), best_place(size, wins)[..., None])
+        begin = ops.where(wins, time + 1 - taken, begin)
         end = ops.where(wins, time + 1, ops.where(end > time + 1 - taken, 0, end))
         matched = ops.where(is_whole | (matched < taken) | ((taken > 0) & ~wanted), 0, matched)
         under_way = ops.max(ops.where(wanted, matched, 0), axis=3)
         is_repeat = ops.any(is_whole & is_span, axis=3) & ops.equal(taken[..., 0] + under_way, 0)
-        return Progress(matched, end), ops.sum(ops.where(end > 0, length, 0), axis=3) + under_way, is_repeat
+        progress = Progress(matched, begin, end, ops.concatenate([value, since], axis=3))
+        return progress, ops.sum(ops.where(end > 0, length, 0), axis=3) + under_way, is_repeat
 
 
 def _allocate(scores: Tensor, done: Tensor, beam: int) -> tuple[Tensor, Tensor]:

@@ -61,24 +61,24 @@ def decode_marked(
     ids, end = (ops.where(is_found[:, :, None], x, 0) for x in (ids, progress.end))
 
     rows = ops.repeat(places_of(limit), n_best)
-    target, end = (ops.reshape(x, (-1, ops.shape(x)[2])) for x in (ids, end))
+    target, begin, end = (ops.reshape(x, (-1, ops.shape(x)[2])) for x in (ids, progress.begin, end))
     target = target if fixed_shapes else target[:, : ops.max(count(target > PAD)) + 1]
     (target,), marks = within_positions(model, target), take_all(marks, rows)
 
     def attention() -> Tensor:
         return _attention_to_words(model, tokenizer, *take_all((source, context), rows), target)
 
-    places = _places(tokenizer, attention, target, marks, end)
+    places = _places(tokenizer, attention, target, marks, begin, end)
     places = tuple(ops.reshape(x, ops.shape(progress.end)) for x in places)
     return Placed(ids, score, count(ids > PAD) >= ops.maximum(limit, 1)[:, None], *places)
 
 
 def _places(
-    tokenizer: Tokenizer, attention: Callable[[], Tensor], target: Tensor, marks: Marks, end: Tensor
+    tokenizer: Tokenizer, attention: Callable[[], Tensor], target: Tensor, marks: Marks, begin: Tensor, end: Tensor
 ) -> tuple[Tensor, ...]:
     """`Placed`'s begin, end and order. The attention costs a pass through the decoder, which only tags need."""
     length, tokens, is_met = count(target > PAD), ops.shape(target)[1], end > 0
-    begin = ops.where(is_met, end - (marks.end - marks.start), 0)
+    begin = ops.where(is_met, begin, 0)
 
     def with_tags() -> Tensor:
         token, before = ops.arange(tokens + 1, dtype="int32")[:, None], ops.pad(target, [(0, 0), (1, 0)])

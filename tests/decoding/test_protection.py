@@ -10,8 +10,11 @@ import pytest
 
 import kformer
 from kformer.config import END
+from kformer.decoding.amounts import Amounts
+from kformer.decoding.mark_tables import Marks
+from kformer.text.markers import NUMBER
 from tests import marked_text
-from tests.helpers import HELD_OUT, obsessed_with, random_model
+from tests.helpers import HELD_OUT, numpy, obsessed_with, random_model, tensor
 from tests.marked_text import GLOSSARY, check, sample
 
 COUNT = 40 if keras.backend.backend() == "tensorflow" else 8
@@ -146,3 +149,16 @@ def test_the_samples_are_not_trivial():
     sources = samples(0, 40)
     assert {span for source in sources for span in source.spans} >= set(marked_text.PLAIN)
     assert any(children for source in sources for _, children in source.tree)
+
+
+@pytest.mark.every_backend
+def test_a_number_is_recognised_in_other_tokens(signs):
+    amounts, source = Amounts(signs), signs.encode("1,024,817")
+    marks = Marks(*(tensor([[x]], "int32") for x in (ord(NUMBER), 0, len(source), 0)))
+    wanted = numpy(amounts.of_marks(tensor([source], "int32"), marks)).item()
+    for text, is_same in {"a 1.024.817": True, "1024817": True, "1.24.817": False, "1.024 a817": False}.items():
+        last = tensor([[[0, 0]]], "int32")
+        for time, token in enumerate(signs.encode(text)):
+            value, since, _ = amounts.after(last, tensor([[[token]]], "int32"), tensor(time, "int32"))
+            last = keras.ops.concatenate([value, since], axis=2)
+        assert (numpy(value).item() == wanted) == is_same
