@@ -25,9 +25,10 @@ demo: install
 test: install
 	$(PYTEST) -m "not slow"
 
+# The tests' models are tiny, so compiling costs jax more than running. With two workers, each has one core for torch.
 test-all: test .venv/installed-backends .venv-colab/installed
-	KERAS_BACKEND=jax $(PYTEST) -m every_backend
-	KERAS_BACKEND=torch $(PYTEST) -m every_backend
+	KERAS_BACKEND=jax JAX_DISABLE_MOST_OPTIMIZATIONS=1 $(PYTEST) -m every_backend
+	KERAS_BACKEND=torch OMP_NUM_THREADS=1 $(PYTEST) -m every_backend
 	$(PYTEST) -m slow
 
 lint: install

@@ -1,6 +1,7 @@
 """Fixtures import Keras only when used, so that the tests of text alone start quickly."""
 
 import fcntl
+import gc
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ import pytest
 from kformer.cli.main import main
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+gc.set_threshold(100_000, 20, 100)  # tracing makes so many objects that collecting took a fifth of its time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
 
 
