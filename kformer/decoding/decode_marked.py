@@ -66,7 +66,7 @@ def decode_marked(
     (target,), marks = within_positions(model, target), take_all(marks, rows)
 
     def attention() -> Tensor:
-        return _attention_to_words(model, tokenizer, *take_all((source, context), rows), target)
+        return _attention_to_words(model, tokenizer, take_all(source, rows), take_all(context, rows), target)
 
     places = _places(tokenizer, attention, target, marks, begin, end)
     places = tuple(ops.reshape(x, ops.shape(progress.end)) for x in places)

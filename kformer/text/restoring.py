@@ -51,7 +51,7 @@ MARKUP = (("%", spans.PRINTF), ("{}", spans.BRACES), ("<>", spans.ANGLE_TAG), ("
 _TOUCHING = (
     (rf"({SPACED_LETTER}|[\p{{N}}{PHRASES}]|[0-9{NUMBER}][.,])([{TAGS}]*[{PHRASES}])", r"\1 \2"),
     (rf"({NUMBER}[{CLOSE}]*)([.,]?[0-9])", r"\1 \2"),
-    (rf"({LINK})([.,;:!?'*)]*(?:{SPACED_LETTER}|[0-9{PHRASES}#$%&(+/=@\\^_`{{|}}~-]))", r"\1 \2"),
+    (rf"({LINK})([.,;:!?'*)]*[\p{{L}}\p{{M}}\p{{N}}{PHRASES}#$%&(+/=@\\^_`{{|}}~-])", r"\1 \2"),
 )
 SEPARATING = (
     (rf"[$%{{]+([{markers.PLACEHOLDER}{markers.ORDERED}])", r"\1"),

@@ -14,7 +14,7 @@ from kformer.decoding.amounts import Amounts
 from kformer.decoding.mark_tables import Marks
 from kformer.text.markers import NUMBER
 from tests import marked_text
-from tests.helpers import HELD_OUT, numpy, obsessed_with, random_model, tensor
+from tests.helpers import HELD_OUT, numpy, obsessed_with, random_model, randomised, tensor
 from tests.marked_text import GLOSSARY, check, sample
 
 COUNT = 40 if keras.backend.backend() == "tensorflow" else 8
@@ -28,9 +28,15 @@ def signs():
 
 
 @pytest.fixture(scope="module")
-def untrained(signs):
+def compiled_once(signs):
     model = random_model(vocab_size=len(signs), decoder_layers=1, norm="pre")
     return kformer.Translator(model, signs, protect=True, extra_length=12, beam_size=2, max_source_length=60)
+
+
+@pytest.fixture
+def untrained(compiled_once):
+    randomised(compiled_once.model)  # a test may have given it other weights
+    return compiled_once
 
 
 def samples(seed, count=COUNT):

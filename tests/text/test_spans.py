@@ -89,6 +89,12 @@ def test_an_amount_may_take_another_languages_separators_but_no_mixture(reader, 
     assert write_row(reader.source("pay 1,299.99"), [Chosen(ids, [0], [len(ids)], [0])], tokenizer, True) == expected
 
 
+@pytest.mark.parametrize("word", ["a", "好", "7"])
+def test_a_link_is_parted_from_what_would_lengthen_it(reader, tokenizer, word):
+    chosen = Chosen(tokenizer.encode(word)[-len(word.encode()) :], [0], [0], [0])
+    assert write_row(reader.source("see www.a.de/b"), [chosen], tokenizer, True) == f"www.a.de/b {word}"
+
+
 def test_capitals_spare_a_term_with_markup(reader):
     (part,) = reader.source("THE DOG AND CAT", open_glossary({"dog": "Hund", "cat": "<b>{pet}</b>"})).parts
     assert [mark.text for mark in part.marks] == ["HUND", "<b>{pet}</b>"]
