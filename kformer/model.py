@@ -19,8 +19,10 @@ class Transformer(keras.Model):
     The embedding marks padding with a Keras mask, which attention, the loss and the metrics all follow.
     """
 
+    embedding_class = SharedEmbedding
+
     def __init__(self, config: ModelConfig, name: str = "transformer", dtype: Any = None, **kwargs: Any) -> None:
-        embedding = SharedEmbedding(config, name="embedding", dtype=dtype)
+        embedding = self.embedding_class(config, name="embedding", dtype=dtype)
         encoder = Encoder(config, name="encoder", dtype=dtype)
         decoder = Decoder(config, name="decoder", dtype=dtype)
 

@@ -10,7 +10,7 @@ from keras import ops
 from kformer.backend.kernels import batched_matmul, softmax
 from kformer.config import PAD
 from kformer.layers.base import ConfiguredLayer, Tensor
-from kformer.layers.primitives import Linear
+from kformer.layers.primitives import Linear, length_of
 from kformer.layers.variants.scoring import AdditiveScore, dot_product
 
 
@@ -68,16 +68,19 @@ class MultiHeadAttention(ConfiguredLayer):
         config = self.config
         self.heads = config.heads
         d_k, d_v = config.head_sizes
-        self.query = Linear(config.d_model, self.heads * d_k, "query", config.bias)
-        self.key = Linear(config.d_model, self.heads * d_k, "key", config.bias)
-        self.value = Linear(config.d_model, self.heads * d_v, "value", config.bias)
+        self.query, self.key, self.value = self.projections(self.heads * d_k, self.heads * d_k, self.heads * d_v)
         self.merge = Linear(self.heads * d_v, config.d_model, "merge", config.bias)
         product = dot_product if config.attention == "dot" else scaled_dot_product
         self.score = AdditiveScore(config, name="score") if config.attention == "additive" else product
 
+    def projections(self, *widths: int) -> list[Any]:
+        """`W_Q`, `W_K` and `W_V`, each for all heads side by side."""
+        names = ("query", "key", "value")
+        return [Linear(self.config.d_model, *own, self.config.bias) for own in zip(widths, names, strict=True)]
+
     def project(self, x: Tensor) -> KeysAndValues:
         """The keys and values of `x`, `[batch, source, d_model]`."""
-        length = ops.shape(x)[1]
+        length = length_of(x)
         return KeysAndValues(self._split(self.key(x), length), self._split(self.value(x), length))
 
     def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor, beam: Tensor = 1) -> Tensor:
@@ -85,10 +88,10 @@ class MultiHeadAttention(ConfiguredLayer):
 
         A sentence's beams simply become more queries, so its keys and values are never repeated for them.
         """
-        length = ops.shape(x)[1]
-        queries = self._split(self.query(x), beam * length)
+        queries = self._split(self.query(x), beam * length_of(x))
         heads = self.attend(queries, seen, visible)
-        return self.merge(ops.reshape(_swap(heads), (-1, length, self.heads * heads.shape[-1])))
+        heads = heads if heads.shape[2] == 1 else ops.transpose(heads, (0, 2, 1, 3))
+        return self.merge(ops.reshape(heads, (-1, *ops.shape(x)[1:-1], self.heads * heads.shape[-1])))
 
     def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Every head's output, `[batch, heads, target, d_head]`. Override this to try another kind of attention."""
@@ -101,13 +104,8 @@ class MultiHeadAttention(ConfiguredLayer):
         return masked_softmax(self.score(self._split(self.query(x), ops.shape(x)[1]), seen.keys), visible)
 
     def _split(self, x: Tensor, length: Tensor) -> Tensor:
-        """To `[batch, heads, length, d_head]`."""
-        return _swap(ops.reshape(x, (-1, length, self.heads, x.shape[-1] // self.heads)))
-
-
-def _swap(x: Tensor) -> Tensor:
-    """Exchange heads and positions. With one position, as in a step of a search, nothing has to move."""
-    _, first, second, d_head = x.shape
-    if 1 in (first, second) and None not in (first, second):
-        return ops.reshape(x, (-1, second, first, d_head))
-    return ops.transpose(x, (0, 2, 1, 3))
+        """To `[batch, heads, length, d_head]`. With one position, as in a step of a search, nothing has to move."""
+        d_head = x.shape[-1] // self.heads
+        if isinstance(length, int) and length == 1:
+            return ops.reshape(x, (-1, self.heads, 1, d_head))
+        return ops.transpose(ops.reshape(x, (-1, length, self.heads, d_head)), (0, 2, 1, 3))

@@ -7,7 +7,7 @@ from keras import ops
 
 from kformer.layers.attention import KeysAndValues
 from kformer.layers.base import ConfiguredLayer, Tensor
-from kformer.layers.primitives import Dropout, Linear
+from kformer.layers.primitives import Dropout, Linear, length_of
 from kformer.layers.variants.activations import ACTIVATIONS
 from kformer.layers.variants.choice import cross_attention, layer_norm, self_attention
 
@@ -87,11 +87,12 @@ class DecoderBlock(ConfiguredLayer):
         past: KeysAndValues | None = None,
         start: Tensor = 0,
         training: bool = False,
+        beam: Tensor = None,
     ) -> tuple[Tensor, KeysAndValues]:
         """Decode the positions from `start` on. `past` holds the earlier ones, and comes back with these added."""
         x, past = self.look_back(x, past, start, training)
 
-        beam = ops.shape(x)[0] // ops.shape(source_visible)[0]
+        beam = ops.shape(x)[0] // ops.shape(source_visible)[0] if beam is None else beam
         h = self.cross_attention(self.around_cross.enter(x), source, source_visible, beam=beam)
         x = self.around_cross(x, h, training=training)
 
@@ -105,6 +106,6 @@ class DecoderBlock(ConfiguredLayer):
         h = self.around_self.enter(x)
         new = self.self_attention.project(h)
         past = new if past is None else past.append(new)
-        earlier = self.self_attention.hide_later(ops.shape(x)[1], ops.shape(past.keys)[2], start)
+        earlier = self.self_attention.hide_later(length_of(x), ops.shape(past.keys)[2], start)
         h = self.self_attention(h, past, earlier)
         return self.around_self(x, h, training=training), past

@@ -24,7 +24,7 @@ class SharedEmbedding(ConfiguredLayer):
         config = self.config
         self.table = self._new_table("table")
         self.source_table = self.table if config.tie in ("all", "inputs") else self._new_table("source_table")
-        self.output_table = self.table if config.tie in ("all", "target") else self._new_table("output_table")
+        self.output_table = self.table if config.tie in ("all", "target") else self.new_output_table()
         self.bias = self.add_weight((config.vocab_size,), "zeros", name="bias") if config.output_bias else None
         self.input_scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
         self.output_scale = 1 / math.sqrt(config.d_model) if config.scale_output else 1.0
@@ -64,6 +64,9 @@ class SharedEmbedding(ConfiguredLayer):
     def projection(self) -> Tensor:
         """`[d_model, vocab]`."""
         return ops.cast(ops.transpose(self.output_table), self.compute_dtype)
+
+    def new_output_table(self) -> keras.Variable:
+        return self._new_table("output_table")
 
     def _new_table(self, name: str) -> keras.Variable:
         spread = 1.0 if self.config.scale_output else self.config.d_model**-0.5  # either way, logits start near 1

@@ -11,8 +11,15 @@ from keras import ops
 from kformer.layers.base import Tensor, dropout_seed, weight_seed
 
 
+def length_of(x: Tensor) -> Tensor:
+    """The positions of `[batch, length, d_model]`. A folded model leaves that axis out when there is only one."""
+    return ops.shape(x)[1] if len(x.shape) == 3 else 1
+
+
 def times(x: Tensor, matrix: Tensor) -> Tensor:
     """`[batch, length, inputs]` by `[inputs, outputs]`, as one large product and not one for each sentence."""
+    if len(x.shape) == 2:
+        return ops.matmul(x, matrix)
     product = ops.matmul(ops.reshape(x, (-1, matrix.shape[0])), matrix)
     return ops.reshape(product, (-1, ops.shape(x)[1], matrix.shape[1]))
 

@@ -78,10 +78,10 @@ class Decoder(ConfiguredLayer):
         self, x: Tensor, context: Context, past: Past | None, start: Tensor, training: bool = False
     ) -> tuple[Tensor, Past]:
         """Decode the positions from `start` on, after those in `past`."""
-        extended = []
+        extended, beam = [], ops.shape(x)[0] // ops.shape(context.visible)[0]
         for i, block in enumerate(self.blocks):
             x, seen = block(
-                x, context.source[i], context.visible, past=past and past[i], start=start, training=training
+                x, context.source[i], context.visible, past=past and past[i], start=start, training=training, beam=beam
             )
             extended.append(seen)
         return self.last_norm(x), tuple(extended)

@@ -5,18 +5,22 @@ import keras
 from kformer.config import ModelConfig
 from kformer.layers.attention import MultiHeadAttention
 from kformer.layers.primitives import LayerNorm
+from kformer.layers.variants.folded import FoldedConfig, JoinedAttention, UnitNorm
 from kformer.layers.variants.local import CausalLocalAttention, LocalAttention
 from kformer.layers.variants.rms_norm import RMSNorm
 from kformer.messages import KformerError
 
 
 def layer_norm(config: ModelConfig) -> keras.layers.Layer:
+    if isinstance(config, FoldedConfig) and config.norm == "pre":
+        return UnitNorm(config)
     return (RMSNorm if config.norm_kind == "rms" else LayerNorm)(config.d_model, config.norm_epsilon)
 
 
 def self_attention(config: ModelConfig, causal: bool) -> MultiHeadAttention:
     local = CausalLocalAttention if causal else LocalAttention
-    return (local if config.window else _attention_class(config))(config, name="self_attention")
+    full = JoinedAttention if isinstance(config, FoldedConfig) else _attention_class(config)
+    return (local if config.window else full)(config, name="self_attention")
 
 
 def cross_attention(config: ModelConfig) -> MultiHeadAttention:
