@@ -224,9 +224,8 @@ def _chosen(found: Decoded | Placed, rank: int) -> Chosen:
 
 def _for_search(config: DecodingConfig) -> DecodingConfig:
     """Without the settings for text, which need no search of their own compiled."""
-    return DecodingConfig(
-        **config.model_dump(include={"beam_size", "length_penalty", "extra_length", "no_repeat_ngram"})
-    )
+    names = {"beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "lookahead"}
+    return DecodingConfig(**config.model_dump(include=names))
 
 
 def _warn_of_truncated(flags: list[bool], things: str) -> None:

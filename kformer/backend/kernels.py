@@ -1,4 +1,4 @@
-"""Three of `keras.ops`, by way of the TensorFlow kernels that are quickest in a search. Each gives the same values.
+"""Some of `keras.ops`, by way of the TensorFlow kernels that are quickest in a search. Each gives the same values.
 
 oneDNN generates machine code for each new shape of a batched product or a softmax, and in a search the shapes
 change at every step. TensorFlow does not hand these forms to it.
@@ -26,6 +26,22 @@ def softmax(x: Any) -> Any:
     return ops.ones_like(x) if x.shape[-1] == 1 else ops.softmax(x)  # Keras warns of one key, as in a first step
 
 
-def take_rows(x: Any, rows: Any) -> Any:
+def take_rows(x: Any, rows: Any, axis: int = 0) -> Any:
     """`x[rows]`, without the four operations that Keras adds to allow negative indices."""
-    return tf.gather(x, rows) if _TENSORFLOW else ops.take(x, rows, axis=0)
+    return tf.gather(x, rows, axis=axis) if _TENSORFLOW else ops.take(x, rows, axis=axis)
+
+
+def take_each(x: Any, columns: Any) -> Any:
+    """`x[row, columns[row]]` for every row. Both may have further axes."""
+    if _TENSORFLOW:
+        return tf.gather(x, columns, axis=1, batch_dims=1)
+    size = ops.shape(x)
+    rows = ops.reshape(ops.arange(size[0], dtype="int32"), (-1, *[1] * (len(columns.shape) - 1)))
+    return take_rows(ops.reshape(x, (size[0] * size[1], *size[2:])), rows * size[1] + columns)
+
+
+def euclidean_norm(x: Any) -> Any:
+    """Over the last axis, which is kept."""
+    if _TENSORFLOW:
+        return tf.math.reduce_euclidean_norm(x, axis=-1, keepdims=True)
+    return ops.norm(x, axis=-1, keepdims=True)

@@ -12,11 +12,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from kformer.backend.kernels import take_rows
+from kformer.backend.kernels import take_each, take_rows
 from kformer.config import END, PAD
 from kformer.decoding.amounts import Amounts
-from kformer.decoding.beam_search import IMPOSSIBLE, Live, Rule, continued, take_all, top_k
-from kformer.decoding.mark_tables import Marks, best_place, count, places_of, take_each
+from kformer.decoding.beam_search import IMPOSSIBLE, Live, Rule, continued, take_all
+from kformer.decoding.mark_tables import Marks, best_place, count, places_of
+from kformer.decoding.top_k import as_bans, top_k
 from kformer.decoding.words import DIGIT, LETTER, OTHER, Words, tables_of
 from kformer.layers.base import Tensor
 from kformer.text.markers import ORDERED, PHRASES, TERM
@@ -68,7 +69,7 @@ class Phrases:
         first, is_end = tables_of(tokenizer).first, np.arange(len(tokenizer)) == END
         glued = [(first == kind) & (kind != OTHER) for kind in (OTHER, LETTER, DIGIT)]
         bans = np.array([row for glue in glued for row in (glue, glue | is_end)])  # for each class, END free and not
-        self._bans = ops.convert_to_tensor(bans * IMPOSSIBLE, "float32")
+        self._bans = as_bans(~bans)
 
     def start(self, beam: int) -> Progress:
         nothing = ops.zeros_like(self.length)[:, None] + ops.zeros((beam, 1), "int32")
@@ -78,8 +79,8 @@ class Phrases:
         """The tokens of the phrases that each hypothesis lacks, `[batch, beam]`."""
         return ops.sum(ops.where(progress.end > 0, 0, length), axis=-1)
 
-    def choose(self, live: Live, log_probs: Tensor, time: Tensor) -> tuple[Live, Tensor]:
-        _, beam, vocab = log_probs.shape
+    def choose(self, live: Live, logits: Tensor, time: Tensor) -> Live:
+        _, beam, vocab = logits.shape
         own = take_all(self._sentences, live.row)
         progress, missing = live.notes, self.missing(live.notes, own.length)
         in_turn = own.turn <= count((own.turn >= 0) & (progress.end > 0))[:, :, None]
@@ -88,12 +89,10 @@ class Phrases:
 
         # Each hypothesis offers its likeliest tokens, and one that gets on with a phrase.
         children = max(2, min(beam - EXTRA_BEAM, _MOST_CHILDREN))
-        free = self._allowed(live, log_probs, time, missing)
-        scores, tokens = (
-            ops.reshape(x, (-1, beam, children)) for x in top_k(ops.reshape(free, (-1, 1, vocab)), children)
-        )
-        tokens = tokens % vocab
-        score, token = self._forced(live, log_probs, wanted, next_token)
+        free = ops.reshape(self._allowed(live, logits, time, missing), (-1, 1, vocab))
+        likeliest = top_k(free, children, ops.zeros_like(free[:, :, 0]))
+        scores, _, tokens = (ops.reshape(x, (-1, beam, children)) for x in likeliest)
+        score, token = self._forced(live, logits, wanted, next_token)
         is_offered = ops.any(ops.equal(tokens, token) & (scores > IMPOSSIBLE / 2), axis=2, keepdims=True)
         scores = ops.concatenate([scores, ops.where(is_offered, IMPOSSIBLE, score)], axis=2)
         tokens = ops.concatenate([tokens, token], axis=2)  # [batch, beam, offers]
@@ -107,31 +106,31 @@ class Phrases:
             (scores, tokens, done, repeats, after),
         )
         kept, is_used = _allocate(ops.where(repeats, scores - _REPEAT, scores), done, beam)
-        parent = kept // (children + 1) + beam * ops.arange(ops.shape(kept)[0], dtype="int32")[:, None]
+        parent = kept // (children + 1)
         log_prob = ops.where(is_used, take_each(scores, kept), IMPOSSIBLE)
         notes = Progress(*(take_each(x, kept) for x in after))
-        return continued(live, parent, take_each(tokens, kept), log_prob, time)._replace(notes=notes), parent
+        return continued(live, parent, take_each(tokens, kept), log_prob, time)._replace(notes=notes)
 
-    def _allowed(self, live: Live, log_probs: Tensor, time: Tensor, missing: Tensor) -> Tensor:
+    def _allowed(self, live: Live, logits: Tensor, time: Tensor, missing: Tensor) -> Tensor:
         """END waits for the phrases, and nothing is joined to the word or number that a phrase ends with."""
         has_just_ended = ops.any(ops.equal(live.notes.end, ops.maximum(time, 1)), axis=2)
         case = ops.where(has_just_ended, take_rows(self._words.last, live.last), OTHER)
-        must_go_on = (missing > 0) & (time < live.limit)[:, None]
-        log_probs = log_probs + take_rows(self._bans, 2 * case + ops.cast(must_go_on, "int32"))
+        must_go_on = (missing > 0) & (time < live.limit)
+        logits = logits + take_rows(self._bans, 2 * case + ops.cast(must_go_on, "int32"))
         for rule in self._rules:
-            log_probs = rule(log_probs, live, time)
-        return log_probs
+            logits = rule(logits, live, time)
+        return logits
 
-    def _forced(self, live: Live, log_probs: Tensor, wanted: Tensor, next_token: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-probability and id of the best token that continues a phrase, or else begins one."""
+    def _forced(self, live: Live, logits: Tensor, wanted: Tensor, next_token: Tensor) -> tuple[Tensor, Tensor]:
+        """The logit and id of the best token that continues a phrase, or else begins one."""
         matched = ops.where(wanted, live.notes.matched, -1)
         is_furthest = wanted & ops.equal(matched, ops.max(matched, axis=2, keepdims=True))
         tokens = ops.concatenate([next_token, take_rows(self._words.twin, next_token)], axis=2)
         is_furthest, matched = (ops.concatenate([x, x], axis=2) for x in (is_furthest, matched))
         fits = is_furthest & ((matched > 0) | ~self._words.joined(live.last[:, :, None], tokens))
-        _, beam, vocab = log_probs.shape
+        _, beam, vocab = logits.shape
         tokens = ops.reshape(ops.where(fits, tokens, PAD), (-1, ops.shape(tokens)[2]))  # PAD is never allowed
-        scores = take_each(ops.reshape(log_probs, (-1, vocab)), tokens)
+        scores = take_each(ops.reshape(logits, (-1, vocab)), tokens)
         best = best_place(scores, True)
         return tuple(ops.reshape(take_each(x, best), (-1, beam, 1)) for x in (scores, tokens))
 

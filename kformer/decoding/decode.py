@@ -11,6 +11,7 @@ from kformer.decoding import logit_rules
 from kformer.decoding.beam_search import IMPOSSIBLE, Best, Choice, Rule, beam_search, length_penalty
 from kformer.layers.base import Tensor
 from kformer.layers.stacks import Context, Past
+from kformer.layers.variants.folded import FoldedConfig
 from kformer.model import Transformer
 from kformer.text.tokenizer import Tokenizer
 
@@ -36,10 +37,13 @@ def decode(
     """Translate `source`, `[batch, source]`. The search goes on until the first `n_best` translations are certain."""
     steps = source.shape[1] + config.extra_length if fixed_shapes else None
     (source,), limit = within_positions(model, source), length_limit(model, tokenizer, config, source)
-    rules = [logit_rules.proper_text(tokenizer), *chosen_rules(config, sampling, draws)]
-    ids, score, _ = search(
-        model, tokenizer, config, model.encode(source), rules, limit, config.beam_size, n_best, steps
-    )
+    proper_text, choice = logit_rules.ProperText(tokenizer, model.config.vocab_size), None
+    if rules := chosen_rules(config, sampling, draws):
+        rules.insert(0, proper_text)
+    else:
+        choice = Choice(proper_text.choose, ())
+    context = model.encode(source)
+    ids, score, _ = search(model, tokenizer, config, context, rules, limit, config.beam_size, n_best, steps, choice)
     ids = ops.where(score[:, :, None] > IMPOSSIBLE / 2, ids, PAD)
     return Decoded(ids, score, _lengths(ids) >= ops.maximum(limit, 1)[:, None])
 
@@ -72,10 +76,12 @@ def search(
 
     def extend(ids: Tensor, context: Context, past: Past, start: Tensor) -> tuple[Tensor, Past]:
         logits, past = model.extend(ids, context, past, start, projection)
-        return _without_unscored(logits, tokenizer), past
+        if rules and logits.shape[-1] > len(tokenizer):  # a folded head is padded
+            logits = logits[..., : len(tokenizer)]
+        return _without_unscored(logits, model, tokenizer), past
 
-    empty_past, alpha = model.decoder.empty_past, config.length_penalty
-    return beam_search(extend, context, empty_past, rules, limit, beam, alpha, n_best, fixed_steps, choice)
+    empty_past, alpha, lookahead = model.decoder.empty_past, config.length_penalty, config.lookahead
+    return beam_search(extend, context, empty_past, rules, limit, beam, alpha, n_best, fixed_steps, choice, lookahead)
 
 
 def score_pairs(
@@ -83,7 +89,7 @@ def score_pairs(
 ) -> Tensor:
     """What the search would score each `target` if it found it, `[batch]`."""
     source, target = within_positions(model, source, target)
-    logits = _without_unscored(model({"source": source, "target": _after_start(target)}), tokenizer)
+    logits = _without_unscored(model({"source": source, "target": _after_start(target)}), model, tokenizer)
     log_probs = ops.take_along_axis(ops.log_softmax(logits), target[:, :, None], axis=2)[:, :, 0]
     total = ops.sum(ops.where(ops.equal(target, PAD), 0.0, log_probs), axis=1)
     return total / length_penalty(_lengths(target), config.length_penalty)
@@ -110,9 +116,9 @@ def within_positions(model: Transformer, *tables: Tensor) -> Sequence[Tensor]:
     return [ids[:, :limit] for ids in tables] if (limit := model.config.position_limit) else tables
 
 
-def _without_unscored(logits: Tensor, tokenizer: Tokenizer) -> Tensor:
+def _without_unscored(logits: Tensor, model: Transformer, tokenizer: Tokenizer) -> Tensor:
     logits = ops.cast(logits, "float32")
-    if not tokenizer.unscored_ids:
+    if not tokenizer.unscored_ids or isinstance(model.config, FoldedConfig):  # which has them in its output bias
         return logits
     is_unscored = np.isin(np.arange(len(tokenizer)), tokenizer.unscored_ids)
     return logits + ops.convert_to_tensor(is_unscored * IMPOSSIBLE, "float32")

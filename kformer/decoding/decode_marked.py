@@ -52,7 +52,7 @@ def decode_marked(
     marks = marks._replace(start=ops.where(marks.are(PHRASES + TAGS), marks.start, 0))
 
     phrases = Phrases(tokenizer, source, marks, chosen_rules(config, sampling, *tables[4:]))
-    rules, choice = [logit_rules.proper_text(tokenizer)], Choice(phrases.choose, phrases.start(beam))
+    rules, choice = [logit_rules.ProperText(tokenizer, len(tokenizer))], Choice(phrases.choose, phrases.start(beam))
     context = model.encode(source)
     best = search(model, tokenizer, config, context, rules, limit, beam, n_best, steps, choice)
     ids, score, progress = keras.tree.map_structure(lambda x: x[:, :n_best], best)

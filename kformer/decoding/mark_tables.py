@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from keras import ops
 
-from kformer.backend.kernels import take_rows
 from kformer.layers.base import Tensor
 
 
@@ -19,13 +18,6 @@ class Marks(NamedTuple):
     def are(self, kinds: str) -> Tensor:
         """`kinds` are neighbours among the markers, such as all the tags."""
         return (self.kind >= ord(kinds[0])) & (self.kind <= ord(kinds[-1]))
-
-
-def take_each(x: Tensor, columns: Tensor) -> Tensor:
-    """`x[row, columns[row]]` for every row. Both may have further axes."""
-    size = ops.shape(x)
-    rows = ops.reshape(ops.arange(size[0], dtype="int32"), (-1, *[1] * (len(columns.shape) - 1)))
-    return take_rows(ops.reshape(x, (size[0] * size[1], *size[2:])), rows * size[1] + columns)
 
 
 def count(x: Tensor, axis: int = -1) -> Tensor:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from keras import ops
 
-from kformer.decoding.mark_tables import Marks, best_place, count, places_of, take_each
+from kformer.backend.kernels import take_each
+from kformer.decoding.mark_tables import Marks, best_place, count, places_of
 from kformer.layers.base import Tensor
 from kformer.text.markers import CLOSE, OPEN, ORDERED, TAGS
 

@@ -12,21 +12,23 @@ _FIRST_BYTES = {1: slice(0xC2, 0xE0), 2: slice(0xE0, 0xF0), 3: slice(0xF0, 0xF5)
 _FOLLOWING = slice(0x80, 0xC0)
 _SECOND_BYTES = {0xE0: slice(0xA0, 0xC0), 0xED: slice(0x80, 0xA0), 0xF0: slice(0x90, 0xC0), 0xF4: slice(0x80, 0x90)}
 
+ROOMS = 5
+"""Rules tell apart room for 0, 1, 2, 3, and 4 or more tokens before the length limit. No character has more bytes."""
+
 
 class WholeCharacters:
-    """Adds cases to a table of the tokens that are `allowed` in each case, `[cases, vocab]`.
+    """Adds cases to a table of the tokens that are `allowed`, `[cases, ROOMS, vocab]`, and flattens it.
 
-    Between characters, each given case has four rows: for room for 0, 1, 2 or 3 more bytes before the length limit.
-    Within a character, only its next byte is allowed.
+    A character may begin only where there is room to end it. Within a character, only its next byte is allowed.
     """
 
     def __init__(self, allowed: np.ndarray, byte_ids: list[int]) -> None:
-        ids = np.arange(allowed.shape[1])
+        ids = np.arange(allowed.shape[2])
         needs = np.zeros(len(ids), np.int32)  # the bytes that must follow each token
         for count, first in _FIRST_BYTES.items():
             needs[byte_ids[first]] = count
         may_begin = (needs > 0) | ~np.isin(ids, byte_ids[0x80:])
-        between = [row & may_begin & (needs <= room) for row in allowed for room in range(4)]
+        between = [row & may_begin & (needs < max(room, 1)) for rows in allowed for room, row in enumerate(rows)]
         within = [np.isin(ids, byte_ids[following]) for following in (_FOLLOWING, *_SECOND_BYTES.values())]
         self.allowed = np.array(between + within)
 
@@ -36,8 +38,7 @@ class WholeCharacters:
 
     def case(self, given: Tensor, live: Live, time: Tensor) -> Tensor:
         """Each hypothesis's row of `allowed`, `[batch, beam]`, from its row in the `given` table."""
-        back = ops.arange(3, dtype="int32")
-        recent = ops.take(live.ids, ops.maximum(time - 1 - back, 0), axis=2)  # an earlier place repeats the first
+        back = np.arange(3, dtype=np.int32)
+        recent = take_rows(live.ids, ops.maximum(time - (1 + back), 0), axis=2)  # an earlier place repeats the first
         is_within = ops.any(take_rows(self._needs, recent) > back, axis=2)
-        room = ops.minimum(ops.maximum(live.limit - time - 1, 0), 3)[:, None]
-        return ops.where(is_within, take_rows(self._case_after, live.last), 4 * given + room)
+        return ops.where(is_within, take_rows(self._case_after, live.last), given)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import langcodes
 import sentencepiece
 
-from kformer.config import DecodingConfig, ModelConfig
+from kformer.config import LOOKAHEAD, DecodingConfig, ModelConfig
 from kformer.importing.source import Source
 from kformer.messages import KformerError
 from kformer.text.imported import ImportedTokenizer
 
-DECODING = DecodingConfig(extra_length=80, max_source_length=160, protect=True, recase=True)
+DECODING = DecodingConfig(extra_length=80, max_source_length=160, lookahead=LOOKAHEAD, protect=True, recase=True)
 """These models learnt from single sentences. The length penalty stays the paper's: transformers' is nearer to 1, but
 our search does not stop early, and at 1 it finds the endless repetitions that t5-small thinks likely."""
 

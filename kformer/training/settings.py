@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kformer.backend.devices import Devices
-from kformer.config import ModelConfig, Settings, TrainingConfig, flatten
+from kformer.config import LOOKAHEAD, ModelConfig, Settings, TrainingConfig, flatten
 from kformer.data import copying
 from kformer.messages import KformerError, say, warn
 from kformer.presets import preset_values, read_recipe
@@ -54,7 +54,8 @@ def resolve(
     if workload and not resumed:
         automatic = auto_settings.choose(workload, settings.training) if preset == "default" else {}
         given = written | flatten(flags)
-        settings = _stack(Settings(), *below, automatic, _for_real_text(workload, given), *above)
+        new_run = Settings().replace({"decoding.lookahead": LOOKAHEAD})
+        settings = _stack(new_run, *below, automatic, _for_real_text(workload, given), *above)
         if not settings.training.steps and not settings.training.minutes:
             automatic = automatic | {"training.steps": auto_settings.default_steps(workload, settings.training)}
             settings = settings.replace({"training.steps": automatic["training.steps"]})

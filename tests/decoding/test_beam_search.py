@@ -10,7 +10,8 @@ from keras import ops
 
 from kformer.backend.compiling import compile_inference
 from kformer.config import END, START
-from kformer.decoding.beam_search import IMPOSSIBLE, beam_search, top_k
+from kformer.decoding.beam_search import IMPOSSIBLE, beam_search
+from kformer.decoding.top_k import BlockBans, log_sum_exp, top_k
 from tests.helpers import numpy, random_model, tensor
 
 pytestmark = pytest.mark.every_backend
@@ -24,17 +25,18 @@ SHAPES = {"tensorflow": [False], "jax": [True], "torch": [False, True]}[keras.ba
 def bans(log_probs, live, time):
     """Words until the limit, and END anywhere but first."""
     token = ops.arange(VOCAB, dtype="int32")
-    is_word = (token >= WORDS[0]) & (time < live.limit)[:, None, None]
+    is_word = (token >= WORDS[0]) & (time < live.limit)[:, None]
     is_end = ops.equal(token, END) & ops.not_equal(live.last, START)[:, :, None]
     return ops.where(is_word | is_end, log_probs, IMPOSSIBLE)
 
 
-def searcher(model, beam, alpha, fixed, n=1):
+def searcher(model, beam, alpha, fixed, n=1, lookahead=0):
     """For each sentence in turn, its `n` best."""
 
     def search(source, limit):
         context, steps = model.encode(source), 13 if fixed else None
-        best = beam_search(model.extend, context, model.decoder.empty_past, [bans], limit[:, 0], beam, alpha, n, steps)
+        empty_past, options = model.decoder.empty_past, (beam, alpha, n, steps, None, lookahead)
+        best = beam_search(model.extend, context, empty_past, [bans], limit[:, 0], *options)
         return best.ids, best.score
 
     compiled = compile_inference(search, model, arguments=2)
@@ -91,8 +93,9 @@ def test_a_beam_of_one_is_greedy():
 
 
 @pytest.mark.parametrize("fixed", SHAPES)
-def test_a_sentence_alone_equals_itself_in_any_batch(fixed):
-    search, limits = searcher(model_for(1), 2, 2.0, fixed), 3 * LIMITS
+@pytest.mark.parametrize("lookahead", [0, 1])
+def test_a_sentence_alone_equals_itself_in_any_batch(fixed, lookahead):
+    search, limits = searcher(model_for(1), 2, 2.0, fixed, lookahead=lookahead), 3 * LIMITS
     alone = [search(SOURCE[i : i + 1, : (SOURCE[i] > 0).sum()], limits[i : i + 1]) for i in range(5)]
     assert len({len(sentences[0]) for sentences, _ in alone}) > 1  # so some leave the batch before others
     for seed in range(4):
@@ -102,9 +105,14 @@ def test_a_sentence_alone_equals_itself_in_any_batch(fixed):
         np.testing.assert_allclose(scores, [alone[row][1][0] for row in rows], atol=1e-4)
 
 
-@pytest.mark.parametrize(("p_end", "length"), [(0.6, 11), (0.999999, 1)])
-def test_stops_only_when_no_live_beam_can_win(p_end, length):
-    """After one word END is the likeliest, but a longer sentence then costs nothing more and has a larger penalty."""
+@pytest.mark.parametrize(
+    ("p_end", "lookahead", "length"), [(0.6, 0, 11), (0.999999, 0, 1), (0.6, 5, 1), (0.6, 6, 11), (0.6, 99, 11)]
+)
+def test_stops_only_when_no_live_beam_can_win(p_end, lookahead, length):
+    """After one word END is the likeliest, but a longer sentence then costs nothing more and has a larger penalty.
+
+    With 2 + n tokens it would win if `log 0.4 / (7 + n) > log 0.6 / 7`, so a lookahead must be 6 or more to see it.
+    """
     table = np.full((13, VOCAB), -50, "float32")
     table[:11, 4] = table[11:, END] = 0
     table[1, [4, END]] = np.log([1 - p_end, p_end])
@@ -112,14 +120,22 @@ def test_stops_only_when_no_live_beam_can_win(p_end, length):
     def extend(ids, context, past, start):
         return ops.zeros_like(ids, "float32")[:, :, None] + ops.take(table, start, axis=0), past
 
-    best = beam_search(extend, (), lambda *_: (), [bans], tensor([12], "int32"), 2, 1.0, 1, 13 if SHAPES[0] else None)
+    limit, steps = tensor([12], "int32"), 13 if SHAPES[0] else None
+    best = beam_search(extend, (), lambda *_: (), [bans], limit, 2, 1.0, 1, steps, lookahead=lookahead)
     assert (numpy(best.ids)[0, 0] > 0).sum() == length
 
 
 @pytest.mark.parametrize("vocab", [400, 401, 32_015, 58_102])
-def test_top_k_is_a_sorts_for_any_size_of_vocabulary(vocab):
-    x = np.random.default_rng(vocab).normal(size=(3, 2, vocab)).astype("float32")
-    x[1, 1, -1] = x[2, 0, 0] = 9
-    values, places = map(numpy, top_k(tensor(x), 4))
-    np.testing.assert_array_equal(values, np.sort(x.reshape(3, -1))[:, :-5:-1])
-    np.testing.assert_array_equal(x.ravel()[places], values)
+def test_top_k_is_a_sorts_for_any_size_of_vocabulary_and_any_bans(vocab):
+    generator = np.random.default_rng(vocab)
+    logits, offsets = (generator.normal(size=shape).astype("float32") for shape in ((3, 2, vocab), (3, 2)))
+    logits[1, 1, -1] = logits[2, 0, 0] = logits[0, :, 7:70] = 9 + generator.random()
+    logits[0, :, 7:70] += generator.random((2, 63))
+    allowed, case = np.ones((3, vocab), bool), np.array([[1, 1], [0, 2], [2, 2]], "int32")
+    allowed[1, 5:68] = allowed[2, 3:-3] = False
+    for bans, added in ((None, 0), (BlockBans(allowed, vocab), np.where(allowed[case], 0, -np.inf))):
+        values, parent, token = map(numpy, top_k(tensor(logits), 4, tensor(offsets), bans, tensor(case)))
+        total = logits + offsets[:, :, None] + added
+        np.testing.assert_array_equal(values, np.sort(total.reshape(3, -1))[:, :-5:-1])
+        np.testing.assert_array_equal(total[np.arange(3)[:, None], parent, token], values)
+    np.testing.assert_allclose(numpy(log_sum_exp(tensor(logits * 20))), np.logaddexp.reduce(logits * 20.0, 2), 1e-5)

@@ -6,7 +6,7 @@ import pytest
 from keras import ops
 
 from kformer.backend import kernels
-from kformer.decoding.beam_search import top_k
+from kformer.decoding.top_k import BlockBans, log_sum_exp, top_k
 from kformer.layers.primitives import Dropout, LayerNorm, Linear
 from tests.helpers import numpy, tensor
 
@@ -66,10 +66,17 @@ def test_kernels():
     np.testing.assert_array_equal(numpy(kernels.take_rows(tensor(a), tensor([[1, 0, 1]], "int32"))), a[[[1, 0, 1]]])
 
 
+@pytest.mark.parametrize("with_bans", [False, True])
 @pytest.mark.parametrize(("beam", "vocab"), [(1, 400), (4, 400), (4, 397), (30, 9)])
-def test_top_k_by_blocks_equals_sorting(beam, vocab):
-    x = normal(5, beam, vocab)
+def test_top_k_by_blocks_equals_sorting(beam, vocab, with_bans):
+    x, offsets, case = normal(5, beam, vocab), normal(5, beam, seed=1), np.arange(5 * beam).reshape(5, beam) % 3
     x[0, 0, :4] += 10  # all of the highest in one block
-    values, places = map(numpy, top_k(tensor(x), beam))
-    np.testing.assert_array_equal(values, -np.sort(-x.reshape(5, -1))[:, :beam])
-    np.testing.assert_array_equal(x.ravel()[places], values)
+    allowed = np.array([np.arange(vocab) > 1, np.arange(vocab) % 3 > 0, np.arange(vocab) < vocab // 2]) | (
+        not with_bans
+    )
+    bans = (BlockBans(allowed, vocab), tensor(case, "int32")) if with_bans else ()
+    values, parent, token = map(numpy, top_k(tensor(x), beam, tensor(offsets), *bans))
+    total = np.where(allowed[case], x + offsets[:, :, None], -np.inf)
+    np.testing.assert_allclose(values, -np.sort(-total.reshape(5, -1))[:, :beam], atol=1e-6)
+    np.testing.assert_allclose(total[np.arange(5)[:, None], parent, token], values, atol=1e-6)
+    np.testing.assert_allclose(numpy(log_sum_exp(tensor(x))), np.log(np.exp(x).sum(axis=2)), atol=1e-5)
