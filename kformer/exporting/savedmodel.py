@@ -12,16 +12,19 @@ from kformer.config import END
 from kformer.decoding.decode import decode, score_pairs
 from kformer.decoding.decode_marked import Placed, decode_marked
 from kformer.decoding.length_batches import group_tokens
+from kformer.exporting.executor import apart, on_one_thread
+from kformer.exporting.folding import fold
 from kformer.exporting.graph_restoring import write_rows
 from kformer.exporting.graph_text import GraphText, Rows
 from kformer.model_folder import Stored
 from kformer.text.glossary import Glossary
 
-_AT_ONCE = 4  # groups of a request
+_AT_ONCE = 64  # groups of a request that may be queued; each runs only when a thread is free
 
 
 def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = None) -> None:
     text_ops = GraphText(stored.tokenizer, stored.decoding, stored.model.config.position_limit, glossary)
+    stored = stored._replace(model=fold(stored))
     token_texts = tf.constant(stored.tokenizer.texts)
 
     @_traced(_strings("text"), tf.TensorSpec((), tf.int32))
@@ -105,12 +108,16 @@ def _search(stored: Stored, rows: Rows, n: tf.Tensor, has_marks: bool) -> Placed
         return search
 
     is_plain = tf.equal(tables[0].row_lengths(), 0)
-    plain = _in_groups(stored, searching(decode), found[:3], is_plain, [rows.ids], config.beam_size)
-    results = (*plain, *found[3:])
-    if has_marks:
-        wanted, sides = rows.is_searched & ~is_plain, [rows.ids, *tables]
-        results = _in_groups(stored, searching(decode_marked), results, wanted, sides, config.beam_size)
-    return Placed(*results)
+    # A user's own attention may hold anything, so it keeps the usual executor.
+    search_plain = searching(decode) if stored.model.config.has_own_attention else on_one_thread(searching(decode))
+    plain = _in_groups(stored, search_plain, found[:3], is_plain, [rows.ids], config.beam_size)
+    if not has_marks:
+        return Placed._make((*plain, *found[3:]))
+    wanted, sides = rows.is_searched & ~is_plain, [rows.ids, *tables]
+    search_marked = (_in_groups, stored, searching(decode_marked), tuple(found), wanted, sides, config.beam_size)
+    marked = tf.cond(tf.reduce_any(wanted), lambda: apart(*search_marked), lambda: tuple(found))
+    # Neither waits for the other. Each has left zeros in the other's rows.
+    return Placed(plain[0] + marked[0], plain[1] + marked[1], plain[2] | marked[2], *marked[3:])
 
 
 def _widened(x: tf.Tensor, like: tf.Tensor) -> tf.Tensor:

@@ -1,5 +1,6 @@
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,14 @@ def test_spans_and_tags_come_back_as_in_python(saved, translator):
     answer = serve(saved, texts[:4], "n_best")
     for row, results in enumerate(translator.n_best(texts[:4], 4)):
         assert_same({name: column[row][: len(results)] for name, column in answer.items()}, results)
+
+
+def test_many_requests_at_once_are_all_answered(saved, translator):
+    """More than TensorFlow has threads, which is when a search that waited for one would never end."""
+    requests = [[*SOURCES[i : i + i % 3], f"{SOURCES[i]} %s" if i % 4 else SOURCES[i]] for i in range(48)]
+    with ThreadPoolExecutor(24) as pool:
+        for texts, answer in zip(requests, pool.map(lambda x: serve(saved, x), requests, timeout=300), strict=True):
+            assert_same(answer, translator.search(texts))
 
 
 def test_empty_blank_and_broken_requests(saved, translator):
