@@ -1,13 +1,15 @@
 """Decoding speed on a CPU: the SavedModel and the Python translator against CTranslate2, with the same weights.
 
 `small` is a model trained on Multi30k, on its validation set. `base` has random weights, and translates
-newstest2014 sentences into as many pieces as they have. Each engine is a process of its own, and they take turns.
+newstest2014 sentences into as many tokens as they have. `t5-small` translates newstest2014, and also runs in
+transformers. Each engine is a process of its own, and they take turns.
 """
 
 import argparse
 import contextlib
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -24,7 +26,9 @@ import kformer
 TUNED: dict[str, dict[str, Any]] = {
     "small": {"batch": 32, "threads_alone": 1},
     "base": {"batch": 32, "threads_alone": os.cpu_count()},
+    "t5-small": {"batch": 16, "threads_alone": os.cpu_count()},
 }
+TRANSFORMERS_BATCH = 16  # its best
 
 
 def small_job(data: Path) -> dict[str, Any]:
@@ -50,6 +54,28 @@ def base_job(data: Path, folder: Path) -> dict[str, Any]:
     }
 
 
+def t5_job(data: Path, folder: Path, checkpoint: str) -> dict[str, Any]:
+    """Import the model into `folder`. The other engines do not split a line into sentences, so neither does ours."""
+    kformer.import_model(checkpoint, out=folder, to="de")
+    pairs = list(kformer.read_corpus(data / "newstest2014.en.gz", data / "newstest2014.de.gz").as_written())[::24]
+    sources, references = zip(*pairs, strict=True)
+    job = {"together": sources, "alone": sources[:10], "references": references}
+    return job | {"checkpoint": checkpoint, "decoding": {"split_sentences": False}}
+
+
+def prepare(size: str, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    """Put the model in `folder`, and give the job. Every engine searches with a beam of 4 and the model's settings."""
+    if size == "small":
+        shutil.copytree(arguments.model, folder, ignore=shutil.ignore_patterns("checkpoints"))
+        job = small_job(arguments.data)
+    else:
+        job = base_job(arguments.news, folder) if size == "base" else t5_job(arguments.news, folder, arguments.t5)
+    config = json.loads((folder / "config.json").read_text())
+    config["decoding"] |= {"beam_size": 4} | job.get("decoding", {})
+    (folder / "config.json").write_text(json.dumps(config))
+    return job | {"decoding": config["decoding"]}
+
+
 def engines(model: Path, size: str, scratch: Path) -> dict[str, tuple[str, dict[str, Any]]]:
     saved = str(kformer.export(model, scratch / "savedmodel"))
     found: dict[str, tuple[str, dict[str, Any]]] = {
@@ -57,6 +83,8 @@ def engines(model: Path, size: str, scratch: Path) -> dict[str, tuple[str, dict[
         "savedmodel-1-thread-an-op": ("savedmodel", {"path": saved, "threads": 1}),
         "python": ("python", {"path": str(model)}),
     }
+    if size == "t5-small":
+        found["transformers"] = "transformers", {"batch": TRANSFORMERS_BATCH}
     for name, int8 in (("ctranslate2-float32", False), ("ctranslate2-int8", True)):
         path = kformer.export(model, scratch / name, format="ctranslate2", int8=int8)
         found[name] = "ctranslate", {"path": str(path), "fixed_lengths": size == "base", **TUNED[size]}
@@ -111,21 +139,28 @@ def main() -> None:
     parser.add_argument("--model", type=Path, help="for `small`: a model folder, as train/multi30k.py writes")
     parser.add_argument("--data", type=Path, help="for `small`: Multi30k's folder")
     parser.add_argument("--news", type=Path, help="for `base`: a folder with newstest2014.en.gz and newstest2014.de.gz")
+    parser.add_argument(
+        "--t5", nargs="?", const="google-t5/t5-small", help="for `t5-small`, with --news: a Hub id or a folder"
+    )
+    parser.add_argument("--sizes", nargs="+", choices=TUNED, help="some of the sizes that the other options allow")
+    parser.add_argument("--only", nargs="+", help="some of the engines, by name")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    sizes = [size for size, asked in (("small", arguments.model and arguments.data), ("base", arguments.news)) if asked]
-    if not sizes:
-        parser.error("give --model and --data, or --news, or all three")
+    given = {"small": arguments.model and arguments.data, "base": arguments.news}
+    given["t5-small"] = arguments.news and arguments.t5
+    sizes = arguments.sizes or [size for size in given if given[size]]
+    if not sizes or not all(given[size] for size in sizes):
+        parser.error("`small` needs --model and --data, `base` needs --news, and `t5-small` needs --news and --t5")
 
     report = {}
     for size in sizes:
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)
-            model = arguments.model if size == "small" else scratch / "model"
-            job = small_job(arguments.data) if size == "small" else base_job(arguments.news, model)
+            job = prepare(size, arguments, scratch / "model")
             (scratch / "job.json").write_text(json.dumps(job))
-            results = race(engines(model, size, scratch), scratch / "job.json", arguments.rounds)
+            found = {k: v for k, v in engines(scratch / "model", size, scratch).items() if k in (arguments.only or [k])}
+            results = race(found, scratch / "job.json", arguments.rounds)
         report[size] = {name: summarise(passes, job) for name, passes in results.items()}
         if not arguments.json:
             show(size, report[size])

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 Engine = Callable[[list[str]], list[str]]
+JOB = json.loads(Path(sys.argv[1]).read_text())
+LENGTH_PENALTY = JOB["decoding"]["length_penalty"]
 
 
 def savedmodel(path: str, threads: int) -> Engine:
@@ -35,19 +37,42 @@ def ctranslate(path: str, fixed_lengths: bool, batch: int, threads_alone: int) -
     import ctranslate2
     import sentencepiece
 
-    pieces = sentencepiece.SentencePieceProcessor(f"{path}/tokenizer.model")
+    is_imported = "checkpoint" in JOB  # T5 has one vocabulary for both languages
+    pieces = sentencepiece.SentencePieceProcessor(f"{path}/{'source.spm' if is_imported else 'tokenizer.model'}")
+    prefix = Path(path, "prefix.txt").read_text().split() if is_imported else []
     many = ctranslate2.Translator(path, inter_threads=os.cpu_count(), intra_threads=1)
     alone = ctranslate2.Translator(path, inter_threads=1, intra_threads=threads_alone)
 
     def translate(texts: list[str]) -> list[str]:
         engine, pending = many if len(texts) > 1 else alone, []
-        sources = pieces.encode(texts, out_type=str, num_threads=1)
+        sources = [prefix + source for source in pieces.encode(texts, out_type=str, num_threads=1)]
         # Its length limits are for a whole call, so with fixed lengths each length is a call. They run together.
         for length, group in itertools.groupby(sources, lambda source: fixed_lengths and len(source)):
             lengths = {"min_decoding_length": length, "max_decoding_length": length} if length else {}
-            options = {"beam_size": 4, "length_penalty": 0.6, "max_batch_size": batch, "asynchronous": True}
+            options = {"beam_size": 4, "length_penalty": LENGTH_PENALTY, "max_batch_size": batch, "asynchronous": True}
             pending += engine.translate_batch(list(group), **options, **lengths)
         return [pieces.decode(one.result().hypotheses[0]) for one in pending]
+
+    return translate
+
+
+def transformers(batch: int) -> Engine:
+    """On torch with all cores, in batches of similar length."""
+    from transformers import AutoTokenizer, T5ForConditionalGeneration
+
+    tokenizer = AutoTokenizer.from_pretrained(JOB["checkpoint"])
+    model = T5ForConditionalGeneration.from_pretrained(JOB["checkpoint"])
+
+    def translate(texts: list[str]) -> list[str]:
+        sources = [f"translate English to German: {text}" for text in texts]
+        order, done = sorted(sources, key=lambda source: len(tokenizer.encode(source))), {}
+        for group in (order[first : first + batch] for first in range(0, len(order), batch)):
+            inputs = tokenizer(group, padding=True, return_tensors="pt")
+            limit = inputs["input_ids"].shape[1] + JOB["decoding"]["extra_length"]
+            options = {"length_penalty": LENGTH_PENALTY, "early_stopping": True, "max_new_tokens": limit}
+            ids = model.generate(**inputs, num_beams=4, **options)
+            done |= zip(group, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True)
+        return [done[source] for source in sources]
 
     return translate
 
@@ -59,14 +84,13 @@ def timed(engine: Engine, texts: list[str]) -> tuple[float, list[str]]:
 
 
 def main() -> None:
-    job, kind, options = json.loads(Path(sys.argv[1]).read_text()), sys.argv[2], json.loads(sys.argv[3])
-    engines: dict[str, Callable[..., Engine]] = {"savedmodel": savedmodel, "python": python, "ctranslate": ctranslate}
-    engine = engines[kind](**options)
-    engine(job["together"][:8]), engine(job["alone"][:1])  # to warm up
+    kinds: list[Callable[..., Engine]] = [savedmodel, python, ctranslate, transformers]
+    engine = {kind.__name__: kind for kind in kinds}[sys.argv[2]](**json.loads(sys.argv[3]))
+    engine(JOB["together"][:8]), engine(JOB["alone"][:1])  # to warm up
     print("{}", flush=True)
     for _ in sys.stdin:
-        seconds, translations = timed(engine, job["together"])
-        latencies = [timed(engine, [text])[0] for text in job["alone"]]
+        seconds, translations = timed(engine, JOB["together"])
+        latencies = [timed(engine, [text])[0] for text in JOB["alone"]]
         peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
         report = {"seconds": seconds, "latencies": latencies, "peak_memory_mb": int(peak_kb) / 1024}
         print(json.dumps(report | {"translations": translations}), flush=True)

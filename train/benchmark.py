@@ -2,6 +2,8 @@
 
 Every contender is a process of its own, with the same batches of Multi30k, the same shape, dropout in the same
 places, Adam, label smoothing and all cores. Each makes one pass to warm up. Then they take turns at timed passes.
+
+`--sizes t5-small` fine-tunes that model, with kformer's defaults and against transformers on torch.
 """
 
 import argparse
@@ -29,37 +31,45 @@ SIZES: dict[str, tuple[dict[str, Any], int, int]] = {  # shape, pieces, and pair
     "default": (DEFAULT_SHAPE, 4000, 2000),
     "base": ({}, 37000, 120),
 }
+T5, T5_PAIRS, T5_BATCH_TOKENS = "t5-small", 120, 768  # the batch is kformer's default for fine-tuning on a CPU
 
 
-def prepare(data: Path, size: str, job: Path) -> tuple[int, float]:
+def prepare(data: Path, size: str, job: Path, t5: str) -> tuple[int, float]:
     """Write what the contenders read. Gives a pass's real target tokens, and its matrix work in FLOP."""
-    shape, vocab_size, count = SIZES[size]
     corpus = [
         pair for pair in kformer.read_corpus(data / "train.en.gz", data / "train.de.gz") if min(map(len, pair)) > 9
     ]
-    tokenizer, pairs = kformer.Tokenizer.train(corpus, vocab_size), random.Random(0).sample(corpus, count)
-    config = kformer.ModelConfig(vocab_size=len(tokenizer), **shape)
-    model = kformer.Transformer(config)
-    kformer.save(model, tokenizer, job / "model")
+    if size == T5:
+        count, batch_tokens = T5_PAIRS, T5_BATCH_TOKENS
+        imported = kformer.import_model(t5, out=job / "model", to="de")
+        model, tokenizer = imported.model, imported.tokenizer
+    else:
+        (shape, vocab_size, count), batch_tokens = SIZES[size], BATCH_TOKENS
+        tokenizer = kformer.Tokenizer.train(corpus, vocab_size)
+        model = kformer.Transformer(kformer.ModelConfig(vocab_size=len(tokenizer), **shape))
+        kformer.save(model, tokenizer, job / "model")
+    config, pairs = model.config, random.Random(0).sample(corpus, count)
     batches = [
         [np.asarray(part).tolist() for part in (inputs["source"], inputs["target"], labels)]
-        for inputs, labels, _ in kformer.batches(pairs, tokenizer, BATCH_TOKENS)
+        for inputs, labels, _ in kformer.batches(pairs, tokenizer, batch_tokens)
     ]
-    content = {"model": config.model_dump(), "pairs": pairs, "batches": batches, "batch_tokens": BATCH_TOKENS}
-    (job / "job.json").write_text(json.dumps(content))
+    content = {"model": config.model_dump(), "pairs": pairs, "batches": batches, "batch_tokens": batch_tokens}
+    (job / "job.json").write_text(json.dumps(content | {"checkpoint": t5 if size == T5 else None}))
 
     source, target = (sum(int(np.count_nonzero(batch[side])) for batch in batches) for side in (0, 2))
     per_source = model.encoder.count_params() + 2 * config.d_model**2 * config.decoder_layers
     return target, 6.0 * (source * per_source + target * (model.count_params() - per_source))
 
 
-def commands(opennmt: Path) -> dict[str, tuple[list[Any], dict[str, str]]]:
+def commands(size: str, opennmt: Path) -> dict[str, tuple[list[Any], dict[str, str]]]:
     """Each contender's command and environment."""
     backends = [name for name in ("tensorflow", "jax", "torch") if importlib.util.find_spec(name)]
     found: dict[str, tuple[list[Any], dict[str, str]]] = {
         f"kformer-{name}": ([sys.executable, CONTENDERS / "with_kformer.py"], {"KERAS_BACKEND": name})
         for name in backends
     }
+    if size == T5:
+        return found | {"transformers": ([sys.executable, CONTENDERS / "with_transformers.py"], {})}
     found["keras-nlp"] = [sys.executable, CONTENDERS / "with_keras_nlp.py"], {"KERAS_BACKEND": "tensorflow"}
     found["torch"] = [sys.executable, CONTENDERS / "with_torch.py"], {}
     found["opennmt-tf"] = [opennmt / "bin/python", CONTENDERS / "with_opennmt.py"], {"TF_ENABLE_ONEDNN_OPTS": "1"}
@@ -137,19 +147,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="Multi30k's folder, as train/multi30k.py leaves it")
     parser.add_argument("--json", action="store_true")
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--sizes", nargs="+", choices=[*SIZES, T5], default=list(SIZES))
     parser.add_argument("--only", nargs="+", help="some of the contenders, by name")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--opennmt", type=Path, default=Path(__file__).parent.parent / ".venv-opennmt")
+    parser.add_argument("--t5", default="google-t5/t5-small", help="where t5-small is: a Hub id or a folder")
     arguments = parser.parse_args()
 
-    contenders = {k: v for k, v in commands(arguments.opennmt).items() if k in (arguments.only or [k])}
-    if "opennmt-tf" in contenders:
-        install_opennmt(arguments.opennmt)
     peak, sizes = matrix_peak(), {}
     for size in arguments.sizes:
+        contenders = {k: v for k, v in commands(size, arguments.opennmt).items() if k in (arguments.only or [k])}
+        if "opennmt-tf" in contenders:
+            install_opennmt(arguments.opennmt)
         with tempfile.TemporaryDirectory() as job:
-            tokens, work = prepare(arguments.data, size, Path(job))
+            tokens, work = prepare(arguments.data, size, Path(job), arguments.t5)
             results = race(contenders, Path(job), arguments.rounds)
         sizes[size] = {name: summarise(passes, tokens, work, peak) for name, passes in results.items()}
 
