@@ -1,4 +1,4 @@
-"""Some of `keras.ops`, by way of the TensorFlow kernels that are quickest in a search. Each gives the same values.
+"""Some of `keras.ops`, by way of the TensorFlow kernels that are quickest on a CPU. Each gives the same values.
 
 oneDNN generates machine code for each new shape of a batched product or a softmax, and in a search the shapes
 change at every step. TensorFlow does not hand these forms to it.
@@ -38,6 +38,11 @@ def take_each(x: Any, columns: Any) -> Any:
     size = ops.shape(x)
     rows = ops.reshape(ops.arange(size[0], dtype="int32"), (-1, *[1] * (len(columns.shape) - 1)))
     return take_rows(ops.reshape(x, (size[0] * size[1], *size[2:])), rows * size[1] + columns)
+
+
+def sum_of_squares(x: Any) -> Any:
+    """In one pass, with no table of the squares."""
+    return 2 * tf.nn.l2_loss(x) if _TENSORFLOW else ops.sum(ops.square(x))
 
 
 def euclidean_norm(x: Any) -> Any:

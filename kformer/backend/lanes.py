@@ -33,17 +33,38 @@ def open_lanes() -> int:
     return cores
 
 
-def loss_and_gradients(model: keras.Model, loss_of: Callable[..., Any], batch: Any, lanes: int) -> tuple[Any, Any]:
-    """The sum of `loss_of` over `lanes` independent shares of a batch's rows, and its gradients for the optimiser."""
+def shares(batch: Any, lanes: int, together: int = 1) -> list[Any]:
+    """A batch's rows as `lanes` smaller batches of similar work, each cut to its own longest source and target.
+
+    Each run of `together` rows stays in one share.
+    """
     import tensorflow as tf
 
-    def share(lane: int) -> Any:
-        return tf.nest.map_structure(lambda x: tf.split(x, lanes)[lane], batch)
+    def lengths(ids: Any) -> Any:
+        return tf.maximum(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32), 1)
 
-    with tf.GradientTape() as tape:
-        loss = tf.add_n([loss_of(*share(lane)) for lane in range(lanes)])
-        scaled = model.optimizer.scale_loss(loss)
-    return loss, tape.gradient(scaled, model.trainable_weights)
+    def share(rows: Any) -> Any:
+        inputs, labels, weights = tf.nest.map_structure(lambda x: tf.gather(x, rows), batch)
+        source, target = (tf.reduce_max(lengths(inputs[side])) for side in ("source", "target"))
+        inputs = {"source": inputs["source"][:, :source], "target": inputs["target"][:, :target]}
+        return inputs, labels[:, :target], weights[:, :target]
+
+    widths = (lengths(batch[0]["source"]) + lengths(batch[0]["target"]))[::together]
+    order = tf.argsort(widths, direction="DESCENDING", stable=True)
+    runs = tf.split(order, _share_sizes(tf.gather(widths, order), lanes), num=lanes)
+    return [share(tf.reshape(run[:, None] * together + tf.range(together), [-1])) for run in runs]
+
+
+def _share_sizes(widest_first: Any, lanes: int) -> Any:
+    """Try every size of the first share, give the others as many padded tokens, and take the first that holds all."""
+    import tensorflow as tf
+
+    rows = tf.size(widest_first)
+    tokens, edges = tf.range(1, rows + 1) * widest_first[0], [tf.zeros_like(widest_first)]
+    for later in reversed(range(lanes)):  # each later lane needs a row
+        edges.append(tf.minimum(edges[-1] + tokens // tf.gather(widest_first, edges[-1]), rows - later))
+    chosen = tf.stack(edges)[:, tf.math.count_nonzero(edges[-1] < rows, dtype=tf.int32)]
+    return chosen[1:] - chosen[:-1]
 
 
 def map_over_cores(function: Callable[[Any], Any], batches: list[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """The optimiser (section 5.3), with gradient clipping and accumulation that are right on several devices."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from keras import ops
 from kformer.backend import replicas
 from kformer.backend.adam import FusedAdam, adam_class
 from kformer.backend.internals import updated_weights
+from kformer.backend.kernels import sum_of_squares
 from kformer.config import Settings
 from kformer.layers.base import Tensor
 from kformer.training.muon import Muon
@@ -79,7 +81,7 @@ class WholeUpdate(keras.optimizers.Optimizer):
     def _update(self, gradients: list[Tensor], weights: list[keras.Variable]) -> None:
         scale = 1 / replicas.count()  # the inner optimiser sums over replicas again
         if self.clip_norm is not None:
-            norm = ops.sqrt(sum(ops.sum(ops.square(gradient)) for gradient in gradients))
+            norm = ops.sqrt(sum(map(sum_of_squares, gradients)))
             scale *= self.clip_norm / ops.maximum(norm, self.clip_norm)
         self.inner.apply([gradient * scale for gradient in gradients], weights)
 
@@ -112,5 +114,5 @@ class ScaledAdam(FusedAdam):
     """
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
-        size = ops.sqrt(ops.mean(ops.square(variable)))
+        size = ops.sqrt(sum_of_squares(variable) / math.prod(variable.shape))
         super().update_step(gradient, variable, learning_rate * ops.maximum(size, _SMALLEST_SIZE))

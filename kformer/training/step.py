@@ -5,7 +5,6 @@ from typing import Any
 import keras
 from keras import ops
 
-from kformer.backend.lanes import loss_and_gradients
 from kformer.model import Transformer
 from kformer.training import fused_loss
 
@@ -22,7 +21,7 @@ class TransformerInLanes(Transformer):
     def train_step(self, batch: Any) -> dict[str, Any]:
         if not fused_loss.covers(self):
             return super().train_step(batch)
-        loss, gradients = loss_and_gradients(self, fused_loss.loss_function(self), batch, self.lanes)
+        loss, gradients = fused_loss.in_lanes(self, batch, self.lanes)
         self.optimizer.apply(gradients, self.trainable_weights)
         (mean_loss,) = self.metrics
         mean_loss.update_state(loss, sample_weight=ops.shape(batch[1])[0])

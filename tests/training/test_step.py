@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import kformer
 from kformer.backend.adam import FusedAdam
+from kformer.backend.lanes import shares
 from kformer.data.batching import BatchStream, Layout
 from kformer.data.prepare import EncodedPairs
 from kformer.training import fused_loss
@@ -56,13 +57,38 @@ def test_the_fused_loss_has_the_plain_value_and_gradients_on_all_that_it_covers(
     inputs, labels, weights = twice(batch)
     inputs["source"][1::2, 0] = 9  # R-Drop's copies must differ, as they would under dropout
     model, _ = plain_and_in_lanes(tokenizer, dtype, **head)
-    model.compile("sgd", RDropLoss(smoothing, r_drop) if r_drop else kformer.SmoothedCrossEntropy(smoothing))
+    compiled = RDropLoss(smoothing, r_drop) if r_drop else kformer.SmoothedCrossEntropy(smoothing)
+    model.compile("sgd", compiled, auto_scale_loss=False)
     assert fused_loss.covers(model)
-    with tf.GradientTape(persistent=True) as tape:
-        losses = fused_loss.loss_function(model)(inputs, labels, weights), model.loss(labels, model(inputs), weights)
-    assert float(losses[0]) == pytest.approx(float(losses[1]), abs=tolerance)
-    for fused, plain in zip(*(tape.gradient(loss, model.trainable_weights) for loss in losses), strict=True):
+    with tf.GradientTape() as tape:
+        expected = model.loss(labels, model(inputs), weights)
+    loss, gradients = fused_loss.in_lanes(model, (inputs, labels, weights), lanes=2)
+    assert float(loss) == pytest.approx(float(expected), abs=tolerance)
+    for fused, plain in zip(gradients, tape.gradient(expected, model.trainable_weights), strict=True):
         np.testing.assert_allclose(tf.convert_to_tensor(fused), tf.convert_to_tensor(plain), atol=tolerance)
+
+
+@pytest.mark.parametrize("together", [1, 2])
+@pytest.mark.parametrize("lanes", [1, 2, 3, 4])
+def test_shares_hold_every_token_once_and_no_column_of_padding(lanes, together):
+    generator = np.random.default_rng(lanes)
+    for rows in (lanes, 2 * lanes, 7 * lanes):
+        lengths = generator.integers(1, 12, (2, rows, 1))
+        lengths[:, -1] *= rows == lanes  # a row of filler
+        source, target = np.repeat((np.arange(12) < lengths) * np.arange(1, rows + 1)[:, None], together, axis=1)
+        parts = shares(({"source": source, "target": target}, target, target), lanes, together)
+        assert len(parts) == lanes
+        for whole, tables in ((source, [p[0]["source"] for p in parts]), (target, [p[1] for p in parts])):
+            padded = np.concatenate([np.pad(table, [(0, 0), (0, 12 - table.shape[1])]) for table in tables])
+            assert sorted(padded.tolist()) == sorted(whole.tolist())
+            for table in map(np.asarray, tables):
+                assert table[:, -1].any() or table.shape[1] == 1
+                np.testing.assert_array_equal(table, np.repeat(table[::together], together, axis=0))
+
+
+def test_a_lane_of_long_rows_gets_fewer_of_them():
+    ids = (np.arange(9) < np.array([3, 9, 3, 3, 3, 9, 3, 3])[:, None]).astype("int32")
+    assert [labels.shape for _, labels, _ in shares(({"source": ids, "target": ids}, ids, ids), 2)] == [(2, 9), (6, 3)]
 
 
 class Doubled(kformer.SmoothedCrossEntropy):
