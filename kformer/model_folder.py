@@ -137,6 +137,12 @@ def non_finite_weight(model: keras.Model) -> str | None:
     return next((w.path for w in model.weights if not np.isfinite(keras.ops.convert_to_numpy(w)).all()), None)
 
 
+def assign_weights(destination: keras.Model, source: keras.Model) -> None:
+    """One weight at a time, since `get_weights` would hold another copy of them all."""
+    for to, weight in zip(destination.weights, source.weights, strict=True):
+        to.assign(keras.ops.convert_to_numpy(weight))
+
+
 def _fits_version_1(stored: Stored) -> bool:
     model, sections = stored.model.config, {"model": stored.model.config, "decoding": stored.decoding}
     has_new_setting = any(

@@ -1,6 +1,7 @@
 """`kformer.train`, from top to bottom: scan the corpus, choose the settings, tokenise, build, `compile`, `fit`."""
 
 import contextlib
+import gc
 import os
 import sys
 import time
@@ -15,7 +16,7 @@ from kformer.backend.compiling import explaining_memory_errors
 from kformer.backend.devices import Devices, open_devices
 from kformer.config import Settings, flatten
 from kformer.corpus.reader import CorpusSource, read_corpus
-from kformer.data.prepare import Data, Scanned, scan, tokenise
+from kformer.data.prepare import Scanned, scan, tokenise
 from kformer.layers.base import seeded
 from kformer.messages import say
 from kformer.model import Transformer
@@ -111,11 +112,20 @@ def train(
         if folder:
             held.callback(folder.log.close)
         budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)
-        is_new = not state.batches and not state.validations
-        start = as_it_came(initial, state.settings) if initial and is_new else None
-        _fit(model, start, data, state, devices, folder, budget, callbacks)
-        if not folder:
-            stored.model.set_weights(model.get_weights())
+        stream, signals = training_stream(data, state.settings, devices), held.enter_context(deferred_signals())
+        run = RunCallback(state, stream, devices, folder, signals, budget)
+        with devices.failing_together():
+            if folder and initial and not state.batches and not state.validations:
+                run.begin_from(folder, as_it_came(initial, state.settings), model)
+        del initial, tuned
+        gc.collect()  # or the model that the run began from would keep its memory
+        batches = endless_batches(stream, state.batches, devices, r_drop=state.settings.training.r_drop > 0)
+        _fit(model, batches, run, state, devices, folder, budget, callbacks)
+        interrupted = devices.any_process(bool(signals))
+        if folder:
+            folder.finish(model, interrupted)
+        else:
+            model_folder.assign_weights(stored.model, model)
         return folder.translator if folder else translator_of(stored)
 
 
@@ -141,7 +151,7 @@ def _compile(
         model.lanes = devices.lanes
     else:
         model = Transformer(initial.config, dtype=training.precision)
-    model.set_weights(initial.get_weights())
+    model_folder.assign_weights(model, initial)
     optimizer, last_step = make_optimizer(settings, model.trainable_variables)
     smoothing, r_drop = training.label_smoothing, training.r_drop
     loss = RDropLoss(smoothing, r_drop) if r_drop else SmoothedCrossEntropy(smoothing)
@@ -155,40 +165,32 @@ def _compile(
 
 def _fit(
     model: Transformer,
-    start: model_folder.Stored | None,
-    data: Data,
+    batches: Any,
+    run: RunCallback,
     state: RunState,
     devices: Devices,
     folder: RunFolder | None,
     budget: TimeBudget,
     callbacks: list[keras.callbacks.Callback],
 ) -> None:
-    """Train until a limit or a signal ends the run, and leave the best model, or a checkpoint to resume from."""
-    training, stream = state.settings.training, training_stream(data, state.settings, devices)
-    with deferred_signals() as signals:
-        run = RunCallback(state, stream, devices, folder, signals, budget)
-        with devices.failing_together():
-            if folder and start:
-                run.begin_from(folder, start, model)
-        with devices.scope():
-            if folder and folder.validation_due:  # the checkpoint was written just before a validation
-                folder.validate(model)
-            if budget.plan():
-                budget.tell_schedule()
-            if not devices.any_process(run.reason_to_stop() is not None):
-                model.fit(
-                    endless_batches(stream, state.batches, devices, r_drop=training.r_drop > 0),
-                    steps_per_epoch=training.valid_steps * training.accumulate,
-                    initial_epoch=state.step // training.valid_steps,
-                    epochs=sys.maxsize,  # the callback ends the run
-                    callbacks=[run, *callbacks],
-                    shuffle=False,
-                    verbose=0,
-                )
-        with devices.failing_together():
-            if run.failure:
-                raise run.failure
-        say(f"stopped at step {state.step}: {run.reason_to_stop() or 'asked to'}")
-        interrupted = devices.any_process(bool(signals))
-        if folder:
-            folder.finish(model, interrupted)
+    """Train until a limit or a signal ends the run."""
+    training = state.settings.training
+    with devices.scope():
+        if folder and folder.validation_due:  # the checkpoint was written just before a validation
+            folder.validate(model)
+        if budget.plan():
+            budget.tell_schedule()
+        if not devices.any_process(run.reason_to_stop() is not None):
+            model.fit(
+                batches,
+                steps_per_epoch=training.valid_steps * training.accumulate,
+                initial_epoch=state.step // training.valid_steps,
+                epochs=sys.maxsize,  # the callback ends the run
+                callbacks=[run, *callbacks],
+                shuffle=False,
+                verbose=0,
+            )
+    with devices.failing_together():
+        if run.failure:
+            raise run.failure
+    say(f"stopped at step {state.step}: {run.reason_to_stop() or 'asked to'}")

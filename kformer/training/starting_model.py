@@ -28,7 +28,7 @@ def starting_model(settings: Settings, data: Data, initial: Stored | None) -> St
     model = Transformer(settings.model.model_copy(update={"vocab_size": len(data.tokenizer)}), dtype="float32")
     tables = (model.embedding.table, model.embedding.source_table, model.embedding.output_table)
     if initial:
-        for weight, value in zip(model.weights, initial.model.get_weights(), strict=True):
+        for weight, value in zip(model.weights, map(ops.convert_to_numpy, initial.model.weights), strict=True):
             has_row_per_token = any(weight is other for other in (*tables, model.embedding.bias))
             weight.assign(with_new_rows(value, initial.tokenizer, data.tokenizer) if has_row_per_token else value)
     elif settings.training.embeddings:

@@ -18,7 +18,6 @@ from kformer.decoding.length_batches import BATCH_TOKENS
 from kformer.evaluation import score
 from kformer.layers.base import Tensor
 from kformer.messages import KformerError, say, warn
-from kformer.training.losses import SmoothedCrossEntropy
 from kformer.training.run import checkpoints
 from kformer.training.run.log import Log
 from kformer.training.run.state import RunState, Validation
@@ -146,7 +145,7 @@ class RunFolder:
     def _take_weights(self, model: keras.Model) -> None:
         if model_folder.non_finite_weight(model):  # a step's loss is from before its update, so it may look fine
             raise self.non_finite("weights")
-        self._copy.model.set_weights(model.get_weights())
+        model_folder.assign_weights(self._copy.model, model)
 
 
 class Validator:
@@ -185,4 +184,6 @@ class Validator:
 
     def _loss(self, source: Tensor, target: Tensor, labels: Tensor) -> Tensor:
         logits = self._translator.model({"source": source, "target": target})
-        return ops.sum(ops.where(ops.equal(labels, PAD), 0.0, SmoothedCrossEntropy(0.0).call(labels, logits)))
+        # Not our own loss: TensorFlow keeps every graph that has a custom gradient, and with it the model's weights.
+        losses = ops.sparse_categorical_crossentropy(labels, logits, from_logits=True)
+        return ops.sum(ops.where(ops.equal(labels, PAD), 0.0, losses))

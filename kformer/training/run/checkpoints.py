@@ -48,12 +48,11 @@ def is_due(config: TrainingConfig, step: int, last_step: int, seconds_since_last
 
 def write(run: Path, stored: model_folder.Stored, model: keras.Model, state: RunState) -> None:
     """`stored` holds the weights of `model`, which gives the optimiser's state and the dropout seeds."""
-    arrays = {name: keras.ops.convert_to_numpy(variable) for name, variable in _training_variables(model).items()}
     destination = path_of(run, state.step)
     with staging(run / CHECKPOINTS) as stage:
         new = stage / "new"
         model_folder.write(stored, new)
-        np.savez(new / _ARRAYS, **arrays)
+        np.savez(new / _ARRAYS, **_training_variables(model))  # which copies one at a time
         (new / _STATE).write_text(state.model_dump_json(indent=2) + "\n")
         manifest = {"format_version": FORMAT_VERSION, "sha256": {name: _sha256(new / name) for name in _FILES}}
         (new / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
