@@ -7,6 +7,8 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
+from kformer.backend.startup import prefer_onednn
+
 # ruff: noqa: F401
 if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_MODULES`
     from kformer import layers, plots
@@ -54,6 +56,7 @@ __all__ = sorted(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'kformer' has no attribute {name!r}")
+    prefer_onednn()
     module = importlib.import_module(f"kformer.{_MODULES[name]}")
     _register_with_keras()
     return module if name == _MODULES[name] else getattr(module, name)

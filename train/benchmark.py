@@ -26,6 +26,7 @@ import kformer
 
 CONTENDERS = Path(__file__).with_name("contenders")
 BATCH_TOKENS = 1536
+ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}  # the faster setting for all that use TensorFlow; `kformer train` sets it too
 DEFAULT_SHAPE = {"d_model": 128, "d_ff": 256, "heads": 4, "encoder_layers": 3, "decoder_layers": 2, "norm": "pre"}
 SIZES: dict[str, tuple[dict[str, Any], int, int]] = {  # shape, pieces, and pairs in a pass
     "default": (DEFAULT_SHAPE, 4000, 2000),
@@ -65,14 +66,14 @@ def commands(size: str, opennmt: Path) -> dict[str, tuple[list[Any], dict[str, s
     """Each contender's command and environment."""
     backends = [name for name in ("tensorflow", "jax", "torch") if importlib.util.find_spec(name)]
     found: dict[str, tuple[list[Any], dict[str, str]]] = {
-        f"kformer-{name}": ([sys.executable, CONTENDERS / "with_kformer.py"], {"KERAS_BACKEND": name})
+        f"kformer-{name}": ([sys.executable, CONTENDERS / "with_kformer.py"], {"KERAS_BACKEND": name} | ONEDNN)
         for name in backends
     }
     if size == T5:
         return found | {"transformers": ([sys.executable, CONTENDERS / "with_transformers.py"], {})}
-    found["keras-nlp"] = [sys.executable, CONTENDERS / "with_keras_nlp.py"], {"KERAS_BACKEND": "tensorflow"}
+    found["keras-nlp"] = [sys.executable, CONTENDERS / "with_keras_nlp.py"], {"KERAS_BACKEND": "tensorflow"} | ONEDNN
     found["torch"] = [sys.executable, CONTENDERS / "with_torch.py"], {}
-    found["opennmt-tf"] = [opennmt / "bin/python", CONTENDERS / "with_opennmt.py"], {"TF_ENABLE_ONEDNN_OPTS": "1"}
+    found["opennmt-tf"] = [opennmt / "bin/python", CONTENDERS / "with_opennmt.py"], ONEDNN
     return found
 
 

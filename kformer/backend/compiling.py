@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from kformer.backend.startup import collecting_rarely
 from kformer.messages import KformerError
 
 _OUT_OF_MEMORY = ("ResourceExhausted", "RESOURCE_EXHAUSTED", "OutOfMemory", "Out of memory", "can't allocate memory")
@@ -23,7 +24,8 @@ def compile_inference(function: Callable[..., Any], model: keras.Model, argument
         import tensorflow as tf
 
         signature = [tf.TensorSpec((None, None), tf.int32)] * arguments
-        compiled = tf.function(lambda *ids: function(*ids), autograph=False).get_concrete_function(*signature)
+        with collecting_rarely():
+            compiled = tf.function(lambda *ids: function(*ids), autograph=False).get_concrete_function(*signature)
     elif keras.backend.backend() == "jax":
         import jax
 

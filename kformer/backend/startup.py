@@ -1,16 +1,22 @@
 """Starting a command: choosing a backend, and importing it without its start-up noise."""
 
 import contextlib
+import gc
 import importlib.metadata
 import importlib.util
+import json
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from kformer.messages import KformerError
 
 BACKENDS = ("tensorflow", "jax", "torch")
+# Keras spends seconds on importing these where they are installed, for features that no command uses.
+_OPTIONAL_FOR_KERAS = {"IPython", "matplotlib", "pandas", "sklearn"}
 
 
 def start(backend: str | None = None) -> None:
@@ -24,17 +30,63 @@ def start(backend: str | None = None) -> None:
         os.environ["KERAS_BACKEND"] = backend
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    prefer_onednn()
+    unused = _OPTIONAL_FOR_KERAS | ({"jax"} if (backend or _saved_backend()) == "tensorflow" else set())
     with quiet():
         try:
-            import keras
+            with collecting_rarely(), _hidden(unused):
+                import keras
         except ModuleNotFoundError as error:
             raise KformerError(f"{error.name} is not installed; install it, or choose another --backend.") from None
 
+        gc.freeze()  # what was imported is never garbage
+        keras.config.disable_traceback_filtering()  # it slows every call of a layer
         if keras.backend.backend() == "tensorflow":
             import tensorflow as tf
 
             tf.get_logger().setLevel("ERROR")
+            tf.debugging.disable_traceback_filtering()
             tf.config.list_physical_devices()  # the search for CUDA complains where there is none
+
+
+def _saved_backend() -> str | None:
+    """The one in Keras's own settings, which it writes when it is first imported."""
+    with contextlib.suppress(OSError, ValueError, KeyError, RuntimeError):
+        settings = Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser()
+        return json.loads(settings.read_bytes())["backend"]
+    return None
+
+
+@contextlib.contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Importing and tracing make millions of objects that last, which Python would search for garbage many times."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextlib.contextmanager
+def _hidden(packages: set[str]) -> Iterator[None]:
+    """Within the block, importing these fails as if they were not installed."""
+    absent = dict.fromkeys(packages - sys.modules.keys())
+    sys.modules.update(absent)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in absent:
+            del sys.modules[name]
+
+
+def prefer_onednn() -> None:
+    """TensorFlow uses oneDNN's matrix products only on recent x86 processors, but they are faster on older ones too.
+
+    It reads this setting once, as it is imported.
+    """
+    if platform.machine() == "x86_64" and "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def load_text_operations() -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import keras
 
 from kformer import model_folder
-from kformer.backend.startup import load_text_operations, quiet
+from kformer.backend.startup import collecting_rarely, load_text_operations, quiet
 from kformer.exporting.ctranslate import write_ctranslate2
 from kformer.files import explaining_write_errors, publish, staging
 from kformer.messages import KformerError
@@ -48,7 +48,7 @@ def export(
         if format == "ctranslate2":
             write_ctranslate2(stored, stage / "new", int8)
         else:
-            with quiet():
+            with quiet(), collecting_rarely():
                 _write_and_verify(stored, stage / "new", terms)
         return _publish_as_next(stage / "new", directory)
 
