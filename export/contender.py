@@ -15,6 +15,7 @@ LENGTH_PENALTY = JOB["decoding"]["length_penalty"]
 
 
 def savedmodel(path: str, threads: int) -> Engine:
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as `kformer serve` and the Dockerfile do
     import tensorflow as tf
     import tensorflow_text  # noqa: F401  (registers the tokenizer's operations)
 
@@ -65,7 +66,8 @@ def transformers(batch: int) -> Engine:
 
     def translate(texts: list[str]) -> list[str]:
         sources = [f"translate English to German: {text}" for text in texts]
-        order, done = sorted(sources, key=lambda source: len(tokenizer.encode(source))), {}
+        order = sorted(sources, key=lambda source: len(tokenizer.encode(source)))
+        done: dict[str, str] = {}
         for group in (order[first : first + batch] for first in range(0, len(order), batch)):
             inputs = tokenizer(group, padding=True, return_tensors="pt")
             limit = inputs["input_ids"].shape[1] + JOB["decoding"]["extra_length"]

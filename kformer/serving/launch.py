@@ -8,10 +8,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from kformer.backend.allocator import keep_freed_memory
-from kformer.backend.startup import load_text_operations, quiet, start
+from kformer.backend.startup import load_text_operations, prefer_onednn, quiet, start
 from kformer.messages import KformerError, say, warn
 
 BATCHING = Path(__file__).with_name("batching.config")
+# A search's operations are too small to share. Each core takes its own group of sentences, or its own request.
+THREADS = "--tensorflow_intra_op_parallelism=1"
 
 
 def serve(directory: Path, port: int, host: str, preview: bool) -> None:
@@ -40,7 +42,8 @@ def _become_tf_serving(server: str, directory: Path, port: int) -> None:
     warn("TF Serving listens on every network interface, whatever --host says; --preview keeps to that host")
     model = [f"--model_name={directory.name}", f"--model_base_path={directory}"]
     batching = ["--enable_batching=true", f"--batching_parameters_file={BATCHING}"]
-    os.execv(server, [server, f"--rest_api_port={port}", f"--port={port - 1}", *model, *batching])
+    prefer_onednn()
+    os.execv(server, [server, f"--rest_api_port={port}", f"--port={port - 1}", *model, *batching, THREADS])
 
 
 def _run_preview(version: Path, port: int, host: str) -> None:
@@ -60,10 +63,11 @@ def _run_preview(version: Path, port: int, host: str) -> None:
 
     with quiet():
         load_text_operations()
-        from kformer.backend.lanes import open_lanes
+        import tensorflow as tf
+
         from kformer.serving.preview import Preview
 
-        open_lanes()
+        tf.config.threading.set_intra_op_parallelism_threads(1)  # as in `THREADS`
         app = Preview(version.parent.name, version).app()
     place = f"[{host}]" if ":" in host else host
     url = f"http://{place}:{listener.getsockname()[1]}/v1/models/{quote(version.parent.name)}"

@@ -126,6 +126,8 @@ def test_tf_serving_is_started_with_our_configs_when_it_is_on_the_path(exported,
     assert (flags["--rest_api_port"], flags["--port"], flags["--model_name"]) == ("9001", "9000", "serving")
     assert Path(flags["--model_base_path"]) == exported.parent
     assert Path(flags["--batching_parameters_file"]).read_text() == (ROOT / "export/batching.config").read_text()
+    assert flags["--tensorflow_intra_op_parallelism"] == "1"
+    assert '"--tensorflow_intra_op_parallelism=1"' in (ROOT / "export/Dockerfile").read_text()
 
 
 def test_without_it_the_preview_is_announced_and_a_busy_port_is_named(exported, monkeypatch, capsys):
