@@ -55,12 +55,12 @@ def base_job(data: Path, folder: Path) -> dict[str, Any]:
 
 
 def t5_job(data: Path, folder: Path, checkpoint: str) -> dict[str, Any]:
-    """Import the model into `folder`. The other engines do not split a line into sentences, so neither does ours."""
+    """Import the model into `folder`. The other engines neither split a line nor protect spans, so ours does not."""
     kformer.import_model(checkpoint, out=folder, to="de")
     pairs = list(kformer.read_corpus(data / "newstest2014.en.gz", data / "newstest2014.de.gz").as_written())[::24]
     sources, references = zip(*pairs, strict=True)
     job = {"together": sources, "alone": sources[:10], "references": references}
-    return job | {"checkpoint": checkpoint, "decoding": {"split_sentences": False}}
+    return job | {"checkpoint": checkpoint, "decoding": {"split_sentences": False, "protect": False}}
 
 
 def prepare(size: str, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
