@@ -11,7 +11,10 @@ from pathlib import Path
 
 from kformer.messages import KformerError
 
+StrPath = str | os.PathLike[str]
+
 STAGING, _COMMITTED = ".partial-", ".kformer-new"
+EXPORT_RECORD = "assets.extra/kformer.json"  # a SavedModel keeps `assets.extra` for files that TensorFlow ignores
 _NOT_ABOUT_SPACE = (errno.EACCES, errno.EEXIST, errno.EISDIR, errno.ENOENT, errno.ENOTDIR, errno.EROFS)
 
 
@@ -33,6 +36,28 @@ def publish(staged: Path, destination: Path) -> None:
         with file.open("rb+") as handle:
             os.fsync(handle.fileno())
     staged.replace(destination)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Replace one file in one step. It keeps its permissions, and is compressed if its name says so."""
+    from xopen import xopen
+
+    target = path.resolve()  # a link stays a link
+    with staging(target.parent) as stage:
+        with xopen(stage / path.name, "wb", threads=0) as file:
+            file.write(content)
+        if target.exists():
+            shutil.copymode(target, stage / path.name)
+        publish(stage / path.name, target)
+
+
+def check_writable(path: Path) -> None:
+    """Refuses, before long work, a `path` that `write_file` would fail on."""
+    with explaining_write_errors(path):
+        if path.exists() and not path.is_file():
+            raise KformerError(f"{path} is not a regular file; give the name of a file to write.")
+    with staging(path.resolve().parent):
+        pass
 
 
 def replace_together(folder: Path, contents: Mapping[str, bytes]) -> None:

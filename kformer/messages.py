@@ -3,6 +3,8 @@
 import re
 import sys
 
+from kformer import progress
+
 # Messages quote users' files. A terminal would obey these: control characters, and those that reverse text.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -21,7 +23,8 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """Report progress on standard error, which leaves standard output to results."""
-    print(printable(message), file=sys.stderr, flush=True)
+    with progress.paused():
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:

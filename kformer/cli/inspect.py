@@ -10,13 +10,14 @@ from typing import Annotated
 
 import typer
 
+from kformer import progress
 from kformer.cli import options
 
 
 def inspect(
     corpus: options.Corpus,
     pairs: Annotated[
-        bool, typer.Option("--pairs", help="Print the kept pairs, one JSON array a line; report on stderr.")
+        bool, typer.Option("--pairs", help="Print the kept pairs as JSON Lines, and the report on stderr.")
     ] = False,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
@@ -25,21 +26,25 @@ def inspect(
         typer.Option("--set", metavar="KEY=VALUE", help="Change a limit, such as data.max_bytes=2048."),
     ] = None,
 ) -> None:
-    """Report what is read from a corpus, what training would drop and why, and the lengths."""
+    """Check a corpus: its pairs, those that training would drop, duplicates and sentence lengths."""
     # Imported here, so that `kformer --help` does not wait for pydantic.
     from kformer.config import Settings
-    from kformer.corpus.filtering import Report, keep_pairs
+    from kformer.corpus.filtering import Duplicates, Report, keep_pairs
     from kformer.corpus.reader import read_corpus
     from kformer.presets import parse_assignments
 
     limits = Settings().replace(parse_assignments(assignments or [])).data
-    report = Report()
-    kept = keep_pairs(read_corpus(*corpus, columns=columns, encoding=encoding), limits, report)
-    if pairs:
-        _print_pairs(kept)
-    else:
-        deque(kept, maxlen=0)
-    for line in [*report.summary(), "", *report.lengths()]:  # a file's name may hold a terminal's control codes
+    report, duplicates = Report(), Duplicates()
+    with progress.bar("Reading") as bar:
+        kept = duplicates.counting(
+            keep_pairs(read_corpus(*corpus, columns=columns, encoding=encoding), limits, report, bar)
+        )
+        if pairs:
+            _print_pairs(kept)
+        else:
+            deque(kept, maxlen=0)
+    lines = [*report.summary(), *duplicates.summary(), "", *report.lengths()]
+    for line in lines:  # a file's name may hold a terminal's control codes
         typer.echo("".join(c if c.isprintable() else repr(c)[1:-1] for c in line), err=pairs)
 
 
@@ -49,5 +54,6 @@ def _print_pairs(pairs: Iterable[tuple[str, str]]) -> None:
     with tempfile.TemporaryFile() as held:
         held.writelines(f"{encode(pair)}\n".encode() for pair in pairs)
         held.seek(0)
-        shutil.copyfileobj(held, sys.stdout.buffer)
-    sys.stdout.buffer.flush()
+        with progress.paused():
+            shutil.copyfileobj(held, sys.stdout.buffer)
+            sys.stdout.buffer.flush()

@@ -1,12 +1,14 @@
 """`kformer score`."""
 
 import itertools
+from pathlib import Path
 
 import kformer
+from kformer import progress
 from kformer.cli import options
 from kformer.messages import say
 
-_PAIRS_AT_ONCE = 1024
+_PAIRS_AT_ONCE = 256
 
 
 def score(
@@ -17,13 +19,18 @@ def score(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Print each pair's score, as the search would give it: log-probability over the length penalty."""
+    """Print the model's score for each given pair: its log-probability divided by the length penalty."""
     reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding)
     options.start_backend(backend, many_sentences=True)
-    translator, pairs = kformer.load(model), reader.as_written()
-    while chunk := list(itertools.islice(pairs, _PAIRS_AT_ONCE)):
-        sources, targets = zip(*chunk, strict=True)
-        for value in translator.score(sources, targets, split_sentences=split):
-            print(f"{value:.4f}")
+    translator = kformer.load(model)
+    with progress.bar("Scoring") as bar:
+        total = sum(1 for _ in reader.as_written()) if bar.is_shown and all(map(Path.is_file, corpus)) else None
+        pairs, done = reader.as_written(), 0
+        while chunk := list(itertools.islice(pairs, _PAIRS_AT_ONCE)):
+            sources, targets = zip(*chunk, strict=True)
+            scores = translator.score(sources, targets, split_sentences=split)
+            with progress.paused():
+                print(*(f"{value:.4f}" for value in scores), sep="\n", flush=True)
+            bar.update(done := done + len(chunk), total)
     for note in reader.notes():
         say(note)

@@ -2,8 +2,11 @@
 
 import queue
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
+
+from kformer.text.many import next_size
 
 _FIRST_LINES, _MOST_LINES = 16, 1024  # few at first, so that output starts soon
 _MOST_CHARACTERS = 1 << 18
@@ -39,8 +42,9 @@ def ready_chunks(lines: Iterator[str], longest: int, beam: int = 1) -> Iterator[
                 break
             chunk.append(item)
             size += len(item)
+        began = time.monotonic()
         if chunk:
             yield chunk
-        most = max(min(_MOST_LINES, 8 * _MOST_LINES // beam), _FIRST_LINES)
+        most = max(min(next_size(len(chunk), time.monotonic() - began), 8 * _MOST_LINES // beam), _FIRST_LINES)
     if item is not None:
         raise item

@@ -1,5 +1,6 @@
 """`kformer translate`."""
 
+import contextlib
 import json
 import sys
 import time
@@ -10,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import kformer
+from kformer import progress
 from kformer.cli import options
 from kformer.cli.streaming import ready_chunks
-from kformer.corpus.lines import read_sentences
+from kformer.corpus.lines import count_lines, read_sentences
 from kformer.messages import KformerError, say, warn
 from kformer.text.glossary import open_glossary
 from kformer.text.sentences import MAX_ROW
@@ -26,7 +28,7 @@ _SECONDS_BETWEEN_REPORTS = 5
 def translate(
     model: options.Model,
     file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="A sentence or paragraph a line. Standard input by default.")
+        Path | None, Argument(metavar="[FILE]", help="One sentence or paragraph per line; standard input by default.")
     ] = None,
     beam_size: options.BeamSize = None,
     no_repeat_ngram: options.NoRepeatNgram = None,
@@ -42,18 +44,20 @@ def translate(
         ),
     ] = None,
     n_best: Annotated[
-        int | None, Option(metavar="N", help="Print N lines for each: line number, score and translation, by tabs.")
+        int | None, Option(metavar="N", help="Print the N best translations, each with its line number and score.")
     ] = None,
-    top_k: Annotated[int | None, Option(metavar="K", help="Sample each token from the K likeliest.")] = None,
-    temperature: Annotated[float | None, Option(metavar="T", help="Sample; above 1 is more varied.")] = None,
-    seed: Annotated[int | None, Option(metavar="S", min=0, help="Seeds the sampling.")] = None,
+    top_k: Annotated[int | None, Option(metavar="K", help="Sample each token from the K most probable.")] = None,
+    temperature: Annotated[
+        float | None, Option(metavar="T", help="Sample with this temperature; higher is more varied.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="S", min=0, help="The random seed for sampling.")] = None,
     attention: Annotated[
         bool, Option("--attention", help="Print JSON for each line, with tokens and cross-attention weights.")
     ] = False,
     backend: options.Backend = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Translate a file or standard input, one line out for each line in."""
+    """Translate a text file or standard input, line by line."""
     sampling = {name: value for name, value in (("top_k", top_k), ("temperature", temperature)) if value is not None}
     if bool(sampling) + (n_best is not None) + attention > 1:
         raise KformerError("--n-best, --attention and sampling each decide what is printed; give only one.")
@@ -85,9 +89,12 @@ def translate(
 
     results_of([])  # meets bad options, and traces the search, before any line is waited for
     if typed:
-        say("type a sentence and Enter; Ctrl-D ends")
+        say("type a sentence and press Enter; press Ctrl-D to quit")
     chunks = ready_chunks(read_sentences(file, encoding), MAX_ROW + 1, beam=max(n_best or 1, beam_size or 1))
-    _stream(chunks, results_of, shown, report=file is not None or not (typed or sys.stdout.isatty()))
+    report = file is not None or not (typed or sys.stdout.isatty())
+    total = count_lines(file) if sys.stderr.isatty() else None
+    with progress.bar("Translating") if report or total else contextlib.nullcontext(progress.Bar()) as bar:
+        _stream(chunks, results_of, shown, bar, total, report and not bar.is_shown)
 
 
 def _attention(translator: "Translator", number: int, line: str, decoding: dict[str, Any]) -> dict[str, Any] | None:
@@ -103,19 +110,24 @@ def _stream(
     chunks: Iterable[list[str]],
     results_of: Callable[[list[str]], list[list["Translation"]]],
     shown: Callable[[int, str, "Translation"], str],
+    bar: progress.Bar,
+    total: int | None,
     report: bool,
 ) -> None:
     number, began = 0, time.monotonic()
     reported = began
     for lines in chunks:
-        for line, results in zip(lines, results_of(lines), strict=True):
-            number += 1
-            print(*(shown(number, line, result) for result in results), sep="\n")
-            if len(line) > MAX_ROW:
-                warn(f"line {number}: only the first {MAX_ROW:,} characters were translated")
-            elif results[0].truncated:
-                warn(f"line {number}: the translation was cut at its length limit")
-        sys.stdout.flush()
+        found = results_of(lines)
+        with progress.paused():
+            for line, results in zip(lines, found, strict=True):
+                number += 1
+                print(*(shown(number, line, result) for result in results), sep="\n")
+                if len(line) > MAX_ROW:
+                    warn(f"line {number}: only the first {MAX_ROW:,} characters were translated")
+                elif results[0].truncated:
+                    warn(f"line {number}: the translation was cut at its length limit")
+            sys.stdout.flush()
+        bar.update(number, total and max(total, number))
         if report and len(lines) > 1 and time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
             reported = time.monotonic()
             say(f"{number:,} lines translated, {number / (reported - began):,.0f} a second")

@@ -1,7 +1,8 @@
 """Which pairs are fit to train on, and the report of those that were not."""
 
+from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from kformer.config import DataConfig
 from kformer.corpus.reader import Corpus, Pair
 from kformer.corpus.report import Notes
 from kformer.messages import KformerError
+from kformer.progress import Bar
 
 # Bytes, unlike characters or words, compare fairly across scripts. Adding a few to the shorter side spares
 # pairs such as "No." and "Auf keinen Fall.", whose ratio means nothing.
 _SLACK = 5
+_PAIRS_AN_UPDATE = 4096
 
 
 class Report:
@@ -48,10 +51,32 @@ class Report:
         return lines
 
 
-def keep_pairs(corpus: Corpus, limits: DataConfig, report: Report) -> Iterator[Pair]:
+class Duplicates:
+    """Counts repeats by their hashes, at 16 bytes a pair."""
+
+    def __init__(self) -> None:
+        self._hashes = array("q")
+
+    def counting(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        for pair in pairs:
+            self._hashes.extend(map(hash, pair))
+            yield pair
+
+    def summary(self) -> list[str]:
+        distinct = np.unique(np.reshape(self._hashes, (-1, 2)), axis=0)
+        _, translations = np.unique(distinct[:, 0], return_counts=True)
+        return [
+            f"duplicates of an earlier pair, which training keeps: {len(self._hashes) // 2 - len(distinct):,}",
+            f"sources with more than one translation: {np.count_nonzero(translations > 1):,}",
+        ]
+
+
+def keep_pairs(corpus: Corpus, limits: DataConfig, report: Report, bar: Bar | None = None) -> Iterator[Pair]:
     """The pairs within `limits`; to keep none is an error. `report` is complete when the iteration ends."""
     max_bytes, max_ratio = limits.max_bytes, limits.max_ratio
     for number, source, target in corpus.numbered():
+        if bar and report.kept % _PAIRS_AN_UPDATE == 0 and corpus.share_read:
+            bar.update(corpus.share_read, 1)
         source_size, target_size = len(source.encode()), len(target.encode())
         if not (source and target):
             reason = "empty side"

@@ -42,7 +42,7 @@ class TextFile:
 
     def __init__(self, path: Path | None, encoding: str | None, notes: Notes | None) -> None:
         self.name, self.encoding, self._notes = str(path or "standard input"), encoding, notes
-        rest = _read_chunks(path, self.name, live=notes is None)
+        rest = _read_chunks(path, self.name, notes)
         self.head = next(rest, b"")
         self.chunks = chain([self.head], rest)
 
@@ -111,6 +111,15 @@ def read_sentences(path: str | os.PathLike[str] | None, encoding: str | None = N
     yield from TextFile(None if path is None or os.fspath(path) == "-" else Path(path), encoding, None).lines()
 
 
+def count_lines(path: Path | None) -> int | None:
+    """For a progress bar: about how many lines a file or redirected standard input has. A pipe gives `None`."""
+    path = Path("/proc/self/fd/0") if path is None or str(path) == "-" else path
+    with suppress(OSError, KformerError):  # reading it for real will explain what is wrong
+        if path.is_file():
+            return sum(chunk.count(b"\n") for chunk in _read_chunks(path, "", Notes())) or None
+    return None
+
+
 def take_sample(items: Iterator[_Item]) -> list[_Item]:
     """The next `SAMPLE` lines, rows or records, or fewer if they are huge."""
     sample, size = [], 0
@@ -128,7 +137,7 @@ def check_encoding(encoding: str | None, problem: str = "There is no text encodi
         raise KformerError(f"{problem} {encoding!r}; give --encoding a name such as utf-8 or cp1252.") from None
 
 
-def _read_chunks(path: Path | None, name: str, live: bool) -> Iterator[bytes]:
+def _read_chunks(path: Path | None, name: str, notes: Notes | None) -> Iterator[bytes]:
     from xopen import xopen
 
     if path is None and sys.stdin is None:
@@ -141,8 +150,12 @@ def _read_chunks(path: Path | None, name: str, live: bool) -> Iterator[bytes]:
             with suppress(OSError):
                 file = open(file.fileno(), "rb", CHUNK, closefd=False)  # noqa: SIM115
             stream = xopen(file, "rb", threads=0)
-            read = getattr(stream, "read1" if live and stream is file else "read")  # `read1` does not wait for more
-            yield from iter(lambda: read(CHUNK), b"")
+            read = getattr(stream, "read" if notes or stream is not file else "read1")  # `read1` does not wait for more
+            size = path.stat().st_size if path and path.is_file() else 0
+            for chunk in iter(lambda: read(CHUNK), b""):
+                if notes and size:
+                    notes.share_read = file.tell() / size
+                yield chunk
     except FileNotFoundError:
         raise KformerError(f"There is no file {name}; check the path.") from None
     except IsADirectoryError:

@@ -54,7 +54,7 @@ class Corpus:
         encoding: str | None = None,
     ) -> None:
         self.name = " and ".join(map(str, paths)) or "the given iterable"
-        self._paths, self._items, self._columns, self._encoding = paths, items, columns, encoding
+        self.paths, self._items, self._columns, self._encoding = paths, items, columns, encoding
         self._notes = Notes(self.name)
         self._clean: Cleaner = clean
         self._started = False
@@ -69,6 +69,11 @@ class Corpus:
     def unit(self) -> str:
         """What `numbered` counts: `line`, `row` or `item`."""
         return self._notes.unit
+
+    @property
+    def share_read(self) -> float:
+        """How far the present iteration has come through the files, or 0 if that is unknown."""
+        return self._notes.share_read
 
     def numbered(self) -> Iterator[NumberedPair]:
         """Each pair after the number of its line."""
@@ -89,7 +94,7 @@ class Corpus:
         return corpus
 
     def _written(self) -> Iterator[NumberedPair]:
-        if self._started and (isinstance(self._items, Iterator) or any(path.is_fifo() for path in self._paths)):
+        if self._started and (isinstance(self._items, Iterator) or any(path.is_fifo() for path in self.paths)):
             raise KformerError(f"Cannot read {self.name} a second time; give a regular file or a list.")
         self._started = True
         self._notes = notes = Notes(self.name, self._clean)
@@ -101,12 +106,12 @@ class Corpus:
         yield from pairs
 
     def _read(self, notes: Notes) -> Iterator[NumberedPair]:
-        if len(self._paths) == 1:
-            return _read_file(self._paths[0], self._columns, self._encoding, notes)
+        if len(self.paths) == 1:
+            return _read_file(self.paths[0], self._columns, self._encoding, notes)
         if self._columns:
             notes.remark("ignored --columns, which applies only to one file of pairs")
-        if self._paths:
-            return _read_aligned(self._paths, self._encoding, notes)
+        if self.paths:
+            return _read_aligned(self.paths, self._encoding, notes)
         notes.unit = "item"
         return (_as_pair(number, item) for number, item in enumerate(self._items, 1))
 

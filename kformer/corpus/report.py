@@ -20,6 +20,7 @@ class Notes:
     def __init__(self, name: str = "", clean: Cleaner = clean) -> None:
         self.name, self.clean = name, clean
         self.unit = "line"  # what the numbers count: lines, a sheet's rows or an iterable's items
+        self.share_read = 0.0  # of the file's bytes, if its size is known
         self.counts: Counter[str] = Counter()
         self._first_places: dict[str, list[str]] = {}
         self._remarks: list[str] = []

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from kformer import progress
 from kformer.config import DataConfig, Settings
 from kformer.corpus.filtering import Report, keep_pairs
 from kformer.corpus.reader import Corpus, Pair
@@ -81,21 +82,46 @@ class Data(NamedTuple):
         return sum(len(self.tokenizer.encode(target, target=True)) + 1 for _, target in self.validation)
 
 
+class _Overlap:
+    """The validation pairs that the training data gives away."""
+
+    def __init__(self, validation: list[Pair]) -> None:
+        self._validation, self._pairs, self._sources = validation, set(validation), {pair[0] for pair in validation}
+        self._seen_pairs, self._seen_sources = set[Pair](), set[str]()
+
+    def add(self, trained: Pair) -> None:
+        if trained[0] in self._sources:
+            self._seen_sources.add(trained[0])
+            self._seen_pairs.update(self._pairs.intersection([trained]))
+
+    def warn(self) -> None:
+        same = sum(pair in self._seen_pairs for pair in self._validation)
+        if known := sum(source in self._seen_sources for source, _ in self._validation):
+            others = f", {known - same:,} of them with another translation" if known > same else ""
+            warn(
+                f"{known:,} of the {len(self._validation):,} validation pairs are also in the training data{others}, "
+                "so validation scores will be too high; remove them from one of the two"
+            )
+
+
 @contextlib.contextmanager
 def scan(corpus: Corpus, valid: Corpus | None, config: DataConfig) -> Iterator[Scanned]:
     """Filter the pairs into a temporary file, so that an iterator needs to yield them only once."""
     validation = _read_validation(valid) if valid else None
-    report, digest = Report(), hashlib.sha256()
+    report, digest, overlap = Report(), hashlib.sha256(), _Overlap(validation or [])
     with explaining_write_errors(f"{tempfile.gettempdir()} (TMPDIR)"), tempfile.TemporaryFile() as file:
 
         def write(pair: Pair) -> int:
             file.write(line := _line(pair))
             digest.update(line)
+            overlap.add(pair)
             return zlib.crc32(line[: line.index(b"\t")])
 
-        sources = np.fromiter(map(write, keep_pairs(corpus, config, report)), np.uint32)
+        with progress.bar("Reading") as bar:
+            sources = np.fromiter(map(write, keep_pairs(corpus, config, report, bar)), np.uint32)
         for line in report.summary():
             say(line)
+        overlap.warn()
         yield Scanned(file, sources, file.tell() // 2, digest.hexdigest(), validation)
 
 
@@ -111,8 +137,11 @@ def tokenise(scanned: Scanned, settings: Settings, given: Tokenizer | None, exte
     if given:
         tokenizer = with_missing_tokens(given, scanned.pairs(trained)) if extend else given
     else:
-        tokenizer = Tokenizer.train(scanned.pairs(trained), settings.model.vocab_size, settings.data.vocabulary_sample)
-    training = EncodedPairs(scanned.pairs(trained), tokenizer)
+        with progress.bar("Learning the vocabulary"):
+            sample_size = settings.data.vocabulary_sample
+            tokenizer = Tokenizer.train(scanned.pairs(trained), settings.model.vocab_size, sample_size)
+    with progress.bar("Tokenising") as bar:
+        training = EncodedPairs(bar.track(scanned.pairs(trained), int(trained.sum())), tokenizer)
     say(
         f"{len(training):,} training pairs with {training.lengths[:, 1].sum():,} target tokens, "
         f"{len(validation):,} validation pairs, a vocabulary of {len(tokenizer):,}"

@@ -1,12 +1,8 @@
 """Read a document, translate its texts, and write the result in one step."""
 
 import re
-import shutil
-import time
 from collections.abc import Iterable
 from pathlib import Path
-
-from xopen import xopen
 
 from kformer.corpus.lines import TextFile, check_encoding
 from kformer.corpus.report import Notes
@@ -15,15 +11,14 @@ from kformer.documents.po_header import declared_charset
 from kformer.documents.results import Result, Search
 from kformer.documents.source import Source
 from kformer.documents.subtitles import Subtitles
-from kformer.files import explaining_write_errors, publish, staging
+from kformer.files import check_writable, write_file
 from kformer.messages import KformerError, say
+from kformer.text.many import search_all
 from kformer.text.sentences import MAX_ROW
 
 Document = Catalogue | Subtitles
 
 _FORMATS = {".po": "po", ".pot": "po", ".srt": "srt", ".vtt": "vtt"}
-_TEXTS_AT_ONCE = 128
-_SECONDS_BETWEEN_REPORTS = 5
 
 
 def read_document(path: Path, encoding: str | None = None, language: str | None = None) -> Document:
@@ -43,40 +38,22 @@ def read_document(path: Path, encoding: str | None = None, language: str | None 
 
 def check_output(path: Path, out: Path) -> None:
     """Refuses an `out` that could not take the translation of `path`."""
-    with explaining_write_errors(out):
-        if out.exists() and not out.is_file():
-            raise KformerError(f"{out} is not a regular file; give --out a file's name.")
     if _format(out) not in (None, _format(path)):
         raise KformerError(f"{out} is named as another format than {path}, and none is converted; change its suffix.")
-    with staging(out.resolve().parent):
-        pass
+    check_writable(out)
 
 
 def translate_document(document: Document, search: Search, out: Path) -> list[str]:
     """Writes `out`, which may be the file that was read, and gives the lines of a summary."""
     content, summary = document.translated(_search_all(document.texts(), search))
-    target = out.resolve()  # a link stays a link
-    with staging(target.parent) as stage:
-        with xopen(stage / out.name, "wb", threads=0) as file:  # compresses if the name says so
-            file.write(content)
-        if target.exists():
-            shutil.copymode(target, stage / out.name)
-        publish(stage / out.name, target)
+    write_file(out, content)
     return [f"wrote {out}: {summary}", *document.source.notes.lines()]
 
 
 def _search_all(texts: Iterable[str], search: Search) -> dict[str, Result]:
     distinct = [text for text in dict.fromkeys(texts) if len(text) <= MAX_ROW]
-    results: dict[str, Result] = {}
     say(f"texts to translate: {len(distinct):,}")
-    reported = time.monotonic()
-    for start in range(0, len(distinct), _TEXTS_AT_ONCE):
-        chunk = distinct[start : start + _TEXTS_AT_ONCE]
-        results.update(zip(chunk, search(chunk), strict=True))
-        if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
-            reported = time.monotonic()
-            say(f"{len(results):,} of {len(distinct):,} translated")
-    return results
+    return dict(zip(distinct, search_all(search, distinct, "Translating", lines=True), strict=True))
 
 
 def _format(path: Path) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kformer import model_folder
+from kformer import model_folder, progress
 from kformer.backend.devices import grow_gpu_memory
 from kformer.files import current, explaining_write_errors
 from kformer.importing import marian, t5
@@ -51,18 +51,21 @@ def import_model(
             f"{files.name} {found}, and kformer imports only Marian (OPUS-MT) and T5; choose one of those."
         )
     plan, origin = _FAMILIES[family](files, to), files.origin()
+    tensors = read_tensors(files)  # a download has the Hub's own progress bar
     try:
-        model = _build(plan, read_tensors(files))
+        with progress.bar("Converting"):
+            model = _build(plan, tensors)
     except _MismatchError as error:
         raise KformerError(f"The weights of {files.name} {error}; give the files of one whole checkpoint.") from None
 
+    del tensors
     stored = model_folder.Stored(model, plan.tokenizer, plan.decoding, origin)
     with _removed_if_left_empty(Path(out)):
         model_folder.write(stored, Path(out))
     say(f"{out} holds {files.name}: {model.count_params():,} parameters, licence {origin.license or 'not stated'}")
     if prefix := plan.tokenizer.decode(plan.tokenizer.prefix):
         say(f"each sentence will get the prefix {prefix!r}")
-    return translator_of(stored)
+    return translator_of(stored, out)
 
 
 def _refuse_to_overwrite(out: Path) -> None:

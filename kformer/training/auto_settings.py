@@ -42,6 +42,8 @@ _IMPORTED_ON_CPU = {"training.batch_tokens": 768, "data.held_out": 250}  # steps
 _IMPORTED_DROPOUT, _IMPORTED_EPOCHS, _IMPORTED_FEWEST_STEPS = 0.1, 3, 100
 _PARAMETERS_A_CHECKPOINT_MINUTE = 30_000_000  # a large model takes long to save, so it is saved less often
 
+_CURVE_POINTS, _FEWEST_VALID_STEPS = 4, 10
+
 NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING, *_FINE_TUNING_IMPORTED})
 """Every setting that may be chosen here."""
 
@@ -80,6 +82,19 @@ def choose(workload: Workload, config: TrainingConfig) -> dict[str, Any]:
         return dict(_LONG)
     by_pairs: dict[str, dict[int, Any]] = {"model.vocab_size": _VOCAB_SIZE, "training.weight_decay": _WEIGHT_DECAY}
     return values | {name: _row(table, workload.pairs) for name, table in by_pairs.items()}
+
+
+def valid_steps(workload: Workload, config: TrainingConfig) -> int:
+    """A run too short for three validations at the usual interval gets a shorter one, so that it has a curve to show.
+
+    `patience` counts validations, so a run that has it keeps the usual interval.
+    """
+    usual = (preset_values("default") | choose(workload, config))["training.valid_steps"]
+    steps = _tokens_to_train_on(workload, config) / (config.batch_tokens * config.accumulate)
+    if config.patience or steps >= 3 * usual:
+        return usual
+    validations = _CURVE_POINTS - bool(workload.parent_parameters)  # the starting model gives the first point
+    return max(_FEWEST_VALID_STEPS, math.ceil(round(steps) / validations))
 
 
 def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:

@@ -11,12 +11,13 @@ from typing import Any
 
 import keras
 
-from kformer import model_folder
+from kformer import model_folder, progress
 from kformer.backend.compiling import explaining_memory_errors
 from kformer.backend.devices import Devices, open_devices
 from kformer.config import Settings, flatten
 from kformer.corpus.reader import CorpusSource, read_corpus
 from kformer.data.prepare import Scanned, scan, tokenise
+from kformer.files import StrPath
 from kformer.layers.base import seeded
 from kformer.messages import say
 from kformer.model import Transformer
@@ -36,8 +37,6 @@ from kformer.training.settings import check_against_devices, resolve, starting_s
 from kformer.training.starting_model import as_it_came, inherited_settings, starting_model
 from kformer.training.step import TransformerInLanes
 from kformer.translator import Translator, translator_of
-
-StrPath = str | os.PathLike[str]
 
 
 def train(
@@ -113,7 +112,7 @@ def train(
             held.callback(folder.log.close)
         budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)
         stream, signals = training_stream(data, state.settings, devices), held.enter_context(deferred_signals())
-        run = RunCallback(state, stream, devices, folder, signals, budget)
+        run = RunCallback(state, stream, devices, folder, signals, budget, held.enter_context(progress.bar("Training")))
         with devices.failing_together():
             if folder and initial and not state.batches and not state.validations:
                 run.begin_from(folder, as_it_came(initial, state.settings), model)
@@ -126,7 +125,7 @@ def train(
             folder.finish(model, interrupted)
         else:
             model_folder.assign_weights(stored.model, model)
-        return folder.translator if folder else translator_of(stored)
+        return folder.translator if folder else translator_of(stored, out)
 
 
 def _as_arguments(valid: Any) -> Sequence[CorpusSource]:

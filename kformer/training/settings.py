@@ -13,6 +13,7 @@ from kformer.training import auto_settings
 from kformer.training.run.state import RunState
 
 _LIMITS = ("training.steps", "training.minutes")
+_VALID_STEPS = "training.valid_steps"
 
 # A resumed run may change these. Of what is learnt, a limit changes a linear schedule, and `xla` the dropout masks.
 _FREE_ON_RESUME = (
@@ -52,20 +53,13 @@ def resolve(
     settings = _stack(resumed or Settings(), *below, *above)
 
     if workload and not resumed:
-        automatic = auto_settings.choose(workload, settings.training) if preset == "default" else {}
-        given = written | flatten(flags)
-        new_run = Settings().replace({"decoding.lookahead": LOOKAHEAD})
-        settings = _stack(new_run, *below, automatic, _for_real_text(workload, given), *above)
-        if not settings.training.steps and not settings.training.minutes:
-            automatic = automatic | {"training.steps": auto_settings.default_steps(workload, settings.training)}
-            settings = settings.replace({"training.steps": automatic["training.steps"]})
-        if chosen := [f"{name}={value}" for name, value in automatic.items() if name not in given]:
-            say(f"chosen for {workload.pairs:,} pairs and the length of this run: {', '.join(chosen)}")
-
+        settings = _for_new_run(settings, workload, preset == "default", below, above)
     if resumed and not settings.training.steps and not settings.training.minutes:
         settings = settings.replace({limit: resumed.flat()[limit] for limit in _LIMITS})
     if resumed and workload:
         _warn_if_outgrown(resumed, settings, workload)
+        if _VALID_STEPS not in written | flatten(flags):
+            settings = _follow_new_length(resumed, settings, workload)
     if parent:
         _refuse_another_shape(settings, parent.model)
     if resumed and (changed := _differences(resumed, settings, _FREE_ON_RESUME)):
@@ -73,6 +67,29 @@ def resolve(
             f"Cannot resume with changed settings: {changed}; restore them, or train into a new --out with --from."
         )
     return settings
+
+
+def _for_new_run(
+    asked: Settings, workload: auto_settings.Workload, is_automatic: bool, below: list, above: list
+) -> Settings:
+    automatic = auto_settings.choose(workload, asked.training) if is_automatic else {}
+    given, new_run = flatten(above[0]) | flatten(above[1]), Settings().replace({"decoding.lookahead": LOOKAHEAD})
+    settings = _stack(new_run, *below, automatic, _for_real_text(workload, given), *above)
+    last: dict[str, Any] = {}  # these depend on the other settings
+    if not settings.training.steps and not settings.training.minutes:
+        last["training.steps"] = auto_settings.default_steps(workload, settings.training)
+    if is_automatic and _VALID_STEPS not in given:
+        interval = auto_settings.valid_steps(workload, settings.training)
+        last |= {_VALID_STEPS: interval} if interval != settings.training.valid_steps else {}
+    if chosen := [f"{name}={value}" for name, value in (automatic | last).items() if name not in given]:
+        say(f"chosen for {workload.pairs:,} pairs and the length of this run: {', '.join(chosen)}")
+    return settings.replace(last)
+
+
+def _follow_new_length(resumed: Settings, extended: Settings, workload: auto_settings.Workload) -> Settings:
+    """An interval between validations that was chosen for a short run must not slow a longer one."""
+    then, now = (auto_settings.valid_steps(workload, settings.training) for settings in (resumed, extended))
+    return extended.replace({_VALID_STEPS: now}) if resumed.training.valid_steps == then < now else extended
 
 
 def _for_real_text(workload: auto_settings.Workload, given: Mapping[str, Any]) -> dict[str, bool]:

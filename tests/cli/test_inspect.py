@@ -37,6 +37,13 @@ def test_the_report_goes_to_stdout(inspect):
     assert "median" in result.stdout
 
 
+def test_duplicates_are_counted(inspect, tmp_path):
+    (tmp_path / "p.tsv").write_text(
+        "Open\tÖffnen\nOpen\tOffen\nOpen\t Öffnen\nRun\tLauf\nRun\tLauf\n", encoding="utf-8"
+    )
+    assert "training keeps: 2\nsources with more than one translation: 1\n" in inspect("p.tsv").stdout
+
+
 def test_pairs_have_stdout_to_themselves_in_any_locale(inspect):
     result = inspect("a.en", "a.de", "--pairs", PYTHONIOENCODING="ascii")
     assert [json.loads(line) for line in result.stdout.splitlines()] == [["The door.", "Die Tür."], ["Run", "Lauf"]]

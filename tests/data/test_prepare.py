@@ -37,3 +37,11 @@ def test_only_training_pairs_are_filtered():
 def test_nothing_left_to_train_on():
     with pytest.raises(kformer.KformerError, match="empty side: 2"):
         prepared([("", "leer"), ("empty", "")])
+
+
+def test_validation_pairs_that_are_also_trained_on_are_counted(capsys):
+    training = list(dict(TRAINING[:60]).items())
+    prepared(training[:50], training[50:])
+    assert "warning" not in capsys.readouterr().err
+    prepared(training[:50] * 2, [*training[47:54], (training[0][0], "Anders.")])
+    assert "4 of the 8 validation pairs are also in the training data, 1 of them with" in capsys.readouterr().err

@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from kformer.documents import pipeline
 from kformer.documents.pipeline import read_document, translate_document
 from kformer.messages import KformerError
 from tests.documents.fakes import Fake, translated
@@ -48,6 +47,6 @@ def test_an_interruption_or_a_full_disk_leaves_the_old_file(path, monkeypatch):
 
 
 def test_progress_counts_each_text_once(path, monkeypatch, capsys):
-    monkeypatch.setattr(pipeline, "_SECONDS_BETWEEN_REPORTS", -1)
+    monkeypatch.setattr("kformer.text.many._SECONDS_BETWEEN_LINES", -1)
     translated(path, "".join(f'msgctxt "{n}"\nmsgid "a{n % 200}"\nmsgstr ""\n' for n in range(400)), search := Fake())
     assert len(search.asked) == 200 and "200 of 200 translated" in capsys.readouterr().err

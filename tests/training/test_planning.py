@@ -160,3 +160,15 @@ def test_compiling_changes_neither_the_pace_nor_the_first_plan(monkeypatch, caps
 def test_too_short_a_budget_is_warned_of_once(monkeypatch, capsys, minutes, pace):
     assert simulate(monkeypatch, minutes, {0, 1}, pace)[1] < 200
     assert capsys.readouterr().err.count(f"warning: --minutes {minutes:g} is too short") == 1
+
+
+def test_a_short_run_validates_often_enough_for_a_curve_and_a_longer_resumption_does_not():
+    def interval(flags, resumed=None):
+        return resolve(None, None, flags, resumed, None, Workload(5000, 65 * 5000, True)).training.valid_steps
+
+    assert [interval({"training.steps": steps}) for steps in (5, 200, 20_000)] == [10, 50, 1000]
+    assert interval({"training.minutes": 1}) < 100
+    assert interval({"training.steps": 200, "training.valid_steps": 150}) == 150
+    assert interval({"training.steps": 200, "training.patience": 2}) == 1000
+    assert interval({"training.steps": 20_000}, chosen(5000, {"training.steps": 200})) == 1000
+    assert interval({"training.steps": 20_000}, chosen(5000, {"training.steps": 200, "training.valid_steps": 7})) == 7

@@ -18,6 +18,7 @@ from kformer.decoding.length_batches import BATCH_TOKENS
 from kformer.evaluation import score
 from kformer.layers.base import Tensor
 from kformer.messages import KformerError, say, warn
+from kformer.text.many import search_all
 from kformer.training.run import checkpoints
 from kformer.training.run.log import Log
 from kformer.training.run.state import RunState, Validation
@@ -35,7 +36,7 @@ class RunFolder:
 
     def __init__(self, run: Path, copy: model_folder.Stored, validation: list[Pair], state: RunState) -> None:
         self._run, self._copy, self._state, self._config = run, copy, state, state.settings.training
-        self.translator = translator_of(copy)
+        self.translator = translator_of(copy, run)
         self._validator = Validator(self.translator, validation)
         self._saved_batches, self._saved_at = state.batches, time.monotonic()
         self.log = Log(run, state.step, self._config.tensorboard)
@@ -162,7 +163,7 @@ class Validator:
         if not self._signature and keras.backend.backend() != "torch":
             say("compiling the search, for validation")
         sources, references = zip(*self.pairs, strict=True)
-        translations = [result.translation for result in self._translator.search(sources)]
+        translations = [result.translation for result in search_all(self._translator.search, sources, "Validating")]
         scores = score(translations, references)
         result = Validation(step=step, bleu=scores.bleu, perplexity=self._perplexity())
 

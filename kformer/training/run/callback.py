@@ -11,6 +11,7 @@ from kformer.backend.devices import Devices
 from kformer.data.batching import BatchStream
 from kformer.messages import KformerError, say
 from kformer.model_folder import Stored
+from kformer.progress import Bar
 from kformer.training.run.best_model import RunFolder
 from kformer.training.run.progress import Progress
 from kformer.training.run.state import RunState
@@ -30,11 +31,12 @@ class RunCallback(keras.callbacks.Callback):
         folder: RunFolder | None,
         signals: list[int],
         budget: TimeBudget,
+        bar: Bar,
     ) -> None:
         super().__init__()
         self._state, self._stream, self._devices, self._folder, self._signals = state, stream, devices, folder, signals
         self._config = state.settings.training
-        self._budget, self._progress = budget, Progress(budget)
+        self._budget, self._progress = budget, Progress(budget, bar)
         self._batch_began, self._compiling = 0.0, False
         self._shapes, self._compiled = stream.fixed_shapes, set[tuple[int, int] | None]()
         self.failure: KformerError | None = None
