@@ -12,6 +12,7 @@ from kformer.backend.startup import prefer_onednn
 # ruff: noqa: F401
 if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_MODULES`
     from kformer import layers, plots
+    from kformer.comparison.significance import Comparison
     from kformer.config import ModelConfig
     from kformer.corpus.reader import read_corpus
     from kformer.evaluation import Scores
@@ -31,6 +32,7 @@ __version__ = "0.1.0"
 
 _MODULES = {
     "Attention": "translator",
+    "Comparison": "comparison.significance",
     "KformerError": "messages",
     "ModelConfig": "config",
     "Scores": "evaluation",

@@ -26,13 +26,17 @@ class Scores:
 
 
 def score(translations: Sequence[str], references: Sequence[str]) -> Scores:
-    bleu, chrf = BLEU(tokenize=bleu_tokenizer(references), force=True), CHRF()
+    bleu, chrf = metrics(references)
     return Scores(
         bleu.corpus_score(translations, [references]).score,
         chrf.corpus_score(translations, [references]).score,
         str(bleu.get_signature()),
         str(chrf.get_signature()),
     )
+
+
+def metrics(references: Sequence[str]) -> tuple[BLEU, CHRF]:
+    return BLEU(tokenize=bleu_tokenizer(references), force=True), CHRF()
 
 
 def bleu_tokenizer(references: Sequence[str]) -> str:

@@ -5,12 +5,14 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
 
-from kformer import evaluation, model_folder
+from kformer import model_folder
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
+from kformer.comparison import pipeline as comparison
 from kformer.config import END, MAX_PIECES, PAD, DecodingConfig, Sampling, checked
 from kformer.corpus.reader import CorpusSource, read_corpus
 from kformer.decoding.beam_search import IMPOSSIBLE
@@ -18,9 +20,10 @@ from kformer.decoding.decode import Decoded, cross_attention, decode, score_pair
 from kformer.decoding.decode_marked import Placed, decode_marked
 from kformer.decoding.length_batches import run_in_groups
 from kformer.decoding.logit_rules import DRAWS
-from kformer.messages import KformerError, say, warn
+from kformer.evaluation import Scores
+from kformer.files import StrPath
+from kformer.messages import KformerError, warn
 from kformer.model import Transformer
-from kformer.text.cleaning import clean
 from kformer.text.glossary import GlossarySource, open_glossary
 from kformer.text.markers import columns_of
 from kformer.text.restoring import Chosen, write_row
@@ -54,6 +57,7 @@ class Translator:
     def __init__(self, model: Transformer, tokenizer: Tokenizer, **options: Any) -> None:
         model_folder.check_vocabulary(model, tokenizer)
         self.model, self.tokenizer = model, tokenizer
+        self.folder: StrPath | None = None  # where it was loaded from, which names it in a report
         self._decoding = DecodingConfig().replace(options)
         self._reader = functools.cache(lambda config: RowReader(tokenizer, config, model.config.position_limit))
         self._functions: dict[tuple, Callable[..., Any]] = {}
@@ -137,15 +141,20 @@ class Translator:
         *corpus: CorpusSource,
         columns: str | Sequence[str] | None = None,
         encoding: str | None = None,
+        against: "Translator | StrPath | None" = None,
+        report: StrPath | None = None,
+        translations: StrPath | None = None,
+        glossary: GlossarySource | None = None,
         **options: Any,
-    ) -> evaluation.Scores:
-        """Translate every source of a corpus, and score the result against its targets."""
-        reader = read_corpus(*corpus, columns=columns, encoding=encoding)
-        pairs = list(reader.as_written())
-        for note in reader.notes():
-            say(note)
-        sources, references = zip(*pairs, strict=True)
-        return evaluation.score(self.translate(sources, **options), [clean(text) for text in references])
+    ) -> Scores:
+        """Translate every source of a corpus, and score the result against its targets.
+
+        With another model, or a file of its translations, as `against`, the result is a `Comparison`.
+        `report` names an HTML file to write, and `translations` a text file that keeps this model's translations.
+        """
+        contenders = [contender(model, options) for model in (self, against) if model is not None]
+        test_set = read_corpus(*corpus, columns=columns, encoding=encoding)
+        return comparison.evaluate(test_set, contenders, glossary, report, translations)
 
     def _config(self, options: dict[str, Any], **fixed: Any) -> DecodingConfig:
         given = {name: value for name, value in options.items() if value is not None and name != "glossary"} | fixed
@@ -202,13 +211,26 @@ class Translator:
         return results
 
 
-def load(model: str | os.PathLike[str]) -> Translator:
+def load(model: StrPath) -> Translator:
     """Open a model folder, whichever backend wrote it."""
-    return translator_of(model_folder.read(model))
+    return translator_of(model_folder.read(model), model)
 
 
-def translator_of(stored: model_folder.Stored) -> Translator:
-    return Translator(stored.model, stored.tokenizer, **stored.decoding.model_dump())
+def translator_of(stored: model_folder.Stored, folder: StrPath | None = None) -> Translator:
+    translator = Translator(stored.model, stored.tokenizer, **stored.decoding.model_dump())
+    translator.folder = folder
+    return translator
+
+
+def contender(model: Translator | StrPath, options: dict[str, Any]) -> comparison.Model | Path:
+    """A translator, a model folder or a file of translations, made ready for an evaluation."""
+    if not isinstance(model, Translator):
+        if not isinstance(model, str | os.PathLike):
+            raise KformerError(f"Cannot evaluate against a {type(model).__name__}; give a Translator or a path.")
+        if comparison.is_translations(Path(model)):
+            return Path(model)
+        model = load(model)
+    return comparison.Model(model.folder, functools.partial(model.search, **options))
 
 
 def _ids(rows: Iterable[Row]) -> list[list[int]]:

@@ -2,17 +2,29 @@
 
 import dataclasses
 import json
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-import kformer
 from kformer.cli import options
 
 
 def evaluate(
-    model: options.Model,
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A model folder, or a file of translations that --translations wrote.")
+    ],
     corpus: options.Corpus,
+    against: Annotated[
+        Path | None,
+        Option(metavar="MODEL", help="Compare with this model, or file of translations, and test for significance."),
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page with the scores, examples and lost placeholders.")
+    ] = None,
+    translations: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep MODEL's translations in this file, one per line.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     beam_size: options.BeamSize = None,
     no_repeat_ngram: options.NoRepeatNgram = None,
@@ -23,16 +35,17 @@ def evaluate(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Score a model on a test corpus with sacreBLEU: BLEU and chrF."""
-    options.start_backend(backend, many_sentences=True)
-    scores = kformer.load(model).evaluate(
-        *corpus,
-        columns=columns,
-        encoding=encoding,
-        beam_size=beam_size,
-        no_repeat_ngram=no_repeat_ngram,
-        split_sentences=split,
-        protect=protect,
-        glossary=glossary,
-    )
+    """Score a model on a test corpus with sacreBLEU (BLEU and chrF), or compare two models."""
+    from kformer.comparison import pipeline  # imported here, so that `kformer --help` does not wait for sacreBLEU
+    from kformer.corpus.reader import read_corpus
+
+    test_set, paths = read_corpus(*corpus, columns=columns, encoding=encoding), [model, *filter(None, [against])]
+    contenders: list[pipeline.Model | Path] = list(paths)
+    if not all(map(pipeline.is_translations, paths)):
+        options.start_backend(backend, many_sentences=True)
+        from kformer.translator import contender
+
+        decoding = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
+        contenders = [contender(path, decoding | {"protect": protect}) for path in paths]
+    scores = pipeline.evaluate(test_set, contenders, glossary, report, translations)
     print(json.dumps(dataclasses.asdict(scores)) if as_json else scores)

@@ -1,0 +1,72 @@
+"""Whether a difference in score could be chance, by sacreBLEU's paired bootstrap (Koehn, 2004)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sacrebleu.significance import PairedTest
+
+from kformer.evaluation import Scores, metrics
+
+LEVEL = 0.05
+FEWEST_PAIRS = 20  # resampling fewer says little about other text
+
+
+@dataclass(frozen=True)
+class Against:
+    """The other model's scores, and the p-value of each difference."""
+
+    bleu: float
+    chrf: float
+    bleu_p: float
+    chrf_p: float
+
+
+@dataclass(frozen=True)
+class Comparison(Scores):
+    """A model's `Scores`, and those of the model that it was evaluated `against`."""
+
+    against: Against
+
+    def verdicts(self) -> list[str]:
+        """One sentence for BLEU and one for chrF."""
+        other = self.against
+        return [
+            _verdict("BLEU", self.bleu, other.bleu, other.bleu_p),
+            _verdict("chrF", self.chrf, other.chrf, other.chrf_p),
+        ]
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *self.verdicts()])
+
+
+def compare(
+    scores: Scores, translations: Sequence[str], others: Sequence[str], references: Sequence[str]
+) -> Comparison:
+    bleu, chrf = _bootstrap([others, translations], references)
+    # sacreBLEU counts the resamples that differ by more than the whole set does. Where none can, because the scores
+    # are equal or there is a single pair, it gives the lowest p-value instead of the highest.
+    p_values = (
+        1.0 if ours.score == other.score or len(references) == 1 else ours.p_value for other, ours in (bleu, chrf)
+    )
+    return Comparison(**vars(scores), against=Against(bleu[0].score, chrf[0].score, *p_values))
+
+
+def margins(translations: Sequence[str], references: Sequence[str]) -> list[float]:
+    """Half the width of the 95% confidence intervals of BLEU and chrF."""
+    return [float(result.ci) for (result,) in _bootstrap([translations], references)]
+
+
+def _bootstrap(systems: list[Sequence[str]], references: Sequence[str]) -> list[list]:
+    """For BLEU and for chrF, each system's result. The first system is the baseline."""
+    samples = min(1000, max(200, 10**7 // len(references)))  # sacreBLEU holds all its resamples in memory
+    named = [(str(number), system) for number, system in enumerate(systems)]
+    _, results = PairedTest(named, dict(zip("ab", metrics(references), strict=True)), [references], "bs", samples)()
+    return [column for name, column in results.items() if name != "System"]
+
+
+def _verdict(metric: str, ours: float, other: float, p: float) -> str:
+    if ours == other:
+        return f"{metric} is the same as the other model's: there is no difference."
+    difference = f"{abs(ours - other):.2f} {'higher' if ours > other else 'lower'} than the other model's {other:.2f}"
+    meaning = "is significant: it is unlikely to be chance" if p < LEVEL else "could be chance"
+    return f"{metric} is {difference}. The difference {meaning} (p = {p:.3f})."
