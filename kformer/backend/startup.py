@@ -123,3 +123,10 @@ def quiet() -> Iterator[None]:
             sys.stderr.flush()
             os.dup2(real, 2)
             os.close(real)
+
+
+def silence_native_code() -> None:
+    """`quiet` for good, for a process whose threads load models at any time. `TF_CPP_MIN_LOG_LEVEL=0` turns it off."""
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3":
+        sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import keras
 
-from kformer import model_folder
+from kformer import model_folder, progress
 from kformer.backend.startup import collecting_rarely, load_text_operations, quiet
 from kformer.exporting.ctranslate import write_ctranslate2
+from kformer.exporting.record import write_record
 from kformer.files import explaining_write_errors, publish, staging
 from kformer.messages import KformerError
 from kformer.text.glossary import Glossary, GlossarySource, open_glossary
@@ -44,21 +45,23 @@ def export(
     if format == "savedmodel" and keras.backend.backend() != "tensorflow":
         return _export_in_child(model, directory, terms)
     stored = model_folder.read(model)
-    with staging(directory) as stage:
+    with staging(directory) as stage, progress.bar("Exporting") as bar:
         if format == "ctranslate2":
             write_ctranslate2(stored, stage / "new", int8)
         else:
             with quiet(), collecting_rarely():
-                _write_and_verify(stored, stage / "new", terms)
+                _write_and_verify(stored, stage / "new", terms, bar)
+        write_record(stage / "new", Path(model), stored, terms, int8)
         return _publish_as_next(stage / "new", directory)
 
 
-def _write_and_verify(stored: model_folder.Stored, path: Path, glossary: Glossary | None) -> None:
+def _write_and_verify(stored: model_folder.Stored, path: Path, glossary: Glossary | None, bar: progress.Bar) -> None:
     load_text_operations()
     from kformer.exporting import savedmodel, verify, warmup  # slow to import, and they need TensorFlow
 
     requests = verify.sample_requests(stored.tokenizer, glossary)
     savedmodel.write_savedmodel(stored, path, glossary)
+    bar.update(1, 2)  # checking takes about as long as writing
     warmup.write_warm_up(path, requests)
     verify.check(stored, path, requests, glossary)
 
@@ -98,7 +101,9 @@ def _export_in_child(model: str | os.PathLike[str], directory: Path, glossary: G
         terms.flush()
         options = ["--glossary", terms.name] if glossary else []
         command = [sys.executable, "-P", "-m", "kformer", "export", *options, "--", os.fspath(model), str(directory)]
-        child = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+        with progress.bar("Exporting"):
+            environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+            child = subprocess.run(command, capture_output=True, text=True, env=environment)
     if child.returncode:
         raise KformerError(child.stderr.strip().removeprefix("error: ") or "The export's process was killed.")
     return Path(child.stdout.splitlines()[-1])

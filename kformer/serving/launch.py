@@ -4,49 +4,53 @@ import importlib.util
 import os
 import shutil
 import socket
+import threading
 from pathlib import Path
 from urllib.parse import quote
 
 from kformer.backend.allocator import keep_freed_memory
-from kformer.backend.startup import load_text_operations, prefer_onednn, quiet, start
+from kformer.backend.startup import load_text_operations, prefer_onednn, quiet, silence_native_code, start
 from kformer.messages import KformerError, say, warn
 
 BATCHING = Path(__file__).with_name("batching.config")
 # A search's operations are too small to share. Each core takes its own group of sentences, or its own request.
 THREADS = "--tensorflow_intra_op_parallelism=1"
+_PREVIEW_TIMEOUT, _LONGEST_TIMEOUT = 60, 86_400
 
 
-def serve(directory: Path, port: int, host: str, preview: bool) -> None:
+def serve(directory: Path, port: int, host: str, preview: bool, timeout: float | None = None) -> None:
     directory = Path(os.path.abspath(directory))  # noqa: PTH100  (following a link would change the model's name)
-    version = _newest(directory)
+    _check_has_versions(directory)
+    if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT:
+        raise KformerError(f"--timeout is {timeout:g}; give a number of seconds above 0, up to {_LONGEST_TIMEOUT:,}.")
     if not preview and (server := shutil.which("tensorflow_model_server")):
-        _become_tf_serving(server, directory, port)
+        _become_tf_serving(server, directory, port, timeout)
     elif not preview:
         say("tensorflow_model_server is not on the PATH, so this is the preview server, not meant for production")
-    _run_preview(version, port, host)
+    _run_preview(directory, port, host, timeout or _PREVIEW_TIMEOUT)
 
 
-def _newest(directory: Path) -> Path:
-    versions = [path.parent for path in directory.glob("*/saved_model.pb") if path.parent.name.isdecimal()]
-    if versions:
-        return max(versions, key=lambda path: int(path.name))
+def _check_has_versions(directory: Path) -> None:
+    if any(path.parent.name.isdecimal() for path in directory.glob("*/saved_model.pb")):
+        return
     if (directory / "saved_model.pb").exists():
         raise KformerError(f"{directory} is one version; serve the folder of versions, {directory.parent}.")
     raise KformerError(f"{directory} holds no SavedModel; run `kformer export MODEL DIR`, and serve that DIR.")
 
 
-def _become_tf_serving(server: str, directory: Path, port: int) -> None:
+def _become_tf_serving(server: str, directory: Path, port: int, timeout: float | None) -> None:
     if port < 2:
         raise KformerError("TF Serving uses --port minus 1 for gRPC; choose a higher one, such as 8501.")
     say(f"starting {server}: REST on port {port}, at /v1/models/{quote(directory.name)}, and gRPC on port {port - 1}")
     warn("TF Serving listens on every network interface, whatever --host says; --preview keeps to that host")
     model = [f"--model_name={directory.name}", f"--model_base_path={directory}"]
     batching = ["--enable_batching=true", f"--batching_parameters_file={BATCHING}"]
+    deadline = [f"--rest_api_timeout_in_ms={round(1000 * timeout)}"] if timeout else []
     prefer_onednn()
-    os.execv(server, [server, f"--rest_api_port={port}", f"--port={port - 1}", *model, *batching, THREADS])
+    os.execv(server, [server, f"--rest_api_port={port}", f"--port={port - 1}", *model, *batching, *deadline, THREADS])
 
 
-def _run_preview(version: Path, port: int, host: str) -> None:
+def _run_preview(directory: Path, port: int, host: str, timeout: float) -> None:
     if not all(map(importlib.util.find_spec, ("starlette", "uvicorn"))):
         raise KformerError("The preview server needs the `serve` extra; run `pip install starlette uvicorn`.")
     try:
@@ -63,13 +67,20 @@ def _run_preview(version: Path, port: int, host: str) -> None:
 
     with quiet():
         load_text_operations()
-        import tensorflow as tf
-
         from kformer.serving.preview import Preview
+        from kformer.serving.watching import Watcher
 
-        tf.config.threading.set_intra_op_parallelism_threads(1)  # as in `THREADS`
-        app = Preview(version.parent.name, version).app()
-    place = f"[{host}]" if ":" in host else host
-    url = f"http://{place}:{listener.getsockname()[1]}/v1/models/{quote(version.parent.name)}"
-    say(f'serving version {version.name} at {url}; try:\n  curl {url}:predict -d \'{{"instances": ["A dog runs."]}}\'')
-    uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", ws="none")).run([listener])
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: object) -> None:
+            """At once: there is nothing to save, and uvicorn would wait for every request."""
+            os._exit(128 + sig)
+
+    silence_native_code()
+    watcher = Watcher(directory)
+    root = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    url = f"{root}/v1/models/{quote(directory.name)}"
+    say(f"serving version {watcher.version.number} at {url}; open {root}/ in a browser, or try:")
+    say(f'  curl {url}:predict -d \'{{"instances": ["A dog runs."]}}\'')
+    threading.Thread(target=watcher.watch, daemon=True).start()
+    app = Preview(directory.name, watcher, timeout).app()
+    Server(uvicorn.Config(app, log_level="error", lifespan="off", ws="none")).run([listener])

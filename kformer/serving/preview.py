@@ -1,79 +1,93 @@
-"""A small stand-in for TF Serving: its REST predict and status routes, over one version of a SavedModel."""
+"""A small stand-in for TF Serving: its REST predict, status and metadata routes, and a page to try the model on."""
 
 import asyncio
 import contextlib
 import json
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+import secrets
 from typing import Any
 
-import tensorflow as tf
-import tensorflow_text  # noqa: F401  (registers the tokenizer's operations)
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from kformer.messages import KformerError
+from kformer.pages import render
 from kformer.serving import rest
+from kformer.serving.queues import Queues
 from kformer.serving.rest import Refusal
+from kformer.serving.version import Version
+from kformer.serving.watching import Watcher
 
 MAX_BODY = 4 << 20
 MAX_REQUESTS = 64  # being read, waiting or running
-_RUNNING = 4
 _BODY_SECONDS, _DRAIN_SECONDS = 30, 1
+_PAGE_POLICY = "default-src 'none'; connect-src 'self'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'"
 
 
 class Preview:
-    def __init__(self, name: str, version: Path) -> None:
-        self._name, self._version = name, int(version.name)
-        try:
-            self._saved = tf.saved_model.load(str(version))
-        except Exception as error:  # a damaged export can raise nearly anything
-            raise KformerError(
-                f"{version} cannot be loaded ({type(error).__name__}); export the model again."
-            ) from error
-        self._inputs = {key: list(f.structured_input_signature[1]) for key, f in self._saved.signatures.items()}
-        self._pool, self._requests = ThreadPoolExecutor(_RUNNING), 0
-        for signature, names in self._inputs.items():  # a first call takes seconds
-            self._run(rest.Predict(signature, {name: [b"a"] for name in names}, True))
+    def __init__(self, name: str, watcher: Watcher, timeout: float) -> None:
+        self._name, self._watcher, self._timeout = name, watcher, timeout
+        self._queues, self._requests = Queues(timeout + 1), 0  # so that `_answer` notices first
 
     def app(self) -> Starlette:
-        routes = []
-        for path in ("/v1/models/{name}", "/v1/models/{name}/versions/{version:int}"):
+        routes = [Route("/", self._page)]
+        for path in ("/v1/models/{name}", "/v1/models/{name}/versions/{version}"):
             routes += [Route(f"{path}:predict", self._predict, methods=["POST"]), Route(path, self._status)]
+            routes += [Route(f"{path}/metadata", self._metadata)]
         app = Starlette(routes=routes, exception_handlers=dict.fromkeys((Refusal, 404, 405, Exception), _error))
         app.router.redirect_slashes = False
         return app
 
+    async def _page(self, _: Request) -> Response:
+        version, nonce = self._watcher.version, secrets.token_hex()
+        record = json.dumps(version.record, indent=2) if version.record else ""
+        about = {"version": version.number, "made_from": version.record.get("model_folder"), "record": record}
+        headers = {
+            "Content-Security-Policy": f"{_PAGE_POLICY}; script-src 'nonce-{nonce}'",
+            "Cache-Control": "no-store",
+        }
+        return HTMLResponse(render("preview.html", name=self._name, nonce=nonce, **about), headers=headers)
+
     async def _status(self, request: Request) -> Response:
-        self._check_model(request)
-        status = {"error_code": "OK", "error_message": ""}
-        return JSONResponse(
-            {"model_version_status": [{"version": str(self._version), "state": "AVAILABLE", "status": status}]}
-        )
+        number, status = str(self._version(request).number), {"error_code": "OK", "error_message": ""}
+        return JSONResponse({"model_version_status": [{"version": number, "state": "AVAILABLE", "status": status}]})
+
+    async def _metadata(self, request: Request) -> Response:
+        version = self._version(request)
+        model = {"name": self._name, "signature_name": "", "version": str(version.number)}
+        return JSONResponse({"model_spec": model, "metadata": version.metadata()})
 
     async def _predict(self, request: Request) -> Response:
-        self._check_model(request)
+        version = self._version(request)
         if self._requests >= MAX_REQUESTS:
             raise Refusal(429, f"The server already has {MAX_REQUESTS} requests; try again shortly.")
         self._requests += 1
         try:
-            predict = rest.parse(await _read_body(request), self._inputs)
-            answer = await asyncio.wrap_future(self._pool.submit(self._run, predict))
-            return Response(answer, media_type="application/json")
+            predict = rest.parse(await _read_body(request), version.inputs)
+            return Response(await self._answer(request, version, predict), media_type="application/json")
         finally:
             self._requests -= 1
 
-    def _run(self, predict: rest.Predict) -> bytes:
-        inputs = {name: tf.constant(column, tf.string) for name, column in predict.columns.items()}
-        outputs = self._saved.signatures[predict.signature](**inputs)
-        return rest.answer(predict, {name: values.numpy().tolist() for name, values in outputs.items()})
+    async def _answer(self, request: Request, version: Version, predict: rest.Predict) -> bytes:
+        answer = asyncio.create_task(self._queues.answer(version, predict))
+        left = asyncio.ensure_future(request.receive())  # after the body, the only message is a disconnection
+        done, waiting = await asyncio.wait([answer, left], timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED)
+        for task in waiting:
+            task.cancel()
+        if answer not in done:
+            advice = "send less text at a time, or start the server with a longer --timeout"
+            raise Refusal(408, f"The request was stopped after {self._timeout:g} seconds; {advice}.")
+        return answer.result()
 
-    def _check_model(self, request: Request) -> None:
-        name, version = request.path_params["name"], request.path_params.get("version", self._version)
-        if (name, version) != (self._name, self._version):
-            raise Refusal(404, f"Servable not found for request; this is version {self._version} of {self._name}.")
+    def _version(self, request: Request) -> Version:
+        """The version being served, if it is the one that the address names."""
+        version, asked = self._watcher.version, request.path_params.get("version")
+        number = version.number if asked is None else rest.version_number(asked)
+        if number is None:
+            raise Refusal(400, "Failed to convert version to numeric; give a whole number that fits in 64 bits.")
+        if (request.path_params["name"], number) != (self._name, version.number):
+            raise Refusal(404, f"Servable not found for request; this is version {version.number} of {self._name}.")
+        return version
 
 
 async def _read_body(request: Request) -> bytes:

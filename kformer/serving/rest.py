@@ -5,10 +5,14 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+import regex
+
 from kformer.text.sentences import MAX_ROW
 
 MAX_ROWS = 1024
-MAX_CHARACTERS = 16 * MAX_ROW  # in a request, counting no more of a row than is translated
+MAX_BYTES = 16 * MAX_ROW  # of a request's text; a rare character, such as an emoji, takes a token for each byte
+_SENTENCE_WORK = 25  # however short a sentence is, searching it costs as much as this many bytes
+_SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}\n<\[]")  # a tag such as `<p>` ends one too
 
 
 class Refusal(Exception):
@@ -23,6 +27,21 @@ class Predict(NamedTuple):
     signature: str
     columns: dict[str, list[bytes]]
     by_rows: bool
+
+    @property
+    def texts(self) -> list[str]:
+        """As much of each row as is translated."""
+        return [row.decode(errors="replace")[:MAX_ROW] for column in self.columns.values() for row in column]
+
+    @property
+    def work(self) -> int:
+        """An estimate, in bytes of ordinary text."""
+        return sum(len(text.encode()) + _SENTENCE_WORK * (1 + len(_SENTENCE_END.findall(text))) for text in self.texts)
+
+
+def version_number(text: str) -> int | None:
+    """As in TF Serving, a version is a 64-bit number."""
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 20 and int(text) < 2**63 else None
 
 
 def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
@@ -46,10 +65,10 @@ def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
         raise Refusal(400, "The inputs must have the same number of rows.")
     if max(rows) > MAX_ROWS:
         raise Refusal(413, f"The request has {max(rows):,} rows; send at most {MAX_ROWS:,} at a time.")
-    columns = {name: list(map(_bytes, column)) for name, column in columns.items()}
-    if sum(min(len(x.decode(errors="replace")), MAX_ROW) for c in columns.values() for x in c) > MAX_CHARACTERS:
-        raise Refusal(413, f"The request is too long; send at most {MAX_CHARACTERS:,} characters at a time.")
-    return Predict(signature, columns, by_rows)
+    predict = Predict(signature, {name: list(map(_bytes, column)) for name, column in columns.items()}, by_rows)
+    if sum(len(text.encode()) for text in predict.texts) > MAX_BYTES:
+        raise Refusal(413, f"The request is too long; send at most {MAX_BYTES:,} bytes of UTF-8 text at a time.")
+    return predict
 
 
 def answer(request: Predict, outputs: dict[str, list[Any]]) -> bytes:

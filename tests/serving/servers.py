@@ -17,7 +17,14 @@ from tests.helpers import start_python
 class Server(NamedTuple):
     port: int
     path: str
-    pid: int = 0
+    process: subprocess.Popen = None
+
+    @property
+    def pid(self):
+        return self.process.pid
+
+    def next_message(self, start):
+        return next(line for line in map(bytes.decode, self.process.stderr) if line.startswith(start))
 
     def send(self, body=None, route=":predict", **options):
         """The status and the JSON of the answer. With no body it is a GET."""
@@ -43,13 +50,13 @@ def free_port():
 
 
 @contextlib.contextmanager
-def preview(directory, **options):
-    process = start_python("-m", "kformer", "serve", directory, "--port", 0, "--preview", **options)
+def preview(directory, *flags, **options):
+    process = start_python("-m", "kformer", "serve", directory, "--port", 0, "--preview", *flags, **options)
     try:
         line = process.stderr.readline().decode()
         found = re.search(r"at http://127\.0\.0\.1:(\d+)(\S+);", line)
-        assert found, line + process.stderr.read().decode()
-        yield Server(int(found[1]), found[2], process.pid)
+        assert found, line + (process.kill() or process.stderr.read().decode())
+        yield Server(int(found[1]), found[2], process)
     finally:
         process.kill()
         process.wait()

@@ -38,6 +38,7 @@ BAD = [
     ({"inputs": {"source": ["a"], "target": []}, "signature_name": "score"}, 400),
     ({"instances": ["a"] * 10_000}, 413),
     ({"instances": ["a" * 10_000] * 30}, 413),
+    ({"instances": ["🙂" * 16_384] * 16}, 413),
 ]
 
 
@@ -78,6 +79,8 @@ def test_status_and_refusals(server):
     available = {"version": "1", "state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
     assert server.send(route="") == server.send(route="/versions/1") == (200, {"model_version_status": [available]})
     routes = [(None, "x", 404), (b"{}", "/versions/2:predict", 404), (b"{}", ":classify", 400), (None, "/a/b", 400)]
+    routes += [(None, f"/versions/{'9' * 5000}", 400), (b"{}", "/versions/x:predict", 400)]
+    routes += [(None, f"/versions/{2**63}/metadata", 400), (None, "/versions/2/metadata", 404)]
     large = [(b" " * (5 << 20), 413), (iter([b" " * (1 << 20)] * 5), 413)]  # with a length, and in chunks
     for body, route, expected in [*routes, *((body, ":predict", status) for body, status in [*BAD, *large])]:
         status, answer = server.send(body, route)
@@ -92,6 +95,21 @@ def test_status_and_refusals(server):
     while (status := server.send({"inputs": []})[0]) == 429:
         time.sleep(0.05)
     assert status == 200
+
+
+def test_metadata_parses_as_tf_servings_message(server):
+    from google.protobuf.json_format import ParseDict
+    from tensorflow_serving.apis import get_model_metadata_pb2, model_pb2
+
+    status, answer = server.send(route="/metadata")
+    assert (status, answer) == server.send(route="/versions/1/metadata") and status == 200
+    model = ParseDict(answer["model_spec"], model_pb2.ModelSpec())
+    signatures = ParseDict(answer["metadata"]["signature_def"], get_model_metadata_pb2.SignatureDefMap()).signature_def
+    assert (model.name, model.version.value) == ("serving", 1)
+    assert set(signatures["score"].inputs) == {"source", "target"} and len(signatures["n_best"].outputs) == 3
+    text = answer["metadata"]["signature_def"]["signature_def"]["serving_default"]["inputs"]["text"]
+    assert text["dtype"] == "DT_STRING"
+    assert text["tensor_shape"] == {"dim": [{"size": "-1", "name": ""}], "unknown_rank": False}
 
 
 @pytest.mark.slow

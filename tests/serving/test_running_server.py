@@ -1,0 +1,100 @@
+"""The preview server over time: new versions, costly requests, and stopping."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import signal
+import socket
+import time
+from pathlib import Path
+
+import kformer
+from tests.helpers import HELD_OUT
+from tests.serving.servers import preview
+
+SHORT = [HELD_OUT[0][0]]
+COSTLY = {"instances": ["a. " * 5000] * 16}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def is_busy(server):
+    def ticks():
+        return sum(map(int, Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+
+    before = ticks()
+    time.sleep(1)
+    return ticks() - before > 15
+
+
+def send_without_waiting(server, content):
+    connection, body = socket.create_connection(("127.0.0.1", server.port)), json.dumps(content)
+    head = f"POST {server.path}:predict HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n\r\n"
+    connection.sendall((head + body).encode())
+    return connection
+
+
+def test_new_versions_are_served_and_damaged_ones_are_not(exported, tmp_path):
+    def damaged_copy(number):
+        shutil.copytree(exported, tmp_path / "new")
+        os.truncate(next(tmp_path.glob("new/variables/*.data-*")), 1000)
+        (tmp_path / "new").rename(folder / number)
+
+    def serving():
+        return server.send(route="")[1]["model_version_status"][0]["version"]
+
+    shutil.copytree(exported, (folder := tmp_path / "models") / "1")
+    damaged_copy("2")
+    with preview(folder) as server:
+        expected = server.translate(SHORT)
+        assert "2 cannot be loaded" in server.next_message("warning") and serving() == "1"
+        (folder / "3").mkdir()
+        assert "3 cannot be loaded" in server.next_message("warning") and server.translate(SHORT) == expected
+
+        shutil.copytree(exported, folder / "3", dirs_exist_ok=True)  # the copy is completed
+        assert server.next_message("now serving") == "now serving version 3\n"
+        assert serving() == "3" and server.translate(SHORT) == expected
+        assert server.send({"inputs": SHORT}, "/versions/1:predict")[0] == 404
+
+
+def test_short_requests_pass_costly_ones_which_stop_when_their_clients_leave(exported):
+    with preview(exported.parent, "--timeout", 3600) as server:
+        expected = server.translate(SHORT)
+        with contextlib.ExitStack() as stack:
+            waiting = [stack.enter_context(send_without_waiting(server, COSTLY)) for _ in range(4)]
+            assert is_busy(server) and server.translate(SHORT) == expected
+            assert server.translate(SHORT * 100)["translation"] == expected["translation"] * 100
+            waiting[0].setblocking(False)
+            with contextlib.suppress(BlockingIOError):
+                raise AssertionError(f"not costly enough: {waiting[0].recv(100)}")
+        wait_for(lambda: not is_busy(server))
+        assert server.translate(SHORT * 1000)["translation"] == expected["translation"] * 1000
+
+        with send_without_waiting(server, COSTLY):
+            assert is_busy(server)
+            server.process.send_signal(signal.SIGINT)
+            assert server.process.wait(30) == 130 and b"Traceback" not in server.process.stderr.read()
+
+
+def test_work_stops_at_the_deadline(exported):
+    with preview(exported.parent, "--timeout", 5) as server:
+        status, answer = server.send(COSTLY)
+        assert status == 408 and "--timeout" in answer["error"]
+        wait_for(lambda: not is_busy(server))
+        assert server.translate(SHORT)["translation"]
+
+
+def test_an_export_records_what_it_was_made_from(exported, trained):
+    record, config = (
+        json.loads(p.read_text()) for p in (exported / "assets.extra/kformer.json", trained / "config.json")
+    )
+    assert record["weights_sha256"] == hashlib.sha256((trained / "model.weights.h5").read_bytes()).hexdigest()
+    assert (record["model"], record["decoding"]) == (config["model"], config["decoding"])
+    assert (record["kformer_version"], record["model_folder"]) == (kformer.__version__, "trained")
