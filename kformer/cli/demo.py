@@ -27,7 +27,7 @@ _SETTINGS = {
 
 def demo(
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Keep the model and its export here. Else they are temporary.")
+        Path | None, Option(metavar="DIR", help="Keep the model and its export here. By default they are deleted.")
     ] = None,
 ) -> None:
     """Train on synthetic English-German pairs, export, and translate through the export. Needs no network."""

@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -16,16 +17,31 @@ from kformer.cli.import_model import import_model
 from kformer.cli.inspect import inspect
 from kformer.cli.score import score
 from kformer.cli.serve import serve
+from kformer.cli.settings import settings
 from kformer.cli.train import train
 from kformer.cli.translate import translate
 from kformer.cli.translate_file import translate_file
 from kformer.messages import KformerError, say
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, import_model, inspect, train, translate, translate_file, evaluate, score, export, serve):
-    app.command(command.__name__.removesuffix("_model").replace("_", "-"))(
-        command
-    )  # no function can be called `import`
+_COMMANDS: dict[str, tuple[Callable[..., None], str]] = {  # each with the arguments of an example
+    "demo": (demo, "--out runs/demo"),
+    "import": (import_model, "google-t5/t5-small --to de --out models/en-de"),
+    "inspect": (inspect, "train.en train.de"),
+    "settings": (settings, "--preset base"),
+    "train": (train, "pairs.tsv --from models/en-de --out runs/ui --minutes 10"),
+    "translate": (translate, "runs/ui input.txt --glossary terms.csv"),
+    "translate-file": (translate_file, "runs/ui messages.pot --out de.po --to de"),
+    "evaluate": (evaluate, "runs/ui test.tsv --against models/en-de --report ui.html"),
+    "score": (score, "runs/ui test.en test.de"),
+    "export": (export, "runs/ui serving/ui"),
+    "serve": (serve, "serving/ui --port 8501"),
+}
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, epilog="Example: kformer train --help"
+)
+for name, (command, example) in _COMMANDS.items():
+    app.command(name, epilog=f"Example:\n\nkformer {name} {example}")(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -22,7 +22,7 @@ Columns = Annotated[
     Option(
         "--columns",
         metavar="A,B",
-        help="Source and target in a file of pairs: names, language codes, or numbers from 1.",
+        help="The source and target columns of a file of pairs: names, language codes, or numbers from 1.",
     ),
 ]
 Encoding = Annotated[
@@ -32,8 +32,8 @@ Encoding = Annotated[
 
 # Each decoding option's default is the model's own.
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")]
-BeamSize = Annotated[int | None, Option(metavar="K", help="The beam's width; 1 is greedy.")]
-NoRepeatNgram = Annotated[int | None, Option(metavar="N", help="Let no N tokens in a row come twice in a sentence.")]
+BeamSize = Annotated[int | None, Option(metavar="K", help="The beam size; 1 is greedy search.")]
+NoRepeatNgram = Annotated[int | None, Option(metavar="N", help="Never repeat a sequence of N tokens in a sentence.")]
 Split = Annotated[
     bool | None, Option("--split/--no-split", help="Whether to split each line into sentences.", show_default=False)
 ]
@@ -46,10 +46,10 @@ Protect = Annotated[
     ),
 ]
 Glossary = Annotated[
-    Path | None, Option(metavar="FILE", help="Terms and the translations that they must get, as a file of pairs.")
+    Path | None, Option(metavar="FILE", help="A file of terms and the translations that they must get.")
 ]
 Backend = Annotated[
-    str | None, Option(metavar="B", help="tensorflow, jax or torch. The default is Keras's own choice.")
+    str | None, Option(metavar="B", help="tensorflow, jax or torch. By default, KERAS_BACKEND decides.")
 ]
 
 

@@ -18,24 +18,37 @@ def train(
     valid: Annotated[
         list[Path] | None,
         Option(
-            metavar="FILE", help="Validation pairs: one file, or twice for two aligned files. Else some are held out."
+            metavar="FILE",
+            help="The validation set: one file of pairs, or give it twice for two aligned files. By default, some "
+            "training pairs are held out.",
         ),
     ] = None,
-    preset: Annotated[str | None, Option(metavar="P", help=f"One of {', '.join(PRESETS)}.")] = None,
-    config: Annotated[Path | None, Option(metavar="F", help="A TOML recipe, which overrides the preset.")] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as model.dropout=0.2.")
+    preset: Annotated[str | None, Option(metavar="P", help=f"A set of settings: one of {', '.join(PRESETS)}.")] = None,
+    config: Annotated[
+        Path | None, Option(metavar="F", help="A recipe: a TOML file of settings, which override the preset.")
     ] = None,
-    minutes: Annotated[float | None, Option(metavar="M", help="Fit the whole command into this time.")] = None,
-    steps: Annotated[int | None, Option(metavar="N", help="Stop after this many updates.")] = None,
-    seed: Annotated[int | None, Option(metavar="S", help="Seeds the weights, the data's order and dropout.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change a setting, such as model.dropout=0.2. `kformer settings` lists them.",
+        ),
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(metavar="M", help="Plan the run so that the whole command takes this many minutes.")
+    ] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="Stop after this many training steps.")] = None,
+    seed: Annotated[
+        int | None, Option(metavar="S", help="The random seed for the weights, the data order and dropout.")
+    ] = None,
     from_model: Annotated[Path | None, Option("--from", metavar="MODEL", help="A model folder to fine-tune.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue from the newest checkpoint in --out.")] = False,
     backend: options.Backend = None,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Train a model on a parallel corpus."""
+    """Train a model on a parallel corpus, from scratch or by fine-tuning another."""
     if minutes is not None and steps is not None:
         raise KformerError("--minutes and --steps each end the run; give only one.")
     started, settings = time.monotonic(), parse_assignments(assignments or [])
