@@ -37,6 +37,13 @@ ODD = [
     "the baker" + " " * 20_000 + "sells",
 ]
 
+if keras.backend.backend() == "tensorflow":
+    import tensorflow as tf
+
+    # Optimising the graph of a tiny model takes far longer than running it. Commands, notebooks and the C++ loader
+    # run in processes of their own, and keep the optimiser.
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
 numpy = keras.ops.convert_to_numpy
 tensor = keras.ops.convert_to_tensor
 

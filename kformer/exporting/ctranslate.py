@@ -1,4 +1,4 @@
-"""The model in CTranslate2's format: the fastest way to run it on a CPU, outside TF Serving."""
+"""The model in the format of CTranslate2, a fast and small engine for a CPU."""
 
 import importlib.util
 from pathlib import Path

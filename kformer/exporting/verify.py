@@ -1,5 +1,7 @@
 """Checking a new SavedModel before a server can see it."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -30,12 +32,15 @@ def sample_requests(tokenizer: Tokenizer, glossary: Glossary | None = None) -> d
 def check(stored: Stored, path: Path, requests: dict[str, Request], glossary: Glossary | None = None) -> None:
     """Reload the export, run every request, since one that fails would fail the server's load, and compare."""
     saved = tf.saved_model.load(str(path))
-    answers = {
-        name: saved.signatures[name](**{key: tf.constant(texts) for key, texts in request.items()})
-        for name, request in requests.items()
-    }
-    texts, answer = requests["serving_default"]["text"], answers["serving_default"]
-    in_python = translator_of(stored).search(texts, glossary=glossary)
+
+    def ask(name: str) -> dict[str, tf.Tensor]:
+        return saved.signatures[name](**{key: tf.constant(texts) for key, texts in requests[name].items()})
+
+    texts, answer = requests["serving_default"]["text"], ask("serving_default")
+    with _unoptimised():
+        ask("n_best")
+        ask("score")
+        in_python = translator_of(stored).search(texts, glossary=glossary)
     rows = zip(texts, in_python, answer["translation"].numpy(), answer["score"], strict=True)
     for text, expected, translation, score in rows:
         if translation.decode() != expected.translation or not np.isclose(score, expected.score, 1e-3, 1e-3):
@@ -44,3 +49,14 @@ def check(stored: Stored, path: Path, requests: dict[str, Request], glossary: Gl
                 f"scored {float(score):.4f} and {expected.score:.4f}, so it was discarded; try the versions of "
                 "TensorFlow and Keras in constraints.txt."
             )
+
+
+@contextlib.contextmanager
+def _unoptimised() -> Iterator[None]:
+    """TensorFlow's graph optimiser takes many seconds for each signature, which a single call does not repay."""
+    before = tf.config.optimizer.get_experimental_options().get("disable_meta_optimizer", False)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": before})
