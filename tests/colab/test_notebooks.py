@@ -3,15 +3,20 @@
 import gzip
 import json
 import re
+import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
+from IPython.core.inputtransformer2 import TransformerManager
 from nbclient import NotebookClient
 
 import kformer
-from tests.helpers import COLAB_PYTHON, HELD_OUT, ROOT, TRAINING, write_corpus
+from tests.helpers import COLAB_PYTHON, ROOT, TRAINING, write_corpus
+from tests.importing.checkpoints import TARGET
 from tests.serving.servers import free_port
 
 NOTEBOOKS = ("quick_start", "piece_by_piece")
@@ -30,6 +35,13 @@ def upload():  # one file each time, in the order of their names
     shutil.move("../laptop/" + name, name)
     return {name: b""}
 colab.files = types.SimpleNamespace(upload=upload)
+"""
+LABELLED_AXES = """
+from matplotlib.figure import Figure
+def draw(figure, renderer, draw=Figure.draw):
+    assert all(a.get_xlabel() and a.get_ylabel() for a in figure.axes if a.axison and a.get_label() != "<colorbar>")
+    draw(figure, renderer)
+Figure.draw = draw
 """
 
 
@@ -64,7 +76,9 @@ def execute(content, tmp_path, monkeypatch):
         (tmp_path / "kernels/tested").mkdir(parents=True, exist_ok=True)
         (tmp_path / "kernels/tested/kernel.json").write_text(json.dumps({"argv": command, "display_name": "tested"}))
         monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
-        notebook.cells.insert(0, nbformat.v4.new_code_cell(NO_NETWORK + COLAB_STAND_IN * in_colab))
+        notebook.cells.insert(
+            0, nbformat.v4.new_code_cell(NO_NETWORK + (COLAB_STAND_IN if in_colab else LABELLED_AXES))
+        )
         try:
             NotebookClient(notebook, timeout=900, kernel_name="tested").execute(cwd=content)
         finally:
@@ -75,40 +89,47 @@ def execute(content, tmp_path, monkeypatch):
     return run
 
 
-def check_quick_start(printed, pictures, model):
-    assert pictures == 2 and re.search(r"^BLEU [\d.]+  nrefs", printed, re.MULTILINE)
-    source = re.search(r"(.*)\n.*\n\(reference: ", printed)[1]
-    (served,) = json.loads(printed.splitlines()[-1])["predictions"]
-    assert served["translation"] == kformer.load(model).translate(source)
+def check_quick_start(printed, model):
+    assert re.search(r"^BLEU [\d.]+  nrefs.*\n.*\nBLEU is ", printed, re.MULTILINE)
+    assert "By sentence length" in (model.parent / "report.html").read_text()
+    translation = re.search(r"^with: +(.*)", printed, re.MULTILINE)[1]
+    (served,) = json.loads(re.search(r'^{"predictions.*', printed, re.MULTILINE)[0])["predictions"]
+    assert served["translation"] == translation and all(kept in translation for kept in ("Vierbeiner", "<b>", "{name}"))
+
+
+@pytest.fixture
+def form(imported):
+    """A tiny T5 stands in for the download."""
+    return {"pretrained": str(imported("t5").with_name("checkpoint")), "language": TARGET["t5"], "port": free_port()}
 
 
 @pytest.mark.slow
-def test_quick_start_with_multi30k_beside_a_checkout(execute, content):
-    (content / "kformer").symlink_to(ROOT)
+def test_quick_start_with_multi30k_and_from_scratch(execute, content, form):
     (cache := content / "runs/datasets").mkdir(parents=True)  # what is there is not downloaded
-    for part, pairs in {"train": TRAINING[:500], "val": HELD_OUT[:5], "test_2016_flickr": HELD_OUT[5:10]}.items():
-        for path in write_corpus(cache, pairs, part):
-            (cache / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
-    printed, pictures = execute(read("quick_start", minutes=0.5, port=free_port()), in_colab=False)
-    assert "Zwei Kinder" in printed
-    check_quick_start(printed, pictures, content / "runs/first-run/model")
+    for path in write_corpus(cache, TRAINING[:100], "train"):
+        (cache / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+    printed, pictures = execute(read("quick_start", minutes=0.3, scratch_minutes=0.3, **form), in_colab=False)
+    assert pictures == 2 and printed.count("BLEU is ") == 2
+    check_quick_start(printed, content / "runs/first-run/fine-tuned")
 
 
 @pytest.mark.slow
-def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(execute, content, tmp_path):
+def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(execute, content, tmp_path, form):
     (tmp_path / "laptop").mkdir()
-    for number, path in enumerate(write_corpus(tmp_path / "laptop", TRAINING[:200])):
+    for number, path in enumerate(write_corpus(tmp_path / "laptop", TRAINING[:100])):
         path.rename(path.with_name(f"{number} by another name"))
-    form = {"corpus": "my pairs.en, my pairs.de", "minutes": 0.5, "install_tf_serving": False, "port": free_port()}
+    form |= {"corpus": "my pairs.en, my pairs.de", "minutes": 0.3, "install_tf_serving": False}
     first = read("quick_start", **form)
     first.cells = first.cells[: 1 + next(i for i, cell in enumerate(first.cells) if "kformer.train(" in cell.source)]
     assert "starts from step 0" in execute(first, in_colab=True)[0]
 
+    shutil.rmtree(content / "models")
     assert [path.name for path in content.iterdir()] == ["drive"]  # which is all that a new runtime has
-    printed, pictures = execute(read("quick_start", **form | {"minutes": 1.25}), in_colab=True)
-    resumed, stopped = (int(re.search(rf"{words} step (\d+)", printed)[1]) for words in ("resumed from", "stopped at"))
-    assert 0 < resumed < stopped and " → ".join(TRAINING[0]) in printed and "Upload" not in printed
-    check_quick_start(printed, pictures, content / "drive/MyDrive/kformer-runs/first-run/model")
+    (content / "kformer").symlink_to(ROOT)  # and a checkout beside the notebook must not hide the package
+    printed, _ = execute(read("quick_start", **form), in_colab=True)
+    assert int(re.search(r"resumed from step (\d+)", printed)[1]) > 0
+    assert " → ".join(TRAINING[0]) in printed and "Upload" not in printed
+    check_quick_start(printed, content / "drive/MyDrive/kformer-runs/first-run/fine-tuned")
 
 
 @pytest.mark.slow
@@ -117,7 +138,7 @@ def test_piece_by_piece(execute, content, in_colab):
     if in_colab:
         (content / "kformer").symlink_to(ROOT)
     printed, pictures = execute(read("piece_by_piece", epochs=2 if in_colab else 20, longest=256), in_colab)
-    assert pictures == 14 and len(re.findall("^beam ", printed, re.MULTILINE)) == 4
+    assert pictures == 16 and len(re.findall("^beam ", printed, re.MULTILINE)) == 4
     assert ("Ein Mädchen" if in_colab else "3 4 7 → drei hundert sieben und vierzig") in printed
 
 
@@ -137,7 +158,7 @@ def test_a_corpus_is_found_by_its_path_and_its_columns(content, monkeypatch, cap
     (content / "data").mkdir()
     (content / "data/p.csv").write_text("de,en,fr\n" + "".join(f"Hund {i},dog {i},chien {i}\n" for i in range(40)))
     cells = code_of(read("quick_start", corpus="data/p.csv", columns="en,de"))
-    exec("\n".join(cells[:4]), names := {})
+    exec("\n".join(cells[2:4]), names := {"kformer": kformer, "Path": Path})
     assert "dog 0 → Hund 0" in capsys.readouterr().out
     assert sorted(names["training"] + names["test"]) == sorted((f"dog {i}", f"Hund {i}") for i in range(40))
     with pytest.raises(kformer.KformerError, match=r"no file data/q\.csv"):
@@ -158,27 +179,29 @@ def test_installing_tf_serving_leaves_no_apt_source_behind(tmp_path, failing):
 
 @pytest.fixture
 def install(content, monkeypatch):
-    """Runs the first cell where kformer is not installed. Gives what pip was asked for, and the pretrained model."""
-    asked, run = [], subprocess.run
+    """Runs the first cell where kformer is not installed, with all but pip real. Gives what pip was asked for."""
+    names, asked = {}, []
 
-    def all_but_pip(command, **options):
-        asked.append(command)
-        return run(["true"] if "pip" in command else command, **options)
+    class Shell:
+        def system(self, command):
+            subprocess.run(command.format(**names), shell=True, check=True)
+
+        def run_line_magic(self, name, line):
+            asked.append(shlex.split(line.format(**names))[-1])
 
     def first_cell(folder=content, **fields):
         with monkeypatch.context() as patch:
             patch.chdir(folder)
             patch.setattr("importlib.metadata.distributions", lambda name: [])
-            patch.setattr(subprocess, "run", all_but_pip)
-            exec(code_of(read(NOTEBOOKS[0], **fields))[0], names := {})
-        return asked[-1][-1], names["pretrained"]
+            names["get_ipython"] = Shell
+            exec(TransformerManager().transform_cell(code_of(read(NOTEBOOKS[0], **fields))[0]), names)
+        return asked[-1]
 
     return first_cell
 
 
-def test_the_checkout_comes_before_a_url(install):
-    package, pretrained = install(ROOT / "colab", git_url="never cloned")
-    assert package == f"{ROOT}[plots,serve]" and (pretrained / "config.json").exists()
+def test_a_notebook_in_a_checkout_installs_that(install):
+    assert install(ROOT / "colab") == f"{ROOT}[plots,serve]"
 
 
 def test_a_url_is_cloned_once(install, content, tmp_path):
@@ -186,15 +209,12 @@ def test_a_url_is_cloned_once(install, content, tmp_path):
     (origin / "model.py").touch()
     for command in ("init", "add .", "-c user.name=test -c user.email= commit --message=first"):
         subprocess.run(["git", "-C", origin.parent, *command.split()], check=True)
-    with pytest.raises(AssertionError, match="mistyped"):
-        install(git_url=(tmp_path / "mistyped").as_uri())
     for _ in range(2):
-        assert install(git_url=origin.parent.as_uri())[0] == f"{content}/kformer-checkout[plots,serve]"
-    assert (content / "kformer-checkout/kformer/model.py").exists()
+        assert install(git_url=origin.parent.as_uri()) == f"{content}/kformer[plots,serve]"
 
 
 def test_a_wheel_comes_last_and_nothing_is_installed_by_name(install, content):
     with pytest.raises(AssertionError, match="git_url"):
         install()
     (wheel := content / "kformer-0.1.0-py3-none-any.whl").touch()
-    assert install() == (f"{wheel}[plots,serve]", None)
+    assert install() == f"{wheel.name}[plots,serve]"
