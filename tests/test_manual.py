@@ -1,16 +1,23 @@
 """What the manual tells people to type."""
 
+import csv
 import inspect
+import json
 import operator
+import os
 import re
 import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import typer
 
 import kformer
 from kformer.cli.main import app
-from tests.helpers import HELD_OUT, PRETRAINED, ROOT, TRAINING, python, serve, weights_of, write_corpus
+from tests.helpers import HELD_OUT, PRETRAINED, ROOT, TRAINING, finish, python, serve, weights_of, write_corpus
+from tests.serving.servers import preview
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), PRETRAINED / "README.md"])
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -20,16 +27,42 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def in_miniature(script, imported):
+    """With a tiny T5 in place of the download, and less time."""
+    assert "google-t5/t5-small" in script and re.search("minutes.10", script)
+    checkpoint = str(imported("t5").with_name("checkpoint"))
+    return re.sub("(minutes.)10", r"\g<1>0.3", script).replace("google-t5/t5-small", checkpoint)
+
+
 @pytest.mark.slow
-def test_the_readmes_python_example(tmp_path):
+def test_the_readmes_python_example(tmp_path, imported):
     write_corpus(tmp_path, TRAINING[:100], "train")
     write_corpus(tmp_path, HELD_OUT[:5], "test")
     (example,) = blocks(ROOT / "README.md", "python")
-    assert "minutes=10" in example
-    out, _ = python("-c", example.replace("minutes=10", "minutes=0.5"), cwd=tmp_path)
-    translation, bleu, _ = out.splitlines()
-    assert bleu.startswith("BLEU ")
+    translation, bleu, _, verdict, _ = python("-c", in_miniature(example, imported), cwd=tmp_path)[0].splitlines()
+    assert re.match(r"BLEU \d", bleu) and verdict.startswith("BLEU is") and (tmp_path / "report.html").exists()
     assert serve(tmp_path / "serving/en-de/1", ["A dog runs."])["translation"] == [translation]
+
+
+@pytest.mark.slow
+def test_the_walkthrough(tmp_path, imported):
+    with (tmp_path / "pairs.csv").open("w", encoding="utf-8") as file:
+        csv.writer(file).writerows([("en", "de"), *TRAINING[:100]])
+    *commands, request = blocks(ROOT / "docs/walkthrough.md", "sh")
+    script, served = in_miniature("".join(commands), imported).split("kformer serve ")
+
+    def shell(script):
+        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE}
+        command = ["bash", "-eo", "pipefail", "-c", script]
+        return finish(subprocess.Popen(command, cwd=tmp_path, env=os.environ | path, **pipes))[0]
+
+    printed = shell(script.replace("-n 300", "-n 10").replace("-n +301", "-n +11"))
+    (translation,) = (line for line in printed.splitlines() if "Verzeichnis" in line)
+    assert "%s" in translation and "BLEU is" in printed and (tmp_path / "report.html").exists()
+    with preview(tmp_path / served.strip()) as server:
+        answer = json.loads(shell(request.replace(":8501", f":{server.port}")))
+    assert answer["predictions"][0]["translation"] == translation
 
 
 @pytest.mark.slow
@@ -49,7 +82,7 @@ def test_the_readmes_translation_is_the_models():
 def test_every_kformer_command_parses():
     commands = typer.main.get_command(app).commands
     script = "".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", "")
-    found = re.findall(r"(?:^|\| )kformer ([\w-]+) ([^|#>\n]*)", script, re.MULTILINE)
+    found = re.findall(r"(?:^|\| )kformer ([\w-]+) ?([^|#>\n]*)", script, re.MULTILINE)
     assert {name for name, _ in found} >= {"import", "inspect", "train", "translate", "evaluate", "export", "serve"}
     for name, arguments in found:
         commands[name].make_context(name, shlex.split(arguments))

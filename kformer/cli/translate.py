@@ -130,4 +130,4 @@ def _stream(
         bar.update(number, total and max(total, number))
         if report and len(lines) > 1 and time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
             reported = time.monotonic()
-            say(f"{number:,} lines translated, {number / (reported - began):,.0f} a second")
+            say(f"{number:,} lines translated, {number / (reported - began):,.0f} per second")

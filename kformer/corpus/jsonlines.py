@@ -58,7 +58,7 @@ def _records(lines: Iterator[str], notes: Notes) -> Iterator[tuple[int, Any]]:
             raise notes.error(number, f"is {problem}; {_EXAMPLE}") from None
         is_array = isinstance(value, list)
         if is_array and value and all(isinstance(item, list | dict) for item in value):
-            raise notes.error(number, "opens an array of records; write one a line, as jq -c '.[]' does")
+            raise notes.error(number, "opens an array of records; write one per line, as jq -c '.[]' does")
         are_arrays = is_array if are_arrays is None else are_arrays
         if not are_arrays:
             yield number, dict(_texts(value))

@@ -187,7 +187,7 @@ def _read_side(path: Path, encoding: str | None, notes: Notes) -> Iterator[str]:
         raise KformerError(f"{path} is named as a file of pairs; give it alone, or as .txt if it holds one language.")
     start = _start_of_text(file)
     if re.match(r"<(\?xml|tmx|srcset|refset)\s", start):
-        raise KformerError(f"{path} is XML or SGML; give a TMX file alone, or one sentence a line.")
+        raise KformerError(f"{path} is XML or SGML; give a TMX file alone, or one sentence per line.")
     if _GETTEXT.match(start):
         raise KformerError(f"{path} is a gettext catalogue, which holds both languages; give it alone.")
     if start.count("\t") >= max(2, start.count("\n")):

@@ -42,7 +42,7 @@ def _become_tf_serving(server: str, directory: Path, port: int, timeout: float |
     if port < 2:
         raise KformerError("TF Serving uses --port minus 1 for gRPC; choose a higher one, such as 8501.")
     say(f"starting {server}: REST on port {port}, at /v1/models/{quote(directory.name)}, and gRPC on port {port - 1}")
-    warn("TF Serving listens on every network interface, whatever --host says; --preview keeps to that host")
+    warn("TF Serving listens on every network interface; only the preview server (--preview) obeys --host")
     model = [f"--model_name={directory.name}", f"--model_base_path={directory}"]
     batching = ["--enable_batching=true", f"--batching_parameters_file={BATCHING}"]
     deadline = [f"--rest_api_timeout_in_ms={round(1000 * timeout)}"] if timeout else []

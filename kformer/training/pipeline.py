@@ -192,4 +192,4 @@ def _fit(
     with devices.failing_together():
         if run.failure:
             raise run.failure
-    say(f"stopped at step {state.step}: {run.reason_to_stop() or 'asked to'}")
+    say(f"stopped at step {state.step}: {run.reason_to_stop() or 'a callback ended the run'}")

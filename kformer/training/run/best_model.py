@@ -161,7 +161,7 @@ class Validator:
 
     def __call__(self, step: int, title: str, samples: bool = True) -> Validation:
         if not self._signature and keras.backend.backend() != "torch":
-            say("compiling the search, for validation")
+            say("compiling the beam search for validation")
         sources, references = zip(*self.pairs, strict=True)
         translations = [result.translation for result in search_all(self._translator.search, sources, "Validating")]
         scores = score(translations, references)

@@ -25,7 +25,7 @@ def claim(run: Path, resume: bool) -> Iterator[None]:
         except BlockingIOError:
             raise KformerError(f"Another run is using {run}; wait for it to end, or choose another --out.") from None
         except OSError:
-            warn(f"the file system of {run} has no locks, so take care to start only one run there")
+            warn(f"the file system of {run} has no locks, so make sure that only one run uses it")
         finish_replacing(run)
         _refuse_to_overwrite(run, resume)
         for leftover in (*run.glob(f"{STAGING}*"), *run.glob(f"{checkpoints.CHECKPOINTS}/{STAGING}*")):
