@@ -38,7 +38,7 @@ class WholeCharacters:
 
     def case(self, given: Tensor, live: Live, time: Tensor) -> Tensor:
         """Each hypothesis's row of `allowed`, `[batch, beam]`, from its row in the `given` table."""
-        back = np.arange(3, dtype=np.int32)
+        back = ops.convert_to_tensor([0, 1, 2], "int32")
         recent = take_rows(live.ids, ops.maximum(time - (1 + back), 0), axis=2)  # an earlier place repeats the first
         is_within = ops.any(take_rows(self._needs, recent) > back, axis=2)
         return ops.where(is_within, take_rows(self._case_after, live.last), given)
