@@ -34,11 +34,7 @@ class Version:
         with contextlib.suppress(OSError, ValueError, TypeError):  # an older export has none
             self.record = dict(json.loads((path / EXPORT_RECORD).read_bytes()))
         self._sessions: dict[int, Session] = {}
-        self.warm_up("serving_default")
-
-    def warm_up(self, signature: str) -> None:
-        """A signature's first call takes seconds."""
-        self.run(self.session(0), Predict(signature, {name: [b"a"] for name in self.inputs[signature]}, True))
+        self.run(self.session(0), Predict("serving_default", {"text": [b"a"]}, True))  # a first call takes seconds
 
     def session(self, queue: int) -> Session:
         """Each queue of requests has its own session, with its own threads and its own copy of the weights."""

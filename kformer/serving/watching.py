@@ -23,20 +23,12 @@ class Watcher:
 
     def watch(self) -> None:
         """Runs for ever. A request keeps the version that it began with."""
-        self._warm_up()
         while True:
+            self._report()
+            time.sleep(_POLL_SECONDS)
             if new := self._load_newest():
                 self.version = new
                 say(f"now serving version {new.number}")
-                self._warm_up()
-            self._report()
-            time.sleep(_POLL_SECONDS)
-
-    def _warm_up(self) -> None:
-        """The page's alternatives should not wait for a first call either."""
-        self._report()
-        with contextlib.suppress(Exception):  # its requests will then get the error
-            self.version.warm_up("n_best")
 
     def _report(self) -> None:
         while self._unreported:
