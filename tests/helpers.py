@@ -43,6 +43,8 @@ if keras.backend.backend() == "tensorflow":
     # Optimising the graph of a tiny model takes far longer than running it. Commands, notebooks and the C++ loader
     # run in processes of their own, and keep the optimiser.
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    tf.debugging.disable_traceback_filtering()
+keras.config.disable_traceback_filtering()  # it slows every call of a layer
 
 numpy = keras.ops.convert_to_numpy
 tensor = keras.ops.convert_to_tensor

@@ -217,6 +217,7 @@ def test_ones_own_attention_is_in_every_block(tmp_path):
         np.testing.assert_allclose(logits(model), logits(built_in), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_ones_own_attention_trains_translates_and_needs_its_class(tmp_path):
     settings, texts = TINY | {"model.attention": "tests>Unscaled"}, [TRAINING[0][0]]
     translator = kformer.train(TRAINING[:50], valid=TRAINING[:1], out=tmp_path / "run", steps=3, settings=settings)

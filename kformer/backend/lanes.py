@@ -40,6 +40,9 @@ def shares(batch: Any, lanes: int, together: int = 1) -> list[Any]:
     """
     import tensorflow as tf
 
+    if lanes == 1:
+        return [batch]
+
     def lengths(ids: Any) -> Any:
         return tf.maximum(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32), 1)
 

@@ -10,6 +10,7 @@ from kformer.backend.devices import grow_gpu_memory
 from tests.helpers import HELD_OUT, TINY, TRAINING, python, weights_of
 
 
+@pytest.mark.slow
 def test_training_leaves_pythons_random_alone_and_follows_its_own_seed(tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         random.seed(name)

@@ -127,7 +127,7 @@ def test_each_export_takes_the_next_number_and_only_when_whole(trained, tmp_path
     for name in ("2", "10", "notes"):
         (tmp_path / name).mkdir()
 
-    def write(stored, path, glossary):
+    def write(stored, path, *_):
         path.mkdir()
         assert not (tmp_path / "12").exists()
         if (tmp_path / "11").exists():

@@ -50,6 +50,7 @@ def test_a_checkpoint_resumes_to_the_same_weights(tmp_path, name):
     np.testing.assert_allclose(weights[:: len(weights) // 20], expected["weights_at_step_6"], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_version_1_run_keeps_the_invisible_characters_that_it_began_with_and_a_new_run_does_not(tmp_path):
     run, corpus = shutil.copytree(HERE / "invisible-v1", tmp_path / "run"), tmp_path / "pairs.tsv"
     expected = json.loads((HERE / "invisible-v1.json").read_text())

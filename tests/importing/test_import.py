@@ -208,7 +208,8 @@ def test_pieces_are_looked_up_by_their_text(imported):
     assert "€" in expected and tokenizer.decode(tokenizer.encode(HELD_OUT[0][1], target=True)) == HELD_OUT[0][1]
 
 
-@pytest.mark.parametrize("name", ["tc-big", pytest.param("flan-t5", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["tc-big", "flan-t5"])
 def test_the_savedmodel_answers_as_python_does(imported, tmp_path, name):
     import tensorflow as tf
 
@@ -242,6 +243,7 @@ def test_ctranslate2_gives_the_same_greedy_output(imported, tmp_path, name):
         assert theirs.hypotheses[0] == [translator.tokenizer.pieces[i] for i in ours.ids if i != END]
 
 
+@pytest.mark.slow
 def test_an_imported_model_is_an_ordinary_keras_model(imported, tmp_path):
     import keras
 

@@ -20,6 +20,7 @@ def server(exported, tmp_path):
         yield started
 
 
+@pytest.mark.slow
 def test_the_page(server, translator):
     with open_page(f"http://127.0.0.1:{server.port}/") as page:
         expect.set_options(timeout=60_000)

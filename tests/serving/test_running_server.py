@@ -15,7 +15,7 @@ from tests.helpers import HELD_OUT
 from tests.serving.servers import preview
 
 SHORT = [HELD_OUT[0][0]]
-COSTLY = {"instances": ["a. " * 5000] * 16}
+COSTLY = {"instances": ["Ab! " * 4000] * 16}  # 64,000 sentences
 
 
 def wait_for(condition):

@@ -29,6 +29,7 @@ def warm_up_requests(version):
         yield request.model_spec.signature_name, {name: list(x.string_val) for name, x in request.inputs.items()}
 
 
+@pytest.mark.slow
 def test_the_cpp_loader_replays_the_warm_up_records(exported, translator):
     requests = dict(warm_up_requests(exported))
     assert set(requests) == {"serving_default", "n_best", "score"}

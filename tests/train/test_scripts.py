@@ -17,6 +17,7 @@ from train import halve, multi30k, score_multi30k
 FILES = {"raw/a.gz": hashlib.sha256(b"right").hexdigest()}
 
 
+@pytest.mark.slow
 def test_what_plain_fit_saves_loads_translates_and_exports(tmp_path):
     corpus = write_corpus(tmp_path, TRAINING[:600])
     out, _ = python(ROOT / "train/plain_fit.py", *corpus, "--out", tmp_path / "model", "--epochs", 3)

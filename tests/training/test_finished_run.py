@@ -38,10 +38,15 @@ def test_a_resumed_log_forgets_later_steps_and_a_cut_line(run):
     assert [line.split(",")[0] for line in (run / "log.csv").read_text().splitlines()] == ["step", "25", "50", "60"]
 
 
-def test_the_model_is_the_mean_of_the_checkpoints_that_were_kept(trained):
-    kept = sorted((trained / "checkpoints").iterdir())
+def test_the_model_is_the_mean_of_the_kept_checkpoints_if_that_validates_best(run, monkeypatch):
+    def validate(_, step, title, samples=True):
+        return Validation(step=step, bleu=100 * ("mean" in title), perplexity=1)
+
+    monkeypatch.setattr(Validator, "__call__", validate)
+    kformer.train(TRAINING, out=run, resume=True)
+    kept = sorted((run / "checkpoints").iterdir())
     assert [path.name for path in kept] == [f"step-{step}" for step in range(300, 401, 25)]
-    np.testing.assert_allclose(weights_of(trained), np.mean([weights_of(path) for path in kept], axis=0), atol=1e-6)
+    np.testing.assert_allclose(weights_of(run), np.mean([weights_of(path) for path in kept], axis=0), atol=1e-6)
 
 
 def test_an_interruptions_checkpoint_is_not_averaged(run):
@@ -123,6 +128,7 @@ def test_a_newer_checkpoint_is_not_taken_for_a_damaged_one(run):
         checkpoints.find_newest(run, set_aside=True)
 
 
+@pytest.mark.slow
 def test_resuming_after_the_model_was_moved_away_makes_a_new_one(run):
     (run / "model.weights.h5").unlink()
     shutil.rmtree(run / "checkpoints/step-400")

@@ -43,9 +43,8 @@ def logits_of(folder):
     return kformer.load(folder).model({"source": ids, "target": ids}).numpy()
 
 
-@pytest.mark.parametrize(
-    "name", ["accumulation and clipping", *(pytest.param(name, marks=slow) for name in ("muon", "adam", "r-drop"))]
-)
+@slow
+@pytest.mark.parametrize("name", ["accumulation and clipping", "muon", "adam", "r-drop"])
 def test_float32_matches_the_run_without_xla(tmp_path, name):
     """Without dropout, whose masks depend on a batch's padding."""
     losses = [train(tmp_path / str(xla), xla, RECIPES[name] | {"model.dropout": 0}) for xla in (True, False)]
