@@ -17,7 +17,7 @@ function showStatus(state, message) {
 function showTranslation(text) {
   element("translation").textContent = text;
   element("copy").disabled = !text;
-  element("others").hidden = true;
+  element("others").hidden = element("searching").hidden = true;
 }
 
 async function predict(signature, text, signal) {
@@ -52,8 +52,13 @@ async function translate() {
   showTranslation(best.translation);
   if (best.truncated) showStatus("truncated", "Truncated: the text or its translation reached a length limit.");
   else showStatus("done", `Score ${best.score.toFixed(2)} · ${Math.round(performance.now() - began)} ms`);
-  showModel().catch(() => {}); // the translation stands without these two
-  if (text.length <= LONGEST_AUTOMATIC) predict("n_best", text, signal).then((all) => showAlternatives(best, all), () => {});
+  showModel().catch(() => {}); // the translation stands without this, and without alternatives
+  if (text.length > LONGEST_AUTOMATIC) return;
+  element("searching").hidden = false;
+  const all = await predict("n_best", text, signal).catch(() => null);
+  if (signal.aborted) return;
+  element("searching").hidden = true;
+  if (all) showAlternatives(best, all);
 }
 
 function showAlternatives(best, all) {
@@ -104,7 +109,11 @@ element("source").addEventListener("keydown", (event) => {
 element("source").addEventListener("input", () => {
   clearTimeout(timer);
   if (element("source").value.length <= LONGEST_AUTOMATIC) timer = setTimeout(translate, PAUSE_MS);
-  else showStatus("idle", "Press Translate when the text is ready.");
+  else {
+    request.abort();
+    showTranslation("");
+    showStatus("idle", "Press Translate when the text is ready.");
+  }
 });
 element("copy").addEventListener("click", async () => {
   try {

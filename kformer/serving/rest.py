@@ -10,9 +10,11 @@ import regex
 from kformer.text.sentences import MAX_ROW
 
 MAX_ROWS = 1024
-MAX_BYTES = 16 * MAX_ROW  # of a request's text; a rare character, such as an emoji, takes a token for each byte
-_SENTENCE_WORK = 25  # however short a sentence is, searching it costs as much as this many bytes
-_SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}\n<\[]")  # a tag such as `<p>` ends one too
+MAX_CHARACTERS = 16 * MAX_ROW
+
+# However short a sentence or a protected span is, it costs as much as this many bytes of ordinary text.
+_EXTRA_WORK = 25
+_SENTENCE_OR_SPAN = regex.compile(r"[\p{Sentence_Terminal}\n<\[{%$&@`]|\d{3,}")
 
 
 class Refusal(Exception):
@@ -35,8 +37,8 @@ class Predict(NamedTuple):
 
     @property
     def work(self) -> int:
-        """An estimate, in bytes of ordinary text."""
-        return sum(len(text.encode()) + _SENTENCE_WORK * (1 + len(_SENTENCE_END.findall(text))) for text in self.texts)
+        """An estimate, in bytes of ordinary text. A rare character, such as an emoji, takes a token for each byte."""
+        return sum(len(text.encode()) + _EXTRA_WORK * (1 + len(_SENTENCE_OR_SPAN.findall(text))) for text in self.texts)
 
 
 def version_number(text: str) -> int | None:
@@ -66,8 +68,8 @@ def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
     if max(rows) > MAX_ROWS:
         raise Refusal(413, f"The request has {max(rows):,} rows; send at most {MAX_ROWS:,} at a time.")
     predict = Predict(signature, {name: list(map(_bytes, column)) for name, column in columns.items()}, by_rows)
-    if sum(len(text.encode()) for text in predict.texts) > MAX_BYTES:
-        raise Refusal(413, f"The request is too long; send at most {MAX_BYTES:,} bytes of UTF-8 text at a time.")
+    if sum(map(len, predict.texts)) > MAX_CHARACTERS:
+        raise Refusal(413, f"The request is too long; send at most {MAX_CHARACTERS:,} characters at a time.")
     return predict
 
 

@@ -25,26 +25,36 @@ class Version:
     def __init__(self, path: Path) -> None:
         self.path, self.number = path, int(path.name)
         (saved,) = SavedModel.FromString((path / "saved_model.pb").read_bytes()).meta_graphs
-        self._saver, self._signatures = saved.saver_def, saved.signature_def
+        self._signatures = saved.signature_def
         _simplify(saved.graph_def)
         with tf.Graph().as_default() as self._graph, collecting_rarely():
             tf.import_graph_def(saved.graph_def, name="")
+            self._weights, self._assign_weights = _weights_of(self._graph)
         self.inputs = {name: list(one.inputs) for name, one in self._signatures.items() if name != _INITIALISER}
         self.record: dict[str, Any] = {}
         with contextlib.suppress(OSError, ValueError, TypeError):  # an older export has none
             self.record = dict(json.loads((path / EXPORT_RECORD).read_bytes()))
-        self._sessions: dict[int, Session] = {}
-        self.run(self.session(0), Predict("serving_default", {"text": [b"a"]}, True))  # a first call takes seconds
+        restore, file = saved.saver_def.restore_op_name, saved.saver_def.filename_tensor_name
+        self._sessions = {0: self._open(restore, {file: str(path / "variables/variables")})}
+        self.session(0, "serving_default")
 
-    def session(self, queue: int) -> Session:
-        """Each queue of requests has its own session, with its own threads and its own copy of the weights."""
+    def session(self, queue: int, signature: str) -> Session:
+        """A queue's own session, with its own threads and weights, and with the slow first call of `signature` made.
+
+        Later sessions copy the weights of the first, which is never closed, because the files may have changed since.
+        """
         if queue not in self._sessions:
-            self._sessions[queue] = self._open()
-        return self._sessions[queue]
+            values = self._sessions[0][0].run(self._weights)
+            self._sessions[queue] = self._open(self._assign_weights, dict(zip(self._weights, values, strict=True)))
+        session, called = self._sessions[queue]
+        if signature not in called:
+            self.run(session, Predict(signature, {name: [b"a"] for name in self.inputs[signature]}, True))
+            called.add(signature)
+        return session
 
     def cancel(self, queue: int) -> None:
         """Closing a session stops whatever runs in it, which is TensorFlow's only public way to do that."""
-        self._sessions.pop(queue).close()
+        self._sessions.pop(queue)[0].close()
 
     def run(self, session: Session, predict: Predict, seconds: float = 0) -> dict[str, list[Any]]:
         signature = self._signatures[predict.signature]
@@ -59,12 +69,18 @@ class Version:
         signatures = {name: MessageToDict(one, **options) for name, one in self._signatures.items()}
         return {"signature_def": {"signature_def": signatures}}
 
-    def _open(self) -> Session:
+    def _open(self, restore: Any, feeds: dict[Any, Any]) -> tuple[Session, set[str]]:
         session = Session(graph=self._graph, config=_session_config())
-        weights = str(self.path / "variables/variables")
-        session.run(self._saver.restore_op_name, {self._saver.filename_tensor_name: weights})
+        session.run(restore, feeds)
         session.run(self._signatures[_INITIALISER].outputs[_INITIALISER].name)
-        return session
+        return session, set()
+
+
+def _weights_of(graph: tf.Graph) -> tuple[list[tf.Tensor], list[tf.Operation]]:
+    """Each variable's value, and an operation that assigns what is fed in the value's place."""
+    handles = [node.outputs[0] for node in graph.get_operations() if node.type == "VarHandleOp"]
+    values = [tf.raw_ops.ReadVariableOp(resource=handle, dtype=handle.op.get_attr("dtype")) for handle in handles]
+    return values, [tf.raw_ops.AssignVariableOp(resource=h, value=v) for h, v in zip(handles, values, strict=True)]
 
 
 def _session_config() -> Any:

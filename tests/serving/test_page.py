@@ -55,6 +55,9 @@ def test_the_page(server, translator):
             assert translation.text_content() == text and page.locator("#alternatives mark").count()
         assert translation.evaluate("e => getComputedStyle(e).direction") == "rtl"
 
+        page.locator("#source").fill("a" * 1001)
+        expect(translation).to_be_empty()
+
         type_and_send(page, source)
         answer(status=429, json={"error": HOSTILE[1]})
         expect(status).to_have_text(f"Translation failed. {HOSTILE[1]}")

@@ -38,7 +38,7 @@ BAD = [
     ({"inputs": {"source": ["a"], "target": []}, "signature_name": "score"}, 400),
     ({"instances": ["a"] * 10_000}, 413),
     ({"instances": ["a" * 10_000] * 30}, 413),
-    ({"instances": ["🙂" * 16_384] * 16}, 413),
+    ({"instances": ["🙂" * 16_384] * 17}, 413),
 ]
 
 

@@ -63,6 +63,9 @@ def test_new_versions_are_served_and_damaged_ones_are_not(exported, tmp_path):
         assert serving() == "3" and server.translate(SHORT) == expected
         assert server.send({"inputs": SHORT}, "/versions/1:predict")[0] == 404
 
+        shutil.rmtree(folder)  # a queue that has not been used yet needs no file
+        assert server.translate(SHORT * 100)["translation"] == expected["translation"] * 100
+
 
 def test_short_requests_pass_costly_ones_which_stop_when_their_clients_leave(exported):
     with preview(exported.parent, "--timeout", 3600) as server:
