@@ -48,4 +48,5 @@ def evaluate(
         decoding = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
         contenders = [contender(path, decoding | {"protect": protect}) for path in paths]
     scores = pipeline.evaluate(test_set, contenders, glossary, report, translations)
-    print(json.dumps(dataclasses.asdict(scores)) if as_json else scores)
+    fields = {name: value for name, value in dataclasses.asdict(scores).items() if name != "pairs"}
+    print(json.dumps(fields) if as_json else scores)

@@ -44,7 +44,7 @@ def evaluate(
     sources, references = zip(*((source, clean(target)) for source, target in corpus.as_written()), strict=True)
     for note in corpus.notes():
         say(note)
-    kept = {path: _read_translations(path, len(sources)) for path in contenders if isinstance(path, Path)}
+    kept = {path: _read_translations(path, corpus, len(sources)) for path in contenders if isinstance(path, Path)}
     inputs = [*corpus.paths, *kept, *([Path(glossary)] if isinstance(glossary, str | os.PathLike) else [])]
     _check_outputs([Path(path) for path in (report, translations) if path is not None], inputs)
     terms = open_glossary(glossary)
@@ -59,7 +59,7 @@ def evaluate(
         if len(systems) > 1:
             scores = compare(scores, systems[0].translations, systems[1].translations, references)
             if len(sources) < FEWEST_PAIRS:
-                warn(f"a test set of {len(sources)} pairs is too small for a significance test; use several hundred")
+                warn("the test set is too small for a significance test; use several hundred pairs")
         if report is not None:
             _write(Path(report), render_report(corpus, sources, references, systems, scores, terms))
     return scores
@@ -77,13 +77,16 @@ def _name(folder: StrPath | None) -> str:
     return "/".join(Path(folder).parts[-2:]).lstrip("/") or "." if folder else "the model"
 
 
-def _read_translations(path: Path, count: int) -> System:
-    lines = [clean(line) for line in TextFile(path, None, Notes(str(path))).lines()]
+def _read_translations(path: Path, corpus: Corpus, count: int) -> System:
+    advice = "give a model folder, or a UTF-8 file with one translation for each pair, as --translations writes"
+    if [os.path.realpath(path)] == list(map(os.path.realpath, corpus.paths)):
+        raise KformerError(f"{path} is the test set itself; {advice}.")
+    try:
+        lines = [clean(line) for line in TextFile(path, None, Notes(str(path))).lines()]
+    except KformerError as error:  # its own advice is for a corpus
+        raise KformerError(f"{str(error).rsplit('; ', 1)[0].rstrip('.')}; {advice}.") from None
     if len(lines) < count or any(lines[count:]):
-        raise KformerError(
-            f"{path} has {len(lines):,} lines, and the test set has {count:,} pairs; give a model folder, or a file "
-            "with one translation for each pair, as --translations writes."
-        )
+        raise KformerError(f"{path} has {len(lines):,} lines, and the test set has {count:,} pairs; {advice}.")
     return System(path.name, lines[:count], None)
 
 

@@ -26,13 +26,14 @@ class Comparison(Scores):
     """A model's `Scores`, and those of the model that it was evaluated `against`."""
 
     against: Against
+    pairs: int  # in the test set
 
     def verdicts(self) -> list[str]:
         """One sentence for BLEU and one for chrF."""
         other = self.against
         return [
-            _verdict("BLEU", self.bleu, other.bleu, other.bleu_p),
-            _verdict("chrF", self.chrf, other.chrf, other.chrf_p),
+            _verdict("BLEU", self.bleu, other.bleu, other.bleu_p, self.pairs),
+            _verdict("chrF", self.chrf, other.chrf, other.chrf_p, self.pairs),
         ]
 
     def __str__(self) -> str:
@@ -48,7 +49,7 @@ def compare(
     p_values = (
         1.0 if ours.score == other.score or len(references) == 1 else ours.p_value for other, ours in (bleu, chrf)
     )
-    return Comparison(**vars(scores), against=Against(bleu[0].score, chrf[0].score, *p_values))
+    return Comparison(**vars(scores), against=Against(bleu[0].score, chrf[0].score, *p_values), pairs=len(references))
 
 
 def margins(translations: Sequence[str], references: Sequence[str]) -> list[float]:
@@ -64,9 +65,11 @@ def _bootstrap(systems: list[Sequence[str]], references: Sequence[str]) -> list[
     return [column for name, column in results.items() if name != "System"]
 
 
-def _verdict(metric: str, ours: float, other: float, p: float) -> str:
+def _verdict(metric: str, ours: float, other: float, p: float, pairs: int) -> str:
     if ours == other:
         return f"{metric} is the same as the other model's: there is no difference."
     difference = f"{abs(ours - other):.2f} {'higher' if ours > other else 'lower'} than the other model's {other:.2f}"
+    if pairs < FEWEST_PAIRS:
+        return f"{metric} is {difference}. With fewer than {FEWEST_PAIRS} test pairs, that could be chance."
     meaning = "is significant: it is unlikely to be chance" if p < LEVEL else "could be chance"
     return f"{metric} is {difference}. The difference {meaning} (p = {p:.3f})."

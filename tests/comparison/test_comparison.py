@@ -73,14 +73,24 @@ def test_a_model_against_itself_its_kept_translations_and_a_worse_one(translator
         ("--glossary short --report short", "would overwrite"),
         ("--report .", "not a regular file"),
         ("--against nowhere", "not a model folder"),
+        ("--against latin --encoding utf-8", "give a model folder, or a UTF-8 file"),
     ],
 )
 def test_mistakes_are_named_and_lose_nothing(here, corpus, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "ours", REFERENCES), write(tmp_path / "short", REFERENCES[:3])
+    (tmp_path / "latin").write_bytes("Käse\n".encode("latin-1") * 100)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     status, _, err = here("evaluate", "ours", *corpus, *arguments.split())
     assert status == 1 and message in err and before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_few_pairs_are_never_significant_and_a_test_set_is_not_its_own_translation(here, tmp_path):
+    pairs = write(tmp_path / "pairs.tsv", map("\t".join, HELD_OUT[:3]))
+    ours, other = write(tmp_path / "ours", REFERENCES[:3]), write(tmp_path / "other", SOURCES[:3])
+    _, out, err = here("evaluate", ours, pairs, "--against", other)
+    assert out.count("could be chance") == 2 and "significant" not in out and "too small" in err
+    assert "is the test set itself" in here("evaluate", pairs, pairs)[2]
 
 
 def test_length_groups_are_scored_as_sacrebleu_scores_them():
