@@ -13,15 +13,18 @@ from kformer.text.glossary import Glossary
 def write_record(
     version: Path, folder: Path, stored: model_folder.Stored, glossary: Glossary | None, int8: bool
 ) -> None:
-    """Only the name of the model's `folder` is kept, since an export is often shared."""
+    """Of a local folder only the name is kept, since an export is often shared."""
     with current(folder, model_folder.WEIGHTS).open("rb") as weights:
         digest = hashlib.file_digest(weights, "sha256").hexdigest()
+    origin = stored.origin and stored.origin.model_dump()
+    if origin and not origin["revision"]:  # it did not come from the Hub
+        origin["source"] = Path(origin["source"]).name
     record = {
         "kformer_version": __version__,
         "exported_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "model_folder": folder.resolve().name,
         "weights_sha256": digest,
-        "origin": stored.origin and stored.origin.model_dump(),
+        "origin": origin,
         "model": stored.model.config.model_dump(),
         "decoding": stored.decoding.model_dump(),
         "glossary_terms": len(glossary or ()),
