@@ -82,8 +82,8 @@ def beam_search(
         past = take_all(past, ops.reshape(live.cache_row, (-1,)))
         logits, past = extend(ops.reshape(live.last, (-1, 1)), live.context, past, time)
         logits = ops.reshape(ops.cast(logits, "float32"), (-1, beam, logits.shape[-1]))
-        # A token's log-probability is its logit less `log Σ exp`. That is taken off once, and not for every token.
         rows = ops.reshape(ops.arange(ops.size(live.last), dtype="int32"), (-1, beam))
+        # `log Σ exp` is taken off once, and not for every token: a continuation then scores `log_prob` plus its logit.
         live = live._replace(log_prob=live.log_prob - log_sum_exp(logits), cache_row=rows)
         for rule in rules:
             logits = rule(logits, live, time)
@@ -92,7 +92,8 @@ def beam_search(
         live = _stop_if_beaten(live, take_rows(penalties, latest), n_best)
         return time + 1, live, keras.tree.map_structure(lambda x: x[:, :, 1:], past) if fixed_steps else past
 
-    def until_one_stops(time: Tensor, live: Live, past: Any, best: Best) -> tuple[Tensor, Live, Any, Best]:
+    def shrink_batch(time: Tensor, live: Live, past: Any, best: Best) -> tuple[Tensor, Live, Any, Best]:
+        """Take steps until a sentence is finished, keep its results, and take it out of the batch."""
         time, live, past = ops.while_loop(lambda _, live, __: ops.all(_is_live(live)), step, (time, live, past))
         best = keras.tree.map_structure(lambda x, new: ops.scatter_update(x, live.row[:, None], new), best, live.best)
         return time, take_all(live, ops.nonzero(_is_live(live))[0]), past, best
@@ -102,7 +103,7 @@ def beam_search(
     start = (ops.convert_to_tensor(0, "int32"), live, past)
     if fixed_steps:
         return ops.while_loop(lambda _, live, __: ops.any(_is_live(live)), step, start)[1].best
-    return ops.while_loop(lambda _, live, *__: ops.size(live.row) > 0, until_one_stops, (*start, live.best))[-1]
+    return ops.while_loop(lambda _, live, *__: ops.size(live.row) > 0, shrink_batch, (*start, live.best))[-1]
 
 
 def _start(context: Any, limit: Tensor, beam: int, steps: Tensor, notes: Any) -> Live:

@@ -75,8 +75,8 @@ class MultiHeadAttention(ConfiguredLayer):
 
     def projections(self, *widths: int) -> list[Any]:
         """`W_Q`, `W_K` and `W_V`, each for all heads side by side."""
-        names = ("query", "key", "value")
-        return [Linear(self.config.d_model, *own, self.config.bias) for own in zip(widths, names, strict=True)]
+        named = zip(("query", "key", "value"), widths, strict=True)
+        return [Linear(self.config.d_model, width, name, self.config.bias) for name, width in named]
 
     def project(self, x: Tensor) -> KeysAndValues:
         """The keys and values of `x`, `[batch, source, d_model]`."""
@@ -89,9 +89,7 @@ class MultiHeadAttention(ConfiguredLayer):
         A sentence's beams simply become more queries, so its keys and values are never repeated for them.
         """
         queries = self._split(self.query(x), beam * length_of(x))
-        heads = self.attend(queries, seen, visible)
-        heads = heads if heads.shape[2] == 1 else ops.transpose(heads, (0, 2, 1, 3))
-        return self.merge(ops.reshape(heads, (-1, *ops.shape(x)[1:-1], self.heads * heads.shape[-1])))
+        return self.merge(self._concatenate(self.attend(queries, seen, visible), like=x))
 
     def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Every head's output, `[batch, heads, target, d_head]`. Override this to try another kind of attention."""
@@ -109,3 +107,8 @@ class MultiHeadAttention(ConfiguredLayer):
         if isinstance(length, int) and length == 1:
             return ops.reshape(x, (-1, self.heads, 1, d_head))
         return ops.transpose(ops.reshape(x, (-1, length, self.heads, d_head)), (0, 2, 1, 3))
+
+    def _concatenate(self, heads: Tensor, like: Tensor) -> Tensor:
+        """Undo `_split`: the heads side by side, with the rows and positions of `like`."""
+        heads = heads if heads.shape[2] == 1 else ops.transpose(heads, (0, 2, 1, 3))
+        return ops.reshape(heads, (-1, *ops.shape(like)[1:-1], self.heads * heads.shape[-1]))

@@ -89,7 +89,10 @@ class DecoderBlock(ConfiguredLayer):
         training: bool = False,
         beam: Tensor = None,
     ) -> tuple[Tensor, KeysAndValues]:
-        """Decode the positions from `start` on. `past` holds the earlier ones, and comes back with these added."""
+        """Decode the positions from `start` on. `past` holds the earlier ones, and comes back with these added.
+
+        `beam` is the number of rows of `x` for each source. The decoder works it out once for all its blocks.
+        """
         x, past = self.look_back(x, past, start, training)
 
         beam = ops.shape(x)[0] // ops.shape(source_visible)[0] if beam is None else beam
