@@ -28,7 +28,9 @@ PAIRS = [(source, " ".join(target.split()[: 1 + i % 7])) for i, (source, target)
 
 
 def train(**settings):
-    return kformer.train(PAIRS, valid=HELD_OUT[:2], out=out, steps=12, settings=TINY | settings, resume=True)
+    """With a smooth activation, since a rounding error near 0 would switch a ReLU's gradient on or off."""
+    settings = TINY | settings | {"model.activation": "swish"}
+    return kformer.train(PAIRS, valid=HELD_OUT[:2], out=out, steps=12, settings=settings, resume=True)
 
 
 def whole_run():
