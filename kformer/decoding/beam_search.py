@@ -158,7 +158,7 @@ def _stop_if_beaten(live: Live, penalty: Tensor, n_best: Tensor) -> Live:
     search then stops sooner, and misses only a translation that has many more tokens, all of them nearly certain.
     """
     bound = ops.max(live.log_prob, axis=1, keepdims=True) / penalty
-    return live._replace(log_prob=ops.where(bound > live.best.score[:, n_best - 1 : n_best], live.log_prob, IMPOSSIBLE))
+    return live._replace(log_prob=ops.where(bound > live.best.score[:, n_best - 1, None], live.log_prob, IMPOSSIBLE))
 
 
 def _is_live(live: Live) -> Tensor:

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import kformer
-from tests.helpers import HELD_OUT, ODD, ROOT, python, serve, write_corpus
+from kformer.config import END, DecodingConfig
+from kformer.decoding.decode import decode
+from tests.helpers import HELD_OUT, ODD, ROOT, python, random_model, serve, write_corpus
 from tests.marked_text import check, sample
 
 SOURCES = [source for source, _ in HELD_OUT]
@@ -121,6 +123,19 @@ def test_the_export_script_holds_back_a_poor_model(trained, tmp_path):
 def test_the_scoring_script(exported, translator, tmp_path):
     out, _ = python(ROOT / "train/score_export.py", exported, *write_corpus(tmp_path, HELD_OUT))
     assert f"BLEU = {translator.evaluate(HELD_OUT).bleu:.2f}" in out
+
+
+def test_a_greedy_search_can_be_traced_for_any_number_of_translations(tokenizer):
+    """A beam of 1 broadcasts, so its shapes are the first to lose their static size."""
+    import tensorflow as tf
+
+    model, config = random_model(vocab_size=len(tokenizer)), DecodingConfig(beam_size=1, extra_length=2)
+    source, signature = (
+        np.array([[300, END]], "int32"),
+        [tf.TensorSpec((None, None), "int32"), tf.TensorSpec((), "int32")],
+    )
+    search = tf.function(lambda ids, n: decode(model, tokenizer, config, ids, n_best=n), signature, autograph=False)
+    np.testing.assert_array_equal(search(source, 1).ids, decode(model, tokenizer, config, tf.constant(source)).ids)
 
 
 def test_each_export_takes_the_next_number_and_only_when_whole(trained, tmp_path, monkeypatch):
