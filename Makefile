@@ -25,10 +25,9 @@ demo: install
 test: install
 	$(PYTEST) -m "not slow"
 
-# The tests' models are tiny, so compiling costs jax more than running. With two workers, each has one core for torch.
 test-all: test .venv/installed-backends .venv-colab/installed
-	KERAS_BACKEND=jax JAX_DISABLE_MOST_OPTIMIZATIONS=1 $(PYTEST) -m every_backend
-	KERAS_BACKEND=torch OMP_NUM_THREADS=1 $(PYTEST) -m every_backend
+	KERAS_BACKEND=jax $(PYTEST) -m every_backend
+	KERAS_BACKEND=torch $(PYTEST) -m every_backend
 	$(PYTEST) -m slow
 
 lint: install
@@ -37,11 +36,13 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# As a user would have it: from the wheel, with no constraints, away from the checkout.
+# The demo and a report, as a user would have them: from the wheel, with no constraints, away from the checkout.
 check-wheel: install
 	place=$$(mktemp -d) && trap 'rm -rf "$$place"' EXIT && \
 	$(BIN)/python -m build --wheel --outdir "$$place" . && $(BIN)/python -m venv "$$place/venv" && cd "$$place" && \
-	venv/bin/python -m pip install --quiet kformer-*.whl && venv/bin/kformer demo
+	venv/bin/python -m pip install --quiet kformer-*.whl && venv/bin/kformer demo > demo.txt && cat demo.txt && \
+	grep --quiet --extended-regexp 'Held-out accuracy: (9[5-9]|100)\.' demo.txt && \
+	echo "A dog." > a.en && echo "Ein Hund." > a.de && venv/bin/kformer evaluate a.de a.en a.de --report report.html
 
 clean:
 	rm -rf .venv .venv-* .*_cache .hypothesis dist

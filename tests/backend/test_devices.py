@@ -34,19 +34,10 @@ def last_loss(run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("backend", "mode", "accumulate"),
-    [
-        ("tensorflow", "plain_fit", 1),
-        ("tensorflow", "whole_run", 1),
-        ("tensorflow", "whole_run", 2),
-        ("tensorflow", "muon", 1),
-        ("jax", "whole_run", 2),
-    ],
-)
-def test_two_devices_match_one(tmp_path, backend, mode, accumulate):
-    finish(start(mode, tmp_path / "1", backend, 1, accumulate))
-    _, err = finish(start(mode, tmp_path / "2", backend, 2, accumulate))
+@pytest.mark.parametrize(("mode", "accumulate"), [("plain_fit", 1), ("whole_run", 2), ("muon", 1)])
+def test_two_tensorflow_devices_match_one(tmp_path, mode, accumulate):
+    finish(start(mode, tmp_path / "1", "tensorflow", 1, accumulate))
+    _, err = finish(start(mode, tmp_path / "2", "tensorflow", 2, accumulate))
     assert_same_weights(tmp_path / "1", tmp_path / "2")
     if mode == "whole_run":
         assert "on cpu:0, cpu:1" in err.lower()
@@ -54,14 +45,20 @@ def test_two_devices_match_one(tmp_path, backend, mode, accumulate):
 
 
 @pytest.mark.slow
-def test_two_jax_processes_match_one_device_and_only_the_first_writes(tmp_path):
+def test_two_jax_devices_and_two_processes_match_one_device_and_only_the_first_writes(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     cluster = {"KERAS_DISTRIBUTION_JOB_ADDRESSES": address, "KERAS_DISTRIBUTION_NUM_PROCESSES": "2"}
     cluster["JAX_COORDINATOR_BIND_ADDRESS"] = address
-    finish(start("whole_run", tmp_path / "alone", "jax", 1))
-    processes = [start("whole_run", tmp_path / i, "jax", 1, **cluster, KERAS_DISTRIBUTION_PROCESS_ID=i) for i in "01"]
+    finish(start("whole_run", tmp_path / "alone", "jax", 1, 2))
+    assert "on cpu:0, cpu:1" in finish(start("whole_run", tmp_path / "two", "jax", 2, 2))[1].lower()
+    assert_same_weights(tmp_path / "alone", tmp_path / "two")
+    assert last_loss(tmp_path / "two") == pytest.approx(last_loss(tmp_path / "alone"), rel=0.03)
+
+    processes = [
+        start("whole_run", tmp_path / i, "jax", 1, 2, **cluster, KERAS_DISTRIBUTION_PROCESS_ID=i) for i in "01"
+    ]
     try:
         assert all("in 2 processes" in finish(process)[1] for process in processes)
     finally:

@@ -66,11 +66,3 @@ def test_a_mistake_gets_one_sentence(here, trained, tmp_path, monkeypatch, argum
     status, out, err = here(*(part.format(model=trained) for part in arguments.split()))
     assert status == 1 and not out and not (tmp_path / "run").exists()
     assert len(err.splitlines()) == 1 and mention in err
-
-
-@pytest.mark.slow
-def test_demo(tmp_path):
-    out, err = cli("demo", "--out", tmp_path)
-    assert "synthetic" in out and str(tmp_path / "serving/1") in out
-    assert float(re.search(r"Held-out accuracy: ([\d.]+)%", out)[1]) >= 95
-    assert not re.search(r"\.cc|WARNING|Warning", err)

@@ -13,7 +13,7 @@ from kformer.cli.main import app
 from kformer.config import Settings
 from kformer.presets import parse_assignments
 from kformer.text.many import search_all
-from tests.helpers import HELD_OUT, TINY, TRAINING, set_flags, start_python, write_corpus
+from tests.helpers import TINY, TRAINING, set_flags, start_python, write_corpus
 
 COMMANDS = typer.main.get_command(app).commands
 
@@ -56,6 +56,6 @@ def test_long_work_shows_a_bar_with_the_time_left(trained, translator, tmp_path)
     assert out.splitlines() == translator.translate([source for source, _ in TRAINING[:600]])
     assert re.search(r"Translating .*\d+% .* left", shown)
     assert re.search(r"Translating .*\d+% .* left", at_a_terminal("evaluate", trained, *corpus)[1])
-    assert re.search(r"Scoring .*\d+% .* left", at_a_terminal("score", trained, *write_corpus(tmp_path, HELD_OUT))[1])
+    assert re.search(r"Scoring .*\d+% .* left", at_a_terminal("score", trained, *corpus)[1])
     _, shown = at_a_terminal("train", *corpus, "--out", tmp_path / "run", "--steps", 60, *set_flags(TINY))
     assert re.search(r"Training .*\d+% .* left", shown) and "validation BLEU" in shown

@@ -185,7 +185,7 @@ def test_a_pytorch_file_cannot_run_code(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-@pytest.mark.parametrize("both", ["tc-big", "google-t5/t5-small"], indirect=True)
+@pytest.mark.parametrize("both", ["google-t5/t5-small"], indirect=True)
 def test_the_export_runs_in_tensorflow_2_20s_cpp_loader(both, tmp_path):
     if not COLAB_PYTHON.exists():
         pytest.skip("`make test-all` installs TensorFlow 2.20")

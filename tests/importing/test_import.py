@@ -14,10 +14,10 @@ import sentencepiece
 import kformer
 from kformer.config import END, UNKNOWN
 from tests.exporting.test_savedmodel import assert_same, operations_not_allowed
-from tests.helpers import HELD_OUT, ODD, cli, numpy, serve, weights_of
+from tests.helpers import COLAB_PYTHON, HELD_OUT, ODD, cli, numpy, serve, weights_of
 from tests.importing import checkpoints
 from tests.importing.checkpoints import edit_json, edit_tensors
-from tests.serving.servers import free_port
+from tests.serving.servers import free_port, through_cpp
 
 SOURCES = [source for source, _ in HELD_OUT[:4]]
 COMMIT = "c0ffee" * 6 + "0000"
@@ -223,6 +223,9 @@ def test_the_savedmodel_answers_as_python_does(imported, tmp_path, name):
     sources, targets = texts[:10], [target for _, target in HELD_OUT[:10]]
     scores = serve(saved, signature="score", source=sources, target=targets)["score"]
     np.testing.assert_allclose(scores, translator.score(sources, targets), atol=1e-3, rtol=1e-4)
+    if name == "tc-big" and COLAB_PYTHON.exists():  # a real T5 has a test of its own in TF Serving's TensorFlow
+        used, (answer,) = through_cpp(version, [("serving_default", {"text": sources})], COLAB_PYTHON)
+        assert used.startswith("2.20.") and answer["translation"] == translator.translate(sources)
 
 
 @pytest.mark.parametrize("name", checkpoints.NAMES)

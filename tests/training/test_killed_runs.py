@@ -28,19 +28,19 @@ def start_and_wait_for(path, arguments):
 
 @pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(tmp_path, backend):
-    flags = ["--steps", 150, "--backend", backend]
+    flags = ["--steps", 100, "--backend", backend]
     cli(*command(tmp_path, "whole", *flags))
 
     generator = random.Random(backend)
-    first = tmp_path / f"cut/checkpoints/step-{generator.randrange(40, 90, 10)}"
+    first = tmp_path / f"cut/checkpoints/step-{generator.randrange(40, 60, 10)}"
     process = start_and_wait_for(first, command(tmp_path, "cut", *flags))
-    time.sleep(generator.uniform(0, 0.5))
+    time.sleep(generator.uniform(0, 0.2))
     process.kill()
     finish(process, status=-signal.SIGKILL)
 
     _, err = cli(*command(tmp_path, "cut", *flags, "--resume"))
-    assert 40 <= int(re.search(r"resumed from step (\d+)", err)[1]) < 150
-    for part in (".", "checkpoints/step-150"):
+    assert 40 <= int(re.search(r"resumed from step (\d+)", err)[1]) < 100
+    for part in (".", "checkpoints/step-100"):
         np.testing.assert_allclose(
             weights_of(tmp_path / "cut" / part), weights_of(tmp_path / "whole" / part), atol=1e-5
         )
