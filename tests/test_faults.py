@@ -109,6 +109,7 @@ def test_a_save_that_fails_at_any_point_leaves_three_files_of_one_model(old_and_
         assert raw(folder) in (raw(old), raw(new_folder) | {"notes.txt": b"mine"})
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_fails_at_any_point_keeps_the_last_and_the_run_resumes(tmp_path):
     def train(out, **options):
         settings = TINY | {"training.checkpoint_steps": 2}

@@ -36,7 +36,7 @@ def open_lanes() -> int:
 def shares(batch: Any, lanes: int, together: int = 1) -> list[Any]:
     """A batch's rows as `lanes` smaller batches of similar work, each cut to its own longest source and target.
 
-    Each run of `together` rows stays in one share.
+    Each run of `together` rows stays in one share. A single lane takes the batch as it is.
     """
     import tensorflow as tf
 

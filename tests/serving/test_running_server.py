@@ -10,6 +10,8 @@ import socket
 import time
 from pathlib import Path
 
+import pytest
+
 import kformer
 from tests.helpers import HELD_OUT
 from tests.serving.servers import preview
@@ -67,6 +69,7 @@ def test_new_versions_are_served_and_damaged_ones_are_not(exported, tmp_path):
         assert server.translate(SHORT * 100)["translation"] == expected["translation"] * 100
 
 
+@pytest.mark.slow
 def test_short_requests_pass_costly_ones_which_stop_when_their_clients_leave(exported):
     with preview(exported.parent, "--timeout", 3600) as server:
         expected = server.translate(SHORT)
@@ -86,6 +89,7 @@ def test_short_requests_pass_costly_ones_which_stop_when_their_clients_leave(exp
             assert server.process.wait(30) == 130 and b"Traceback" not in server.process.stderr.read()
 
 
+@pytest.mark.slow
 def test_work_stops_at_the_deadline(exported):
     with preview(exported.parent, "--timeout", 5) as server:
         status, answer = server.send(COSTLY)

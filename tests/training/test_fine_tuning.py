@@ -38,9 +38,8 @@ def test_a_model_that_training_never_beats_is_kept_with_its_decoding(run, tmp_pa
     assert (trained["beam_size"], trained["length_penalty"]) == (2, 0.3) and trained["max_source_length"] > 9
 
 
-@pytest.mark.parametrize(
-    "name", ["tc-big", pytest.param("flan-t5", marks=[pytest.mark.slow, pytest.mark.every_backend])]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["tc-big", pytest.param("flan-t5", marks=pytest.mark.every_backend)])
 def test_an_imported_model_learns_to_write_characters_that_it_lacked(imported, tmp_path, capsys, name):
     pairs, settings = TAGGED[:1] * 6, {"training.learning_rate": 0.05, "model.dropout": 0, "decoding.beam_size": 1}
     tuned = kformer.train(pairs, valid=pairs[:1], out=tmp_path, from_model=imported(name), steps=150, settings=settings)

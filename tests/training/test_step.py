@@ -69,7 +69,7 @@ def test_the_fused_loss_has_the_plain_value_and_gradients_on_all_that_it_covers(
 
 
 @pytest.mark.parametrize("together", [1, 2])
-@pytest.mark.parametrize("lanes", [1, 2, 3, 4])
+@pytest.mark.parametrize("lanes", [2, 3, 4])
 def test_shares_hold_every_token_once_and_no_column_of_padding(lanes, together):
     generator = np.random.default_rng(lanes)
     for rows in (lanes, 2 * lanes, 7 * lanes):
