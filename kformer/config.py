@@ -32,6 +32,9 @@ SHORTEST_PART = 8
 LOOKAHEAD = 3
 """The `decoding.lookahead` of a model that is newly trained or imported."""
 
+ATTENTIONS = ("scaled_dot", "dot", "additive")
+"""The built-in values of `model.attention`, which also takes the name of a user's class."""
+
 
 class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -91,7 +94,7 @@ class ModelConfig(_Section):
 
     @model_validator(mode="after")
     def _attention_is_known(self) -> "ModelConfig":
-        if not self.has_own_attention and self.attention not in ("scaled_dot", "dot", "additive"):
+        if not self.has_own_attention and self.attention not in ATTENTIONS:
             raise ValueError(
                 f"model.attention = {self.attention!r} is not scaled_dot, dot, additive or a registered class's name"
             )

@@ -12,7 +12,7 @@ def settings(
 ) -> None:
     """List the keys that --set takes, with their default values. docs/settings.md explains each."""
     # Imported here, so that `kformer --help` does not wait for pydantic.
-    from kformer.config import LOOKAHEAD, Settings
+    from kformer.config import ATTENTIONS, LOOKAHEAD, Settings
     from kformer.data.copying import PROTECT, RECASE
     from kformer.training import auto_settings
 
@@ -22,5 +22,6 @@ def settings(
         for name, value in section:
             key, kind = f"{section_name}.{name}", type(section).model_fields[name].annotation
             notes = [f"one of {', '.join(get_args(kind))}"] if get_origin(kind) is Literal else []
+            notes += [f"one of {', '.join(ATTENTIONS)}, or a registered class"] * (key == "model.attention")
             notes += ["may adapt to the corpus"] * (key in automatic)
             print(f"{f'{key}={str(value).lower()}':<36}{'  # ' * bool(notes)}{'; '.join(notes)}".rstrip())
