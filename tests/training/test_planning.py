@@ -113,12 +113,11 @@ def test_a_run_that_outgrows_its_dropout_says_so(capsys, minutes, warned):
     assert again.model == first.model and ("warning" in capsys.readouterr().err) == warned
 
 
-@pytest.mark.parametrize("pace", PACES.values(), ids=PACES)
-@pytest.mark.parametrize("validation", [1, 25])
-def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validation):
+def end_of_ten_minutes(monkeypatch, pace, validation, valid_steps=500):
+    """The last step of a simulated run, and the time at which its last validation ends."""
     now = 20.0  # starting took this long
     monkeypatch.setattr("kformer.training.run.time_budget.time", SimpleNamespace(monotonic=lambda: now))
-    settings = Settings().replace({"training.minutes": 10, "training.average": 1})
+    settings = Settings().replace({"training": {"minutes": 10, "average": 1, "valid_steps": valid_steps}})
     state = RunState(settings=settings, fingerprints={})
     budget = TimeBudget(state, 0.0, 15_000 if pace(0) != 7 else 100, Devices(("CPU:0",)), None)
     while state.step < budget.last_step:
@@ -126,10 +125,22 @@ def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validatio
         state.batches += 1
         budget.count_step()
         budget.plan()
-        if state.step % settings.training.valid_steps == 0 and state.step < budget.last_step:
+        if state.step % valid_steps == 0 and state.step < budget.last_step:
             now += validation
             budget.count_validation(validation)
-    assert 560 <= now + validation <= (600 if state.step > 500 else 620)  # with no validation yet, its time is a guess
+    return state.step, now + validation
+
+
+@pytest.mark.parametrize("pace", PACES.values(), ids=PACES)
+@pytest.mark.parametrize("validation", [1, 25])
+def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validation):
+    steps, end = end_of_ten_minutes(monkeypatch, pace, validation)
+    assert 560 <= end <= (600 if steps > 500 else 620)  # with no validation yet, its time is a guess
+
+
+def test_a_validation_near_the_end_is_the_last(monkeypatch):
+    ends = [end_of_ten_minutes(monkeypatch, lambda _: 1.6, 27, valid_steps)[1] for valid_steps in range(30, 90)]
+    assert min(ends) >= 600 - 27 - 6 and max(ends) <= 600
 
 
 def simulate(monkeypatch, minutes, compiles, pace=0.02):

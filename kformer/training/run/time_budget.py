@@ -112,6 +112,6 @@ class TimeBudget:
         if left <= 0:
             return max(step, 1)
         # Each whole interval ends with a validation, and what is left after the last goes to steps alone.
-        done = step % config.valid_steps
+        done = (step - 1) % config.valid_steps + 1  # if this step ends an interval, its validation is still to come
         intervals, rest = divmod(left + done * self._pace, config.valid_steps * self._pace + validation)
         return step - done + int(intervals * config.valid_steps + min(rest / self._pace, config.valid_steps))
