@@ -90,7 +90,7 @@ def main() -> None:
     translator = kformer.load(arguments.model)
     if arguments.what == "terms":
         return terms(translator, arguments)
-    pairs = list(kformer.read_corpus(*arguments.corpus))[:: arguments.every]
+    pairs = list(kformer.read_corpus(*arguments.corpus).as_written())[:: arguments.every]
     pairs = [pair for pair in pairs if not (arguments.without and re.search(arguments.without, pair[0]))]
     return tags(translator, pairs) if arguments.what == "tags" else cost(translator, pairs, arguments.rounds)
 
