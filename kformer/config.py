@@ -96,7 +96,7 @@ class ModelConfig(_Section):
     def _attention_is_known(self) -> "ModelConfig":
         if not self.has_own_attention and self.attention not in ATTENTIONS:
             raise ValueError(
-                f"model.attention = {self.attention!r} is not scaled_dot, dot, additive or a registered class's name"
+                f"model.attention = {self.attention!r} is not {', '.join(ATTENTIONS)} or a registered class's name"
             )
         if self.has_own_attention and self.window:
             raise ValueError("model.window has its own attention layer; leave out either it or model.attention")
