@@ -1,1 +1,1 @@
-"""Serving an export: TF Serving where it is installed, and else a preview server."""
+"""Serving an export: with the built-in server, or with TF Serving."""

@@ -1,4 +1,4 @@
-"""`kformer serve`: TF Serving where it is installed, and else the preview."""
+"""`kformer serve`: the built-in server or, if asked for, TF Serving."""
 
 import importlib.util
 import os
@@ -16,18 +16,18 @@ BATCHING = Path(__file__).with_name("batching.config")
 # A search's operations are too small to share. Each core takes its own group of sentences, or its own request.
 THREADS = "--tensorflow_intra_op_parallelism=1"
 _PREVIEW_TIMEOUT, _LONGEST_TIMEOUT = 60, 86_400
+_EITHER = socket.AF_INET6 if socket.has_dualstack_ipv6() else socket.AF_INET
 
 
-def serve(directory: Path, port: int, host: str, preview: bool, timeout: float | None = None) -> None:
+def serve(directory: Path, port: int, host: str | None, tf_serving: bool, timeout: float | None = None) -> None:
     directory = Path(os.path.abspath(directory))  # noqa: PTH100  (following a link would change the model's name)
     _check_has_versions(directory)
     if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT:
         raise KformerError(f"--timeout is {timeout:g}; give a number of seconds above 0, up to {_LONGEST_TIMEOUT:,}.")
-    if not preview and (server := shutil.which("tensorflow_model_server")):
-        _become_tf_serving(server, directory, port, timeout)
-    elif not preview:
-        say("tensorflow_model_server is not on the PATH, so this is the preview server, not meant for production")
-    _run_preview(directory, port, host, timeout or _PREVIEW_TIMEOUT)
+    if tf_serving:
+        _become_tf_serving(directory, port, host, timeout)
+    else:
+        _run_preview(directory, port, "127.0.0.1" if host is None else host, timeout or _PREVIEW_TIMEOUT)
 
 
 def _check_has_versions(directory: Path) -> None:
@@ -38,11 +38,39 @@ def _check_has_versions(directory: Path) -> None:
     raise KformerError(f"{directory} holds no SavedModel; run `kformer export MODEL DIR`, and serve that DIR.")
 
 
-def _become_tf_serving(server: str, directory: Path, port: int, timeout: float | None) -> None:
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise KformerError(
+            f"Cannot listen on {host}, port {port} ({error}); choose another --port or --host."
+        ) from None
+
+
+def _become_tf_serving(directory: Path, port: int, host: str | None, timeout: float | None) -> None:
+    if host not in (None, "0.0.0.0", "::"):
+        raise KformerError(
+            f"TF Serving always listens on every network interface, so it cannot keep to --host {host}; leave out "
+            "--tf-serving to use the built-in server, or --host to accept that."
+        )
+    if not (server := shutil.which("tensorflow_model_server")):
+        raise KformerError("tensorflow_model_server is not on the PATH; install TF Serving, or leave out --tf-serving.")
     if port < 2:
         raise KformerError("TF Serving uses --port minus 1 for gRPC; choose a higher one, such as 8501.")
+    for name, number in ("REST", port), ("gRPC, on --port minus 1", port - 1):  # it would stay up without its REST port
+        try:
+            socket.create_server(("", number), family=_EITHER, dualstack_ipv6=_EITHER == socket.AF_INET6).close()
+        except OSError as error:
+            raise KformerError(
+                f"TF Serving cannot listen on port {number} for {name} ({os.strerror(error.errno or 0)}); choose a "
+                "--port that is free, with a free one below it."
+            ) from None
     say(f"starting {server}: REST on port {port}, at /v1/models/{quote(directory.name)}, and gRPC on port {port - 1}")
-    warn("TF Serving listens on every network interface; only the preview server (--preview) obeys --host")
+    warn(
+        "TF Serving listens on every network interface, with no password; whoever reaches its gRPC port can also "
+        "replace its models and start its profiler, so keep both ports behind a firewall"
+    )
     model = [f"--model_name={directory.name}", f"--model_base_path={directory}"]
     batching = ["--enable_batching=true", f"--batching_parameters_file={BATCHING}"]
     deadline = [f"--rest_api_timeout_in_ms={round(1000 * timeout)}"] if timeout else []
@@ -52,14 +80,8 @@ def _become_tf_serving(server: str, directory: Path, port: int, timeout: float |
 
 def _run_preview(directory: Path, port: int, host: str, timeout: float) -> None:
     if not all(map(importlib.util.find_spec, ("starlette", "uvicorn"))):
-        raise KformerError("The preview server needs the `serve` extra; run `pip install starlette uvicorn`.")
-    try:
-        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.create_server(address, family=family)
-    except (OSError, UnicodeError) as error:
-        raise KformerError(
-            f"Cannot listen on {host}, port {port} ({error}); choose another --port or --host."
-        ) from None
+        raise KformerError("The built-in server needs the `serve` extra; run `pip install starlette uvicorn`.")
+    listener = _listen(host, port)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
     keep_freed_memory()
     start("tensorflow")

@@ -118,7 +118,7 @@ def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(execute, 
     (tmp_path / "laptop").mkdir()
     for number, path in enumerate(write_corpus(tmp_path / "laptop", TRAINING[:100])):
         path.rename(path.with_name(f"{number} by another name"))
-    form |= {"corpus": "my pairs.en, my pairs.de", "minutes": 0.3, "install_tf_serving": False}
+    form |= {"corpus": "my pairs.en, my pairs.de", "minutes": 0.3}
     first = read("quick_start", **form)
     first.cells = first.cells[: 1 + next(i for i, cell in enumerate(first.cells) if "kformer.train(" in cell.source)]
     assert "starts from step 0" in execute(first, in_colab=True)[0]

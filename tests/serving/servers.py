@@ -51,7 +51,7 @@ def free_port():
 
 @contextlib.contextmanager
 def preview(directory, *flags, **options):
-    process = start_python("-m", "kformer", "serve", directory, "--port", 0, "--preview", *flags, **options)
+    process = start_python("-m", "kformer", "serve", directory, "--port", 0, *flags, **options)
     try:
         line = process.stderr.readline().decode()
         found = re.search(r"at http://127\.0\.0\.1:(\d+)(\S+);", line)

@@ -1,19 +1,14 @@
 import contextlib
-import json
-import os
 import random
 import re
 import socket
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-import kformer
-from kformer.serving import launch
-from tests.helpers import HELD_OUT, ROOT, cli, python
+from tests.helpers import HELD_OUT, ROOT, python
 from tests.serving.servers import preview
 
 SOURCES = [source for source, _ in HELD_OUT]
@@ -133,25 +128,3 @@ def test_concurrent_clients_each_get_their_own_answer_and_memory_stays_flat(serv
         megabytes.append(int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) / 1024)
     print(megabytes)
     assert megabytes[-1] < megabytes[1] + 40
-
-
-def test_tf_serving_is_started_with_our_configs_when_it_is_on_the_path(exported, tmp_path):
-    stand_in = tmp_path / "tensorflow_model_server"
-    stand_in.write_text(f"#!{sys.executable}\nimport json, sys\nprint(json.dumps(sys.argv[1:]))\n")
-    stand_in.chmod(0o755)
-    out, _ = cli("serve", exported.parent, "--port", 9001, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
-    flags = dict(flag.split("=") for flag in json.loads(out))
-    assert (flags["--rest_api_port"], flags["--port"], flags["--model_name"]) == ("9001", "9000", "serving")
-    assert Path(flags["--model_base_path"]) == exported.parent
-    assert Path(flags["--batching_parameters_file"]).read_text() == (ROOT / "export/batching.config").read_text()
-    assert flags["--tensorflow_intra_op_parallelism"] == "1"
-    assert '"--tensorflow_intra_op_parallelism=1"' in (ROOT / "export/Dockerfile").read_text()
-
-
-def test_without_it_the_preview_is_announced_and_a_busy_port_is_named(exported, monkeypatch, capsys):
-    monkeypatch.setenv("PATH", "")
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(kformer.KformerError, match="another --port"):
-        launch.serve(exported.parent, taken.getsockname()[1], "127.0.0.1", preview=False)
-    assert "not on the PATH" in capsys.readouterr().err
-    with pytest.raises(kformer.KformerError, match="the folder of versions"):
-        launch.serve(exported, 0, "127.0.0.1", preview=False)

@@ -104,7 +104,9 @@ def real_server(directory):
     """The binary through `kformer serve`, or else the Dockerfile. Gives the REST server, and the gRPC address."""
     port = free_port()
     if shutil.which("tensorflow_model_server"):
-        process = start_python("-m", "kformer", "serve", directory, "--port", port, stdout=None, stderr=None)
+        process = start_python(
+            "-m", "kformer", "serve", directory, "--port", port, "--tf-serving", stdout=None, stderr=None
+        )
         name, grpc_port = directory.name, port - 1
     elif docker_works():
         build = ["docker", "build", "--quiet", "--build-context", f"model={directory}", ROOT / "export"]
