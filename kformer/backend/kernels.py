@@ -31,6 +31,17 @@ def take_rows(x: Any, rows: Any, axis: int = 0) -> Any:
     return tf.gather(x, rows, axis=axis) if _TENSORFLOW else ops.take(x, rows, axis=axis)
 
 
+def look_up(table: keras.Variable, rows: Any) -> Any:
+    """`table[rows]`, with a dense gradient in float16.
+
+    Keras's check for overflow reads only the last of a sparse gradient's repeated rows, and lets infinity through.
+    """
+    values = ops.convert_to_tensor(table)
+    if _TENSORFLOW and values.dtype == tf.float16:  # the gradient of a reshape adds the rows up
+        return tf.cast(tf.gather(tf.reshape(tf.cast(values, tf.float32), values.shape), rows), tf.float16)
+    return take_rows(values, rows)
+
+
 def take_each(x: Any, columns: Any) -> Any:
     """`x[row, columns[row]]` for every row. Both may have further axes."""
     if _TENSORFLOW:

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kformer.backend.kernels import take_rows
+from kformer.backend.kernels import look_up
 from kformer.config import PAD
 from kformer.layers.base import ConfiguredLayer, Tensor, weight_seed
 from kformer.layers.positions import LearnedPositions, sinusoidal_positions
@@ -40,7 +40,7 @@ class SharedEmbedding(ConfiguredLayer):
         """
         if reverse:
             return self.logits(x)
-        words = take_rows(ops.convert_to_tensor(self.source_table if source else self.table), x) * self.input_scale
+        words = look_up(self.source_table if source else self.table, x) * self.input_scale
         return self.dropout(words + ops.cast(self.positions(ops.shape(x)[1], start), words.dtype), training=training)
 
     def positions(self, length: Tensor, start: Tensor = 0) -> Tensor:

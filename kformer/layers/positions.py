@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kformer.backend.kernels import take_rows
+from kformer.backend.kernels import look_up
 from kformer.layers.base import ConfiguredLayer, Tensor, weight_seed
 from kformer.messages import KformerError
 
@@ -37,4 +37,4 @@ class LearnedPositions(ConfiguredLayer):
                 f"A sequence of {length} ids is longer than the {self.config.max_length} learned positions; "
                 "shorten it, or build the model with a larger model.max_length."
             )
-        return take_rows(ops.convert_to_tensor(self.table), ops.arange(length, dtype="int32") + start)
+        return look_up(self.table, ops.arange(length, dtype="int32") + start)

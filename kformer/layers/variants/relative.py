@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kformer.backend.kernels import take_rows
+from kformer.backend.kernels import look_up, take_rows
 from kformer.config import ModelConfig
 from kformer.layers.attention import scaled_dot_product
 from kformer.layers.base import ConfiguredLayer, Tensor, weight_seed
@@ -32,7 +32,7 @@ class RelativePositions(ConfiguredLayer):
         distance = key_at - key_at[-ops.shape(queries)[2] :, None]
         place = ops.minimum(ops.maximum(distance, -farthest), farthest) + farthest
         bucket = take_rows(ops.convert_to_tensor(self._buckets), place)
-        bias = ops.transpose(take_rows(ops.convert_to_tensor(self.table), bucket), (2, 0, 1))
+        bias = ops.transpose(look_up(self.table, bucket), (2, 0, 1))
         product = dot_product if self.config.attention == "dot" else scaled_dot_product
         return ops.cast(product(queries, keys), "float32") + ops.cast(bias, "float32")
 
