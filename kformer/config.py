@@ -29,9 +29,6 @@ MAX_PIECES = 1024
 SHORTEST_PART = 8
 """A source of this many tokens is never cut, however short the training sentences were."""
 
-LOOKAHEAD = 3
-"""The `decoding.lookahead` of a model that is newly trained or imported."""
-
 ATTENTIONS = ("scaled_dot", "dot", "additive")
 """The built-in values of `model.attention`, which also takes the name of a user's class."""
 
@@ -172,11 +169,10 @@ class DecodingConfig(_Section):
     no_repeat_ngram: int = Field(default=0, ge=0, le=16)
     split_sentences: bool = True
     max_source_length: int | None = Field(default=None, ge=SHORTEST_PART, le=MAX_PIECES)
-    # Off for a folder that does not name them. Training and importing turn the first three on.
-    lookahead: int = Field(default=0, ge=0, le=10**6)
-    protect: bool = False
-    recase: bool = False
-    keep_lines: bool = False
+    lookahead: int = Field(default=3, ge=0, le=10**6)
+    protect: bool = True
+    recase: bool = True
+    keep_lines: bool = True
 
     def replace(self, changes: Mapping[str, Any]) -> "DecodingConfig":
         return Settings(decoding=self).replace({"decoding": changes}).decoding

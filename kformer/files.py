@@ -15,7 +15,7 @@ StrPath = str | os.PathLike[str]
 
 STAGING, _COMMITTED = ".partial-", ".kformer-new"
 EXPORT_RECORD = "assets.extra/kformer.json"  # a SavedModel keeps `assets.extra` for files that TensorFlow ignores
-_NOT_ABOUT_SPACE = (errno.EACCES, errno.EEXIST, errno.EISDIR, errno.ENOENT, errno.ENOTDIR, errno.EROFS)
+_NOT_ABOUT_SPACE = (errno.EACCES, errno.EEXIST, errno.EISDIR, errno.ENOENT, errno.ENOTDIR, errno.EROFS, errno.ELOOP)
 
 
 @contextlib.contextmanager
@@ -33,31 +33,21 @@ def staging(parent: Path) -> Iterator[Path]:
 def publish(staged: Path, destination: Path) -> None:
     """Rename a file or folder into place, once its bytes are on the disk."""
     for file in [staged] if staged.is_file() else filter(Path.is_file, staged.rglob("*")):
-        with file.open("rb+") as handle:
+        with file.open("rb") as handle:
             os.fsync(handle.fileno())
     staged.replace(destination)
 
 
-def write_file(path: Path, content: bytes) -> None:
-    """Replace one file in one step. It keeps its permissions, and is compressed if its name says so."""
-    from xopen import xopen
-
-    target = path.resolve()  # a link stays a link
-    with staging(target.parent) as stage:
-        with xopen(stage / path.name, "wb", threads=0) as file:
-            file.write(content)
-        if target.exists():
-            shutil.copymode(target, stage / path.name)
-        publish(stage / path.name, target)
-
-
-def check_writable(path: Path) -> None:
-    """Refuses, before long work, a `path` that `write_file` would fail on."""
-    with explaining_write_errors(path):
-        if path.exists() and not path.is_file():
-            raise KformerError(f"{path} is not a regular file; give the name of a file to write.")
-    with staging(path.resolve().parent):
-        pass
+def take_permissions(new: Path, old: Path) -> bool:
+    """Give `new` the owner, group and mode of the file that it will replace, and say whether that was allowed."""
+    if not old.exists():
+        return True
+    status = old.stat()
+    with contextlib.suppress(OSError):  # only root may give a file away, and some file systems have no owners
+        os.chown(new, status.st_uid, status.st_gid)
+    shutil.copystat(old, new)  # with any access control list
+    new.touch()
+    return (new.stat().st_uid, new.stat().st_gid) == (status.st_uid, status.st_gid)
 
 
 def replace_together(folder: Path, contents: Mapping[str, bytes]) -> None:
@@ -69,6 +59,7 @@ def replace_together(folder: Path, contents: Mapping[str, bytes]) -> None:
         finish_replacing(folder)
         for name, content in contents.items():
             (stage / name).write_bytes(content)
+            take_permissions(stage / name, folder / name)
         try:
             publish(stage, folder / _COMMITTED)
             finish_replacing(folder)

@@ -21,7 +21,9 @@ class Transformer(keras.Model):
 
     embedding_class = SharedEmbedding
 
-    def __init__(self, config: ModelConfig, name: str = "transformer", dtype: Any = None, **kwargs: Any) -> None:
+    def __init__(
+        self, config: ModelConfig, name: str = "transformer", dtype: Any = None, metadata: str = "", **kwargs: Any
+    ) -> None:
         embedding = self.embedding_class(config, name="embedding", dtype=dtype)
         encoder = Encoder(config, name="encoder", dtype=dtype)
         decoder = Decoder(config, name="decoder", dtype=dtype)
@@ -36,6 +38,7 @@ class Transformer(keras.Model):
         super().__init__(inputs={"source": source, "target": target}, outputs=logits, name=name, **kwargs)
         self.config, self.dtype_policy, self.trainable = config, embedding.dtype_policy, trainable
         self.embedding, self.encoder, self.decoder = embedding, encoder, decoder
+        self.metadata = metadata  # a loaded model's languages, licence and settings, which `kformer.save` keeps
         separate_dropout(self)
 
     def encode(self, source: Tensor) -> Context:
@@ -51,7 +54,12 @@ class Transformer(keras.Model):
         return self.embedding.logits(decoded, projection), past
 
     def get_config(self) -> dict[str, Any]:
-        own = {"name": self.name, "dtype": self.dtype_policy.name, "trainable": self.trainable}
+        own = {
+            "name": self.name,
+            "dtype": self.dtype_policy.name,
+            "trainable": self.trainable,
+            "metadata": self.metadata,
+        }
         return own | {"config": self.config.model_dump(), "sublayers": sublayer_changes(self)}
 
     @classmethod

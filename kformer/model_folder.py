@@ -2,60 +2,42 @@
 
 import hashlib
 import io
-import json
-import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
 import keras
 import numpy as np
-from pydantic import BaseModel, ValidationError
 
 from kformer.backend.devices import grow_gpu_memory
-from kformer.config import DecodingConfig, ModelConfig, describe
-from kformer.files import current, explaining_write_errors, replace_together
+from kformer.config import DecodingConfig, ModelConfig
+from kformer.description import (
+    CONFIG,
+    TOKENIZER,
+    WEIGHTS,
+    Description,
+    Metadata,
+    holds_model,
+    read_description,
+    read_file,
+)
+from kformer.files import StrPath, current, explaining_write_errors, replace_together
+from kformer.languages import parse_languages
 from kformer.messages import KformerError
 from kformer.model import Transformer
-from kformer.text.imported import ImportedTokenizer, open_tokenizer
+from kformer.text.imported import open_tokenizer
 from kformer.text.tokenizer import Tokenizer
-
-FORMAT_VERSION = 2  # the newest that can be read; a model that version 1 can describe is still written as 1
-CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.model", "model.weights.h5"
-FILES = (TOKENIZER, WEIGHTS, CONFIG)
-
-_VERSION_1 = {  # its settings; a release that knows only these refuses a file with others
-    "model": {"vocab_size", "d_model", "d_ff", "heads", "d_k", "d_v", "encoder_layers", "decoder_layers", "dropout"}
-    | {"norm", "positions", "max_length", "attention", "window", "tie"},
-    "decoding": {"beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "split_sentences"}
-    | {"max_source_length"},
-}
-
-
-class Origin(BaseModel, frozen=True):
-    """The checkpoint that a model was imported from. Its licence also applies to what is fine-tuned from it."""
-
-    source: str
-    revision: str | None = None
-    license: str | None = None
-    fine_tuned: bool = False
-
-
-class _Description(BaseModel):
-    """The content of `config.json`."""
-
-    format_version: int
-    model: ModelConfig
-    decoding: DecodingConfig = DecodingConfig()
-    tokenizer_sha256: str
-    origin: Origin | None = None
 
 
 class Stored(NamedTuple):
     model: Transformer
     tokenizer: Tokenizer
-    decoding: DecodingConfig
-    origin: Origin | None = None
+    metadata: Metadata
+
+    @property
+    def decoding(self) -> DecodingConfig:
+        return self.metadata.decoding
 
 
 class _WeightsInMemory(io.BytesIO):
@@ -65,37 +47,44 @@ class _WeightsInMemory(io.BytesIO):
         return WEIGHTS
 
 
-def save(model: Transformer, tokenizer: Tokenizer, folder: str | os.PathLike[str], **decoding: Any) -> None:
-    """Write a model folder, which `kformer.load` and `kformer.export` take. A model already there is replaced.
+def save(
+    model: Transformer,
+    tokenizer: Tokenizer,
+    folder: StrPath,
+    *,
+    languages: str | Sequence[str] | None = None,
+    **decoding: Any,
+) -> None:
+    """Write a model folder, which `kformer.load` and `kformer.export` take. A kformer model already there is replaced.
 
-    `decoding` settings, such as `max_source_length=60`, are stored with it. The others get their defaults.
+    A model that came from a folder keeps that folder's origin, languages and `decoding` settings. The arguments
+    override them, as in `languages="en,de"` or `max_source_length=60`.
     """
     check_vocabulary(model, tokenizer)
-    config = DecodingConfig().replace(decoding)
+    had = metadata_of(model)
+    pair = parse_languages(languages).filled_from(had.languages)
+    metadata = had.fine_tuned(languages=pair, decoding=had.decoding.replace(decoding))
     bare = Transformer(model.config, dtype="float32")  # Keras would save a compiled model's optimiser too
     _copy_weights(model, bare)
     with explaining_write_errors(folder):
-        _refuse_to_lose(Path(folder), bare)
-    write(Stored(bare, tokenizer, config), Path(folder))
+        if holds_model(Path(folder)) and (weight := non_finite_weight(bare)):
+            raise KformerError(
+                f"The model holds NaN or infinity in {weight}, so it must not replace the one in {folder}."
+            )
+    write(Stored(bare, tokenizer, metadata), Path(folder))
 
 
 def write(stored: Stored, folder: Path) -> None:
-    description = _Description(
-        format_version=1 if _fits_version_1(stored) else 2,
-        model=stored.model.config,
-        decoding=stored.decoding,
-        tokenizer_sha256=hashlib.sha256(stored.tokenizer.proto).hexdigest(),
-        origin=stored.origin,
-    )
-    fields: Any = {"format_version": True, "tokenizer_sha256": True, **_VERSION_1} if _fits_version_1(stored) else None
+    digest = hashlib.sha256(stored.tokenizer.proto).hexdigest()
+    description = Description(model=stored.model.config, tokenizer_sha256=digest, **dict(stored.metadata))
     stored.model.save_weights(weights := _WeightsInMemory())
-    config = f"{description.model_dump_json(indent=2, include=fields)}\n".encode()
+    config = f"{description.model_dump_json(indent=2)}\n".encode()
     replace_together(folder, {TOKENIZER: stored.tokenizer.proto, WEIGHTS: weights.getvalue(), CONFIG: config})
 
 
-def read(folder: str | os.PathLike[str]) -> Stored:
+def read(folder: StrPath) -> Stored:
     folder = Path(folder)
-    description, proto = _read_description(folder), _read_bytes(folder, TOKENIZER)
+    description, proto = read_description(folder), read_file(folder, TOKENIZER)
     try:
         if hashlib.sha256(proto).hexdigest() != description.tokenizer_sha256:
             raise KformerError("another checksum")
@@ -112,11 +101,12 @@ def read(folder: str | os.PathLike[str]) -> Stored:
             f"{folder / WEIGHTS} holds NaN or infinity in {weight}, so the model cannot translate; use an earlier "
             "checkpoint, or train again with a lower learning rate."
         )
-    return Stored(model, tokenizer, description.decoding, description.origin)
+    return Stored(model, tokenizer, description.metadata)
 
 
-def origin_of(folder: Path) -> Origin | None:
-    return _read_description(folder).origin
+def metadata_of(model: Transformer) -> Metadata:
+    """What the model knows of the folder that it came from. It carries that through `fit` and `.keras` files."""
+    return Metadata.model_validate_json(model.metadata or "{}")
 
 
 def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
@@ -141,25 +131,6 @@ def assign_weights(destination: keras.Model, source: keras.Model) -> None:
     """One weight at a time, since `get_weights` would hold another copy of them all."""
     for to, weight in zip(destination.weights, source.weights, strict=True):
         to.assign(keras.ops.convert_to_numpy(weight))
-
-
-def _fits_version_1(stored: Stored) -> bool:
-    model, sections = stored.model.config, {"model": stored.model.config, "decoding": stored.decoding}
-    has_new_setting = any(
-        set(sections[name].model_dump(exclude_defaults=True)) - old for name, old in _VERSION_1.items()
-    )
-    has_new_value = model.has_own_attention or model.positions in ("sines_first", "relative") or model.tie == "inputs"
-    return not (has_new_setting or has_new_value or stored.origin or isinstance(stored.tokenizer, ImportedTokenizer))
-
-
-def _refuse_to_lose(folder: Path, model: Transformer) -> None:
-    if (config := current(folder, CONFIG)).exists():
-        if b"tokenizer_sha256" not in config.read_bytes() and not (folder / WEIGHTS).exists():
-            raise KformerError(f"Saving would overwrite {config}, which is not kformer's; choose another folder.")
-        if weight := non_finite_weight(model):
-            raise KformerError(
-                f"The model holds NaN or infinity in {weight}, so it must not replace the one in {folder}."
-            )
 
 
 def _copy_weights(source: keras.layers.Layer, destination: keras.layers.Layer) -> None:
@@ -218,34 +189,3 @@ def _sizes_not_in(shapes: dict[str, tuple[int, ...]], config: ModelConfig) -> st
         blocks = {name.split("/")[3] for name in shapes if name.startswith(f"layers/{stack}/blocks/")}
         wrong += [f"{stack}_layers"] * (len(blocks) != count)
     return wrong[0] if wrong else None
-
-
-def _read_description(folder: Path) -> _Description:
-    path, content = folder / CONFIG, _read_bytes(folder, CONFIG)
-    try:
-        fields = json.loads(content)
-        newer = fields["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise KformerError(
-            f"{path} is damaged or is not kformer's; give a folder that kformer saved, or convert a Hugging Face "
-            "model with `kformer import`."
-        ) from None
-    if newer:
-        raise KformerError(
-            f"{path} has format_version {fields['format_version']}, and this kformer reads up to {FORMAT_VERSION}; "
-            "upgrade kformer."
-        )
-    try:
-        return _Description.model_validate(fields)
-    except ValidationError as error:
-        raise KformerError(f"{path} has a bad {describe(error)}; put the original file back.") from None
-
-
-def _read_bytes(folder: Path, name: str) -> bytes:
-    try:
-        return current(folder, name).read_bytes()
-    except OSError as error:
-        raise KformerError(
-            f"{folder} is not a model folder ({name}: {error.strerror}); give the --out of a training run "
-            "or of `kformer import`."
-        ) from None

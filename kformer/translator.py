@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +25,7 @@ from kformer.evaluation import Scores
 from kformer.files import StrPath
 from kformer.messages import KformerError, warn
 from kformer.model import Transformer
-from kformer.text.glossary import GlossarySource, open_glossary
+from kformer.text.glossary import Glossary, GlossarySource, open_glossary
 from kformer.text.markers import columns_of
 from kformer.text.restoring import Chosen, write_row
 from kformer.text.segments import Row, RowReader, as_list
@@ -59,8 +60,15 @@ class Translator:
         self.model, self.tokenizer = model, tokenizer
         self.folder: StrPath | None = None  # where it was loaded from, which names it in a report
         self._decoding = DecodingConfig().replace(options)
+        self._languages = model_folder.metadata_of(model).languages
+        self._tried: weakref.WeakSet[Glossary] = weakref.WeakSet()
         self._reader = functools.cache(lambda config: RowReader(tokenizer, config, model.config.position_limit))
         self._functions: dict[tuple, Callable[..., Any]] = {}
+
+    @property
+    def languages(self) -> tuple[str, str] | None:
+        """The source and the target, such as `("en", "de")`, if they are known."""
+        return self._languages.pair
 
     @overload
     def translate(self, text: str, *, glossary: GlossarySource | None = None, **options: Any) -> str: ...
@@ -72,7 +80,11 @@ class Translator:
         self, text: str | Iterable[str], *, glossary: GlossarySource | None = None, **options: Any
     ) -> str | list[str]:
         """A sentence or paragraph to its translation, or several to a list in the same order. Blank in, blank out."""
-        results = self.search([text] if isinstance(text, str) else text, glossary=glossary, **options)
+        texts, terms = as_list([text] if isinstance(text, str) else text), open_glossary(glossary, self._languages)
+        results = self.search(texts, glossary=terms, **options)
+        if terms and terms not in self._tried:  # only once, since most single sentences hold no term
+            terms.warn_if_unused(texts)
+            self._tried.add(terms)
         _warn_of_truncated([result.truncated for result in results], "translations")
         return results[0].translation if isinstance(text, str) else [result.translation for result in results]
 
@@ -110,7 +122,7 @@ class Translator:
         config, sources, targets = self._config(options), as_list(sources), as_list(targets, of_strings=False)
         if len(sources) != len(targets):
             raise KformerError(f"There are {len(sources)} sources and {len(targets)} targets; give one for each.")
-        reader, glossary = self._reader(config), open_glossary(options.get("glossary"))
+        reader, glossary = self._reader(config), open_glossary(options.get("glossary"), self._languages)
         pairs = [reader.pair(source, target, glossary) for source, target in zip(sources, targets, strict=True)]
         _warn_of_truncated([source.truncated or target.truncated for source, target in pairs], "pairs")
         run = self._compiled(score_pairs, 2, self.tokenizer, _for_search(config))
@@ -119,7 +131,7 @@ class Translator:
 
     def attention(self, text: str, **options: Any) -> Attention:
         """Translate, and give the weights with which each piece of the translation looked at the source."""
-        (best,), glossary = self.search([text], **options), open_glossary(options.get("glossary"))
+        (best,), glossary = self.search([text], **options), open_glossary(options.get("glossary"), self._languages)
         source, target = (row.ids for row in self._reader(self._config(options)).pair(text, best.ids, glossary))
         pieces = self.tokenizer.pieces
         columns, rows = ([pieces[i] for ids in side for i in (*ids, END)] for side in (source, target))
@@ -144,6 +156,7 @@ class Translator:
         against: "Translator | StrPath | None" = None,
         report: StrPath | None = None,
         translations: StrPath | None = None,
+        overwrite: bool = False,
         glossary: GlossarySource | None = None,
         **options: Any,
     ) -> Scores:
@@ -151,17 +164,19 @@ class Translator:
 
         With another model, or a file of its translations, as `against`, the result is a `Comparison`.
         `report` names an HTML file to write, and `translations` a text file that keeps this model's translations.
+        Without `overwrite`, the only file that they may replace is an earlier report.
         """
-        contenders = [contender(model, options) for model in (self, against) if model is not None]
         test_set = read_corpus(*corpus, columns=columns, encoding=encoding)
-        return comparison.evaluate(test_set, contenders, glossary, report, translations)
+        outputs = comparison.open_outputs(report, translations, overwrite, [*test_set.paths, against, glossary])
+        contenders = [contender(model, options) for model in (self, against) if model is not None]
+        return comparison.evaluate(test_set, contenders, glossary, *outputs)
 
     def _config(self, options: dict[str, Any], **fixed: Any) -> DecodingConfig:
         given = {name: value for name, value in options.items() if value is not None and name != "glossary"} | fixed
         return self._decoding.replace(given) if given else self._decoding
 
     def _rows(self, texts: Iterable[str], config: DecodingConfig, options: dict[str, Any]) -> list[Row]:
-        reader, glossary = self._reader(config), open_glossary(options.get("glossary"))
+        reader, glossary = self._reader(config), open_glossary(options.get("glossary"), self._languages)
         return [reader.source(text, glossary) for text in as_list(texts)]
 
     def _translations(
@@ -182,7 +197,9 @@ class Translator:
         if marked:
             found |= search(decode_marked, marked, *zip(*(columns_of(parts[i].marks) for i in marked), strict=True))
         if not all(part.score[0] > IMPOSSIBLE / 2 for part in found.values()):
-            raise KformerError("The model's output is NaN or infinite; train it again with a lower learning rate.")
+            advice = "train it again with a lower learning rate"
+            advice = "it overflows float16, so use bfloat16" if self.model.compute_dtype == "float16" else advice
+            raise KformerError(f"The model's output is NaN or infinite; {advice}.")
         remaining = (found[i] for i in range(len(parts)))
         return [self._ranked(row, list(itertools.islice(remaining, len(row.ids))), n, config) for row in rows]
 
@@ -217,6 +234,7 @@ def load(model: StrPath) -> Translator:
 
 
 def translator_of(stored: model_folder.Stored, folder: StrPath | None = None) -> Translator:
+    stored.model.metadata = stored.metadata.model_dump_json()
     translator = Translator(stored.model, stored.tokenizer, **stored.decoding.model_dump())
     translator.folder = folder
     return translator
@@ -230,7 +248,7 @@ def contender(model: Translator | StrPath, options: dict[str, Any]) -> compariso
         if comparison.is_translations(Path(model)):
             return Path(model)
         model = load(model)
-    return comparison.Model(model.folder, functools.partial(model.search, **options))
+    return comparison.Model(model.folder, model._languages, functools.partial(model.search, **options))
 
 
 def _ids(rows: Iterable[Row]) -> list[list[int]]:

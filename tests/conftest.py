@@ -109,3 +109,22 @@ def imported(tmp_path_factory):
         return made_once(tmp_path_factory, name, make) / "model"
 
     return folder_of
+
+
+@pytest.fixture
+def shouting(monkeypatch):
+    """Every model that is loaded translates into capitals, at once. Set its `translate` for another result."""
+    import kformer
+    from tests.documents.fakes import Fake
+
+    def load(folder):
+        fake.loads += 1
+        translator = fake.real_load(folder)
+        translator.search = lambda texts, **_: fake(list(texts))
+        return translator
+
+    fake = Fake()
+    fake.loads, fake.real_load = 0, kformer.load
+    monkeypatch.setattr(kformer, "load", load, raising=False)
+    monkeypatch.setattr("kformer.translator.load", load)
+    return fake

@@ -14,6 +14,7 @@ import pytest
 
 import kformer
 from kformer import files, model_folder
+from kformer.description import FILES
 from kformer.training.run import checkpoints
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model, weights_of
 
@@ -21,7 +22,7 @@ WRITES = ("replace", "fsync", "mkdir", "rmdir", "truncate", "unlink")
 
 
 def stored_in(folder):
-    return [files.current(folder, name).read_bytes() for name in model_folder.FILES]
+    return [files.current(folder, name).read_bytes() for name in FILES]
 
 
 def raw(folder):

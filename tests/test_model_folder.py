@@ -19,7 +19,7 @@ def saved(tmp_path, tokenizer):
 def test_a_folder_is_three_movable_files(saved, tokenizer):
     assert {path.name for path in saved.iterdir()} == {"config.json", "tokenizer.model", "model.weights.h5"}
     config = json.loads((saved / "config.json").read_text())
-    assert (config["format_version"], config["model"]["d_model"]) == (1, 16)
+    assert (config["format_version"], config["model"]["d_model"]) == (3, 16)
     expected = np.concatenate([w.ravel() for w in random_model(vocab_size=len(tokenizer)).get_weights()])
     np.testing.assert_array_equal(weights_of(saved.rename(saved.with_name("moved"))), expected)
 
@@ -45,7 +45,7 @@ def edit(old, new):
     ("name", "damage", "message"),
     [
         ("tokenizer.model", lambda _: kformer.Tokenizer.train([("a", "b")]).proto, "not the tokenizer of this model"),
-        ("config.json", edit(b'"format_version": 1', b'"format_version": 99'), "upgrade kformer"),
+        ("config.json", edit(b'"format_version": 3', b'"format_version": 99'), "upgrade kformer"),
         ("config.json", edit(b'"heads": 2', b'"heads": -2'), "model.heads"),
         ("config.json", edit(b'"d_ff": 32', b'"d_ff": 64'), "not of the model"),
         ("config.json", edit(b'"decoder_layers": 2', b'"decoder_layers": 1'), "not of the model"),

@@ -22,7 +22,7 @@ CAPTIONS = {
     "A group of people is walking over a bridge.": "Eine Gruppe von Menschen geht über eine Brücke.",
 }
 SHA256 = {
-    "config.json": "e40669e78d40840c72a592a23e2acb52dc2a4cb0cf0bd2c0a2b83eab5bb7ed59",
+    "config.json": "63ee6eaa95aff2b2096e066ed95be10677ef696e73f3a59ed15732307abc9e54",
     "tokenizer.model": "461629b11eaf8100536d494ac20343256b08056126bb3b73821b0fb5112d3a59",
     "model.weights.h5": "7de8a76381211563ccc434321223dbf9abd64ba82569c49ad9c16b528950e9e6",
 }

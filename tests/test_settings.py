@@ -7,13 +7,13 @@ from kformer import KformerError, ModelConfig
 from kformer.config import Settings
 from kformer.presets import PRESETS, parse_assignments
 from kformer.training.auto_settings import Workload
-from kformer.training.settings import resolve
+from kformer.training.settings import Asked, resolve
 
 ROOT = Path(__file__).parent.parent
 
 
 def fresh(preset=None, recipe=None, flags=None):
-    return resolve(preset, recipe, flags or {}, None, None)
+    return resolve(Asked(preset, recipe, flags or {}), None, None)
 
 
 def test_flags_beat_the_recipe_which_beats_the_preset(tmp_path):
@@ -41,7 +41,10 @@ def test_the_papers_presets_use_its_recipe(preset):
     training, decoding = settings.training, settings.decoding
     assert (settings.model.norm, training.learning_rate, training.warmup_steps) == ("post", None, 4000)
     assert (training.optimizer, training.schedule, training.weight_decay) == ("adam", "inverse_sqrt", 0)
-    assert resolve(preset, None, {"training.steps": 9}, None, None, Workload(300, 9000, True)).model == settings.model
+    assert (
+        resolve(Asked(preset, None, {"training.steps": 9}), None, None, Workload(300, 9000, True)).model
+        == settings.model
+    )
     assert (training.label_smoothing, training.clip_norm, training.patience) == (0.1, None, 0)
     assert (decoding.beam_size, decoding.length_penalty, decoding.extra_length) == (4, 0.6, 50)
     assert preset == "paper-small" or training.batch_tokens * training.accumulate == 25_000
@@ -84,19 +87,19 @@ def test_bad_sources_of_settings_are_named(tmp_path):
 
 def test_a_resumed_run_keeps_its_settings_and_may_only_extend():
     old = fresh("medium", flags={"training.steps": 10})
-    assert resolve(None, None, {}, old, None) == old
-    assert resolve(None, None, {"training.steps": 20}, old, None).training.steps == 20
+    assert resolve(Asked(None, None, {}), old, None) == old
+    assert resolve(Asked(None, None, {"training.steps": 20}), old, None).training.steps == 20
     with pytest.raises(KformerError, match=r"training\.seed was 0 and is now 1"):
-        resolve(None, None, {"training.seed": 1}, old, None)
+        resolve(Asked(None, None, {"training.seed": 1}), old, None)
 
 
 def test_fine_tuning_keeps_the_shape():
     parent = ModelConfig(vocab_size=300, d_model=24)
-    assert resolve("big", None, {"model.dropout": 0.2}, None, Settings(model=parent)).model == parent.model_copy(
+    assert resolve(Asked("big", None, {"model.dropout": 0.2}), None, Settings(model=parent)).model == parent.model_copy(
         update={"dropout": 0.2}
     )
     with pytest.raises(KformerError, match=r"model\.d_ff was 2048 and is now 64"):
-        resolve(None, None, {"model.d_ff": 64}, None, Settings(model=parent))
+        resolve(Asked(None, None, {"model.d_ff": 64}), None, Settings(model=parent))
 
 
 def test_the_manual_lists_every_setting():

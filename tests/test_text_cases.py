@@ -65,6 +65,13 @@ CASES = {
         "lines": ["  Ein", "", "- Ein"],
         "ends": ". ",
     },
+    "list-by-default": {"text": "1. A girl jumps.\n2. A boy runs.\n\n• A dog swims", "lines": ["1. ", "2. ", "", "• "]},
+    "wrapped-sentence": {
+        "text": "A woman in a red coat is\nreading a book on a\nbench in the park.",
+        "same_words_as": "A woman in a red coat is reading a book on a bench in the park.",
+        "lines": ["", "", ""],
+    },
+    "lines-without-stops": {"text": "a dog runs\na cat sleeps\na man sings", "in_order": ["Hund", "\n", "Katze", "\n"]},
     "glossary": {
         "text": "A dog runs on the beach.",
         "options": {"glossary": {"dog": "Vierbeiner"}},
@@ -89,6 +96,7 @@ def test_in_python(shipped, case):
     (result,) = shipped.search([case["text"]], **case.get("options", {}))
     text = result.translation
     assert text == (shipped.translate(case["same_as"]) if "same_as" in case else case.get("gives", text))
+    assert "same_words_as" not in case or text.split() == shipped.translate(case["same_words_as"]).split()
     assert all(text.count(part) == 1 for part in case.get("keeps", [])), text
     assert not any(part in text for part in case.get("lacks", [])) and text.endswith(case.get("ends", "")), text
     assert re.search(".*".join(case.get("in_order", [])), text)

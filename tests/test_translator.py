@@ -18,7 +18,7 @@ def test_lines_keep_their_order_and_blanks(translator):
     lines = ["", *SOURCES * 3, " \t", "My sister", "\u2028"]
     alone = {line: translator.translate(line) for line in set(lines)}
     assert translator.translate(iter(lines)) == [alone[line] for line in lines]
-    assert [line for line in lines if not alone[line]] == ["", " \t", "\u2028"]
+    assert [line for line in lines if not alone[line].strip("\u2028")] == ["", " \t", "\u2028"]
     assert translator.translate([]) == []
 
 

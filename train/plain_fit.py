@@ -13,7 +13,8 @@ parser.add_argument("--epochs", type=int, default=10)
 arguments = parser.parse_args()
 
 keras.utils.set_random_seed(0)
-pairs = list(kformer.read_corpus(*arguments.corpus))
+corpus = kformer.read_corpus(*arguments.corpus)
+pairs = list(corpus)
 tokenizer = kformer.Tokenizer.train(pairs, vocab_size=4000)
 
 config = kformer.ModelConfig(
@@ -27,5 +28,5 @@ model.compile(keras.optimizers.Adam(schedule, beta_1=0.9, beta_2=0.98, epsilon=1
 batches = kformer.batches(pairs, tokenizer, batch_tokens=1536)
 model.fit(batches, epochs=arguments.epochs, shuffle=False)  # the batches shuffle themselves
 
-kformer.save(model, tokenizer, arguments.out)
+kformer.save(model, tokenizer, arguments.out, languages=corpus.languages.pair)
 print(kformer.load(arguments.out).translate(pairs[0][0]))

@@ -47,10 +47,11 @@ def _demonstrate(out: Path) -> None:
         load_text_operations()  # the export needs them, so a problem should show before training
     pairs = generate(_TEST + _VALIDATION + _TRAINING)
     test, validation, training = pairs[:_TEST], pairs[_TEST:-_TRAINING], pairs[-_TRAINING:]
-    kformer.train(training, valid=validation, out=out / "model", settings=_SETTINGS, resume=(out / "model").exists())
+    model = out / "model"
+    kformer.train(training, valid=validation, out=model, languages="en,de", settings=_SETTINGS, resume=model.exists())
 
     say("exporting")
-    version = kformer.export(out / "model", out / "serving")
+    version = kformer.export(model, out / "serving")
     translations = _translate_through(version, [source for source, _ in test])
     print(f"\nTranslated by the reloaded SavedModel in {version}:")
     for (source, _), translation in zip(test[:4], translations, strict=False):

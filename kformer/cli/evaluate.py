@@ -20,11 +20,12 @@ def evaluate(
         Option(metavar="MODEL", help="Compare with this model, or file of translations, and test for significance."),
     ] = None,
     report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Write a page with the scores, examples and lost placeholders.")
+        str | None, Option(metavar="FILE.html", help="Write a page with the scores, examples and lost placeholders.")
     ] = None,
     translations: Annotated[
-        Path | None, Option(metavar="FILE", help="Keep MODEL's translations in this file, one per line.")
+        str | None, Option(metavar="FILE", help="Keep MODEL's translations in this file, one per line.")
     ] = None,
+    overwrite: options.Overwrite = False,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     beam_size: options.BeamSize = None,
     no_repeat_ngram: options.NoRepeatNgram = None,
@@ -40,6 +41,7 @@ def evaluate(
     from kformer.corpus.reader import read_corpus
 
     test_set, paths = read_corpus(*corpus, columns=columns, encoding=encoding), [model, *filter(None, [against])]
+    outputs = pipeline.open_outputs(report, translations, overwrite, [*corpus, *paths, glossary])
     contenders: list[pipeline.Model | Path] = list(paths)
     if not all(map(pipeline.is_translations, paths)):
         options.start_backend(backend, many_sentences=True)
@@ -47,6 +49,6 @@ def evaluate(
 
         decoding = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
         contenders = [contender(path, decoding | {"protect": protect}) for path in paths]
-    scores = pipeline.evaluate(test_set, contenders, glossary, report, translations)
+    scores = pipeline.evaluate(test_set, contenders, glossary, *outputs)
     fields = {name: value for name, value in dataclasses.asdict(scores).items() if name != "pairs"}
     print(json.dumps(fields) if as_json else scores)

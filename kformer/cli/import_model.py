@@ -14,6 +14,7 @@ def import_model(
         str, Argument(metavar="SOURCE", help="A Hugging Face Hub id, such as google-t5/t5-small, or a local folder.")
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write.")],
+    languages: options.Languages = None,
     to: Annotated[
         str | None, Option(metavar="LANGUAGE", help="The target language, such as de, for a model that has several.")
     ] = None,
@@ -22,4 +23,4 @@ def import_model(
 ) -> None:
     """Turn a pretrained Marian (OPUS-MT) or T5 model into a model folder."""
     options.start_backend(backend)
-    kformer.import_model(source, out, to=to, revision=revision)
+    kformer.import_model(source, out, languages=languages, to=to, revision=revision)

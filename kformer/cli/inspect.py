@@ -20,6 +20,7 @@ def inspect(
         bool, typer.Option("--pairs", help="Print the kept pairs as JSON Lines, and the report on stderr.")
     ] = False,
     columns: options.Columns = None,
+    languages: options.Languages = None,
     encoding: options.Encoding = None,
     assignments: Annotated[
         list[str] | None,
@@ -31,14 +32,14 @@ def inspect(
     from kformer.config import Settings
     from kformer.corpus.filtering import Duplicates, Report, keep_pairs
     from kformer.corpus.reader import read_corpus
+    from kformer.languages import parse_languages
     from kformer.presets import parse_assignments
 
     limits = Settings().replace(parse_assignments(assignments or [])).data
+    reader = read_corpus(*corpus, columns=columns, encoding=encoding).expecting(parse_languages(languages))
     report, duplicates = Report(), Duplicates()
     with progress.bar("Reading") as bar:
-        kept = duplicates.counting(
-            keep_pairs(read_corpus(*corpus, columns=columns, encoding=encoding), limits, report, bar)
-        )
+        kept = duplicates.counting(keep_pairs(reader, limits, report, bar))
         if pairs:
             _print_pairs(kept)
         else:

@@ -25,6 +25,11 @@ Columns = Annotated[
         help="The source and target columns of a file of pairs: names, language codes, or numbers from 1.",
     ),
 ]
+Languages = Annotated[
+    str | None,
+    Option("--languages", metavar="A,B", help="The source and target languages, such as en,de."),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an output file that already exists.")]
 Encoding = Annotated[
     str | None,
     Option("--encoding", metavar="E", help="The encoding of text that is not UTF-8, such as cp1252."),

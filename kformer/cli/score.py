@@ -20,7 +20,10 @@ def score(
     encoding: options.Encoding = None,
 ) -> None:
     """Print the model's score for each given pair: its log-probability divided by the length penalty."""
+    from kformer.description import read_description  # imported here, so that `kformer --help` does not wait
+
     reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding)
+    reader = reader.expecting(read_description(model).languages, "give pairs in the model's languages")
     options.start_backend(backend, many_sentences=True)
     translator = kformer.load(model)
     with progress.bar("Scoring") as bar:

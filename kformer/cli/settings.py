@@ -12,13 +12,12 @@ def settings(
 ) -> None:
     """List the keys that --set takes, with their default values. docs/settings.md explains each."""
     # Imported here, so that `kformer --help` does not wait for pydantic.
-    from kformer.config import ATTENTIONS, LOOKAHEAD, Settings
-    from kformer.data.copying import PROTECT, RECASE
+    from kformer.config import ATTENTIONS, Settings
+    from kformer.data.copying import FOR_LANGUAGE
     from kformer.training import auto_settings
 
-    new_run = Settings().replace({"decoding.lookahead": LOOKAHEAD, PROTECT: True, RECASE: True})
-    automatic = {PROTECT, RECASE, "decoding.max_source_length", *(auto_settings.NAMES if preset == "default" else ())}
-    for section_name, section in new_run.replace(preset_values(preset)):
+    automatic = {*FOR_LANGUAGE, "decoding.max_source_length", *(auto_settings.NAMES if preset == "default" else ())}
+    for section_name, section in Settings().replace(preset_values(preset)):
         for name, value in section:
             key, kind = f"{section_name}.{name}", type(section).model_fields[name].annotation
             notes = [f"one of {', '.join(get_args(kind))}"] if get_origin(kind) is Literal else []

@@ -43,6 +43,7 @@ def train(
         int | None, Option(metavar="S", help="The random seed for the weights, the data order and dropout.")
     ] = None,
     from_model: Annotated[Path | None, Option("--from", metavar="MODEL", help="A model folder to fine-tune.")] = None,
+    languages: options.Languages = None,
     resume: Annotated[bool, Option("--resume", help="Continue from the newest checkpoint in --out.")] = False,
     backend: options.Backend = None,
     columns: options.Columns = None,
@@ -64,6 +65,7 @@ def train(
         steps=steps,
         seed=seed,
         from_model=from_model,
+        languages=languages,
         resume=resume,
         columns=columns,
         encoding=encoding,

@@ -16,7 +16,7 @@ from kformer.cli import options
 from kformer.cli.streaming import ready_chunks
 from kformer.corpus.lines import count_lines, read_sentences
 from kformer.messages import KformerError, say, warn
-from kformer.text.glossary import open_glossary
+from kformer.text.glossary import UNUSED, open_glossary
 from kformer.text.sentences import MAX_ROW
 
 if TYPE_CHECKING:
@@ -64,7 +64,10 @@ def translate(
     if seed is not None and not sampling:
         raise KformerError("--seed is for sampling; add --top-k or --temperature.")
     typed = file is None and sys.stdin is not None and sys.stdin.isatty()
-    terms = open_glossary(glossary)
+    from kformer.description import read_description  # imported here, so that `kformer --help` does not wait
+
+    terms = open_glossary(glossary, read_description(model).languages)
+    is_unused = bool(terms)
     options.start_backend(backend, many_sentences=not typed)
     translator = kformer.load(model)
     decoding: dict[str, Any] = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
@@ -75,6 +78,8 @@ def translate(
         decoding |= sampling | {"seed": np.random.default_rng(seed or 0)}
 
     def results_of(lines: list[str]) -> list[list["Translation"]]:
+        nonlocal is_unused
+        is_unused = is_unused and not (terms and terms.occurs_in(lines))
         if sampling:
             return [[result] for result in translator.sample(lines, **decoding)]
         return translator.n_best(lines, 1 if n_best is None else n_best, **decoding)
@@ -95,6 +100,8 @@ def translate(
     total = count_lines(file) if sys.stderr.isatty() else None
     with progress.bar("Translating") if report or total else contextlib.nullcontext(progress.Bar()) as bar:
         _stream(chunks, results_of, shown, bar, total, report and not bar.is_shown)
+    if is_unused:
+        warn(UNUSED)
 
 
 def _attention(translator: "Translator", number: int, line: str, decoding: dict[str, Any]) -> dict[str, Any] | None:

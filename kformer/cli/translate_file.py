@@ -17,24 +17,30 @@ def translate_file(
         Path,
         Argument(metavar="FILE", help="A gettext catalogue (.po, .pot) or subtitles (.srt, .vtt).", readable=False),
     ],
-    out: Annotated[Path, Option(metavar="FILE", help="Where to write the result. It may be the input.")],
+    out: Annotated[
+        str, Option(metavar="FILE", help="Where to write the result: a new file, the input, or - for standard output.")
+    ],
+    overwrite: options.Overwrite = False,
     glossary: options.Glossary = None,
     to: Annotated[
-        str | None, Option(metavar="LANGUAGE", help="A template's target language, such as pl, for its plural forms.")
+        str | None, Option(metavar="LANGUAGE", help="The target language, such as de_AT. By default, the model's.")
     ] = None,
     beam_size: options.BeamSize = None,
     backend: options.Backend = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Translate a gettext catalogue or a subtitle file, and keep its structure."""
-    from kformer.documents.pipeline import check_output, read_document, translate_document
+    from kformer.description import read_description  # imported here, so that `kformer --help` does not wait
+    from kformer.documents.pipeline import Job
+    from kformer.text.glossary import open_glossary
 
-    document = read_document(file, encoding, to)
-    check_output(file, out)
+    job, languages = Job(file, out, overwrite, encoding, to), read_description(model).languages
+    job.check_languages(languages)
+    terms = open_glossary(glossary, languages)
     options.start_backend(backend, many_sentences=True)
     search = functools.partial(
-        kformer.load(model).search, glossary=glossary, protect=True, keep_lines=True, beam_size=beam_size
+        kformer.load(model).search, glossary=terms, protect=True, keep_lines=True, beam_size=beam_size
     )
     search([])  # meets bad options even if there is nothing to translate
-    for line in translate_document(document, search, out):
+    for line in job.run(search, terms):
         say(line)

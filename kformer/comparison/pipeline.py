@@ -8,14 +8,18 @@ from typing import Any, NamedTuple
 
 from kformer import progress
 from kformer.comparison.findings import System
-from kformer.comparison.report import render_report
+from kformer.comparison.report import SIGNATURE, render_report
 from kformer.comparison.significance import FEWEST_PAIRS, compare
+from kformer.corpus.columns import language_in
+from kformer.corpus.file_names import format_suffix
 from kformer.corpus.lines import TextFile
 from kformer.corpus.reader import Corpus
 from kformer.corpus.report import Notes
 from kformer.evaluation import Scores, score
-from kformer.files import StrPath, check_writable, write_file
+from kformer.files import StrPath
+from kformer.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.messages import KformerError, say, warn
+from kformer.outputs import Output
 from kformer.text.cleaning import clean
 from kformer.text.glossary import Glossary, GlossarySource, open_glossary
 from kformer.text.many import search_all
@@ -25,6 +29,7 @@ class Model(NamedTuple):
     """A model that has yet to translate the test set."""
 
     folder: StrPath | None
+    languages: Languages
     search: Callable[..., Sequence[Any]]  # `Translator.search`
 
 
@@ -33,27 +38,42 @@ def is_translations(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112 (`Path`'s raise on a long name)
 
 
+def open_outputs(
+    report: StrPath | None, translations: StrPath | None, overwrite: bool, inputs: Iterable[Any]
+) -> tuple[Output | None, Output | None]:
+    """Before any model loads. Not even `overwrite` lets a slip of the hand replace the test set."""
+    taken = {os.path.realpath(path) for path in inputs if isinstance(path, str | os.PathLike)}
+    for path in (path for path in (report, translations) if path is not None):
+        if os.path.realpath(path) in taken:
+            raise KformerError(f"Writing {path} would overwrite another file of this evaluation; choose another name.")
+        taken.add(os.path.realpath(path))
+    return (
+        None if report is None else Output(report, overwrite, SIGNATURE),
+        None if translations is None else Output(translations, overwrite),
+    )
+
+
 def evaluate(
     corpus: Corpus,
     contenders: Sequence[Model | Path],
     glossary: GlossarySource | None,
-    report: StrPath | None,
-    translations: StrPath | None,
+    report: Output | None,
+    translations: Output | None,
 ) -> Scores:
     """Score the first of one or two `contenders`. Each is a model, or a file of the translations that one has made."""
+    corpus, languages = _for_contenders(corpus, contenders)
     sources, references = zip(*((source, clean(target)) for source, target in corpus.as_written()), strict=True)
     for note in corpus.notes():
         say(note)
     kept = {path: _read_translations(path, corpus, len(sources)) for path in contenders if isinstance(path, Path)}
-    inputs = [*corpus.paths, *kept, *([Path(glossary)] if isinstance(glossary, str | os.PathLike) else [])]
-    _check_outputs([Path(path) for path in (report, translations) if path is not None], inputs)
-    terms = open_glossary(glossary)
+    if terms := open_glossary(glossary, languages.filled_from(corpus.languages)):
+        terms.warn_if_unused(sources)
 
     systems: list[System] = []
     for contender in contenders:
         systems.append(kept[contender] if isinstance(contender, Path) else _translate(contender, sources, terms))
         if translations is not None and len(systems) == 1:
-            _write(Path(translations), "".join(f"{' '.join(text.splitlines())}\n" for text in systems[0].translations))
+            _write(translations, "".join(f"{' '.join(text.splitlines())}\n" for text in systems[0].translations))
     with progress.bar("Scoring"):
         scores = score(systems[0].translations, references)
         if len(systems) > 1:
@@ -61,8 +81,20 @@ def evaluate(
             if len(sources) < FEWEST_PAIRS:
                 warn("the test set is too small for a significance test; use several hundred pairs")
         if report is not None:
-            _write(Path(report), render_report(corpus, sources, references, systems, scores, terms))
+            _write(report, render_report(corpus, sources, references, systems, scores, terms))
     return scores
+
+
+def _for_contenders(corpus: Corpus, contenders: Sequence[Model | Path]) -> tuple[Corpus, Languages]:
+    """The test set in the models' languages. With no model, a name such as `ui.de` gives the target."""
+    languages = UNKNOWN_LANGUAGES
+    for model in (each for each in contenders if isinstance(each, Model)):
+        if not model.languages.suit(languages):
+            raise KformerError(f"One model translates {languages} and the other {model.languages}; compare like ones.")
+        languages = languages.filled_from(model.languages)
+    if isinstance(first := contenders[0], Path) and not any(languages):
+        return corpus.expecting(Languages(None, language_in(format_suffix(first)[1:]))), languages
+    return corpus.expecting(languages, "give a test set in the model's languages"), languages
 
 
 def _translate(model: Model, sources: Sequence[str], glossary: Glossary | None) -> System:
@@ -90,16 +122,6 @@ def _read_translations(path: Path, corpus: Corpus, count: int) -> System:
     return System(path.name, lines[:count], None)
 
 
-def _check_outputs(outputs: list[Path], inputs: Iterable[Path]) -> None:
-    """Before the long work, and so that no slip of the hand overwrites the test set."""
-    taken = set(map(os.path.realpath, inputs))
-    for path in outputs:
-        if os.path.realpath(path) in taken:
-            raise KformerError(f"Writing {path} would overwrite another file of this evaluation; choose another name.")
-        taken.add(os.path.realpath(path))
-        check_writable(path)
-
-
-def _write(path: Path, text: str) -> None:
-    write_file(path, text.encode(errors="replace"))
-    say(f"wrote {path}")
+def _write(output: Output, text: str) -> None:
+    output.write(text.encode(errors="replace"))
+    say(f"wrote {output}")

@@ -12,6 +12,9 @@ from kformer.evaluation import Scores
 from kformer.pages import render
 from kformer.text.glossary import Glossary
 
+SIGNATURE = rb'(?s)\s*<!doctype html>.*<link rel="icon" href="data:,">\s*<title>Evaluation of '
+"""How a report begins, by which kformer knows that it may replace one."""
+
 _EXAMPLES, _FAULTS = 10, 25  # shown in each list
 
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import pairwise, zip_longest
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kformer.corpus.report import Notes, listed, quoted
+from kformer.languages import Languages, language_named, language_of, suits
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 
@@ -18,12 +19,12 @@ MAX_COLUMNS = 1024  # that are searched for the header and the sides
 _MAX_TITLES = 20
 _ROLES = {  # in a name of several words, such as `source_id`, the first of these roles wins
     "extra": "# id no no. nr nr. num number index idx key uid note notes comment comments score credit attribution "
-    "license url date domain author context status lang language meta",
-    "source": "source src input original origin quelle quelltext ausgangstext origen 原文",
+    "license url date domain author context status lang language meta definition description",
+    "source": "source src term input original origin quelle quelltext ausgangstext origen 原文",
     "target": "target tgt trg output translation translated reference ref ziel zieltext übersetzung cible traduction "
     "destino traducción 译文",
 }
-_FILLERS = "text texts sentence sentences segment phrase string column side"
+_FILLERS = "text texts sentence sentences segment phrase string column side term terms"
 # Codes or names of languages that are more often the first word of a phrase book.
 _WORDS = "am and as be cat he her hi is it male man may more my ne new not one or run si so sun the war yes you"
 _ALIASES = {"cn": "zh", "jp": "ja", "汉语": "zh", "nor": "nb", "norwegian": "nb", "norsk": "nb"}  # customary, not ISO
@@ -66,7 +67,7 @@ def _word_label(word: str) -> Label:
         if folded in words.split():
             return Label(role, True)
     is_code = re.fullmatch("[a-z]{2,3}", folded) and (folded in _ALIASES or langcodes.tag_is_valid(folded))
-    tag = folded if is_code else _language_names().get(folded.replace("-", " "), [b""])[0].decode()
+    tag = folded if is_code else language_named(folded) or ""
     if not (tag := _ALIASES.get(folded, tag)) or not (code := langcodes.get(tag).prefer_macrolanguage().language):
         return Label()
     if is_code and len(word) == 2 and not word.istitle():
@@ -75,13 +76,26 @@ def _word_label(word: str) -> Label:
     return Label(code, langcodes.get(code).speaking_population() >= least_speakers and folded not in _WORDS.split())
 
 
-@cache
-def _language_names() -> Any:
-    """The table of `langcodes.find`, which itself also accepts any text that only begins with a name."""
-    from language_data.names import load_trie
-    from language_data.util import data_filename
+def language_in(name: str) -> str | None:
+    """The language that a column's name gives, as `de`, `German`, `pt-BR`, `source_en` or `translation.de` do."""
+    words = re.split(r"[ _:/.()-]+|(?<=[a-z])(?=[A-Z])", name) if len(name) <= 40 else []
+    if not _label(name).sure and not any(_word_label(word).meaning in _ROLES for word in words):
+        return None
+    if _label(name).meaning not in _ROLES and (tag := language_of(name)):
+        return tag
+    named = [word for word in words if (label := _word_label(word.lower())).sure and label.meaning not in _ROLES]
+    return language_of("-".join(named[:2])) or language_of(named[0]) if named else None
 
-    return load_trie(data_filename("trie/und/name_to_language.marisa"))
+
+def language_columns(values: list[list[str]]) -> list[int]:
+    """The two columns that give each row's languages, as in `dog,Hund,EN,DE`, or none."""
+    code = re.compile(rf"(?:[a-z]{{2,3}}|[A-Z]{{2}})(?:{_REGION_OR_SCRIPT})?")
+    places = [
+        i
+        for i, column in enumerate(values)
+        if column and all(code.fullmatch(cell) and language_of(cell) for cell in set(column)) and language_in(column[0])
+    ]
+    return places if len(places) == 2 and sum(map(bool, values)) >= 4 else []
 
 
 def is_header(cells: Sequence[str], below: Sequence[list[str]] = ()) -> bool:
@@ -124,8 +138,10 @@ def find_header(sample: Sequence[Row], columns: Columns | None) -> int | None:
 def _names_columns(cells: list[str], below: list[list[str]], columns: Columns | None) -> bool:
     if columns and not all(map(str.isdigit, columns)):
         return all(wanted.isdigit() or matches(wanted, cells) for wanted in columns) or is_header(cells, below)
+    if below and language_columns(values_by_column([cells, *below])):
+        return False
     if not below or below[0] == cells:
-        return is_header(cells)
+        return is_header(cells) and language_columns([[cell] for cell in cells]) != [2, 3]
     if any(_heads_ids(top, values, len(cells)) for top, values in zip(cells, values_by_column(below), strict=False)):
         return True
     # A label that the next row repeats is a value, as in "en, de, Hello, Hallo".
@@ -182,7 +198,8 @@ def choose_columns(
     if sum(bool(name or column) for name, column in zip(names, values, strict=False)) < 2:
         advice = "add the file with the other language, or put a tab between each sentence and its translation"
         raise notes.error(line, f"does not hold two columns of text; {advice}")
-    places = [] if columns else _guess_columns(names[:MAX_COLUMNS], values, line, notes)
+    places = [] if columns else _of_expected_languages(names[:MAX_COLUMNS], values, line, notes)
+    places = places if places or columns else _guess_columns(names[:MAX_COLUMNS], values, line, notes)
     for wanted in columns or ():
         is_number = re.fullmatch(r"[0-9]{1,6}", wanted) and 1 <= int(wanted) <= len(names)
         found = [int(wanted) - 1] if is_number else matches(wanted, names)
@@ -190,17 +207,43 @@ def choose_columns(
         if len(found) != 1:
             problem = f"has {'more than one' if found else 'no'} column {quoted(wanted)}"
             raise notes.error(line, f"{problem}; give --columns two of {listed(titles)}")
-    if len(places) > 2 and any(names):
+    if len(places) > 2 and (any(names) or not notes.guesses):
         choices = listed([titles[i] for i in places])
         raise notes.error(line, f"has more than two columns of text; give --columns two of {choices}")
     source, target = places[:2]
     if source == target:
         raise notes.error(line, f"has names that are one column, {titles[source]}; give --columns two")
+    languages = Languages(*(_language_of_side(names[i]) for i in (source, target)))
+    if not columns and not languages.suit(notes.expected) and languages.reversed().suit(notes.expected):
+        source, target, languages = target, source, languages.reversed()
+    if not notes.guesses and any(_label(names[i]).meaning == "extra" and len(names[i]) > 2 for i in places):
+        raise notes.error(line, f"has no column of translations beside its {listed(titles)}; add one")
+    notes.languages = languages
     ignored = [title for i, title in enumerate(titles) if (names[i] or values[i]) and i not in (source, target)]
     if any(names) or ignored:
         rest = f"; ignored column{'s' * (len(ignored) > 1)} {listed(ignored)}" if ignored else ""
         notes.remark(f"source is column {titles[source]}, target is column {titles[target]}{rest}")
     return source, target
+
+
+def _language_of_side(name: str) -> str | None:
+    """Above sentences, `id` is Indonesian, and `bzd` is Bribri."""
+    is_code = re.fullmatch("[a-z]{2,3}", name) and (len(name) == 2 or _label(name).meaning not in _ROLES)
+    return language_of(name) if is_code else language_in(name)
+
+
+def _of_expected_languages(names: list[str], values: list[list[str]], line: int, notes: Notes) -> list[int]:
+    """The columns that are named as those languages, if both are there. With `de` and `de-AT`, the exact one wins."""
+    tags = [None if _is_serial(cells) else _language_of_side(name) for name, cells in zip(names, values, strict=False)]
+    places = []
+    for wanted in notes.expected.pair or ():
+        found = [i for i, tag in enumerate(tags) if tag and suits(tag, wanted) and i not in places]
+        found = [i for i in found if _label(names[i]).meaning != "extra"] or found  # such as `de_comment`
+        if len(found := [i for i in found if tags[i] == wanted] or found) > 1:
+            choices = listed([quoted(names[i]) for i in found])
+            raise notes.error(line, f"has several columns in one language ({choices}); give --columns the right two")
+        places += found
+    return places if len(places) == 2 else []
 
 
 def _guess_columns(names: list[str], values: list[list[str]], line: int, notes: Notes) -> list[int]:

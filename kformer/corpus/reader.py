@@ -9,6 +9,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 from kformer.corpus.columns import Columns, names_two_sides, parse_columns
+from kformer.corpus.file_names import format_suffix, languages_in_names
 from kformer.corpus.gettext import read_catalogue
 from kformer.corpus.jsonlines import read_jsonlines, starts_with_json
 from kformer.corpus.lines import TextFile, check_encoding
@@ -16,6 +17,7 @@ from kformer.corpus.report import Cleaner, Notes, NumberedPair, quoted
 from kformer.corpus.tables import read_delimited
 from kformer.corpus.tmx import read_tmx
 from kformer.corpus.xlsx import read_workbook
+from kformer.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 
@@ -57,6 +59,7 @@ class Corpus:
         self.paths, self._items, self._columns, self._encoding = paths, items, columns, encoding
         self._notes = Notes(self.name)
         self._clean: Cleaner = clean
+        self.expected, self._way_out, self._guesses, self._insists = UNKNOWN_LANGUAGES, "", True, False
         self._started = False
 
     def __iter__(self) -> Iterator[Pair]:
@@ -74,6 +77,27 @@ class Corpus:
     def share_read(self) -> float:
         """How far the present iteration has come through the files, or 0 if that is unknown."""
         return self._notes.share_read
+
+    @property
+    def languages(self) -> Languages:
+        """What the files' names or headers say, once an iteration has begun."""
+        return self._notes.languages
+
+    def expecting(
+        self, languages: Languages, way_out: str = "", guesses: bool = True, insists: bool = False
+    ) -> "Corpus":
+        """This corpus with its columns chosen by `languages`. With a `way_out`, one of other languages is refused.
+
+        A user who `insists` overrules the names of files and of chosen columns, unless those are the wrong way round.
+        """
+        corpus = copy.copy(self)
+        corpus.expected, corpus._way_out, corpus._guesses, corpus._insists = languages, way_out, guesses, insists
+        return corpus
+
+    def expecting_as(self, other: "Corpus") -> "Corpus":
+        """This corpus in the languages of another, whose reading has begun."""
+        languages = other.expected.filled_from(other.languages)
+        return self.expecting(languages, "give a corpus in the languages of training", insists=other._insists)
 
     def numbered(self) -> Iterator[NumberedPair]:
         """Each pair after the number of its line."""
@@ -98,10 +122,18 @@ class Corpus:
             raise KformerError(f"Cannot read {self.name} a second time; give a regular file or a list.")
         self._started = True
         self._notes = notes = Notes(self.name, self._clean)
+        notes.expected, notes.guesses = self.expected, self._guesses
         pairs = self._read(notes)
         if (first := next(pairs, None)) is None:
             why = f" ({'; '.join(notes.lines())})" if notes.lines() else ""
             raise KformerError(f"There are no pairs in {self.name}{why}; give sentences with translations.")
+        if self._way_out and not notes.languages.suit(notes.expected):
+            swap = "put the source first, or " * notes.languages.reversed().suit(notes.expected)
+            if swap or not (self._insists and (self._columns or len(self.paths) == 2)):
+                raise KformerError(
+                    f"The pairs in {self.name} are {notes.languages}, not {notes.expected}; {swap}{self._way_out}."
+                )
+            notes.remark(f"took the pairs as {notes.expected}, though they are named as {notes.languages}")
         yield first
         yield from pairs
 
@@ -111,6 +143,7 @@ class Corpus:
         if self._columns:
             notes.remark("ignored --columns, which applies only to one file of pairs")
         if self.paths:
+            notes.languages = languages_in_names(*self.paths)
             return _read_aligned(self.paths, self._encoding, notes)
         notes.unit = "item"
         return (_as_pair(number, item) for number, item in enumerate(self._items, 1))
@@ -142,7 +175,7 @@ def read_corpus(
 
 
 def _read_file(path: Path, columns: Columns | None, encoding: str | None, notes: Notes) -> Iterator[NumberedPair]:
-    file, suffix = TextFile(path, encoding, notes), _suffix(path)
+    file, suffix = TextFile(path, encoding, notes), format_suffix(path)
     if file.head.startswith(b"PK\x03\x04"):
         return read_workbook(file.chunks, columns, notes)
     start = _start_of_text(file)
@@ -151,7 +184,7 @@ def _read_file(path: Path, columns: Columns | None, encoding: str | None, notes:
         check_encoding(declared[1], f"{path} declares the unknown encoding")
         file.encoding = declared[1]
     if is_gettext:
-        return read_catalogue(file.lines(), columns, notes)
+        return read_catalogue(file.lines(), file.codec(), columns, notes)
     if _XML.match(start) or (start and suffix == ".tmx"):
         return read_tmx(file.text(), columns, notes)
     if suffix in _JSON or starts_with_json(start):
@@ -183,7 +216,7 @@ def _read_aligned(paths: Sequence[Path], encoding: str | None, notes: Notes) -> 
 
 def _read_side(path: Path, encoding: str | None, notes: Notes) -> Iterator[str]:
     file = TextFile(path, encoding, notes)
-    if _suffix(path) in (*_JSON, ".tsv", ".csv", ".tmx", ".xlsx"):
+    if format_suffix(path) in (*_JSON, ".tsv", ".csv", ".tmx", ".xlsx"):
         raise KformerError(f"{path} is named as a file of pairs; give it alone, or as .txt if it holds one language.")
     start = _start_of_text(file)
     if re.match(r"<(\?xml|tmx|srcset|refset)\s", start):
@@ -204,11 +237,6 @@ def _start_of_text(file: TextFile) -> str:
         if re.match(signature, text):
             raise KformerError(f"{file.name} is {what}, which is not read as a corpus; convert it to TMX or TSV.")
     return text
-
-
-def _suffix(path: Path) -> str:
-    """The suffix that names the format: `.csv` for `Pairs.CSV.gz`."""
-    return Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower())).suffix
 
 
 def _as_pair(number: int, item: object) -> NumberedPair:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from kformer.languages import UNKNOWN_LANGUAGES
 from kformer.messages import KformerError
 from kformer.text.cleaning import clean
 
@@ -20,6 +21,9 @@ class Notes:
     def __init__(self, name: str = "", clean: Cleaner = clean) -> None:
         self.name, self.clean = name, clean
         self.unit = "line"  # what the numbers count: lines, a sheet's rows or an iterable's items
+        self.expected = UNKNOWN_LANGUAGES  # by which a reader chooses the source and the target, if it has a choice
+        self.languages = UNKNOWN_LANGUAGES  # what the file says that they are
+        self.guesses = True  # whether it may take the first two of several columns that have no names
         self.share_read = 0.0  # of the file's bytes, if its size is known
         self.counts: Counter[str] = Counter()
         self._first_places: dict[str, list[str]] = {}

@@ -7,9 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from kformer.corpus.columns import Columns, Row, choose_columns, find_header, is_header, values_by_column
+from kformer.corpus.columns import (
+    Columns,
+    Row,
+    choose_columns,
+    find_header,
+    is_header,
+    language_columns,
+    values_by_column,
+)
 from kformer.corpus.lines import MAX_LINE, SAMPLE, take_sample
 from kformer.corpus.report import Cleaner, Notes, NumberedPair, listed, quoted
+from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
 
 _UNQUOTED = ("\t", "|||")  # never part of a sentence, so these files mostly have no quoting
@@ -37,8 +46,14 @@ def read_table(
     width = max(_width(cells) for _, cells in sample) if grid else len(header) or _usual_width(body)
     names = header + [""] * (width - len(header))
     line = sample[-len(body) - 1][0] if header else body[0][0]
-    source, target = choose_columns(names, values + [[]] * width, columns, line, notes)
-    needed = max(source, target) + 1
+    marks = [] if columns else language_columns(values)
+    unmarked = [[] if i in marks else cells for i, cells in enumerate(values)] + [[]] * width
+    source, target = choose_columns(
+        [name * (i not in marks) for i, name in enumerate(names)], unmarked, columns, line, notes
+    )
+    if marks:
+        notes.remark(f"columns {marks[0] + 1} and {marks[1] + 1} give each row's languages")
+    needed = max(source, target, *marks) + 1
     for number, cells in chain(first_rows[len(sample) - len(body) :], rows):
         if grid:
             cells += [""] * (needed - len(cells))
@@ -46,10 +61,23 @@ def read_table(
             notes.count(f"skipped, odd row (not {width} cells)", number)
         elif header and clean(cells[source]) == names[source] and clean(cells[target]) == names[target]:
             notes.count("skipped, repeated header", number)
+        elif marks and not _is_wanted(Languages(*(language_of(cells[i]) for i in marks)), number, notes):
+            notes.count("skipped, row in other languages", number)
         else:
             if len(cells) < width and not grid:
                 notes.count(f"kept, though it has fewer than {width} cells", number)
             yield number, cells[source], cells[target]
+
+
+def _is_wanted(languages: Languages, number: int, notes: Notes) -> bool:
+    """For a table in which each row names its languages."""
+    if not languages.suit(notes.expected):
+        return False
+    if not languages.suit(notes.languages):
+        problem = f"is {languages}, and those above are {notes.languages}"
+        raise notes.error(number, f"{problem}; choose with --languages, or read all rows with --columns")
+    notes.languages = notes.languages.filled_from(languages)
+    return True
 
 
 def _take_header(sample: list[Row], columns: Columns | None, notes: Notes) -> tuple[list[str], list[Row]]:

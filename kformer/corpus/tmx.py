@@ -13,6 +13,7 @@ from defusedxml.ElementTree import ParseError, XMLParser
 from kformer.corpus.columns import Columns, matches
 from kformer.corpus.lines import MAX_LINE, take_sample
 from kformer.corpus.report import Notes, NumberedPair, listed
+from kformer.languages import Languages, language_of, suits
 from kformer.messages import KformerError
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original document's markup, not words
@@ -42,7 +43,8 @@ def read_tmx(text: Iterator[str], columns: Columns | None, notes: Notes) -> Iter
     if not (sample := take_sample(units)):
         return
     tags = list(dict.fromkeys(language for unit in sample for language in unit.languages))
-    wanted = columns or _guess_languages(tags, sample[0], notes)
+    wanted = columns or _of_expected_languages(tags, notes) or _guess_languages(tags, sample[0], notes)
+    notes.languages = Languages(*map(language_of, wanted))
     notes.remark(f"source is language {wanted[0]}, target is language {wanted[1]}")
     places, found = lru_cache(maxsize=32)(partial(_places, wanted)), False
     for unit in chain(sample, units):
@@ -69,6 +71,16 @@ def _places(wanted: Columns, languages: tuple[str, ...]) -> tuple[set[int], set[
     """Where a unit has the source and the target. With `pt,pt-BR`, pt-BR is not also the source."""
     sources, targets = set(matches(wanted[0], languages)), set(matches(wanted[1], languages))
     return (sources, targets - sources) if len(wanted[0]) > len(wanted[1]) else (sources - targets, targets)
+
+
+def _of_expected_languages(tags: list[str], notes: Notes) -> Columns | None:
+    """The exact tag of each where the memory has it, and else its language with any country."""
+    wanted = []
+    for language in notes.expected.pair or ():
+        found = [tag for tag in tags if language_of(tag) and suits(language_of(tag), language)]
+        exact = [tag for tag in found if language_of(tag) == language]
+        wanted += exact[:1] or (found if len(found) == 1 else [tag.partition("-")[0] for tag in found[:1]])
+    return (wanted[0], wanted[1]) if len(set(wanted)) == 2 else None
 
 
 def _guess_languages(tags: list[str], unit: _Unit, notes: Notes) -> Columns:

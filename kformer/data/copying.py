@@ -8,7 +8,9 @@ from kformer.corpus.reader import Pair
 from kformer.text import spans
 from kformer.text.capitals import in_capitals
 
-PROTECT, RECASE = "decoding.protect", "decoding.recase"
+_RECASE = "decoding.recase"
+FOR_LANGUAGE = ("decoding.protect", _RECASE, "decoding.keep_lines")
+"""The settings that suit only a corpus of real text."""
 
 _FEW = 10  # pairs that could be a corpus's noise
 
@@ -24,9 +26,9 @@ def unsuited_settings(pairs: Sequence[Pair]) -> tuple[list[str], str]:
     is_common = changed > max(len(pairs) / 20, len(verdicts) / 5)
     if is_the_rule or is_common:
         found = f"{len(verdicts):,} sampled pairs with numbers, placeholders, tags or no letters"
-        return [PROTECT, RECASE], f"in {changed:,} of {found}, the target does not copy them"
+        return list(FOR_LANGUAGE), f"in {changed:,} of {found}, the target does not copy them"
     if (capitals := sum(in_capitals(source) for source, _ in pairs)) > len(pairs) / 10:
-        return [RECASE], f"{capitals:,} of {len(pairs):,} sampled sources are in capitals, so the model learns those"
+        return [_RECASE], f"{capitals:,} of {len(pairs):,} sampled sources are in capitals, so the model learns those"
     return [], ""
 
 

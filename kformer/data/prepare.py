@@ -16,6 +16,7 @@ from kformer.corpus.filtering import Report, keep_pairs
 from kformer.corpus.reader import Corpus, Pair
 from kformer.data.new_tokens import warn_of_bad_fit, with_missing_tokens
 from kformer.files import explaining_write_errors
+from kformer.languages import Languages
 from kformer.messages import KformerError, say, warn
 from kformer.text.tokenizer import Tokenizer
 
@@ -59,6 +60,7 @@ class Scanned(NamedTuple):
     bytes_a_side: int
     fingerprint: str
     validation: list[Pair] | None
+    languages: Languages
 
     def pairs(self, wanted: np.ndarray) -> Iterator[Pair]:
         self.file.seek(0)
@@ -76,56 +78,38 @@ class Data(NamedTuple):
     training: EncodedPairs
     validation: list[Pair]
     fingerprints: dict[str, str]  # by which a resumed run knows its own data
+    languages: Languages
 
     @property
     def validation_tokens(self) -> int:
         return sum(len(self.tokenizer.encode(target, target=True)) + 1 for _, target in self.validation)
 
 
-class _Overlap:
-    """The validation pairs that the training data gives away."""
-
-    def __init__(self, validation: list[Pair]) -> None:
-        self._validation, self._pairs, self._sources = validation, set(validation), {pair[0] for pair in validation}
-        self._seen_pairs, self._seen_sources = set[Pair](), set[str]()
-
-    def add(self, trained: Pair) -> None:
-        if trained[0] in self._sources:
-            self._seen_sources.add(trained[0])
-            self._seen_pairs.update(self._pairs.intersection([trained]))
-
-    def warn(self) -> None:
-        same = sum(pair in self._seen_pairs for pair in self._validation)
-        if known := sum(source in self._seen_sources for source, _ in self._validation):
-            others = f", {known - same:,} of them with another translation" if known > same else ""
-            warn(
-                f"{known:,} of the {len(self._validation):,} validation pairs are also in the training data{others}, "
-                "so validation scores will be too high; remove them from one of the two"
-            )
-
-
 @contextlib.contextmanager
-def scan(corpus: Corpus, valid: Corpus | None, config: DataConfig) -> Iterator[Scanned]:
+def scan(corpus: Corpus, valid: Corpus | None, config: DataConfig, steers_validation: bool = True) -> Iterator[Scanned]:
     """Filter the pairs into a temporary file, so that an iterator needs to yield them only once."""
-    validation = _read_validation(valid) if valid else None
-    report, digest, overlap = Report(), hashlib.sha256(), _Overlap(validation or [])
+    report, digest = Report(), hashlib.sha256()
     with explaining_write_errors(f"{tempfile.gettempdir()} (TMPDIR)"), tempfile.TemporaryFile() as file:
 
         def write(pair: Pair) -> int:
             file.write(line := _line(pair))
             digest.update(line)
-            overlap.add(pair)
-            return zlib.crc32(line[: line.index(b"\t")])
+            return _checksum(pair)
 
         with progress.bar("Reading") as bar:
-            sources = np.fromiter(map(write, keep_pairs(corpus, config, report, bar)), np.uint32)
+            checksums = map(write, keep_pairs(corpus, config, report, bar))
+            first = next(checksums)  # by now the corpus knows its languages
+            validation = valid and _read_validation(valid.expecting_as(corpus) if steers_validation else valid)
+            sources = np.fromiter(itertools.chain([first], checksums), np.uint32)
         for line in report.summary():
             say(line)
-        overlap.warn()
-        yield Scanned(file, sources, file.tell() // 2, digest.hexdigest(), validation)
+        languages = corpus.expected.filled_from(corpus.languages)
+        yield Scanned(file, sources, file.tell() // 2, digest.hexdigest(), validation or None, languages)
 
 
-def tokenise(scanned: Scanned, settings: Settings, given: Tokenizer | None, extend: bool = False) -> Data:
+def tokenise(
+    scanned: Scanned, settings: Settings, given: Tokenizer | None, extend: bool = False, may_overlap: bool = False
+) -> Data:
     """Hold out validation pairs and learn a vocabulary, each unless it is given, and encode the training pairs.
 
     With `extend`, the given vocabulary gains the characters that it lacks.
@@ -134,6 +118,8 @@ def tokenise(scanned: Scanned, settings: Settings, given: Tokenizer | None, exte
     if validation is None:
         trained, held_out = _hold_out(scanned.sources, settings.data.held_out)
         validation = list(scanned.pairs(held_out))
+    elif not may_overlap:
+        trained = _unseen_in(validation, scanned.sources)
     if given:
         tokenizer = with_missing_tokens(given, scanned.pairs(trained)) if extend else given
     else:
@@ -155,7 +141,8 @@ def tokenise(scanned: Scanned, settings: Settings, given: Tokenizer | None, exte
             f"model.max_length to {longest}, or drop such pairs with a lower data.max_bytes."
         )
     valid_fingerprint = hashlib.sha256(b"".join(map(_line, validation))).hexdigest()
-    return Data(tokenizer, training, validation, {"training": scanned.fingerprint, "validation": valid_fingerprint})
+    fingerprints = {"training": scanned.fingerprint, "validation": valid_fingerprint}
+    return Data(tokenizer, training, validation, fingerprints, scanned.languages)
 
 
 def _read_validation(valid: Corpus) -> list[Pair]:
@@ -169,6 +156,20 @@ def _read_validation(valid: Corpus) -> list[Pair]:
 
 def _line(pair: Pair) -> bytes:
     return f"{pair[0]}\t{pair[1]}\n".encode()  # clean text holds neither tab nor newline
+
+
+def _checksum(pair: Pair) -> int:
+    return zlib.crc32(pair[0].encode())
+
+
+def _unseen_in(validation: list[Pair], sources: np.ndarray) -> np.ndarray:
+    """Which pairs to train on. One with a validation pair's source would reward learning by heart."""
+    trained = ~np.isin(sources, list(map(_checksum, validation)))
+    if not trained.any():
+        raise KformerError("Every training pair is also in the validation corpus; give other pairs, or leave it out.")
+    if not trained.all():
+        say(f"left out of training, as their sources are in the validation corpus: {(~trained).sum():,} pairs")
+    return trained
 
 
 def _hold_out(sources: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

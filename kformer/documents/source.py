@@ -1,8 +1,8 @@
-"""A document's lines as they were read, so that the ones that are not translated can be written back unchanged."""
+"""A document's text as it was read, so that all that is not translated can be written back unchanged."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 from kformer.corpus.lines import TextFile
@@ -10,32 +10,34 @@ from kformer.corpus.report import Notes
 
 
 class Edit(NamedTuple):
-    """Puts `lines` in the place of a document's `lines[start:stop]`."""
+    """Puts `text` in the place of a document's `text[start:stop]`."""
 
     start: int
     stop: int
-    lines: list[str]
+    text: str
 
 
-@dataclass(frozen=True)
 class Source:
-    lines: list[str]  # without their ends
-    ends: list[str]  # LF, CRLF or CR for each line, and nothing for the last
-    codec: str
-    has_bom: bool
-    notes: Notes  # what the summary will say
+    def __init__(self, file: TextFile, notes: Notes) -> None:
+        self.text, self.notes = "".join(file.text()), notes  # `notes` are what the summary will say
+        parts = re.split(r"(\r{0,2}\n)" if "\n" in self.text else r"(\r)", self.text)
+        self.lines, self.ends = parts[::2], [*parts[1::2], ""]  # LF, CRLF or CR, and nothing for the last line
+        self._starts = [0, *accumulate(map(len, parts)), len(self.text)][::2]
+        self.codec = "utf-8" if notes.lines() else file.codec()  # its one remark is that the encoding was overruled
+        self.has_bom = self.codec in ("utf-8-sig", "utf_16", "utf_32")
 
-    @classmethod
-    def read(cls, file: TextFile, notes: Notes) -> "Source":
-        text = "".join(file.text())
-        parts = re.split(r"(\r{0,2}\n)" if "\n" in text else r"(\r)", text)
-        codec = "utf-8" if notes.lines() else file.codec()  # its one remark is that the named encoding was overruled
-        return cls(parts[::2], [*parts[1::2], ""], codec, codec in ("utf-8-sig", "utf_16", "utf_32"), notes)
+    def line_end(self, index: int) -> str:
+        """For new lines beside this one."""
+        return self.ends[index] or self.ends[0] or "\n"
+
+    def with_line(self, index: int, line: str) -> Edit:
+        """The edit that replaces a line or, for an empty `line`, removes it."""
+        return Edit(self._starts[index], self._starts[index + 1], line and line + self.ends[index])
 
     def edited(self, edits: Iterable[Edit]) -> str:
-        """The text after edits that do not overlap. New lines end as the ones that they replace."""
-        pieces = list(map(str.__add__, self.lines, self.ends))
-        for start, stop, new in edits:
-            text = (self.ends[start] or self.ends[0]).join(new) + self.ends[stop - 1] if new else ""
-            pieces[start:stop] = [text] + [""] * (stop - start - 1)
-        return "".join(pieces)
+        """The text after edits that do not overlap."""
+        parts, done = [], 0
+        for start, stop, text in sorted(edits, key=lambda edit: edit.start):
+            parts += [self.text[done:start], text]
+            done = stop
+        return "".join([*parts, self.text[done:]])

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, starmap
 
 from kformer.documents.cue_lines import Line, Tag, sort_tags
 from kformer.documents.cue_sentences import group_lines
 from kformer.documents.cues import read_cues
 from kformer.documents.results import Results, give_up, usable
 from kformer.documents.sharing import TAG, balanced, share
-from kformer.documents.source import Edit, Source
+from kformer.documents.source import Source
+from kformer.languages import Languages, language_of
 from kformer.text.sentences import join
 
 _WORDS = re.compile(r"&#?\w+;|([^\W\d_])|(\d)")  # an entity, a letter or a digit
@@ -37,6 +38,10 @@ class Subtitles:
     def __init__(self, source: Source, kind: str) -> None:
         self.source, self._kind = source, kind
         self._cues = list(read_cues(source, kind))
+        named = re.search(
+            r"(?im)^Language:(.*)", "\n".join(source.lines[: self._cues[0].first])
+        )  # as YouTube writes it
+        self.languages = Languages(named and language_of(named[1]))
         lines = [Line.of(cue, index, text) for cue in self._cues for index, text in enumerate(cue.lines, cue.first)]
         lines = [line for line in lines if any(map(any, _WORDS.findall(line.words)))]
         self._echoes = _find_echoes(lines)
@@ -63,7 +68,7 @@ class Subtitles:
                 shown = words[line] or shown
             elif self._echoes[line] in words:
                 words[line], tags[line] = TAG.sub("", shown), line.tags
-        text = self.source.edited(_edits(words, tags))
+        text = self.source.edited(starmap(self.source.with_line, _new_lines(words, tags).items()))
         summary = f"{count:,} of {len(self._sentences):,} sentences translated, in {len(self._cues):,} cues"
         return text.encode("utf-8-sig" if self.source.has_bom else "utf-8"), summary
 
@@ -96,17 +101,16 @@ def _find_echoes(lines: list[Line]) -> dict[Line, Line]:
     return echoes
 
 
-def _edits(words: dict[Line, str], tags: dict[Line, list[Tag]]) -> list[Edit]:
+def _new_lines(words: dict[Line, str], tags: dict[Line, list[Tag]]) -> dict[int, str]:
     """A blank line would end its cue, so a line with no words left is removed and its tags join the line above."""
-    edits: list[Edit] = []
-    above = [""]
+    lines: dict[int, str] = {}
     for line in sorted(words, key=lambda line: line.index):
-        if words[line]:
-            above = [line.around(words[line], tags[line])]
+        if words[line] or not lines:
+            lines[above := line.index] = words[line] and line.around(words[line], tags[line])
         else:
-            above[0] += "".join(tag.text for tag in tags[line]) + line.trail.rstrip()
-        edits.append(Edit(line.index, line.index + 1, above if words[line] else []))
-    return edits
+            lines[above] += "".join(tag.text for tag in tags[line]) + line.trail.rstrip()
+            lines[line.index] = ""
+    return lines
 
 
 def _has_letters(text: str) -> bool:

@@ -10,6 +10,7 @@ from keras import ops
 from kformer import model_folder
 from kformer.config import MAX_PIECES, ModelConfig
 from kformer.decoding.beam_search import IMPOSSIBLE
+from kformer.description import TOKENIZER
 from kformer.messages import KformerError
 from kformer.text.imported import SPLITTERS, ImportedTokenizer
 from kformer.text.tokenizer import Tokenizer
@@ -74,7 +75,7 @@ def _empty_spec(config: ModelConfig) -> Any:
 def _tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
     """Plain SentencePiece models, as CTranslate2 looks pieces up itself. It has no place for a prefix."""
     if not isinstance(tokenizer, ImportedTokenizer):
-        return {model_folder.TOKENIZER: tokenizer.proto}
+        return {TOKENIZER: tokenizer.proto}
     pieces = tokenizer.pieces
     prefix = " ".join(pieces[i] for i in tokenizer.prefix)
     return dict(zip(SPLITTERS, tokenizer.splitters, strict=True)) | {"prefix.txt": f"{prefix}\n".encode()}

@@ -9,6 +9,7 @@ from kformer.exporting.graph_spans import matches
 from kformer.exporting.graph_stand_ins import GraphMarks
 from kformer.exporting.graph_strings import Marked, Pieces, clean, replace, select
 from kformer.exporting.graph_text import Rows
+from kformer.exporting.graph_wrapping import rewrap
 from kformer.text import restoring, spans
 from kformer.text.markers import LINK, NUMBER
 from kformer.text.restoring import AMOUNT, LEAD, SEPARATORS, TRAIL
@@ -22,8 +23,8 @@ def write_rows(rows: Rows, tokens: tf.Tensor, places: tf.Tensor, protect: bool) 
     text = clean(replace(text, JOINING))
     if protect:
         text = _without_invented(text, rows, numbers)
-    separated = replace(clean(replace(text, restoring.SEPARATING)), restoring.AROUND_LAYOUT)
-    return Marked(separated, parts.spans).filled()
+    translation = Marked(replace(clean(replace(text, restoring.SEPARATING)), restoring.AROUND_LAYOUT), parts.spans)
+    return rewrap(translation, rows.wraps) if rows.wraps else translation.filled()
 
 
 def _write_parts(

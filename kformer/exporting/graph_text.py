@@ -12,6 +12,7 @@ from kformer.exporting.graph_spans import mark_more, matches
 from kformer.exporting.graph_stand_ins import GraphMarks
 from kformer.exporting.graph_strings import Marked, Pieces, clean, replace, select
 from kformer.exporting.graph_tokenizer import graph_tokenizer
+from kformer.exporting.graph_wrapping import Wraps, unwrap
 from kformer.text.capitals import IN_CAPITALS, WITHOUT_MARKUP
 from kformer.text.glossary import Glossary
 from kformer.text.markers import COPIED, LAYOUT, NUMBER, TERM
@@ -30,6 +31,7 @@ class Rows(NamedTuple):
     marks: GraphMarks
     truncated: tf.Tensor  # [batch]
     source: Marked
+    wraps: Wraps | None
 
 
 class GraphText:
@@ -48,6 +50,7 @@ class GraphText:
     def sources(self, text: tf.Tensor) -> Rows:
         text, truncated = _read(text)
         source = graph_spans.hide(text, self._config.protect, self._config.keep_lines)
+        source, wraps = unwrap(source) if self._config.keep_lines else (source, None)
         split = tf.where(self._is_copied(source.text), clean(source.text), self._marked(source.text))
         lines = _lines(replace(split, AT_LAYOUT))
         sentences, is_copied = self._with_copies(Marked(lines.text, source.spans))
@@ -64,7 +67,7 @@ class GraphText:
         )
         marks = marks._replace(start=start, end=end, owner=part)
         row, is_copied, capitals = (tf.repeat(x, counts) for x in (lines.owner, is_copied, capitals))
-        return Rows(self._with_prefix(parts), row, ~is_copied, capitals, marks, truncated, source)
+        return Rows(self._with_prefix(parts), row, ~is_copied, capitals, marks, truncated, source, wraps)
 
     def pairs(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
         """Pairs as they are written: sentence for sentence where their numbers agree, and else each side whole."""

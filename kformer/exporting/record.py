@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kformer import __version__, model_folder
+from kformer.description import WEIGHTS
 from kformer.files import EXPORT_RECORD, current
 from kformer.text.glossary import Glossary
 
@@ -14,19 +15,18 @@ def write_record(
     version: Path, folder: Path, stored: model_folder.Stored, glossary: Glossary | None, int8: bool
 ) -> None:
     """Of a local folder only the name is kept, since an export is often shared."""
-    with current(folder, model_folder.WEIGHTS).open("rb") as weights:
+    with current(folder, WEIGHTS).open("rb") as weights:
         digest = hashlib.file_digest(weights, "sha256").hexdigest()
-    origin = stored.origin and stored.origin.model_dump()
-    if origin and not origin["revision"]:  # it did not come from the Hub
+    metadata = stored.metadata.model_dump()
+    if (origin := metadata["origin"]) and not origin["revision"]:  # it did not come from the Hub
         origin["source"] = Path(origin["source"]).name
     record = {
         "kformer_version": __version__,
         "exported_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "model_folder": folder.resolve().name,
         "weights_sha256": digest,
-        "origin": origin,
+        **metadata,
         "model": stored.model.config.model_dump(),
-        "decoding": stored.decoding.model_dump(),
         "glossary_terms": len(glossary or ()),
         "int8": int8,
     }

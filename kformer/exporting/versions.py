@@ -11,6 +11,7 @@ import keras
 
 from kformer import model_folder, progress
 from kformer.backend.startup import collecting_rarely, load_text_operations, quiet
+from kformer.description import read_description
 from kformer.exporting.ctranslate import write_ctranslate2
 from kformer.exporting.record import write_record
 from kformer.files import explaining_write_errors, publish, staging
@@ -41,7 +42,7 @@ def export(
         _check_format(directory, format, int8)
     if glossary is not None and format != "savedmodel":
         raise KformerError("CTranslate2 has a search of its own, with no glossary; export a SavedModel.")
-    terms = open_glossary(glossary)
+    terms = open_glossary(glossary, read_description(model).languages)
     if format == "savedmodel" and keras.backend.backend() != "tensorflow":
         return _export_in_child(model, directory, terms)
     stored = model_folder.read(model)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import langcodes
 import sentencepiece
 
-from kformer.config import LOOKAHEAD, DecodingConfig, ModelConfig
+from kformer.config import DecodingConfig, ModelConfig
 from kformer.importing.source import Source
+from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
 from kformer.text.imported import ImportedTokenizer
 
-DECODING = DecodingConfig(extra_length=80, max_source_length=160, lookahead=LOOKAHEAD, protect=True, recase=True)
+DECODING = DecodingConfig(extra_length=80, max_source_length=160)
 """These models learnt from single sentences. The length penalty stays the paper's: transformers' is nearer to 1, but
 our search does not stop early, and at 1 it finds the endless repetitions that t5-small thinks likely."""
 
@@ -22,6 +23,7 @@ class Plan(NamedTuple):
     config: ModelConfig
     tokenizer: ImportedTokenizer
     decoding: DecodingConfig
+    languages: Languages
     rows: list[int]  # the checkpoint's id for each of ours
     embeddings: tuple[str, ...]  # the names under which the input embedding may be stored, best first
     names: dict[str, tuple[str, ...]]  # each layer's path here, and the layers there that it joins side by side
@@ -63,17 +65,6 @@ def for_each_block(config: ModelConfig, names: Mapping[str, Mapping[str, str]]) 
 
 def _nearest(to: str, targets: Collection[str]) -> list[str]:
     """Those with the same language tag, or else those that differ only in their country, as `de-AT` from `de`."""
-    wanted, tags = _language_tag(to), {code: _language_tag(code) for code in targets}
+    wanted, tags = language_of(to), {code: language_of(code) for code in targets}
     same = [code for code, tag in tags.items() if wanted and tag == wanted]
     return same or [code for code, tag in tags.items() if wanted and tag and langcodes.tag_distance(wanted, tag) <= 5]
-
-
-def _language_tag(name: str) -> str | None:
-    if name == "pob":  # OPUS's own code for Brazilian Portuguese
-        return "pt-BR"
-    if langcodes.tag_is_valid(name):
-        return langcodes.standardize_tag(name, macro=True)
-    try:
-        return str(langcodes.find(name))
-    except LookupError:
-        return None

@@ -7,8 +7,9 @@ from pydantic import AliasChoices, BaseModel, Field
 from kformer.config import ModelConfig, checked
 from kformer.importing.family import DECODING, Plan, choose_target, for_each_block, read_splitter
 from kformer.importing.source import Source
+from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
-from kformer.text.imported import LANGUAGE_TOKEN, SPECIAL_PIECES, ImportedTokenizer
+from kformer.text.imported import LANGUAGE_TOKEN, SPECIAL_PIECES, ImportedTokenizer, checkpoint_languages
 
 _PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "merge": "out_proj"}
 
@@ -34,6 +35,7 @@ class _Config(_Generation):
 
 
 class _Languages(BaseModel):
+    source_lang: str | None = None
     target_lang: str | None = None
 
 
@@ -49,10 +51,12 @@ def plan(source: Source, to: str | None) -> Plan:
     splitters = [read_splitter(source, file).serialized_model_proto() for file in ("source.spm", "target.spm")]
     beams = source.read("generation_config.json", _Generation, optional=True).num_beams or theirs.num_beams
     config = _model_config(source, theirs, len(pieces))
+    tokenizer = ImportedTokenizer.of(splitters, pieces, _language_token(source, to, pieces))
     return Plan(
         config,
-        ImportedTokenizer.of(splitters, pieces, _language_token(source, to, pieces)),
+        tokenizer,
         DECODING.replace({"beam_size": beams or DECODING.beam_size}),
+        _languages(source, tokenizer),
         rows=special + [vocabulary[piece] for piece in ordinary],
         embeddings=("model.shared.weight", "model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight"),
         names=for_each_block(config, {stack: _block(stack) for stack in ("encoder", "decoder")}),
@@ -86,11 +90,14 @@ def _model_config(source: Source, theirs: _Config, vocab_size: int) -> ModelConf
 def _language_token(source: Source, to: str | None, pieces: list[str]) -> list[int]:
     """A model with one target language has no such token."""
     tokens = {match[1]: i for i, piece in enumerate(pieces) if (match := LANGUAGE_TOKEN.fullmatch(piece))}
-    if tokens:
-        return [tokens[choose_target(source, to, tokens)]]
-    if to and (target := source.read("tokenizer_config.json", _Languages, optional=True).target_lang):
-        choose_target(source, to, [target])
-    return []
+    return [tokens[choose_target(source, to, tokens)]] if tokens else []
+
+
+def _languages(source: Source, tokenizer: ImportedTokenizer) -> Languages:
+    """A language token outranks the tokenizer's settings, and those outrank the model's name."""
+    listed = source.read("tokenizer_config.json", _Languages, optional=True)
+    target = None if tokenizer.prefix else language_of(listed.target_lang)
+    return Languages(language_of(listed.source_lang), target).filled_from(checkpoint_languages(tokenizer, source.name))
 
 
 def _block(stack: str) -> dict[str, str]:

@@ -1,9 +1,8 @@
 """`kformer.import_model`: plan from the checkpoint's small files, then copy its weights into a `Transformer`."""
 
 import contextlib
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,13 @@ import numpy as np
 
 from kformer import model_folder, progress
 from kformer.backend.devices import grow_gpu_memory
-from kformer.files import current, explaining_write_errors
+from kformer.description import Metadata, holds_model, read_description
+from kformer.files import StrPath, explaining_write_errors
 from kformer.importing import marian, t5
 from kformer.importing.family import Plan
 from kformer.importing.source import Source
 from kformer.importing.tensors import Tensors, read_tensors
+from kformer.languages import Languages, parse_language, parse_languages
 from kformer.layers.base import seeded
 from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
@@ -32,15 +33,24 @@ class _MismatchError(Exception):
 
 
 def import_model(
-    source: str | os.PathLike[str], out: str | os.PathLike[str], *, to: str | None = None, revision: str | None = None
+    source: StrPath,
+    out: StrPath,
+    *,
+    languages: str | Sequence[str] | None = None,
+    to: str | None = None,
+    revision: str | None = None,
 ) -> Translator:
     """Write a Marian (OPUS-MT) or T5 checkpoint to `out` as a model folder.
 
     Args:
         source: a Hugging Face Hub id, such as `google-t5/t5-small`, or a local folder.
+        languages: the source and the target, such as `"en,de"`, for a model whose files do not name both.
         to: the target language, as a code or an English name, for a model that has several.
         revision: a branch, tag or commit on the Hub.
     """
+    if languages is not None and to is not None:
+        raise KformerError("--languages and --to each name the target; give only one.")
+    given = parse_languages(languages)
     with explaining_write_errors(out):
         _refuse_to_overwrite(Path(out))
     files = Source(source, revision)
@@ -50,7 +60,8 @@ def import_model(
         raise KformerError(
             f"{files.name} {found}, and kformer imports only Marian (OPUS-MT) and T5; choose one of those."
         )
-    plan, origin = _FAMILIES[family](files, to), files.origin()
+    plan, origin = _FAMILIES[family](files, to or given.target), files.origin()
+    metadata = Metadata(languages=_languages(plan, given, to, files.name), decoding=plan.decoding, origin=origin)
     tensors = read_tensors(files)  # a download has the Hub's own progress bar
     try:
         with progress.bar("Converting"):
@@ -59,22 +70,37 @@ def import_model(
         raise KformerError(f"The weights of {files.name} {error}; give the files of one whole checkpoint.") from None
 
     del tensors
-    stored = model_folder.Stored(model, plan.tokenizer, plan.decoding, origin)
+    stored = model_folder.Stored(model, plan.tokenizer, metadata)
     with _removed_if_left_empty(Path(out)):
         model_folder.write(stored, Path(out))
     say(f"{out} holds {files.name}: {model.count_params():,} parameters, licence {origin.license or 'not stated'}")
+    advice = "" if metadata.languages.pair else "; --languages names them, so that files can be checked against them"
+    say(f"it translates {metadata.languages}{advice}")
     if prefix := plan.tokenizer.decode(plan.tokenizer.prefix):
         say(f"each sentence will get the prefix {prefix!r}")
     return translator_of(stored, out)
+
+
+def _languages(plan: Plan, given: Languages, to: str | None, name: str) -> Languages:
+    """The checkpoint's own, and the user's where it has none. If `to` chose a prefix, that has been checked."""
+    if to and not plan.tokenizer.prefix:
+        given = Languages(None, parse_language(to, "--to"))
+    if not given.suit(plan.languages):
+        raise KformerError(
+            f"{name} translates {plan.languages}, not {given.filled_from(plan.languages)}; choose another model, or "
+            "import it as it is and fine-tune it with --languages."
+        )
+    return plan.languages.filled_from(given)
 
 
 def _refuse_to_overwrite(out: Path) -> None:
     """An earlier import may be replaced, as it can be made again. A run that holds one as its best model may not."""
     if out.exists() and not out.is_dir():
         raise KformerError(f"{out} is a file; give --out a folder.")
-    if any(current(out, name).exists() for name in model_folder.FILES):
+    if holds_model(out):
         with contextlib.suppress(KformerError):
-            if (origin := model_folder.origin_of(out)) and not origin.fine_tuned and not (out / "checkpoints").exists():
+            origin = read_description(out).origin
+            if origin and not origin.fine_tuned and not (out / "checkpoints").exists():
                 return
         raise KformerError(f"{out} already holds a model, which the import would overwrite; choose another --out.")
 

@@ -14,8 +14,8 @@ from huggingface_hub.utils import logging
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from kformer.config import describe
+from kformer.description import Origin
 from kformer.messages import KformerError
-from kformer.model_folder import Origin
 
 _T = TypeVar("_T", bound=BaseModel | dict)
 

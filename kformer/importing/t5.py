@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from kformer.config import ModelConfig, checked
 from kformer.importing.family import DECODING, Plan, choose_target, for_each_block, read_splitter
 from kformer.importing.source import Source
-from kformer.messages import KformerError
+from kformer.languages import UNKNOWN_LANGUAGES, Languages, language_of
 from kformer.text.imported import SPECIAL_PIECES, ImportedTokenizer
 
 _PROJECTIONS = {"query": "q", "key": "k", "value": "v", "merge": "o"}
@@ -45,7 +45,7 @@ def plan(source: Source, to: str | None) -> Plan:
     start = theirs.pad_token_id if theirs.decoder_start_token_id is None else theirs.decoder_start_token_id
     ordinary = [i for i in range(splitter.get_piece_size()) if not (splitter.is_control(i) or splitter.is_unknown(i))]
     rows = [theirs.pad_token_id, splitter.unk_id(), start, theirs.eos_token_id, *ordinary]
-    task, config = _task(source, theirs, to), _model_config(theirs, len(rows))
+    (task, languages), config = _task(source, theirs, to), _model_config(theirs, len(rows))
     pieces, prefix = [*SPECIAL_PIECES, *splitter.id_to_piece(ordinary)], map(rows.index, splitter.encode(task.prefix))
 
     stacks = ("encoder", "decoder")
@@ -57,6 +57,7 @@ def plan(source: Source, to: str | None) -> Plan:
         config,
         ImportedTokenizer.of([splitter.serialized_model_proto()] * 2, pieces, list(prefix)),
         DECODING.replace({"beam_size": task.num_beams}),
+        languages,
         rows,
         embeddings=("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"),
         names=names,
@@ -91,16 +92,14 @@ def _model_config(theirs: _Config, vocab_size: int) -> ModelConfig:
     )
 
 
-def _task(source: Source, theirs: _Config, to: str | None) -> _Task:
+def _task(source: Source, theirs: _Config, to: str | None) -> tuple[_Task, Languages]:
     """A checkpoint that lists no translation task gets no prefix."""
-    named = (
-        (re.fullmatch(r"translation_.+_to_(.+)", name), task)
+    tasks = {
+        named[2]: (task, Languages(*map(language_of, named.groups())))
         for name, task in (theirs.task_specific_params or {}).items()
-    )
-    tasks = {match[1]: task for match, task in named if match}
-    if to and not tasks:
-        raise KformerError(f"The config.json of {source.name} lists no translation tasks; leave out --to.")
-    return tasks[choose_target(source, to, tasks)] if tasks else _Task()
+        if (named := re.fullmatch(r"translation_(.+)_to_(.+)", name))
+    }
+    return tasks[choose_target(source, to, tasks)] if tasks else (_Task(), UNKNOWN_LANGUAGES)
 
 
 def _block(stack: str, gated: bool) -> dict[str, str]:

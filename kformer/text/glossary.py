@@ -3,12 +3,15 @@
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from kformer.corpus.reader import read_corpus
 from kformer.corpus.report import quoted
+from kformer.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.messages import KformerError, say, warn
+from kformer.text.cleaning import clean
+from kformer.text.sentences import MAX_ROW
 from kformer.text.spans import SPACED_LETTER, compiled
 
 MAX_TERM = 200
@@ -24,6 +27,8 @@ FOLDING = (
     ("\u0307", ""),
 )  # the dot is what Turkish `İ` leaves in lower case
 """Differences that matching ignores, besides letter case."""
+
+UNUSED = "no term of the glossary occurs in the text; check that its source terms are in the text's language"
 
 
 def fold(text: str) -> str:
@@ -52,6 +57,13 @@ class Glossary:
     def __len__(self) -> int:
         return len(self.terms)
 
+    def occurs_in(self, texts: Iterable[str]) -> bool:
+        return any(len(self.split(clean(text[:MAX_ROW]))) > 1 for text in texts)
+
+    def warn_if_unused(self, texts: Collection[str]) -> None:
+        if texts and not self.occurs_in(texts):
+            warn(UNUSED)
+
     def split(self, text: str) -> list[str]:
         """The text between the terms at the even places, and their translations at the odd ones.
 
@@ -79,24 +91,35 @@ class Glossary:
 GlossarySource = str | os.PathLike[str] | Mapping[str, str] | Iterable[Sequence[str]] | Glossary
 
 
-def open_glossary(source: GlossarySource | None) -> Glossary | None:
+def open_glossary(source: GlossarySource | None, languages: Languages = UNKNOWN_LANGUAGES) -> Glossary | None:
     """Read a mapping, a file or pairs. The last few are kept, so that a large one costs nothing on the next call."""
     if source is None or isinstance(source, Glossary):
         return source
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         status = path.stat() if os.path.isfile(path) else None  # noqa: PTH113 - `Path.is_file` can raise
-        return _of_file(path, status and (path.resolve(), status.st_size, status.st_mtime_ns, status.st_ino))
+        return _of_file(path, languages, status and (path.resolve(), status.st_size, status.st_mtime_ns, status.st_ino))
     if isinstance(source, bytes) or not isinstance(source, Iterable):
         raise KformerError(f"A glossary cannot be of type {type(source).__name__}; give a mapping or a file of pairs.")
     return _of_pairs(dict(source) if isinstance(source, Mapping) else list(source))
 
 
 @functools.lru_cache(4)
-def _of_file(path: Path, _version: object) -> Glossary:
-    glossary = Glossary(read_corpus(path))
+def _of_file(path: Path, languages: Languages, _version: object) -> Glossary:
+    """A glossary takes none of a corpus's options, so it gets other advice."""
+    try:
+        glossary = Glossary(read_corpus(path).expecting(languages, "give a glossary for the model", guesses=False))
+    except KformerError as error:
+        problem, _, advice = str(error).partition("; ")
+        if "--encoding" in advice:
+            advice = 'save the glossary as UTF-8, which Excel calls "CSV UTF-8".'
+        elif "--" in advice:
+            names = ",".join(languages.pair or ("source", "target"))
+            advice = f"give the glossary only the two columns that it needs, under the header {names}."
+        raise KformerError(f"{problem}; {advice}" if advice else problem) from None
     for note in glossary.notes:
-        say(f"glossary: {note}")
+        if "--" not in note:
+            say(f"glossary: {note}")
     return glossary
 
 

@@ -10,6 +10,7 @@ import regex
 import sentencepiece
 
 from kformer.config import END, PAD, START, UNKNOWN
+from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
 from kformer.text.tokenizer import SPACE, Tokenizer
 
@@ -125,6 +126,17 @@ def _piece_field(character: str, score: float, kind: int) -> bytes:
     text = character.encode()
     piece = b"\x0a" + bytes([len(text)]) + text + b"\x15" + struct.pack("<f", score) + b"\x18" + bytes([kind])
     return b"\x0a" + bytes([len(piece)]) + piece
+
+
+def checkpoint_languages(tokenizer: ImportedTokenizer, name: str) -> Languages:
+    """What T5's prefix says, or else a language token and an OPUS-MT model's name."""
+    prefix = tokenizer.decode(tokenizer.prefix)
+    if task := regex.fullmatch(r"translate (.+) to (.+): *", prefix):
+        return Languages(*map(language_of, task.groups()))
+    named = regex.search(r"opus-mt-(?:tc-(?:bible-)?(?:big|base)-)?([\w+]+)-([\w+]+)(?![\w+-])", name)
+    source, target = named.groups() if named else (None, None)
+    token = LANGUAGE_TOKEN.fullmatch(prefix)
+    return Languages(language_of(source), language_of(token[1] if token else target))
 
 
 def open_tokenizer(proto: bytes) -> Tokenizer:

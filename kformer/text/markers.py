@@ -20,6 +20,7 @@ LAYOUT, COPIED = "\ufdda", "\ufddb"
 
 MARKERS = PHRASES + TAGS + LAYOUT + COPIED
 MARKER = f"[{MARKERS}]"
+WRAP = "\ufddc"  # a line break within a sentence, which is taken out before the rest is translated
 
 
 class Marked(NamedTuple):

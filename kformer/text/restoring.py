@@ -26,10 +26,11 @@ from kformer.text.segments import Part, Row
 from kformer.text.sentences import join, replace
 from kformer.text.spans import PERCENT, SPACED_LETTER, compiled
 from kformer.text.tokenizer import Tokenizer
+from kformer.text.wrapping import rewrap
 
 ESCAPE = "\x01"  # no model writes this, but one with byte tokens could spell a marker
 SPACING = (
-    (f"{ESCAPE}({markers.MARKER})|[{markers.MARKERS}{PERCENT}]", r"\1"),
+    (f"{ESCAPE}({markers.MARKER})|[{markers.MARKERS}{markers.WRAP}{PERCENT}]", r"\1"),
     (f"([{OPEN}{BEFORE_WORD}][{TAGS}]*) ", r" \1"),
     (f" ([{CLOSE}{AFTER_WORD}]+)", r"\1 "),
     (APART, f" {APART} "),
@@ -81,7 +82,7 @@ def write_row(row: Row, chosen: Iterable[Chosen], tokenizer: Tokenizer, protect:
     text, texts = join(part.text for part in parts), [span for part in parts for span in part.spans]
     if protect and (row.source.spans or texts or spans.MAY_HAVE_SPAN.search(text)):
         text = _without_invented(text, texts, row.source)
-    return spans.fill(replace(clean(replace(text, SEPARATING)), AROUND_LAYOUT), texts)
+    return rewrap(Marked(replace(clean(replace(text, SEPARATING)), AROUND_LAYOUT), texts), row.wraps)
 
 
 def _write_part(part: Part, chosen: Chosen, tokenizer: Tokenizer) -> Marked:

@@ -18,6 +18,7 @@ from kformer.text.markers import COPIED, LAYOUT, MARKER, NUMBER, TERM, Mark, Mar
 from kformer.text.spans import compiled
 from kformer.text.stand_ins import StandIns
 from kformer.text.tokenizer import Tokenizer
+from kformer.text.wrapping import Wrap, unwrap
 
 _UNKNOWN_LENGTH = 256  # for a model whose folder does not say what it was trained on
 
@@ -42,6 +43,7 @@ class Row(NamedTuple):
     parts: list[Part]  # none for a blank
     truncated: bool
     source: Marked = Marked("", [])
+    wraps: Sequence[Wrap] = ()
 
     @property
     def ids(self) -> list[list[int]]:
@@ -60,6 +62,7 @@ class RowReader:
     def source(self, text: str, glossary: Glossary | None = None) -> Row:
         """Its sentences, with each long one in several parts."""
         row = spans.hide(text[: sentences.MAX_ROW], self._config.protect, self._config.keep_lines)
+        row, wraps = unwrap(row) if self._config.keep_lines else (row, [])
         lines = [clean(row.text)] if self._is_copied(row.text) else self._sentences(row.text)
         parts, remaining = [], iter(row.spans)
         for line in filter(None, sentences.replace("\n".join(lines), AT_LAYOUT).split("\n")):
@@ -68,7 +71,7 @@ class RowReader:
                 parts.append(Part([], [Mark(LAYOUT if line == LAYOUT else COPIED, spans.fill(*sentence))]))
             else:
                 parts += self._parts(sentence, glossary)
-        return Row(parts, len(text) > sentences.MAX_ROW, row)
+        return Row(parts, len(text) > sentences.MAX_ROW, row, wraps)
 
     def pair(self, source: str, target: str | Sequence[int], glossary: Glossary | None = None) -> tuple[Row, Row]:
         """Two rows of as many parts: sentence for sentence where their numbers agree, and else each side whole."""

@@ -50,9 +50,9 @@ def _sentence_terminals() -> str:
     return "".join(regex.findall(r"\p{Sentence_Terminal}", characters))
 
 
-_STOPS = _sentence_terminals()
+STOPS = _sentence_terminals()
 _DOTS, _QUESTIONS, _WIDE_STOPS = ".․﹒．", "!?؟‼‽⁇⁈⁉", "。！？｡︒︕︖﹖﹗"
-_SCRIPT_STOPS = "".join(stop for stop in _STOPS if stop not in _DOTS + _QUESTIONS + _WIDE_STOPS)  # such as । ۔ ።
+_SCRIPT_STOPS = "".join(stop for stop in STOPS if stop not in _DOTS + _QUESTIONS + _WIDE_STOPS)  # such as । ۔ ።
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _QUOTES, _END_TAGS, _START_TAGS = "\"'“”‘’«»‹›", CLOSE + AFTER_WORD, OPEN + BEFORE_WORD + APART
 _SPANS = PLACEHOLDER + ORDERED + LINK
@@ -88,7 +88,7 @@ LINES = (
 """Before cleaning: a line such as a heading ends a sentence, unless the next line seems to go on with it."""
 
 SPLITTING = (
-    *((f"([{_STOPS}]{_CLOSERS})({APART}? {_OPENERS}{start})", rf"\1{end}\2") for end, start in _STARTS.items()),
+    *((f"([{STOPS}]{_CLOSERS})({APART}? {_OPENERS}{start})", rf"\1{end}\2") for end, start in _STARTS.items()),
     # Initials and abbreviations
     _goes_on(rf"{_WORD_START}(?:[\p{{Lu}}\p{{Ll}}]|{_one_of(f'{_ABBREVIATIONS} {_ALSO_WORDS} dr prof')}){_DOT}"),
     _goes_on(_WORD_START + _any_case(_ABBREVIATIONS) + _DOT, _CAPITALS + _SMALL + _DIGIT + _SPAN),
@@ -116,7 +116,7 @@ SPLITTING = (
     (f"[{_ENDS}] ?", "\n"),
     # These stops need no space after them. Japanese goes on after 」.
     (
-        f"([{_WIDE_STOPS}][”’）{_END_TAGS}]*) ?({_TAGS}[^{_STOPS}”’）」』)\"' \n{_START_TAGS}{_END_TAGS}])",
+        f"([{_WIDE_STOPS}][”’）{_END_TAGS}]*) ?({_TAGS}[^{STOPS}”’）」』)\"' \n{_START_TAGS}{_END_TAGS}])",
         "\\1\n\\2",
     ),
     (f"((?:[{_SCRIPT_STOPS}]|[{_UNSPACED}][．﹒])[{_END_TAGS}]*)({_TAGS}[\\p{{L}}{_SPANS}])", "\\1\n\\2"),
@@ -128,7 +128,7 @@ SPLITTING = (
 JOINING = ((f"([{_UNSPACED}\u3001-\u303f\ufe10-\ufe19\ufe50-\ufe57\uff01-\uff65][”’{_END_TAGS}]*)\n", r"\1"),)
 """Chinese and Japanese have no space between sentences. Cleaning turns the newlines that are left into spaces."""
 
-_MAY_SPLIT = regex.compile(f"[{_STOPS}].|{_BREAK}")
+_MAY_SPLIT = regex.compile(f"[{STOPS}].|{_BREAK}")
 
 
 def split(text: str) -> list[str]:

@@ -24,6 +24,7 @@ from kformer.text.markers import (
     ORDERED,
     PLACEHOLDER,
     TAGS,
+    WRAP,
     Marked,
 )
 from kformer.text.sentences import replace
@@ -42,8 +43,9 @@ GUARDING = (
 )
 PREPARING = (
     (INVISIBLE, ""),
-    (f"[{MARKERS}{PERCENT}{_LINK_OPEN}{_LINK_CLOSE}]", "\ufffd"),
+    (f"[{MARKERS}{WRAP}{PERCENT}{_LINK_OPEN}{_LINK_CLOSE}]", "\ufffd"),
     ("[\x00-\x08]", " "),
+    ("^[ \t\xa0\u3000]+(\n*)$", r"\1"),  # a blank row has no indent to keep
     (rf"\[([^\[\]\n]*)\]({_LINK_TARGET})", rf"{_LINK_OPEN}\1{_LINK_CLOSE}\2"),
     *GUARDING,
 )
@@ -149,8 +151,8 @@ def span_pattern(protect: bool, keep_lines: bool) -> str:
 def hide(text: str, protect: bool, keep_lines: bool) -> Marked:
     """Put a marker in place of each span of a row, numbers apart: the sentence splitter needs to see those."""
     text = replace(_SURROGATES.sub("\ufffd", text), PREPARING)
-    may_have_spans = keep_lines or (protect and MAY_HAVE_SPAN.search(text))
-    pieces = split_at(span_pattern(protect, keep_lines), text) if may_have_spans else [text]
+    pattern = span_pattern(protect and bool(MAY_HAVE_SPAN.search(text)), keep_lines)
+    pieces = split_at(pattern, text) if pattern else [text]
     spans = [replace(span, UNGUARDING) for span in pieces[1::2]]
     kinds = _keep_order(spans, _pair_up(spans, list(map(_kind, spans))))
     pieces[1::2] = [kind or span for kind, span in zip(kinds, spans, strict=True)]

@@ -40,6 +40,8 @@ _FINE_TUNING_IMPORTED = _FINE_TUNING | {
 }
 _IMPORTED_ON_CPU = {"training.batch_tokens": 768, "data.held_out": 250}  # steps and validation are both slow there
 _IMPORTED_DROPOUT, _IMPORTED_EPOCHS, _IMPORTED_FEWEST_STEPS = 0.1, 3, 100
+# The rates above are for Muon and scaled Adam. A deep post-norm model, such as Marian, needs the lowest of Adam's.
+_ADAM_RATE, _ADAM_RATE_FINE_TUNING, _ADAM_RATE_POST_NORM = 0.004, 0.001, 0.0001
 _PARAMETERS_A_CHECKPOINT_MINUTE = 30_000_000  # a large model takes long to save, so it is saved less often
 
 _CURVE_POINTS, _FEWEST_VALID_STEPS = 4, 10
@@ -54,6 +56,7 @@ class Workload(NamedTuple):
     on_cpu: bool
     parent_parameters: int = 0  # the size of the model to fine-tune, if there is one
     parent_is_imported: bool = False
+    parent_is_post_norm: bool = False
     sample: Sequence[Pair] = ()
 
     @property
@@ -71,6 +74,15 @@ def default_steps(workload: Workload, config: TrainingConfig) -> int:
 
 
 def choose(workload: Workload, config: TrainingConfig) -> dict[str, Any]:
+    values = _for_workload(workload, config)
+    if config.optimizer == "adam":
+        is_fragile = workload.parent_is_imported and workload.parent_is_post_norm
+        rate = _ADAM_RATE_FINE_TUNING if workload.parent_parameters else _ADAM_RATE
+        values["training.learning_rate"] = _ADAM_RATE_POST_NORM if is_fragile else rate
+    return values
+
+
+def _for_workload(workload: Workload, config: TrainingConfig) -> dict[str, Any]:
     """The more often a run sees each pair, the more it needs to be kept from learning them by heart."""
     tokens = _tokens_to_train_on(workload, config)
     values = {"model.dropout": _row(_DROPOUT, tokens / workload.tokens)}

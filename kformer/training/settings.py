@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from kformer.backend.devices import Devices
-from kformer.config import LOOKAHEAD, ModelConfig, Settings, TrainingConfig, flatten
+from kformer.config import ModelConfig, Settings, flatten
 from kformer.data import copying
+from kformer.data.prepare import Data
 from kformer.messages import KformerError, say, warn
 from kformer.presets import preset_values, read_recipe
 from kformer.training import auto_settings
@@ -30,19 +30,26 @@ _FREE_ON_RESUME = (
 )
 
 
+class Asked(NamedTuple):
+    preset: str | None
+    recipe: str | os.PathLike[str] | None
+    flags: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, preset: str | None, recipe: Any, settings: Mapping[str, Any] | None, **training: Any) -> "Asked":
+        given = {f"training.{name}": value for name, value in training.items() if value is not None}
+        return cls(preset, recipe, flatten(settings or {}) | given)
+
+
 def resolve(
-    preset: str | None,
-    recipe: str | os.PathLike[str] | None,
-    flags: Mapping[str, Any],
-    resumed: Settings | None,
-    parent: Settings | None,
-    workload: auto_settings.Workload | None = None,
+    asked: Asked, resumed: Settings | None, parent: Settings | None, workload: auto_settings.Workload | None = None
 ) -> Settings:
     """Later layers win: the resumed run or the default, the preset, the model to fine-tune, the recipe, the flags.
 
     The `parent` passes on its shape and its decoding settings. Once the `workload` is known, the automatic
     settings go under the recipe and the flags.
     """
+    preset, recipe, flags = asked
     written = read_recipe(recipe) if recipe else {}
     named_in_recipe = written.pop("preset", None)
     preset = preset or named_in_recipe or (None if resumed else "default")
@@ -73,8 +80,8 @@ def _for_new_run(
     asked: Settings, workload: auto_settings.Workload, is_automatic: bool, below: list, above: list
 ) -> Settings:
     automatic = auto_settings.choose(workload, asked.training) if is_automatic else {}
-    given, new_run = flatten(above[0]) | flatten(above[1]), Settings().replace({"decoding.lookahead": LOOKAHEAD})
-    settings = _stack(new_run, *below, automatic, _for_real_text(workload, given), *above)
+    given = flatten(above[0]) | flatten(above[1])
+    settings = _stack(Settings(), *below, automatic, _for_real_text(workload, given), *above)
     last: dict[str, Any] = {}  # these depend on the other settings
     if not settings.training.steps and not settings.training.minutes:
         last["training.steps"] = auto_settings.default_steps(workload, settings.training)
@@ -93,21 +100,11 @@ def _follow_new_length(resumed: Settings, extended: Settings, workload: auto_set
 
 
 def _for_real_text(workload: auto_settings.Workload, given: Mapping[str, Any]) -> dict[str, bool]:
-    """A new run protects spans and recases capitals, unless its corpus shows that this would be wrong."""
+    """A new run protects spans, capitals and lines, unless its corpus shows that this would be wrong."""
     unsuited, reason = copying.unsuited_settings(workload.sample)
     if names := [name for name in unsuited if name not in given]:
-        say(f"turned off {' and '.join(names)}: {reason}")
-    return {name: name not in unsuited for name in (copying.PROTECT, copying.RECASE)}
-
-
-def check_against_devices(config: TrainingConfig, devices: Devices) -> None:
-    if config.precision == "mixed_float16" and devices.is_mirrored:
-        raise KformerError(
-            "training.precision=mixed_float16 is unsafe under MirroredStrategy, where Keras checks only the first "
-            "replica for overflow; use mixed_bfloat16, or one GPU."
-        )
-    if config.xla == "true" and not devices.supports_xla:
-        warn(f"training.xla=true has no effect, as Keras cannot use XLA with {devices}")
+        say(f"turned off {', '.join(names)}: {reason}")
+    return {name: name not in unsuited for name in copying.FOR_LANGUAGE}
 
 
 def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: auto_settings.Workload) -> None:
@@ -128,10 +125,12 @@ def _stack(base: Settings, *layers: Mapping[str, Any]) -> Settings:
     return base.replace(values)
 
 
-def starting_state(settings: Settings, fingerprints: dict[str, str], resumed: RunState | None) -> RunState:
+def starting_state(settings: Settings, data: Data, resumed: RunState | None, has_parent: bool) -> RunState:
     if not resumed:
-        return RunState(settings=settings, fingerprints=fingerprints, keeps_invisible=False)
-    for name, fingerprint in fingerprints.items():
+        return RunState(
+            settings=settings, fingerprints=data.fingerprints, languages=data.languages, has_parent=has_parent
+        )
+    for name, fingerprint in data.fingerprints.items():
         if fingerprint != resumed.fingerprints[name]:
             raise KformerError(
                 f"Cannot resume, as the {name} data is not what this run began with; give the same corpus, "

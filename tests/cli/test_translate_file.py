@@ -57,7 +57,8 @@ def test_a_sentence_over_two_cues_is_translated_as_one(here, tmp_path):
         ("de.po --out old.po/de.po", "Cannot write"),
         ("de.po --out old.po --encoding klingon", "klingon"),
         ("de.po --out old.po --to xyzzy", "xyzzy"),
-        ("de.po --out old.po", "not a model folder"),
+        ("de.po --out old.po", "--overwrite"),
+        ("de.po --out old.po --overwrite", "not a model folder"),
     ],
 )
 def test_a_mistake_is_found_before_the_model_loads_and_changes_nothing(here, tmp_path, monkeypatch, arguments, mention):

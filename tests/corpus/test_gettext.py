@@ -51,9 +51,9 @@ def test_only_finished_translations_are_pairs(catalogue):
     assert list(corpus) == PAIRS
     assert corpus.notes() == [
         "source is msgid, target is msgstr (language 'de_DE')",
-        "skipped, fuzzy entry: 1 (line 14)",
+        "skipped, fuzzy entry: 1 (line 16)",
         "skipped, untranslated message: 1 (line 18)",
-        "skipped, obsolete entry: 2 (lines 21, 31)",
+        "skipped, obsolete entry: 2 (lines 22, 31)",
     ]
 
 

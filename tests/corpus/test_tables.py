@@ -29,7 +29,7 @@ ORDINARY = {
     "no header": ("p.tsv", TSV, None, "line 1 is a pair: 'Good night.', 'Gute Nacht.'"),
     "credit column": ("p.txt", rows("{en}\t{de}\tCC-BY by Ann"), None, "ignored column 3"),
     "id column": ("p.tsv", rows("s{n}\t{en}\t{de}"), None, "ignored column 1"),
-    "language columns": ("p.tsv", rows("eng\tdeu\t{en}\t{de}"), None, "ignored columns 1, 2"),
+    "language columns": ("p.tsv", rows("eng\tdeu\t{en}\t{de}"), None, "columns 1 and 2 give each row's languages"),
     "excel text": ("p.txt", f"English\tGerman\n{TSV}".replace("\n", "\r\n").encode("utf-16"), None, "header"),
     "excel quotes": ("p.txt", rows('"{en}"\t"{de}"'), None, "quotes around cells"),
     "csv header": ("p.csv", "en,de\n" + CSV, None, "skipped the header in line 1"),

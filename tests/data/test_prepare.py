@@ -30,7 +30,7 @@ def test_a_tiny_corpus_is_kept_whole(capsys):
 
 def test_only_training_pairs_are_filtered():
     pairs = [*TRAINING[:30], ("", "leer"), ("long " * 500, "lang " * 500)]
-    data, training = prepared(pairs, valid=pairs)
+    data, training = prepared(pairs, valid=[*TRAINING[30:60], *pairs[30:]])
     assert (len(training), len(data.validation)) == (30, 32)
 
 
@@ -39,9 +39,11 @@ def test_nothing_left_to_train_on():
         prepared([("", "leer"), ("empty", "")])
 
 
-def test_validation_pairs_that_are_also_trained_on_are_counted(capsys):
-    training = list(dict(TRAINING[:60]).items())
-    prepared(training[:50], training[50:])
-    assert "warning" not in capsys.readouterr().err
-    prepared(training[:50] * 2, [*training[47:54], (training[0][0], "Anders.")])
-    assert "4 of the 8 validation pairs are also in the training data, 1 of them with" in capsys.readouterr().err
+def test_pairs_whose_sources_are_validated_on_leave_training(capsys):
+    pairs = list(dict(TRAINING[:60]).items())
+    assert prepared(pairs[:50], pairs[50:])[1] == pairs[:50] and "left out" not in capsys.readouterr().err
+    data, training = prepared(pairs[:50] * 2, valid := [*pairs[47:54], (pairs[0][0], "Anders.")])
+    assert training == pairs[1:47] * 2 and data.validation == valid
+    assert "in the validation corpus: 8 pairs" in capsys.readouterr().err
+    with pytest.raises(kformer.KformerError, match="Every training pair"):
+        prepared(pairs, pairs)

@@ -3,7 +3,8 @@
 import re
 from types import SimpleNamespace
 
-from kformer.documents.pipeline import read_document, translate_document
+from kformer.documents.pipeline import Job
+from kformer.languages import UNKNOWN_LANGUAGES
 
 PROTECTED = r"<[^<>]*>|\{[^{}]*\}|%(?:\(\w+\)|\d\$)?[a-z]|&\w+;"
 
@@ -24,9 +25,15 @@ class Fake:
         return [SimpleNamespace(translation=self.translate(text), truncated=text in self.truncated) for text in texts]
 
 
+def fill(path, out, search=None, model=UNKNOWN_LANGUAGES, **options):
+    job = Job(path, out, **options)
+    job.check_languages(model)
+    return job.run(search or Fake())
+
+
 def translated(path, content, search=None, **options):
     """Writes `content` to `path` and gives its translation: bytes for bytes, and text for text."""
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     out = path.with_name(f"out-{path.name}")
-    translate_document(read_document(path, **options), search or Fake(), out)
+    fill(path, out, search, overwrite=True, **options)
     return out.read_bytes() if isinstance(content, bytes) else out.read_bytes().decode()

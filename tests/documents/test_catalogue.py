@@ -89,7 +89,7 @@ def test_there_is_a_form_for_each_plural(fill, rule, forms):
 
 def test_a_template_gets_its_language_plural_rule_and_charset(fill):
     template = header(PLACEHOLDER, "CHARSET") + entry("%d café", plural="%d cafés", flags="c-format")
-    polish = compiled(fill(template, language="pl"))
+    polish = compiled(fill(template, to="pl"))
     assert [polish.plural(n) for n in (1, 2, 5, 22)] == [0, 1, 2, 1]
     assert [polish.ngettext("%d café", "", n) % n for n in (1, 5)] == ["1 CAFÉ", "5 CAFÉS"]
     assert polish.info()["language"] == "pl"
@@ -220,9 +220,29 @@ def test_a_filled_catalogue_has_no_byte_order_mark(fill):
         ("", None, "no gettext entries"),
         (header(charset="klingon"), None, "klingon"),
         (header(), "xyzzy", "xyzzy"),
-        (header(language="de"), "fr", "Language is de"),
+        (header(language="de"), "fr", "Language of .* is German"),
     ],
 )
 def test_a_bad_catalogue_is_refused(fill, text, language, mention):
     with pytest.raises(KformerError, match=mention):
-        fill(text, language=language)
+        fill(text, to=language)
+
+
+def test_escapes_in_a_header_stay_as_they_are_when_it_gains_a_field(fill):
+    text = 'msgid ""\nmsgstr ""\n"Last-Translator: J\\303\\274rgen\\n"\n"Content-Type: text/plain; charset=UTF-8\\n"\n'
+    result = fill(text + entry("Open"), to="de")
+    assert result.startswith(text) and "Language: de" in result
+
+
+def test_approved_text_means_the_same_after_the_switch_to_utf8(fill):
+    text = header(charset="cp1252") + entry("quote", "„a“") + '\nmsgid "door"\nmsgstr "T\\374r"\n' + entry("city")
+    messages = compiled(fill(text.encode("cp1252"), Fake({"city": "Łódź"})).decode())
+    assert list(map(messages.gettext, ["quote", "door", "city"])) == ["„a“", "Tür", "Łódź"]
+
+
+@pytest.mark.parametrize("approved", [b"\x84a\x93", b"\\204a\\223"])
+def test_bytes_that_the_declared_charset_has_no_letter_for_are_not_converted(fill, approved):
+    text = (header(charset="ISO-8859-1") + entry("quote", "X") + entry("city")).encode().replace(b"X", approved)
+    with pytest.raises(KformerError, match="--encoding"):
+        fill(text, Fake({"city": "Łódź"}))
+    assert compiled(fill(text, Fake({"city": "Łódź"}), encoding="cp1252").decode()).gettext("quote") == "„a“"

@@ -4,9 +4,8 @@ import os
 
 import pytest
 
-from kformer.documents.pipeline import read_document, translate_document
 from kformer.messages import KformerError
-from tests.documents.fakes import Fake, translated
+from tests.documents.fakes import Fake, fill, translated
 
 BEFORE, AFTER = 'msgid "Open"\nmsgstr ""\n', '#, fuzzy\nmsgid "Open"\nmsgstr "OPEN"\n'
 
@@ -20,14 +19,14 @@ def path(tmp_path):
 def test_the_output_may_be_the_input_and_keeps_its_mode_and_links(path):
     path.chmod(0o640)
     (link := path.with_name("link.po")).symlink_to(path)
-    summary = translate_document(read_document(link), Fake(), link)
+    summary = fill(link, link, Fake())
     assert path.read_text() == AFTER and link.is_symlink() and path.stat().st_mode & 0o777 == 0o640
     assert "1 of 1 entries" in summary[0]
 
 
 def test_compression_goes_by_the_name(tmp_path):
     assert gzip.decompress(translated(tmp_path / "de.po.gz", gzip.compress(BEFORE.encode()))).decode() == AFTER
-    translate_document(read_document(tmp_path / "de.po.gz"), Fake(), tmp_path / "new/de.po")
+    fill(tmp_path / "de.po.gz", tmp_path / "new/de.po", Fake())
     assert (tmp_path / "new/de.po").read_text() == AFTER
 
 
@@ -39,10 +38,10 @@ def test_an_interruption_or_a_full_disk_leaves_the_old_file(path, monkeypatch):
         raise OSError(errno.ENOSPC, "full")
 
     with pytest.raises(KeyboardInterrupt):
-        translate_document(read_document(path), interrupt, path)
+        fill(path, path, interrupt)
     monkeypatch.setattr(os, "fsync", fill_up)
     with pytest.raises(KformerError, match="free some space"):
-        translate_document(read_document(path), Fake(), path)
+        fill(path, path, Fake())
     assert path.read_text() == BEFORE and list(path.parent.iterdir()) == [path]
 
 

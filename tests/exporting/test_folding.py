@@ -5,6 +5,7 @@ import pytest
 
 from kformer.config import DecodingConfig
 from kformer.decoding.decode import decode
+from kformer.description import Metadata
 from kformer.exporting.folding import fold
 from kformer.model_folder import Stored, read
 from tests.helpers import MARIAN, numpy, random_model, tensor
@@ -23,7 +24,7 @@ PRE_NORM = [  # where most is folded
 @pytest.mark.parametrize("variant", VARIANTS + PRE_NORM, ids=str)
 def test_teacher_forcing_and_cached_steps_give_the_same_logits(variant, tokenizer):
     model = random_model(**variant)
-    folded = fold(Stored(model, tokenizer, DecodingConfig()))
+    folded = fold(Stored(model, tokenizer, Metadata()))
     expected = np.array([reference(model, s[s > 0], t) for s, t in zip(SOURCE, TARGET, strict=True)])
     np.testing.assert_allclose(numpy(folded({"source": SOURCE, "target": TARGET})), expected, atol=5e-4)
     context, past = folded.encode(tensor(SOURCE)), folded.decoder.empty_past(2, 0)
@@ -46,7 +47,7 @@ def test_an_imported_model_finds_the_same_translations(family, no_repeat_ngram, 
 def test_padding_of_the_head_is_never_likely(tokenizer):
     model = random_model(vocab_size=401, norm="pre")
     inputs = {"source": SOURCE, "target": TARGET}
-    logits = numpy(fold(Stored(model, tokenizer, DecodingConfig()))(inputs))
+    logits = numpy(fold(Stored(model, tokenizer, Metadata()))(inputs))
     np.testing.assert_allclose(logits[..., :401], numpy(model(inputs)), atol=5e-4)
     assert logits.shape[-1] == 420 and logits[..., 401:].max() < -1e8
 
@@ -55,7 +56,11 @@ def test_padding_of_the_head_is_never_likely(tokenizer):
 def test_a_search_holds_nothing_that_would_block_the_single_threaded_executor(variant, tokenizer):
     import tensorflow as tf
 
-    stored = Stored(random_model(vocab_size=len(tokenizer), **variant), tokenizer, DecodingConfig(no_repeat_ngram=2))
+    stored = Stored(
+        random_model(vocab_size=len(tokenizer), **variant),
+        tokenizer,
+        Metadata(decoding=DecodingConfig(no_repeat_ngram=2)),
+    )
     model = fold(stored)
     search = tf.function(lambda x: decode(model, tokenizer, stored.decoding, x), autograph=False)
     graph = search.get_concrete_function(tf.TensorSpec((None, None), tf.int32)).graph.as_graph_def()

@@ -1,6 +1,7 @@
 """The graph reads and writes text as Python does, whatever the text and the tokens."""
 
 import random
+import textwrap
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from kformer.text.restoring import Chosen, write_row
 from kformer.text.segments import RowReader
 from tests.marked_text import GLOSSARY, OTHERS, PLAIN, sample
 from tests.text.test_sentences import MARKED
+from tests.text.test_wrapping import APART, WRAPPED
 
 BITS = [
     *'.!?。」”"( \n\t\0\x02…,，aZ3好éßİΣ%{}<>[]$-@/&ก\u0301\u0e31\uffff\ufdd0\ufdd6\ufddf\xad\u200e▁ﬁ🙂',
@@ -31,6 +33,8 @@ def rows_of(count):
     bits, generator = [bit.encode() for bit in BITS] + [b"\xff", b"\xe2\x82", b"\xed\xa0\x80"], random.Random(0)
     rows = [b"".join(generator.choices(bits, k=generator.randint(0, 25))) for _ in range(count)]
     texts = [sample(generator).text for _ in range(count // 4)] + [marked.replace("|", "") for marked in MARKED]
+    texts += [textwrap.fill(text + ".", 24, subsequent_indent=" " * (len(text) % 3)) for text in texts]
+    texts += [*WRAPPED, *APART, "\n\n".join(WRAPPED)]
     texts += [text.upper() for text in texts[::4]] + ["a a a a a Straße", *("é" * n for n in (16_384, 16_385, 500_000))]
     return rows + [text.encode() for text in texts]
 
@@ -47,10 +51,10 @@ def random_choice(part, vocab, unprintable, generator):
 @pytest.mark.parametrize(
     ("vocabulary", "settings", "terms"),
     [
-        ("own", {}, None),
+        ("own", dict.fromkeys(ALL_ON, False), None),
         ("own", ALL_ON, TERMS),
-        ("t5", {"protect": True, "recase": True}, TERMS),
-        pytest.param("own", {"split_sentences": False, "keep_lines": True}, TERMS, marks=pytest.mark.slow),
+        ("t5", {"keep_lines": False}, TERMS),
+        pytest.param("own", {"split_sentences": False, "protect": False}, TERMS, marks=pytest.mark.slow),
         pytest.param("classic", {"protect": True, "split_sentences": False}, None, marks=pytest.mark.slow),
     ],
 )

@@ -45,7 +45,8 @@ def assert_same(answer, results):
 def test_it_answers_as_the_python_translator_does(saved, translator):
     texts = [*SOURCES, *ODD, *SOURCES * 2]
     assert_same(answer := serve(saved, texts), translator.search(texts))
-    assert answer["truncated"][len(SOURCES) + len(ODD) - 1] and "\n" not in "".join(answer["translation"])
+    assert answer["truncated"][len(SOURCES) + len(ODD) - 1]
+    assert [text.count("\n") for text in answer["translation"]] == [text.count("\n") for text in texts]
 
 
 def test_its_n_best_and_scores_are_pythons_too(saved, translator):

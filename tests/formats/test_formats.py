@@ -1,7 +1,7 @@
 """What was stored in each format must open whole. These files are never written again.
 
 `run-v1` is four steps of a tiny run. `interrupted-v1` is three steps of eight, with accumulation, clipping, R-Drop and
-averaging. `keras-v1` holds what `model.save` wrote. `run-v2` is `run-v1` with a user's own attention.
+averaging. `keras-v1` and `keras-v2` hold what `model.save` wrote. `run-v2` is `run-v1` with a user's own attention.
 `imported-v2` has two tiny checkpoints with random weights, as imported, and four steps of fine-tuning the second.
 `invisible-v1` is two steps on a corpus with invisible characters, which cleaning then kept.
 Each JSON file has what the version that wrote the files computed.
@@ -17,9 +17,8 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.config import flatten
 from kformer.training.run import checkpoints
-from tests.helpers import COLAB_PYTHON, numpy, python, random_model, serve, tensor, weights_of
+from tests.helpers import COLAB_PYTHON, numpy, python, serve, tensor, weights_of
 
 HERE = Path(__file__).parent
 STORED = json.loads((HERE / "run-v1.json").read_text())  # its pairs, and what the version that wrote it computed
@@ -129,14 +128,33 @@ def test_a_fine_tune_with_added_tokens_resumes_to_the_same_weights(tmp_path):
     np.testing.assert_allclose(weights[:: len(weights) // 20], IMPORTED["weights_at_step_6"], atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "change", [{}, {"tie": "none"}, {"tie": "inputs"}, {"positions": "sines_first"}, {"norm_epsilon": 1e-5}], ids=str
-)
-def test_a_folder_is_version_1_only_if_that_can_describe_it(tokenizer, tmp_path, change):
-    kformer.save(random_model(vocab_size=len(tokenizer), **change), tokenizer, tmp_path)
-    written, released = (
-        json.loads((folder / "config.json").read_text()) for folder in (tmp_path, HERE / "run-v1/checkpoints/step-4")
+@pytest.mark.every_backend
+def test_a_version_2_keras_file_gives_the_same_logits_and_trains_on():
+    model, expected = (
+        keras.saving.load_model(HERE / "keras-v2/model.keras"),
+        json.loads((HERE / "keras-v2.json").read_text()),
     )
-    assert written["format_version"] == (1 if change in ({}, {"tie": "none"}) else 2)
-    assert (flatten(written).keys() == flatten(released).keys()) == (written["format_version"] == 1)
-    assert kformer.load(tmp_path).model.config.model_dump().items() >= change.items()
+    np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], expected["logits"], atol=1e-5)
+    model.train_on_batch(INPUTS, LABELS)
+    np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], expected["logits_after_another_step"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("folder", "source", "languages", "is_protected"),
+    [
+        ("run-v1/checkpoints/step-4", None, None, False),
+        ("imported-v2/flan-t5", None, ["en", "fr"], False),
+        ("imported-v2/tc-big", "Helsinki-NLP/opus-mt-tc-big-en-pt", ["en", "pt"], True),
+    ],
+)
+def test_the_migration_finds_the_languages_and_keeps_the_settings(tmp_path, folder, source, languages, is_protected):
+    old = json.loads((shutil.copytree(HERE / folder, tmp_path / "old") / "config.json").read_text())
+    if source:
+        old["origin"]["source"], old["decoding"]["protect"] = source, True
+        (tmp_path / "old/config.json").write_text(json.dumps(old))
+    translator = kformer.load(tmp_path / "old")
+    kformer.save(translator.model, translator.tokenizer, tmp_path / "new")
+    new = json.loads((tmp_path / "new/config.json").read_text())
+    assert (new["format_version"], new["languages"], new["decoding"]["keep_lines"]) == (3, languages, is_protected)
+    had = {"protect": False, "recase": False, "lookahead": 0} | old["decoding"]
+    assert new["decoding"] == had | {"keep_lines": is_protected}

@@ -23,12 +23,12 @@ SOURCES = [source for source, _ in HELD_OUT[:4]]
 COMMIT = "c0ffee" * 6 + "0000"
 
 
-def test_the_command_writes_a_version_2_folder_that_records_its_origin(here, tmp_path):
+def test_the_command_writes_a_folder_that_records_its_origin(here, tmp_path):
     source = checkpoints.write("tc-big", tmp_path / "checkpoint")
     status, out, err = here("import", source, "--out", tmp_path / "model", "--to", "pob")
     assert (status, out) == (0, "") and "cc-by-4.0" in err and ">>pob<<" in err
     config = json.loads((tmp_path / "model/config.json").read_text())
-    assert config["format_version"] == 2 and config["decoding"]["beam_size"] == 3
+    assert config["languages"][1] == "pt-BR" and config["decoding"]["beam_size"] == 3
     assert config["origin"] == {"source": str(source), "revision": None, "license": "cc-by-4.0", "fine_tuned": False}
 
 
@@ -66,9 +66,8 @@ def configure(**changes):
     [
         ("t5", None, None, "choose one of de, fr with --to"),
         ("t5", "Finnish", None, "does not translate into 'Finnish'.*de, fr"),
-        ("t5", "de", configure(task_specific_params=None), "leave out --to"),
         ("tc-big", None, None, "pob, por"),
-        ("classic", "fr", None, "does not translate into 'fr'"),
+        ("classic", "fr", None, "to German .*, not English .* to French"),
         ("classic", None, configure(model_type="bart"), "'bart' model"),
         ("classic", None, configure(share_encoder_decoder_embeddings=False), "two vocabularies"),
         ("classic", None, configure(activation_function="mish"), "activation_function = 'mish'"),
@@ -115,7 +114,7 @@ def test_it_replaces_only_an_earlier_import(imported, run, tmp_path):
     assert kformer.load(tmp_path / "earlier").model.config.output_bias
     (tmp_path / "earlier/checkpoints").mkdir()  # a run that has kept its starting model
     for taken in (run, source, tmp_path / "earlier"):
-        with pytest.raises(kformer.KformerError, match="already holds a model"):
+        with pytest.raises(kformer.KformerError, match=r"already holds a model|which is not kformer's"):
             kformer.import_model(source, taken)
 
 

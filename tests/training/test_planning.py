@@ -9,7 +9,7 @@ from kformer.config import Settings
 from kformer.training.auto_settings import Workload
 from kformer.training.run.state import RunState
 from kformer.training.run.time_budget import TimeBudget
-from kformer.training.settings import resolve
+from kformer.training.settings import Asked, resolve
 from tests.helpers import ROOT, TRAINING
 
 PACES = {
@@ -21,7 +21,7 @@ PACES = {
 
 
 def chosen(pairs, flags=None, preset=None, on_cpu=True):
-    return resolve(preset, None, flags or {}, None, None, Workload(pairs, 65 * pairs, on_cpu))
+    return resolve(Asked(preset, None, flags or {}), None, None, Workload(pairs, 65 * pairs, on_cpu))
 
 
 def test_a_larger_corpus_gets_more_pieces_more_steps_and_less_dropout(capsys):
@@ -35,7 +35,7 @@ def test_a_larger_corpus_gets_more_pieces_more_steps_and_less_dropout(capsys):
 
 def of_corpus(pairs, flags=None, preset=None, resumed=None):
     decoding = resolve(
-        preset, None, flags or {}, resumed, None, Workload(len(pairs), 9999, True, sample=pairs)
+        Asked(preset, None, flags or {}), resumed, None, Workload(len(pairs), 9999, True, sample=pairs)
     ).decoding
     return decoding.protect, decoding.recase
 
@@ -53,7 +53,7 @@ def of_corpus(pairs, flags=None, preset=None, resumed=None):
 )
 def test_protection_is_turned_off_where_the_corpus_does_not_copy_spans(pairs, capsys):
     assert of_corpus(pairs) == (False, False)
-    assert "turned off decoding.protect and decoding.recase: " in capsys.readouterr().err
+    assert "turned off decoding.protect, decoding.recase, decoding.keep_lines: " in capsys.readouterr().err
     assert of_corpus(pairs, {"decoding.protect": True}) == (True, False)
     assert "decoding.protect" not in capsys.readouterr().err
 
@@ -63,7 +63,10 @@ def test_a_new_run_protects_real_text_despite_some_noise_and_a_resumed_one_stays
     pairs += [("about 100 people", "etwa hundert Leute")] * 12 + [("2.437,84", "2437,84")] * 200
     assert of_corpus(pairs) == of_corpus(pairs, preset="base") == (True, True)
     assert of_corpus([(source.upper(), target) for source, target in TRAINING[:99]]) == (True, False)
-    assert of_corpus(pairs, resumed=Settings().replace({"training.steps": 5})) == (False, False)
+    assert of_corpus(pairs, resumed=Settings().replace({"training.steps": 5, "decoding.protect": False})) == (
+        False,
+        True,
+    )
 
 
 def test_a_short_budget_keeps_the_model_small_and_a_long_one_adds_dropout():
@@ -73,23 +76,25 @@ def test_a_short_budget_keeps_the_model_small_and_a_long_one_adds_dropout():
 
 
 def test_a_long_run_on_a_small_corpus_gets_the_pretrained_models_recipe():
-    recipe = resolve(None, ROOT / "train/multi30k-long.toml", {}, None, None, Workload(29_000, 65 * 29_000, True))
+    recipe = resolve(
+        Asked(None, ROOT / "train/multi30k-long.toml", {}), None, None, Workload(29_000, 65 * 29_000, True)
+    )
     long = chosen(29_000, {"training.minutes": recipe.training.minutes, "training.average": recipe.training.average})
     assert (long.model, long.training) == (recipe.model, recipe.training)
-    assert resolve("default", None, {}, long, None).model == long.model
+    assert resolve(Asked("default", None, {}), long, None).model == long.model
     assert not chosen(29_000, {"training.minutes": 10}).training.r_drop
 
 
 def test_an_imported_model_gets_a_recipe_for_its_size_and_device():
     parent = Settings().replace({"model.dropout": 0.3, "decoding": {"beam_size": 6, "protect": True, "recase": True}})
     cpu, gpu, unlimited = (
-        resolve(None, None, flags, None, parent, Workload(5000, 45 * 5000, on_cpu, 60_000_000, True))
+        resolve(Asked(None, None, flags), None, parent, Workload(5000, 45 * 5000, on_cpu, 60_000_000, True))
         for flags, on_cpu in (({"training.minutes": 10}, True), ({"training.minutes": 10}, False), ({}, True))
     )
     assert cpu.decoding == parent.decoding and cpu.training.optimizer == gpu.training.optimizer == "scaled_adam"
     assert 0 < cpu.model.dropout < gpu.model.dropout and cpu.training.batch_tokens < gpu.training.batch_tokens
     assert cpu.training.checkpoint_minutes > 1 and unlimited.training.steps < chosen(5000).training.steps / 4
-    assert resolve("default", None, {}, cpu, cpu) == cpu
+    assert resolve(Asked("default", None, {}), cpu, cpu) == cpu
 
 
 @pytest.mark.parametrize("dropout", [0.01, 0.3])  # the latter would have been chosen anyway
@@ -102,14 +107,14 @@ def test_what_the_user_sets_wins_and_is_not_announced(capsys, dropout):
 @pytest.mark.parametrize("pairs", [300, 4_000_000])
 def test_a_resumed_run_keeps_what_was_chosen(pairs, preset):
     first = chosen(pairs)
-    again = resolve(preset, None, {"training.minutes": 1}, first, None, Workload(pairs, 65 * pairs, True))
+    again = resolve(Asked(preset, None, {"training.minutes": 1}), first, None, Workload(pairs, 65 * pairs, True))
     assert again == first.replace({"training.minutes": 1, "training.steps": None})
 
 
 @pytest.mark.parametrize(("minutes", "warned"), [(3, False), (30, True)])
 def test_a_run_that_outgrows_its_dropout_says_so(capsys, minutes, warned):
     first = chosen(30_000, {"training.minutes": 2})
-    again = resolve(None, None, {"training.minutes": minutes}, first, None, Workload(30_000, 65 * 30_000, True))
+    again = resolve(Asked(None, None, {"training.minutes": minutes}), first, None, Workload(30_000, 65 * 30_000, True))
     assert again.model == first.model and ("warning" in capsys.readouterr().err) == warned
 
 
@@ -175,7 +180,7 @@ def test_too_short_a_budget_is_warned_of_once(monkeypatch, capsys, minutes, pace
 
 def test_a_short_run_validates_often_enough_for_a_curve_and_a_longer_resumption_does_not():
     def interval(flags, resumed=None):
-        return resolve(None, None, flags, resumed, None, Workload(5000, 65 * 5000, True)).training.valid_steps
+        return resolve(Asked(None, None, flags), resumed, None, Workload(5000, 65 * 5000, True)).training.valid_steps
 
     assert [interval({"training.steps": steps}) for steps in (5, 200, 20_000)] == [10, 50, 1000]
     assert interval({"training.minutes": 1}) < 100
@@ -183,3 +188,10 @@ def test_a_short_run_validates_often_enough_for_a_curve_and_a_longer_resumption_
     assert interval({"training.steps": 200, "training.patience": 2}) == 1000
     assert interval({"training.steps": 20_000}, chosen(5000, {"training.steps": 200})) == 1000
     assert interval({"training.steps": 20_000}, chosen(5000, {"training.steps": 200, "training.valid_steps": 7})) == 7
+
+
+@pytest.mark.parametrize(("is_post_norm", "rate"), [(False, 0.001), (True, 0.0001)], ids=["T5", "Marian"])
+def test_adam_gets_a_rate_of_its_own_on_an_imported_model(is_post_norm, rate):
+    workload = Workload(5000, 45 * 5000, True, 60_000_000, True, is_post_norm)
+    adam = resolve(Asked(None, None, {"training.optimizer": "adam"}), None, Settings(), workload).training
+    assert (adam.optimizer, adam.learning_rate) == ("adam", rate)

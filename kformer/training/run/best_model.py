@@ -15,10 +15,12 @@ from kformer.data.batching import BatchStream, Layout
 from kformer.data.prepare import EncodedPairs
 from kformer.decoding.decode import within_positions
 from kformer.decoding.length_batches import BATCH_TOKENS
+from kformer.description import FILES, WEIGHTS
 from kformer.evaluation import score
 from kformer.layers.base import Tensor
 from kformer.messages import KformerError, say, warn
 from kformer.text.many import search_all
+from kformer.training.precision import FLOAT16_ADVICE
 from kformer.training.run import checkpoints
 from kformer.training.run.log import Log
 from kformer.training.run.state import RunState, Validation
@@ -36,8 +38,8 @@ class RunFolder:
 
     def __init__(self, run: Path, copy: model_folder.Stored, validation: list[Pair], state: RunState) -> None:
         self._run, self._copy, self._state, self._config = run, copy, state, state.settings.training
-        self.translator = translator_of(copy, run)
-        self._validator = Validator(self.translator, validation)
+        self._translator = translator_of(copy, run)
+        self._validator = Validator(self._translator, validation)
         self._saved_batches, self._saved_at = state.batches, time.monotonic()
         self.log = Log(run, state.step, self._config.tensorboard)
         self._match_scores_to_folder()
@@ -45,7 +47,7 @@ class RunFolder:
     def _match_scores_to_folder(self) -> None:
         """A resumed run must know the score of the model in its folder, or it could replace that with a worse one."""
         state, row = self._state, self.log.row(self._state.step)
-        if not all((self._run / name).exists() for name in model_folder.FILES):  # moved away, so find a new best
+        if not all((self._run / name).exists() for name in FILES):  # moved away, so find a new best
             if state.start and state.batches:
                 warn(
                     f"the best model is gone from {self._run}, so the run may now end below the starting model's "
@@ -97,29 +99,29 @@ class RunFolder:
             model_folder.write(self._copy, self._run)
         self.log.add(result.step, val_bleu=result.bleu, val_perplexity=result.perplexity)
 
-    def finish(self, model: keras.Model, interrupted: bool) -> None:
+    def finish(self, model: keras.Model, interrupted: bool) -> Translator:
         """Leave the best of all validated weights and the average of the last checkpoints, in folder and `copy`."""
         if interrupted:
             if self._state.batches:
                 self.checkpoint(model)
                 say(f"saved step {self._state.step} in {self._run}; --resume continues from there")
-            return
+            return self._translator
         self.checkpoint(model)
         if not self._state.validated:
             self.validate(model)
         start, (trained, title) = self._state.start, self._best_trained()
         self.log.draw()
         if start and start.rank >= trained.rank:
-            self.translator = load(self._run)  # its vocabulary may be smaller than the copy's
             warn(
                 f"training never beat the starting model, so {self._run} holds that, with validation BLEU "
                 f"{start.bleu:.2f}; the best trained one, {title}, had {trained.bleu:.2f}. Try a lower "
                 "training.learning_rate, more pairs or more time"
             )
-        else:
-            self._copy.model.load_weights(self._run / model_folder.WEIGHTS)
-            before = f"; the starting model had {start.bleu:.2f}" if start else ""
-            say(f"{self._run} holds {title}, with validation BLEU {trained.bleu:.2f}{before}")
+            return load(self._run)  # its vocabulary may be smaller than the copy's
+        self._copy.model.load_weights(self._run / WEIGHTS)
+        before = f"; the starting model had {start.bleu:.2f}" if start else ""
+        say(f"{self._run} holds {title}, with validation BLEU {trained.bleu:.2f}{before}")
+        return self._translator
 
     def _best_trained(self) -> tuple[Validation, str]:
         """The best step, or the mean of the last checkpoints. The mean is saved if it beats the folder's model."""
@@ -138,10 +140,10 @@ class RunFolder:
     def non_finite(self, what: str) -> KformerError:
         saved = checkpoints.steps(self._run)
         kept = f"{self._run} keeps the last good state, from step {saved[-1]}" if saved else "nothing was saved yet"
-        return KformerError(
-            f"The {what} became non-finite at step {self._state.step}, and {kept}; train again with a lower "
-            "training.learning_rate, more training.warmup_steps or a training.clip_norm."
-        )
+        advice = "train again with a lower training.learning_rate, more training.warmup_steps or a training.clip_norm"
+        if self._config.precision == "mixed_float16":
+            advice = f"float16 overflows above 65,504, so {FLOAT16_ADVICE}, or else {advice}"
+        return KformerError(f"The {what} became non-finite at step {self._state.step}, and {kept}; {advice}.")
 
     def _take_weights(self, model: keras.Model) -> None:
         if model_folder.non_finite_weight(model):  # a step's loss is from before its update, so it may look fine

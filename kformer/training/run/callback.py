@@ -34,7 +34,7 @@ class RunCallback(keras.callbacks.Callback):
         bar: Bar,
     ) -> None:
         super().__init__()
-        self._state, self._stream, self._devices, self._folder, self._signals = state, stream, devices, folder, signals
+        self.state, self._stream, self._devices, self._folder, self._signals = state, stream, devices, folder, signals
         self._config = state.settings.training
         self._budget, self._progress = budget, Progress(budget, bar)
         self._batch_began, self._compiling = 0.0, False
@@ -44,21 +44,29 @@ class RunCallback(keras.callbacks.Callback):
     def reason_to_stop(self) -> str | None:
         if self.failure or self._signals:
             return "interrupted"
-        if self._state.step >= self._budget.last_step:
+        if self.state.step >= self._budget.last_step:
             steps, minutes = self._config.steps, self._config.minutes
-            return f"{steps:,} steps are done" if steps and self._state.step >= steps else f"{minutes:g} minutes are up"
-        if self._state.out_of_patience:
+            return f"{steps:,} steps are done" if steps and self.state.step >= steps else f"{minutes:g} minutes are up"
+        if self.state.out_of_patience:
             return f"no better score in {self._config.patience} validations"
         return None
 
-    def begin_from(self, folder: RunFolder, start: Stored, model: keras.Model) -> None:
+    def begin_from(self, parent: Stored | None, model: keras.Model) -> None:
         """Make the model that is fine-tuned the best so far, so that the run cannot end with a worse one."""
-        self._budget.count_validation(_timed(folder.validate_start, start))
-        self._state.seconds = self._budget.seconds
-        self._budget.count_checkpoint(_timed(folder.keep_start, start, model))
+        if parent and self._folder:
+            self._budget.count_validation(_timed(self._folder.validate_start, parent))
+            self.state.seconds = self._budget.seconds
+            self._budget.count_checkpoint(_timed(self._folder.keep_start, parent, model))
+
+    def catch_up(self, model: keras.Model) -> None:
+        """Before `fit`: a checkpoint may have been written just before a validation, and the limits may be new."""
+        if self._folder and self._folder.validation_due:
+            self._folder.validate(model)
+        if self._budget.plan():
+            self._budget.tell_schedule()
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self._batch_began, shape = time.monotonic(), self._stream.fixed_shape(self._state.batches)
+        self._batch_began, shape = time.monotonic(), self._stream.fixed_shape(self.state.batches)
         self._compiling = shape not in self._compiled and keras.backend.backend() != "torch"
         self._compiled.add(shape)
         if self._compiling:
@@ -72,16 +80,16 @@ class RunCallback(keras.callbacks.Callback):
         if self._compiling:
             self._budget.count_compilation(seconds, len(self._shapes) - len(self._compiled))
         else:
-            self._progress.count(self._stream.target_tokens(self._state.batches), seconds)
-        self._state.batches += 1
-        self._state.seconds = self._budget.seconds
-        if self._state.batches % self._config.accumulate:
+            self._progress.count(self._stream.target_tokens(self.state.batches), seconds)
+        self.state.batches += 1
+        self.state.seconds = self._budget.seconds
+        if self.state.batches % self._config.accumulate:
             return
         self._budget.count_step()
         if self._budget.plan():
             _ = self.model  # on jax, using the model first brings its variables back from `fit`
             self._budget.tell_schedule()
-        averaged = self._state.step % _LOG_STEPS == 0
+        averaged = self.state.step % _LOG_STEPS == 0
         if self._folder:
             try:
                 self._record(self._folder, loss, averaged)
@@ -95,20 +103,20 @@ class RunCallback(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         """An epoch is as long as the interval between validations. Later callbacks see the latest figures."""
         logs["loss"] *= self._config.accumulate
-        if self._state.validations:
-            latest = self._state.validations[-1]
+        if self.state.validations:
+            latest = self.state.validations[-1]
             logs.update(val_bleu=latest.bleu, val_perplexity=latest.perplexity)
 
     def _record(self, folder: RunFolder, loss: float, averaged: bool) -> None:
         if not math.isfinite(loss):
             raise folder.non_finite("loss")
         last = self.reason_to_stop() is not None
-        self._progress.show(self._state, loss, averaged, last)
+        self._progress.show(self.state, loss, averaged, last)
         checkpoint_due = folder.checkpoint_due(self._budget.last_step)
         if averaged or last or checkpoint_due or folder.validation_due:
             folder.log.add(
-                self._state.step,
-                seconds=self._state.seconds,
+                self.state.step,
+                seconds=self.state.seconds,
                 loss=loss,
                 learning_rate=float(keras.ops.convert_to_numpy(self.model.optimizer.learning_rate)),
                 tokens_per_second=self._progress.tokens_per_second,

@@ -12,14 +12,15 @@ import numpy as np
 from kformer import model_folder
 from kformer.backend.replicas import seed_states, separate_dropout
 from kformer.config import TrainingConfig
+from kformer.description import FILES, WEIGHTS
 from kformer.files import STAGING, discard, publish, staging
 from kformer.messages import KformerError, say, warn
+from kformer.migration import FORMAT_VERSION, upgraded_state
 from kformer.training.run.state import RunState
 
-FORMAT_VERSION = 2  # its `state.json` has settings that version 1 lacks
 CHECKPOINTS = "checkpoints"
 _STATE, _ARRAYS, _MANIFEST = "state.json", "training.npz", "manifest.json"
-_FILES = (*model_folder.FILES, _STATE, _ARRAYS)
+_FILES = (*FILES, _STATE, _ARRAYS)
 _AVERAGING_STEPS = 250  # between the checkpoints that are averaged, unless `training.checkpoint_steps` is set
 
 
@@ -70,7 +71,7 @@ def find_newest(run: Path, set_aside: bool) -> Checkpoint | None:
             for bad in damaged if set_aside else ():
                 discard(aside := bad.with_name(f"damaged-{bad.name}"))
                 bad.replace(aside)
-            return Checkpoint(path, RunState.model_validate_json((path / _STATE).read_bytes()))
+            return Checkpoint(path, _read_state(path))
         warn(f"{path} is damaged; trying the checkpoint before it")
         damaged.append(path)
     if damaged:
@@ -98,10 +99,15 @@ def load_average(model: keras.Model, paths: list[Path]) -> None:
     """Set the weights to their mean over checkpoints (section 6.1)."""
     sums = [np.zeros(weight.shape, np.float32) for weight in model.weights]
     for path in paths:
-        model.load_weights(path / model_folder.WEIGHTS)
+        model.load_weights(path / WEIGHTS)
         for total, weight in zip(sums, model.get_weights(), strict=True):
             total += weight
     model.set_weights([total / len(paths) for total in sums])
+
+
+def _read_state(path: Path) -> RunState:
+    manifest, fields = (json.loads((path / name).read_bytes()) for name in (_MANIFEST, _STATE))
+    return RunState.model_validate(upgraded_state(fields) if manifest["format_version"] < FORMAT_VERSION else fields)
 
 
 def _interval(config: TrainingConfig) -> int:

@@ -5,7 +5,7 @@ import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
-from kformer import model_folder
+from kformer.description import FILES
 from kformer.files import STAGING, discard, explaining_write_errors, finish_replacing
 from kformer.messages import KformerError, warn
 from kformer.training.run import checkpoints, log
@@ -41,7 +41,7 @@ def _refuse_to_overwrite(run: Path, resume: bool) -> None:
     if checkpoints.steps(run):
         if not resume:
             raise KformerError(f"{run} already holds a run; add --resume to continue it, or choose another --out.")
-    elif any((run / name).exists() for name in model_folder.FILES):
+    elif any((run / name).exists() for name in FILES):
         raise KformerError(
             f"{run} already holds a model, with no checkpoint to resume; choose another --out, "
             f"and add --from {run} to train that model further."

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from kformer.config import Settings
+from kformer.languages import UNKNOWN_LANGUAGES, Languages
 
 
 class Validation(BaseModel, frozen=True, ser_json_inf_nan="constants"):
@@ -19,7 +20,10 @@ class Validation(BaseModel, frozen=True, ser_json_inf_nan="constants"):
 class RunState(BaseModel):
     settings: Settings
     fingerprints: dict[str, str]
-    keeps_invisible: bool = True  # a state without this is of a run that began before cleaning removed such characters
+    languages: Languages = UNKNOWN_LANGUAGES  # by which the corpora's columns were chosen
+    has_parent: bool = False
+    keeps_invisible: bool = False  # a run that began with these two must go on with them
+    trains_on_validation: bool = False
     batches: int = 0  # the position in the data
     seconds: float = 0.0
     validations: list[Validation] = []

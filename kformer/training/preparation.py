@@ -1,0 +1,76 @@
+"""From what the user asked for to the data and the settings of a run."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from kformer.backend.devices import Devices
+from kformer.corpus.reader import Corpus, CorpusSource, read_corpus
+from kformer.data.prepare import Data, Scanned, scan, tokenise
+from kformer.languages import Languages, parse_languages
+from kformer.messages import KformerError, say
+from kformer.text.imported import ImportedTokenizer
+from kformer.training.auto_settings import Workload
+from kformer.training.precision import check_against_devices
+from kformer.training.run.state import RunState
+from kformer.training.settings import Asked, resolve, starting_state
+from kformer.training.start import Start
+
+
+class Corpora(NamedTuple):
+    training: Corpus
+    validation: Corpus | None
+    languages: Languages  # as the user gave them
+
+    @classmethod
+    def of(cls, corpus: Sequence[CorpusSource], valid: Any, languages: Any, **options: Any) -> "Corpora":
+        is_files = isinstance(valid, list | tuple) and valid and all(isinstance(v, str | os.PathLike) for v in valid)
+        validation = None if valid is None else read_corpus(*(valid if is_files else [valid]), **options)
+        return cls(read_corpus(*corpus, **options), validation, parse_languages(languages))
+
+
+def prepare(corpora: Corpora, asked: Asked, start: Start, devices: Devices) -> tuple[Data, RunState]:
+    resumed = start.resumed
+    sources = (asked, resumed.settings if resumed else None, start.inherited)
+    settings = resolve(*sources)  # a mistake in the settings is reported before the corpus is read
+    check_against_devices(settings.training, devices)
+
+    training, validation = _resumed(corpora, start, resumed) if resumed else _new(corpora, start)
+    with scan(training, validation, settings.data, steers_validation=not resumed) as scanned:
+        settings = resolve(*sources, _workload(scanned, devices, start))
+        tokenizer, may_overlap = start.stored and start.stored.tokenizer, bool(resumed and resumed.trains_on_validation)
+        data = tokenise(scanned, settings, tokenizer or None, extend=not resumed, may_overlap=may_overlap)
+    state = starting_state(settings, data, resumed, start.is_fine_tuning)
+    languages = corpora.languages.filled_from(start.languages).filled_from(data.languages)
+    advice = "" if languages.pair else "; --languages names them, so that files can be checked against them"
+    say(f"the model translates {languages}{advice}")
+    return data._replace(languages=languages), state
+
+
+def _new(corpora: Corpora, start: Start) -> tuple[Corpus, Corpus | None]:
+    if any(corpora.languages):
+        return corpora.training.expecting(corpora.languages, "correct --languages", insists=True), corpora.validation
+    way_out = "to teach the model other languages than its own, name them with --languages"
+    return corpora.training.expecting(start.languages, way_out), corpora.validation
+
+
+def _resumed(corpora: Corpora, start: Start, state: RunState) -> tuple[Corpus, Corpus | None]:
+    """Both as the run first read them."""
+    if not corpora.languages.suit(start.languages):
+        raise KformerError(f"This run translates {start.languages}; leave out --languages, or train into a new --out.")
+
+    def as_before(corpus: Corpus) -> Corpus:
+        return (corpus.keeping_invisible() if state.keeps_invisible else corpus).expecting(state.languages)
+
+    return as_before(corpora.training), corpora.validation and as_before(corpora.validation)
+
+
+def _workload(scanned: Scanned, devices: Devices, start: Start) -> Workload:
+    workload = Workload(len(scanned.sources), scanned.bytes_a_side, devices.on_cpu, sample=scanned.sample())
+    if not (start.stored and start.is_fine_tuning):
+        return workload
+    return workload._replace(
+        parent_parameters=start.stored.model.count_params(),
+        parent_is_imported=isinstance(start.stored.tokenizer, ImportedTokenizer),
+        parent_is_post_norm=start.stored.model.config.norm == "post",
+    )

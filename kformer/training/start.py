@@ -1,0 +1,80 @@
+"""What a run starts from: scratch, a parent model to fine-tune, or its own checkpoint."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from keras import ops
+
+from kformer import model_folder
+from kformer.config import MAX_PIECES, SHORTEST_PART, Settings
+from kformer.data.new_tokens import with_new_rows
+from kformer.data.prepare import Data
+from kformer.data.vectors import read_vectors
+from kformer.description import Metadata
+from kformer.files import StrPath
+from kformer.languages import UNKNOWN_LANGUAGES, Languages
+from kformer.layers.base import seeded
+from kformer.model import Transformer
+from kformer.model_folder import Stored
+from kformer.training.run import checkpoints
+from kformer.training.run.state import RunState
+
+
+class Start(NamedTuple):
+    stored: Stored | None = None  # the checkpoint's model, or else the parent
+    checkpoint: checkpoints.Checkpoint | None = None
+    is_fine_tuning: bool = False
+
+    @classmethod
+    def of(cls, checkpoint: checkpoints.Checkpoint | None, parent: StrPath | None) -> "Start":
+        folder = checkpoint.path if checkpoint else parent
+        with seeded(0):  # these seeds are never used, so they need not come from the caller's `random`
+            stored = model_folder.read(folder) if folder else None
+        return cls(stored, checkpoint, bool(parent or (checkpoint and checkpoint.state.has_parent)))
+
+    @property
+    def resumed(self) -> RunState | None:
+        return self.checkpoint.state if self.checkpoint else None
+
+    @property
+    def languages(self) -> Languages:
+        return self.stored.metadata.languages if self.stored else UNKNOWN_LANGUAGES
+
+    @property
+    def inherited(self) -> Settings | None:
+        """What fine-tuning keeps: the shape, and decoding but for the longest source, which grows with the corpus."""
+        if not (self.stored and self.is_fine_tuning):
+            return None
+        decoding = self.stored.decoding.replace({"max_source_length": None})
+        return self.resumed.settings if self.resumed else Settings(model=self.stored.model.config, decoding=decoding)
+
+    def to_beat(self, state: RunState, languages: Languages) -> Stored | None:
+        """The parent as it came, with the run's decoding settings. One for other languages cannot be the result."""
+        if not self.stored or state.batches or state.validations or not languages.suit(self.languages):
+            return None
+        longest = state.settings.decoding.max_source_length or self.stored.decoding.max_source_length
+        changes = {"decoding": state.settings.decoding.replace({"max_source_length": longest}), "languages": languages}
+        return self.stored._replace(metadata=self.stored.metadata.model_copy(update=changes))
+
+    def model(self, settings: Settings, data: Data) -> Stored:
+        """A float32 model on one device. The run validates and saves through it."""
+        model = Transformer(settings.model.model_copy(update={"vocab_size": len(data.tokenizer)}), dtype="float32")
+        tables, old = (model.embedding.table, model.embedding.source_table, model.embedding.output_table), self.stored
+        if old:
+            for weight, value in zip(model.weights, map(ops.convert_to_numpy, old.model.weights), strict=True):
+                has_row_per_token = any(weight is other for other in (*tables, model.embedding.bias))
+                weight.assign(with_new_rows(value, old.tokenizer, data.tokenizer) if has_row_per_token else value)
+        elif settings.training.embeddings:
+            vectors = read_vectors(Path(settings.training.embeddings), data.tokenizer, model.config.d_model)
+            for table in tables:
+                values = ops.convert_to_numpy(table).copy()
+                values[list(vectors)] = list(vectors.values())
+                table.assign(values)
+
+        # A source longer than any that the model has been trained on will be translated in parts.
+        earlier = old.decoding.max_source_length if old else None
+        in_corpus = int(data.training.lengths[:, 0].max()) - len(data.tokenizer.prefix)
+        longest = min(max(in_corpus, earlier or 0, SHORTEST_PART), MAX_PIECES)
+        decoding = settings.decoding.replace({"max_source_length": settings.decoding.max_source_length or longest})
+        metadata = (old.metadata if old else Metadata()).fine_tuned(decoding=decoding, languages=data.languages)
+        return Stored(model, data.tokenizer, metadata)
