@@ -9,7 +9,7 @@ from kformer.exporting.graph_spans import matches
 from kformer.exporting.graph_strings import Marked, Pieces, replace, select
 from kformer.text import wrapping
 from kformer.text.markers import LAYOUT, MARKERS, WRAP
-from kformer.text.wrapping import PARAGRAPH
+from kformer.text.wrapping import PARAGRAPH, UNSURE
 
 
 class Wraps(NamedTuple):
@@ -21,9 +21,11 @@ def unwrap(row: Marked) -> tuple[Marked, Wraps]:
     pieces = Pieces.at(LAYOUT, row.text)
     at = tf.where(pieces.is_match)[:, 0]
     lines = tf.gather(pieces.text, at - 1) + "\n" + tf.gather(pieces.text, at + 1)
-    goes_on = (matches(lines, wrapping.GOES_ON) & ~matches(lines, wrapping.ENDS)) | matches(lines, wrapping.AFTER_TITLE)
-    goes_on &= matches(select(row.spans, _are(LAYOUT, row.text)), wrapping.BREAK)
-    text = pieces.joined(strings.spread(tf.where(goes_on, WRAP, LAYOUT), pieces.is_match, pieces.text))
+    kind = tf.where(matches(lines, wrapping.GOES_ON), WRAP, UNSURE)
+    kind = tf.where(matches(lines, wrapping.AFTER_TITLE), WRAP, tf.where(matches(lines, wrapping.ENDS), LAYOUT, kind))
+    kind = tf.where(matches(select(row.spans, _are(LAYOUT, row.text)), wrapping.BREAK), kind, LAYOUT)
+    runs = Pieces.at(wrapping.WRAPPED, pieces.joined(strings.spread(kind, pieces.is_match, pieces.text)))
+    text = runs.joined(tf.where(runs.is_match, *(replace(runs.text, [(UNSURE, to)]) for to in (WRAP, LAYOUT))))
 
     paragraphs = Pieces.at(LAYOUT, text)
     apart = tf.strings.regex_replace(paragraphs.text, WRAP, LAYOUT)

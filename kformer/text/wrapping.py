@@ -34,6 +34,9 @@ GOES_ON = "|".join(
 ENDS = rf".*[{STOPS}:;…：；]{_QUOTES}\n.*|.*\n(?:[^ ]+:(?: .*)?|(?:{_SMALL_WORDS.title().replace(' ', '|')}) .*)"
 AFTER_TITLE = r".* (?:Mrs?|Ms|Dr|Prof|St|e\.g|i\.e|vs|z\.B|bzw)\.\n.+"
 
+UNSURE, WRAPPED = "\n", f"{WRAP}[^{LAYOUT}]*"
+"""A line that neither goes on nor ends may be a heading. After a wrap, it cannot be, so there it goes on."""
+
 _THREE_WORDS = f"[^ {WRAP}]* [^ {WRAP}]+ [^{WRAP}]+"
 SENTENCES = rf".*[{STOPS}:;…：][^{WRAP}{STOPS}:;…：]*|{_QUOTES}\p{{Lu}}(?:{_THREE_WORDS}{WRAP}\p{{Ll}})+[^{WRAP}]*"
 """Lines that go on are joined only if they come to a stop, or are long and have one capital: a list has neither."""
@@ -58,9 +61,9 @@ def unwrap(row: Marked) -> tuple[Marked, list[Wrap]]:
         return row, []
     pieces = split_at(LAYOUT, row.text)
     for i, span in zip(range(1, len(pieces), 2), _spans_of(LAYOUT, row), strict=True):
-        if compiled(BREAK).fullmatch(span) and _goes_on(f"{pieces[i - 1]}\n{pieces[i + 1]}"):
-            pieces[i] = WRAP
-    paragraphs = "".join(pieces).split(LAYOUT)
+        pieces[i] = _kind(f"{pieces[i - 1]}\n{pieces[i + 1]}") if compiled(BREAK).fullmatch(span) else LAYOUT
+    runs = enumerate(split_at(WRAPPED, "".join(pieces)))
+    paragraphs = "".join(run.replace(UNSURE, WRAP if i % 2 else LAYOUT) for i, run in runs).split(LAYOUT)
     text = LAYOUT.join(one if compiled(SENTENCES).fullmatch(one) else one.replace(WRAP, LAYOUT) for one in paragraphs)
     row = row._replace(text=text)
     wraps = list(map(Wrap, _places(WRAP, text), _spans_of(WRAP, row)))
@@ -85,9 +88,9 @@ def rewrap(translation: Marked, wraps: Sequence[Wrap]) -> str:
     return compiled(WRAP).sub(lambda _: next(texts), fill(replace("".join(pieces), AROUND_WRAP), translation.spans))
 
 
-def _goes_on(lines: str) -> bool:
+def _kind(lines: str) -> str:
     goes_on, ends, after_title = (compiled(pattern).fullmatch(lines) for pattern in (GOES_ON, ENDS, AFTER_TITLE))
-    return bool((goes_on and not ends) or after_title)
+    return WRAP if after_title or (goes_on and not ends) else LAYOUT if ends else UNSURE
 
 
 def _spans_of(kinds: str, row: Marked) -> list[str]:

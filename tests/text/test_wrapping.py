@@ -14,6 +14,7 @@ WRAPPED = {
     "- A man in a blue shirt is\n  standing on a ladder.\n- A dog\n  runs.": 2,
     "Two friends walk slowly to the\nBrandenburg Gate.": 1,
     "Last summer, a group of young people from the village visited\nBerlin.": 1,
+    "Eine Frau liest gerade\nein sehr dickes\nBuch.": 2,
     "A dog greets Mr.\nSmith.": 1,
     "Could not open the file <b>%s</b>,\nbecause it is locked.": 1,
     "A well-\ndressed man sits.": 1,
