@@ -6,24 +6,15 @@ import reprlib
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+import pydantic
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from kformer.messages import KformerError
 
 PAD, UNKNOWN, START, END = 0, 1, 2, 3
 """The ids that every vocabulary reserves."""
 
-MAX_PIECES = 1024
+MAX_TOKENS = 1024
 """The longest sequence that a model is given outside training: attention's memory grows with its square."""
 
 SHORTEST_PART = 8
@@ -33,8 +24,8 @@ ATTENTIONS = ("scaled_dot", "dot", "additive")
 """The built-in values of `model.attention`, which also takes the name of a user's class."""
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class _Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 _S = TypeVar("_S", bound=_Section)
@@ -62,8 +53,8 @@ class ModelConfig(_Section):
     norm_kind: Literal["layer", "rms"] = "layer"
     norm_epsilon: PositiveFloat = 1e-6
     activation: Literal["relu", "swish", "gelu", "gated_gelu"] = "relu"
-    relative_buckets: int = Field(default=32, ge=4, le=MAX_PIECES)
-    relative_distance: int = Field(default=128, ge=4, le=4 * MAX_PIECES)
+    relative_buckets: int = Field(default=32, ge=4, le=MAX_TOKENS)
+    relative_distance: int = Field(default=128, ge=4, le=4 * MAX_TOKENS)
     scale_embeddings: bool = True
     scale_output: bool = False
     bias: bool = True
@@ -165,10 +156,10 @@ class DecodingConfig(_Section):
 
     beam_size: int = Field(default=4, ge=1, le=1024)
     length_penalty: float = Field(default=0.6, ge=0, le=5)
-    extra_length: int = Field(default=50, ge=0, le=MAX_PIECES)
+    extra_length: int = Field(default=50, ge=0, le=MAX_TOKENS)
     no_repeat_ngram: int = Field(default=0, ge=0, le=16)
     split_sentences: bool = True
-    max_source_length: int | None = Field(default=None, ge=SHORTEST_PART, le=MAX_PIECES)
+    max_source_length: int | None = Field(default=None, ge=SHORTEST_PART, le=MAX_TOKENS)
     lookahead: int = Field(default=3, ge=0, le=10**6)
     protect: bool = True
     recase: bool = True
@@ -212,7 +203,7 @@ class Settings(_Section):
 def checked(kind: type[_S], **values: Any) -> _S:
     try:
         return kind.model_validate(values)
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         raise KformerError(f"Bad setting {describe(error)}.") from None
 
 
@@ -223,7 +214,7 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def describe(error: ValidationError) -> str:
+def describe(error: pydantic.ValidationError) -> str:
     """The first of pydantic's complaints, on one line."""
     problem = error.errors()[0]
     name = ".".join(str(part) for part in problem["loc"])

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError, field_serializer, field_validator
 
 from kformer.config import DecodingConfig, ModelConfig, describe
-from kformer.files import StrPath, current
+from kformer.files import StrPath, current, replace_together
 from kformer.languages import UNKNOWN_LANGUAGES, Languages, parse_language
 from kformer.messages import KformerError
 from kformer.migration import FORMAT_VERSION, upgraded_description
@@ -40,6 +40,7 @@ class Metadata(BaseModel, frozen=True):
     @classmethod
     def _read_languages(cls, given: Any) -> Any:
         """Users edit this, so `German` and `de_AT` are understood."""
+        given = given.split(",") if isinstance(given, str) else given
         if given is None or isinstance(given, list):
             return [name and parse_language(name, "it") for name in given or ()]
         return given
@@ -53,6 +54,10 @@ class Description(Metadata, frozen=True):
     format_version: int = FORMAT_VERSION
     model: ModelConfig
     tokenizer_sha256: str
+
+    @property
+    def content(self) -> bytes:
+        return f"{self.model_dump_json(indent=2)}\n".encode()
 
     @property
     def metadata(self) -> Metadata:
@@ -80,6 +85,11 @@ def read_description(folder: StrPath) -> Description:
         return Description.model_validate(fields)
     except ValidationError as error:
         raise KformerError(f"{path} has a bad {describe(error).rstrip('.')}; put the original file back.") from None
+
+
+def relabel(folder: Path, languages: Languages) -> None:
+    if (description := read_description(folder)).languages != languages:
+        replace_together(folder, {CONFIG: description.model_copy(update={"languages": languages}).content})
 
 
 def read_file(folder: Path, name: str) -> bytes:

@@ -9,7 +9,7 @@ import langcodes
 from kformer.messages import KformerError
 
 # Customary codes and names that are not ISO's. `pob` is OPUS's own.
-_ALIASES = {"cn": "zh", "jp": "ja", "汉语": "zh", "pob": "pt-BR", "no": "nb", "nor": "nb", "norsk": "nb"}
+ALIASES = {"cn": "zh", "jp": "ja", "汉语": "zh", "pob": "pt-BR", "nor": "nb", "norsk": "nb", "norwegian": "nb"}
 _WIDELY_USED = "en de es fr it nl pl pt ro ru uk tr ar hi id ja ko zh"
 _MODIFIERS = {"latin": "-Latn", "cyrillic": "-Cyrl"}  # as in gettext's `sr@latin`
 
@@ -53,7 +53,7 @@ def language_of(text: str | None) -> str | None:
     code, _, modifier = re.sub(r"\.[\w-]+", "", (text or "").strip()).partition("@")  # without a locale's `.UTF-8`
     if len(code) > 40:
         return None
-    tag = _ALIASES.get(code.casefold()) or (code if langcodes.tag_is_valid(code) else language_named(code))
+    tag = ALIASES.get(code.casefold()) or (code if langcodes.tag_is_valid(code) else language_named(code))
     if not tag or not re.match("(?i)(?!und|zxx|mis)[a-z]{2}", tag):
         return None
     if len(language := langcodes.get(tag).language or "") == 3 and langcodes.get(language).display_name().endswith(

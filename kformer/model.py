@@ -4,11 +4,13 @@ from typing import Any
 
 import keras
 
-from kformer.backend.replicas import separate_dropout
+from kformer.backend import Tensor
+from kformer.backend.configured import description_of, rebuild
+from kformer.backend.devices import separate_dropout
 from kformer.config import ModelConfig
 from kformer.layers import Decoder, Encoder, SharedEmbedding, padding_mask
-from kformer.layers.base import Tensor, rebuild, sublayer_changes
-from kformer.layers.stacks import Context, Past
+from kformer.layers.parts import Parts
+from kformer.layers.stacks import Cache, Context
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -22,11 +24,16 @@ class Transformer(keras.Model):
     embedding_class = SharedEmbedding
 
     def __init__(
-        self, config: ModelConfig, name: str = "transformer", dtype: Any = None, metadata: str = "", **kwargs: Any
+        self,
+        config: ModelConfig,
+        name: str = "transformer",
+        dtype: Any = None,
+        parts: Parts | None = None,
+        **kwargs: Any,
     ) -> None:
-        embedding = self.embedding_class(config, name="embedding", dtype=dtype)
-        encoder = Encoder(config, name="encoder", dtype=dtype)
-        decoder = Decoder(config, name="decoder", dtype=dtype)
+        embedding = self.embedding_class(config, parts, name="embedding", dtype=dtype)
+        encoder = Encoder(config, parts, name="encoder", dtype=dtype)
+        decoder = Decoder(config, parts, name="decoder", dtype=dtype)
 
         source = keras.Input((None,), dtype="int32", name="source")
         target = keras.Input((None,), dtype="int32", name="target")
@@ -35,10 +42,10 @@ class Transformer(keras.Model):
         logits = embedding(decoded, reverse=True)
 
         trainable = kwargs.pop("trainable", True)  # given to Keras's constructor, it would not reach the layers
+        metadata = kwargs.pop("metadata", "")  # a loaded model's languages, licence and settings, for `kformer.save`
         super().__init__(inputs={"source": source, "target": target}, outputs=logits, name=name, **kwargs)
         self.config, self.dtype_policy, self.trainable = config, embedding.dtype_policy, trainable
-        self.embedding, self.encoder, self.decoder = embedding, encoder, decoder
-        self.metadata = metadata  # a loaded model's languages, licence and settings, which `kformer.save` keeps
+        self.embedding, self.encoder, self.decoder, self.metadata = embedding, encoder, decoder, metadata
         separate_dropout(self)
 
     def encode(self, source: Tensor) -> Context:
@@ -47,21 +54,14 @@ class Transformer(keras.Model):
         return self.decoder.read(self.encoder(self.embedding(source, source=True), source_visible), source_visible)
 
     def extend(
-        self, ids: Tensor, context: Context, past: Past | None, start: Tensor, projection: Tensor = None
-    ) -> tuple[Tensor, Past]:
+        self, ids: Tensor, context: Context, cache: Cache | None, start: Tensor, projection: Tensor = None
+    ) -> tuple[Tensor, Cache]:
         """The second half, which a search runs at each step: logits for `ids`, which begin at position `start`."""
-        decoded, past = self.decoder.extend(self.embedding(ids, start=start), context, past, start)
-        return self.embedding.logits(decoded, projection), past
+        decoded, cache = self.decoder.extend(self.embedding(ids, start=start), context, cache, start)
+        return self.embedding.logits(decoded, projection), cache
 
     def get_config(self) -> dict[str, Any]:
-        own = {
-            "name": self.name,
-            "dtype": self.dtype_policy.name,
-            "trainable": self.trainable,
-            "metadata": self.metadata,
-        }
-        return own | {"config": self.config.model_dump(), "sublayers": sublayer_changes(self)}
+        own = {"name": self.name, "dtype": self.dtype_policy.name, "trainable": self.trainable}
+        return own | {"metadata": self.metadata} | description_of(self)
 
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Transformer":
-        return rebuild(cls, config)
+    from_config: Any = classmethod(rebuild)

@@ -78,8 +78,8 @@ def write(stored: Stored, folder: Path) -> None:
     digest = hashlib.sha256(stored.tokenizer.proto).hexdigest()
     description = Description(model=stored.model.config, tokenizer_sha256=digest, **dict(stored.metadata))
     stored.model.save_weights(weights := _WeightsInMemory())
-    config = f"{description.model_dump_json(indent=2)}\n".encode()
-    replace_together(folder, {TOKENIZER: stored.tokenizer.proto, WEIGHTS: weights.getvalue(), CONFIG: config})
+    contents = {TOKENIZER: stored.tokenizer.proto, WEIGHTS: weights.getvalue(), CONFIG: description.content}
+    replace_together(folder, contents)
 
 
 def read(folder: StrPath) -> Stored:

@@ -27,7 +27,7 @@ class Output:
         self._is_stdout = self.name == "-"
         with explaining_write_errors(self.name):
             self._seen = None if self._is_stdout else _status(self._path)
-            if self.name.endswith(os.sep) or (self._seen and stat.S_IFMT(self._seen.st_mode) not in _WRITABLE):
+            if self.name.endswith(("/", "/.")) or (self._seen and stat.S_IFMT(self._seen.st_mode) not in _WRITABLE):
                 raise KformerError(f"{self.name} is not a regular file; give the name of a file to write.")
             with contextlib.suppress(OSError):  # such as /dev/stdout
                 self._is_stdout |= bool(self._seen and os.path.samestat(self._seen, os.fstat(1)))
@@ -82,7 +82,10 @@ class Output:
             if has_same_owner and not (self._seen and self._seen.st_nlink > 1):
                 publish(new, target)
             else:  # only the file itself can keep its owner, or its other names
-                shutil.copyfile(new, target)
+                with target.open("r+b") as old:
+                    if hasattr(os, "posix_fallocate"):  # so that a full disk shows before any byte changes
+                        os.posix_fallocate(old.fileno(), 0, max(1, new.stat().st_size))
+                    old.truncate(old.write(new.read_bytes()))
 
 
 _WRITABLE = (stat.S_IFREG, stat.S_IFCHR, stat.S_IFIFO)  # files, terminals and pipes

@@ -178,5 +178,5 @@ def _grid(axes: Any, values: np.ndarray, columns: Sequence[str], rows: Sequence[
     axes.set_yticks(range(len(rows)), map(_readable, rows), **font)
 
 
-def _readable(piece: str) -> str:
-    return piece.removeprefix("▁") or "␣"
+def _readable(token: str) -> str:
+    return token.removeprefix("▁") or "␣"

@@ -13,23 +13,25 @@ import numpy as np
 
 from kformer import model_folder
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
-from kformer.comparison import pipeline as comparison
-from kformer.config import END, MAX_PIECES, PAD, DecodingConfig, Sampling, checked
-from kformer.corpus.reader import CorpusSource, read_corpus
-from kformer.decoding.beam_search import IMPOSSIBLE
-from kformer.decoding.decode import Decoded, cross_attention, decode, score_pairs
-from kformer.decoding.decode_marked import Placed, decode_marked
+from kformer.backend.top_k import IMPOSSIBLE
+from kformer.config import END, MAX_TOKENS, PAD, DecodingConfig, Sampling, checked
+from kformer.data.corpus import CorpusSource, read_corpus
+from kformer.decoding.beam_search import Found
+from kformer.decoding.decode import DecodingTask
 from kformer.decoding.length_batches import run_in_groups
-from kformer.decoding.logit_rules import DRAWS
-from kformer.evaluation import Scores
+from kformer.decoding.rules import DRAWS
+from kformer.evaluation import pipeline as evaluation
+from kformer.evaluation.scores import Scores
 from kformer.files import StrPath
 from kformer.messages import KformerError, warn
 from kformer.model import Transformer
-from kformer.text.glossary import Glossary, GlossarySource, open_glossary
-from kformer.text.markers import columns_of
-from kformer.text.restoring import Chosen, write_row
-from kformer.text.segments import Row, RowReader, as_list
+from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
+from kformer.protection.restoring import Chosen, write_row
+from kformer.protection.rows import Row, RowReader, as_list
+from kformer.protection.search.decode import translate_marked
 from kformer.text.tokenizer import Tokenizer
+
+_OF_SEARCH = {"beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "lookahead"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,13 @@ class Translation:
     translation: str
     score: float  # log-probability over the length penalty, summed over the row's sentences
     truncated: bool  # whether the row was too long, or a translation reached its length limit
-    ids: tuple[int, ...]  # the pieces that the search chose, with END after each sentence
+    ids: tuple[int, ...]  # the tokens that the search chose, with END after each sentence
 
 
 @dataclass(frozen=True)
 class Attention:
     translation: str
-    source: list[str]  # pieces, with `</s>` after each sentence
+    source: list[str]  # tokens, with `</s>` after each sentence
     target: list[str]
     weights: np.ndarray  # [blocks, heads, target, source]; each row adds up to 1
 
@@ -107,7 +109,7 @@ class Translator:
         seed: int | np.random.Generator = 0,
         **options: Any,
     ) -> list[Translation]:
-        """Draw each piece from the `top_k` likeliest. A generator as `seed` carries one stream over many calls."""
+        """Draw each token from the `top_k` likeliest. A generator as `seed` carries one stream over many calls."""
         sampling, config = checked(Sampling, top_k=top_k, temperature=temperature), self._config(options, beam_size=1)
         if options.get("beam_size") not in (None, 1):
             raise KformerError("Sampling uses no beam; leave out beam_size.")
@@ -125,23 +127,21 @@ class Translator:
         reader, glossary = self._reader(config), open_glossary(options.get("glossary"), self._languages)
         pairs = [reader.pair(source, target, glossary) for source, target in zip(sources, targets, strict=True)]
         _warn_of_truncated([source.truncated or target.truncated for source, target in pairs], "pairs")
-        run = self._compiled(score_pairs, 2, self.tokenizer, _for_search(config))
+        run = self._compiled(DecodingTask.score, 2, config)
         scores = iter(run_in_groups(run, *(_ids(pair[side] for pair in pairs) for side in (0, 1))))
         return [float(sum(itertools.islice(scores, len(source.ids)))) for source, _ in pairs]
 
     def attention(self, text: str, **options: Any) -> Attention:
-        """Translate, and give the weights with which each piece of the translation looked at the source."""
+        """Translate, and give the weights with which each token of the translation looked at the source."""
         (best,), glossary = self.search([text], **options), open_glossary(options.get("glossary"), self._languages)
         source, target = (row.ids for row in self._reader(self._config(options)).pair(text, best.ids, glossary))
-        pieces = self.tokenizer.pieces
-        columns, rows = ([pieces[i] for ids in side for i in (*ids, END)] for side in (source, target))
-        if len(columns) > MAX_PIECES:
-            raise KformerError(
-                f"A text of {len(columns):,} tokens is too long for an attention map; send less at once."
-            )
+        tokens = self.tokenizer.pieces
+        columns, rows = ([tokens[i] for ids in side for i in (*ids, END)] for side in (source, target))
+        if len(columns) > MAX_TOKENS:
+            raise KformerError(f"A text of {len(columns):,} tokens is too long for an attention map; send less.")
         config, row, column = self.model.config, 0, 0
         weights = np.zeros((config.decoder_layers, config.heads, len(rows), len(columns)), np.float32)
-        maps = run_in_groups(self._compiled(cross_attention, 2), source, target)
+        maps = run_in_groups(self._compiled(DecodingTask.attention, 2, DecodingConfig()), source, target)
         for padded, source_ids, target_ids in zip(maps, source, target, strict=True):
             height, width = len(target_ids) + 1, len(source_ids) + 1
             weights[..., row : row + height, column : column + width] = padded[..., :height, :width]
@@ -167,9 +167,9 @@ class Translator:
         Without `overwrite`, the only file that they may replace is an earlier report.
         """
         test_set = read_corpus(*corpus, columns=columns, encoding=encoding)
-        outputs = comparison.open_outputs(report, translations, overwrite, [*test_set.paths, against, glossary])
+        outputs = evaluation.open_outputs(report, translations, overwrite, [*test_set.paths, against, glossary])
         contenders = [contender(model, options) for model in (self, against) if model is not None]
-        return comparison.evaluate(test_set, contenders, glossary, *outputs)
+        return evaluation.evaluate(test_set, contenders, glossary, *outputs)
 
     def _config(self, options: dict[str, Any], **fixed: Any) -> DecodingConfig:
         given = {name: value for name, value in options.items() if value is not None and name != "glossary"} | fixed
@@ -182,20 +182,16 @@ class Translator:
     def _translations(
         self, rows: list[Row], config: DecodingConfig, n: int, sampling: Sampling | None = None, draws: Any = None
     ) -> list[list[Translation]]:
-        """Parts with marks have their own search, which is compiled when the first of them comes."""
-        parts = [part for row in rows for part in row.parts if part.is_searched]
-        options = {"sampling": sampling, "n_best": n, "fixed_shapes": needs_fixed_shapes()}
-
-        def search(function: Callable[..., Any], members: list[int], *marks: Sequence[list[int]]) -> dict[int, Any]:
-            sides = [[parts[i].ids for i in members], *marks, *([[draws[i] for i in members]] if sampling else [])]
-            run = self._compiled(function, len(sides), self.tokenizer, _for_search(config), **options)
-            results = run_in_groups(run, *sides, margins=[config.extra_length] * bool(sampling), beam=config.beam_size)
-            return dict(zip(members, results, strict=True))
-
-        plain, marked = ([i for i, part in enumerate(parts) if bool(part.marks) == has] for has in (False, True))
-        found = search(decode, plain) if plain or not parts else {}  # an empty call compiles the usual search
-        if marked:
-            found |= search(decode_marked, marked, *zip(*(columns_of(parts[i].marks) for i in marked), strict=True))
+        """Search for the translation of every part, and put each row together again."""
+        parts, found = [part for row in rows for part in row.parts if part.is_searched], dict[int, Found]()
+        for search, has_marks in (DecodingTask.translate, False), (translate_marked, True):
+            members = [i for i, part in enumerate(parts) if bool(part.marks) == has_marks]
+            if members or not (parts or has_marks):  # an empty call compiles the plain search
+                tables = [[*parts[i].tables, *([draws[i]] if sampling else [])] for i in members]
+                run = self._compiled(search, 1 + 4 * has_marks + bool(sampling), config, n, sampling)
+                margins = [config.extra_length] * bool(sampling)
+                results = run_in_groups(run, *zip(*tables, strict=True), margins=margins, beam=config.beam_size)
+                found |= zip(members, results, strict=True)
         if not all(part.score[0] > IMPOSSIBLE / 2 for part in found.values()):
             advice = "train it again with a lower learning rate"
             advice = "it overflows float16, so use bfloat16" if self.model.compute_dtype == "float16" else advice
@@ -203,28 +199,25 @@ class Translator:
         remaining = (found[i] for i in range(len(parts)))
         return [self._ranked(row, list(itertools.islice(remaining, len(row.ids))), n, config) for row in rows]
 
-    def _compiled(self, function: Callable[..., Any], tables: int, *first: Any, **last: Any) -> Callable[..., Any]:
-        key = (function, *first, *last.values(), *map(id, self.model.weights))  # LoRA and `quantize` add weights
+    def _compiled(self, function: Callable[..., Any], tables: int, config: DecodingConfig, *options: Any) -> Any:
+        """Once for all calls that differ only in the settings for text."""
+        config = DecodingConfig(**config.model_dump(include=_OF_SEARCH))
+        task = DecodingTask(self.model, self.tokenizer, config, needs_fixed_shapes(), *options)
+        key = (function, config, *options, *map(id, self.model.weights))  # LoRA and `quantize` add weights
         if key not in self._functions:
-            bound = functools.partial(function, self.model, *first, **last)
-            self._functions[key] = compile_inference(bound, self.model, tables)
+            self._functions[key] = compile_inference(functools.partial(function, task), self.model, tables)
         return self._functions[key]
 
-    def _ranked(self, row: Row, found: list[Any], n: int, config: DecodingConfig) -> list[Translation]:
+    def _ranked(self, row: Row, found: list[Found], n: int, config: DecodingConfig) -> list[Translation]:
         """A row's second-best translation is made of its parts' second-best, and so on."""
         results = []
         for rank in range(n):
             if rank and not all(part.score[rank] > IMPOSSIBLE / 2 for part in found):
                 break
             chosen = [_chosen(part, rank) for part in found]
-            results.append(
-                Translation(
-                    write_row(row, chosen, self.tokenizer, config.protect),
-                    float(sum(part.score[rank] for part in found)),
-                    row.truncated or any(part.at_limit[rank] for part in found),
-                    tuple(i for part in chosen for i in (*part.ids, END)),
-                )
-            )
+            text, score = write_row(row, chosen, self.tokenizer, config.protect), sum(x.score[rank] for x in found)
+            truncated = row.truncated or any(part.at_limit[rank] for part in found)
+            results.append(Translation(text, float(score), truncated, tuple(i for x in chosen for i in (*x.ids, END))))
         return results
 
 
@@ -240,32 +233,23 @@ def translator_of(stored: model_folder.Stored, folder: StrPath | None = None) ->
     return translator
 
 
-def contender(model: Translator | StrPath, options: dict[str, Any]) -> comparison.Model | Path:
+def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluation.Model | Path:
     """A translator, a model folder or a file of translations, made ready for an evaluation."""
     if not isinstance(model, Translator):
         if not isinstance(model, str | os.PathLike):
             raise KformerError(f"Cannot evaluate against a {type(model).__name__}; give a Translator or a path.")
-        if comparison.is_translations(Path(model)):
+        if evaluation.is_translations(Path(model)):
             return Path(model)
         model = load(model)
-    return comparison.Model(model.folder, model._languages, functools.partial(model.search, **options))
+    return evaluation.Model(model.folder, model._languages, functools.partial(model.search, **options))
 
 
 def _ids(rows: Iterable[Row]) -> list[list[int]]:
     return [ids for row in rows for ids in row.ids]
 
 
-def _chosen(found: Decoded | Placed, rank: int) -> Chosen:
-    ids = found.ids[rank][found.ids[rank] != PAD].tolist()
-    if isinstance(found, Placed):
-        return Chosen(ids, *(table[rank].tolist() for table in (found.begin, found.end, found.order)))
-    return Chosen(ids)
-
-
-def _for_search(config: DecodingConfig) -> DecodingConfig:
-    """Without the settings for text, which need no search of their own compiled."""
-    names = {"beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "lookahead"}
-    return DecodingConfig(**config.model_dump(include=names))
+def _chosen(found: Found, rank: int) -> Chosen:
+    return Chosen(found.ids[rank][found.ids[rank] != PAD].tolist(), *(table[rank].tolist() for table in found.extra))
 
 
 def _warn_of_truncated(flags: list[bool], things: str) -> None:

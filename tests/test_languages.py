@@ -41,6 +41,10 @@ def shipped():
         ("app.po", catalogue("fr"), "--out app.po"),
         ("app.pot", catalogue(""), "--out new.po --to fr"),
         ("app.pot", catalogue(""), "--out fr.po"),
+        ("app.po", catalogue("de"), "--out fr.po"),
+        ("app.po", catalogue("fr_FR_formal"), "--out app.po"),
+        ("plugin-fr_FR.po", catalogue(""), "--out plugin-fr_FR.po"),
+        ("messages_fr.po", catalogue(""), "--out new.po"),
         ("film.vtt", "WEBVTT\nLanguage: fr\n\n00:01.000 --> 00:02.000\nUn chien.\n", "--out new.vtt"),
         ("film.fr.srt", "1\n00:00:01,000 --> 00:00:02,000\nUn chien.\n", "--out new.srt"),
     ],
@@ -66,11 +70,12 @@ def test_with_unknown_languages_it_goes_on_and_says_so(here, shouting):
     assert not status and "languages are not known" in err and shouting.real_load("M").languages is None
 
 
-def test_a_template_takes_its_language_and_plural_rule_from_the_model(here, shouting):
-    Path("app.pot").write_text(catalogue(""))
+@pytest.mark.parametrize("header", ["", r"en\nPlural-Forms: nplurals=2; plural=n != 1;\nLanguage-Team: KDE"])
+def test_a_template_takes_its_language_and_plural_rule_from_the_model(here, shouting, header):
+    Path("app.pot").write_text(catalogue(header))
     out = here("translate-file", model_of(["en", "pl"]), "app.pot", "--out", "-")[1]
     assert "Language: pl" in out and "msgstr[2]" in out
-    assert list(map(gettext.c2py(re.search("plural=(.*);", out)[1]), (1, 2, 5, 22))) == [0, 1, 2, 1]
+    assert list(map(gettext.c2py(re.search("plural=(.*?);", out)[1]), (1, 2, 5, 22))) == [0, 1, 2, 1]
 
 
 @pytest.mark.parametrize(
@@ -80,6 +85,9 @@ def test_a_template_takes_its_language_and_plural_rule_from_the_model(here, shou
         "en,fr,de\ndog,chien,Vierbeiner\n",
         "French;German;English\nchien;Vierbeiner;dog\n",
         "dog,chien,EN,FR\ndog,Vierbeiner,EN,DE\nbeach,plage,EN,FR\n",
+        "Term (German),Term (English)\nVierbeiner,dog\n",
+        "term,translation,language\ndog,chien,fr\ndog,Vierbeiner,de\n",
+        "dog,chien,English,French\ndog,Vierbeiner,English,German\n",
         "term,definition,translation\ndog,An animal that barks,Vierbeiner\n",
     ],
 )
@@ -110,6 +118,21 @@ def test_a_glossary_that_matches_nothing_is_reported(shipped, capsys):
     assert "no term of the glossary" in capsys.readouterr().err
 
 
+def test_kept_translations_are_not_scored_against_the_sources(here):
+    Path("test.csv").write_text("de,en\nEin Hund rennt.,A dog runs.\n")
+    Path("ours.txt").write_text("Ein Hund rennt.\n")
+    assert "give --columns" in here("evaluate", "ours.txt", "test.csv")[2]
+    assert "BLEU 100" in here("evaluate", "ours.txt", "test.csv", "--columns", "en,de")[1]
+
+
+def test_subtitles_may_have_any_name_and_get_their_new_language(here, shouting):
+    for name in "my.vtt", "Let.it.be.vtt", "film.en.vtt":
+        Path(name).write_text("WEBVTT\nLanguage: en\n\n00:01.000 --> 00:02.000\nA dog.\n")
+        assert (
+            not here("translate-file", PRETRAINED, name, "--out", name)[0] and "Language: de" in Path(name).read_text()
+        )
+
+
 def test_a_test_sets_columns_follow_the_model(shipped):
     source = "A dog runs on the beach."
     Path("test.csv").write_text(f"de,fr,en\n{shipped.translate(source)},Un chien.,{source}\n")
@@ -122,6 +145,7 @@ def test_a_test_sets_columns_follow_the_model(shipped):
     ("files", "languages"),
     [
         ({"a.fr": "Oui", "a.pt-BR": "Sim"}, ("fr", "pt-BR")),
+        ({"a_en.txt": "Yes", "a_zh_TW.txt": "是"}, ("en", "zh-TW")),
         ({"a.src": "Oui", "a.tgt": "Sim"}, None),
         ({"a.csv": "id,French,Polish\n1,Oui,Tak"}, ("fr", "pl")),
         ({"a.po": catalogue("uk") + '\nmsgid "Yes"\nmsgstr "Так"'}, ("en", "uk")),
@@ -133,6 +157,7 @@ def test_a_corpus_gives_its_languages(files, languages):
     assert list(corpus := kformer.read_corpus(*files)) and corpus.languages.pair == languages
 
 
+@pytest.mark.slow
 def test_a_run_learns_its_languages_and_passes_them_on(capsys):
     assert kformer.train(*write_corpus(Path(), TRAINING[:60]), out="parent", **QUICK).languages == ("en", "de")
     Path("backwards.tsv").write_text("de\ten\n" + "".join(f"{de}\t{en}\n" for en, de in TRAINING[:60]))
@@ -140,6 +165,8 @@ def test_a_run_learns_its_languages_and_passes_them_on(capsys):
     for steps in 1, 2:
         tuned = kformer.train("backwards.tsv", out="tuned", from_model="parent", steps=steps, resume=True)
     assert tuned.languages == ("en", "de") and "source is column 2" in capsys.readouterr().err
+    kformer.train("backwards.tsv", out="tuned", languages="en,de_AT", resume=True)
+    assert kformer.train("backwards.tsv", out="tuned", resume=True).languages == ("en", "de-AT")
     with pytest.raises(kformer.KformerError, match=r"French.*--languages"):
         kformer.train("french.tsv", out="french", from_model="parent", steps=1)
     capsys.readouterr()

@@ -106,3 +106,12 @@ def test_every_public_name_is_in_the_reference():
     for name, arguments in calls:
         parameters = inspect.signature(operator.attrgetter(name)(kformer)).parameters
         assert set(re.findall(r"\w+", arguments)) <= set(parameters), name
+
+
+@every_page
+def test_the_source_files_that_it_names_exist(page):
+    files = [
+        path.as_posix() for folder in ("kformer", "train", "export", "tests") for path in (ROOT / folder).rglob("*.py")
+    ]
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text())
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in files)] == []

@@ -68,16 +68,16 @@ def test_later_tokens_change_nothing(model):
 def test_cached_steps_equal_teacher_forcing(model, filler):
     """With two beams for each sentence, which share its context."""
     target = np.concatenate([TARGET, TARGET[::-1]])
-    context, past, steps = model.encode(tensor(SOURCE)), model.decoder.empty_past(4, filler), []
+    context, cache, steps = model.encode(tensor(SOURCE)), model.decoder.empty_cache(4, filler), []
     for start, stop in [(0, 1), (1, 3), (3, 4)]:
-        step, past = model.extend(tensor(target[:, start:stop]), context, past, start)
+        step, cache = model.extend(tensor(target[:, start:stop]), context, cache, start)
         steps.append(numpy(step))
     np.testing.assert_allclose(np.hstack(steps), logits(model, SOURCE.repeat(2, axis=0), target), atol=2e-5)
 
 
 @pytest.mark.every_backend
 def test_every_dropout_acts_in_training_and_only_then(model):
-    from kformer.backend.replicas import seed_states
+    from kformer.backend.devices import seed_states
 
     def draws():
         return np.array([numpy(state)[1] for state in seed_states(model)])

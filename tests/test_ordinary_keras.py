@@ -1,7 +1,5 @@
 """What a Keras user takes for granted, on every backend."""
 
-import json
-
 import keras
 import numpy as np
 import pytest
@@ -9,7 +7,6 @@ from keras import ops
 
 import kformer
 from kformer import layers
-from kformer.backend.compiling import compile_inference
 from tests.helpers import SHAPE, TINY, TRAINING, numpy, random_model, randomised, serve, tensor
 
 pytestmark = [pytest.mark.every_backend, pytest.mark.filterwarnings("error:.*does not support masking")]
@@ -97,19 +94,16 @@ def test_the_stacks_take_each_kind_of_mask(window):
     assert np.abs(unmasked[1] - memory[1]).max() > 1e-2
 
 
-@pytest.mark.parametrize("batch", [1, 3, 5])
-def test_the_encoder_tells_a_causal_mask_from_a_padding_mask_also_when_compiled(batch):
-    encoder, x = randomised(layers.Encoder(CONFIG)), np.random.default_rng(0).normal(size=(batch, 5, 16))
-    triangle, padding = np.tri(5, dtype=bool), np.arange(5) < np.array([3, 4, 5, 2, 5])[:batch, None]
-
-    def encode(ids, mask):
-        return encoder(ops.take(tensor(x.reshape(-1, 16), "float32"), ids, axis=0), mask)
-
-    ids, compiled = np.arange(batch * 5, dtype="int32").reshape(batch, 5), compile_inference(encode, encoder, 2)
-    for mask, in_four_axes in ((triangle, triangle[None, None]), (padding, padding[:, None, None])):
-        expected = numpy(encode(tensor(ids), tensor(in_four_axes)))
-        for found in (numpy(encode(tensor(ids), tensor(mask))), compiled(ids, mask.astype("int32"))):
-            np.testing.assert_allclose(found, expected, atol=1e-5)
+def test_a_mask_with_two_axes_is_always_for_padding():
+    """Even a triangle, which sentences of one, two and three tokens make."""
+    encoder, triangle = randomised(layers.Encoder(CONFIG)), np.tri(3, dtype=bool)
+    x = np.random.default_rng(0).normal(size=(3, 3, 16)).astype("float32")
+    encoded = numpy(encoder(tensor(x), tensor(triangle)))
+    np.testing.assert_allclose(encoded[1, :2], numpy(encoder(tensor(x[1:2, :2])))[0], atol=1e-5)
+    causal = numpy(encoder(tensor(x[:2]), tensor(triangle[None, None])))
+    np.testing.assert_allclose(causal[1, 0], numpy(encoder(tensor(x[1:2, :1])))[0, 0], atol=1e-5)
+    with pytest.raises(ValueError, match=r"mask\[None, None]"):
+        encoder(tensor(x[:2]), tensor(triangle))
 
 
 @pytest.mark.parametrize("norm", ["pre", "post"])
@@ -227,7 +221,6 @@ def test_ones_own_attention_trains_translates_and_needs_its_class(tmp_path):
             texts
         )
     config = tmp_path / "run/config.json"
-    assert json.loads(config.read_text())["format_version"] == 2
     config.write_text(config.read_text().replace("Unscaled", "Missing"))
     with pytest.raises(kformer.KformerError, match="'tests>Missing', but no subclass"):
         kformer.load(tmp_path / "run")

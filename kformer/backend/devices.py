@@ -1,4 +1,4 @@
-"""Finding the devices and processes that a run can use, and spreading a model over them."""
+"""Finding the devices and processes that a run can use, and making several train as one does."""
 
 import contextlib
 import functools
@@ -6,15 +6,15 @@ import hashlib
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import keras
 import numpy as np
 
-from kformer.backend.allocator import keep_freed_memory
 from kformer.backend.lanes import open_lanes
+from kformer.backend.startup import keep_freed_memory
 from kformer.messages import KformerError, warn
 
 _CLUSTER = tuple(f"KERAS_DISTRIBUTION_{name}" for name in ("JOB_ADDRESSES", "NUM_PROCESSES", "PROCESS_ID"))
@@ -166,3 +166,39 @@ def warn_of_unused_gpu(devices: Devices) -> None:
             f"this machine has a GPU that {keras.backend.backend()} does not see, so training runs on the CPU; "
             f"check CUDA_VISIBLE_DEVICES, or install a CUDA build: pip install '{builds[keras.backend.backend()]}'"
         )
+
+
+def replicas_in_sync() -> int:
+    """The replicas of the TensorFlow strategy in scope."""
+    if keras.backend.backend() != "tensorflow":
+        return 1
+    import tensorflow as tf
+
+    return tf.distribute.get_strategy().num_replicas_in_sync
+
+
+def seed_states(model: keras.Model) -> list[keras.Variable]:
+    """The `[seed, counter]` of each dropout layer. They are variables, but not weights, so Keras saves none."""
+    weights = {id(weight) for weight in model.weights + model.metrics_variables}
+    return [variable for variable in model.variables if id(variable) not in weights]
+
+
+def separate_dropout(model: keras.Model) -> None:
+    """Give each replica its own seeds. Keras mirrors them, so that all replicas would draw the same masks."""
+    if replicas_in_sync() == 1:
+        return
+    import tensorflow as tf
+
+    for state in seed_states(model):
+        first, *others = tf.distribute.get_strategy().experimental_local_results(state.value)
+        for replica, other in enumerate(others, 1):
+            other.assign(first + tf.constant([replica, 0], first.dtype))
+
+
+def sum_gradients(gradients: Sequence[Any]) -> list[Any]:
+    """Within a training step: the gradients of the whole batch, from this replica's share."""
+    if replicas_in_sync() == 1:
+        return list(gradients)
+    import tensorflow as tf
+
+    return tf.distribute.get_replica_context().all_reduce("sum", [tf.convert_to_tensor(g) for g in gradients])

@@ -51,6 +51,14 @@ def take_each(x: Any, columns: Any) -> Any:
     return take_rows(ops.reshape(x, (size[0] * size[1], *size[2:])), rows * size[1] + columns)
 
 
+def take_all(tensors: Any, rows: Any) -> Any:
+    return keras.tree.map_structure(lambda x: take_rows(x, rows), tensors)
+
+
+def count(x: Any, axis: int = -1) -> Any:
+    return ops.sum(ops.cast(x, "int32"), axis=axis)
+
+
 def sum_of_squares(x: Any) -> Any:
     """In one pass, with no table of the squares."""
     return 2 * tf.nn.l2_loss(x) if _TENSORFLOW else ops.sum(ops.square(x))

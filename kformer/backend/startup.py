@@ -1,22 +1,20 @@
-"""Starting a command: choosing a backend, and importing it without its start-up noise."""
+"""Settings for a whole process: choosing a backend, importing it without its noise, and how memory is freed."""
 
 import contextlib
+import ctypes
 import gc
 import importlib.metadata
 import importlib.util
-import json
 import os
 import platform
 import sys
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from kformer.messages import KformerError
 
 BACKENDS = ("tensorflow", "jax", "torch")
-# Keras spends seconds on importing these where they are installed, for features that no command uses.
-_OPTIONAL_FOR_KERAS = {"IPython", "matplotlib", "pandas", "sklearn"}
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def start(backend: str | None = None) -> None:
@@ -31,10 +29,9 @@ def start(backend: str | None = None) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     prefer_onednn()
-    unused = _OPTIONAL_FOR_KERAS | ({"jax"} if (backend or _saved_backend()) == "tensorflow" else set())
     with quiet():
         try:
-            with collecting_rarely(), _hidden(unused):
+            with collecting_rarely():
                 import keras
         except ModuleNotFoundError as error:
             raise KformerError(f"{error.name} is not installed; install it, or choose another --backend.") from None
@@ -49,14 +46,6 @@ def start(backend: str | None = None) -> None:
             tf.config.list_physical_devices()  # the search for CUDA complains where there is none
 
 
-def _saved_backend() -> str | None:
-    """The one in Keras's own settings, which it writes when it is first imported."""
-    with contextlib.suppress(OSError, ValueError, KeyError, RuntimeError):
-        settings = Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser()
-        return json.loads(settings.read_bytes())["backend"]
-    return None
-
-
 @contextlib.contextmanager
 def collecting_rarely() -> Iterator[None]:
     """Importing and tracing make millions of objects that last, which Python would search for garbage many times."""
@@ -66,18 +55,6 @@ def collecting_rarely() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*thresholds)
-
-
-@contextlib.contextmanager
-def _hidden(packages: set[str]) -> Iterator[None]:
-    """Within the block, importing these fails as if they were not installed."""
-    absent = dict.fromkeys(packages - sys.modules.keys())
-    sys.modules.update(absent)  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in absent:
-            del sys.modules[name]
 
 
 def prefer_onednn() -> None:
@@ -130,3 +107,16 @@ def silence_native_code() -> None:
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3":
         sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def keep_freed_memory() -> None:
+    """By default glibc returns each large tensor to the kernel, and the next step faults its pages in again.
+
+    This affects the whole process, so it is never done on import, and `KFORMER_TUNE_ALLOCATOR=0` turns it off.
+    """
+    if os.environ.get("KFORMER_TUNE_ALLOCATOR") == "0" or platform.libc_ver()[0] != "glibc":
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+    mallopt(_M_TRIM_THRESHOLD, (1 << 31) - 1)
+    mallopt(_M_ARENA_MAX, 1)

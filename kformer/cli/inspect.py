@@ -30,8 +30,8 @@ def inspect(
     """Check a corpus: its pairs, those that training would drop, duplicates and sentence lengths."""
     # Imported here, so that `kformer --help` does not wait for pydantic.
     from kformer.config import Settings
-    from kformer.corpus.filtering import Duplicates, Report, keep_pairs
-    from kformer.corpus.reader import read_corpus
+    from kformer.data.corpus import read_corpus
+    from kformer.data.filtering import Duplicates, Report, keep_pairs
     from kformer.languages import parse_languages
     from kformer.presets import parse_assignments
 

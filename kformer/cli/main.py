@@ -11,14 +11,10 @@ import typer
 
 import kformer
 from kformer.cli.demo import demo
-from kformer.cli.evaluate import evaluate
-from kformer.cli.export import export
-from kformer.cli.import_model import import_model
+from kformer.cli.evaluate import evaluate, score
 from kformer.cli.inspect import inspect
-from kformer.cli.score import score
-from kformer.cli.serve import serve
-from kformer.cli.settings import settings
-from kformer.cli.train import train
+from kformer.cli.models import export, import_model, serve
+from kformer.cli.train import settings, train
 from kformer.cli.translate import translate
 from kformer.cli.translate_file import translate_file
 from kformer.messages import KformerError, say

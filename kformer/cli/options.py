@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from kformer.backend.allocator import keep_freed_memory
-from kformer.backend.startup import start
+from kformer.backend.startup import keep_freed_memory, start
 
 Corpus = Annotated[
     list[Path],

@@ -1,15 +1,15 @@
-"""`kformer train`."""
+"""`kformer train`, and `kformer settings`, which lists what it can be given."""
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args, get_origin
 
 from typer import Option
 
 import kformer
 from kformer.cli import options
 from kformer.messages import KformerError
-from kformer.presets import PRESETS, parse_assignments
+from kformer.presets import PRESETS, parse_assignments, preset_values
 
 
 def train(
@@ -52,7 +52,7 @@ def train(
     """Train a model on a parallel corpus, from scratch or by fine-tuning another."""
     if minutes is not None and steps is not None:
         raise KformerError("--minutes and --steps each end the run; give only one.")
-    started, settings = time.monotonic(), parse_assignments(assignments or [])
+    started, values = time.monotonic(), parse_assignments(assignments or [])
     options.start_backend(backend)
     kformer.train(
         *corpus,
@@ -60,7 +60,7 @@ def train(
         valid=valid or None,
         preset=preset,
         config=config,
-        settings=settings,
+        settings=values,
         minutes=minutes,
         steps=steps,
         seed=seed,
@@ -71,3 +71,22 @@ def train(
         encoding=encoding,
         _started=started,
     )
+
+
+def settings(
+    preset: Annotated[str, Option(metavar="P", help=f"Show the values of one of {', '.join(PRESETS)}.")] = "default",
+) -> None:
+    """List the keys that --set takes, with their default values. docs/settings.md explains each."""
+    # Imported here, so that `kformer --help` does not wait for pydantic.
+    from kformer.config import ATTENTIONS, Settings
+    from kformer.training import auto_settings
+    from kformer.training.auto_settings import FOR_LANGUAGE
+
+    automatic = {*FOR_LANGUAGE, "decoding.max_source_length", *(auto_settings.NAMES if preset == "default" else ())}
+    for section_name, section in Settings().replace(preset_values(preset)):
+        for name, value in section:
+            key, kind = f"{section_name}.{name}", type(section).model_fields[name].annotation
+            notes = [f"one of {', '.join(get_args(kind))}"] if get_origin(kind) is Literal else []
+            notes += [f"one of {', '.join(ATTENTIONS)}, or a registered class"] * (key == "model.attention")
+            notes += ["may adapt to the corpus"] * (key in automatic)
+            print(f"{f'{key}={str(value).lower()}':<36}{'  # ' * bool(notes)}{'; '.join(notes)}".rstrip())

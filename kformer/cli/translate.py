@@ -13,10 +13,10 @@ from typer import Argument, Option
 import kformer
 from kformer import progress
 from kformer.cli import options
-from kformer.cli.streaming import ready_chunks
-from kformer.corpus.lines import count_lines, read_sentences
+from kformer.formats.lines import count_lines, read_sentences
 from kformer.messages import KformerError, say, warn
-from kformer.text.glossary import UNUSED, open_glossary
+from kformer.protection.glossary import UNUSED, open_glossary
+from kformer.text.chunks import ready_chunks
 from kformer.text.sentences import MAX_ROW
 
 if TYPE_CHECKING:

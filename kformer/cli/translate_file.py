@@ -32,7 +32,7 @@ def translate_file(
     """Translate a gettext catalogue or a subtitle file, and keep its structure."""
     from kformer.description import read_description  # imported here, so that `kformer --help` does not wait
     from kformer.documents.pipeline import Job
-    from kformer.text.glossary import open_glossary
+    from kformer.protection.glossary import open_glossary
 
     job, languages = Job(file, out, overwrite, encoding, to), read_description(model).languages
     job.check_languages(languages)

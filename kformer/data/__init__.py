@@ -1,1 +1,1 @@
-"""Pairs of sentences to training batches. Nothing here needs Keras."""
+"""Files to pairs, and pairs to training batches. Nothing here needs Keras."""

@@ -1,17 +1,43 @@
 """Batches of pairs of similar length, sized in tokens (section 5.1)."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from kformer.config import END, PAD, START
+from kformer.config import PAD, START
 from kformer.data.prepare import EncodedPairs
-from kformer.data.subword_dropout import SubwordDropout
+from kformer.text.tokenizer import Tokenizer, pad
 
 Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 """`({"source", "target"}, labels, weights)`, each `[batch, length]`."""
+
+
+class SubwordDropout:
+    """Undoes byte-pair merges at random, in the manner of BPE-dropout (Provilkov et al., 2020).
+
+    SentencePiece's own sampler needs the text, and its random state cannot be saved for a resumed run.
+    This one works on ids, and draws from the generator that it is given.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, rate: float) -> None:
+        self.rate = rate
+        ids = {token: i for i, token in enumerate(tokenizer.pieces)}
+        self._halves = np.zeros((len(ids), 2), np.int32)  # zeros for a token that is no merge
+        for token, i in ids.items():
+            for cut in range(1, len(token)):
+                if token[:cut] in ids and token[cut:] in ids:
+                    self._halves[i] = ids[token[:cut]], ids[token[cut:]]
+
+    def split(self, ids: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        """Split each merged token in two with probability `rate`, and so on for the halves."""
+        ids = ids.astype(np.int32)
+        undecided = np.ones(len(ids), bool)
+        while (chosen := undecided & (self._halves[ids, 0] > 0) & (generator.random(len(ids)) < self.rate)).any():
+            halves = self._halves[ids[chosen]].ravel()
+            ids, undecided = np.repeat(ids, 1 + chosen), np.repeat(chosen, 1 + chosen)
+            ids[undecided] = halves
+        return ids
 
 
 class Layout(NamedTuple):
@@ -27,15 +53,6 @@ def bucket_width(length: int) -> int:
     """The first of 8, 12, 16, 24, 32, 48... that holds `length`."""
     power = max(8, 1 << (int(length) - 1).bit_length())
     return power * 3 // 4 if power > 8 and length <= power * 3 // 4 else power
-
-
-def pad(sequences: Sequence[Sequence[int] | np.ndarray], rows: int, width: int) -> np.ndarray:
-    """Each sequence and its END in a row of `[rows, width]`."""
-    table = np.full((rows, width), PAD, np.int32)
-    for row, ids in zip(table, sequences, strict=False):
-        row[: len(ids)] = ids
-        row[len(ids)] = END
-    return table
 
 
 class BatchStream:

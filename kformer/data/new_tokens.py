@@ -28,9 +28,9 @@ def with_missing_tokens(tokenizer: Tokenizer, pairs: Iterable[tuple[str, str]]) 
     remaining, missing, written = iter(pairs), set[str](), Counter[str]()
     while chunk := list(itertools.islice(remaining, _CHUNK)):
         for target in (False, True):
-            pieces = set(itertools.chain.from_iterable(tokenizer.split([pair[target] for pair in chunk], target)))
-            for piece in pieces - tokenizer.ids.keys():
-                missing.update([piece] if tokenizer.can_split_off(piece, target) else piece)
+            tokens = set(itertools.chain.from_iterable(tokenizer.split([pair[target] for pair in chunk], target)))
+            for token in tokens - tokenizer.ids.keys():
+                missing.update([token] if tokenizer.can_split_off(token, target) else token)
         written.update("".join(pair[1] for pair in chunk))
     frequent = (c for c, count in written.items() if count >= _FREQUENT and (c.isprintable() or c in _JOINERS))
     missing.update(c for c in frequent if c not in (" ", SPACE) and tokenizer.rewrites(c, target=True))
@@ -39,7 +39,7 @@ def with_missing_tokens(tokenizer: Tokenizer, pairs: Iterable[tuple[str, str]]) 
     added = sorted(missing)
     shown = " ".join(added[:20]) + " ..." * (len(added) > 20)
     say(f"tokens added for what the corpus has and the vocabulary lacks ({len(added):,}): {shown}")
-    return tokenizer.with_pieces(added)
+    return tokenizer.with_tokens(added)
 
 
 def with_new_rows(table: np.ndarray, old: Tokenizer, new: Tokenizer) -> np.ndarray:
@@ -52,29 +52,29 @@ def with_new_rows(table: np.ndarray, old: Tokenizer, new: Tokenizer) -> np.ndarr
     return np.concatenate([table, rows])
 
 
-def _similar_tokens(old: Tokenizer, pieces: Sequence[str]) -> list[list[int]]:
+def _similar_tokens(old: Tokenizer, tokens: Sequence[str]) -> list[list[int]]:
     """The first that exists: the old spelling (`...` for `…`), the letter without its accent or in the other case,
     the characters of the same Unicode category (`(` and `[` for `{`), or all characters."""
-    characters = {piece: i for i, piece in enumerate(old.pieces) if len(piece) == 1 and piece != SPACE}
+    characters = {token: i for i, token in enumerate(old.pieces) if len(token) == 1 and token != SPACE}
     by_category = defaultdict(list)
     for character, i in characters.items():
         by_category[unicodedata.category(character)].append(i)
 
-    def similar(piece: str) -> list[int]:
-        spelling = [i for i in old.encode(piece, target=True) if i != old.space_id]
+    def similar(token: str) -> list[int]:
+        spelling = [i for i in old.encode(token, target=True) if i != old.space_id]
         if spelling and UNKNOWN not in spelling:
             return spelling
-        parts = [characters[c] for c in unicodedata.normalize("NFKD", piece) + piece.swapcase() if c in characters]
-        return parts or by_category[unicodedata.category(piece[-1])] or list(characters.values()) or [END]
+        parts = [characters[c] for c in unicodedata.normalize("NFKD", token) + token.swapcase() if c in characters]
+        return parts or by_category[unicodedata.category(token[-1])] or list(characters.values()) or [END]
 
-    return [similar(piece) for piece in pieces]
+    return [similar(token) for token in tokens]
 
 
 def warn_of_bad_fit(tokenizer: Tokenizer, pretrained: int, pairs: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
     """Text in another script falls apart into bytes, single letters and new tokens, whose ids are from `pretrained`."""
-    fragment = np.array([bool(_SINGLE_LETTER.fullmatch(piece)) for piece in tokenizer.pieces])
+    fragment = np.array([bool(_SINGLE_LETTER.fullmatch(token)) for token in tokenizer.pieces])
     fragment[tokenizer.byte_ids] = fragment[pretrained:] = True
-    is_counted = fragment | [any(map(str.isalpha, piece)) for piece in tokenizer.pieces]
+    is_counted = fragment | [any(map(str.isalpha, token)) for token in tokenizer.pieces]
     for side, name, skipped in ((0, "sources", len(tokenizer.prefix)), (1, "targets", 0)):
         ids = np.concatenate([pair[side][skipped:] for pair in pairs])
         if (share := fragment[ids].sum() / max(is_counted[ids].sum(), 1)) > _BAD_FIT:

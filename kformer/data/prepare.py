@@ -12,12 +12,13 @@ import numpy as np
 
 from kformer import progress
 from kformer.config import DataConfig, Settings
-from kformer.corpus.filtering import Report, keep_pairs
-from kformer.corpus.reader import Corpus, Pair
+from kformer.data.corpus import Corpus
+from kformer.data.filtering import Report, keep_pairs
 from kformer.data.new_tokens import warn_of_bad_fit, with_missing_tokens
 from kformer.files import explaining_write_errors
 from kformer.languages import Languages
 from kformer.messages import KformerError, say, warn
+from kformer.text.cleaning import Pair
 from kformer.text.tokenizer import Tokenizer
 
 _HELD_OUT_SHARE = 20  # at most one source in this many is held out

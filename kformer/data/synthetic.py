@@ -6,7 +6,7 @@ past, puts the day before the month, keeps the verb second, and sends an infinit
 
 import random
 
-from kformer.corpus.reader import Pair
+from kformer.text.cleaning import Pair
 
 
 def _words(english: str, german: str) -> list[Pair]:

@@ -4,24 +4,24 @@ from pathlib import Path
 
 import numpy as np
 
-from kformer.corpus.lines import TextFile
-from kformer.corpus.report import Notes
+from kformer.formats.lines import TextFile
+from kformer.formats.notes import Notes
 from kformer.messages import KformerError, say
 from kformer.text.cleaning import clean
 from kformer.text.tokenizer import SPACE, Tokenizer
 
 
 def read_vectors(path: Path, tokenizer: Tokenizer, d_model: int) -> dict[int, np.ndarray]:
-    """The vector of each piece that the file has one for. `word` is the piece `▁word`, and its first line wins."""
-    ids = {piece: i for i, piece in enumerate(tokenizer.pieces) if piece.startswith(SPACE)}
+    """The vector of each token that the file has one for. `word` is the token `▁word`, and its first line wins."""
+    ids = {token: i for i, token in enumerate(tokenizer.pieces) if token.startswith(SPACE)}
     found: dict[int, np.ndarray] = {}
     width_seen = False
     for number, line in enumerate(TextFile(path, None, Notes(str(path))).lines(), 1):
         word, _, rest = line.replace("\t", " ").strip(" ").partition(" ")
         if not rest or (number == 1 and word.isdecimal() and rest.isdecimal()):
             continue
-        piece = ids.get(SPACE + clean(word).removeprefix(SPACE))
-        if width_seen and (piece is None or piece in found):  # most lines of a large file are not worth parsing
+        token = ids.get(SPACE + clean(word).removeprefix(SPACE))
+        if width_seen and (token is None or token in found):  # most lines of a large file are not worth parsing
             continue
         vector = _numbers(rest, f"{path}, line {number}")
         if len(vector) != d_model:
@@ -30,8 +30,8 @@ def read_vectors(path: Path, tokenizer: Tokenizer, d_model: int) -> dict[int, np
                 "set that to the vectors' width, or use other vectors."
             )
         width_seen = True
-        if piece is not None:
-            found[piece] = vector
+        if token is not None:
+            found[token] = vector
     if not found:
         raise KformerError(f"No word of {path} is in the vocabulary; check that it is a word2vec text file.")
     say(f"{path} has vectors for {len(found):,} of {len(tokenizer):,} tokens ({len(found) / len(tokenizer):.1%})")

@@ -1,132 +1,91 @@
-"""What is asked of a model, from ids to ids, for Python and the export alike. Each row is pieces, END, then padding."""
+"""What is asked of a model, from ids to ids, in Python and in an export. Each row is tokens, END, then padding."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from keras import ops
 
-from kformer.config import PAD, START, DecodingConfig, Sampling
-from kformer.decoding import logit_rules
-from kformer.decoding.beam_search import IMPOSSIBLE, Best, Choice, Rule, beam_search, length_penalty
-from kformer.layers.base import Tensor
-from kformer.layers.stacks import Context, Past
-from kformer.layers.variants.folded import FoldedConfig
+from kformer.backend import Tensor
+from kformer.backend.kernels import count
+from kformer.backend.top_k import as_bans
+from kformer.config import PAD, DecodingConfig, Sampling
+from kformer.decoding import rules
+from kformer.decoding.beam_search import BeamSearch, Found, length_penalty
+from kformer.layers.stacks import Cache, Context
 from kformer.model import Transformer
 from kformer.text.tokenizer import Tokenizer
 
 
-class Decoded(NamedTuple):
-    """The translations of each sentence, best first. One that was not found is blank, and scores `IMPOSSIBLE`."""
+@dataclass(frozen=True)
+class DecodingTask:
+    model: Transformer
+    tokenizer: Tokenizer
+    config: DecodingConfig
+    fixed_shapes: bool = False
+    n_best: Tensor = 1
+    sampling: Sampling | None = None
 
-    ids: Tensor  # [batch, beam, target], padded
-    score: Tensor  # [batch, beam]
-    at_limit: Tensor  # [batch, beam]: whether the length limit, and not the model, ended the translation
+    def translate(self, source: Tensor, draws: Tensor = None) -> Found:
+        """`source` is `[batch, source]`. Only sampling needs `draws`."""
+        search = self.search(BeamSearch, source, draws)
+        return self.run(search, self.model.encode(self.within_positions(source)), self.limit(source))
 
+    def search(self, kind: Callable[..., BeamSearch], source: Tensor, draws: Tensor) -> BeamSearch:
+        bans, repeats = rules.proper_text(self.tokenizer, self.model.config.vocab_size), self.config.no_repeat_ngram
+        chosen = [rules.no_repeats(repeats)] if repeats else []
+        chosen += [rules.sampled(self.sampling, draws, bans)] if self.sampling else []
+        steps = source.shape[1] + self.config.extra_length if self.fixed_shapes else None
+        return kind(self.config, bans, chosen, self.n_best, steps)
 
-def decode(
-    model: Transformer,
-    tokenizer: Tokenizer,
-    config: DecodingConfig,
-    source: Tensor,
-    draws: Tensor = None,
-    sampling: Sampling | None = None,
-    n_best: Tensor = 1,
-    fixed_shapes: bool = False,
-) -> Decoded:
-    """Translate `source`, `[batch, source]`. The search goes on until the first `n_best` translations are certain."""
-    steps = source.shape[1] + config.extra_length if fixed_shapes else None
-    (source,), limit = within_positions(model, source), length_limit(model, tokenizer, config, source)
-    proper_text, choice = logit_rules.ProperText(tokenizer, model.config.vocab_size), None
-    if rules := chosen_rules(config, sampling, draws):
-        rules.insert(0, proper_text)
-    else:
-        choice = Choice(proper_text.choose, ())
-    context = model.encode(source)
-    ids, score, _ = search(model, tokenizer, config, context, rules, limit, config.beam_size, n_best, steps, choice)
-    ids = ops.where(score[:, :, None] > IMPOSSIBLE / 2, ids, PAD)
-    return Decoded(ids, score, _lengths(ids) >= ops.maximum(limit, 1)[:, None])
+    def limit(self, source: Tensor) -> Tensor:
+        """The most tokens that each translation may have (section 6.1). Rows of filler end at once."""
+        length, positions = count(source > PAD) - len(self.tokenizer.prefix) - 1, self.model.config.position_limit
+        limit = ops.where(length > 0, length + self.config.extra_length, 0)
+        return ops.minimum(limit, positions - len(self.tokenizer.start)) if positions else limit
 
+    def run(self, search: BeamSearch, context: Context, limit: Tensor) -> Found:
+        """The decoder reads all but the last of the tokens that it starts from, and the search takes it from there."""
+        (*given, first), projection = self.tokenizer.start, self.model.embedding.projection()
+        padding = search.fixed_steps or 0 * ops.max(limit)  # a computed zero, or TensorFlow would fix the cache's size
+        cache = self.model.decoder.empty_cache(ops.shape(limit)[0], padding)
+        if given:
+            _, cache = self.model.extend(0 * limit[:, None] + ops.array(given, "int32"), context, cache, 0, projection)
 
-def length_limit(model: Transformer, tokenizer: Tokenizer, config: DecodingConfig, source: Tensor) -> Tensor:
-    length = _lengths(source) - len(tokenizer.prefix) - 1
-    limit = ops.where(length > 0, length + config.extra_length, 0)  # rows of filler end at once
-    return ops.minimum(limit, model.config.position_limit - 1) if model.config.position_limit else limit
+        def extend(ids: Tensor, context: Context, cache: Cache, time: Tensor) -> tuple[Tensor, Cache]:
+            logits, cache = self.model.extend(ids, context, cache, time + len(given) if given else time, projection)
+            return self._scored(logits), cache
 
+        return search.run(extend, context, cache, first, limit)
 
-def chosen_rules(config: DecodingConfig, sampling: Sampling | None, draws: Tensor = None) -> list[Rule]:
-    rules = [logit_rules.no_repeats(config.no_repeat_ngram)] if config.no_repeat_ngram else []
-    return [*rules, logit_rules.sampled(sampling, draws)] if sampling else rules
+    def score(self, source: Tensor, target: Tensor) -> Tensor:
+        """What the search would score each `target` if it found it, `[batch]`."""
+        logits = self.model({"source": self.within_positions(source), "target": self._decoder_input(target)})
+        log_probs = ops.log_softmax(self._scored(logits[:, len(self.tokenizer.start) - 1 :]))
+        target = target[:, : ops.shape(log_probs)[1]]  # as far as there are positions
+        of_tokens = ops.where(target > PAD, ops.take_along_axis(log_probs, target[:, :, None], axis=2)[:, :, 0], 0.0)
+        return ops.sum(of_tokens, axis=1) / length_penalty(count(target > PAD), self.config.length_penalty)
 
+    def attention(self, source: Tensor, target: Tensor) -> Tensor:
+        """Where the decoder looked as it predicted each token of `target`: `[batch, blocks, heads, target, source]`."""
+        return ops.stack(self.attention_maps(self.model.encode(self.within_positions(source)), target), axis=1)
 
-def search(
-    model: Transformer,
-    tokenizer: Tokenizer,
-    config: DecodingConfig,
-    context: Context,
-    rules: Sequence[Rule],
-    limit: Tensor,
-    beam: int,
-    n_best: Tensor,
-    fixed_steps: int | None,
-    choice: Choice | None = None,
-) -> Best:
-    """`beam_search` with this model."""
-    projection = model.embedding.projection()
+    def attention_maps(self, context: Context, target: Tensor) -> list[Tensor]:
+        x, maps = self.model.embedding(self._decoder_input(target)), []
+        for block, seen in zip(self.model.decoder.blocks, context.source, strict=True):
+            asking = block.around_cross.enter(block.look_back(x)[0])
+            maps.append(block.cross_attention.weights_of(asking, seen, context.visible))
+            x, _ = block(x, seen, context.visible)
+        return [weights[:, :, len(self.tokenizer.start) - 1 :] for weights in maps]
 
-    def extend(ids: Tensor, context: Context, past: Past, start: Tensor) -> tuple[Tensor, Past]:
-        logits, past = model.extend(ids, context, past, start, projection)
-        if rules and logits.shape[-1] > len(tokenizer):  # a folded head is padded
-            logits = logits[..., : len(tokenizer)]
-        return _without_unscored(logits, model, tokenizer), past
+    def within_positions(self, ids: Tensor) -> Tensor:
+        """Padding to a fixed shape may reach past learned positions."""
+        return ids[:, :limit] if (limit := self.model.config.position_limit) else ids
 
-    empty_past, alpha, lookahead = model.decoder.empty_past, config.length_penalty, config.lookahead
-    return beam_search(extend, context, empty_past, rules, limit, beam, alpha, n_best, fixed_steps, choice, lookahead)
+    def _decoder_input(self, target: Tensor) -> Tensor:
+        start = 0 * target[:, :1] + ops.array(self.tokenizer.start, "int32")
+        return self.within_positions(ops.concatenate([start, target[:, :-1]], axis=1))
 
-
-def score_pairs(
-    model: Transformer, tokenizer: Tokenizer, config: DecodingConfig, source: Tensor, target: Tensor
-) -> Tensor:
-    """What the search would score each `target` if it found it, `[batch]`."""
-    source, target = within_positions(model, source, target)
-    logits = _without_unscored(model({"source": source, "target": _after_start(target)}), model, tokenizer)
-    log_probs = ops.take_along_axis(ops.log_softmax(logits), target[:, :, None], axis=2)[:, :, 0]
-    total = ops.sum(ops.where(ops.equal(target, PAD), 0.0, log_probs), axis=1)
-    return total / length_penalty(_lengths(target), config.length_penalty)
-
-
-def cross_attention(model: Transformer, source: Tensor, target: Tensor) -> Tensor:
-    """Where the decoder looked as it predicted each piece of `target`: `[batch, blocks, heads, target, source]`."""
-    source, target = within_positions(model, source, target)
-    return ops.stack(attention_maps(model, model.encode(source), target), axis=1)
-
-
-def attention_maps(model: Transformer, context: Context, target: Tensor) -> list[Tensor]:
-    """Each block's cross-attention, `[batch, heads, target, source]`."""
-    x, maps = model.embedding(_after_start(target)), []
-    for block, seen in zip(model.decoder.blocks, context.source, strict=True):
-        asking = block.around_cross.enter(block.look_back(x)[0])
-        maps.append(block.cross_attention.weights_of(asking, seen, context.visible))
-        x, _ = block(x, seen, context.visible)
-    return maps
-
-
-def within_positions(model: Transformer, *tables: Tensor) -> Sequence[Tensor]:
-    """Padding to a fixed shape may reach past the learned positions."""
-    return [ids[:, :limit] for ids in tables] if (limit := model.config.position_limit) else tables
-
-
-def _without_unscored(logits: Tensor, model: Transformer, tokenizer: Tokenizer) -> Tensor:
-    logits = ops.cast(logits, "float32")
-    if not tokenizer.unscored_ids or isinstance(model.config, FoldedConfig):  # which has them in its output bias
-        return logits
-    is_unscored = np.isin(np.arange(len(tokenizer)), tokenizer.unscored_ids)
-    return logits + ops.convert_to_tensor(is_unscored * IMPOSSIBLE, "float32")
-
-
-def _lengths(ids: Tensor) -> Tensor:
-    return ops.sum(ops.cast(ops.not_equal(ids, PAD), "int32"), axis=-1)
-
-
-def _after_start(target: Tensor) -> Tensor:
-    return ops.concatenate([ops.full_like(target[:, :1], START), target[:, :-1]], axis=1)
+    def _scored(self, logits: Tensor) -> Tensor:
+        is_unscored, logits = np.isin(range(logits.shape[-1]), self.tokenizer.unscored_ids), ops.cast(logits, "float32")
+        return logits + as_bans(~is_unscored) if is_unscored.any() else logits

@@ -1,14 +1,15 @@
 """Running sentences in groups of similar length, so that memory is bounded and a long one does not slow the rest."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
+import keras
 
+from kformer.backend import Tensor
 from kformer.backend.compiling import needs_fixed_shapes
 from kformer.backend.lanes import map_over_cores
-from kformer.data.batching import pad
-from kformer.layers.base import Tensor
+from kformer.text.tokenizer import pad
 
 BATCH_TOKENS = 1024
 """Tokens a side, padding included, that are run together."""
@@ -44,7 +45,7 @@ def run_in_groups(
     groups = list(plan_groups(lengths, beam))
     for (members, _, _), tables in zip(groups, map_over_cores(run, groups), strict=True):
         for row, i in enumerate(members):
-            results[i] = tables[row] if isinstance(tables, np.ndarray) else tables._make(t[row] for t in tables)
+            results[i] = keras.tree.map_structure(operator.itemgetter(row), tables)
     return results
 
 

@@ -1,1 +1,1 @@
-"""gettext catalogues and subtitle files in, the same files translated out. Nothing here needs Keras."""
+"""Filling a file with translations, whatever its format."""

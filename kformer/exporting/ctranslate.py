@@ -8,8 +8,8 @@ import numpy as np
 from keras import ops
 
 from kformer import model_folder
-from kformer.config import MAX_PIECES, ModelConfig
-from kformer.decoding.beam_search import IMPOSSIBLE
+from kformer.backend.top_k import IMPOSSIBLE
+from kformer.config import MAX_TOKENS, ModelConfig
 from kformer.description import TOKENIZER
 from kformer.messages import KformerError
 from kformer.text.imported import SPLITTERS, ImportedTokenizer
@@ -19,7 +19,7 @@ _ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gated_gelu": 
 
 
 def write_ctranslate2(stored: model_folder.Stored, path: Path, int8: bool) -> None:
-    """It takes and gives plain pieces, and adds the start and end tokens itself. The tokenizer lies beside it."""
+    """It takes and gives plain tokens, and adds the start and end tokens itself. The tokenizer lies beside it."""
     model, config, tokenizer = stored.model, stored.model.config, stored.tokenizer
     _refuse_what_it_cannot_express(config)
     spec = _empty_spec(config)
@@ -73,11 +73,11 @@ def _empty_spec(config: ModelConfig) -> Any:
 
 
 def _tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
-    """Plain SentencePiece models, as CTranslate2 looks pieces up itself. It has no place for a prefix."""
+    """Plain SentencePiece models, as CTranslate2 looks tokens up itself. It has no place for a prefix."""
     if not isinstance(tokenizer, ImportedTokenizer):
         return {TOKENIZER: tokenizer.proto}
-    pieces = tokenizer.pieces
-    prefix = " ".join(pieces[i] for i in tokenizer.prefix)
+    tokens = tokenizer.pieces
+    prefix = " ".join(tokens[i] for i in tokenizer.prefix)
     return dict(zip(SPLITTERS, tokenizer.splitters, strict=True)) | {"prefix.txt": f"{prefix}\n".encode()}
 
 
@@ -89,8 +89,8 @@ def _set_embeddings(spec: Any, stored: model_folder.Stored) -> None:
     for stack in (spec.encoder, spec.decoder):
         stack.scale_embeddings = config.scale_embeddings
         if config.positions != "relative":  # its own sinusoids are Marian's alone
-            longest = config.position_limit or MAX_PIECES + len(tokenizer.prefix) + stored.decoding.extra_length + 1
-            stack.position_encodings.encodings = ops.convert_to_numpy(embedding.positions(longest))
+            longest = config.position_limit or MAX_TOKENS + len(tokenizer.prefix) + stored.decoding.extra_length + 1
+            stack.position_encodings.encodings = ops.convert_to_numpy(embedding.positions.rows(longest))
     if config.scale_output:
         spec.decoder.scale_outputs = embedding.output_scale
     bias = np.zeros(config.vocab_size, np.float32) if embedding.bias is None else ops.convert_to_numpy(embedding.bias)

@@ -14,21 +14,28 @@
 A post-norm's or branch norm's output is itself part of the residual stream, so those norms stay as they are.
 """
 
+import copy
 import math
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 from keras import ops
 
-from kformer.config import MAX_PIECES, ModelConfig
-from kformer.decoding.top_k import IMPOSSIBLE, whole_blocks
-from kformer.layers.variants.folded import FoldedConfig, FoldedEmbedding
+from kformer.backend import Tensor
+from kformer.backend.fast_layers import Linear
+from kformer.backend.kernels import euclidean_norm
+from kformer.backend.top_k import IMPOSSIBLE, whole_blocks
+from kformer.config import MAX_TOKENS, ModelConfig
+from kformer.layers.attention import MultiHeadAttention, causal_mask
+from kformer.layers.embedding import SharedEmbedding
+from kformer.layers.parts import Parts
+from kformer.layers.variants.choice import departures
+from kformer.layers.variants.scoring import other_score
 from kformer.model import Transformer
 from kformer.model_folder import Stored
 
-
-class FoldedTransformer(Transformer):
-    embedding_class = FoldedEmbedding
+_values = ops.convert_to_numpy
 
 
 class Affine(NamedTuple):
@@ -44,12 +51,12 @@ class Affine(NamedTuple):
         return Affine(self.kernel * scale, self.bias * scale)
 
 
-def fold(stored: Stored) -> Transformer:
+def fold(stored: Stored) -> Stored:
     """A user's own attention may use its weights in any way, so such a model is given back as it is."""
     model, config = stored.model, stored.model.config
     if config.has_own_attention:
-        return model
-    folded = FoldedTransformer(_folded_config(stored), dtype="float32")
+        return stored
+    folded = FoldedTransformer(_folded_config(stored))
     memory_norm = _fold_norm(model.encoder.last_norm, folded.encoder.last_norm, config)
     for old, new in ((model.encoder, folded.encoder), (model.decoder, folded.decoder)):
         for old_block, new_block in zip(old.blocks, new.blocks, strict=True):
@@ -58,23 +65,26 @@ def fold(stored: Stored) -> Transformer:
             new.relative.set_weights(old.relative.get_weights())
     _fold_embeddings(model.embedding, folded.embedding)
     _fold_head(stored, folded)
-    return folded
+    tokenizer = copy.copy(stored.tokenizer)
+    tokenizer.unscored_ids = ()
+    return stored._replace(model=folded, tokenizer=tokenizer)
 
 
-def _folded_config(stored: Stored) -> FoldedConfig:
-    config, longest = stored.model.config, MAX_PIECES + len(stored.tokenizer.prefix) + stored.decoding.extra_length
+def _folded_config(stored: Stored) -> ModelConfig:
+    config, longest = stored.model.config, MAX_TOKENS + len(stored.tokenizer.prefix) + stored.decoding.extra_length
     changes = {
         "vocab_size": whole_blocks(config.vocab_size),
         "attention": "dot" if config.attention == "scaled_dot" else config.attention,
         "positions": "relative" if config.positions == "relative" else "learned",
-        "max_length": config.position_limit or longest + 2,
+        "max_length": config.position_limit or longest + len(stored.tokenizer.start) + 1,
         "tie": "inputs" if config.tie in ("all", "inputs") else "none",
         "scale_embeddings": False,
         "scale_output": False,
         "bias": config.bias or _is_centred(config),
         "output_bias": False,
+        "norm_epsilon": 0.0 if _is_centred(config) else config.norm_epsilon,
     }
-    return FoldedConfig.model_validate(config.model_dump() | changes)
+    return config.model_copy(update=changes)
 
 
 def _fold_embeddings(old: Any, new: Any) -> None:
@@ -82,8 +92,8 @@ def _fold_embeddings(old: Any, new: Any) -> None:
     for table, folded in ((old.table, new.table), (old.source_table, new.source_table)):
         rows = _centred(_values(table) * old.input_scale, config) + _is_centred(config) * config.norm_epsilon**0.5
         folded.assign(np.pad(rows, [(0, new.config.vocab_size - len(rows)), (0, 0)]))
-    if new.learned:
-        new.learned.table.assign(_centred(_values(old.positions(new.config.max_length)), config))
+    if config.positions != "relative":
+        new.positions.table.assign(_centred(_values(old.positions.rows(new.config.max_length)), config))
 
 
 def _fold_head(stored: Stored, folded: Transformer) -> None:
@@ -149,5 +159,69 @@ def _set(layer: Any, affine: Affine) -> None:
     layer.set_weights(affine if layer.use_bias else affine[:1])
 
 
-def _values(x: Any) -> np.ndarray:
-    return ops.convert_to_numpy(x)
+class UnitNorm(keras.layers.Layer):
+    """What remains of a pre-norm: each vector to a length of 1. All else is in the weights before and after it."""
+
+    def __init__(self, d_model: int, epsilon: float) -> None:
+        super().__init__(name="norm")
+        self.epsilon, self.supports_masking = d_model * epsilon, True
+
+    def call(self, x: Tensor) -> Tensor:
+        length = euclidean_norm(x)
+        return x * ops.rsqrt(ops.square(length) + self.epsilon) if self.epsilon else x / length
+
+
+class JoinedAttention(MultiHeadAttention):
+    """Self-attention with one kernel for queries, keys and values.
+
+    Each of the three asks for the same product of the same tensors, so TensorFlow computes it once.
+    """
+
+    def build(self, _: Any = None) -> None:
+        config, (d_k, d_v) = self.config, self.config.head_sizes
+        self.heads, edges = config.heads, [config.heads * d_k, 2 * config.heads * d_k]
+        self.joined = Linear(config.d_model, config.heads * (2 * d_k + d_v), "joined", config.bias)
+        thirds: list[Any] = [lambda x, i=i: ops.split(self.joined(x), edges, axis=-1)[i] for i in range(3)]
+        self.query, self.key, self.value = thirds
+        self.merge = Linear(config.heads * d_v, config.d_model, "merge", config.bias)
+        self.score = other_score(config)
+
+    @staticmethod
+    def hide_later(queries: Tensor, keys: Tensor, start: Tensor = None) -> Tensor:
+        """A SavedModel's cache has no padding, so a search's one new position may see all of it."""
+        return ops.convert_to_tensor(True) if isinstance(queries, int) and queries == 1 else causal_mask(queries, keys)
+
+
+class FoldedEmbedding(SharedEmbedding):
+    """Keeps the output head as `[d_model + 1, vocab]`, so that no request transposes it.
+
+    The last row is the bias, which then takes no pass of its own over `[rows, vocab]`.
+    """
+
+    def call(
+        self, x: Tensor, start: Tensor = 0, source: bool = False, reverse: bool = False, training: Any = None
+    ) -> Any:
+        """A search's step runs on `[rows, d_model]`, which spares two reshapes around every product."""
+        vectors = super().call(x, start, source, reverse)
+        return ops.squeeze(vectors, 1) if not (source or reverse) and x.shape[1] == 1 else vectors
+
+    def new_output_table(self) -> keras.Variable:
+        return self.add_weight((self.config.d_model + 1, self.config.vocab_size), "zeros", name="head")
+
+    def logits(self, x: Tensor, projection: Tensor = None) -> Tensor:
+        with_one = ops.pad(x, [(0, 0)] * (len(x.shape) - 1) + [(0, 1)], constant_values=1.0)
+        return super().logits(with_one, projection)
+
+    def projection(self) -> Tensor:
+        return ops.convert_to_tensor(self.output_table)
+
+
+class FoldedTransformer(Transformer):
+    """It is never trained, and never stored in a model folder."""
+
+    embedding_class = FoldedEmbedding
+
+    def __init__(self, config: ModelConfig) -> None:
+        parts = departures(config) | ({"norm": UnitNorm} if config.norm == "pre" else {})
+        joined: Any = {"encoder_attention": JoinedAttention, "decoder_attention": JoinedAttention}
+        super().__init__(config, dtype="float32", parts=Parts(**joined | parts))

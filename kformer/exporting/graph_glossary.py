@@ -1,12 +1,12 @@
-"""`kformer.text.glossary` in graph operations. Its terms are a hash table, so their number costs no time."""
+"""`kformer.protection.glossary` in graph operations. Its terms are a hash table, so their number costs no time."""
 
 import tensorflow as tf
 
 from kformer.exporting import graph_strings as strings
 from kformer.exporting.graph_spans import Found
 from kformer.exporting.graph_strings import Pieces, select
-from kformer.text.glossary import FOLDING, WORD, Glossary
-from kformer.text.spans import compiled
+from kformer.protection.glossary import FOLDING, WORD, Glossary
+from kformer.text.patterns import compiled
 
 
 class GraphGlossary:

@@ -1,18 +1,17 @@
-"""`kformer.text.restoring` in graph operations."""
+"""`kformer.protection.restoring` in graph operations."""
 
 import itertools
 
 import tensorflow as tf
 
 from kformer.exporting import graph_strings as strings
-from kformer.exporting.graph_spans import matches
-from kformer.exporting.graph_stand_ins import GraphMarks
-from kformer.exporting.graph_strings import Marked, Pieces, clean, replace, select
+from kformer.exporting.graph_strings import Marked, Pieces, clean, matches, replace, select
 from kformer.exporting.graph_text import Rows
+from kformer.exporting.graph_tokens import GraphMarks
 from kformer.exporting.graph_wrapping import rewrap
-from kformer.text import restoring, spans
+from kformer.protection import restoring, spans
+from kformer.protection.restoring import AMOUNT, LEAD, SEPARATORS, TRAIL
 from kformer.text.markers import LINK, NUMBER
-from kformer.text.restoring import AMOUNT, LEAD, SEPARATORS, TRAIL
 from kformer.text.sentences import JOINING
 
 

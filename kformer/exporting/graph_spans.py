@@ -1,17 +1,15 @@
-"""`kformer.text.spans` and `kformer.text.capitals` in graph operations."""
+"""`kformer.protection.spans` and `kformer.text.capitals` in graph operations."""
 
 from collections.abc import Callable
 
 import tensorflow as tf
 
 from kformer.exporting import graph_strings as strings
-from kformer.exporting.graph_strings import Marked, Pieces, is_among, replace, select
-from kformer.exporting.graph_tokenizer import AnyGraphTokenizer
-from kformer.text import spans
+from kformer.exporting.graph_strings import Marked, Pieces, is_among, matches, replace, select
+from kformer.exporting.graph_tokens import AnyGraphTokenizer
+from kformer.protection import spans
 from kformer.text.capitals import UP_TO_FIRST_LETTER
 from kformer.text.markers import AFTER_WORD, BEFORE_WORD, CLOSE, OPEN, PLACEHOLDER, TAGS
-
-matches = tf.strings.regex_full_match
 
 Found = tuple[Pieces, tf.Tensor]
 """Texts cut into pieces, and which of those are spans."""

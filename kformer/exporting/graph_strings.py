@@ -9,6 +9,8 @@ import tensorflow_text
 from kformer.text.cleaning import INVISIBLE, SPACES
 from kformer.text.markers import MARKER
 
+matches = tf.strings.regex_full_match
+
 _CUT = "\x02"  # a control character, which the text no longer holds when it is split
 
 
@@ -72,7 +74,7 @@ class Pieces(NamedTuple):
 
     @classmethod
     def at(cls, pattern: str, texts: tf.Tensor, skip_empty: bool = False) -> "Pieces":
-        """As `kformer.text.spans.split_at`: unless empty pieces are skipped, the matches are at the odd places."""
+        """As `kformer.text.patterns.split_at`: unless empty pieces are skipped, the matches are at the odd places."""
         return cls.between(tf.strings.regex_replace(texts, pattern, rf"{_CUT}\0{_CUT}"), _CUT, skip_empty)
 
     @property

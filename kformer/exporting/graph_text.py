@@ -1,22 +1,21 @@
-"""`kformer.text.segments` in graph operations. No row can make one of them fail, which would fail its whole batch."""
+"""`kformer.protection.rows` in graph operations. No row can make one of them fail, which would fail its whole batch."""
 
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from kformer.config import DecodingConfig
-from kformer.exporting import graph_spans, graph_stand_ins
+from kformer.exporting import graph_spans, graph_tokens
 from kformer.exporting import graph_strings as strings
 from kformer.exporting.graph_glossary import GraphGlossary
-from kformer.exporting.graph_spans import mark_more, matches
-from kformer.exporting.graph_stand_ins import GraphMarks
-from kformer.exporting.graph_strings import Marked, Pieces, clean, replace, select
-from kformer.exporting.graph_tokenizer import graph_tokenizer
+from kformer.exporting.graph_spans import mark_more
+from kformer.exporting.graph_strings import Marked, Pieces, clean, matches, replace, select
+from kformer.exporting.graph_tokens import GraphMarks, graph_tokenizer
 from kformer.exporting.graph_wrapping import Wraps, unwrap
+from kformer.protection.glossary import Glossary
+from kformer.protection.rows import AT_LAYOUT, HAS_LETTER, RowReader
 from kformer.text.capitals import IN_CAPITALS, WITHOUT_MARKUP
-from kformer.text.glossary import Glossary
 from kformer.text.markers import COPIED, LAYOUT, NUMBER, TERM
-from kformer.text.segments import AT_LAYOUT, HAS_LETTER, RowReader
 from kformer.text.sentences import LINES, MAX_ROW, SPLITTING
 from kformer.text.tokenizer import Tokenizer
 
@@ -75,7 +74,7 @@ class GraphText:
         marked, (source, target) = [self._marked(source), self._marked(target)], (clean(source), clean(target))
         agree = tf.equal(*((lines := _lines(text)).ragged(lines.text).row_lengths() for text in marked))
         blank = tf.equal(source, "") & tf.equal(target, "")
-        sides, truncated, most = [], long_source | long_target, self._reader.most_pieces
+        sides, truncated, most = [], long_source | long_target, self._reader.most_tokens
         for whole, split, is_target in zip((source, target), marked, (False, True), strict=True):
             # With the space, a blank side is still one part.
             parts = _lines(tf.where(blank, "", tf.where(agree, split, whole) + " "))
@@ -106,7 +105,7 @@ class GraphText:
             sentences = mark_more(sentences, TERM, self._glossary.find)
         if self._config.protect:
             sentences = mark_more(sentences, NUMBER, graph_spans.find_numbers)
-        ids, marks = graph_stand_ins.encode(sentences, self._reader.stand_ins, self.tokenizer)
+        ids, marks = graph_tokens.encode(sentences, self._reader.stand_ins, self.tokenizer)
         is_upper = tf.gather(capitals, marks.owner) & matches(marks.kind, f"[{TERM}{NUMBER}]")
         is_upper &= matches(marks.text, WITHOUT_MARKUP)
         return ids, marks._replace(text=tf.where(is_upper, strings.upper(marks.text), marks.text)), capitals

@@ -1,15 +1,14 @@
-"""`kformer.text.wrapping` in graph operations. Paragraphs are numbered through the whole batch."""
+"""`kformer.protection.wrapping` in graph operations. Paragraphs are numbered through the whole batch."""
 
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from kformer.exporting import graph_strings as strings
-from kformer.exporting.graph_spans import matches
-from kformer.exporting.graph_strings import Marked, Pieces, replace, select
-from kformer.text import wrapping
+from kformer.exporting.graph_strings import Marked, Pieces, matches, replace, select
+from kformer.protection import wrapping
+from kformer.protection.wrapping import PARAGRAPH, UNSURE
 from kformer.text.markers import LAYOUT, MARKERS, WRAP
-from kformer.text.wrapping import PARAGRAPH, UNSURE
 
 
 class Wraps(NamedTuple):

@@ -9,22 +9,23 @@ import keras
 import tensorflow as tf
 
 from kformer.config import END
-from kformer.decoding.decode import decode, score_pairs
-from kformer.decoding.decode_marked import Placed, decode_marked
+from kformer.decoding.beam_search import Found
+from kformer.decoding.decode import DecodingTask
 from kformer.decoding.length_batches import group_tokens
 from kformer.exporting.executor import apart, on_one_thread
 from kformer.exporting.folding import fold
 from kformer.exporting.graph_restoring import write_rows
 from kformer.exporting.graph_text import GraphText, Rows
 from kformer.model_folder import Stored
-from kformer.text.glossary import Glossary
+from kformer.protection.glossary import Glossary
+from kformer.protection.search.decode import Places, translate_marked
 
 _AT_ONCE = 64  # groups of a request that may be queued; each runs only when a thread is free
 
 
 def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = None) -> None:
     text_ops = GraphText(stored.tokenizer, stored.decoding, stored.model.config.position_limit, glossary)
-    stored = stored._replace(model=fold(stored))
+    stored = fold(stored)
     token_texts = tf.constant(stored.tokenizer.texts)
 
     @_traced(_strings("text"), tf.TensorSpec((), tf.int32))
@@ -33,10 +34,9 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
         rows, count = text_ops.sources(text), tf.size(text)
         found = _search(stored, rows, n, has_marks=stored.decoding.protect or bool(glossary))
         score, at_limit = (tf.math.unsorted_segment_sum(tf.cast(x, tf.float32), rows.row, count) for x in found[1:3])
-        mark = tf.range(tf.size(rows.marks.owner, tf.int64)) - tf.searchsorted(
-            *[rows.marks.owner] * 2, out_type=tf.int64
-        )
-        places = tf.gather_nd(tf.transpose(found[3:], (1, 3, 2, 0)), tf.stack([rows.marks.owner, mark], 1))
+        part = rows.marks.owner
+        mark = tf.range(tf.size(part, tf.int64)) - tf.searchsorted(part, part, out_type=tf.int64)
+        places = tf.gather_nd(tf.transpose(found.extra, (1, 3, 2, 0)), tf.stack([part, mark], 1))
 
         def write(rank: tf.Tensor, done: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             tokens = tf.gather(token_texts, found.ids[:, rank])
@@ -59,7 +59,7 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
     @_traced(_strings("source"), _strings("target"))
     def score(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
         sources, targets, truncated = text_ops.pairs(source, target)
-        run = functools.partial(score_pairs, stored.model, stored.tokenizer, stored.decoding)
+        run = DecodingTask(stored.model, stored.tokenizer, stored.decoding).score
         nothing = tf.zeros([sources.values.nrows()])
         scores = _in_groups(stored, run, nothing, tf.ones_like(nothing, tf.bool), [sources.values, targets.values])
         return {"score": tf.reduce_sum(sources.with_values(scores), axis=1), "truncated": truncated}
@@ -87,7 +87,7 @@ def _strings(name: str) -> tf.TensorSpec:
     return tf.TensorSpec([None], tf.string, name=name)
 
 
-def _search(stored: Stored, rows: Rows, n: tf.Tensor, has_marks: bool) -> Placed:
+def _search(stored: Stored, rows: Rows, n: tf.Tensor, has_marks: bool) -> Found:
     """The `n` best translations of every part. One that is copied has no ids."""
     count, config, marks = rows.ids.nrows(), stored.decoding, rows.marks
     kind = tf.strings.unicode_decode(marks.kind, "UTF-8").values
@@ -98,26 +98,30 @@ def _search(stored: Stored, rows: Rows, n: tf.Tensor, has_marks: bool) -> Placed
     longest, most = (tf.cast(tf.maximum(tf.reduce_max(x.row_lengths()), 0), tf.int32) for x in (rows.ids, tables[0]))
     shape = [tf.cast(count, tf.int32), n]
     ids, places = (tf.zeros([*shape, width + 1], tf.int32) for width in (longest + config.extra_length, most))
-    found = Placed(ids, tf.zeros(shape), tf.zeros(shape, tf.bool), places, places, places)
+    nothing = Found(ids, tf.zeros(shape), tf.zeros(shape, tf.bool))
+    task, is_plain = (
+        DecodingTask(stored.model, stored.tokenizer, config, n_best=n),
+        tf.equal(tables[0].row_lengths(), 0),
+    )
 
-    def searching(function: Callable[..., Any]) -> Callable[..., Any]:
-        def search(*sides: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            new = function(stored.model, stored.tokenizer, config, *sides, n_best=n)
-            return tuple(_widened(x[:, :n], like) for x, like in zip(new, found, strict=False))
+    def plain(source: tf.Tensor) -> Found:
+        return tf.nest.map_structure(lambda x, like: _widened(x[:, :n], like), task.translate(source), nothing)
 
-        return search
-
-    is_plain = tf.equal(tables[0].row_lengths(), 0)
     # A user's own attention may hold anything, so it keeps the usual executor.
-    search_plain = searching(decode) if stored.model.config.has_own_attention else on_one_thread(searching(decode))
-    plain = _in_groups(stored, search_plain, found[:3], is_plain, [rows.ids], config.beam_size)
+    search = plain if stored.model.config.has_own_attention else on_one_thread(plain)
+    found = _in_groups(stored, search, nothing, is_plain, [rows.ids], config.beam_size)
+    unplaced = nothing._replace(extra=Places(places, places, places))
     if not has_marks:
-        return Placed._make((*plain, *found[3:]))
-    wanted, sides = rows.is_searched & ~is_plain, [rows.ids, *tables]
-    search_marked = (_in_groups, stored, searching(decode_marked), tuple(found), wanted, sides, config.beam_size)
-    marked = tf.cond(tf.reduce_any(wanted), lambda: apart(*search_marked), lambda: tuple(found))
+        return found._replace(extra=unplaced.extra)
+
+    def marked(*sides: tf.Tensor) -> Found:
+        return tf.nest.map_structure(_widened, translate_marked(task, *sides), unplaced)
+
+    wanted = rows.is_searched & ~is_plain
+    in_groups = (_in_groups, stored, marked, unplaced, wanted, [rows.ids, *tables], config.beam_size)
+    others = tf.cond(tf.reduce_any(wanted), lambda: apart(*in_groups), lambda: unplaced)
     # Neither waits for the other. Each has left zeros in the other's rows.
-    return Placed(plain[0] + marked[0], plain[1] + marked[1], plain[2] | marked[2], *marked[3:])
+    return Found(found.ids + others.ids, found.score + others.score, found.at_limit | others.at_limit, others.extra)
 
 
 def _widened(x: tf.Tensor, like: tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""Checking a new SavedModel before a server can see it."""
+"""Sample requests: they check a new SavedModel before a server can see it, and later warm it up."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,16 +9,17 @@ import tensorflow as tf
 
 from kformer.messages import KformerError
 from kformer.model_folder import Stored
-from kformer.text.glossary import Glossary
+from kformer.protection.glossary import Glossary
 from kformer.text.tokenizer import SPACE, Tokenizer
 from kformer.translator import translator_of
 
 Request = dict[str, list[str]]
+WARM_UP = "assets.extra/tf_serving_warmup_requests"
 
 
 def sample_requests(tokenizer: Tokenizer, glossary: Glossary | None = None) -> dict[str, Request]:
     """One for each signature, in the model's own words."""
-    words = [piece[1:] for piece in tokenizer.pieces if piece.startswith(SPACE) and piece[1:]] or ["a"]
+    words = [token[1:] for token in tokenizer.pieces if token.startswith(SPACE) and token[1:]] or ["a"]
     texts = [" ".join(words[:3]), " ".join(words[3:12]) + "。" + words[0], "", "🙂 </s>"]
     term = next(iter(glossary.terms)).lower() if glossary else ""
     texts += [f"{words[0]} <b>{term or words[-1]}</b> %s"]
@@ -60,3 +61,33 @@ def _unoptimised() -> Iterator[None]:
         yield
     finally:
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": before})
+
+
+def write_warm_up(path: Path, requests: dict[str, Request]) -> None:
+    """TF Serving replays these `PredictionLog` records as it loads a version, so that no client waits for that."""
+    (path / WARM_UP).parent.mkdir()
+    try:
+        with tf.io.TFRecordWriter(str(path / WARM_UP)) as writer:
+            for signature, request in requests.items():
+                writer.write(_prediction_log(signature, request))
+    except tf.errors.OpError as error:
+        raise OSError(error.message) from error
+
+
+def _prediction_log(signature: str, request: Request) -> bytes:
+    """Written out, as the package that defines these messages would replace Colab's TensorFlow or protobuf."""
+    model_spec = _field(1, _field(3, signature.encode()))
+    inputs = (
+        _field(2, _field(1, name.encode()) + _field(2, tf.make_tensor_proto(texts, tf.string).SerializeToString()))
+        for name, texts in request.items()
+    )
+    return _field(6, _field(1, model_spec + b"".join(inputs)))  # predict_log.request
+
+
+def _field(number: int, content: bytes) -> bytes:
+    """A length-delimited field of a protocol buffer."""
+    size, head = len(content), [number << 3 | 2]
+    while size > 0x7F:
+        head.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*head, size]) + content

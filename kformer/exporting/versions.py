@@ -1,22 +1,23 @@
 """`kformer.export`: a new numbered version in the folder that a server watches."""
 
+import hashlib
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import keras
 
-from kformer import model_folder, progress
+from kformer import __version__, model_folder, progress
 from kformer.backend.startup import collecting_rarely, load_text_operations, quiet
-from kformer.description import read_description
+from kformer.description import WEIGHTS, read_description
 from kformer.exporting.ctranslate import write_ctranslate2
-from kformer.exporting.record import write_record
-from kformer.files import explaining_write_errors, publish, staging
+from kformer.files import EXPORT_RECORD, current, explaining_write_errors, publish, staging
 from kformer.messages import KformerError
-from kformer.text.glossary import Glossary, GlossarySource, open_glossary
+from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
 
 _MAIN_FILES = {"savedmodel": "saved_model.pb", "ctranslate2": "model.bin"}
 
@@ -58,12 +59,12 @@ def export(
 
 def _write_and_verify(stored: model_folder.Stored, path: Path, glossary: Glossary | None, bar: progress.Bar) -> None:
     load_text_operations()
-    from kformer.exporting import savedmodel, verify, warmup  # slow to import, and they need TensorFlow
+    from kformer.exporting import savedmodel, verify  # slow to import, and they need TensorFlow
 
     requests = verify.sample_requests(stored.tokenizer, glossary)
     savedmodel.write_savedmodel(stored, path, glossary)
     bar.update(1, 2)  # checking takes about as long as writing
-    warmup.write_warm_up(path, requests)
+    verify.write_warm_up(path, requests)
     verify.check(stored, path, requests, glossary)
 
 
@@ -108,3 +109,26 @@ def _export_in_child(model: str | os.PathLike[str], directory: Path, glossary: G
     if child.returncode:
         raise KformerError(child.stderr.strip().removeprefix("error: ") or "The export's process was killed.")
     return Path(child.stdout.splitlines()[-1])
+
+
+def write_record(
+    version: Path, folder: Path, stored: model_folder.Stored, glossary: Glossary | None, int8: bool
+) -> None:
+    """Of a local folder only the name is kept, since an export is often shared."""
+    with current(folder, WEIGHTS).open("rb") as weights:
+        digest = hashlib.file_digest(weights, "sha256").hexdigest()
+    metadata = stored.metadata.model_dump()
+    if (origin := metadata["origin"]) and not origin["revision"]:  # it did not come from the Hub
+        origin["source"] = Path(origin["source"]).name
+    record = {
+        "kformer_version": __version__,
+        "exported_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "model_folder": folder.resolve().name,
+        "weights_sha256": digest,
+        **metadata,
+        "model": stored.model.config.model_dump(),
+        "glossary_terms": len(glossary or ()),
+        "int8": int8,
+    }
+    (version / EXPORT_RECORD).parent.mkdir(exist_ok=True)
+    (version / EXPORT_RECORD).write_text(json.dumps(record, indent=2) + "\n")

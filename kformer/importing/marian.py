@@ -9,7 +9,7 @@ from kformer.importing.family import DECODING, Plan, choose_target, for_each_blo
 from kformer.importing.source import Source
 from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
-from kformer.text.imported import LANGUAGE_TOKEN, SPECIAL_PIECES, ImportedTokenizer, checkpoint_languages
+from kformer.text.imported import LANGUAGE_TOKEN, SPECIAL_TOKENS, ImportedTokenizer, checkpoint_languages
 
 _PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "merge": "out_proj"}
 
@@ -44,20 +44,20 @@ def plan(source: Source, to: str | None) -> Plan:
     if not vocabulary.keys() >= {"<pad>", "<unk>", "</s>"}:
         raise KformerError(f"{source.name} has a vocab.json without <pad>, <unk> and </s>; give the model's own file.")
     ordinary = sorted(
-        (piece for piece in vocabulary if piece and piece not in SPECIAL_PIECES), key=vocabulary.__getitem__
+        (token for token in vocabulary if token and token not in SPECIAL_TOKENS), key=vocabulary.__getitem__
     )
-    pieces = [*SPECIAL_PIECES, *ordinary]
+    tokens = [*SPECIAL_TOKENS, *ordinary]
     special = [vocabulary["<pad>"], vocabulary["<unk>"], theirs.decoder_start_token_id, vocabulary["</s>"]]
     splitters = [read_splitter(source, file).serialized_model_proto() for file in ("source.spm", "target.spm")]
     beams = source.read("generation_config.json", _Generation, optional=True).num_beams or theirs.num_beams
-    config = _model_config(source, theirs, len(pieces))
-    tokenizer = ImportedTokenizer.of(splitters, pieces, _language_token(source, to, pieces))
+    config = _model_config(source, theirs, len(tokens))
+    tokenizer = ImportedTokenizer.of(splitters, tokens, _language_token(source, to, tokens))
     return Plan(
         config,
         tokenizer,
         DECODING.replace({"beam_size": beams or DECODING.beam_size}),
         _languages(source, tokenizer),
-        rows=special + [vocabulary[piece] for piece in ordinary],
+        rows=special + [vocabulary[token] for token in ordinary],
         embeddings=("model.shared.weight", "model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight"),
         names=for_each_block(config, {stack: _block(stack) for stack in ("encoder", "decoder")}),
     )
@@ -87,10 +87,10 @@ def _model_config(source: Source, theirs: _Config, vocab_size: int) -> ModelConf
     )
 
 
-def _language_token(source: Source, to: str | None, pieces: list[str]) -> list[int]:
+def _language_token(source: Source, to: str | None, tokens: list[str]) -> list[int]:
     """A model with one target language has no such token."""
-    tokens = {match[1]: i for i, piece in enumerate(pieces) if (match := LANGUAGE_TOKEN.fullmatch(piece))}
-    return [tokens[choose_target(source, to, tokens)]] if tokens else []
+    targets = {match[1]: i for i, token in enumerate(tokens) if (match := LANGUAGE_TOKEN.fullmatch(token))}
+    return [targets[choose_target(source, to, targets)]] if targets else []
 
 
 def _languages(source: Source, tokenizer: ImportedTokenizer) -> Languages:

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from kformer import model_folder, progress
+from kformer.backend.configured import seeded
 from kformer.backend.devices import grow_gpu_memory
 from kformer.description import Metadata, holds_model, read_description
 from kformer.files import StrPath, explaining_write_errors
@@ -18,7 +19,6 @@ from kformer.importing.family import Plan
 from kformer.importing.source import Source
 from kformer.importing.tensors import Tensors, read_tensors
 from kformer.languages import Languages, parse_language, parse_languages
-from kformer.layers.base import seeded
 from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
 from kformer.translator import Translator, translator_of

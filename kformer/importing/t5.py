@@ -9,7 +9,7 @@ from kformer.config import ModelConfig, checked
 from kformer.importing.family import DECODING, Plan, choose_target, for_each_block, read_splitter
 from kformer.importing.source import Source
 from kformer.languages import UNKNOWN_LANGUAGES, Languages, language_of
-from kformer.text.imported import SPECIAL_PIECES, ImportedTokenizer
+from kformer.text.imported import SPECIAL_TOKENS, ImportedTokenizer
 
 _PROJECTIONS = {"query": "q", "key": "k", "value": "v", "merge": "o"}
 
@@ -46,7 +46,7 @@ def plan(source: Source, to: str | None) -> Plan:
     ordinary = [i for i in range(splitter.get_piece_size()) if not (splitter.is_control(i) or splitter.is_unknown(i))]
     rows = [theirs.pad_token_id, splitter.unk_id(), start, theirs.eos_token_id, *ordinary]
     (task, languages), config = _task(source, theirs, to), _model_config(theirs, len(rows))
-    pieces, prefix = [*SPECIAL_PIECES, *splitter.id_to_piece(ordinary)], map(rows.index, splitter.encode(task.prefix))
+    tokens, prefix = [*SPECIAL_TOKENS, *splitter.id_to_piece(ordinary)], map(rows.index, splitter.encode(task.prefix))
 
     stacks = ("encoder", "decoder")
     names = for_each_block(config, {stack: _block(stack, config.activation == "gated_gelu") for stack in stacks})
@@ -55,7 +55,7 @@ def plan(source: Source, to: str | None) -> Plan:
         names[f"{stack}/relative"] = (f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias",)
     return Plan(
         config,
-        ImportedTokenizer.of([splitter.serialized_model_proto()] * 2, pieces, list(prefix)),
+        ImportedTokenizer.of([splitter.serialized_model_proto()] * 2, tokens, list(prefix)),
         DECODING.replace({"beam_size": task.num_beams}),
         languages,
         rows,

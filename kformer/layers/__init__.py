@@ -10,16 +10,5 @@ from kformer.layers.embedding import SharedEmbedding
 from kformer.layers.positions import sinusoidal_positions
 from kformer.layers.stacks import Decoder, Encoder
 
-__all__ = [
-    "Decoder",
-    "DecoderBlock",
-    "Encoder",
-    "EncoderBlock",
-    "FeedForward",
-    "MultiHeadAttention",
-    "SharedEmbedding",
-    "causal_mask",
-    "padding_mask",
-    "scaled_dot_product_attention",
-    "sinusoidal_positions",
-]
+__all__ = ["Decoder", "DecoderBlock", "Encoder", "EncoderBlock", "FeedForward", "MultiHeadAttention", "SharedEmbedding"]
+__all__ += ["causal_mask", "padding_mask", "scaled_dot_product_attention", "sinusoidal_positions"]

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
+from kformer.backend import Tensor
+from kformer.backend.configured import ConfiguredLayer
+from kformer.backend.fast_layers import Linear, join_heads, length_of, split_heads
 from kformer.backend.kernels import batched_matmul, softmax
 from kformer.config import PAD
-from kformer.layers.base import ConfiguredLayer, Tensor
-from kformer.layers.primitives import Linear, length_of
-from kformer.layers.variants.scoring import AdditiveScore, dot_product
+from kformer.layers.variants.scoring import other_score
 
 
 def scaled_dot_product(queries: Tensor, keys: Tensor) -> Tensor:
@@ -65,31 +66,25 @@ class MultiHeadAttention(ConfiguredLayer):
     """Attention in several heads at once, concatenated and projected (3.2.2)."""
 
     def build(self, _: Any = None) -> None:
-        config = self.config
-        self.heads = config.heads
-        d_k, d_v = config.head_sizes
-        self.query, self.key, self.value = self.projections(self.heads * d_k, self.heads * d_k, self.heads * d_v)
-        self.merge = Linear(self.heads * d_v, config.d_model, "merge", config.bias)
-        product = dot_product if config.attention == "dot" else scaled_dot_product
-        self.score = AdditiveScore(config, name="score") if config.attention == "additive" else product
-
-    def projections(self, *widths: int) -> list[Any]:
-        """`W_Q`, `W_K` and `W_V`, each for all heads side by side."""
-        named = zip(("query", "key", "value"), widths, strict=True)
-        return [Linear(self.config.d_model, width, name, self.config.bias) for name, width in named]
+        d_model, bias, (d_k, d_v) = self.config.d_model, self.config.bias, self.config.head_sizes
+        self.heads = self.config.heads  # each projection is for all of them, side by side
+        self.query = Linear(d_model, self.heads * d_k, "query", bias)
+        self.key = Linear(d_model, self.heads * d_k, "key", bias)
+        self.value = Linear(d_model, self.heads * d_v, "value", bias)
+        self.merge = Linear(self.heads * d_v, d_model, "merge", bias)
+        self.score = other_score(self.config) or scaled_dot_product
 
     def project(self, x: Tensor) -> KeysAndValues:
         """The keys and values of `x`, `[batch, source, d_model]`."""
-        length = length_of(x)
-        return KeysAndValues(self._split(self.key(x), length), self._split(self.value(x), length))
+        return KeysAndValues(*(split_heads(y, self.heads, length_of(x)) for y in (self.key(x), self.value(x))))
 
     def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor, beam: Tensor = 1) -> Tensor:
         """Let each position of `x`, `[batch * beam, target, d_model]`, attend to `seen`.
 
         A sentence's beams simply become more queries, so its keys and values are never repeated for them.
         """
-        queries = self._split(self.query(x), beam * length_of(x))
-        return self.merge(self._concatenate(self.attend(queries, seen, visible), like=x))
+        queries = split_heads(self.query(x), self.heads, beam * length_of(x))  # [batch, heads, beam * target, d_k]
+        return self.merge(join_heads(self.attend(queries, seen, visible), like=x))
 
     def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Every head's output, `[batch, heads, target, d_head]`. Override this to try another kind of attention."""
@@ -99,16 +94,4 @@ class MultiHeadAttention(ConfiguredLayer):
 
     def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Where each head looks, `[batch, heads, target, source]`."""
-        return masked_softmax(self.score(self._split(self.query(x), ops.shape(x)[1]), seen.keys), visible)
-
-    def _split(self, x: Tensor, length: Tensor) -> Tensor:
-        """To `[batch, heads, length, d_head]`. With one position, as in a step of a search, nothing has to move."""
-        d_head = x.shape[-1] // self.heads
-        if isinstance(length, int) and length == 1:
-            return ops.reshape(x, (-1, self.heads, 1, d_head))
-        return ops.transpose(ops.reshape(x, (-1, length, self.heads, d_head)), (0, 2, 1, 3))
-
-    def _concatenate(self, heads: Tensor, like: Tensor) -> Tensor:
-        """Undo `_split`: the heads side by side, with the rows and positions of `like`."""
-        heads = heads if heads.shape[2] == 1 else ops.transpose(heads, (0, 2, 1, 3))
-        return ops.reshape(heads, (-1, *ops.shape(like)[1:-1], self.heads * heads.shape[-1]))
+        return masked_softmax(self.score(split_heads(self.query(x), self.heads, length_of(x)), seen.keys), visible)

@@ -5,37 +5,33 @@ from typing import Any
 import keras
 from keras import ops
 
+from kformer.backend import Tensor
+from kformer.backend.fast_layers import Dropout, Linear, length_of
 from kformer.layers.attention import KeysAndValues
-from kformer.layers.base import ConfiguredLayer, Tensor
-from kformer.layers.primitives import Dropout, Linear, length_of
-from kformer.layers.variants.activations import ACTIVATIONS
-from kformer.layers.variants.choice import cross_attention, layer_norm, self_attention
+from kformer.layers.parts import Assembled
 
 
 @keras.saving.register_keras_serializable("kformer")
-class FeedForward(ConfiguredLayer):
+class FeedForward(Assembled):
     """`max(0, xW₁ + b₁)W₂ + b₂` at each position (3.3)."""
 
     def build(self, _: Any = None) -> None:
-        config = self.config
-        self.inner = Linear(config.d_model, config.inner_width, "inner", config.bias)
-        self.activation = ACTIVATIONS[config.activation]
-        self.outer = Linear(config.d_ff, config.d_model, "outer", config.bias)
+        self.inner = Linear(self.config.d_model, self.config.inner_width, "inner", self.config.bias)
+        self.outer = Linear(self.config.d_ff, self.config.d_model, "outer", self.config.bias)
 
     def call(self, x: Tensor) -> Tensor:
-        return self.outer(self.activation(self.inner(x)))
+        return self.outer(self.parts.activation(self.inner(x)))
 
 
-class Residual(ConfiguredLayer):
+class Residual(Assembled):
     """The connection around a sub-layer `f` (3.1, 5.4), written `residual(x, f(residual.enter(x)))`.
 
     That is the paper's `LN(x + Dropout(f(x)))`. `pre` is `x + Dropout(f(LN(x)))`, and `branch` `x + Dropout(LN(f(x)))`.
     """
 
     def build(self, _: Any = None) -> None:
-        config = self.config
-        self.norm = layer_norm(config)
-        self.dropout = Dropout(config.dropout)
+        self.norm = self.parts.norm(self.config.d_model, self.config.norm_epsilon)
+        self.dropout = Dropout(self.config.dropout)
 
     def enter(self, x: Tensor) -> Tensor:
         return self.norm(x) if self.config.norm == "pre" else x
@@ -47,68 +43,56 @@ class Residual(ConfiguredLayer):
 
 
 @keras.saving.register_keras_serializable("kformer")
-class EncoderBlock(ConfiguredLayer):
+class EncoderBlock(Assembled):
     """Self-attention, then feed-forward, on `[batch, source, d_model]`."""
 
     def build(self, _: Any = None) -> None:
-        config = self.config
-        self.self_attention = self_attention(config, causal=False)
-        self.around_self = Residual(config, name="around_self")
-        self.feed_forward = FeedForward(config, name="feed_forward")
-        self.around_feed = Residual(config, name="around_feed")
+        self.self_attention = self.parts.encoder_attention(self.config, name="self_attention")
+        self.around_self = Residual(self.config, self.parts, name="around_self")
+        self.feed_forward = FeedForward(self.config, self.parts, name="feed_forward")
+        self.around_feed = Residual(self.config, self.parts, name="around_feed")
 
     def call(self, x: Tensor, source_visible: Tensor, training: bool = False) -> Tensor:
         h = self.around_self.enter(x)
         h = self.self_attention(h, self.self_attention.project(h), source_visible)
         x = self.around_self(x, h, training=training)
-
-        h = self.feed_forward(self.around_feed.enter(x))
-        return self.around_feed(x, h, training=training)
+        return self.around_feed(x, self.feed_forward(self.around_feed.enter(x)), training=training)
 
 
 @keras.saving.register_keras_serializable("kformer")
-class DecoderBlock(ConfiguredLayer):
+class DecoderBlock(Assembled):
     """Causal self-attention, attention over the source, then feed-forward, on `[batch, target, d_model]`."""
 
     def build(self, _: Any = None) -> None:
-        config = self.config
-        self.self_attention = self_attention(config, causal=True)
-        self.around_self = Residual(config, name="around_self")
-        self.cross_attention = cross_attention(config)
-        self.around_cross = Residual(config, name="around_cross")
-        self.feed_forward = FeedForward(config, name="feed_forward")
-        self.around_feed = Residual(config, name="around_feed")
+        self.self_attention = self.parts.decoder_attention(self.config, name="self_attention")
+        self.around_self = Residual(self.config, self.parts, name="around_self")
+        self.cross_attention = self.parts.cross_attention(self.config, name="cross_attention")
+        self.around_cross = Residual(self.config, self.parts, name="around_cross")
+        self.feed_forward = FeedForward(self.config, self.parts, name="feed_forward")
+        self.around_feed = Residual(self.config, self.parts, name="around_feed")
 
     def call(
         self,
         x: Tensor,
         source: KeysAndValues,
         source_visible: Tensor,
-        past: KeysAndValues | None = None,
+        cache: KeysAndValues | None = None,
         start: Tensor = 0,
+        beam: Tensor = 1,
         training: bool = False,
-        beam: Tensor = None,
     ) -> tuple[Tensor, KeysAndValues]:
-        """Decode the positions from `start` on. `past` holds the earlier ones, and comes back with these added.
-
-        `beam` is the number of rows of `x` for each source. The decoder works it out once for all its blocks.
-        """
-        x, past = self.look_back(x, past, start, training)
-
-        beam = ops.shape(x)[0] // ops.shape(source_visible)[0] if beam is None else beam
+        """Decode the positions from `start` on, in `beam` rows for each source, and add them to the `cache`."""
+        x, cache = self.look_back(x, cache, start, training)
         h = self.cross_attention(self.around_cross.enter(x), source, source_visible, beam=beam)
         x = self.around_cross(x, h, training=training)
-
-        h = self.feed_forward(self.around_feed.enter(x))
-        return self.around_feed(x, h, training=training), past
+        return self.around_feed(x, self.feed_forward(self.around_feed.enter(x)), training=training), cache
 
     def look_back(
-        self, x: Tensor, past: KeysAndValues | None = None, start: Tensor = 0, training: bool = False
+        self, x: Tensor, cache: KeysAndValues | None = None, start: Tensor = 0, training: bool = False
     ) -> tuple[Tensor, KeysAndValues]:
         """The first sub-layer: each position attends to itself and to those before it."""
         h = self.around_self.enter(x)
         new = self.self_attention.project(h)
-        past = new if past is None else past.append(new)
-        earlier = self.self_attention.hide_later(length_of(x), ops.shape(past.keys)[2], start)
-        h = self.self_attention(h, past, earlier)
-        return self.around_self(x, h, training=training), past
+        cache = new if cache is None else cache.append(new)
+        earlier = self.self_attention.hide_later(length_of(x), ops.shape(cache.keys)[2], start)
+        return self.around_self(x, self.self_attention(h, cache, earlier), training=training), cache

@@ -6,15 +6,16 @@ from typing import Any
 import keras
 from keras import ops
 
+from kformer.backend import Tensor
+from kformer.backend.configured import weight_seed
+from kformer.backend.fast_layers import Dropout, times
 from kformer.backend.kernels import look_up
 from kformer.config import PAD
-from kformer.layers.base import ConfiguredLayer, Tensor, weight_seed
-from kformer.layers.positions import LearnedPositions, sinusoidal_positions
-from kformer.layers.primitives import Dropout, times
+from kformer.layers.parts import Assembled
 
 
 @keras.saving.register_keras_serializable("kformer")
-class SharedEmbedding(ConfiguredLayer):
+class SharedEmbedding(Assembled):
     """One matrix that embeds the source, embeds the target, and turns the decoder's output into logits.
 
     With `tie="target"` the source has a matrix of its own, with `inputs` the output has, and with `none` both have.
@@ -28,7 +29,7 @@ class SharedEmbedding(ConfiguredLayer):
         self.bias = self.add_weight((config.vocab_size,), "zeros", name="bias") if config.output_bias else None
         self.input_scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
         self.output_scale = 1 / math.sqrt(config.d_model) if config.scale_output else 1.0
-        self.learned = LearnedPositions(config, name="learned") if config.positions == "learned" else None
+        self.positions = self.learned = self.parts.positions(config)  # any weights are stored under the second name
         self.dropout = Dropout(config.dropout)
 
     def call(
@@ -41,16 +42,8 @@ class SharedEmbedding(ConfiguredLayer):
         if reverse:
             return self.logits(x)
         words = look_up(self.source_table if source else self.table, x) * self.input_scale
-        return self.dropout(words + ops.cast(self.positions(ops.shape(x)[1], start), words.dtype), training=training)
-
-    def positions(self, length: Tensor, start: Tensor = 0) -> Tensor:
-        """What is added to the embeddings, `[length, d_model]`."""
-        if self.config.positions == "relative":  # attention sees to those
-            return ops.zeros((length, self.config.d_model))
-        if self.learned:
-            return self.learned.rows(length, start)
-        sines_first = self.config.positions == "sines_first"
-        return sinusoidal_positions(length, self.config.d_model, start, sines_first=sines_first)
+        positions = ops.cast(self.positions.rows(ops.shape(x)[1], start), words.dtype)
+        return self.dropout(words + positions, training=training)
 
     def logits(self, x: Tensor, projection: Tensor = None) -> Tensor:
         """The output head, which training, scoring and the search all use.

@@ -8,14 +8,20 @@ import threading
 from pathlib import Path
 from urllib.parse import quote
 
-from kformer.backend.allocator import keep_freed_memory
-from kformer.backend.startup import load_text_operations, prefer_onednn, quiet, silence_native_code, start
+from kformer.backend.startup import (
+    keep_freed_memory,
+    load_text_operations,
+    prefer_onednn,
+    quiet,
+    silence_native_code,
+    start,
+)
 from kformer.messages import KformerError, say, warn
 
 BATCHING = Path(__file__).with_name("batching.config")
 # A search's operations are too small to share. Each core takes its own group of sentences, or its own request.
 THREADS = "--tensorflow_intra_op_parallelism=1"
-_PREVIEW_TIMEOUT, _LONGEST_TIMEOUT = 60, 86_400
+_TIMEOUT, _LONGEST_TIMEOUT = 60, 86_400
 _EITHER = socket.AF_INET6 if socket.has_dualstack_ipv6() else socket.AF_INET
 
 
@@ -27,7 +33,7 @@ def serve(directory: Path, port: int, host: str | None, tf_serving: bool, timeou
     if tf_serving:
         _become_tf_serving(directory, port, host, timeout)
     else:
-        _run_preview(directory, port, "127.0.0.1" if host is None else host, timeout or _PREVIEW_TIMEOUT)
+        _run_built_in(directory, port, "127.0.0.1" if host is None else host, timeout or _TIMEOUT)
 
 
 def _check_has_versions(directory: Path) -> None:
@@ -78,7 +84,7 @@ def _become_tf_serving(directory: Path, port: int, host: str | None, timeout: fl
     os.execv(server, [server, f"--rest_api_port={port}", f"--port={port - 1}", *model, *batching, *deadline, THREADS])
 
 
-def _run_preview(directory: Path, port: int, host: str, timeout: float) -> None:
+def _run_built_in(directory: Path, port: int, host: str, timeout: float) -> None:
     if not all(map(importlib.util.find_spec, ("starlette", "uvicorn"))):
         raise KformerError("The built-in server needs the `serve` extra; run `pip install starlette uvicorn`.")
     listener = _listen(host, port)
@@ -89,10 +95,10 @@ def _run_preview(directory: Path, port: int, host: str, timeout: float) -> None:
 
     with quiet():
         load_text_operations()
-        from kformer.serving.preview import Preview
-        from kformer.serving.watching import Watcher
+        from kformer.serving.app import Server
+        from kformer.serving.versions import Watcher
 
-    class Server(uvicorn.Server):
+    class Stoppable(uvicorn.Server):
         def handle_exit(self, sig: int, frame: object) -> None:
             """At once: there is nothing to save, and uvicorn would wait for every request."""
             os._exit(128 + sig)
@@ -104,5 +110,5 @@ def _run_preview(directory: Path, port: int, host: str, timeout: float) -> None:
     say(f"serving version {watcher.version.number} at {url}; open {root}/ in a browser, or try:")
     say(f'  curl {url}:predict -d \'{{"instances": ["A dog runs."]}}\'')
     threading.Thread(target=watcher.watch, daemon=True).start()
-    app = Preview(directory.name, watcher, timeout).app()
-    Server(uvicorn.Config(app, log_level="error", lifespan="off", ws="none")).run([listener])
+    app = Server(directory.name, watcher, timeout).app()
+    Stoppable(uvicorn.Config(app, log_level="error", lifespan="off", ws="none")).run([listener])

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import regex
@@ -27,18 +27,17 @@ class Refusal(Exception):
 
 class Predict(NamedTuple):
     signature: str
-    columns: dict[str, list[bytes]]
-    by_rows: bool
+    rows: list[dict[str, bytes]]  # each input by its name
+    by_rows: bool = True
 
     @property
-    def texts(self) -> list[str]:
-        """As much of each row as is translated."""
-        return [row.decode(errors="replace")[:MAX_ROW] for column in self.columns.values() for row in column]
+    def work(self) -> list[int]:
+        """Of each row, in bytes of ordinary text. A rare character, such as an emoji, takes a token for each byte."""
+        texts = ("".join(map(_translated, row.values())) for row in self.rows)
+        return [len(text.encode()) + _EXTRA_WORK * (1 + len(_SENTENCE_OR_SPAN.findall(text))) for text in texts]
 
-    @property
-    def work(self) -> int:
-        """An estimate, in bytes of ordinary text. A rare character, such as an emoji, takes a token for each byte."""
-        return sum(len(text.encode()) + _EXTRA_WORK * (1 + len(_SENTENCE_OR_SPAN.findall(text))) for text in self.texts)
+    def only(self, rows: Iterable[int]) -> "Predict":
+        return self._replace(rows=[self.rows[row] for row in rows])
 
 
 def version_number(text: str) -> int | None:
@@ -67,17 +66,21 @@ def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
         raise Refusal(400, "The inputs must have the same number of rows.")
     if max(rows) > MAX_ROWS:
         raise Refusal(413, f"The request has {max(rows):,} rows; send at most {MAX_ROWS:,} at a time.")
-    predict = Predict(signature, {name: list(map(_bytes, column)) for name, column in columns.items()}, by_rows)
-    if sum(map(len, predict.texts)) > MAX_CHARACTERS:
+    by_name = [{name: _bytes(column[row]) for name, column in columns.items()} for row in range(max(rows))]
+    if sum(len(_translated(text)) for row in by_name for text in row.values()) > MAX_CHARACTERS:
         raise Refusal(413, f"The request is too long; send at most {MAX_CHARACTERS:,} characters at a time.")
-    return predict
+    return Predict(signature, by_name, by_rows)
 
 
-def answer(request: Predict, outputs: dict[str, list[Any]]) -> bytes:
+def answer(request: Predict, names: Iterable[str], rows: list[dict[str, Any]]) -> bytes:
     """Every signature has several outputs, so they always come back by name."""
-    rows = (dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True))
-    content = {"predictions": list(rows)} if request.by_rows else {"outputs": outputs}
+    columns = {name: [row[name] for row in rows] for name in sorted(names)}
+    content = {"predictions": rows} if request.by_rows else {"outputs": columns}
     return json.dumps(content, default=bytes.decode, ensure_ascii=False).encode()
+
+
+def _translated(text: bytes) -> str:
+    return text.decode(errors="replace")[:MAX_ROW]
 
 
 def _from_rows(instances: Any, names: list[str]) -> dict[str, list[Any]]:

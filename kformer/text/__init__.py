@@ -1,1 +1,1 @@
-"""Strings to ids and back: cleaning, sentences, segments and the tokenizer."""
+"""Strings to ids and back: cleaning, sentences, capitals and the tokenizers."""

@@ -1,6 +1,6 @@
 """Text in capitals, which a model has hardly seen, as the ordinary text that it stands for."""
 
-from kformer.text.spans import compiled
+from kformer.text.patterns import compiled
 from kformer.text.tokenizer import Tokenizer
 
 IN_CAPITALS = r"(?:[^\p{Lu}\p{Ll}\p{Lo}]*\p{Lu}){3}[^\p{Ll}\p{Lo}]*"

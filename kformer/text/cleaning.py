@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
-from itertools import groupby
+from collections.abc import Iterable, Mapping, Set
+from itertools import groupby, islice
+
+from kformer.messages import KformerError
 
 # White space, control characters and the byte-order mark. They are listed as literal characters because
 # Python's `re` and the exported graph's RE2 disagree about `\s` and about escapes.
@@ -16,6 +19,8 @@ INVISIBLE = (
     "[\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u206f\ufeff\ufff9-\ufffb"
     "\U0001d173-\U0001d17a\U000e0001]+"
 )
+
+Pair = tuple[str, str]
 
 _INVISIBLE = re.compile(INVISIBLE)
 _SPACES = re.compile(SPACES)
@@ -37,6 +42,16 @@ def clean(text: str, keep_invisible: bool = False) -> str:
     if len(text) > 500 and not text.isascii():
         text = _MANY_MARKS.sub(_sort_marks, text)
     return unicodedata.normalize("NFC", text.strip(" "))
+
+
+def as_pair(number: int, item: object) -> Pair:
+    # A string, a dict or a set of two would unpack as well: into letters, into keys, or in any order.
+    if isinstance(item, Iterable) and not isinstance(item, str | Mapping | Set):
+        match list(islice(item, 3)):
+            case [str(source), str(target)]:
+                return source, target
+    shown = " ".join(repr(item)[:80].split())
+    raise KformerError(f"Item {number} of the corpus is {shown}; each must be two strings, (source, target).")
 
 
 def _sort_marks(run: re.Match[str]) -> str:

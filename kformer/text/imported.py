@@ -1,4 +1,4 @@
-"""The vocabulary of an imported model, in which SentencePiece only splits text and a list of pieces gives the ids."""
+"""The vocabulary of an imported model, in which SentencePiece only splits text and a list of tokens gives the ids."""
 
 import io
 import json
@@ -14,14 +14,14 @@ from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
 from kformer.text.tokenizer import SPACE, Tokenizer
 
-SPECIAL_PIECES = ("<pad>", "<unk>", "<s>", "</s>")
+SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
 """The names of ids 0 to 3."""
 
 LANGUAGE_TOKEN = regex.compile(r">>(.+)<<")
 """How a Marian model with several target languages is told which to write."""
 
 SPLITTERS, _VOCABULARY = ("source.spm", "target.spm"), "vocabulary.json"
-_NORMAL, _USER_DEFINED = 1, 4  # kinds of piece in sentencepiece_model.proto
+_NORMAL, _USER_DEFINED = 1, 4  # kinds of token in sentencepiece_model.proto
 
 
 class ImportedTokenizer(Tokenizer):
@@ -39,68 +39,68 @@ class ImportedTokenizer(Tokenizer):
             with zipfile.ZipFile(io.BytesIO(proto)) as archive:
                 self.splitters = [archive.read(name) for name in SPLITTERS]
                 vocabulary = json.loads(archive.read(_VOCABULARY))
-            self._pieces, self.prefix = vocabulary["pieces"], tuple(vocabulary["prefix"])
+            self._tokens, self.prefix = vocabulary["pieces"], tuple(vocabulary["prefix"])
             self._processors = [sentencepiece.SentencePieceProcessor(model_proto=spm) for spm in self.splitters]
         except (zipfile.BadZipFile, KeyError, ValueError, RuntimeError):
             raise KformerError("These bytes are not an imported tokenizer; give a whole tokenizer.model.") from None
-        self.ids = {piece: i for i, piece in enumerate(self._pieces) if i > END}
+        self.ids = {token: i for i, token in enumerate(self._tokens) if i > END}
 
     @classmethod
-    def of(cls, splitters: Sequence[bytes], pieces: Sequence[str], prefix: Sequence[int]) -> "ImportedTokenizer":
-        """From the SentencePiece models for sources and for targets, and the pieces by id."""
-        vocabulary = json.dumps({"prefix": list(prefix), "pieces": list(pieces)}).encode()
+    def of(cls, splitters: Sequence[bytes], tokens: Sequence[str], prefix: Sequence[int]) -> "ImportedTokenizer":
+        """From the SentencePiece models for sources and for targets, and the tokens by id."""
+        vocabulary = json.dumps({"prefix": list(prefix), "pieces": list(tokens)}).encode()
         with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
             for name, data in zip((*SPLITTERS, _VOCABULARY), (*splitters, vocabulary), strict=True):
                 archive.writestr(zipfile.ZipInfo(name), data)  # with no date, so that equal content gives equal bytes
         return cls(content.getvalue())
 
     def __len__(self) -> int:
-        return len(self._pieces)
+        return len(self._tokens)
 
     def encode(self, text: str, *, target: bool = False) -> list[int]:
         return self._look_up(self._processors[target].encode(text, out_type=str))
 
     def encode_all(self, texts: list[str], *, target: bool = False) -> list[list[int]]:
-        return [self._look_up(pieces) for pieces in self.split(texts, target)]
+        return [self._look_up(tokens) for tokens in self.split(texts, target)]
 
     def measure(self, text: str) -> tuple[list[int], list[int]]:
-        pieces = self._processors[False].encode(text, out_type=str)
-        return self._look_up(pieces), [len(piece.replace(SPACE, "")) for piece in pieces]
+        tokens = self._processors[False].encode(text, out_type=str)
+        return self._look_up(tokens), [len(token.replace(SPACE, "")) for token in tokens]
 
     def decode(self, ids: Iterable[int]) -> str:
-        pieces = ("⁇" if i == UNKNOWN else self._pieces[i] for i in map(int, ids) if i not in (PAD, START, END))
-        return "".join(pieces).replace(SPACE, " ").removeprefix(" ")
+        tokens = ("⁇" if i == UNKNOWN else self._tokens[i] for i in map(int, ids) if i not in (PAD, START, END))
+        return "".join(tokens).replace(SPACE, " ").removeprefix(" ")
 
     def split(self, texts: list[str], target: bool) -> list[list[str]]:
-        """Each text's pieces. A run of characters that the splitter lacks comes as one piece."""
+        """Each text's tokens. A run of characters that the splitter lacks comes as one token."""
         return self._processors[target].encode(texts, out_type=str)
 
-    def can_split_off(self, piece: str, target: bool) -> bool:
+    def can_split_off(self, token: str, target: bool) -> bool:
         processor = self._processors[target]
-        return processor.piece_to_id(piece) != processor.unk_id()
+        return processor.piece_to_id(token) != processor.unk_id()
 
     def rewrites(self, character: str, target: bool) -> bool:
         """Whether the splitter's normalisation changes it, as it does `…` to `...`."""
         return character not in "".join(self.split([character], target)[0])
 
-    def with_pieces(self, pieces: Sequence[str]) -> "ImportedTokenizer":
+    def with_tokens(self, tokens: Sequence[str]) -> "ImportedTokenizer":
         """A copy that also has these. Each is one of a splitter's own, or a character.
 
-        A new character is as unlikely as any piece, so that `Ä` does not break up a known `▁Änderung`. One that the
+        A new character is as unlikely as any token, so that `Ä` does not break up a known `▁Änderung`. One that the
         splitter would rewrite is marked as user-defined, which SentencePiece leaves as written.
         """
         splitters = []
         for target in (False, True):
             processor = self._processors[target]
             lowest = min(processor.get_score(list(range(len(processor)))))
-            new = [piece for piece in pieces if len(piece) == 1 and not self.can_split_off(piece, target)]
+            new = [token for token in tokens if len(token) == 1 and not self.can_split_off(token, target)]
             fields = (_piece_field(c, lowest, _USER_DEFINED if self.rewrites(c, target) else _NORMAL) for c in new)
             splitters.append(self.splitters[target] + b"".join(fields))
-        return self.of(splitters, self._pieces + [piece for piece in pieces if piece not in self.ids], self.prefix)
+        return self.of(splitters, self._tokens + [token for token in tokens if token not in self.ids], self.prefix)
 
     @property
     def pieces(self) -> list[str]:
-        return list(self._pieces)
+        return list(self._tokens)
 
     @property
     def space_id(self) -> int:
@@ -112,10 +112,10 @@ class ImportedTokenizer(Tokenizer):
 
     @property
     def unprintable_ids(self) -> list[int]:
-        return [PAD, UNKNOWN, START, *(i for piece, i in self.ids.items() if LANGUAGE_TOKEN.fullmatch(piece))]
+        return [PAD, UNKNOWN, START, *(i for token, i in self.ids.items() if LANGUAGE_TOKEN.fullmatch(token))]
 
-    def _look_up(self, pieces: list[str]) -> list[int]:
-        return [self.ids.get(piece, UNKNOWN) for piece in pieces]
+    def _look_up(self, tokens: list[str]) -> list[int]:
+        return [self.ids.get(token, UNKNOWN) for token in tokens]
 
 
 def _piece_field(character: str, score: float, kind: int) -> bytes:
@@ -124,8 +124,8 @@ def _piece_field(character: str, score: float, kind: int) -> bytes:
     It is written out because the library's own protobuf classes do not load under Colab's older protobuf.
     """
     text = character.encode()
-    piece = b"\x0a" + bytes([len(text)]) + text + b"\x15" + struct.pack("<f", score) + b"\x18" + bytes([kind])
-    return b"\x0a" + bytes([len(piece)]) + piece
+    token = b"\x0a" + bytes([len(text)]) + text + b"\x15" + struct.pack("<f", score) + b"\x18" + bytes([kind])
+    return b"\x0a" + bytes([len(token)]) + token
 
 
 def checkpoint_languages(tokenizer: ImportedTokenizer, name: str) -> Languages:

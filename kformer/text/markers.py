@@ -3,7 +3,6 @@
 They are Unicode noncharacters, which cleaning leaves alone. Each also says what kind of span it stands for.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 # The model is shown these, and its translation must hold each once. Those that are ORDERED also keep their order.
@@ -23,24 +22,21 @@ MARKER = f"[{MARKERS}]"
 WRAP = "\ufddc"  # a line break within a sentence, which is taken out before the rest is translated
 
 
+class Span(NamedTuple):
+    start: int
+    stop: int
+    kind: str  # one of the `MARKERS`
+
+
+class Parsed(NamedTuple):
+    """A row in which a parser has marked the spans that it knows, from left to right."""
+
+    text: str
+    spans: tuple[Span, ...] = ()
+
+
 class Marked(NamedTuple):
     """A text with a marker in place of each of its `spans`."""
 
     text: str
     spans: list[str]
-
-
-class Mark(NamedTuple):
-    """A span, and where it stands among the tokens of its sentence."""
-
-    kind: str
-    text: str  # what the translation gets
-    shown: str = ""  # what the model gets: the same, a stand-in, or nothing
-    start: int = 0
-    end: int = 0
-    cost: int = 0  # the tokens that a term takes from the length limit
-
-
-def columns_of(marks: Sequence[Mark]) -> list[list[int]]:
-    """The kinds, starts, ends and costs, for the search."""
-    return [list(column) for column in zip(*((ord(m.kind), m.start, m.end, m.cost) for m in marks), strict=True)]

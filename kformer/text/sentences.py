@@ -1,11 +1,7 @@
-"""From a row of text to the parts that are translated one by one, and back.
-
-The exported graph applies these same rules, so the patterns keep to what RE2 understands: no look-around.
-"""
+"""From a row of text to the parts that are translated one by one, and back."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +9,7 @@ import regex
 
 from kformer.text.cleaning import INVISIBLE, clean
 from kformer.text.markers import AFTER_WORD, APART, BEFORE_WORD, CLOSE, LINK, OPEN, ORDERED, PLACEHOLDER
+from kformer.text.patterns import replace
 
 MAX_ROW = 16_384
 """Characters of a row that are translated. The rest is left out, and the row is flagged as truncated."""
@@ -143,34 +140,18 @@ def join(translations: Iterable[str]) -> str:
     return clean(replace("\n".join(translations), JOINING))
 
 
-def replace(text: str, rules: Iterable[tuple[str, str]]) -> str:
-    """Apply each (pattern, replacement) in turn, as RE2 would: `\\0` is the whole match."""
-    for pattern, replacement in rules:
-        search, substitute = _compiled(pattern)
-        if search(text):
-            text = substitute(replacement.replace(r"\0", r"\g<0>"), text)
-    return text
-
-
-@cache
-def _compiled(pattern: str) -> tuple[Callable[[str], object], Callable[[str, str], str]]:
-    """A rule about marks seldom applies. A search from the right shows that fast, as it need not try every word."""
-    direction = regex.REVERSE if any(end in pattern for end in _ENDS) else 0
-    return regex.compile(pattern, direction).search, regex.compile(pattern).sub
-
-
 class Cutter(NamedTuple):
-    """Cuts a sentence that is longer than `limit` pieces into nearly equal parts, at the best place near each cut."""
+    """Cuts a sentence that is longer than `limit` tokens into nearly equal parts, at the best place near each cut."""
 
     limit: int
-    before: np.ndarray  # [vocab]: how good a cut is before each piece
+    before: np.ndarray  # [vocab]: how good a cut is before each token
     after: np.ndarray  # [vocab]: and after it
 
     @classmethod
-    def of(cls, pieces: Sequence[str], limit: int) -> "Cutter":
+    def of(cls, tokens: Sequence[str], limit: int) -> "Cutter":
         """The end of a clause is best, then a space, then any place outside a character's bytes."""
-        before = [3 if p[0] == "▁" else -9 if regex.fullmatch("<0x[89AB].>", p) else 1 for p in pieces]
-        after = [3 if p[-1] in "，、；：" else 1 if p[-1] in ",;:." else 0 for p in pieces]
+        before = [3 if p[0] == "▁" else -9 if regex.fullmatch("<0x[89AB].>", p) else 1 for p in tokens]
+        after = [3 if p[-1] in "，、；：" else 1 if p[-1] in ",;:." else 0 for p in tokens]
         return cls(limit, np.array(before, np.int32), np.array(after, np.int32))
 
     @property
@@ -181,7 +162,7 @@ class Cutter(NamedTuple):
     def cut(self, ids: list[int]) -> list[list[int]]:
         if len(ids) <= self.limit:
             return [ids]
-        count, pieces = math.ceil(len(ids) / (self.limit - self.leeway)), np.array(ids)
+        count, tokens = math.ceil(len(ids) / (self.limit - self.leeway)), np.array(ids)
         places = (np.arange(1, count) * len(ids) // count)[:, None] - np.arange(self.leeway + 1)  # [cuts, choices]
-        best = (self.after[pieces[places - 1]] + self.before[pieces[places]]).argmax(axis=1)
-        return [part.tolist() for part in np.split(pieces, places[:, 0] - best)]
+        best = (self.after[tokens[places - 1]] + self.before[tokens[places]]).argmax(axis=1)
+        return [part.tolist() for part in np.split(tokens, places[:, 0] - best)]

@@ -2,20 +2,23 @@
 
 import functools
 import io
+import itertools
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
 import sentencepiece
 
 from kformer.config import END, PAD, START, UNKNOWN, DataConfig
-from kformer.corpus.reader import read_corpus
 from kformer.messages import KformerError, warn
+from kformer.text.cleaning import as_pair, clean
 
 SPACE = "▁"
 """How SentencePiece writes a space."""
 
-_RESERVED = 4 + 256  # the special ids, and a piece for each byte
+_RESERVED = 4 + 256  # the special ids, and a token for each byte
 _SMALLEST = _RESERVED + 2  # with the space and one character
 _LONGEST_SAMPLE = 1000  # characters; SentencePiece skips lines over 4,192 bytes
 
@@ -28,6 +31,9 @@ class Tokenizer:
 
     prefix: tuple[int, ...] = ()
     """Ids that go before every source. An imported model may need them to choose its target language."""
+
+    start: tuple[int, ...] = (START,)
+    """The ids that the decoder starts from. A multilingual model may need them to choose its target language."""
 
     unscored_ids: tuple[int, ...] = ()
     """Ids that a search leaves out of the softmax."""
@@ -45,13 +51,14 @@ class Tokenizer:
     def train(
         cls, pairs: Iterable[Sequence[str]], vocab_size: int = 8000, sample: int = DataConfig().vocabulary_sample
     ) -> "Tokenizer":
-        """Learn at most `vocab_size` pieces from at most `sample` pairs. A small corpus yields fewer pieces."""
+        """Learn at most `vocab_size` tokens from at most `sample` pairs. A small corpus yields fewer tokens."""
         if vocab_size < _SMALLEST:
             raise KformerError(
                 f"A vocab_size of {vocab_size} is too small, as the bytes and special ids alone take {_RESERVED} "
                 "and each character one more; raise it to 400 or more."
             )
-        texts = [text[:_LONGEST_SAMPLE] for pair in _sample(read_corpus(pairs), sample) for text in pair if text]
+        sampled = _sample(itertools.starmap(as_pair, enumerate(pairs, 1)), sample)
+        texts = [text[:_LONGEST_SAMPLE] for pair in sampled for text in map(clean, pair) if text]
         if not texts:
             raise KformerError("There is no text to learn a vocabulary from; give at least one pair.")
         proto = io.BytesIO()
@@ -95,7 +102,7 @@ class Tokenizer:
 
     @property
     def pieces(self) -> list[str]:
-        """Every piece, by id."""
+        """Every token, by id. SentencePiece calls them pieces."""
         return self._processor.id_to_piece(list(range(len(self))))
 
     @functools.cached_property
@@ -126,6 +133,15 @@ class Tokenizer:
         return [PAD, UNKNOWN, START, *self.byte_ids[:0x21], self.byte_ids[0x7F]]
 
 
+def pad(sequences: Sequence[Any], rows: int, width: int) -> np.ndarray:
+    """Each sequence of ids and its END in a row of `[rows, width]`."""
+    table = np.full((rows, width), PAD, np.int32)
+    for row, ids in zip(table, sequences, strict=False):
+        row[: len(ids)] = ids
+        row[len(ids)] = END
+    return table
+
+
 def _sample(pairs: Iterable[tuple[str, str]], size: int) -> list[tuple[str, str]]:
     """A reservoir sample: uniform, in one pass, and the same each time."""
     generator = random.Random(0)
@@ -139,7 +155,7 @@ def _sample(pairs: Iterable[tuple[str, str]], size: int) -> list[tuple[str, str]
 
 
 def _without_rarest_characters(texts: list[str], vocab_size: int) -> list[str]:
-    """SentencePiece fails when characters outnumber pieces. Leave the rarest to bytes, and some room for merges."""
+    """SentencePiece fails when characters outnumber tokens. Leave the rarest to bytes, and some room for merges."""
     counts: Counter[str] = Counter()
     for text in texts:
         counts.update(text)

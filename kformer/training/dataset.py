@@ -7,17 +7,15 @@ from typing import Any
 import keras
 import numpy as np
 
-from kformer.backend import replicas
 from kformer.backend.compiling import needs_fixed_shapes
 from kformer.backend.datasets import as_dataset
-from kformer.backend.devices import Devices, find_devices
+from kformer.backend.devices import Devices, find_devices, replicas_in_sync
 from kformer.config import Settings
-from kformer.corpus.reader import read_corpus
-from kformer.data.batching import Batch, BatchStream, Layout
+from kformer.data.batching import Batch, BatchStream, Layout, SubwordDropout
+from kformer.data.corpus import read_corpus
 from kformer.data.prepare import Data, EncodedPairs
-from kformer.data.subword_dropout import SubwordDropout
 from kformer.text.tokenizer import Tokenizer
-from kformer.training.r_drop import twice
+from kformer.training.losses import twice
 
 _SMALL_BATCH = 2048  # tokens; so few leave an accelerator mostly idle, and padding costs less than compiling
 
@@ -53,7 +51,7 @@ def endless_batches(stream: BatchStream, first: int, devices: Devices, r_drop: b
 
 def _layout(devices: Devices, xla: str = "auto") -> Layout:
     fixed = devices.uses_xla(xla) or needs_fixed_shapes()
-    return Layout(fixed_shapes=fixed, devices=math.lcm(len(devices.names), devices.lanes, replicas.count()))
+    return Layout(fixed_shapes=fixed, devices=math.lcm(len(devices.names), devices.lanes, replicas_in_sync()))
 
 
 def _shard(batch: Batch, devices: Devices) -> Batch:

@@ -1,4 +1,4 @@
-"""The output head and the loss as one step, which is faster for TensorFlow on a CPU. The result is the same.
+"""The training step of TensorFlow on one CPU, with the output head and the loss as one. The result is Keras's own.
 
 A small model spends nearly half of a step on tables of `[tokens, vocab]`. Here padding gets no row in them, and all
 of the loss but `log Σ exp` is worked out on vectors of `d_model`.
@@ -9,15 +9,37 @@ from typing import Any
 import keras
 from keras import ops
 
-from kformer.backend.gradients import loss_and_gradients
+from kformer.backend import Tensor
 from kformer.backend.internals import loss_weights
 from kformer.backend.kernels import take_rows
-from kformer.backend.lanes import shares
+from kformer.backend.lanes import loss_and_gradients, shares
 from kformer.layers import SharedEmbedding
-from kformer.layers.base import Tensor
 from kformer.model import Transformer
-from kformer.training.losses import SmoothedCrossEntropy
-from kformer.training.r_drop import RDropLoss
+from kformer.training.losses import RDropLoss, SmoothedCrossEntropy
+
+
+@keras.saving.register_keras_serializable("kformer")
+class TransformerInLanes(Transformer):
+    """Splits each batch over `lanes` cores and uses the fused loss, if that covers what was compiled.
+
+    The batches must carry token weights that add up to one, so that the lanes' losses simply add.
+    """
+
+    lanes = 1
+
+    def train_step(self, batch: Any) -> dict[str, Any]:
+        if not covers(self):
+            return super().train_step(batch)
+        loss, gradients = in_lanes(self, batch, self.lanes)
+        self.optimizer.apply(gradients, self.trainable_weights)
+        (mean_loss,) = self.metrics
+        mean_loss.update_state(loss, sample_weight=ops.shape(batch[1])[0])
+        return self.get_metrics_result()
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Transformer:
+        """A file that a callback saved opens as a plain model, on any backend and for any batches."""
+        return Transformer.from_config(config)
 
 
 def covers(model: Transformer) -> bool:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import keras
 from keras import ops
 
+from kformer.backend import Tensor
 from kformer.backend.adam import FusedAdam
 from kformer.backend.internals import moments, weight_index
-from kformer.layers.base import Tensor
 
 _MOMENTUM = 0.95
 _ADAMS_SIZE = 0.2  # the root mean square of a typical Adam update, so that one learning rate suits both

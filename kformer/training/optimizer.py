@@ -7,12 +7,12 @@ from typing import Any
 import keras
 from keras import ops
 
-from kformer.backend import replicas
+from kformer.backend import Tensor
 from kformer.backend.adam import FusedAdam, adam_class
+from kformer.backend.devices import replicas_in_sync, sum_gradients
 from kformer.backend.internals import updated_weights
 from kformer.backend.kernels import sum_of_squares
 from kformer.config import Settings
-from kformer.layers.base import Tensor
 from kformer.training.muon import Muon
 from kformer.training.schedule import UNPLANNED, LinearSchedule, WarmupSchedule
 
@@ -60,7 +60,7 @@ class WholeUpdate(keras.optimizers.Optimizer):
         if not self.built:
             self.build(list(trainable_variables or ()))
         weights = list(trainable_variables or updated_weights(self))
-        gradients = replicas.sum_gradients(grads)
+        gradients = sum_gradients(grads)
         if self.accumulate == 1:
             self._update(gradients, weights)
             return
@@ -79,7 +79,7 @@ class WholeUpdate(keras.optimizers.Optimizer):
             total.assign(ops.where(complete, 0.0, gradient))
 
     def _update(self, gradients: list[Tensor], weights: list[keras.Variable]) -> None:
-        scale = 1 / replicas.count()  # the inner optimiser sums over replicas again
+        scale = 1 / replicas_in_sync()  # the inner optimiser sums over replicas again
         if self.clip_norm is not None:
             norm = ops.sqrt(sum(map(sum_of_squares, gradients)))
             scale *= self.clip_norm / ops.maximum(norm, self.clip_norm)

@@ -12,29 +12,23 @@ import keras
 
 from kformer import model_folder, progress
 from kformer.backend.compiling import explaining_memory_errors
+from kformer.backend.configured import seeded
 from kformer.backend.devices import Devices, open_devices
-from kformer.config import Settings
-from kformer.corpus.reader import CorpusSource
 from kformer.data.batching import BatchStream
+from kformer.data.corpus import CorpusSource
 from kformer.files import StrPath
-from kformer.layers.base import seeded
 from kformer.messages import say
 from kformer.model import Transformer
-from kformer.model_folder import Stored
+from kformer.training.compiling import check_fits_float16, compile_model
 from kformer.training.dataset import endless_batches, training_stream
-from kformer.training.losses import SmoothedCrossEntropy
-from kformer.training.optimizer import make_optimizer
-from kformer.training.precision import check_fits_float16
 from kformer.training.preparation import Corpora, prepare
-from kformer.training.r_drop import RDropLoss
-from kformer.training.run import checkpoints, folder_lock
+from kformer.training.run import checkpoints
 from kformer.training.run.best_model import RunFolder
 from kformer.training.run.callback import RunCallback
-from kformer.training.run.interrupts import deferred_signals
+from kformer.training.run.guards import claim, deferred_signals
 from kformer.training.run.time_budget import TimeBudget
 from kformer.training.settings import Asked
 from kformer.training.start import Start
-from kformer.training.step import TransformerInLanes
 from kformer.translator import Translator, translator_of
 
 
@@ -79,7 +73,7 @@ def train(
     leads = devices.process == 0  # of several processes, only the first writes
     with contextlib.ExitStack() as held, explaining_memory_errors():
         with devices.failing_together():
-            held.enter_context(folder_lock.claim(out, resume) if leads else contextlib.nullcontext())
+            held.enter_context(claim(out, resume) if leads else contextlib.nullcontext())
             start = Start.of(checkpoints.find_newest(out, set_aside=leads) if resume else None, from_model)
             data, state = prepare(corpora, asked, start, devices)
         devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
@@ -87,7 +81,11 @@ def train(
         stream = training_stream(data, state.settings, devices)
         with seeded(state.settings.training.seed):
             stored = start.model(state.settings, data)
-            model, last_step = _compile(stored, state.settings, stream, devices, start)
+            model, last_step = compile_model(stored, state.settings, devices)
+        if start.checkpoint:
+            checkpoints.restore_training_state(start.checkpoint, model, devices)
+        elif start.stored and state.settings.training.precision == "mixed_float16":
+            check_fits_float16(stored.model, stream[0])
         folder = RunFolder(out, stored, data.validation, state) if leads else None
         if folder:
             held.callback(folder.log.close)
@@ -105,31 +103,6 @@ def train(
             return folder.finish(model, interrupted)
         model_folder.assign_weights(stored.model, model)
         return translator_of(stored, out)
-
-
-def _compile(
-    stored: Stored, settings: Settings, stream: BatchStream, devices: Devices, start: Start
-) -> tuple[Transformer, keras.Variable]:
-    """The model that trains, and the variable that tells its schedule the run's last step."""
-    training, xla = settings.training, devices.uses_xla(settings.training.xla)
-    if training.precision == "mixed_float16" and start.stored:
-        check_fits_float16(stored.model, stream[0])
-    say(f"training {stored.model.count_params():,} parameters with {devices}")
-    with devices.scope():
-        kind = TransformerInLanes if devices.is_tensorflow_on_one_cpu and not xla else Transformer
-        model = kind(stored.model.config, dtype=training.precision, metadata=stored.metadata.model_dump_json())
-        if isinstance(model, TransformerInLanes):
-            model.lanes = devices.lanes
-        model_folder.assign_weights(model, stored.model)
-        optimizer, last_step = make_optimizer(settings, model.trainable_variables)
-        smoothing, r_drop = training.label_smoothing, training.r_drop
-        loss = RDropLoss(smoothing, r_drop) if r_drop else SmoothedCrossEntropy(smoothing)
-        model.compile(optimizer, loss, jit_compile=xla)
-        model.optimizer.build(model.trainable_variables)
-        if start.checkpoint:
-            checkpoints.restore_training_state(start.checkpoint.path, model)
-            say(f"resumed from step {start.checkpoint.state.step}")
-    return model, last_step
 
 
 def _fit(model: Transformer, stream: BatchStream, run: RunCallback, devices: Devices, callbacks: Iterable[Any]) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from kformer.backend.devices import Devices
-from kformer.corpus.reader import Corpus, CorpusSource, read_corpus
+from kformer.data.corpus import Corpus, CorpusSource, read_corpus
 from kformer.data.prepare import Data, Scanned, scan, tokenise
 from kformer.languages import Languages, parse_languages
-from kformer.messages import KformerError, say
+from kformer.messages import say
 from kformer.text.imported import ImportedTokenizer
 from kformer.training.auto_settings import Workload
-from kformer.training.precision import check_against_devices
-from kformer.training.run.state import RunState
+from kformer.training.compiling import check_against_devices
+from kformer.training.run.checkpoints import RunState
 from kformer.training.settings import Asked, resolve, starting_state
 from kformer.training.start import Start
 
@@ -56,8 +56,6 @@ def _new(corpora: Corpora, start: Start) -> tuple[Corpus, Corpus | None]:
 
 def _resumed(corpora: Corpora, start: Start, state: RunState) -> tuple[Corpus, Corpus | None]:
     """Both as the run first read them."""
-    if not corpora.languages.suit(start.languages):
-        raise KformerError(f"This run translates {start.languages}; leave out --languages, or train into a new --out.")
 
     def as_before(corpus: Corpus) -> Corpus:
         return (corpus.keeping_invisible() if state.keeps_invisible else corpus).expecting(state.languages)

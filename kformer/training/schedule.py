@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kformer.layers.base import Tensor
+from kformer.backend import Tensor
 from kformer.messages import KformerError
 
 UNPLANNED = 2**30

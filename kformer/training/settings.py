@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from kformer.config import ModelConfig, Settings, flatten
-from kformer.data import copying
 from kformer.data.prepare import Data
 from kformer.messages import KformerError, say, warn
 from kformer.presets import preset_values, read_recipe
 from kformer.training import auto_settings
-from kformer.training.run.state import RunState
+from kformer.training.run.checkpoints import RunState
 
 _LIMITS = ("training.steps", "training.minutes")
 _VALID_STEPS = "training.valid_steps"
@@ -101,10 +100,10 @@ def _follow_new_length(resumed: Settings, extended: Settings, workload: auto_set
 
 def _for_real_text(workload: auto_settings.Workload, given: Mapping[str, Any]) -> dict[str, bool]:
     """A new run protects spans, capitals and lines, unless its corpus shows that this would be wrong."""
-    unsuited, reason = copying.unsuited_settings(workload.sample)
+    unsuited, reason = auto_settings.unsuited_settings(workload.sample)
     if names := [name for name in unsuited if name not in given]:
         say(f"turned off {', '.join(names)}: {reason}")
-    return {name: name not in unsuited for name in copying.FOR_LANGUAGE}
+    return {name: name not in unsuited for name in auto_settings.FOR_LANGUAGE}
 
 
 def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: auto_settings.Workload) -> None:

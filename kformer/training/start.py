@@ -1,23 +1,25 @@
 """What a run starts from: scratch, a parent model to fine-tune, or its own checkpoint."""
 
+import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
 from keras import ops
 
 from kformer import model_folder
-from kformer.config import MAX_PIECES, SHORTEST_PART, Settings
+from kformer.backend.configured import seeded
+from kformer.config import MAX_TOKENS, SHORTEST_PART, Settings
 from kformer.data.new_tokens import with_new_rows
 from kformer.data.prepare import Data
 from kformer.data.vectors import read_vectors
-from kformer.description import Metadata
+from kformer.description import Metadata, read_description
 from kformer.files import StrPath
 from kformer.languages import UNKNOWN_LANGUAGES, Languages
-from kformer.layers.base import seeded
+from kformer.messages import KformerError
 from kformer.model import Transformer
 from kformer.model_folder import Stored
 from kformer.training.run import checkpoints
-from kformer.training.run.state import RunState
+from kformer.training.run.checkpoints import RunState
 
 
 class Start(NamedTuple):
@@ -38,6 +40,10 @@ class Start(NamedTuple):
 
     @property
     def languages(self) -> Languages:
+        """A user may have corrected those in the run's own folder."""
+        with contextlib.suppress(KformerError):
+            if self.checkpoint:
+                return read_description(self.checkpoint.path.parent.parent).languages
         return self.stored.metadata.languages if self.stored else UNKNOWN_LANGUAGES
 
     @property
@@ -74,7 +80,7 @@ class Start(NamedTuple):
         # A source longer than any that the model has been trained on will be translated in parts.
         earlier = old.decoding.max_source_length if old else None
         in_corpus = int(data.training.lengths[:, 0].max()) - len(data.tokenizer.prefix)
-        longest = min(max(in_corpus, earlier or 0, SHORTEST_PART), MAX_PIECES)
+        longest = min(max(in_corpus, earlier or 0, SHORTEST_PART), MAX_TOKENS)
         decoding = settings.decoding.replace({"max_source_length": settings.decoding.max_source_length or longest})
         metadata = (old.metadata if old else Metadata()).fine_tuned(decoding=decoding, languages=data.languages)
         return Stored(model, data.tokenizer, metadata)

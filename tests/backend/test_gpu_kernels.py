@@ -14,8 +14,8 @@ from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 import kformer
 from kformer.config import DecodingConfig, Sampling
-from kformer.decoding.decode import decode, score_pairs
-from kformer.decoding.decode_marked import decode_marked
+from kformer.decoding.decode import DecodingTask
+from kformer.protection.search.decode import translate_marked
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model
 
 ON_THE_HOST = {
@@ -101,10 +101,11 @@ def test_the_search_sampling_and_scoring(tokenizer, changes):
     )
 
     def everything(source, draws):
-        drawn = decode(model, tokenizer, DecodingConfig(beam_size=1), source, draws, Sampling())
-        marked = decode_marked(model, tokenizer, config, *[source] * 5)
-        scores = score_pairs(model, tokenizer, config, source, source)
-        return decode(model, tokenizer, config, source), drawn, marked, scores
+        drawn = DecodingTask(model, tokenizer, DecodingConfig(beam_size=1), sampling=Sampling()).translate(
+            source, draws
+        )
+        task = DecodingTask(model, tokenizer, config)
+        return task.translate(source), drawn, translate_marked(task, *[source] * 5), task.score(source, source)
 
     assert misplaced_operations(everything, IDS, IDS) == set()
     assert host_variables(model.variables) == []

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import kformer
-from kformer.backend import allocator
+from kformer.backend import startup
 from kformer.backend.devices import grow_gpu_memory
 from tests.helpers import HELD_OUT, TINY, TRAINING, python, weights_of
 
@@ -55,9 +55,9 @@ def test_feeding_leaves_the_allocator_alone(tokenizer):
 def test_the_allocator_is_tuned_only_on_glibc_and_can_be_left_alone(monkeypatch, libc, switch, calls):
     made = []
     monkeypatch.setenv("KFORMER_TUNE_ALLOCATOR", switch)
-    monkeypatch.setattr(allocator.platform, "libc_ver", lambda: (libc, ""))
+    monkeypatch.setattr(startup.platform, "libc_ver", lambda: (libc, ""))
     monkeypatch.setattr(
-        allocator.ctypes, "CDLL", lambda _: type("Libc", (), {"mallopt": lambda *call: made.append(call)})
+        startup.ctypes, "CDLL", lambda _: type("Libc", (), {"mallopt": lambda *call: made.append(call)})
     )
-    allocator.keep_freed_memory()
+    startup.keep_freed_memory()
     assert len(made) == calls

@@ -58,8 +58,10 @@ def test_options_reach_the_reader_and_the_filter(inspect, tmp_path):
 
 def test_control_codes_in_a_file_or_its_name_are_escaped(inspect, tmp_path):
     (tmp_path / "\x1b[2J.tsv").write_text("Tür\u202e\tDoor\x9b\n", encoding="utf-8")
-    report = inspect("\x1b[2J.tsv", "--encoding", "cp1252").stdout
-    assert "\\x1b[2J.tsv" in report
+    (tmp_path / "de.txt").write_text("Tür\n")
+    (tmp_path / "\x1b[2J.txt").write_text("a\tb\tc\n")
+    report = inspect("\x1b[2J.tsv").stdout + inspect("\x1b[2J.txt", "de.txt").stdout
+    assert "\\x1b[2J.txt" in report
     assert report.replace("\n", "").isprintable()
 
 

@@ -12,7 +12,7 @@ import typer
 from kformer.cli.main import app
 from kformer.config import Settings
 from kformer.presets import parse_assignments
-from kformer.text.many import search_all
+from kformer.text.chunks import search_all
 from tests.helpers import TINY, TRAINING, set_flags, start_python, write_corpus
 
 COMMANDS = typer.main.get_command(app).commands

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from kformer.cli.streaming import ready_chunks
+from kformer.text.chunks import ready_chunks
 from tests.helpers import HELD_OUT, start_python, write_corpus
 
 SOURCES = [source for source, _ in HELD_OUT]

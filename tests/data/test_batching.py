@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from kformer.config import END, START
-from kformer.data.batching import BatchStream, Layout
+from kformer.data.batching import BatchStream, Layout, SubwordDropout
 from kformer.data.prepare import EncodedPairs
-from kformer.data.subword_dropout import SubwordDropout
 from kformer.data.synthetic import generate
 
 _generator = random.Random(0)

@@ -1,5 +1,6 @@
 """The search against brute force and greedy loops, which use teacher forcing and no cache."""
 
+import copy
 import functools
 import itertools
 
@@ -9,10 +10,11 @@ import pytest
 from keras import ops
 
 from kformer.backend.compiling import compile_inference
-from kformer.config import END, START
-from kformer.decoding.beam_search import IMPOSSIBLE, beam_search
-from kformer.decoding.top_k import BlockBans, log_sum_exp, top_k
-from tests.helpers import numpy, random_model, tensor
+from kformer.backend.top_k import Bans, BanTable, log_sum_exp, top_k
+from kformer.config import END, START, DecodingConfig
+from kformer.decoding.beam_search import BeamSearch
+from kformer.decoding.decode import DecodingTask
+from tests.helpers import T5, numpy, random_model, tensor
 
 pytestmark = pytest.mark.every_backend
 
@@ -22,22 +24,22 @@ LIMITS = np.array([4, 2, 3, 4, 1], "int32")
 SHAPES = {"tensorflow": [False], "jax": [True], "torch": [False, True]}[keras.backend.backend()]  # fixed or not
 
 
-def bans(log_probs, live, time):
+def bans_of_words():
     """Words until the limit, and END anywhere but first."""
-    token = ops.arange(VOCAB, dtype="int32")
-    is_word = (token >= WORDS[0]) & (time < live.limit)[:, None]
-    is_end = ops.equal(token, END) & ops.not_equal(live.last, START)[:, :, None]
-    return ops.where(is_word | is_end, log_probs, IMPOSSIBLE)
+    table = BanTable(np.array([np.isin(range(VOCAB), tokens) for tokens in ((*WORDS, END), WORDS, [END])]))
+    return lambda live, time: Bans(
+        table, ops.where(time < live.limit, ops.cast(ops.equal(live.last, START), "int32"), 2)
+    )
 
 
 def searcher(model, beam, alpha, fixed, n=1, lookahead=0):
     """For each sentence in turn, its `n` best."""
 
     def search(source, limit):
-        context, steps = model.encode(source), 13 if fixed else None
-        empty_past, options = model.decoder.empty_past, (beam, alpha, n, steps, None, lookahead)
-        best = beam_search(model.extend, context, empty_past, [bans], limit[:, 0], *options)
-        return best.ids, best.score
+        config, steps = DecodingConfig(beam_size=beam, length_penalty=alpha, lookahead=lookahead), 13 if fixed else None
+        cache = model.decoder.empty_cache(ops.shape(limit)[0], steps or 0 * ops.max(limit))
+        beam_search = BeamSearch(config, bans_of_words(), n_best=n, fixed_steps=steps)
+        return beam_search.run(model.extend, model.encode(source), cache, START, limit[:, 0])[:2]
 
     compiled = compile_inference(search, model, arguments=2)
 
@@ -117,12 +119,29 @@ def test_stops_only_when_no_live_beam_can_win(p_end, lookahead, length):
     table[:11, 4] = table[11:, END] = 0
     table[1, [4, END]] = np.log([1 - p_end, p_end])
 
-    def extend(ids, context, past, start):
-        return ops.zeros_like(ids, "float32")[:, :, None] + ops.take(table, start, axis=0), past
+    def extend(ids, context, cache, start):
+        return ops.zeros_like(ids, "float32")[:, :, None] + ops.take(table, start, axis=0), cache
 
     limit, steps = tensor([12], "int32"), 13 if SHAPES[0] else None
-    best = beam_search(extend, (), lambda *_: (), [bans], limit, 2, 1.0, 1, steps, lookahead=lookahead)
+    config = DecodingConfig(beam_size=2, length_penalty=1.0, lookahead=lookahead)
+    best = BeamSearch(config, bans_of_words(), fixed_steps=steps).run(extend, (), (), START, limit)
     assert (numpy(best.ids)[0, 0] > 0).sum() == length
+
+
+@pytest.mark.parametrize("fixed", SHAPES)
+@pytest.mark.parametrize("variant", [{"positions": "learned", "max_length": 9}, T5], ids=["learned", "relative"])
+def test_the_decoder_can_start_from_given_tokens(tokenizer, variant, fixed):
+    model, tokenizer = random_model(vocab_size=len(tokenizer), **variant), copy.copy(tokenizer)
+    tokenizer.start = (START, 300, 301)
+    task, source = DecodingTask(model, tokenizer, DecodingConfig(extra_length=4, length_penalty=0), fixed), SOURCE[:2]
+    found = compile_inference(task.translate, model)(source)
+    for row, ids, score in zip(source, found.ids[:, 0], found.score[:, 0], strict=True):
+        tokens = [*ids[ids > 0], END]
+        table = log_probs(model, row, [[300, 301, *tokens[:-1]]])[0, 2:]
+        assert score == pytest.approx(table[np.arange(len(tokens)), tokens].sum(), abs=1e-3)
+        pair = tensor(row[None]), tensor([tokens], "int32")
+        assert numpy(task.score(*pair)) == pytest.approx(score, abs=1e-3)
+        assert task.attention(*pair).shape[3] == len(tokens)
 
 
 @pytest.mark.parametrize("vocab", [400, 401, 32_015, 58_102])
@@ -133,8 +152,8 @@ def test_top_k_is_a_sorts_for_any_size_of_vocabulary_and_any_bans(vocab):
     logits[0, :, 7:70] += generator.random((2, 63))
     allowed, case = np.ones((3, vocab), bool), np.array([[1, 1], [0, 2], [2, 2]], "int32")
     allowed[1, 5:68] = allowed[2, 3:-3] = False
-    for bans, added in ((None, 0), (BlockBans(allowed, vocab), np.where(allowed[case], 0, -np.inf))):
-        values, parent, token = map(numpy, top_k(tensor(logits), 4, tensor(offsets), bans, tensor(case)))
+    for bans, added in ((None, 0), (Bans(BanTable(allowed), tensor(case)), np.where(allowed[case], 0, -np.inf))):
+        values, parent, token = map(numpy, top_k(tensor(logits), 4, tensor(offsets), bans))
         total = logits + offsets[:, :, None] + added
         np.testing.assert_array_equal(values, np.sort(total.reshape(3, -1))[:, :-5:-1])
         np.testing.assert_array_equal(total[np.arange(3)[:, None], parent, token], values)

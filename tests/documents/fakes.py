@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from kformer.documents.pipeline import Job
 from kformer.languages import UNKNOWN_LANGUAGES
+from kformer.text.markers import Parsed
 
 PROTECTED = r"<[^<>]*>|\{[^{}]*\}|%(?:\(\w+\)|\d\$)?[a-z]|&\w+;"
 
@@ -21,8 +22,15 @@ class Fake:
         self.translate, self.truncated, self.asked = getattr(translate, "get", translate), truncated, []
 
     def __call__(self, texts):
-        self.asked += texts
-        return [SimpleNamespace(translation=self.translate(text), truncated=text in self.truncated) for text in texts]
+        rows = [text if isinstance(text, Parsed) else Parsed(text) for text in texts]
+        self.asked += [row.text for row in rows]
+        return [SimpleNamespace(translation=self._of(row), truncated=row.text in self.truncated) for row in rows]
+
+    def _of(self, row):
+        translation = self.translate(row.text)
+        for start, stop, *_ in row.spans if self.translate is shout else ():
+            translation = translation.replace(row.text[start:stop].upper(), row.text[start:stop])
+        return translation
 
 
 def fill(path, out, search=None, model=UNKNOWN_LANGUAGES, **options):

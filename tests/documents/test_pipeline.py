@@ -46,6 +46,6 @@ def test_an_interruption_or_a_full_disk_leaves_the_old_file(path, monkeypatch):
 
 
 def test_progress_counts_each_text_once(path, monkeypatch, capsys):
-    monkeypatch.setattr("kformer.text.many._SECONDS_BETWEEN_LINES", -1)
+    monkeypatch.setattr("kformer.text.chunks._SECONDS_BETWEEN_LINES", -1)
     translated(path, "".join(f'msgctxt "{n}"\nmsgid "a{n % 200}"\nmsgstr ""\n' for n in range(400)), search := Fake())
     assert len(search.asked) == 200 and "200 of 200 translated" in capsys.readouterr().err

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kformer.config import DecodingConfig
-from kformer.decoding.decode import decode
+from kformer.decoding.decode import DecodingTask
 from kformer.description import Metadata
 from kformer.exporting.folding import fold
 from kformer.model_folder import Stored, read
@@ -24,12 +24,12 @@ PRE_NORM = [  # where most is folded
 @pytest.mark.parametrize("variant", VARIANTS + PRE_NORM, ids=str)
 def test_teacher_forcing_and_cached_steps_give_the_same_logits(variant, tokenizer):
     model = random_model(**variant)
-    folded = fold(Stored(model, tokenizer, Metadata()))
+    folded = fold(Stored(model, tokenizer, Metadata())).model
     expected = np.array([reference(model, s[s > 0], t) for s, t in zip(SOURCE, TARGET, strict=True)])
     np.testing.assert_allclose(numpy(folded({"source": SOURCE, "target": TARGET})), expected, atol=5e-4)
-    context, past = folded.encode(tensor(SOURCE)), folded.decoder.empty_past(2, 0)
+    context, cache = folded.encode(tensor(SOURCE)), folded.decoder.empty_cache(2, 0)
     for start in range(4):
-        step, past = folded.extend(tensor(TARGET[:, start : start + 1]), context, past, start)
+        step, cache = folded.extend(tensor(TARGET[:, start : start + 1]), context, cache, start)
         np.testing.assert_allclose(numpy(step), expected[:, start], atol=5e-4)
 
 
@@ -39,7 +39,7 @@ def test_an_imported_model_finds_the_same_translations(family, no_repeat_ngram, 
     stored = read(imported(family))
     config = stored.decoding.replace({"extra_length": 1, "no_repeat_ngram": no_repeat_ngram})
     source = tensor(np.pad(SOURCE, [(0, 0), (len(stored.tokenizer.prefix), 0)], constant_values=9))
-    expected, found = (decode(model, stored.tokenizer, config, source) for model in (stored.model, fold(stored)))
+    expected, found = (DecodingTask(*one[:2], config).translate(source) for one in (stored, fold(stored)))
     np.testing.assert_array_equal(numpy(found.ids)[:, 0], numpy(expected.ids)[:, 0])
     np.testing.assert_allclose(numpy(found.score)[:, 0], numpy(expected.score)[:, 0], atol=1e-3)
 
@@ -47,7 +47,7 @@ def test_an_imported_model_finds_the_same_translations(family, no_repeat_ngram, 
 def test_padding_of_the_head_is_never_likely(tokenizer):
     model = random_model(vocab_size=401, norm="pre")
     inputs = {"source": SOURCE, "target": TARGET}
-    logits = numpy(fold(Stored(model, tokenizer, Metadata()))(inputs))
+    logits = numpy(fold(Stored(model, tokenizer, Metadata())).model(inputs))
     np.testing.assert_allclose(logits[..., :401], numpy(model(inputs)), atol=5e-4)
     assert logits.shape[-1] == 420 and logits[..., 401:].max() < -1e8
 
@@ -61,8 +61,7 @@ def test_a_search_holds_nothing_that_would_block_the_single_threaded_executor(va
         tokenizer,
         Metadata(decoding=DecodingConfig(no_repeat_ngram=2)),
     )
-    model = fold(stored)
-    search = tf.function(lambda x: decode(model, tokenizer, stored.decoding, x), autograph=False)
+    search = tf.function(DecodingTask(*fold(stored)[:2], stored.decoding).translate, autograph=False)
     graph = search.get_concrete_function(tf.TensorSpec((None, None), tf.int32)).graph.as_graph_def()
     used = {node.op for node in [*graph.node, *(node for f in graph.library.function for node in f.node_def)]}
     assert "MatMul" in used and not [name for name in used if name.endswith(("If", "Case", "PartitionedCall"))]

@@ -8,12 +8,12 @@ import pytest
 
 import kformer
 from kformer.config import END, DecodingConfig
-from kformer.text.glossary import open_glossary
-from kformer.text.restoring import Chosen, write_row
-from kformer.text.segments import RowReader
+from kformer.protection.glossary import open_glossary
+from kformer.protection.restoring import Chosen, write_row
+from kformer.protection.rows import RowReader
 from tests.marked_text import GLOSSARY, OTHERS, PLAIN, sample
+from tests.protection.test_wrapping import APART, WRAPPED
 from tests.text.test_sentences import MARKED
-from tests.text.test_wrapping import APART, WRAPPED
 
 BITS = [
     *'.!?。」”"( \n\t\0\x02…,，aZ3好éßİΣ%{}<>[]$-@/&ก\u0301\u0e31\uffff\ufdd0\ufdd6\ufddf\xad\u200e▁ﬁ🙂',

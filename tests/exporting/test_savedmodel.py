@@ -8,7 +8,7 @@ import pytest
 
 import kformer
 from kformer.config import END, DecodingConfig
-from kformer.decoding.decode import decode
+from kformer.decoding.decode import DecodingTask
 from tests.helpers import HELD_OUT, ODD, ROOT, python, random_model, serve, write_corpus
 from tests.marked_text import check, sample
 
@@ -135,8 +135,12 @@ def test_a_greedy_search_can_be_traced_for_any_number_of_translations(tokenizer)
         np.array([[300, END]], "int32"),
         [tf.TensorSpec((None, None), "int32"), tf.TensorSpec((), "int32")],
     )
-    search = tf.function(lambda ids, n: decode(model, tokenizer, config, ids, n_best=n), signature, autograph=False)
-    np.testing.assert_array_equal(search(source, 1).ids, decode(model, tokenizer, config, tf.constant(source)).ids)
+    search = tf.function(
+        lambda ids, n: DecodingTask(model, tokenizer, config, n_best=n).translate(ids), signature, autograph=False
+    )
+    np.testing.assert_array_equal(
+        search(source, 1).ids, DecodingTask(model, tokenizer, config).translate(tf.constant(source)).ids
+    )
 
 
 def test_each_export_takes_the_next_number_and_only_when_whole(trained, tmp_path, monkeypatch):

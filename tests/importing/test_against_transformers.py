@@ -9,8 +9,8 @@ import safetensors.numpy
 
 import kformer
 from kformer.config import END, START, UNKNOWN
-from kformer.data.batching import pad
-from kformer.layers.variants.relative import distance_buckets
+from kformer.layers.variants.positions import distance_buckets
+from kformer.text.tokenizer import pad
 from tests.conftest import made_once
 from tests.helpers import COLAB_PYTHON, HELD_OUT, numpy, weights_of
 from tests.importing import checkpoints
@@ -102,7 +102,7 @@ def in_one_batch(tokenizer, sources, targets):
 def test_token_ids_are_equal_in_python_and_in_the_graph(both):
     import tensorflow as tf
 
-    from kformer.exporting.graph_tokenizer import graph_tokenizer
+    from kformer.exporting.graph_tokens import graph_tokenizer
 
     translator, _, tokenizer, theirs_of = both
     texts = [text for pair in NEWS + HELD_OUT[:20] for text in pair] + STRANGE
@@ -117,7 +117,7 @@ def test_token_ids_are_equal_in_python_and_in_the_graph(both):
 def test_the_graph_nearly_always_breaks_ties_between_splits_as_python_does(both):
     import tensorflow as tf
 
-    from kformer.exporting.graph_tokenizer import graph_tokenizer
+    from kformer.exporting.graph_tokens import graph_tokenizer
 
     tokenizer = both[0].tokenizer
     texts = [f"{source} x{c * n}X" for source, _ in HELD_OUT[:20] for c in "0123456789" for n in (3, 5)]

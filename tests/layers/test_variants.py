@@ -126,9 +126,9 @@ def test_teacher_forcing_and_cached_steps_equal_numpy(variant):
     model = random_model(**variant)
     expected = np.array([reference(model, s[s > 0], t) for s, t in zip(SOURCE, TARGET, strict=True)])
     np.testing.assert_allclose(numpy(model({"source": SOURCE, "target": TARGET})), expected, atol=5e-4)
-    context, past = model.encode(tensor(SOURCE)), model.decoder.empty_past(2, 2)  # with filler, as under XLA
+    context, cache = model.encode(tensor(SOURCE)), model.decoder.empty_cache(2, 2)  # with filler, as under XLA
     for start, stop in [(0, 1), (1, 5), (5, 6), (6, 7)]:
-        step, past = model.extend(tensor(TARGET[:, start:stop]), context, past, start)
+        step, cache = model.extend(tensor(TARGET[:, start:stop]), context, cache, start)
         np.testing.assert_allclose(numpy(step), expected[:, start:stop], atol=5e-4)
 
 

@@ -8,6 +8,8 @@ import re
 import socket
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +26,9 @@ class Server(NamedTuple):
         return self.process.pid
 
     def next_message(self, start):
-        return next(line for line in map(bytes.decode, self.process.stderr) if line.startswith(start))
+        while not (line := next_line(self.process)).startswith(start):
+            assert line, "the server has stopped"
+        return line
 
     def send(self, body=None, route=":predict", **options):
         """The status and the JSON of the answer. With no body it is a GET."""
@@ -40,6 +44,22 @@ class Server(NamedTuple):
         return answer["outputs"]
 
 
+def next_line(process):
+    """Of its standard error. A process that says nothing for too long is killed, which ends the wait."""
+    (deadline := threading.Timer(180, process.kill)).start()
+    try:
+        return process.stderr.readline().decode()
+    finally:
+        deadline.cancel()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
 def in_base64(texts):
     return [base64.b64encode(text if isinstance(text, bytes) else text.encode()).decode() for text in texts]
 
@@ -53,13 +73,13 @@ def free_port():
 def preview(directory, *flags, **options):
     process = start_python("-m", "kformer", "serve", directory, "--port", 0, *flags, **options)
     try:
-        line = process.stderr.readline().decode()
+        line = next_line(process)
         found = re.search(r"at http://127\.0\.0\.1:(\d+)(\S+);", line)
         assert found, line + (process.kill() or process.stderr.read().decode())
         yield Server(int(found[1]), found[2], process)
     finally:
         process.kill()
-        process.wait()
+        process.wait(60)
 
 
 def through_cpp(version, requests, python=sys.executable, **options):

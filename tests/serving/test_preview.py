@@ -2,14 +2,13 @@ import contextlib
 import random
 import re
 import socket
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from tests.helpers import HELD_OUT, ROOT, python
-from tests.serving.servers import preview
+from tests.serving.servers import preview, wait_for
 
 SOURCES = [source for source, _ in HELD_OUT]
 BAD = [
@@ -87,9 +86,7 @@ def test_status_and_refusals(server):
             waiting.sendall(f"POST {server.path}:predict HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode())
         assert server.send(route="")[0] == 200
         assert server.send({"inputs": []})[0] == 429
-    while (status := server.send({"inputs": []})[0]) == 429:
-        time.sleep(0.05)
-    assert status == 200
+    wait_for(lambda: server.send({"inputs": []})[0] == 200)
 
 
 def test_metadata_parses_as_tf_servings_message(server):

@@ -14,17 +14,10 @@ import pytest
 
 import kformer
 from tests.helpers import HELD_OUT
-from tests.serving.servers import preview
+from tests.serving.servers import preview, wait_for
 
 SHORT = [HELD_OUT[0][0]]
 COSTLY = {"instances": ["Ab! " * 4000] * 16}  # 64,000 sentences
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def is_busy(server):
@@ -65,7 +58,7 @@ def test_new_versions_are_served_and_damaged_ones_are_not(exported, tmp_path):
         assert serving() == "3" and server.translate(SHORT) == expected
         assert server.send({"inputs": SHORT}, "/versions/1:predict")[0] == 404
 
-        shutil.rmtree(folder)  # a queue that has not been used yet needs no file
+        shutil.rmtree(folder)  # what is loaded needs no file
         assert server.translate(SHORT * 100)["translation"] == expected["translation"] * 100
 
 

@@ -5,7 +5,8 @@ import regex
 
 from kformer.text import markers
 from kformer.text.cleaning import clean
-from kformer.text.sentences import JOINING, LINES, SPLITTING, Cutter, join, replace, split
+from kformer.text.patterns import replace
+from kformer.text.sentences import JOINING, LINES, SPLITTING, Cutter, join, split
 
 # Each is written with a bar where a sentence ends.
 MARKED = [

@@ -110,7 +110,7 @@ kformer.export("run/checkpoints/step-2", "out")
 
 @pytest.mark.parametrize(("text", "warned"), [("хлеб", True), ("خبز", True), ("לחם", True), ("面包", False)])
 def test_single_letters_fit_badly_even_if_the_vocabulary_has_them(imported, capsys, text, warned):
-    tokenizer = kformer.load(imported("classic")).tokenizer.with_pieces(list(text))
+    tokenizer = kformer.load(imported("classic")).tokenizer.with_tokens(list(text))
     pair = np.array(tokenizer.encode(HELD_OUT[0][0])), np.array(tokenizer.encode(text, target=True))
     warn_of_bad_fit(tokenizer, len(tokenizer), [pair])
     assert ("the targets fit" in capsys.readouterr().err) == warned
@@ -132,7 +132,7 @@ def test_new_tokens_spell_the_corpus_and_change_no_other_text(imported, name):
 
 def test_a_new_token_starts_near_tokens_like_it(imported):
     old = kformer.load(imported("t5")).tokenizer
-    new = old.with_pieces(["{", "[", "}", "…", "ő"])
+    new = old.with_tokens(["{", "[", "}", "…", "ő"])
     table = np.random.default_rng(1).normal(size=(len(old), 256)).astype("float32")
     grown = with_new_rows(table, old, new)
     np.testing.assert_array_equal(grown[: len(old)], table)

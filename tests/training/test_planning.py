@@ -7,7 +7,7 @@ import pytest
 from kformer.backend.devices import Devices
 from kformer.config import Settings
 from kformer.training.auto_settings import Workload
-from kformer.training.run.state import RunState
+from kformer.training.run.checkpoints import RunState
 from kformer.training.run.time_budget import TimeBudget
 from kformer.training.settings import Asked, resolve
 from tests.helpers import ROOT, TRAINING

@@ -56,9 +56,7 @@ def test_ctrl_c_saves_and_resuming_ends_as_an_unbroken_run(tmp_path, capsys):
 
 def test_early_stopping_keeps_the_best_and_callbacks_see_the_scores(tmp_path, monkeypatch, capsys):
     scores, seen = iter([1, 5, 2, 4, 3]), []
-    monkeypatch.setattr(
-        "kformer.training.run.best_model.score", lambda *_: kformer.evaluation.Scores(next(scores), 0, "", "")
-    )
+    monkeypatch.setattr("kformer.training.run.best_model.score", lambda *_: kformer.Scores(next(scores), 0, "", ""))
     callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: seen.append(logs["val_bleu"]))
     settings = {"training.patience": 2, "training.valid_steps": 3, "training.checkpoint_steps": 3}
     translator = train(tmp_path, settings, minutes=10, callbacks=[callback])

@@ -11,8 +11,8 @@ from kformer.backend.lanes import shares
 from kformer.data.batching import BatchStream, Layout
 from kformer.data.prepare import EncodedPairs
 from kformer.training import fused_loss
-from kformer.training.r_drop import RDropLoss, twice
-from kformer.training.step import TransformerInLanes
+from kformer.training.fused_loss import TransformerInLanes
+from kformer.training.losses import RDropLoss, twice
 from tests.helpers import TRAINING, random_model
 
 

@@ -2,8 +2,8 @@
 
 from keras import ops
 
+from kformer.backend import Tensor
 from kformer.layers.attention import KeysAndValues, MultiHeadAttention, causal_mask
-from kformer.layers.base import Tensor
 
 _LARGEST_BLOCK = 32
 

@@ -5,8 +5,10 @@ from typing import Any
 import keras
 from keras import ops
 
+from kformer.backend import Tensor
+from kformer.backend.configured import ConfiguredLayer, weight_seed
 from kformer.backend.kernels import batched_matmul
-from kformer.layers.base import ConfiguredLayer, Tensor, weight_seed
+from kformer.config import ModelConfig
 
 
 def dot_product(queries: Tensor, keys: Tensor) -> Tensor:
@@ -24,3 +26,12 @@ class AdditiveScore(ConfiguredLayer):
     def call(self, queries: Tensor, keys: Tensor) -> Tensor:
         joined = ops.tanh(queries[:, :, :, None] + keys[:, :, None])  # [batch, heads, target, source, d_head]
         return ops.sum(joined * ops.reshape(self.v, (self.config.heads, 1, 1, -1)), axis=-1)
+
+
+def other_score(config: ModelConfig) -> Any:
+    """What takes the place of the scaled dot product, if anything does."""
+    return (
+        AdditiveScore(config, name="score")
+        if config.attention == "additive"
+        else {"dot": dot_product}.get(config.attention)
+    )

@@ -8,22 +8,21 @@ import keras
 from keras import ops
 
 from kformer import model_folder
+from kformer.backend import Tensor
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
-from kformer.config import MAX_PIECES, PAD
-from kformer.corpus.reader import Pair
+from kformer.config import MAX_TOKENS, PAD
 from kformer.data.batching import BatchStream, Layout
 from kformer.data.prepare import EncodedPairs
-from kformer.decoding.decode import within_positions
 from kformer.decoding.length_batches import BATCH_TOKENS
-from kformer.description import FILES, WEIGHTS
-from kformer.evaluation import score
-from kformer.layers.base import Tensor
+from kformer.description import FILES, WEIGHTS, relabel
+from kformer.evaluation.scores import score
 from kformer.messages import KformerError, say, warn
-from kformer.text.many import search_all
-from kformer.training.precision import FLOAT16_ADVICE
+from kformer.text.chunks import search_all
+from kformer.text.cleaning import Pair
+from kformer.training.compiling import FLOAT16_ADVICE
 from kformer.training.run import checkpoints
+from kformer.training.run.checkpoints import RunState, Validation
 from kformer.training.run.log import Log
-from kformer.training.run.state import RunState, Validation
 from kformer.translator import Translator, load, translator_of
 
 _SAMPLES = 3  # translations that a validation shows
@@ -54,12 +53,11 @@ class RunFolder:
                     f"validation BLEU of {state.start.bleu:.2f}"
                 )
             state.validations.clear()
-        elif (
-            "val_bleu" in row and not state.validated and not self.validation_due
-        ):  # a run's last, after its checkpoint
-            state.validations.append(
-                Validation(step=state.step, bleu=row["val_bleu"], perplexity=row["val_perplexity"])
-            )
+            return
+        relabel(self._run, self._copy.metadata.languages)
+        if "val_bleu" in row and not state.validated and not self.validation_due:  # the last, after its checkpoint
+            last = Validation(step=state.step, bleu=row["val_bleu"], perplexity=row["val_perplexity"])
+            state.validations.append(last)
 
     @property
     def validation_due(self) -> bool:
@@ -156,7 +154,7 @@ class Validator:
 
     def __init__(self, translator: Translator, pairs: list[Pair]) -> None:
         self._translator, self.pairs = translator, pairs
-        encoded = EncodedPairs(((a[:MAX_PIECES], b[:MAX_PIECES]) for a, b in pairs), translator.tokenizer)
+        encoded = EncodedPairs(((a[:MAX_TOKENS], b[:MAX_TOKENS]) for a, b in pairs), translator.tokenizer)
         self._batches = BatchStream(encoded, BATCH_TOKENS, 0, Layout(needs_fixed_shapes()))
         self._summed_loss = compile_inference(self._loss, translator.model, arguments=3)
         self._signature = ""
@@ -180,7 +178,7 @@ class Validator:
         total = tokens = 0.0
         for n in range(self._batches.batches_per_epoch):
             inputs, labels, _ = self._batches[n]
-            tables = within_positions(self._translator.model, inputs["source"], inputs["target"], labels)
+            tables = [ids[:, : self._translator.model.config.position_limit] for ids in (*inputs.values(), labels)]
             total += float(self._summed_loss(*tables))
             tokens += int((tables[2] != PAD).sum())
         return math.exp(min(total / tokens, 700))  # beyond that, `exp` overflows

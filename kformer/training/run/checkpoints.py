@@ -8,20 +8,67 @@ from typing import NamedTuple
 
 import keras
 import numpy as np
+from pydantic import BaseModel
 
 from kformer import model_folder
-from kformer.backend.replicas import seed_states, separate_dropout
-from kformer.config import TrainingConfig
+from kformer.backend.devices import Devices, seed_states, separate_dropout
+from kformer.config import Settings, TrainingConfig
 from kformer.description import FILES, WEIGHTS
 from kformer.files import STAGING, discard, publish, staging
+from kformer.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.messages import KformerError, say, warn
 from kformer.migration import FORMAT_VERSION, upgraded_state
-from kformer.training.run.state import RunState
 
 CHECKPOINTS = "checkpoints"
 _STATE, _ARRAYS, _MANIFEST = "state.json", "training.npz", "manifest.json"
 _FILES = (*FILES, _STATE, _ARRAYS)
 _AVERAGING_STEPS = 250  # between the checkpoints that are averaged, unless `training.checkpoint_steps` is set
+
+
+class Validation(BaseModel, frozen=True, ser_json_inf_nan="constants"):
+    step: int
+    bleu: float
+    perplexity: float
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """Higher is better. Perplexity decides between equal BLEU, such as the zeros that a run begins with."""
+        return self.bleu, -self.perplexity
+
+
+class RunState(BaseModel):
+    settings: Settings
+    fingerprints: dict[str, str]
+    languages: Languages = UNKNOWN_LANGUAGES  # by which the corpora's columns were chosen
+    has_parent: bool = False
+    keeps_invisible: bool = False  # a run that began with these two must go on with them
+    trains_on_validation: bool = False
+    batches: int = 0  # the position in the data
+    seconds: float = 0.0
+    validations: list[Validation] = []
+
+    @property
+    def step(self) -> int:
+        return self.batches // self.settings.training.accumulate
+
+    @property
+    def best(self) -> Validation | None:
+        return max(self.validations, key=lambda validation: validation.rank, default=None)
+
+    @property
+    def start(self) -> Validation | None:
+        """The score of the model that is fine-tuned, from before the first step."""
+        return self.validations[0] if self.validations and self.validations[0].step == 0 else None
+
+    @property
+    def validated(self) -> bool:
+        """Whether the present weights have been validated."""
+        return bool(self.validations) and self.validations[-1].step == self.step
+
+    @property
+    def out_of_patience(self) -> bool:
+        patience, best = self.settings.training.patience, self.best
+        return bool(patience and best and sum(v.step > best.step for v in self.validations) >= patience)
 
 
 class Checkpoint(NamedTuple):
@@ -80,12 +127,13 @@ def find_newest(run: Path, set_aside: bool) -> Checkpoint | None:
     return None
 
 
-def restore_training_state(path: Path, model: keras.Model) -> None:
+def restore_training_state(checkpoint: Checkpoint, model: keras.Model, devices: Devices) -> None:
     """Everything but the weights. The optimiser must be built."""
-    with np.load(path / _ARRAYS) as arrays:
+    with devices.scope(), np.load(checkpoint.path / _ARRAYS) as arrays:
         for name, variable in _training_variables(model).items():
             variable.assign(arrays[name])
-    separate_dropout(model)
+        separate_dropout(model)
+    say(f"resumed from step {checkpoint.state.step}")
 
 
 def to_average(run: Path, config: TrainingConfig) -> list[Path]:

@@ -8,7 +8,7 @@ import keras
 
 from kformer.backend.devices import Devices
 from kformer.messages import warn
-from kformer.training.run.state import RunState
+from kformer.training.run.checkpoints import RunState
 from kformer.training.schedule import UNPLANNED
 
 _CLOSING_SECONDS = 4.0  # for the picture and the process's exit, and for saving a small model

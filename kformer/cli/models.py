@@ -1,0 +1,62 @@
+"""`kformer import`, `export` and `serve`, which bring a model in and take it out."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import kformer
+from kformer.cli import options
+from kformer.messages import KformerError
+
+
+def import_model(
+    source: Annotated[
+        str, Argument(metavar="SOURCE", help="A Hugging Face Hub id, such as google-t5/t5-small, or a local folder.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The model folder to write.")],
+    languages: options.Languages = None,
+    to: Annotated[
+        str | None, Option(metavar="LANGUAGE", help="The target language, such as de, for a model that has several.")
+    ] = None,
+    revision: Annotated[str | None, Option(metavar="R", help="A branch, tag or commit on the Hub.")] = None,
+    backend: options.Backend = None,
+) -> None:
+    """Turn a pretrained Marian (OPUS-MT) or T5 model into a model folder."""
+    options.start_backend(backend)
+    kformer.import_model(source, out, languages=languages, to=to, revision=revision)
+
+
+def export(
+    model: options.Model,
+    directory: Annotated[Path, Argument(metavar="DIR", help="Each export adds a numbered folder here.")],
+    format: Annotated[str, Option(metavar="F", help="savedmodel or ctranslate2.")] = "savedmodel",
+    int8: Annotated[bool, Option("--int8", help="Quantise the weights; ctranslate2 only.")] = False,
+    glossary: options.Glossary = None,
+) -> None:
+    """Write a SavedModel for TF Serving, text in and text out, or a CTranslate2 model, and print its path."""
+    options.start_backend("tensorflow" if format == "savedmodel" else None)
+    print(kformer.export(model, directory, format=format, int8=int8, glossary=glossary))
+
+
+def serve(
+    directory: Annotated[Path, Argument(metavar="DIR", help="The folder of exports. Its name is the model's name.")],
+    port: Annotated[int, Option(metavar="P", min=0, max=65535, help="The port for REST.")] = 8501,
+    host: Annotated[
+        str | None, Option(metavar="H", help="The address to listen on. By default 127.0.0.1, for this machine only.")
+    ] = None,
+    preview: Annotated[bool, Option("--preview", help="Use the built-in server, which is the default.")] = False,
+    tf_serving: Annotated[
+        bool, Option("--tf-serving", help="Start TF Serving, which listens on every network interface.")
+    ] = False,
+    timeout: Annotated[
+        float | None,
+        Option(metavar="S", help="Stop a REST request after this many seconds: by default 60, or 30 in TF Serving."),
+    ] = None,
+) -> None:
+    """Serve an export over REST: with the built-in server and its web page, or with TF Serving."""
+    from kformer.serving import launch
+
+    if preview and tf_serving:
+        raise KformerError("--preview and --tf-serving each choose the server; give only one.")
+    launch.serve(directory, port, host, tf_serving, timeout)

@@ -1,1 +1,0 @@
-"""Evaluating a model on a test set: against another model, and as a report to read."""

@@ -1,1 +1,0 @@
-"""Corpus files to pairs of sentences. Nothing here needs Keras."""

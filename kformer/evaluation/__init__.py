@@ -1,0 +1,1 @@
+"""Scoring a model on a test set: against another model, and as a report to read."""

@@ -1,0 +1,123 @@
+"""`evaluate`, from top to bottom: read the test set, translate it, score, compare, and write the report."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kformer import progress
+from kformer.data.corpus import Corpus
+from kformer.evaluation.report import SIGNATURE, System, render_report
+from kformer.evaluation.scores import FEWEST_PAIRS, Scores, compare, score
+from kformer.files import StrPath
+from kformer.formats.lines import TextFile
+from kformer.formats.notes import Notes
+from kformer.languages import UNKNOWN_LANGUAGES, Languages
+from kformer.messages import KformerError, say, warn
+from kformer.outputs import Output
+from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
+from kformer.text.chunks import search_all
+from kformer.text.cleaning import clean
+
+
+class Model(NamedTuple):
+    """A model that has yet to translate the test set."""
+
+    folder: StrPath | None
+    languages: Languages
+    search: Callable[..., Sequence[Any]]  # `Translator.search`
+
+
+def is_translations(path: Path) -> bool:
+    """Whether `path` is a file or a pipe, and so not a model folder."""
+    return os.path.exists(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112 (`Path`'s raise on a long name)
+
+
+def open_outputs(
+    report: StrPath | None, translations: StrPath | None, overwrite: bool, inputs: Iterable[Any]
+) -> tuple[Output | None, Output | None]:
+    """Before any model loads. Not even `overwrite` lets a slip of the hand replace the test set."""
+    taken = {os.path.realpath(path) for path in inputs if isinstance(path, str | os.PathLike)}
+    for path in (path for path in (report, translations) if path is not None):
+        if os.path.realpath(path) in taken:
+            raise KformerError(f"Writing {path} would overwrite another file of this evaluation; choose another name.")
+        taken.add(os.path.realpath(path))
+    return (
+        None if report is None else Output(report, overwrite, SIGNATURE),
+        None if translations is None else Output(translations, overwrite),
+    )
+
+
+def evaluate(
+    corpus: Corpus,
+    contenders: Sequence[Model | Path],
+    glossary: GlossarySource | None,
+    report: Output | None,
+    translations: Output | None,
+) -> Scores:
+    """Score the first of one or two `contenders`. Each is a model, or a file of the translations that one has made."""
+    corpus = corpus.expecting(languages := _languages_of(contenders), "give a test set in the model's languages")
+    sources, references = zip(*((source, clean(target)) for source, target in corpus.as_written()), strict=True)
+    for note in corpus.notes():
+        say(note)
+    kept = {path: _read_translations(path, corpus, len(sources)) for path in contenders if isinstance(path, Path)}
+    if terms := open_glossary(glossary, languages.filled_from(corpus.languages)):
+        terms.warn_if_unused(sources)
+
+    systems: list[System] = []
+    for contender in contenders:
+        systems.append(kept[contender] if isinstance(contender, Path) else _translate(contender, sources, terms))
+        if translations is not None and len(systems) == 1:
+            _write(translations, "".join(f"{' '.join(text.splitlines())}\n" for text in systems[0].translations))
+    with progress.bar("Scoring"):
+        scores = score(systems[0].translations, references)
+        is_guessed = corpus.languages.pair and len(corpus.paths) == 1 and not (corpus.columns or any(languages))
+        if is_guessed and score(systems[0].translations, sources).chrf > scores.chrf + 20:
+            raise KformerError(f"{systems[0].name} resembles the sources, not their translations; give --columns.")
+        if len(systems) > 1:
+            scores = compare(scores, systems[0].translations, systems[1].translations, references)
+            if len(sources) < FEWEST_PAIRS:
+                warn("the test set is too small for a significance test; use several hundred pairs")
+        if report is not None:
+            _write(report, render_report(corpus, sources, references, systems, scores, terms))
+    return scores
+
+
+def _languages_of(contenders: Sequence[Model | Path]) -> Languages:
+    languages = UNKNOWN_LANGUAGES
+    for model in (each for each in contenders if isinstance(each, Model)):
+        if not model.languages.suit(languages):
+            raise KformerError(f"One model translates {languages} and the other {model.languages}; compare like ones.")
+        languages = languages.filled_from(model.languages)
+    return languages
+
+
+def _translate(model: Model, sources: Sequence[str], glossary: Glossary | None) -> System:
+    results = search_all(functools.partial(model.search, glossary=glossary), sources, "Translating", lines=True)
+    if truncated := [i for i, result in enumerate(results) if result.truncated]:
+        warn(f"{len(truncated)} of {len(sources)} translations were cut short, first number {truncated[0] + 1}")
+    return System(_name(model.folder), [result.translation for result in results], set(truncated))
+
+
+def _name(folder: StrPath | None) -> str:
+    """With its parent, since `models/en-de` and `runs/en-de` are different models."""
+    return "/".join(Path(folder).parts[-2:]).lstrip("/") or "." if folder else "the model"
+
+
+def _read_translations(path: Path, corpus: Corpus, count: int) -> System:
+    advice = "give a model folder, or a UTF-8 file with one translation for each pair, as --translations writes"
+    if [os.path.realpath(path)] == list(map(os.path.realpath, corpus.paths)):
+        raise KformerError(f"{path} is the test set itself; {advice}.")
+    try:
+        lines = [clean(line) for line in TextFile(path, None, Notes(str(path))).lines()]
+    except KformerError as error:  # its own advice is for a corpus
+        raise KformerError(f"{str(error).rsplit('; ', 1)[0].rstrip('.')}; {advice}.") from None
+    if len(lines) < count or any(lines[count:]):
+        raise KformerError(f"{path} has {len(lines):,} lines, and the test set has {count:,} pairs; {advice}.")
+    return System(path.name, lines[:count], None)
+
+
+def _write(output: Output, text: str) -> None:
+    output.write(text.encode(errors="replace"))
+    say(f"wrote {output}")

@@ -1,0 +1,123 @@
+"""The tokenizers and `kformer.protection.stand_ins` in graph operations."""
+
+from typing import NamedTuple
+
+import keras_nlp
+import numpy as np
+import tensorflow as tf
+import tensorflow_text
+
+from kformer.backend.internals import vocabulary_resource
+from kformer.config import UNKNOWN
+from kformer.exporting import graph_strings as strings
+from kformer.exporting.graph_strings import Marked, matches, select
+from kformer.protection.stand_ins import HAS_WORD, LONGEST_SPAN, LONGEST_TERM, PADDING, StandIns, with_word
+from kformer.text.imported import ImportedTokenizer
+from kformer.text.markers import NUMBER, PHRASES, TERM
+from kformer.text.tokenizer import SPACE, Tokenizer
+
+
+class GraphTokenizer:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._layer = keras_nlp.tokenizers.SentencePieceTokenizer(tokenizer.proto)
+        self._widths = tf.constant(tokenizer.widths)
+        self.resources = [vocabulary_resource(self._layer)]
+
+    def encode(self, texts: tf.Tensor, target: bool = False) -> tf.RaggedTensor:
+        return self._layer.tokenize(texts)
+
+    def measure(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        ids = self.encode(texts)
+        return ids, ids.with_values(tf.gather(self._widths, ids.values))
+
+
+class GraphImportedTokenizer:
+    def __init__(self, tokenizer: ImportedTokenizer) -> None:
+        # `777` is as likely split 7, 77 as 77, 7. Only the n-best search rounds such ties as Python's library does.
+        options = {"out_type": tf.string, "nbest_size": 1, "return_nbest": True}
+        splitters = {  # each needs its own name, or a loaded SavedModel uses the first for both
+            spm: tensorflow_text.SentencepieceTokenizer(spm, name=f"splitter_{i}", **options)
+            for i, spm in enumerate(dict.fromkeys(tokenizer.splitters))
+        }
+        self._splitters = [splitters[spm] for spm in tokenizer.splitters]  # T5's two are one
+        tokens, ids = tf.constant(list(tokenizer.ids)), tf.constant(list(tokenizer.ids.values()))
+        self._ids = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(tokens, ids), UNKNOWN)
+        self.resources = [*splitters.values(), self._ids]
+
+    def encode(self, texts: tf.Tensor, target: bool = False) -> tf.RaggedTensor:
+        return tf.ragged.map_flat_values(self._ids.lookup, self._splitters[target].tokenize(texts))
+
+    def measure(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        tokens = self._splitters[False].tokenize(texts)
+        widths = tf.strings.length(tf.strings.regex_replace(tokens.values, SPACE, ""), "UTF8_CHAR")
+        return tokens.with_values(self._ids.lookup(tokens.values)), tokens.with_values(widths)
+
+
+AnyGraphTokenizer = GraphTokenizer | GraphImportedTokenizer
+
+
+def graph_tokenizer(tokenizer: Tokenizer) -> AnyGraphTokenizer:
+    return GraphImportedTokenizer(tokenizer) if isinstance(tokenizer, ImportedTokenizer) else GraphTokenizer(tokenizer)
+
+
+class GraphMarks(NamedTuple):
+    """The fields of every `kformer.protection.stand_ins.Mark` of a batch, each as `[marks]`."""
+
+    kind: tf.Tensor
+    text: tf.Tensor
+    shown: tf.Tensor
+    start: tf.Tensor
+    end: tf.Tensor
+    cost: tf.Tensor
+    owner: tf.Tensor  # its sentence or part
+
+
+def encode(sentences: Marked, stand_ins: StandIns, tokenizer: AnyGraphTokenizer) -> tuple[tf.RaggedTensor, GraphMarks]:
+    """The ids of the sentences as the model sees them, and their marks. Those count the tokens of the whole batch."""
+    pieces, _ = sentences._replace(text=strings.replace(sentences.text, PADDING)).pieces()
+    kind, owner = (select(x, pieces.is_match) for x in (pieces.text, pieces.owner))
+    shown, cost = _shown(sentences, kind, owner, stand_ins, tokenizer)
+    texts = strings.spread(shown, pieces.is_match, pieces.text)
+    ids, widths = tokenizer.measure(tf.strings.strip(tf.strings.regex_replace(pieces.joined(texts), " +", " ")))
+
+    has_marks = tf.gather(strings.total(tf.ones_like(owner), owner, pieces.owners), pieces.owner) > 0
+    own = tokenizer.measure(tf.where(has_marks, texts, ""))[1]
+    own = strings.total(own.values, own.value_rowids(), own.nrows())
+    edges = tf.concat([[0], tf.cumsum(tf.cast(widths.values, tf.int64))], 0)  # of the tokens, in characters
+    before = tf.cumsum(own, exclusive=True)
+    before -= tf.gather(before, tf.range(strings.size(own)) - pieces.place)
+    before = select(before + tf.gather(edges, tf.gather(ids.row_splits, pieces.owner)), pieces.is_match)
+    first, last = tf.gather(ids.row_splits, owner), tf.gather(ids.row_splits, owner + 1)
+    start = tf.searchsorted(edges[1:], before, "right", tf.int64)
+    end = tf.searchsorted(edges[:-1], before + select(own, pieces.is_match), "left", tf.int64)
+    start, end = (tf.minimum(tf.maximum(x, first), last) for x in (start, end))
+    return ids, GraphMarks(kind, sentences.spans, shown, start, end, cost, owner)
+
+
+def _shown(
+    sentences: Marked, kind: tf.Tensor, owner: tf.Tensor, stand_ins: StandIns, tokenizer: AnyGraphTokenizer
+) -> tuple[tf.Tensor, tf.Tensor]:
+    is_phrase, is_term, count = matches(kind, f"[{PHRASES}]"), tf.equal(kind, TERM), strings.size(sentences.text)
+    ids = tokenizer.encode(tf.where(is_phrase, sentences.spans, ""))
+    is_unfamiliar = np.isin(np.arange(max(stand_ins.unfamiliar) + 2), list(stand_ins.unfamiliar))
+    is_unfamiliar = tf.gather(is_unfamiliar, tf.minimum(ids.values, len(is_unfamiliar) - 1))
+    lengths = ids.row_lengths()
+    fits = tf.where(is_term, lengths <= LONGEST_TERM, lengths <= LONGEST_SPAN) & matches(sentences.spans, HAS_WORD)
+    first = tf.gather(tf.pad(ids.values, [[0, 1]]), ids.row_starts())
+    fits &= matches(kind, f"[{TERM}{NUMBER}]") | tf.not_equal(first, stand_ins.space_id)
+    needs_one = is_phrase & ~(fits & tf.equal(strings.total(is_unfamiliar, ids.value_rowids(), ids.nrows()), 0))
+
+    terms = tf.strings.unsorted_segment_join(tf.where(is_term, " " + sentences.spans, ""), owner, count)
+    needy, group = tf.unique(select(owner, needs_one))
+    stand_in = _choose(tf.gather(sentences.text + terms, needy), group, stand_ins.choices)
+    shown = strings.spread(stand_in, needs_one, tf.where(is_phrase, sentences.spans, ""))
+    return shown, tf.where(is_term, tf.maximum(lengths - 1, 0), 0 * lengths)
+
+
+def _choose(sentences: tf.Tensor, owner: tf.Tensor, choices: list[str]) -> tf.Tensor:
+    """For each span in turn, the next of the `choices` that its sentence does not hold."""
+    is_unused = tf.stack([~matches(sentences, with_word(choice)) for choice in choices], axis=1)
+    is_unused |= ~tf.reduce_any(is_unused, axis=1, keepdims=True)
+    so_far = tf.gather(tf.cumsum(tf.cast(is_unused, tf.int32), axis=1), owner)  # [spans, choices]
+    turn = (tf.range(tf.size(owner)) - tf.searchsorted(owner, owner)) % so_far[:, -1]
+    return tf.gather(choices, tf.reduce_sum(tf.cast(so_far <= turn[:, None], tf.int32), axis=1))

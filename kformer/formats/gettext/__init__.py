@@ -1,0 +1,1 @@
+"""gettext catalogues: .po and .pot."""

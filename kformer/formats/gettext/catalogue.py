@@ -1,0 +1,149 @@
+"""A catalogue as pairs to train on, and as a document to fill."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+
+from babel.messages.pofile import normalize
+
+from kformer.formats.columns import Columns, matches
+from kformer.formats.document import GERMANIC, Edit, Original, Plurals, approved_pairs, has_stray_bytes
+from kformer.formats.file_names import format_suffix, language_in_name
+from kformer.formats.gettext import header
+from kformer.formats.gettext.header import plural_rule
+from kformer.formats.gettext.syntax import Entry, read_entries, unescaped
+from kformer.formats.lines import TextFile
+from kformer.formats.notes import Notes, NumberedPair, quoted
+from kformer.languages import Languages, suits
+from kformer.messages import KformerError
+
+# An escaped backslash, or escapes for bytes beyond ASCII. One character's bytes may be spread over two strings.
+_HIGH_BYTE = r"\\(?:[23][0-7]{2}|x[89A-Fa-f][0-9A-Fa-f])"
+_HIGH_BYTES = re.compile(rf'(?m)^[ \t]*#(?![~|])[^\r\n]*|\\\\|({_HIGH_BYTE}(?:(?:"\s*")?{_HIGH_BYTE})*)')
+
+
+def read_catalogue(file: TextFile, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
+    entries = read_entries((f"{line}\n" for line in file.lines()), _of_escapes(file.codec()), notes)
+    if first := next(entries, None):
+        fields = first.forms[0] if first.is_header else ""
+        is_reversed, units = _is_reversed(fields, columns, notes), chain([first], entries)
+        pairs = approved_pairs((unit for unit in units if not unit.is_header), plural_rule(fields) or GERMANIC, notes)
+        yield from ((line, target, source) for line, source, target in pairs) if is_reversed else pairs
+
+
+def _is_reversed(fields: str, columns: Columns | None, notes: Notes) -> bool:
+    """Whether the translations are the source. Only their language is known, so --columns may call msgid anything."""
+    named, (own, language), expected = header.field(fields, "Language"), header.languages(fields), notes.expected
+    language = language or language_in_name(Path(notes.name))
+    sides = ["msgid", f"msgstr (language {quoted(named)})" if named else "msgstr"]
+    if columns:
+        first, second = (bool(matches(wanted, ["2", "msgstr", "target", named])) for wanted in columns)
+        if not (first or second):
+            raise notes.error(1, f"starts a catalogue of {' and '.join(sides)}; give --columns those, or leave it out")
+    else:
+        second = suits(language, expected.target) or not suits(language, expected.source)
+    notes.remark(f"source is {sides[not second]}, target is {sides[second]}")
+    is_english = language and not suits(language, "en") and not expected.pair  # as msgid is, by gettext's convention
+    languages = Languages(own or ("en" if is_english else None), language)
+    notes.languages = languages if second else languages.reversed()
+    return not second
+
+
+class Catalogue:
+    done = "entries filled and marked fuzzy"
+
+    def __init__(self, source: Original) -> None:
+        self.source, self._codec = source, _of_escapes(source.codec)
+        entries = list(read_entries(map(str.__add__, source.lines, source.ends), self._codec, source.notes))
+        if not entries:
+            raise KformerError(f"There are no gettext entries in {source.notes.name}; check that it is the right file.")
+        self._header = next((entry for entry in entries if entry.is_header), None)
+        self.header = self._header.forms[0] if self._header else ""
+        self.units: Sequence[Entry] = [entry for entry in entries if entry.source and entry.state != "obsolete"]
+        own, target = header.languages(self.header)
+        is_unset = not target or (suits(target, own or "en") and format_suffix(Path(source.notes.name)) == ".pot")
+        self._is_template = is_unset and not any(any(unit.forms) for unit in self.units)
+        self.languages = Languages(own, None if self._is_template else target)
+
+    def plurals(self, language: str | None) -> Plurals | None:
+        return plural_rule(f"Plural-Forms: {self._missing(language).get('Plural-Forms')}") or plural_rule(self.header)
+
+    def _missing(self, language: str | None) -> dict[str, str]:
+        has_plurals = any(unit.plural is not None and not all(unit.forms) for unit in self.units)
+        return header.missing_fields(self.header, language, self._is_template, has_plurals)
+
+    def _filled(self, entry: Entry, forms: list[str]) -> Iterator[Edit]:
+        """The edits that make `forms` the translation, and mark it fuzzy. A form that was there stays as written."""
+        text, end, old = self.source.text, self.source.line_end(entry.line - 1), entry.fields[-len(entry.forms) :]
+        start, flags = next(((at, line) for at, line in entry.comments[::-1] if line.startswith("#,")), (0, ""))
+        if not flags:
+            start = next((at for at, line in entry.comments if line.startswith("#|")), entry.fields[0].start)
+            yield Edit(start, start, f"#, fuzzy{end}")
+        elif not re.search(r"\bfuzzy\b", flags):
+            yield Edit(start, start + len(flags), flags.replace("#,", "#, fuzzy,", 1).rstrip(", "))
+        written = [
+            text[old[n].start : old[n].stop]
+            if n < len(old) and entry.forms[n]
+            else f"msgstr{'' if entry.plural is None else [n]} {_quoted(form, entry).replace(chr(10), end)}"
+            for n, form in enumerate(forms)
+        ]
+        yield Edit(old[0].start, old[-1].stop, end.join(written))
+
+    def written(self, translations: Mapping[Entry, list[str]], language: str | None) -> bytes:
+        """In its own charset if that will do, and else in UTF-8."""
+        source, codec, fields = self.source, self._codec, self._missing(language)
+        edits = [edit for entry, forms in translations.items() for edit in self._filled(entry, forms)]
+        if not edits:
+            return source.text.encode(source.codec)
+        if source.has_bom:
+            source.notes.remark("left out the byte-order mark, which msgfmt rejects")
+        text = source.edited([*self._header_with(fields), *edits])
+        if header.declares(self.header, codec) and text.encode(codec, "replace").decode(codec) == text:
+            return text.encode(codec)
+        if text.isascii() and not header.field(self.header, "Content-Type") and self._header_with(fields) == []:
+            return text.encode()
+        source.notes.remark("wrote UTF-8, and set the header's charset to it")
+        fields["Content-Type"] = "text/plain; charset=UTF-8"
+        return self._for_utf8(source.edited([*self._header_with(fields), *edits])).encode()
+
+    def _header_with(self, fields: Mapping[str, str]) -> list[Edit]:
+        """Each field is replaced where it stands, or added at the end."""
+        if not fields:
+            return []
+        place, end = self._header and self._header.fields[-1], self.source.line_end(0)
+        text = self.source.text[place.start : place.stop] if place else 'msgstr ""'
+        lacks_newline = self.header[-1:] not in "\n"
+        for name, value in fields.items():
+            pattern = rf'(?i)(?:(?<=")|(?<=\\n)){name}:(?:[^\\"]|\\[^n]|"\s*")*'
+            text, found = re.subn(pattern, f"{name}: {value}", text, count=1)
+            if not found:
+                text, lacks_newline = text[:-1] + "\\n" * lacks_newline + f'"{end}"{name}: {value}\\n"', False
+        return [Edit(place.start, place.stop, text) if place else Edit(0, 0, f'msgid ""{end}{text}{end}{end}')]
+
+    def _for_utf8(self, text: str) -> str:
+        """Escapes are bytes of the old charset, so they become the characters that they stood for."""
+
+        def converted(found: re.Match[str]) -> str:
+            characters = unescaped(re.split(r'"\s*"', found[1] or ""), self._codec)
+            if has_stray_bytes(characters) or re.search("[\x80-\x9f]", characters):
+                raise self._uncertain(f"the escape {found[0][:16]}")
+            return characters if found[1] and self._codec != "utf-8" else found[0]
+
+        if self._codec != "utf-8" and (control := re.search("[\x80-\x9f]", text)):  # as Windows's quotes in Latin-1
+            raise self._uncertain(f"the byte {control[0].encode(self._codec)!r}")
+        return _HIGH_BYTES.sub(converted, text)
+
+    def _uncertain(self, what: str) -> KformerError:
+        return KformerError(
+            f"{self.source.notes.name} must change to UTF-8 to hold its translations, but {what} is no character in "
+            f"{self._codec}; name the file's real encoding with --encoding, such as cp1252."
+        )
+
+
+def _of_escapes(codec: str) -> str:
+    return "utf-8" if codec.startswith("utf") else codec
+
+
+def _quoted(text: str, entry: Entry) -> str:
+    return normalize(text, width=0 if "no-wrap" in entry.flags else 78)

@@ -1,0 +1,139 @@
+"""A cue's lines: the words of each and what stays when they are replaced, and which make a sentence together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import regex
+
+from kformer.formats.subtitles.cues import Cue
+from kformer.formats.subtitles.sharing import TAG, closes, word_gaps
+from kformer.text.sentences import split
+
+_LEAD = regex.compile(r"\s*+(?P<dash>[-‐–—](?!\d)|>>|&gt;&gt;)?(?:[\s♪♫…]|\.{3}|&nbsp;|&[lr][lr]m;)*+")
+_TRAIL = regex.compile(r"(?r)(?:[\s♪♫…]|\.{3,}+|&nbsp;)*+")  # matched from the end
+_LONG_PAUSE = 2.0  # seconds between two cues
+_MOST_CHARACTERS, _MOST_WITHOUT_PUNCTUATION = 400, 120
+
+_END = regex.compile(r"(?r)(?P<mark>\p{Sentence_Terminal})[\p{Pe}\p{Pf}\p{Pi}\"' ]*")  # matched from the end
+_TITLE = regex.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Sgt|Lt|Capt|Mme|Mlle|Sra?|Hr|Fr|vs)\.$")
+_SOUND = regex.compile(r"\[[^\[\]]*\]|\([^()]*\)")
+_SPEAKER = regex.compile(r"\p{Lu}[\p{Lu}\d .'-]+:\s")
+_VOICE = regex.compile(r"<v[ .]")
+
+
+class Tag(NamedTuple):
+    offset: int  # in the line without its tags
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    cue: Cue
+    index: int  # in the file
+    tags: list[Tag]
+    lead: str
+    words: str
+    trail: str
+    has_dash: bool
+
+    @classmethod
+    def of(cls, cue: Cue, index: int, text: str) -> "Line":
+        tags, removed = [], 0
+        for found in TAG.finditer(text):
+            tags.append(Tag(found.start() - removed, found[0]))
+            removed += len(found[0])
+        plain = TAG.sub("", text)
+        lead = _LEAD.match(plain)
+        rest = plain[lead.end() :]
+        end = _TRAIL.match(rest).start()
+        return cls(cue, index, tags, lead[0], rest[:end], rest[end:], bool(lead["dash"]))
+
+    def place(self, tag: Tag) -> int:
+        """How many characters of the words come before `tag`."""
+        return min(max(tag.offset - len(self.lead), 0), len(self.words))
+
+    def marked_up(self, tags: list[Tag]) -> str:
+        """The words with some of the line's tags."""
+        return _insert(self.words, [Tag(self.place(tag), tag.text) for tag in tags])
+
+    def around(self, words: str, tags: list[Tag]) -> str:
+        """The line with other words. A tag between words keeps its relative place, at the nearest gap."""
+        gaps, moved, least = [(0, 0), *word_gaps(words), (len(words), len(words))], [], 0
+        for tag in tags:
+            place = self.place(tag)
+            if 0 < place < len(self.words):
+                end, start = min(gaps, key=lambda gap: abs(gap[0] - place * len(words) / len(self.words)))
+                shift = (end if self.words[place].isspace() or tag.text.startswith("</") else start) - place
+            else:
+                shift = len(words) - len(self.words) if place else 0
+            least = max(least, tag.offset + shift)
+            moved.append(Tag(least, tag.text))
+        return _insert(self.lead + words + self.trail, moved)
+
+
+def sort_tags(lines: list[Line]) -> tuple[list[list[Tag]], list[list[Tag]]]:
+    """For each line of a sentence, the tags that go through the model with their words, and those that stay.
+
+    Only a pair that marks some words of a line goes. If a tag stays between words, as a timestamp does, all stay,
+    since the two kinds could end up crossed.
+    """
+    going: set[tuple[int, int]] = set()
+    opened: list[tuple[int, int]] = []
+    for row, line in enumerate(lines):
+        opened = opened if row and lines[row - 1].cue is line.cue else []
+        for column, tag in enumerate(line.tags):
+            partners = [(r, c) for r, c in opened if closes(tag.text, lines[r].tags[c].text)]
+            if partners:
+                r, c = partners[-1]
+                opened = opened[: opened.index((r, c))]
+                if tag.text != "</v>" and (lines[r].place(lines[r].tags[c]) or line.place(tag) < len(line.words)):
+                    going |= {(r, c), (row, column)}
+            else:
+                opened.append((row, column))
+    gone = [[tag for c, tag in enumerate(line.tags) if (r, c) in going] for r, line in enumerate(lines)]
+    kept = [[tag for c, tag in enumerate(line.tags) if (r, c) not in going] for r, line in enumerate(lines)]
+    if any(0 < line.place(tag) < len(line.words) for line, tags in zip(lines, kept, strict=True) for tag in tags):
+        return [[] for _ in lines], [line.tags for line in lines]
+    return gone, kept
+
+
+def _insert(text: str, tags: list[Tag]) -> str:
+    ends = [0, *(tag.offset for tag in tags)]
+    return (
+        "".join(text[start : tag.offset] + tag.text for start, tag in zip(ends, tags, strict=False)) + text[ends[-1] :]
+    )
+
+
+def group_lines(lines: list[Line]) -> Iterator[list[Line]]:
+    """Runs of lines that hold a sentence, or several if one ends within a line. In doubt, they are shorter."""
+    is_punctuated = 20 * sum(bool(_END.match(line.words)) for line in lines) >= len(lines)
+    most = _MOST_CHARACTERS if is_punctuated else _MOST_WITHOUT_PUNCTUATION
+    group: list[Line] = []
+    size, voice = 0, None
+    for line in lines:
+        own_voice = next((tag.text for tag in line.tags if _VOICE.match(tag.text)), None)
+        if group:
+            is_new_cue = line.cue is not group[-1].cue
+            is_full = size + len(line.words) > (most if is_new_cue else 2 * _MOST_CHARACTERS)
+            starts_anew = is_new_cue and not is_punctuated and line.words[0].isupper()
+            if is_full or starts_anew or own_voice not in (None, voice) or _are_apart(group[-1], line):
+                yield group
+                group, size, voice = [], 0, None
+        group.append(line)
+        size, voice = size + len(line.words), own_voice or voice
+    if group:
+        yield group
+
+
+def _are_apart(before: Line, after: Line) -> bool:
+    if after.cue.start - before.cue.end > _LONG_PAUSE or after.cue.start < before.cue.start:
+        return True
+    if after.has_dash or _SPEAKER.match(after.words) or _SOUND.fullmatch(before.words) or _SOUND.fullmatch(after.words):
+        return True
+    if before.trail.strip() or before.words.endswith(("--", "—")):  # an ellipsis, an interruption or a line of a song
+        return not (after.words[0].islower() or after.lead.rstrip().endswith(("...", "…")))
+    if not (end := _END.match(before.words)) or _TITLE.search(before.words):
+        return False
+    is_abbreviation = end["mark"] == "." and len(split(f"{before.words.split()[-1]} A")) == 1
+    return after.words[0].isupper() or not is_abbreviation

@@ -1,0 +1,142 @@
+"""From the tokens that the search chose to the text of a row, with its spans put back."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from kformer.protection import spans
+from kformer.protection.rows import Part, Row
+from kformer.protection.spans import PERCENT
+from kformer.protection.wrapping import rewrap
+from kformer.text.cleaning import clean
+from kformer.text.markers import (
+    AFTER_WORD,
+    APART,
+    BEFORE_WORD,
+    CLOSE,
+    LAYOUT,
+    LINK,
+    MARKER,
+    MARKERS,
+    NUMBER,
+    OPEN,
+    ORDERED,
+    PHRASES,
+    PLACEHOLDER,
+    TAGS,
+    TERM,
+    WRAP,
+    Marked,
+)
+from kformer.text.patterns import SPACED_LETTER, compiled, replace
+from kformer.text.sentences import join
+from kformer.text.tokenizer import Tokenizer
+
+ESCAPE = "\x01"  # no model writes this, but one with byte tokens could spell a marker
+SPACING = (
+    (f"{ESCAPE}({MARKER})|[{MARKERS}{WRAP}{PERCENT}]", r"\1"),
+    (f"([{OPEN}{BEFORE_WORD}][{TAGS}]*) ", r" \1"),
+    (f" ([{CLOSE}{AFTER_WORD}]+)", r"\1 "),
+    (APART, f" {APART} "),
+    ("^ +| +$", ""),
+)
+"""Tokens begin with their space, so a tag that belongs to the next word has to move behind it."""
+
+LEAD, TRAIL = r"(?s)[\p{L}\p{N}].*", r"(?s)^.*[\p{L}\p{M}\p{N}]"  # removing these leaves the signs at either end
+AMOUNT = "|".join(
+    f"[0-9]{{1,3}}(?:{thousands}[0-9]{{3}})*(?:{point}[0-9]{{1,2}})?"
+    for thousands, point in ((",", "[.]"), ("[.]", ","), (" ", "[.,]"))
+)
+SEPARATORS = (("[., ]", ","),)
+"""The separators of an amount are part of its translation: English 25,000 is German 25.000."""
+
+MARKUP = (("%", spans.PRINTF), ("{}", spans.BRACES), ("<>", spans.ANGLE_TAG), ("&", spans.ENTITY), (r"\[\]", None))
+"""The signs of each kind of markup, and its pattern. A model must not add markup of its own."""
+
+_TOUCHING = (
+    (rf"({SPACED_LETTER}|[\p{{N}}{PHRASES}]|[0-9{NUMBER}][.,])([{TAGS}]*[{PHRASES}])", r"\1 \2"),
+    (rf"({NUMBER}[{CLOSE}]*)([.,]?[0-9])", r"\1 \2"),
+    (rf"({LINK})([.,;:!?'*)]*[\p{{L}}\p{{M}}\p{{N}}{PHRASES}#$%&(+/=@\\^_`{{|}}~-])", r"\1 \2"),
+)
+SEPARATING = (
+    (rf"[$%{{]+([{PLACEHOLDER}{ORDERED}])", r"\1"),
+    (rf"([{PLACEHOLDER}{ORDERED}])\}}+", r"\1"),
+    (f"%([{LINK}{TERM}])", r"% \1"),
+    *_TOUCHING * 2,  # a span between two others is in only one match each time
+    (f" ([{CLOSE}]+)", r"\1 "),
+)
+"""What the model wrote beside a span must not change its meaning, as a digit after a number would."""
+
+AROUND_LAYOUT = ((f" ?{LAYOUT} ?", LAYOUT),)
+
+
+class Chosen(NamedTuple):
+    """A part's translation. Each of its marks replaces a range of the `ids`, and `order` sorts those."""
+
+    ids: Sequence[int] = ()
+    begin: Sequence[int] = ()
+    end: Sequence[int] = ()
+    order: Sequence[int] = ()
+
+
+def write_row(row: Row, chosen: Iterable[Chosen], tokenizer: Tokenizer, protect: bool) -> str:
+    """`chosen` is for the parts that were searched."""
+    remaining = iter(chosen)
+    parts = [_write_part(part, next(remaining) if part.is_searched else Chosen(), tokenizer) for part in row.parts]
+    text, texts = join(part.text for part in parts), [span for part in parts for span in part.spans]
+    if protect and (row.source.spans or texts or spans.MAY_HAVE_SPAN.search(text)):
+        text = _without_invented(text, texts, row.source)
+    return rewrap(Marked(replace(clean(replace(text, SEPARATING)), AROUND_LAYOUT), texts), row.wraps)
+
+
+def _write_part(part: Part, chosen: Chosen, tokenizer: Tokenizer) -> Marked:
+    tokens, text, texts, done = [tokenizer.texts[i] for i in chosen.ids], "", [], 0
+    places = zip(*(column or itertools.repeat(0) for column in (chosen.order, chosen.begin, chosen.end)), strict=False)
+    for (_, begin, end), mark in sorted(zip(places, part.marks, strict=False), key=lambda placed: placed[0]):
+        written = _text(tokens[begin:end])
+        lead, middle, trail = _around(written, mark.shown)
+        text += f"{_text(tokens[done:begin])}{lead}{ESCAPE}{mark.kind}{trail}"
+        is_amount = mark.kind == NUMBER and all(compiled(AMOUNT).fullmatch(x) for x in (middle, mark.text))
+        is_same = is_amount and replace(middle, SEPARATORS) == replace(mark.text, SEPARATORS)
+        texts.append(middle if is_same else mark.text)
+        done = end
+    text = replace(text + _text(tokens[done:]), SPACING)
+    return Marked(text.upper() if part.capitals else text, texts)
+
+
+def _text(tokens: Sequence[bytes]) -> str:
+    return b"".join(tokens).decode(errors="ignore")
+
+
+def _around(written: str, shown: str) -> tuple[str, str, str]:
+    """A span's first and last tokens may also hold a space, a quote or a full stop."""
+    lead, own_lead = (len(compiled(LEAD).sub("", text)) for text in (written, shown))
+    trail, own_trail = (len(compiled(TRAIL).sub("", text)) for text in (written, shown))
+    begin = max(lead - own_lead, 0)
+    end = max(len(written) - max(trail - own_trail, 0), begin)
+    return written[:begin], written[begin:end], written[end:]
+
+
+def _without_invented(text: str, texts: list[str], source: Marked) -> str:
+    """Remove links, markup and repeats of the source's numbers. The real ones are all markers at this point."""
+    kinds = compiled(MARKER).findall(source.text)
+    markup = "".join(span for kind, span in zip(kinds, source.spans, strict=True) if kind != LINK)
+    text = compiled(spans.LINKS).sub(" ", replace(text, spans.GUARDING))
+    for signs, pattern in MARKUP:
+        in_markup, in_text = (compiled(f"[{signs}]").search(x) for x in (markup, source.text))
+        if pattern and (in_markup or not in_text):
+            text = compiled(pattern).sub(" ", text)
+        if in_markup and not in_text:
+            text = compiled(stray(signs)).sub("", text)
+    kinds = compiled(MARKER).findall(text)
+    numbers = {_digits(span) for kind, span in zip(kinds, texts, strict=True) if kind == NUMBER}
+    text = compiled(spans.NUMBERS).sub(lambda number: " " if _digits(number[0]) in numbers else number[0], text)
+    return text.replace(PERCENT, "%")
+
+
+def stray(signs: str) -> str:
+    return f"[{signs}{PERCENT if signs == '%' else ''}]"
+
+
+def _digits(number: str) -> str:
+    return compiled(r"\P{Nd}").sub("", number)

@@ -1,0 +1,28 @@
+"""Applying the patterns that Python and the exported graph share. They keep to RE2's syntax: no look-around."""
+
+import functools
+from collections.abc import Callable, Iterable
+
+import regex
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+"""The scripts that have no spaces between words."""
+SPACED_LETTER = rf"[^\P{{L}}{UNSPACED}]"
+
+compiled: Callable[..., regex.Pattern[str]] = functools.cache(regex.compile)
+
+
+def replace(text: str, rules: Iterable[tuple[str, str]]) -> str:
+    """Apply each (pattern, replacement) in turn.
+
+    A rule about the signs that mark a sentence's end seldom applies. A search from the right shows that far sooner.
+    """
+    for pattern, replacement in rules:
+        if compiled(pattern, regex.REVERSE * ("\x03" in pattern or "\x04" in pattern)).search(text):
+            text = compiled(pattern).sub(replacement, text)
+    return text
+
+
+def split_at(pattern: str, text: str) -> list[str]:
+    """What lies between the matches at the even places, and the matches at the odd ones."""
+    return compiled(f"({pattern})").split(text)

@@ -1,0 +1,85 @@
+"""What keeps a run's folder whole: no second run writes to it, and a signal waits until it is saved."""
+
+import contextlib
+import fcntl
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from kformer.description import FILES
+from kformer.files import STAGING, discard, explaining_write_errors, finish_replacing
+from kformer.messages import KformerError, warn
+from kformer.training.run import checkpoints, log
+
+
+@contextlib.contextmanager
+def claim(run: Path, resume: bool) -> Iterator[None]:
+    """Hold the folder for this process. The system releases the lock however the process ends."""
+    with explaining_write_errors(run):
+        if (existed := run.exists()) and not run.is_dir():
+            raise KformerError(f"{run} is a file; give --out a folder.")
+        run.mkdir(parents=True, exist_ok=True)
+        lock = (run / ".lock").open("a")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise KformerError(f"Another run is using {run}; wait for it to end, or choose another --out.") from None
+        except OSError:
+            warn(f"the file system of {run} has no locks, so make sure that only one run uses it")
+        finish_replacing(run)
+        _refuse_to_overwrite(run, resume)
+        for leftover in (*run.glob(f"{STAGING}*"), *run.glob(f"{checkpoints.CHECKPOINTS}/{STAGING}*")):
+            discard(leftover)
+        try:
+            yield
+        finally:
+            if not existed and [path.name for path in run.glob("*")] == [".lock"]:  # it never got as far as training
+                discard(run)
+
+
+def _refuse_to_overwrite(run: Path, resume: bool) -> None:
+    if checkpoints.steps(run):
+        if not resume:
+            raise KformerError(f"{run} already holds a run; add --resume to continue it, or choose another --out.")
+    elif any((run / name).exists() for name in FILES):
+        raise KformerError(
+            f"{run} already holds a model, with no checkpoint to resume; choose another --out, "
+            f"and add --from {run} to train that model further."
+        )
+    if path := log.foreign_file(run, has_checkpoints=bool(checkpoints.steps(run))):
+        raise KformerError(
+            f"Training would overwrite {path}, which is not this run's; move it, or choose another --out."
+        )
+
+
+@contextlib.contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """Collect the first signal in a list, and deliver it at the end of the block. A second acts at once."""
+    received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():  # only that thread can handle signals
+        yield received
+        return
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) not in (None, signal.SIG_IGN)]
+
+    def note(number: int, _: Any) -> None:
+        restore()
+        received.append(number)
+        os.write(2, b"\nsaving after this step; interrupt again to stop at once\n")  # `print` is not re-entrant
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    previous = {number: signal.getsignal(number) for number in numbers}
+    for number in numbers:
+        signal.signal(number, note)
+    try:
+        yield received
+    finally:
+        restore()
+    if received:
+        signal.raise_signal(received[0])

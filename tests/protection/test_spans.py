@@ -1,0 +1,128 @@
+import random
+
+import pytest
+
+from kformer.config import DecodingConfig
+from kformer.protection import spans
+from kformer.protection.glossary import open_glossary
+from kformer.protection.restoring import Chosen, write_row
+from kformer.protection.rows import RowReader
+from kformer.text import markers
+from kformer.text.capitals import in_capitals
+from tests.marked_text import sample
+
+
+@pytest.fixture(scope="module")
+def reader(tokenizer):
+    return RowReader(tokenizer, DecodingConfig(protect=True, recase=True))
+
+
+def found(reader, text):
+    return [mark.text for part in reader.source(text).parts for mark in part.marks]
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        *("%s", "%d", "%-5.2f", "%lld", "%%", "%@", "%1$s", "%2$0.1f", "%(name)s", "%(count)05d", "%1", "%dx%d"),
+        *("{}", "{0}", "{name}", "{0:>8.2f}", "{user.name!r}", "{{ name }}", "{{name}}", "${name}", "%{count}"),
+        *("{% if x %}", "&nbsp;", "&#39;", "https://example.org/a_(b)?c=1&d=%20#e", "www.example.org", "res://a/b.png"),
+        *("first.last+tag@example.co.uk", "100", "4817", "25,000.50", "2026-01-05", "A320"),
+        *("%'d", "%1$*2$d", "%I64d", "%Y-%m-%d", "%PATH%", "%s.txt", "${a + b}", "$t(common.dog)", "<%= name %>"),
+        *("500GB", "0x80070005", "550e8400-e29b-41d4-a716-446655440000", "१२३४", "`git push`"),
+        *("<info@example.org>", "o'brien@example.org", "https://example.org/?a[x]=2", "[img]icon.png[/img]"),
+        *("<!-- <b>x</b> -->", "<x :title='a > b'/>", '<x on="if (a<b) go()"/>', "{{#each}}"),
+        *("<img src='a.png'>", "<!-- note -->", '<x id="1"/>'),
+    ],
+)
+@pytest.mark.parametrize("frame", ["see {} now", "see ({}).", "看{}。"])
+def test_each_kind_of_span_is_found_whole(reader, span, frame):
+    assert found(reader, frame.replace("{}", span)) == [span]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "50% discount",
+        "a 50%ige Sache",
+        "5 % of it",
+        "a < b and c > d",
+        "he said [sic] so",
+        "R&D at 42",
+        "ask @home",
+        "x<y and also y>z",
+        "50%OFF",
+    ],
+)
+def test_ordinary_text_is_no_span(reader, text):
+    assert found(reader, text) == []
+
+
+def test_a_space_parts_two_numbers(reader):
+    assert found(reader, "on October 3 2000") == ["2000"]
+
+
+def test_tags_pair_up_in_html_and_bbcode():
+    text, tags = spans.hide('a <A href="x>y">b</a> [url=z]c[/url] <i>d', protect=True, keep_lines=False)
+    assert tags == ['<A href="x>y">', "</a>", "[url=z]", "[/url]", "<i>"]
+    assert text == f"a {markers.OPEN}b{markers.CLOSE} {markers.OPEN}c{markers.CLOSE} {markers.BEFORE_WORD}d"
+
+
+def test_markdown_links_are_pairs_and_scripts_are_layout():
+    row = "<![CDATA[see [the book](a_(b).html) [sic]]]><style>p { x: y }</style>"
+    text, found = spans.hide(row, protect=True, keep_lines=False)
+    assert found == ["<![CDATA[", "[", "](a_(b).html)", "]]>", "<style>p { x: y }</style>"]
+    assert text == f"{markers.LAYOUT}see {markers.OPEN}the book{markers.CLOSE} [sic]{markers.LAYOUT * 2}"
+    assert spans.hide(row, protect=False, keep_lines=False) == (row, [])
+
+
+def test_list_signs_and_columns_are_layout():
+    assert spans.hide("A. one\n iv) two\t three\n☐ -d    four", protect=False, keep_lines=True).spans == [
+        *("A. ", "\n iv) ", "\t ", "\n☐ ", "    ")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"), [("1.299,99", "1.299,99"), ("1,299,99", "1,299.99"), ("1.299.99", "1,299.99")]
+)
+def test_an_amount_may_take_another_languages_separators_but_no_mixture(reader, tokenizer, written, expected):
+    ids = tokenizer.encode(written)
+    assert write_row(reader.source("pay 1,299.99"), [Chosen(ids, [0], [len(ids)], [0])], tokenizer, True) == expected
+
+
+@pytest.mark.parametrize("word", ["a", "好", "7"])
+def test_a_link_is_parted_from_what_would_lengthen_it(reader, tokenizer, word):
+    chosen = Chosen(tokenizer.encode(word)[-len(word.encode()) :], [0], [0], [0])
+    assert write_row(reader.source("see www.a.de/b"), [chosen], tokenizer, True) == f"www.a.de/b {word}"
+
+
+def test_capitals_spare_a_term_with_markup(reader):
+    (part,) = reader.source("THE DOG AND CAT", open_glossary({"dog": "Hund", "cat": "<b>{pet}</b>"})).parts
+    assert [mark.text for mark in part.marks] == ["HUND", "<b>{pet}</b>"]
+
+
+def test_hiding_loses_nothing():
+    generator = random.Random(0)
+    for text in (f"  1. {sample(generator).text}\r\n\n- {sample(generator).text} " for _ in range(200)):
+        assert spans.fill(*spans.hide(text, protect=True, keep_lines=True)) == text
+
+
+@pytest.mark.parametrize("text", ["42", "***", "%s: %d", "<b>{0}</b>", "https://example.org", "3.14 + 2 = 5.14"])
+def test_a_row_without_words_is_not_searched(reader, text):
+    assert reader.source(text).ids == [] and found(reader, text) == [text]
+
+
+def test_a_marker_in_the_input_is_only_a_character(reader):
+    assert found(reader, f"a {markers.MARKERS} b") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("A DOG RUNS.", True), ("СОБАКА, 3!", True), ("OK", False), ("NASA flies", False), ("NBA球员", False)],
+)
+def test_what_counts_as_capitals(text, expected):
+    assert in_capitals(text) == expected
+
+
+def test_capitals_are_shown_as_ordinary_text(reader):
+    assert reader.source("THE BAKER SELLS %s").ids == reader.source("The baker sells %s").ids
