@@ -1,4 +1,4 @@
-"""Bringing what an earlier release stored up to date, as it is read. No other code knows of old formats.
+"""Bringing what an earlier release stored up to date, as it is read. No other code reads a version number.
 
 Format 2 added settings to format 1, and format 3 adds the languages and changes some defaults. Weights, tokenizers
 and `.keras` files are the same in all three.
@@ -27,7 +27,7 @@ def upgraded_state(fields: dict[str, Any]) -> dict[str, Any]:
     """The content of a checkpoint's `state.json`. The run goes on with its data as it first read it."""
     settings = fields["settings"] | {"decoding": _upgraded_decoding(fields["settings"]["decoding"])}
     has_parent = any(validation["step"] == 0 for validation in fields["validations"])
-    then = {"has_parent": has_parent, "keeps_invisible": True, "trains_on_validation": True}
+    then = {"has_parent": has_parent, "keeps_invisible": True, "keeps_accelerators": True, "trains_on_validation": True}
     return then | fields | {"settings": settings}
 
 

@@ -22,24 +22,18 @@ class Transformer(keras.Model):
     """
 
     embedding_class = SharedEmbedding
+    parts: Parts | None = None  # by default, those that the config names
 
-    def __init__(
-        self,
-        config: ModelConfig,
-        name: str = "transformer",
-        dtype: Any = None,
-        parts: Parts | None = None,
-        **kwargs: Any,
-    ) -> None:
-        embedding = self.embedding_class(config, parts, name="embedding", dtype=dtype)
-        encoder = Encoder(config, parts, name="encoder", dtype=dtype)
-        decoder = Decoder(config, parts, name="decoder", dtype=dtype)
+    def __init__(self, config: ModelConfig, name: str = "transformer", dtype: Any = None, **kwargs: Any) -> None:
+        embedding = self.embedding_class(config, self.parts, name="embedding", dtype=dtype)
+        encoder = Encoder(config, self.parts, name="encoder", dtype=dtype)
+        decoder = Decoder(config, self.parts, name="decoder", dtype=dtype)
 
         source = keras.Input((None,), dtype="int32", name="source")
         target = keras.Input((None,), dtype="int32", name="target")
-        memory = encoder(embedding(source, source=True))
+        memory = encoder(embedding(source, source=True))  # Keras hands the padding mask on, to both stacks
         decoded = decoder(embedding(target), memory)
-        logits = embedding(decoded, reverse=True)
+        logits = embedding(decoded, reverse=True)  # the same matrix again (3.4); the softmax is in the loss
 
         trainable = kwargs.pop("trainable", True)  # given to Keras's constructor, it would not reach the layers
         metadata = kwargs.pop("metadata", "")  # a loaded model's languages, licence and settings, for `kformer.save`

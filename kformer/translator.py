@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import os
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -25,6 +26,7 @@ from kformer.evaluation.scores import Scores
 from kformer.files import StrPath
 from kformer.messages import KformerError, warn
 from kformer.model import Transformer
+from kformer.protection.faults import find_faults
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
 from kformer.protection.restoring import Chosen, write_row
 from kformer.protection.rows import Row, RowReader, as_list
@@ -40,6 +42,8 @@ class Translation:
     score: float  # log-probability over the length penalty, summed over the row's sentences
     truncated: bool  # whether the row was too long, or a translation reached its length limit
     ids: tuple[int, ...]  # the tokens that the search chose, with END after each sentence
+    confidence: float = 1.0  # the geometric mean of those tokens' probabilities
+    faults: tuple[str, ...] = ()  # placeholders, tags, terms and numbers that are not as in the source
 
 
 @dataclass(frozen=True)
@@ -88,14 +92,18 @@ class Translator:
             terms.warn_if_unused(texts)
             self._tried.add(terms)
         _warn_of_truncated([result.truncated for result in results], "translations")
+        faulty = [(number, result.faults) for number, result in enumerate(results, 1) if result.faults]
+        if faulty and (options.get("protect") or self._decoding.protect):  # a model of dates or digits has neither
+            number, faults = faulty[0]
+            warn(f"{len(faulty)} of {len(results)} translations have faults, first number {number}: {faults[0]}")
         return results[0].translation if isinstance(text, str) else [result.translation for result in results]
 
     def search(self, texts: Iterable[str], **options: Any) -> list[Translation]:
-        """Translations with their scores and `truncated` flags."""
+        """Translations with their scores, confidence, faults and `truncated` flags."""
         return [best for (best,) in self.n_best(texts, 1, **options)]
 
     def n_best(self, texts: Iterable[str], n: int, **options: Any) -> list[list[Translation]]:
-        """The `n` best translations of each text, best first. The beam is widened to `n` if it is narrower."""
+        """Up to `n` translations of each text, best first. The beam is widened to `n` if it is narrower."""
         if not isinstance(n, int | np.integer) or n < 1:
             raise KformerError(f"Cannot give the {n!r} best translations; ask for 1 or more.")
         config = self._config(options, beam_size=max(int(n), self._config(options).beam_size))
@@ -184,14 +192,16 @@ class Translator:
     ) -> list[list[Translation]]:
         """Search for the translation of every part, and put each row together again."""
         parts, found = [part for row in rows for part in row.parts if part.is_searched], dict[int, Found]()
-        for search, has_marks in (DecodingTask.translate, False), (translate_marked, True):
-            members = [i for i, part in enumerate(parts) if bool(part.marks) == has_marks]
-            if members or not (parts or has_marks):  # an empty call compiles the plain search
-                tables = [[*parts[i].tables, *([draws[i]] if sampling else [])] for i in members]
-                run = self._compiled(search, 1 + 4 * has_marks + bool(sampling), config, n, sampling)
-                margins = [config.extra_length] * bool(sampling)
+        plain, marked = ([i for i, part in enumerate(parts) if bool(part.marks) == has] for has in (False, True))
+        for search, members in (DecodingTask.translate, plain), (translate_marked, marked):
+            if members:
+                tables = [[*parts[i].tables, draws[i]] if sampling else parts[i].tables for i in members]
+                run = self._compiled(search, len(tables[0]), config, n, sampling)
+                margins = [config.extra_length] if sampling else []
                 results = run_in_groups(run, *zip(*tables, strict=True), margins=margins, beam=config.beam_size)
                 found |= zip(members, results, strict=True)
+        if not rows:  # an empty call is a way to compile the plain search ahead of its use
+            self._compiled(DecodingTask.translate, 2 if sampling else 1, config, n, sampling)
         if not all(part.score[0] > IMPOSSIBLE / 2 for part in found.values()):
             advice = "train it again with a lower learning rate"
             advice = "it overflows float16, so use bfloat16" if self.model.compute_dtype == "float16" else advice
@@ -199,13 +209,15 @@ class Translator:
         remaining = (found[i] for i in range(len(parts)))
         return [self._ranked(row, list(itertools.islice(remaining, len(row.ids))), n, config) for row in rows]
 
-    def _compiled(self, function: Callable[..., Any], tables: int, config: DecodingConfig, *options: Any) -> Any:
+    def _compiled(
+        self, function: Callable[..., Any], inputs: int, config: DecodingConfig, n: int = 1, sampling: Any = None
+    ) -> Any:
         """Once for all calls that differ only in the settings for text."""
         config = DecodingConfig(**config.model_dump(include=_OF_SEARCH))
-        task = DecodingTask(self.model, self.tokenizer, config, needs_fixed_shapes(), *options)
-        key = (function, config, *options, *map(id, self.model.weights))  # LoRA and `quantize` add weights
+        task = DecodingTask(self.model, self.tokenizer, config, needs_fixed_shapes(), n, sampling)
+        key = (function, config, n, sampling, *map(id, self.model.weights))  # LoRA and `quantize` add weights
         if key not in self._functions:
-            self._functions[key] = compile_inference(functools.partial(function, task), self.model, tables)
+            self._functions[key] = compile_inference(functools.partial(function, task), self.model, inputs)
         return self._functions[key]
 
     def _ranked(self, row: Row, found: list[Found], n: int, config: DecodingConfig) -> list[Translation]:
@@ -217,7 +229,13 @@ class Translator:
             chosen = [_chosen(part, rank) for part in found]
             text, score = write_row(row, chosen, self.tokenizer, config.protect), sum(x.score[rank] for x in found)
             truncated = row.truncated or any(part.at_limit[rank] for part in found)
-            results.append(Translation(text, float(score), truncated, tuple(i for x in chosen for i in (*x.ids, END))))
+            each = (part.ids for part in chosen)
+            ids = tuple(i for x in row.parts if x.has_words for i in (*(next(each) if x.is_searched else ()), END))
+            penalties = (((6 + len(part.ids)) / 6) ** config.length_penalty for part in chosen)
+            log_prob = sum(part.score[rank] * penalty for part, penalty in zip(found, penalties, strict=True))
+            confidence = math.exp(min(log_prob, 0) / max(len(ids), 1))
+            faults = tuple(fault.text for fault in find_faults(row.given, text, row.glossary))
+            results.append(Translation(text, float(score), truncated, ids, confidence, faults))
         return results
 
 

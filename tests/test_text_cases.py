@@ -78,6 +78,92 @@ CASES = {
         "keeps": ["Vierbeiner", "Strand"],
         "lacks": ["Hund"],
     },
+    "rst-literals": {
+        "text": "A man reads ``alpha`` and a woman reads ``beta``.",
+        "keeps": ["``alpha``", "``beta``"],
+        "lacks": ["a woman reads"],
+    },
+    "rst-role": {"text": "A man reads :doc:`intro` on a bench.", "keeps": [":doc:`intro`"]},
+    "entity-in-word": {"text": "The dog doesn&#39;t run on the beach.", "same_as": "The dog doesn't run on the beach."},
+    "entity-spacing": {"text": "A man writes &lt;table&gt; on a wall.", "matches": "&lt;\\w+&gt;"},
+    "stand-in-digit": {
+        "text": "A PS2 console lies next to {player_name}.",
+        "keeps": ["{player_name}"],
+        "matches": "^(?!.*PS[ -]?\\{)",
+    },
+    "percent-name": {"text": "A man waves at %name% in a park.", "keeps": ["%name%"]},
+    "colon-dollar-placeholder": {"text": "A man gives :count apples to :name.", "keeps": [":count", ":name"]},
+    "option": {"text": "A man types --output-file on a laptop.", "keeps": ["--output-file"]},
+    "path": {
+        "text": "A man opens C:\\Users\\Public\\notes.txt on a laptop.",
+        "keeps": ["C:\\Users\\Public\\notes.txt"],
+    },
+    "icu": {
+        "text": "{n, plural, one {# dog runs} other {# dogs run}} on the beach.",
+        "matches": "^[^{}]*\\{n, plural, one \\{[^{}]*#[^{}]*\\} other \\{[^{}]*#[^{}]*\\}\\}[^{}]*$",
+        "lacks": ["dogs run"],
+    },
+    "markdown-emphasis": {
+        "text": "A **black dog** runs on the beach.",
+        "matches": "^[^*]*\\*\\*\\w[^*]*\\w\\*\\*[^*]*$",
+        "lacks": ["black dog"],
+    },
+    "emoji": {"text": "A dog runs on the beach 🐕", "keeps": ["🐕"]},
+    "code-element": {"text": "A man types <code>make clean</code> on a laptop.", "keeps": ["<code>make clean</code>"]},
+    "mention": {"text": "A dog runs on the beach with @red_fox.", "keeps": ["@red_fox"]},
+    "unspellable-name": {"text": "A man from Łódź sits on a bench.", "keeps": ["Łódź"]},
+    "symbol-changes-value": {"text": "A boy writes 10² on a board.", "keeps": ["10²"]},
+    "currency": {"text": "A man pays ¥980 for a book.", "keeps": ["980"], "matches": "¥|Yen|JPY|Yuan"},
+    "minus": {"text": "A sign shows −250 points.", "matches": "(?:[-−–]|[Mm]inus )250"},
+    "bare-domain": {"text": "A man reads example.org/red-house on a bench.", "keeps": ["example.org/red-house"]},
+    "glossary-acronym": {
+        "text": "A dog catches a ball and carries it.",
+        "options": {"glossary": {"IT": "EDV"}},
+        "same_as": "A dog catches a ball and carries it.",
+    },
+    "glossary-two-cases": {
+        "text": "A man from Apple eats an apple.",
+        "options": {"glossary": {"Apple": "Apple", "apple": "Boskoop"}},
+        "keeps": ["Apple", "Boskoop"],
+    },
+    "glossary-first-word": {
+        "text": "Small dogs run on the beach.",
+        "options": {"glossary": {"small": "winzige"}},
+        "matches": "^(?:Winzige|[A-ZÄÖÜ]\\w+.* winzige)",
+    },
+    "touching-tags": {
+        "text": "<li><b>A dog runs</b><b>A man sings</b></li>",
+        "matches": "^<li><b>[^<]*Hund[^<]*</b><b>[^<]*Mann[^<]*</b></li>$",
+    },
+    "template-branches": {
+        "text": "{% if x %}A dog runs.{% else %}A cat sleeps.{% endif %}",
+        "matches": "^\\{% if x %\\}[^{]*Hund[^{]*\\{% else %\\}[^{]*Katze[^{]*\\{% endif %\\}$",
+    },
+    "unit-in-capitals": {"text": "A DOG HAS 500GB.", "keeps": ["500GB"]},
+    "clock": {"text": "A man arrives at 12:30:45.", "keeps": ["12:30:45"]},
+    "braces-with-space": {"text": "A man waves at {first name}.", "keeps": ["{first name}"]},
+    "written-newline": {
+        "text": "A dog runs.\\nA man sings.",
+        "in_order": ["Hund", "\\n", "Mann"],
+        "keeps": ["Hund", "\\n", "Mann"],
+    },
+    "placeholder-with-unit": {"text": "A dog jumps over a %dpx wall.", "keeps": ["%dpx"]},
+    "tenth-argument": {"text": "A man gives %1 to %10.", "matches": "^(?=.*%1(?!\\d))(?=.*%10\\b)"},
+    "linked-image": {
+        "text": "A man holds [![dog](a.png)](https://example.org).",
+        "matches": "\\[!\\[[^\\]]*\\]\\(a\\.png\\)\\]\\(https://example\\.org\\)",
+    },
+    "bbcode-before-brackets": {
+        "text": "A dog runs [i](a man sings)[/i].",
+        "matches": "\\[i\\][^\\[]*Mann[^\\[]*\\[/i\\]",
+    },
+    "weblate-mask": {"text": "A man gives [X7X] to [X15X].", "keeps": ["[X7X]", "[X15X]"]},
+    "glossary-not-in-names": {
+        "text": "A man opens dog.py on a laptop.",
+        "options": {"glossary": {"dog": "Vierbeiner"}},
+        "keeps": ["dog.py"],
+        "lacks": ["Vierbeiner"],
+    },
     "glossary-whole-words": {
         "text": "A man eats a hotdog.",
         "options": {"glossary": {"dog": "Vierbeiner"}},
@@ -99,7 +185,8 @@ def test_in_python(shipped, case):
     assert "same_words_as" not in case or text.split() == shipped.translate(case["same_words_as"]).split()
     assert all(text.count(part) == 1 for part in case.get("keeps", [])), text
     assert not any(part in text for part in case.get("lacks", [])) and text.endswith(case.get("ends", "")), text
-    assert re.search(".*".join(case.get("in_order", [])), text)
+    assert re.search(".*".join(map(re.escape, case.get("in_order", []))), text), text
+    assert re.search(case.get("matches", ""), text), text
     if "lines" in case:
         assert all(line.startswith(start) for line, start in zip(text.split("\n"), case["lines"], strict=True)), text
     if "sentences" in case:

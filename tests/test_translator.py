@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 import sacrebleu
@@ -34,7 +36,7 @@ def test_the_score_is_the_log_probability_over_the_length_penalty(translator):
 def test_no_translation_is_empty_or_holds_a_line_break(tokenizer):
     newline, word = tokenizer.pieces.index("<0x0A>"), tokenizer.pieces.index("x")
     translator = obsessed_with([0, 1, START, newline, END, tokenizer.space_id, word], tokenizer, beam_size=1)
-    assert translator.translate("Anything.") == "x"
+    assert translator.translate("anything.") == "x"
 
 
 def test_each_sentence_has_its_own_length_limit(tokenizer, capsys):
@@ -102,3 +104,10 @@ def test_the_types_of_results_are_public(translator):
     assert type(translator.search(["the"])[0]) is kformer.Translation
     assert type(translator.evaluate([("the", "der")])) is kformer.Scores
     assert type(translator.attention("the")) is kformer.Attention
+
+
+def test_confidence_is_the_geometric_mean_of_the_tokens_probabilities(translator):
+    text = " ".join(source for source, _ in HELD_OUT[:2])
+    (result,) = translator.search([text])
+    (log_probability,) = translator.score([text], [result.ids], length_penalty=0)
+    assert result.confidence == pytest.approx(math.exp(log_probability / len(result.ids)), rel=1e-3)

@@ -17,7 +17,7 @@ def length_of(x: Tensor) -> Tensor:
     return ops.shape(x)[1] if len(x.shape) == 3 else 1
 
 
-def times(x: Tensor, matrix: Tensor) -> Tensor:
+def matmul(x: Tensor, matrix: Tensor) -> Tensor:
     """`[batch, length, inputs]` by `[inputs, outputs]`, as one large product and not one for each sentence."""
     if len(x.shape) == 2:
         return ops.matmul(x, matrix)
@@ -48,7 +48,7 @@ class Linear(keras.layers.Dense):
 
     def call(self, x: Tensor) -> Tensor:
         # Added after the reshape, the bias is not fused with the product, which oneDNN would compile for each shape.
-        product = times(x, self.kernel)
+        product = matmul(x, self.kernel)
         return ops.add(product, self.bias) if self.use_bias else product
 
     def quantize(self, mode: str | None = None, type_check: bool = True, config: Any = None) -> None:

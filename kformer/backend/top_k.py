@@ -56,11 +56,11 @@ class Bans(NamedTuple):
     case: Tensor  # [batch, beam]
 
     def added_to(self, logits: Tensor) -> Tensor:
-        """The plain way, which `top_k` avoids."""
+        """The plain way, which `best_tokens` avoids."""
         return logits + self.table.whole_rows(self.case)[..., : logits.shape[-1]]
 
 
-def top_k(logits: Tensor, k: int, offsets: Tensor, bans: Bans | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def best_tokens(logits: Tensor, k: int, offsets: Tensor, bans: Bans | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Each sentence's `k` highest of `logits + offsets`, with an offset for each of `[batch, beam]`.
 
     Gives their values, their places in the beam and their tokens, each as `[batch, k]`.
@@ -80,7 +80,7 @@ def top_k(logits: Tensor, k: int, offsets: Tensor, bans: Bans | None = None) -> 
 
 
 def log_sum_exp(logits: Tensor) -> Tensor:
-    """Over the vocabulary. A compiled search computes the blocks' maxima once, for this and for `top_k`."""
+    """Over the vocabulary. A compiled search computes the blocks' maxima once, for this and for `best_tokens`."""
     top = ops.max(ops.max(_in_blocks(logits), axis=3), axis=2)
     return top + ops.log(ops.sum(ops.exp(logits - ops.expand_dims(top, 2)), axis=2))
 

@@ -5,6 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -66,7 +67,8 @@ def translate(
     typed = file is None and sys.stdin is not None and sys.stdin.isatty()
     from kformer.description import read_description  # imported here, so that `kformer --help` does not wait
 
-    terms = open_glossary(glossary, read_description(model).languages)
+    description = read_description(model)
+    terms, is_checked = open_glossary(glossary, description.languages), protect or description.decoding.protect
     is_unused = bool(terms)
     options.start_backend(backend, many_sentences=not typed)
     translator = kformer.load(model)
@@ -81,8 +83,10 @@ def translate(
         nonlocal is_unused
         is_unused = is_unused and not (terms and terms.occurs_in(lines))
         if sampling:
-            return [[result] for result in translator.sample(lines, **decoding)]
-        return translator.n_best(lines, 1 if n_best is None else n_best, **decoding)
+            found = [[result] for result in translator.sample(lines, **decoding)]
+        else:
+            found = translator.n_best(lines, 1 if n_best is None else n_best, **decoding)
+        return found if is_checked else [[replace(x, faults=()) for x in row] for row in found]
 
     def shown(number: int, line: str, result: "Translation") -> str:
         if attention:
@@ -133,6 +137,8 @@ def _stream(
                     warn(f"line {number}: only the first {MAX_ROW:,} characters were translated")
                 elif results[0].truncated:
                     warn(f"line {number}: the translation was cut at its length limit")
+                if results[0].faults:
+                    warn(f"line {number}: {', '.join(results[0].faults[:5])}")
             sys.stdout.flush()
         bar.update(number, total and max(total, number))
         if report and len(lines) > 1 and time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:

@@ -13,6 +13,7 @@ from kformer.formats.notes import Cleaner, Notes, NumberedPair
 from kformer.formats.opening import read_aligned, read_pairs
 from kformer.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.messages import KformerError
+from kformer.text.accelerators import without_accelerators
 from kformer.text.cleaning import Pair, as_pair, clean
 
 CorpusSource = str | os.PathLike[str] | Iterable[Sequence[str]]
@@ -37,10 +38,10 @@ class Corpus:
         self._notes = Notes(self.name)
         self._clean: Cleaner = clean
         self.expected, self._way_out, self._guesses, self._insists = UNKNOWN_LANGUAGES, "", True, False
-        self._started = False
+        self._started = self._keeps_accelerators = False
 
     def __iter__(self) -> Iterator[Pair]:
-        return ((self._clean(source), self._clean(target)) for _, source, target in self._written())
+        return (self._cleaned(source, target) for _, source, target in self._written())
 
     def __repr__(self) -> str:
         return f"<Corpus of {self.name}>"
@@ -78,7 +79,7 @@ class Corpus:
 
     def numbered(self) -> Iterator[NumberedPair]:
         """Each pair after the number of its line."""
-        return ((number, self._clean(source), self._clean(target)) for number, source, target in self._written())
+        return ((number, *self._cleaned(source, target)) for number, source, target in self._written())
 
     def notes(self) -> list[str]:
         """What the latest iteration decided, skipped or ignored, in short lines."""
@@ -88,11 +89,15 @@ class Corpus:
         """The same pairs without cleaning, for a translator, to which line breaks and spacing matter."""
         return ((source, target) for _, source, target in self._written())
 
-    def keeping_invisible(self) -> "Corpus":
-        """This corpus as it was read before cleaning removed invisible characters, for a run that began then."""
+    def as_first_read(self, keeps_invisible: bool, keeps_accelerators: bool) -> "Corpus":
+        """For a run that began before cleaning removed those, and for a glossary."""
         corpus = copy.copy(self)
-        corpus._clean = partial(clean, keep_invisible=True)
+        corpus._clean, corpus._keeps_accelerators = partial(clean, keep_invisible=keeps_invisible), keeps_accelerators
         return corpus
+
+    def _cleaned(self, source: str, target: str) -> Pair:
+        pair = self._clean(source), self._clean(target)
+        return pair if self._keeps_accelerators else without_accelerators(*pair)
 
     def _written(self) -> Iterator[NumberedPair]:
         if self._started and (isinstance(self._items, Iterator) or any(path.is_fifo() for path in self.paths)):

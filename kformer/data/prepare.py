@@ -57,7 +57,7 @@ class EncodedPairs:
 
 class Scanned(NamedTuple):
     file: IO[bytes]  # the pairs that training keeps, one on each line
-    sources: np.ndarray  # a checksum of each pair's source
+    checksums: np.ndarray  # of each pair's source
     bytes_a_side: int
     fingerprint: str
     validation: list[Pair] | None
@@ -71,7 +71,7 @@ class Scanned(NamedTuple):
 
     def sample(self) -> list[Pair]:
         """Spread evenly over the corpus."""
-        return list(self.pairs(np.arange(len(self.sources)) % (len(self.sources) // _SAMPLE + 1) == 0))
+        return list(self.pairs(np.arange(len(self.checksums)) % (len(self.checksums) // _SAMPLE + 1) == 0))
 
 
 class Data(NamedTuple):
@@ -113,14 +113,15 @@ def tokenise(
 ) -> Data:
     """Hold out validation pairs and learn a vocabulary, each unless it is given, and encode the training pairs.
 
-    With `extend`, the given vocabulary gains the characters that it lacks.
+    With `extend`, the given vocabulary gains the characters that it lacks. Only a run of an earlier release
+    `may_overlap` with its validation corpus.
     """
-    trained, validation = np.ones(len(scanned.sources), bool), scanned.validation
+    trained, validation = np.ones(len(scanned.checksums), bool), scanned.validation
     if validation is None:
-        trained, held_out = _hold_out(scanned.sources, settings.data.held_out)
+        trained, held_out = _hold_out(scanned.checksums, settings.data.held_out)
         validation = list(scanned.pairs(held_out))
     elif not may_overlap:
-        trained = _unseen_in(validation, scanned.sources)
+        trained = _unseen_in(validation, scanned.checksums)
     if given:
         tokenizer = with_missing_tokens(given, scanned.pairs(trained)) if extend else given
     else:

@@ -2,7 +2,7 @@
 
 At each step the `beam` most probable continuations of a sentence are chosen. Those that end compete for the
 sentence's best translations, and the rest stay live. So a beam of one is greedy search, and a beam that
-holds every prefix is exhaustive. Nothing is shared between sentences: none depends on its batch.
+holds every prefix is exhaustive, unless `lookahead` stops it early. No sentence depends on its batch.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from keras.tree import map_structure
 
 from kformer.backend import Tensor
 from kformer.backend.kernels import count, take_all, take_each, take_rows
-from kformer.backend.top_k import IMPOSSIBLE, Bans, log_sum_exp, top_k
+from kformer.backend.top_k import IMPOSSIBLE, Bans, best_tokens, log_sum_exp
 from kformer.config import END, PAD, DecodingConfig
 
 Extend = Callable[[Tensor, Any, Any, Tensor], tuple[Tensor, Any]]
@@ -53,8 +53,8 @@ class Live(NamedTuple):
         ids = take_each(self.ids, parent) + written * is_now  # onto padding, which is 0
         return self._replace(last=token, ids=ids, log_prob=log_prob, cache_row=take_each(self.cache_row, parent))
 
-    def sentences(self) -> Tensor:
-        """Whether each still has a hypothesis, `[batch]`."""
+    def is_unfinished(self) -> Tensor:
+        """Whether each sentence still has a hypothesis, `[batch]`."""
         return ops.max(self.log_prob, axis=1) > IMPOSSIBLE / 2
 
 
@@ -72,7 +72,7 @@ class BeamSearch:
     config: DecodingConfig
     bans: Callable[[Live, Tensor], Bans]
     rules: Sequence[Rule] = ()
-    n_best: Tensor = 1  # the search goes on until this many translations are certain
+    n_best: Tensor = 1  # the search goes on until this many translations are settled
     fixed_steps: int | None = None
 
     def run(self, extend: Extend, context: Any, cache: Any, first: int, limit: Tensor) -> Found:
@@ -89,18 +89,20 @@ class BeamSearch:
             live = live._replace(log_prob=live.log_prob - log_sum_exp(logits), cache_row=rows)
             live = _finish(self.choose(live, logits, time), take_rows(penalties, time))
             live = self._stop_if_beaten(live, penalties, time)
-            return time + 1, live, map_structure(lambda x: x[:, :, 1:], cache) if self.fixed_steps else cache
+            cache = map_structure(lambda x: x[:, :, 1:], cache) if self.fixed_steps else cache  # less a padding slot
+            return time + 1, live, cache
 
         def shrink_batch(time: Tensor, live: Live, cache: Any, best: Found) -> tuple[Tensor, Live, Any, Found]:
             """Take steps until a sentence is finished, keep its results, and take it out of the batch."""
-            time, live, cache = ops.while_loop(lambda _, live, __: ops.all(live.sentences()), step, (time, live, cache))
+            state = (time, live, cache)
+            time, live, cache = ops.while_loop(lambda _, live, __: ops.all(live.is_unfinished()), step, state)
             best = map_structure(lambda x, new: ops.scatter_update(x, live.row[:, None], new), best, live.best)
-            return time, take_all(live, ops.nonzero(live.sentences())[0]), cache, best
+            return time, take_all(live, ops.nonzero(live.is_unfinished())[0]), cache, best
 
         live = self.start(context, first, limit, steps, self.config.beam_size)
         state = (ops.convert_to_tensor(0, "int32"), live, take_all(cache, ops.repeat(live.row, live.last.shape[1])))
         if self.fixed_steps:
-            best = ops.while_loop(lambda _, live, __: ops.any(live.sentences()), step, state)[1].best
+            best = ops.while_loop(lambda _, live, __: ops.any(live.is_unfinished()), step, state)[1].best
         else:
             best = ops.while_loop(lambda _, live, *__: ops.size(live.row) > 0, shrink_batch, (*state, live.best))[-1]
         ids = ops.where(best.score[:, :, None] > IMPOSSIBLE / 2, best.ids, PAD)
@@ -118,7 +120,7 @@ class BeamSearch:
         """Keep each sentence's most probable continuations, of those that are not banned."""
         for rule in self.rules:
             logits = rule(logits, live, time)
-        log_prob, parent, token = top_k(logits, logits.shape[1], live.log_prob, self.bans(live, time))
+        log_prob, parent, token = best_tokens(logits, logits.shape[1], live.log_prob, self.bans(live, time))
         return live.continued(parent, token, log_prob, time)
 
     def _stop_if_beaten(self, live: Live, penalties: Tensor, time: Tensor) -> Live:

@@ -28,10 +28,10 @@ class DecodingTask:
 
     def translate(self, source: Tensor, draws: Tensor = None) -> Found:
         """`source` is `[batch, source]`. Only sampling needs `draws`."""
-        search = self.search(BeamSearch, source, draws)
+        search = self.new_search(BeamSearch, source, draws)
         return self.run(search, self.model.encode(self.within_positions(source)), self.limit(source))
 
-    def search(self, kind: Callable[..., BeamSearch], source: Tensor, draws: Tensor) -> BeamSearch:
+    def new_search(self, kind: Callable[..., BeamSearch], source: Tensor, draws: Tensor) -> BeamSearch:
         bans, repeats = rules.proper_text(self.tokenizer, self.model.config.vocab_size), self.config.no_repeat_ngram
         chosen = [rules.no_repeats(repeats)] if repeats else []
         chosen += [rules.sampled(self.sampling, draws, bans)] if self.sampling else []

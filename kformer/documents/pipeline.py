@@ -10,13 +10,12 @@ from kformer.files import StrPath
 from kformer.formats.file_names import language_in_name
 from kformer.formats.lines import check_encoding
 from kformer.formats.opening import document_format, open_document
-from kformer.languages import Languages, name_of, parse_language, suits
+from kformer.languages import UNKNOWN_LANGUAGES, Languages, name_of, parse_language, suits
 from kformer.messages import KformerError, say, warn
 from kformer.outputs import Output
 from kformer.protection.glossary import Glossary
 from kformer.text.chunks import search_all
-from kformer.text.markers import Parsed
-from kformer.text.sentences import MAX_ROW
+from kformer.text.markers import Marked
 
 
 class Job:
@@ -27,7 +26,7 @@ class Job:
     ) -> None:
         check_encoding(encoding)
         self._path, self._out, self._encoding, self._overwrite = path, Path(out), encoding, overwrite
-        self._to = self._target = None if to is None else parse_language(to, "--to")
+        self._to, self._languages = None if to is None else parse_language(to, "--to"), UNKNOWN_LANGUAGES
         self._document = open_document(path, encoding)
         if document_format(self._out) not in (None, document_format(path)):
             raise KformerError(
@@ -63,28 +62,29 @@ class Job:
                     raise KformerError(f"{problem}; choose another model or, if the name misleads, add --to.")
                 warn(problem)
         of_name = language_in_name(self._out) if model.target else None
-        self._target = self._to or marked.target or (suits(of_name, model.target) and of_name) or model.target
+        target = self._to or marked.target or (suits(of_name, model.target) and of_name) or model.target
+        self._languages = Languages(marked.source or model.source, target)
         if not model.target:
             advice = 'name them in its config.json, as in "languages": ["en", "de"]'
             warn(f"the model's languages are not known, so it is not checked that they suit this file; {advice}")
         elif not (self._to or marked.target or of_name) and any(any(unit.forms) for unit in self._document.units):
             warn(f"{self._path} does not name the language of its translations; taking it for {name_of(model.target)}")
 
-    def run(self, search: Callable[[list[Parsed]], Sequence[Any]], glossary: Glossary | None = None) -> list[str]:
+    def run(self, search: Callable[[list[Marked]], Sequence[Any]], glossary: Glossary | None = None) -> list[str]:
         """Writes the output, and gives the lines of a summary."""
-        results: dict[Parsed, Any] = {}
+        results: dict[Marked, Any] = {}
         while True:
-            filling = Filling(self._document, self._target)
-            texts = [row for row in dict.fromkeys(filling.rows()) if len(row.text) <= MAX_ROW and row not in results]
+            filling = Filling(self._document, self._languages)
+            texts = [row for row in dict.fromkeys(filling.rows()) if row not in results]
             say(f"texts to translate: {len(texts):,}")
             results |= zip(texts, search_all(search, texts, "Translating", lines=True), strict=True)
             if not (texts and self._take_edits()):
                 break
         if glossary:
             glossary.warn_if_unused([row.text for row in results])
-        content, summary = filling.written(results)
+        content, summary = filling.finish(results)
         self._output.write(content)
-        return [f"wrote {self._output}: {summary}", *self._document.source.notes.lines()]
+        return [f"wrote {self._output}: {summary}", *self._document.original.notes.lines()]
 
     def _take_edits(self) -> bool:
         """Read a catalogue again if someone has saved it meanwhile. If that fails, the result goes beside it."""
@@ -94,7 +94,7 @@ class Job:
             output, file = Output(self._out, overwrite=True), open_document(self._path, self._encoding)
         except KformerError:
             return False
-        if is_same_language := file.languages.suit(Languages(None, self._target)):
+        if is_same_language := file.languages.suit(self._languages):
             self._output, self._document = output, file
             say(f"{self._path} was changed while it was translated; filling its new version")
         return is_same_language

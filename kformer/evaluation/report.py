@@ -11,11 +11,9 @@ from sacrebleu.metrics import CHRF
 from kformer.data.corpus import Corpus
 from kformer.evaluation.scores import FEWEST_PAIRS, Comparison, Scores, margins, metrics
 from kformer.pages import render
-from kformer.protection import spans
-from kformer.protection.glossary import WORD, Glossary, fold
-from kformer.text.cleaning import clean
+from kformer.protection.faults import find_faults
+from kformer.protection.glossary import TERM_WORD, Glossary
 from kformer.text.patterns import compiled
-from kformer.text.sentences import MAX_ROW
 
 SIGNATURE = rb'(?s)\s*<!doctype html>.*<link rel="icon" href="data:,">\s*<title>Evaluation of '
 """How a report begins, by which kformer knows that it may replace one."""
@@ -39,10 +37,10 @@ class LengthGroup(NamedTuple):
     scores: list[tuple[float, float]]  # each system's BLEU and chrF
 
 
-class Fault(NamedTuple):
+class Finding(NamedTuple):
     pair: int
     kind: str
-    lost: list[str]
+    texts: list[str]
 
 
 def render_report(
@@ -135,21 +133,15 @@ def differences(text: str, other: str) -> list[tuple[str, bool]]:
     return runs + [("…", False)] * (len(text) > SHOWN)
 
 
-def faults_of(sources: Sequence[str], system: System, glossary: Glossary | None) -> Iterator[Fault]:
+def faults_of(sources: Sequence[str], system: System, glossary: Glossary | None) -> Iterator[Finding]:
     for i, (source, translation) in enumerate(zip(sources, system.translations, strict=True)):
-        marked = spans.hide(source[:MAX_ROW], protect=True, keep_lines=False)
-        if lost := _missing(list(map(clean, marked.spans)), clean(translation)):
-            yield Fault(i, "placeholder", lost)
-        terms = glossary.split(clean(marked.text))[1::2] if glossary else []
-        if lost := [term for term in dict.fromkeys(terms) if fold(term) not in fold(translation)]:
-            yield Fault(i, "term", lost)
+        by_kind: dict[str, list[str]] = {}
+        for kind, text in find_faults(source, translation, glossary):
+            by_kind.setdefault(kind if kind in ("term", "number") else "placeholder", []).append(text)
+        yield from (Finding(i, kind, texts) for kind, texts in by_kind.items())
         if i in (system.truncated or ()):
-            yield Fault(i, "truncated", [])
-
-
-def _missing(wanted: list[str], text: str) -> list[str]:
-    return [span for span, count in Counter(wanted).items() if text.count(span) < count]
+            yield Finding(i, "truncated", [])
 
 
 def _words(text: str) -> list[str]:
-    return compiled(WORD).findall(text)
+    return compiled(TERM_WORD).findall(text)

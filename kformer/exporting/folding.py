@@ -187,7 +187,7 @@ class JoinedAttention(MultiHeadAttention):
         self.score = other_score(config)
 
     @staticmethod
-    def hide_later(queries: Tensor, keys: Tensor, start: Tensor = None) -> Tensor:
+    def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = None) -> Tensor:
         """A SavedModel's cache has no padding, so a search's one new position may see all of it."""
         return ops.convert_to_tensor(True) if isinstance(queries, int) and queries == 1 else causal_mask(queries, keys)
 
@@ -224,4 +224,5 @@ class FoldedTransformer(Transformer):
     def __init__(self, config: ModelConfig) -> None:
         parts = departures(config) | ({"norm": UnitNorm} if config.norm == "pre" else {})
         joined: Any = {"encoder_attention": JoinedAttention, "decoder_attention": JoinedAttention}
-        super().__init__(config, dtype="float32", parts=Parts(**joined | parts))
+        self.parts = Parts(**joined | parts)
+        super().__init__(config, dtype="float32")

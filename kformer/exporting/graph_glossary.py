@@ -3,25 +3,26 @@
 import tensorflow as tf
 
 from kformer.exporting import graph_strings as strings
-from kformer.exporting.graph_spans import Found
-from kformer.exporting.graph_strings import Pieces, select
-from kformer.protection.glossary import FOLDING, WORD, Glossary
-from kformer.text.patterns import compiled
+from kformer.exporting.graph_spans import Found, lookup_table
+from kformer.exporting.graph_strings import Pieces, matches, replace, select
+from kformer.protection.glossary import EXACT, FOLDING, TERM_WORD, Glossary, fold, words_of
+from kformer.protection.words import CHUNK, NOT_PROSE
 
 
 class GraphGlossary:
     def __init__(self, glossary: Glossary) -> None:
-        keys, values = tf.constant(list(glossary.terms)), tf.constant(list(glossary.terms.values()))
-        self.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), "")
-        self._widths = sorted({len(compiled(WORD).findall(term)) for term in glossary.terms})  # in words
+        self.table = lookup_table(glossary.keys)
+        forms = (form for term in glossary.terms for form in (term, term.lower(), fold(term)))
+        self._widths = sorted({len(words_of(form)) for form in forms})  # in words
 
     def find(self, texts: tf.Tensor) -> Found:
         """The words of the texts, with each term's translation in place of its own."""
-        words = Pieces.at(WORD, texts, skip_empty=True)
-        count, folded = strings.size(words.text), strings.replace(strings.upper(strings.lower(words.text)), FOLDING)
-        padded = tf.concat([folded, tf.fill([self._widths[-1]], "\n")], 0)  # so that a run begins at every word
-        keys = tf.stack([tf.strings.ngrams(padded, width, separator="")[:count] for width in self._widths], axis=1)
-        translations = self.table.lookup(keys)  # [words, widths]
+        words = _words_of(texts)
+        count, folded = strings.size(words.text), strings.upper(strings.lower(words.text))
+        padded = [tf.concat([replace(x, FOLDING), tf.fill([self._widths[-1]], "\n")], 0) for x in (folded, words.text)]
+        keys, exact = (tf.stack([tf.strings.ngrams(x, n, "")[:count] for n in self._widths], axis=1) for x in padded)
+        own = self.table.lookup(EXACT + exact)
+        translations = tf.where(tf.equal(own, ""), self.table.lookup(keys), own)  # [words, widths]
         hits = tf.where(tf.not_equal(translations, ""))
         start, end = hits[:, 0], hits[:, 0] + tf.gather(tf.constant(self._widths, tf.int64), hits[:, 1])
         priority = tf.cast(strings.length(tf.gather_nd(keys, hits)), tf.int64) * count - start
@@ -35,6 +36,14 @@ class GraphGlossary:
             select(tf.gather_nd(translations, hits), wins), is_term, tf.where(is_covered, "", words.text)
         )
         return words._replace(text=text), is_term
+
+
+def _words_of(texts: tf.Tensor) -> Pieces:
+    chunks = Pieces.at(CHUNK, texts)
+    is_whole = chunks.is_match & matches(chunks.text, NOT_PROSE)
+    words = Pieces.at(TERM_WORD, tf.where(is_whole, "a", chunks.text), skip_empty=True)
+    is_whole, whole, owner = (tf.gather(x, words.owner) for x in (is_whole, chunks.text, chunks.owner))
+    return Pieces(tf.where(is_whole, whole, words.text), owner, words.place, chunks.owners)
 
 
 def _winners(covered: tf.RaggedTensor, priority: tf.Tensor, is_open: tf.Tensor, words: tf.Tensor) -> tf.Tensor:

@@ -5,13 +5,16 @@ import itertools
 import tensorflow as tf
 
 from kformer.exporting import graph_strings as strings
+from kformer.exporting.graph_spans import with_first_capital
 from kformer.exporting.graph_strings import Marked, Pieces, clean, matches, replace, select
 from kformer.exporting.graph_text import Rows
 from kformer.exporting.graph_tokens import GraphMarks
 from kformer.exporting.graph_wrapping import rewrap
-from kformer.protection import restoring, spans
+from kformer.protection import markup, restoring
 from kformer.protection.restoring import AMOUNT, LEAD, SEPARATORS, TRAIL
-from kformer.text.markers import LINK, NUMBER
+from kformer.protection.stand_ins import HAS_WORD
+from kformer.text.capitals import ALL_LETTERS, AS_WRITTEN
+from kformer.text.markers import CLOSE, LINK, NUMBER, OPEN, TERM
 from kformer.text.sentences import JOINING
 
 
@@ -44,12 +47,18 @@ def _write_parts(
     is_mark = strings.total(tf.ones_like(index), marks.owner + 2 * index + 1, strings.size(edges)) > 0
 
     lead, middle, trail = _around(select(texts, is_mark), marks.shown)
-    texts = strings.spread(lead + restoring.ESCAPE + marks.kind + trail, is_mark, texts)
+    following, kinds = tf.gather(texts, marks.owner + 2 * index + 2), tf.concat([marks.kind, [""]], 0)
+    is_pair = tf.equal(marks.kind, OPEN) & tf.equal(kinds[1:], CLOSE)
+    is_pair &= tf.equal(tf.concat([marks.owner, [-1]], 0)[1:], marks.owner)
+    words = tf.where(is_pair & matches(marks.after, HAS_WORD) & ~matches(following, HAS_WORD), " " + marks.after, "")
+    texts = strings.spread(lead + restoring.ESCAPE + marks.kind + trail + words, is_mark, texts)
     is_amount = tf.equal(marks.kind, NUMBER) & matches(middle, AMOUNT) & matches(marks.text, AMOUNT)
     is_same = is_amount & tf.equal(replace(middle, SEPARATORS), replace(marks.text, SEPARATORS))
     text = replace(tf.strings.unsorted_segment_join(texts, owner, count), restoring.SPACING)
-    text = strings.spread(strings.upper(select(text, rows.capitals)), rows.capitals, text)
-    return Marked(text, tf.where(is_same, middle, marks.text)), marks
+    in_capitals, has_capital = tf.equal(rows.capitals, ALL_LETTERS), rows.capitals > AS_WRITTEN
+    text = strings.spread(strings.upper(select(text, in_capitals)), in_capitals, with_first_capital(text, has_capital))
+    is_first = tf.gather(has_capital, marks.owner) & tf.equal(marks.kind, TERM) & tf.equal(begin, marks.owner * width)
+    return Marked(text, tf.where(is_same, middle, with_first_capital(marks.text, is_first))), marks
 
 
 def _around(written: tf.Tensor, shown: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -64,17 +73,17 @@ def _around(written: tf.Tensor, shown: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor,
 
 def _without_invented(text: tf.Tensor, rows: Rows, marks: GraphMarks) -> tf.Tensor:
     pieces, texts = rows.source.pieces()
-    markup = pieces.joined(tf.where(pieces.is_match & tf.not_equal(pieces.text, LINK), texts, ""))
-    text = tf.strings.regex_replace(replace(text, spans.GUARDING), spans.LINKS, " ")
+    written = pieces.joined(tf.where(pieces.is_match & tf.not_equal(pieces.text, LINK), texts, ""))
+    text = tf.strings.regex_replace(replace(text, restoring.PERCENT_SIGNS), markup.LINKS, " ")
     for signs, pattern in restoring.MARKUP:
-        in_markup, in_text = (matches(x, f"(?s:.*[{signs}].*)") for x in (markup, rows.source.text))
+        in_markup, in_text = (matches(x, f"(?s:.*[{signs}].*)") for x in (written, rows.source.text))
         if pattern:
             text = tf.where(in_markup | ~in_text, tf.strings.regex_replace(text, pattern, " "), text)
         text = tf.where(in_markup & ~in_text, strings.remove(text, restoring.stray(signs)), text)
 
-    pieces, is_number = Pieces.at(spans.NUMBERS, text), tf.equal(marks.kind, NUMBER)
+    pieces, is_number = Pieces.at(markup.NUMBERS, text), tf.equal(marks.kind, NUMBER)
     digits = strings.remove(tf.concat([pieces.text, marks.text], 0), r"\P{Nd}")
     owner = tf.concat([pieces.owner, tf.gather(rows.row, marks.owner)], 0)
     is_known = strings.is_among(digits, owner, tf.concat([tf.zeros_like(pieces.is_match), is_number], 0))
     text = pieces.joined(tf.where(pieces.is_match & is_known[: tf.size(pieces.text)], " ", pieces.text))
-    return tf.strings.regex_replace(text, spans.PERCENT, "%")
+    return tf.strings.regex_replace(text, markup.PERCENT, "%")

@@ -100,6 +100,14 @@ class Marked(NamedTuple):
         pieces = Pieces.at(MARKER, self.text)
         return pieces, spread(self.spans, pieces.is_match, pieces.text)
 
+    def spans_with_whole(self, is_whole: tf.Tensor) -> tf.Tensor:
+        """The spans, once each text that `is_whole` has become a single one."""
+        pieces, texts = self.pieces()
+        in_whole = tf.gather(is_whole, pieces.owner)
+        is_first = in_whole & tf.equal(pieces.place, 0)
+        texts = spread(select(pieces.joined(texts), is_whole), is_first, texts)
+        return select(texts, is_first | (pieces.is_match & ~in_whole))
+
     def filled(self) -> tf.Tensor:
         pieces, texts = self.pieces()
         return pieces.joined(texts)

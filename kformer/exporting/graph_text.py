@@ -1,6 +1,6 @@
 """`kformer.protection.rows` in graph operations. No row can make one of them fail, which would fail its whole batch."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -13,11 +13,21 @@ from kformer.exporting.graph_strings import Marked, Pieces, clean, matches, repl
 from kformer.exporting.graph_tokens import GraphMarks, graph_tokenizer
 from kformer.exporting.graph_wrapping import Wraps, unwrap
 from kformer.protection.glossary import Glossary
+from kformer.protection.markup import CHARACTERS
 from kformer.protection.rows import AT_LAYOUT, HAS_LETTER, RowReader
-from kformer.text.capitals import IN_CAPITALS, WITHOUT_MARKUP
+from kformer.text.capitals import (
+    ALL_LETTERS,
+    AS_WRITTEN,
+    FIRST_LETTER,
+    IN_CAPITALS,
+    STARTS_WITH_CAPITAL,
+    WITHOUT_MARKUP,
+)
 from kformer.text.markers import COPIED, LAYOUT, NUMBER, TERM
 from kformer.text.sentences import LINES, MAX_ROW, SPLITTING
 from kformer.text.tokenizer import Tokenizer
+
+_CAPITALS: Any = ((ALL_LETTERS, IN_CAPITALS), (FIRST_LETTER, STARTS_WITH_CAPITAL))
 
 
 class Rows(NamedTuple):
@@ -44,16 +54,22 @@ class GraphText:
         self.tokenizer, self._prefix, self._config = graph_tokenizer(tokenizer), tokenizer.prefix, config
         self._glossary = GraphGlossary(glossary) if glossary else None
         self._reader = RowReader(tokenizer, config, position_limit)
-        self.resources = self.tokenizer.resources + ([self._glossary.table] if self._glossary else [])
+        self._characters = graph_spans.lookup_table(CHARACTERS)
+        self.resources = [
+            *self.tokenizer.resources,
+            self._characters,
+            *([self._glossary.table] if self._glossary else []),
+        ]
 
     def sources(self, text: tf.Tensor) -> Rows:
         text, truncated = _read(text)
-        source = graph_spans.hide(text, self._config.protect, self._config.keep_lines)
+        source = graph_spans.hide(text, self._config.protect, self._config.keep_lines, self._characters)
         source, wraps = unwrap(source) if self._config.keep_lines else (source, None)
         split = tf.where(self._is_copied(source.text), clean(source.text), self._marked(source.text))
         lines = _lines(replace(split, AT_LAYOUT))
+        capitals = graph_spans.first_kind(lines.text, _CAPITALS, AS_WRITTEN) * int(self._config.recase)
         sentences, is_copied = self._with_copies(Marked(lines.text, source.spans))
-        ids, marks, capitals = self._encode(sentences)
+        ids, marks = self._encode(sentences, capitals := tf.where(is_copied, AS_WRITTEN, capitals))
 
         parts, counts = self._cut(ids)
         last = tf.cumsum(counts) - 1
@@ -66,6 +82,8 @@ class GraphText:
         )
         marks = marks._replace(start=start, end=end, owner=part)
         row, is_copied, capitals = (tf.repeat(x, counts) for x in (lines.owner, is_copied, capitals))
+        is_first = tf.equal(tf.range(parts.nrows()), tf.repeat(last - counts + 1, counts))
+        capitals = tf.where(is_first | tf.equal(capitals, ALL_LETTERS), capitals, AS_WRITTEN)
         return Rows(self._with_prefix(parts), row, ~is_copied, capitals, marks, truncated, source, wraps)
 
     def pairs(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
@@ -87,28 +105,31 @@ class GraphText:
         return ~matches(text, HAS_LETTER) & self._config.protect
 
     def _with_copies(self, sentences: Marked) -> tuple[Marked, tf.Tensor]:
-        """A sentence that is copied becomes a single span."""
-        is_layout, (pieces, texts) = tf.equal(sentences.text, LAYOUT), sentences.pieces()
-        is_copied = is_layout | self._is_copied(sentences.text)
-        in_copy = tf.gather(is_copied, pieces.owner)
-        is_whole = in_copy & tf.equal(pieces.place, 0)
-        texts = strings.spread(select(pieces.joined(texts), is_copied), is_whole, texts)
-        spans = select(texts, is_whole | (pieces.is_match & ~in_copy))
-        return Marked(tf.where(is_copied & ~is_layout, COPIED, sentences.text), spans), is_copied
-
-    def _encode(self, sentences: Marked) -> tuple[tf.RaggedTensor, GraphMarks, tf.Tensor]:
-        capitals = matches(sentences.text, IN_CAPITALS) & self._config.recase
-        if self._config.recase:
-            ordinary = graph_spans.ordinary_case(select(sentences.text, capitals), self.tokenizer)
-            sentences = sentences._replace(text=strings.spread(ordinary, capitals, sentences.text))
+        """Marks terms and words. A sentence with no letters left is copied, and becomes a single span."""
         if self._glossary:
             sentences = mark_more(sentences, TERM, self._glossary.find)
+        if self._reader.words:
+            sentences = graph_spans.mark_words(sentences, self._reader.words, matches(sentences.text, HAS_LETTER))
+        is_layout = tf.equal(sentences.text, LAYOUT)
+        is_copied = is_layout | self._is_copied(sentences.text)
+        text = tf.where(is_copied & ~is_layout, COPIED, sentences.text)
+        return Marked(text, sentences.spans_with_whole(is_copied)), is_copied
+
+    def _encode(self, sentences: Marked, capitals: tf.Tensor) -> tuple[tf.RaggedTensor, GraphMarks]:
+        in_capitals = tf.equal(capitals, ALL_LETTERS)
+        if self._config.recase:
+            ordinary = graph_spans.ordinary_case(select(sentences.text, in_capitals), self.tokenizer)
+            sentences = sentences._replace(text=strings.spread(ordinary, in_capitals, sentences.text))
         if self._config.protect:
             sentences = mark_more(sentences, NUMBER, graph_spans.find_numbers)
-        ids, marks = graph_tokens.encode(sentences, self._reader.stand_ins, self.tokenizer)
-        is_upper = tf.gather(capitals, marks.owner) & matches(marks.kind, f"[{TERM}{NUMBER}]")
-        is_upper &= matches(marks.text, WITHOUT_MARKUP)
-        return ids, marks._replace(text=tf.where(is_upper, strings.upper(marks.text), marks.text)), capitals
+        pieces, starts_with_term = sentences.pieces()[0], matches(sentences.text, f"{TERM}.*") & (capitals > AS_WRITTEN)
+        is_first = select(tf.equal(pieces.place, 1) & tf.gather(starts_with_term, pieces.owner), pieces.is_match)
+        shown = sentences._replace(spans=graph_spans.with_first_capital(sentences.spans, is_first))
+        ids, marks = graph_tokens.encode(shown, self._reader.stand_ins, self.tokenizer)
+        is_upper = (
+            tf.gather(in_capitals, marks.owner) & tf.equal(marks.kind, TERM) & matches(marks.text, WITHOUT_MARKUP)
+        )
+        return ids, marks._replace(text=tf.where(is_upper, strings.upper(sentences.spans), sentences.spans))
 
     def _with_prefix(self, parts: tf.RaggedTensor) -> tf.RaggedTensor:
         return tf.concat([tf.tile([self._prefix], [parts.nrows(), 1]), parts], axis=1) if self._prefix else parts

@@ -11,7 +11,15 @@ from kformer.backend.internals import vocabulary_resource
 from kformer.config import UNKNOWN
 from kformer.exporting import graph_strings as strings
 from kformer.exporting.graph_strings import Marked, matches, select
-from kformer.protection.stand_ins import HAS_WORD, LONGEST_SPAN, LONGEST_TERM, PADDING, StandIns, with_word
+from kformer.protection.stand_ins import (
+    HAS_WORD,
+    LONGEST_SPAN,
+    LONGEST_TERM,
+    PADDING,
+    PLAIN_NUMBER,
+    StandIns,
+    with_word,
+)
 from kformer.text.imported import ImportedTokenizer
 from kformer.text.markers import NUMBER, PHRASES, TERM
 from kformer.text.tokenizer import SPACE, Tokenizer
@@ -69,6 +77,7 @@ class GraphMarks(NamedTuple):
     start: tf.Tensor
     end: tf.Tensor
     cost: tf.Tensor
+    after: tf.Tensor
     owner: tf.Tensor  # its sentence or part
 
 
@@ -91,7 +100,8 @@ def encode(sentences: Marked, stand_ins: StandIns, tokenizer: AnyGraphTokenizer)
     start = tf.searchsorted(edges[1:], before, "right", tf.int64)
     end = tf.searchsorted(edges[:-1], before + select(own, pieces.is_match), "left", tf.int64)
     start, end = (tf.minimum(tf.maximum(x, first), last) for x in (start, end))
-    return ids, GraphMarks(kind, sentences.spans, shown, start, end, cost, owner)
+    after = tf.gather(pieces.text, tf.where(pieces.is_match)[:, 0] + 1)
+    return ids, GraphMarks(kind, sentences.spans, shown, start, end, cost, after, owner)
 
 
 def _shown(
@@ -104,10 +114,11 @@ def _shown(
     lengths = ids.row_lengths()
     fits = tf.where(is_term, lengths <= LONGEST_TERM, lengths <= LONGEST_SPAN) & matches(sentences.spans, HAS_WORD)
     first = tf.gather(tf.pad(ids.values, [[0, 1]]), ids.row_starts())
-    fits &= matches(kind, f"[{TERM}{NUMBER}]") | tf.not_equal(first, stand_ins.space_id)
+    is_seen = is_term | matches(sentences.spans, PLAIN_NUMBER)
+    fits &= is_seen | tf.equal(kind, NUMBER) | tf.not_equal(first, stand_ins.space_id)
     needs_one = is_phrase & ~(fits & tf.equal(strings.total(is_unfamiliar, ids.value_rowids(), ids.nrows()), 0))
 
-    terms = tf.strings.unsorted_segment_join(tf.where(is_term, " " + sentences.spans, ""), owner, count)
+    terms = tf.strings.unsorted_segment_join(tf.where(is_seen, " " + sentences.spans, ""), owner, count)
     needy, group = tf.unique(select(owner, needs_one))
     stand_in = _choose(tf.gather(sentences.text + terms, needy), group, stand_ins.choices)
     shown = strings.spread(stand_in, needs_one, tf.where(is_phrase, sentences.spans, ""))

@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from kformer.formats.lines import CHUNK, TextFile
 from kformer.formats.notes import Notes, NumberedPair
+from kformer.formats.plurals import Plurals
 from kformer.languages import Languages
 from kformer.messages import KformerError
-from kformer.text.markers import Span
+from kformer.text.markers import Marked
 
 MAX_DOCUMENT, MAX_LINES = 1 << 26, 1 << 22  # bytes and lines; a document is held in memory
 
@@ -25,31 +26,13 @@ class Unit:
     state: Literal["approved", "fuzzy", "obsolete"] = "approved"  # of the forms that are there
     key: str | None = None  # or context, which tells equal sources apart
     plural: str | None = None  # the source for more than one
-    spans: tuple[Span, ...] = ()  # what the format's parser knows must not be translated
+    row: Marked | None = None  # the source with its markup, where the format's parser knows that
     flags: Sequence[str] = ()  # such as `c-format`
     is_message: bool = True  # a program's, as opposed to prose
 
 
-class Plurals(NamedTuple):
-    nplurals: int
-    forms: list[int]  # the form for each number from 0
-
-    @property
-    def singular(self) -> int | None:
-        """The form for one thing, unless it is the form for all."""
-        return None if self.forms[1] == self.forms[3] else self.forms[1]
-
-    @property
-    def is_only_for_few(self) -> bool:
-        """Whether that form may leave the number out: in Russian it also serves 21, 31 and so on."""
-        return self.forms.count(self.forms[1]) <= 2
-
-
-GERMANIC = Plurals(2, [int(number != 1) for number in range(200)])
-
-
 class Document(Protocol):
-    source: "Original"
+    original: "Original"
     units: Sequence[Any]  # of its own subclass of `Unit`, which knows its place in the text
     languages: Languages
     done: str  # what a summary says of the units that were filled
@@ -89,15 +72,22 @@ class Edit(NamedTuple):
 
 
 class Original:
-    def __init__(self, file: TextFile, notes: Notes) -> None:
+    """A file's text as it was read."""
+
+    def __init__(self, file: TextFile, notes: Notes, other_end: str = "(?!)") -> None:
         self.text, self.notes = "".join(islice(chunks := file.text(), MAX_DOCUMENT // CHUNK + 1)), notes
         if next(chunks, None) is not None or max(map(self.text.count, "\r\n")) > MAX_LINES:
             raise KformerError(f"{notes.name} has over {MAX_DOCUMENT >> 20} MiB or {MAX_LINES:,} lines; split it.")
-        parts = re.split(r"(\r{0,2}\n)" if "\n" in self.text else r"(\r)", self.text)
+        parts = re.split(rf"(\r{{0,2}}\n|{other_end})" if "\n" in self.text else rf"(\r|{other_end})", self.text)
+        self._numbers = list(accumulate((end[0] in "\r\n" for end in parts[1::2]), initial=1))
         self.lines, self.ends = parts[::2], [*parts[1::2], ""]  # LF, CRLF or CR, and nothing for the last line
         self._starts = [0, *accumulate(map(len, parts)), len(self.text)][::2]
         self.codec = file.codec()
         self.has_bom = self.codec in ("utf-8-sig", "utf-16", "utf-32")
+
+    def number(self, index: int) -> int:
+        """Of a line, as an editor shows it."""
+        return self._numbers[index]
 
     def line_end(self, index: int) -> str:
         """For new lines beside this one."""
@@ -105,7 +95,8 @@ class Original:
 
     def with_line(self, index: int, line: str) -> Edit:
         """The edit that replaces a line or, for an empty `line`, removes it."""
-        return Edit(self._starts[index], self._starts[index + 1], line and line + self.ends[index])
+        start = self._starts[index]
+        return Edit(start if line else start - len(self.ends[index - 1]), start + len(self.lines[index]), line)
 
     def edited(self, edits: Iterable[Edit]) -> str:
         """The text after edits that do not overlap."""

@@ -44,7 +44,7 @@ def open_document(path: Path, encoding: str | None) -> Document:
     if kind is None:
         raise KformerError(f"{path} is not named .po, .pot, .srt or .vtt; rename it, or use `kformer translate`.")
     if kind != "po":
-        return Subtitles(Original(file, notes), kind)
+        return Subtitles(Original(file, notes, r"\\N(?=[^\r\n])"), kind)  # a conversion from ASS leaves `\N`
     file.declare(declared_charset(file.head.decode("latin-1")))
     return Catalogue(Original(file, notes))
 

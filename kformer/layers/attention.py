@@ -22,8 +22,8 @@ def scaled_dot_product(queries: Tensor, keys: Tensor) -> Tensor:
 
 
 def masked_softmax(scores: Tensor, visible: Tensor) -> Tensor:
-    hidden = ops.where(visible, 0.0, -1e9)  # not -inf, or a row of padding would give NaN
-    return softmax(ops.cast(scores, "float32") + hidden)
+    bias = ops.where(visible, 0.0, -1e9)  # not -inf, or a row of padding would give NaN
+    return softmax(ops.cast(scores, "float32") + bias)
 
 
 def scaled_dot_product_attention(
@@ -40,7 +40,7 @@ def padding_mask(ids: Tensor) -> Tensor:
 
 
 def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = None) -> Tensor:
-    """Hide later positions (3.2.3): a triangle of `[queries, keys]`, with the first query at position `start`.
+    """Hide later positions (3.2.3): a triangle for so many `queries` and `keys`, from position `start` on.
 
     The last key is the last query's own. Keys that then fall before position 0 are the padding of a
     fixed-size cache, and are hidden too. With no `start`, there is no such padding.
@@ -90,7 +90,7 @@ class MultiHeadAttention(ConfiguredLayer):
         """Every head's output, `[batch, heads, target, d_head]`. Override this to try another kind of attention."""
         return scaled_dot_product_attention(queries, seen.keys, seen.values, visible, self.score)
 
-    hide_later = staticmethod(causal_mask)  # local attention replaces this and `attend`
+    causal_mask = staticmethod(causal_mask)  # local attention replaces this and `attend`
 
     def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Where each head looks, `[batch, heads, target, source]`."""

@@ -16,7 +16,7 @@ class FeedForward(Assembled):
     """`max(0, xW₁ + b₁)W₂ + b₂` at each position (3.3)."""
 
     def build(self, _: Any = None) -> None:
-        self.inner = Linear(self.config.d_model, self.config.inner_width, "inner", self.config.bias)
+        self.inner = Linear(self.config.d_model, self.config.inner_width, "inner", self.config.bias)  # d_ff wide
         self.outer = Linear(self.config.d_ff, self.config.d_model, "outer", self.config.bias)
 
     def call(self, x: Tensor) -> Tensor:
@@ -94,5 +94,5 @@ class DecoderBlock(Assembled):
         h = self.around_self.enter(x)
         new = self.self_attention.project(h)
         cache = new if cache is None else cache.append(new)
-        earlier = self.self_attention.hide_later(length_of(x), ops.shape(cache.keys)[2], start)
+        earlier = self.self_attention.causal_mask(length_of(x), ops.shape(cache.keys)[2], start)
         return self.around_self(x, self.self_attention(h, cache, earlier), training=training), cache

@@ -8,7 +8,7 @@ from keras import ops
 
 from kformer.backend import Tensor
 from kformer.backend.configured import weight_seed
-from kformer.backend.fast_layers import Dropout, times
+from kformer.backend.fast_layers import Dropout, matmul
 from kformer.backend.kernels import look_up
 from kformer.config import PAD
 from kformer.layers.parts import Assembled
@@ -29,7 +29,7 @@ class SharedEmbedding(Assembled):
         self.bias = self.add_weight((config.vocab_size,), "zeros", name="bias") if config.output_bias else None
         self.input_scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
         self.output_scale = 1 / math.sqrt(config.d_model) if config.scale_output else 1.0
-        self.positions = self.learned = self.parts.positions(config)  # any weights are stored under the second name
+        self.positions = self.learned = self.parts.positions(config)  # `learned` is their path in saved weights
         self.dropout = Dropout(config.dropout)
 
     def call(
@@ -51,7 +51,7 @@ class SharedEmbedding(Assembled):
         A search passes in the `projection`, because TensorFlow is several times slower if it transposes at each step.
         """
         x = x * self.output_scale if self.config.scale_output else x
-        logits = times(x, self.projection() if projection is None else projection)
+        logits = matmul(x, self.projection() if projection is None else projection)
         return logits if self.bias is None else logits + ops.cast(self.bias, logits.dtype)
 
     def projection(self) -> Tensor:

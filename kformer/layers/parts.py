@@ -18,7 +18,7 @@ from kformer.layers.variants.choice import departures
 
 @dataclass(frozen=True)
 class Parts:
-    """These are the paper's. A variant replaces some, and no block knows the difference."""
+    """These are the paper's. A setting may replace some, and no block knows the difference."""
 
     positions: Callable[..., Any] = Sinusoids
     encoder_attention: type[MultiHeadAttention] = MultiHeadAttention

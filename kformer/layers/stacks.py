@@ -29,7 +29,7 @@ class Stack(Assembled):
         """Pre-norm blocks leave their sum unnormalised, so such a stack ends with a norm of its own."""
         config, is_pre_norm = self.config, self.config.norm == "pre"
         self.blocks = [block(config, self.parts, name=f"block_{i}") for i in range(count)]
-        self.relative = relative_positions(config, self.blocks, causal)  # only T5 has these
+        self.relative = relative_positions(config, self.blocks, causal)  # T5's, which rescore the blocks' attention
         self.last_norm = self.parts.norm(config.d_model, config.norm_epsilon) if is_pre_norm else Identity(name="norm")
 
     def compute_output_shape(self, x_shape: tuple) -> tuple:

@@ -5,8 +5,10 @@ The test is stricter than `msgfmt --check-format`, since it compares directives 
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from kformer.text.markers import ORDERED, PLACEHOLDER, Parsed, Span
+from kformer.text.markers import ORDERED, PLACEHOLDER, Marked, Span
+from kformer.text.patterns import split_at
 
 # A pattern also matches a stray sign that would start a directive, so that a translation cannot add one.
 _PRINTF = r"%(?:\([^()]*\)|\d+\$|[<{]\w+[>}])?[-+ #0'I]*[\d*$]*(?:\.[\d*$]*)?(?:<PRI\w+>|[hlLqjzt]*.)?"
@@ -34,7 +36,7 @@ def formats_of(flags: Iterable[str]) -> set[str]:
 
 def fits(translation: str, source: str, flags: Sequence[str], may_omit: bool = False) -> bool:
     """Whether `translation` takes the arguments of `source`, or with `may_omit`, as few as its format allows."""
-    for name in formats_of(flags):
+    for name in formats_of(flags) - {"icu"}:
         (named, ordered), (all_named, all_ordered) = _directives(translation, name), _directives(source, name)
         if may_omit and (name in _MAY_OMIT_NAMED or (name == "kde" and len(all_named - named) == 1)):
             all_named &= named
@@ -45,12 +47,13 @@ def fits(translation: str, source: str, flags: Sequence[str], may_omit: bool = F
     return True
 
 
-def with_directives(row: Parsed, flags: Sequence[str]) -> Parsed:
+def with_directives(text: str, flags: Sequence[str]) -> Marked:
     """The flags say what is a directive, such as `$HOME`, `~A` or `% d`, so that need not be guessed."""
-    pattern = "|".join(sorted({_PATTERNS.get(name, _PRINTF) for name in formats_of(flags)}))
-    found = (each for each in re.finditer(pattern or "(?!)", row.text) if each[0] not in _LITERALS)
-    spans = (Span(*each.span(), PLACEHOLDER if _NAMED.match(each[0]) else ORDERED) for each in found)
-    return row._replace(spans=row.spans or tuple(spans))
+    pattern = "|".join(sorted({_PATTERNS.get(name, _PRINTF) for name in formats_of(flags) - {"icu"}}))
+    pieces: list[Any] = split_at(pattern or "(?!)", text)
+    kinds = [PLACEHOLDER if _NAMED.match(found) else ORDERED for found in pieces[1::2]]
+    pieces[1::2] = [x if x in _LITERALS else Span(kind, x) for kind, x in zip(kinds, pieces[1::2], strict=True)]
+    return Marked.of(pieces)
 
 
 def quoted_for(flags: Sequence[str], translation: str, source: str) -> str:

@@ -1,7 +1,6 @@
 """Terms whose translation is fixed, and finding them in a sentence."""
 
 import functools
-import itertools
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,49 +9,57 @@ from kformer.data.corpus import read_corpus
 from kformer.formats.notes import quoted
 from kformer.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.messages import KformerError, say, warn
+from kformer.protection.words import CHUNK, NOT_PROSE
 from kformer.text.cleaning import clean
-from kformer.text.patterns import SPACED_LETTER, compiled
+from kformer.text.patterns import SPACED_LETTER, compiled, replace, split_at
 from kformer.text.sentences import MAX_ROW
 
 MAX_TERM = 200
 """Characters in a term that is looked for."""
 
-WORD = rf"(?:{SPACED_LETTER}|[\p{{M}}\p{{N}}_" "\u200c\u200d])+|(?s:.)\\p{M}*"
+_WORD = rf"(?:{SPACED_LETTER}|[\p{{M}}\p{{N}}_" "\u200c\u200d])+"
+TERM_WORD = rf"{_WORD}|(?s:.)\p{{M}}*"
 """A term begins and ends where one of these does. In a script without spaces, each character counts as a word."""
 
-FOLDING = (
-    ("’", "'"),
-    ("\u2010", "-"),
-    ("\u2011", "-"),
-    ("\u0307", ""),
-)  # the dot is what Turkish `İ` leaves in lower case
+EXACT = "\x01"  # before a key that matches only in its own letter case
+FOLDING = (("’", "'"), ("[\u2010\u2011]", "-"), ("\u0307", ""))  # the dot is what Turkish `İ` leaves in lower case
 """Differences that matching ignores, besides letter case."""
 
 UNUSED = "no term of the glossary occurs in the text; check that its source terms are in the text's language"
 
 
 def fold(text: str) -> str:
-    text = text.lower().upper()  # so that `ß` is `SS`, and both of Greek's sigmas are one
-    for old, new in FOLDING:
-        text = text.replace(old, new)
-    return text
+    return replace(text.lower().upper(), FOLDING)  # so that `ß` is `SS`, and both of Greek's sigmas are one
+
+
+def words_of(text: str) -> list[str]:
+    """What is not prose, such as `app.py`, is one word."""
+    chunks = enumerate(split_at(CHUNK, text))
+    is_whole, split = compiled(NOT_PROSE).fullmatch, compiled(TERM_WORD).findall
+    return [word for i, chunk in chunks for word in ([chunk] if i % 2 and is_whole(chunk) else split(chunk))]
 
 
 class Glossary:
+    """A term matches in any letter case, unless it is in capitals, as `IT` is, or is listed in another case too."""
+
     def __init__(self, pairs: Iterable[Sequence[str]]) -> None:
-        corpus, skipped = read_corpus(pairs), []
-        self.terms: dict[str, str] = {}  # folded source terms, with their translations
+        corpus, skipped = read_corpus(pairs).as_first_read(keeps_invisible=False, keeps_accelerators=True), []
+        self.terms: dict[str, str] = {}  # source terms, with their translations
         for number, source, target in corpus.numbered():
             if not (source and target):
                 skipped.append(f"{corpus.unit} {number} has an empty side")
             elif len(source) > MAX_TERM:
                 skipped.append(f"{corpus.unit} {number} has a term of over {MAX_TERM} characters")
-            elif (first := self.terms.setdefault(fold(source), target)) != target:
+            elif (first := self.terms.setdefault(replace(source, FOLDING), target)) != target:
                 skipped.append(f"{corpus.unit} {number} has {quoted(source)} again, which stays {quoted(first)}")
-        self.notes = corpus.notes()
+        self.notes, self.keys = corpus.notes(), dict[str, str]()
         if skipped:
             warn(f"skipped {len(skipped):,} of the glossary's entries: {'; '.join(skipped[:3])}")
-        self._longest = max(map(len, self.terms), default=0)
+        for source, target in sorted(self.terms.items(), key=lambda term: not term[0].islower()):
+            is_acronym = source.isupper() and len(source) > 1
+            if is_acronym or self.keys.setdefault(fold(source), target) != target:
+                self.keys[EXACT + source] = target
+        self._longest = max(map(len, self.keys), default=0)
 
     def __len__(self) -> int:
         return len(self.terms)
@@ -69,13 +76,16 @@ class Glossary:
 
         Of terms that overlap, the longest wins, and then the first.
         """
-        words = compiled(WORD).findall(text)
-        folded, found = list(map(fold, words)), []
+        words, found = words_of(text), []
+        folded, exact = list(map(fold, words)), [replace(word, FOLDING) for word in words]
         for start in range(len(words)):
-            keys = itertools.accumulate(folded[start : start + self._longest])
-            for end, key in enumerate(itertools.takewhile(lambda key: len(key) <= self._longest, keys), start + 1):
-                if key in self.terms:
-                    found.append((-len(key), start, end, self.terms[key]))
+            key, own = "", EXACT
+            for end in range(start, len(words)):
+                key, own = key + folded[end], own + exact[end]
+                if len(key) > self._longest:
+                    break
+                if translation := self.keys.get(own) or self.keys.get(key):
+                    found.append((-len(key), start, end + 1, translation))
         is_taken, chosen = [False] * len(words), []
         for _, start, end, translation in sorted(found):
             if not any(is_taken[start:end]):

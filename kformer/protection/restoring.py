@@ -4,40 +4,25 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kformer.protection import spans
+from kformer.protection import markup
+from kformer.protection.markup import PERCENT
 from kformer.protection.rows import Part, Row
-from kformer.protection.spans import PERCENT
+from kformer.protection.stand_ins import HAS_WORD
 from kformer.protection.wrapping import rewrap
+from kformer.text import markers
+from kformer.text.capitals import ALL_LETTERS, with_first_capital
 from kformer.text.cleaning import clean
-from kformer.text.markers import (
-    AFTER_WORD,
-    APART,
-    BEFORE_WORD,
-    CLOSE,
-    LAYOUT,
-    LINK,
-    MARKER,
-    MARKERS,
-    NUMBER,
-    OPEN,
-    ORDERED,
-    PHRASES,
-    PLACEHOLDER,
-    TAGS,
-    TERM,
-    WRAP,
-    Marked,
-)
-from kformer.text.patterns import SPACED_LETTER, compiled, replace
+from kformer.text.markers import CLOSE, LAYOUT, LINK, MARKER, NUMBER, OPEN, PHRASES, TAGS, TERM, Marked
+from kformer.text.patterns import SPACED_LETTER, UNSPACED, compiled, replace
 from kformer.text.sentences import join
 from kformer.text.tokenizer import Tokenizer
 
 ESCAPE = "\x01"  # no model writes this, but one with byte tokens could spell a marker
 SPACING = (
-    (f"{ESCAPE}({MARKER})|[{MARKERS}{WRAP}{PERCENT}]", r"\1"),
-    (f"([{OPEN}{BEFORE_WORD}][{TAGS}]*) ", r" \1"),
-    (f" ([{CLOSE}{AFTER_WORD}]+)", r"\1 "),
-    (APART, f" {APART} "),
+    (f"{ESCAPE}({MARKER})|{markers.RESERVED}", r"\1"),
+    (f"([{OPEN}{markers.BEFORE_WORD}][{TAGS}]*) ", r" \1"),
+    (f" ([{CLOSE}{markers.AFTER_WORD}]+)", r"\1 "),
+    (markers.APART, f" {markers.APART} "),
     ("^ +| +$", ""),
 )
 """Tokens begin with their space, so a tag that belongs to the next word has to move behind it."""
@@ -50,24 +35,28 @@ AMOUNT = "|".join(
 SEPARATORS = (("[., ]", ","),)
 """The separators of an amount are part of its translation: English 25,000 is German 25.000."""
 
-MARKUP = (("%", spans.PRINTF), ("{}", spans.BRACES), ("<>", spans.ANGLE_TAG), ("&", spans.ENTITY), (r"\[\]", None))
+MARKUP = (("%", markup.PRINTF), ("{}", markup.BRACES), ("<>", markup.ANGLE_TAG), ("&", markup.ENTITY), (r"\[\]", None))
 """The signs of each kind of markup, and its pattern. A model must not add markup of its own."""
 
+PERCENT_SIGNS = (*markup.PERCENT_IN_PROSE, ("%([0-9]{2,9}(?:[^0-9.$A-Za-z]|$|\\.(?: |$)))", rf"{PERCENT}\1"))  # Turkish
+
+_PLACEHOLDERS = markers.PLACEHOLDER + markers.ORDERED
 _TOUCHING = (
+    (rf"([{_PLACEHOLDERS}{markers.WORD}][{CLOSE}]*)([^\P{{L}}{UNSPACED}\p{{Hangul}}]|\p{{N}})", r"\1 \2"),
     (rf"({SPACED_LETTER}|[\p{{N}}{PHRASES}]|[0-9{NUMBER}][.,])([{TAGS}]*[{PHRASES}])", r"\1 \2"),
     (rf"({NUMBER}[{CLOSE}]*)([.,]?[0-9])", r"\1 \2"),
     (rf"({LINK})([.,;:!?'*)]*[\p{{L}}\p{{M}}\p{{N}}{PHRASES}#$%&(+/=@\\^_`{{|}}~-])", r"\1 \2"),
 )
 SEPARATING = (
-    (rf"[$%{{]+([{PLACEHOLDER}{ORDERED}])", r"\1"),
-    (rf"([{PLACEHOLDER}{ORDERED}])\}}+", r"\1"),
+    (rf"[$%{{]+([{_PLACEHOLDERS}])", r"\1"),
+    (rf"([{_PLACEHOLDERS}])\}}+", r"\1"),
     (f"%([{LINK}{TERM}])", r"% \1"),
     *_TOUCHING * 2,  # a span between two others is in only one match each time
     (f" ([{CLOSE}]+)", r"\1 "),
 )
 """What the model wrote beside a span must not change its meaning, as a digit after a number would."""
 
-AROUND_LAYOUT = ((f" ?{LAYOUT} ?", LAYOUT),)
+AROUND_LAYOUT = ((f" ?([{LAYOUT}{markers.JOINT}]) ?", r"\1"),)
 
 
 class Chosen(NamedTuple):
@@ -84,7 +73,7 @@ def write_row(row: Row, chosen: Iterable[Chosen], tokenizer: Tokenizer, protect:
     remaining = iter(chosen)
     parts = [_write_part(part, next(remaining) if part.is_searched else Chosen(), tokenizer) for part in row.parts]
     text, texts = join(part.text for part in parts), [span for part in parts for span in part.spans]
-    if protect and (row.source.spans or texts or spans.MAY_HAVE_SPAN.search(text)):
+    if protect and (row.source.spans or texts or markup.MAY_HAVE_SPAN.search(text)):
         text = _without_invented(text, texts, row.source)
     return rewrap(Marked(replace(clean(replace(text, SEPARATING)), AROUND_LAYOUT), texts), row.wraps)
 
@@ -92,16 +81,22 @@ def write_row(row: Row, chosen: Iterable[Chosen], tokenizer: Tokenizer, protect:
 def _write_part(part: Part, chosen: Chosen, tokenizer: Tokenizer) -> Marked:
     tokens, text, texts, done = [tokenizer.texts[i] for i in chosen.ids], "", [], 0
     places = zip(*(column or itertools.repeat(0) for column in (chosen.order, chosen.begin, chosen.end)), strict=False)
-    for (_, begin, end), mark in sorted(zip(places, part.marks, strict=False), key=lambda placed: placed[0]):
-        written = _text(tokens[begin:end])
-        lead, middle, trail = _around(written, mark.shown)
+    placed = [(x[1], x[2], mark) for x, mark in sorted(zip(places, part.marks, strict=False), key=lambda x: x[0])]
+    for i, (begin, end, mark) in enumerate(placed):
+        lead, middle, trail = _around(_text(tokens[begin:end]), mark.shown)
         text += f"{_text(tokens[done:begin])}{lead}{ESCAPE}{mark.kind}{trail}"
+        if mark.kind == OPEN and [x[2].kind for x in placed[i + 1 : i + 2]] == [CLOSE]:
+            had, has = (compiled(HAS_WORD).fullmatch(x) for x in (mark.after, _text(tokens[end : placed[i + 1][0]])))
+            text += f" {mark.after}" if had and not has else ""  # a link in the source's words beats an empty one
         is_amount = mark.kind == NUMBER and all(compiled(AMOUNT).fullmatch(x) for x in (middle, mark.text))
         is_same = is_amount and replace(middle, SEPARATORS) == replace(mark.text, SEPARATORS)
-        texts.append(middle if is_same else mark.text)
+        is_first = part.capitals and mark.kind == TERM and begin == 0
+        texts.append(middle if is_same else with_first_capital(mark.text) if is_first else mark.text)
         done = end
     text = replace(text + _text(tokens[done:]), SPACING)
-    return Marked(text.upper() if part.capitals else text, texts)
+    return Marked(
+        text.upper() if part.capitals == ALL_LETTERS else with_first_capital(text) if part.capitals else text, texts
+    )
 
 
 def _text(tokens: Sequence[bytes]) -> str:
@@ -120,17 +115,17 @@ def _around(written: str, shown: str) -> tuple[str, str, str]:
 def _without_invented(text: str, texts: list[str], source: Marked) -> str:
     """Remove links, markup and repeats of the source's numbers. The real ones are all markers at this point."""
     kinds = compiled(MARKER).findall(source.text)
-    markup = "".join(span for kind, span in zip(kinds, source.spans, strict=True) if kind != LINK)
-    text = compiled(spans.LINKS).sub(" ", replace(text, spans.GUARDING))
+    written = "".join(span for kind, span in zip(kinds, source.spans, strict=True) if kind != LINK)
+    text = compiled(markup.LINKS).sub(" ", replace(text, PERCENT_SIGNS))
     for signs, pattern in MARKUP:
-        in_markup, in_text = (compiled(f"[{signs}]").search(x) for x in (markup, source.text))
+        in_markup, in_text = (compiled(f"[{signs}]").search(x) for x in (written, source.text))
         if pattern and (in_markup or not in_text):
             text = compiled(pattern).sub(" ", text)
         if in_markup and not in_text:
             text = compiled(stray(signs)).sub("", text)
     kinds = compiled(MARKER).findall(text)
     numbers = {_digits(span) for kind, span in zip(kinds, texts, strict=True) if kind == NUMBER}
-    text = compiled(spans.NUMBERS).sub(lambda number: " " if _digits(number[0]) in numbers else number[0], text)
+    text = compiled(markup.NUMBERS).sub(lambda number: " " if _digits(number[0]) in numbers else number[0], text)
     return text.replace(PERCENT, "%")
 
 

@@ -12,20 +12,29 @@ from kformer.config import END, MAX_TOKENS, PAD, DecodingConfig
 from kformer.messages import KformerError
 from kformer.protection import spans
 from kformer.protection.glossary import Glossary
+from kformer.protection.markup import NUMBERS
 from kformer.protection.stand_ins import Mark, StandIns
+from kformer.protection.words import CopiedWords
 from kformer.protection.wrapping import Wrap, unwrap
 from kformer.text import sentences
-from kformer.text.capitals import WITHOUT_MARKUP, in_capitals, ordinary_case
+from kformer.text.capitals import (
+    ALL_LETTERS,
+    AS_WRITTEN,
+    HAS_DIGIT,
+    WITHOUT_MARKUP,
+    capitals_of,
+    ordinary_case,
+    with_first_capital,
+)
 from kformer.text.cleaning import clean
-from kformer.text.markers import COPIED, LAYOUT, MARKER, NUMBER, TERM, Marked, Parsed
+from kformer.text.markers import COPIED, LAYOUT, MARKER, NUMBER, TERM, Marked
 from kformer.text.patterns import compiled, replace, split_at
 from kformer.text.sentences import MAX_ROW
 from kformer.text.tokenizer import Tokenizer
 
 _UNKNOWN_LENGTH = 256  # for a model whose folder does not say what it was trained on
 
-
-HAS_LETTER = r"(?s:.*\p{L}.*)"
+HAS_LETTER = rf"(?s:.*[\p{{L}}{TERM}].*)"
 AT_LAYOUT = ((f"[ \n]?{LAYOUT}[ \n]?", f"\n{LAYOUT}\n"),)
 
 
@@ -34,7 +43,8 @@ class Part(NamedTuple):
 
     ids: list[int]
     marks: Sequence[Mark] = ()
-    capitals: bool = False
+    capitals: int = AS_WRITTEN
+    has_words: bool = True  # and so an END among the result's ids, even if all its words are copied
 
     @property
     def tables(self) -> list[list[int]]:
@@ -49,8 +59,10 @@ class Part(NamedTuple):
 class Row(NamedTuple):
     parts: list[Part]  # none for a blank
     truncated: bool
-    source: Marked = Marked("", [])
+    source: Marked = Marked("")
     wraps: Sequence[Wrap] = ()
+    given: Marked = Marked("")  # as far as it was read
+    glossary: Glossary | None = None
 
     @property
     def ids(self) -> list[list[int]]:
@@ -61,26 +73,23 @@ class Row(NamedTuple):
 class RowReader:
     def __init__(self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None) -> None:
         self._tokenizer, self._config, self.stand_ins = tokenizer, config, StandIns(tokenizer)
+        self.words = CopiedWords(tokenizer) if config.protect else None
         self.most_tokens = min(MAX_TOKENS, position_limit - 1 - len(tokenizer.prefix)) if position_limit else MAX_TOKENS
         self._most_ids = position_limit - 1 if position_limit else 2 * MAX_TOKENS  # that a search can give
         longest = min(config.max_source_length or _UNKNOWN_LENGTH, self.most_tokens)
         self.cutter = sentences.Cutter.of(tokenizer.pieces, longest)
 
-    def source(self, given: str | Parsed, glossary: Glossary | None = None) -> Row:
+    def source(self, given: str | Marked, glossary: Glossary | None = None) -> Row:
         """Its sentences, with each long one in several parts."""
-        text, known = Parsed(given) if isinstance(given, str) else given
-        known = tuple(span for span in known if span.stop <= MAX_ROW)
-        row = spans.hide(Parsed(text[:MAX_ROW], known), self._config.protect, self._config.keep_lines)
+        text, known = Marked.of([given[: MAX_ROW + 1]]) if isinstance(given, str) else given
+        row = spans.hide(read := Marked(text[:MAX_ROW], known), self._config.protect, self._config.keep_lines)
         row, wraps = unwrap(row) if self._config.keep_lines else (row, [])
         lines = [clean(row.text)] if self._is_copied(row.text) else self._sentences(row.text)
         parts, remaining = [], iter(row.spans)
         for line in filter(None, replace("\n".join(lines), AT_LAYOUT).split("\n")):
             sentence = Marked(line, [next(remaining) for _ in compiled(MARKER).findall(line)])
-            if line == LAYOUT or self._is_copied(line):
-                parts.append(Part([], [Mark(LAYOUT if line == LAYOUT else COPIED, spans.fill(*sentence))]))
-            else:
-                parts += self._parts(sentence, glossary)
-        return Row(parts, len(text) > MAX_ROW, row, wraps)
+            parts += self._parts(sentence, glossary)
+        return Row(parts, len(text) > MAX_ROW, row, wraps, read, glossary)
 
     def pair(self, source: str, target: str | Sequence[int], glossary: Glossary | None = None) -> tuple[Row, Row]:
         """Two rows of as many parts: sentence for sentence where their numbers agree, and else each side whole."""
@@ -100,17 +109,31 @@ class RowReader:
         return [whole] if (whole := clean(text[:MAX_ROW])) else []
 
     def _parts(self, sentence: Marked, glossary: Glossary | None) -> list[Part]:
-        capitals = self._config.recase and in_capitals(sentence.text)
-        if capitals:
-            sentence = sentence._replace(text=ordinary_case(sentence.text, self._tokenizer))
+        capitals = capitals_of(sentence.text) if self._config.recase else AS_WRITTEN
         if glossary:
             sentence = spans.mark_more(sentence, TERM, glossary.split)
-        if self._config.protect and compiled(r"\p{Nd}").search(sentence.text):
-            sentence = spans.mark_more(sentence, NUMBER, functools.partial(split_at, spans.NUMBERS))
-        ids, marks = self.stand_ins.encode(sentence)
-        if capitals:
+        has_words = bool(compiled(HAS_LETTER).fullmatch(sentence.text))
+        if self.words and has_words:
+            sentence = self.words.mark(sentence)
+        if sentence.text == LAYOUT or self._is_copied(sentence.text):
+            return [
+                Part([], [Mark(LAYOUT if sentence.text == LAYOUT else COPIED, sentence.filled())], has_words=has_words)
+            ]
+        if capitals == ALL_LETTERS:
+            sentence = sentence._replace(text=ordinary_case(sentence.text, self._tokenizer))
+        if self._config.protect and compiled(HAS_DIGIT).fullmatch(sentence.text):
+            sentence = spans.mark_more(sentence, NUMBER, functools.partial(split_at, NUMBERS))
+        if capitals and sentence.text.startswith(TERM):  # or the model would write a capital of its own before it
+            first, *others = sentence.spans
+            ids, marks = self.stand_ins.encode(sentence._replace(spans=[with_first_capital(first), *others]))
+            marks[0] = marks[0]._replace(text=first)
+        else:
+            ids, marks = self.stand_ins.encode(sentence)
+        if capitals == ALL_LETTERS:
             marks = [mark._replace(text=mark.text.upper()) if _takes_capitals(mark) else mark for mark in marks]
+        return self._cut(ids, marks, capitals)
 
+    def _cut(self, ids: list[int], marks: list[Mark], capitals: int) -> list[Part]:
         parts, prefix = self.cutter.cut(ids), self._tokenizer.prefix
         starts = [0, *itertools.accumulate(map(len, parts))]
         shares: list[list[Mark]] = [[] for _ in parts]
@@ -118,7 +141,8 @@ class RowReader:
             i = min(bisect.bisect_right(starts, mark.start), len(parts)) - 1
             shift, end = len(prefix) - starts[i], min(max(mark.end, starts[i]), starts[i + 1])
             shares[i].append(mark._replace(start=mark.start + shift, end=end + shift))
-        return [Part([*prefix, *part], share, capitals) for part, share in zip(parts, shares, strict=True)]
+        later = ALL_LETTERS if capitals == ALL_LETTERS else AS_WRITTEN
+        return [Part([*prefix, *part], shares[i], later if i else capitals) for i, part in enumerate(parts)]
 
     def _whole(self, text: str, parts: list[str], target: bool = False) -> Row:
         encoded = [self._tokenizer.encode(part, target=target) for part in parts]
@@ -133,16 +157,17 @@ class RowReader:
         ends = [-1, *(place for place, i in enumerate(ids) if i == END)]
         parts = [ids[a + 1 : b] for a, b in itertools.pairwise(ends)]
         is_too_long = any(len(part) > self._most_ids for part in parts)
-        if len(parts) != len(source.ids) or ends[-1] != len(ids) - 1 or is_too_long:
+        own = [part for part in source.parts if part.has_words]
+        if len(parts) != len(own) or ends[-1] != len(ids) - 1 or is_too_long:
             raise KformerError(
-                f"The ids of a target must be {len(source.ids)} sentence(s), as its source has, each closed by id "
+                f"The ids of a target must be {len(own)} sentence(s), as its source has, each closed by id "
                 f"{END}; pass a result's ids, or a string."
             )
-        return source, Row(list(map(Part, parts)), False)
+        return source, Row([Part(ids) for ids, part in zip(parts, own, strict=True) if part.is_searched], False)
 
 
 def _takes_capitals(mark: Mark) -> bool:
-    return mark.kind in (TERM, NUMBER) and bool(compiled(WITHOUT_MARKUP).fullmatch(mark.text))
+    return mark.kind == TERM and bool(compiled(WITHOUT_MARKUP).fullmatch(mark.text))
 
 
 def as_list(texts: Iterable[Any], of_strings: bool = True) -> list[Any]:
@@ -150,6 +175,6 @@ def as_list(texts: Iterable[Any], of_strings: bool = True) -> list[Any]:
         raise KformerError(f"Expected a list of strings, not {type(texts).__name__}; pass the sentences as a list.")
     texts = list(texts)
     for number, text in enumerate(texts, 1):
-        if of_strings and not isinstance(text, str | Parsed):
+        if of_strings and not isinstance(text, str | Marked):
             raise KformerError(f"Sentence {number} is of type {type(text).__name__}; pass strings only.")
     return texts

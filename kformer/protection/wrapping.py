@@ -7,7 +7,6 @@ import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kformer.protection.spans import fill
 from kformer.text.markers import LAYOUT, MARKERS, TAGS, WRAP, Marked
 from kformer.text.patterns import compiled, replace, split_at
 from kformer.text.sentences import STOPS
@@ -75,7 +74,7 @@ def unwrap(row: Marked) -> tuple[Marked, list[Wrap]]:
 def rewrap(translation: Marked, wraps: Sequence[Wrap]) -> str:
     """The finished text, with each line break at the gap that is nearest to its share of the paragraph."""
     if not wraps:
-        return fill(*translation)
+        return translation.filled()
     pieces, places = split_at(GAP, translation.text), _places(GAP, translation.text)
     chosen: dict[int, str] = {}
     gaps = [i for i, place in enumerate(places) if place % PARAGRAPH]  # not at the very end
@@ -86,8 +85,8 @@ def rewrap(translation: Marked, wraps: Sequence[Wrap]) -> str:
             chosen.setdefault(min(near, key=lambda i: abs(places[i] - wrap.place)), wrap.text)
     for i in chosen:
         pieces[2 * i + 1] += WRAP
-    texts = iter(chosen.values())
-    return compiled(WRAP).sub(lambda _: next(texts), fill(replace("".join(pieces), AROUND_WRAP), translation.spans))
+    texts, translation = iter(chosen.values()), translation._replace(text=replace("".join(pieces), AROUND_WRAP))
+    return compiled(WRAP).sub(lambda _: next(texts), translation.filled())
 
 
 def _kind(lines: str) -> str:

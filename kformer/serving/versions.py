@@ -17,7 +17,8 @@ from kformer.files import EXPORT_RECORD
 from kformer.messages import KformerError, say, warn
 from kformer.serving.rest import Predict, version_number
 
-_INITIALISER, _QUEUES = "__saved_model_init_op", 3
+AT_ONCE = (4, 1, 1)  # the calls that each of the server's queues runs at a time
+_INITIALISER = "__saved_model_init_op"
 _POLL_SECONDS = 0.5
 
 
@@ -63,7 +64,7 @@ def _session_config() -> Any:
     So it only inlines functions and merges equal operations, once.
     """
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True, intra_op_parallelism_threads=1)
-    for _ in range(_QUEUES):
+    for _ in AT_ONCE:
         config.session_inter_op_thread_pool.add()
     passes = config.graph_options.rewrite_options
     passes.optimizers.extend(["pruning", "function", "common_subgraph_elimination"])
@@ -108,9 +109,11 @@ class Watcher:
             if (path, files) != self._served and self._damaged.get(path) != files:
                 try:
                     version, self._served = Version(path), (path, files)
+                    self._damaged.pop(path, None)
                     return version
                 except Exception as error:  # a damaged export can raise nearly anything
-                    problem = f"{path} cannot be loaded: it is damaged or half-written ({type(error).__name__})"
+                    cause = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
+                    problem = f"{path} cannot be loaded, and may be damaged or half-written ({cause})"
                     self._problems += [problem] * (path not in self._damaged)
                     self._damaged[path] = files
             if self._served and path == self._served[0]:

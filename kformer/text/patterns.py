@@ -1,7 +1,7 @@
 """Applying the patterns that Python and the exported graph share. They keep to RE2's syntax: no look-around."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import regex
 
@@ -9,7 +9,12 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 """The scripts that have no spaces between words."""
 SPACED_LETTER = rf"[^\P{{L}}{UNSPACED}]"
 
-compiled: Callable[..., regex.Pattern[str]] = functools.cache(regex.compile)
+_BOUNDARY = "(?:(?<=[0-9A-Za-z_])(?![0-9A-Za-z_])|(?<![0-9A-Za-z_])(?=[0-9A-Za-z_]))"  # RE2's knows only ASCII
+
+
+@functools.cache
+def compiled(pattern: str, flags: int = 0) -> regex.Pattern[str]:
+    return regex.compile(pattern.replace(r"\b", _BOUNDARY), flags)
 
 
 def replace(text: str, rules: Iterable[tuple[str, str]]) -> str:

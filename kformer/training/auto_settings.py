@@ -9,6 +9,7 @@ import regex
 from kformer.config import TrainingConfig
 from kformer.presets import preset_values
 from kformer.protection import spans
+from kformer.protection.markup import NUMBERS
 from kformer.text.capitals import in_capitals
 from kformer.text.cleaning import Pair
 from kformer.text.patterns import split_at
@@ -174,4 +175,4 @@ def _is_copied(source: str, target: str) -> bool | None:
 def _numbers(text: str) -> set[str]:
     """Without the separators of thousands and decimals, which differ between languages."""
     text = regex.sub(r"(?<=[0-9]) (?=[0-9]{3}\b)", "", text.replace("–", "-"))
-    return {regex.sub("[.,]", "", number) for number in split_at(spans.NUMBERS, text)[1::2]}
+    return {regex.sub("[.,]", "", number) for number in split_at(NUMBERS, text)[1::2]}

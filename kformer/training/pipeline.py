@@ -80,13 +80,13 @@ def train(
 
         stream = training_stream(data, state.settings, devices)
         with seeded(state.settings.training.seed):
-            stored = start.model(state.settings, data)
-            model, last_step = compile_model(stored, state.settings, devices)
+            copy = start.float32_copy(state.settings, data)
+            model, last_step = compile_model(copy, state.settings, devices)
         if start.checkpoint:
             checkpoints.restore_training_state(start.checkpoint, model, devices)
         elif start.stored and state.settings.training.precision == "mixed_float16":
-            check_fits_float16(stored.model, stream[0])
-        folder = RunFolder(out, stored, data.validation, state) if leads else None
+            check_fits_float16(copy.model, stream[0])
+        folder = RunFolder(out, copy, data.validation, state) if leads else None
         if folder:
             held.callback(folder.log.close)
         budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)
@@ -101,8 +101,8 @@ def train(
         interrupted = devices.any_process(bool(signals))
         if folder:
             return folder.finish(model, interrupted)
-        model_folder.assign_weights(stored.model, model)
-        return translator_of(stored, out)
+        model_folder.assign_weights(copy.model, model)
+        return translator_of(copy, out)
 
 
 def _fit(model: Transformer, stream: BatchStream, run: RunCallback, devices: Devices, callbacks: Iterable[Any]) -> None:

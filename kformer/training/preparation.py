@@ -58,13 +58,13 @@ def _resumed(corpora: Corpora, start: Start, state: RunState) -> tuple[Corpus, C
     """Both as the run first read them."""
 
     def as_before(corpus: Corpus) -> Corpus:
-        return (corpus.keeping_invisible() if state.keeps_invisible else corpus).expecting(state.languages)
+        return corpus.as_first_read(state.keeps_invisible, state.keeps_accelerators).expecting(state.languages)
 
     return as_before(corpora.training), corpora.validation and as_before(corpora.validation)
 
 
 def _workload(scanned: Scanned, devices: Devices, start: Start) -> Workload:
-    workload = Workload(len(scanned.sources), scanned.bytes_a_side, devices.on_cpu, sample=scanned.sample())
+    workload = Workload(len(scanned.checksums), scanned.bytes_a_side, devices.on_cpu, sample=scanned.sample())
     if not (start.stored and start.is_fine_tuning):
         return workload
     return workload._replace(

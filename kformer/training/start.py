@@ -62,8 +62,8 @@ class Start(NamedTuple):
         changes = {"decoding": state.settings.decoding.replace({"max_source_length": longest}), "languages": languages}
         return self.stored._replace(metadata=self.stored.metadata.model_copy(update=changes))
 
-    def model(self, settings: Settings, data: Data) -> Stored:
-        """A float32 model on one device. The run validates and saves through it."""
+    def float32_copy(self, settings: Settings, data: Data) -> Stored:
+        """On one device. The run validates and saves through it, however the model itself is trained."""
         model = Transformer(settings.model.model_copy(update={"vocab_size": len(data.tokenizer)}), dtype="float32")
         tables, old = (model.embedding.table, model.embedding.source_table, model.embedding.output_table), self.stored
         if old:

@@ -7,7 +7,7 @@ from keras import ops
 
 from kformer.backend import kernels
 from kformer.backend.fast_layers import Dropout, LayerNorm, Linear
-from kformer.backend.top_k import Bans, BanTable, log_sum_exp, top_k
+from kformer.backend.top_k import Bans, BanTable, best_tokens, log_sum_exp
 from tests.helpers import numpy, tensor
 
 pytestmark = pytest.mark.every_backend
@@ -75,7 +75,7 @@ def test_top_k_by_blocks_equals_sorting(beam, vocab, with_bans):
         not with_bans
     )
     bans = Bans(BanTable(allowed), tensor(case, "int32")) if with_bans else None
-    values, parent, token = map(numpy, top_k(tensor(x), beam, tensor(offsets), bans))
+    values, parent, token = map(numpy, best_tokens(tensor(x), beam, tensor(offsets), bans))
     total = np.where(allowed[case], x + offsets[:, :, None], -np.inf)
     np.testing.assert_allclose(values, -np.sort(-total.reshape(5, -1))[:, :beam], atol=1e-6)
     np.testing.assert_allclose(total[np.arange(5)[:, None], parent, token], values, atol=1e-6)

@@ -10,7 +10,7 @@ import pytest
 from keras import ops
 
 from kformer.backend.compiling import compile_inference
-from kformer.backend.top_k import Bans, BanTable, log_sum_exp, top_k
+from kformer.backend.top_k import Bans, BanTable, best_tokens, log_sum_exp
 from kformer.config import END, START, DecodingConfig
 from kformer.decoding.beam_search import BeamSearch
 from kformer.decoding.decode import DecodingTask
@@ -153,7 +153,7 @@ def test_top_k_is_a_sorts_for_any_size_of_vocabulary_and_any_bans(vocab):
     allowed, case = np.ones((3, vocab), bool), np.array([[1, 1], [0, 2], [2, 2]], "int32")
     allowed[1, 5:68] = allowed[2, 3:-3] = False
     for bans, added in ((None, 0), (Bans(BanTable(allowed), tensor(case)), np.where(allowed[case], 0, -np.inf))):
-        values, parent, token = map(numpy, top_k(tensor(logits), 4, tensor(offsets), bans))
+        values, parent, token = map(numpy, best_tokens(tensor(logits), 4, tensor(offsets), bans))
         total = logits + offsets[:, :, None] + added
         np.testing.assert_array_equal(values, np.sort(total.reshape(3, -1))[:, :-5:-1])
         np.testing.assert_array_equal(total[np.arange(3)[:, None], parent, token], values)

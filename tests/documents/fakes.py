@@ -1,11 +1,11 @@
 """Translators that need no model."""
 
 import re
-from types import SimpleNamespace
+from typing import NamedTuple
 
 from kformer.documents.pipeline import Job
 from kformer.languages import UNKNOWN_LANGUAGES
-from kformer.text.markers import Parsed
+from kformer.text.markers import Marked
 
 PROTECTED = r"<[^<>]*>|\{[^{}]*\}|%(?:\(\w+\)|\d\$)?[a-z]|&\w+;"
 
@@ -15,6 +15,13 @@ def shout(text):
     return re.sub(f"({PROTECTED})|.", lambda found: found[1] or found[0].upper(), text)
 
 
+class Result(NamedTuple):
+    translation: str
+    truncated: bool
+    faults: tuple = ()
+    confidence: float = 0.5
+
+
 class Fake:
     """Translates with a function or a mapping, and remembers what it was asked."""
 
@@ -22,15 +29,12 @@ class Fake:
         self.translate, self.truncated, self.asked = getattr(translate, "get", translate), truncated, []
 
     def __call__(self, texts):
-        rows = [text if isinstance(text, Parsed) else Parsed(text) for text in texts]
-        self.asked += [row.text for row in rows]
-        return [SimpleNamespace(translation=self._of(row), truncated=row.text in self.truncated) for row in rows]
+        rows = [Marked.of([text]) if isinstance(text, str) else text for text in texts]
+        self.asked += [row.filled() for row in rows]
+        return [Result(self._of(row), row.filled() in self.truncated) for row in rows]
 
     def _of(self, row):
-        translation = self.translate(row.text)
-        for start, stop, *_ in row.spans if self.translate is shout else ():
-            translation = translation.replace(row.text[start:stop].upper(), row.text[start:stop])
-        return translation
+        return Marked(shout(row.text), row.spans).filled() if self.translate is shout else self.translate(row.filled())
 
 
 def fill(path, out, search=None, model=UNKNOWN_LANGUAGES, **options):

@@ -1,3 +1,4 @@
+import itertools
 import random
 import re
 from xml.etree import ElementTree
@@ -88,7 +89,7 @@ def test_only_the_words_change(tmp_path, name, template, end):
         (["- Who\n- Me and", "my dog."], ["Who", "Me and my dog."]),
         (["Ask Mr.", "Smith.", "No.", "Never."], ["Ask Mr. Smith.", "No.", "Never."]),
         (["I think...", "...I do.", "Well...", "Go."], ["I think I do.", "Well", "Go."]),
-        (["[door slams]", "hello", "BOB: Hi."], ["[door slams]", "hello", "BOB: Hi."]),
+        (["[door slams]", "hello", "BOB: Hi."], ["door slams", "hello", "Hi."]),
         (["<v A>I am", "<v A>here", "<v B>and I."], ["I am here", "and I."]),
         (["<i>It was in</i>", "<i>1984.</i>", "42"], ["It was in 1984."]),
         (["我们明天", "去北京。", "好。"], ["我们明天去北京。", "好。"]),
@@ -137,23 +138,24 @@ def test_webvtt_escapes_what_would_be_markup(tmp_path):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_every_cue_stays_whole_and_no_word_is_lost(translate, seed):
-    rng, numbers, made = random.Random(seed), iter(range(10**6)), []
+    rng, names, made = random.Random(seed), map("".join, itertools.product("acdefgh", repeat=5)), []
 
     def marked(text):
         tag = rng.choice("biu")
         return f"<{tag}>{text}</{tag}>" if rng.random() < 0.25 else text
 
     def line():
-        words = [marked(f"w{next(numbers)}") + rng.choice(["", "", "", ",", "."]) for _ in range(rng.randint(1, 4))]
+        words = [marked(f"w{next(names)}") + rng.choice(["", "", "", ",", "."]) for _ in range(rng.randint(1, 4))]
         return marked(rng.choice(["", "", "", "- "]) + " ".join(words))
 
-    def invent(_):
-        made.extend(words := [f"t{next(numbers)}" for _ in range(rng.choice([0, 1, 1, 2, 3]))])
+    def invent(word):  # a pair of tags must keep a word
+        least = word.string[: word.start()].endswith(">")
+        made.extend(words := [f"t{next(names)}" for _ in range(rng.choice([least, 1, 1, 2, 3]))])
         return " ".join(words)
 
     def model(text):
-        made.append(first := f"t{next(numbers)}")
-        return f"{first} " + re.sub(r"w\d+", invent, text)
+        made.append(first := f"t{next(names)}")
+        return f"{first} " + re.sub(r"w\w+", invent, text)
 
     cues = [marked("\n".join(line() for _ in range(rng.randint(1, 3)))) for _ in range(150)]
     results = translate(cues, Fake(model))
@@ -162,7 +164,7 @@ def test_every_cue_stays_whole_and_no_word_is_lost(translate, seed):
         shown = "".join(ElementTree.fromstring(f"<cue>{after}</cue>").itertext())  # fails unless the tags nest
         assert all(row.strip() for row in shown.split("\n")) and after.count("\n") <= before.count("\n")
         assert after.count("-") == before.count("-")
-    assert list(dict.fromkeys(re.findall(r"[tw]\d+", " ".join(results)))) == made
+    assert list(dict.fromkeys(re.findall(r"[tw]\w+", " ".join(results)))) == made
 
 
 def test_a_translation_that_falls_short_is_named_by_its_line(tmp_path, capsys):

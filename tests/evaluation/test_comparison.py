@@ -9,7 +9,7 @@ import sacrebleu
 
 import kformer
 from kformer.evaluation import report
-from kformer.evaluation.report import Fault, System
+from kformer.evaluation.report import System
 from kformer.protection.glossary import Glossary
 from tests.browser import HOSTILE, open_page
 from tests.helpers import HELD_OUT, write_corpus
@@ -119,10 +119,11 @@ def test_lost_placeholders_terms_and_truncations_are_found():
     translations = ["%s kopieren", "<b>Lösche den Knoten", "{name} Entfernen", "Ganz sicher"]
     found = report.faults_of(sources, System("", translations, {3}), Glossary([("delete", "entfernen")]))
     assert list(found) == [
-        Fault(0, "placeholder", ["%s"]),
-        Fault(1, "placeholder", ["</b>"]),
-        Fault(1, "term", ["entfernen"]),
-        Fault(3, "truncated", []),
+        (0, "placeholder", ["lost placeholder %s"]),
+        (1, "placeholder", ["lost tag </b>"]),
+        (1, "term", ["lost term entfernen"]),
+        (3, "number", ["lost number 100"]),
+        (3, "truncated", []),
     ]
 
 
@@ -136,6 +137,6 @@ def test_the_report_in_chromium_shows_hostile_text_as_text(here, tmp_path, compa
     with open_page((tmp_path / "report.html").as_uri()) as page:
         texts = page.locator("dd").all_inner_texts()
         assert set(HOSTILE[:3]) <= set(texts) and ours.name in page.locator("h1").inner_text()
-        assert "%s" in texts and "النور" in page.locator("mark.bad").all_inner_texts()
+        assert "lost placeholder %s" in texts and "النور" in page.locator("mark.bad").all_inner_texts()
         assert page.locator("dd", has_text="النور").last.evaluate("e => getComputedStyle(e).direction") == "rtl"
         assert page.locator("script").count() == 0

@@ -13,6 +13,7 @@ from kformer.protection.restoring import Chosen, write_row
 from kformer.protection.rows import RowReader
 from tests.marked_text import GLOSSARY, OTHERS, PLAIN, sample
 from tests.protection.test_wrapping import APART, WRAPPED
+from tests.test_text_cases import CASES
 from tests.text.test_sentences import MARKED
 
 BITS = [
@@ -24,8 +25,43 @@ BITS = [
 BITS += [" Mai", "Dr.", "am ", ". ", " The", " baker", " BAKER", " RED", " red bridge", "</s>", " 7", "25,000", "50%ig"]
 BITS += ["<b>", "</b>", "<B x='>'>", '<a href="%s">', "</a>", "<br>", "<p>", "<x/>", "[i]", "[/i]", "[sic]", "www.a.de"]
 BITS += ["](a)", "[a](b)", "`", "<!--", "-->", "{% if %}", "१२३", "1 234", "<style>", "</style>", "]]>", "<a@b.de>"]
+BITS += [
+    "**",
+    "*",
+    "_",
+    "~~",
+    "&#39;",
+    "&nbsp;",
+    "&lt;",
+    "\\n",
+    "C:\\",
+    "``",
+    "<code>",
+    "</code>",
+    "--max",
+    "a.py",
+    "#",
+    "ŁÓ",
+]
+BITS += [
+    "{n, plural, one {",
+    "} other {",
+    "}}",
+    "{% else %}",
+    "[X7X]",
+    "10²",
+    "≤ ",
+    "€",
+    "’",
+    "px",
+    "@",
+    "12:30",
+    "/",
+    "IT",
+]
 BITS += PLAIN + OTHERS + [" "] * 12
 TERMS = GLOSSARY | {"a a": "b", "STRASSE": "Weg 100", "baker sells": "Laden", "Dr.": "Ärztin", "ก": "C++"}
+TERMS |= {"IT": "EDV", "Baker": "Baker", "a.py": "skript"}
 ALL_ON = {"protect": True, "recase": True, "keep_lines": True}
 
 
@@ -34,7 +70,7 @@ def rows_of(count):
     rows = [b"".join(generator.choices(bits, k=generator.randint(0, 25))) for _ in range(count)]
     texts = [sample(generator).text for _ in range(count // 4)] + [marked.replace("|", "") for marked in MARKED]
     texts += [textwrap.fill(text + ".", 24, subsequent_indent=" " * (len(text) % 3)) for text in texts]
-    texts += [*WRAPPED, *APART, "\n\n".join(WRAPPED)]
+    texts += [case["text"] for case in CASES.values()] + [*WRAPPED, *APART, "\n\n".join(WRAPPED)]
     texts += [text.upper() for text in texts[::4]] + ["a a a a a Straße", *("é" * n for n in (16_384, 16_385, 500_000))]
     return rows + [text.encode() for text in texts]
 
@@ -72,10 +108,10 @@ def test_any_bytes_and_any_tokens(tokenizer, imported, capfd, vocabulary, settin
 
     found, marks = [[] for _ in texts], [[] for _ in rows.row.numpy()]
     for *fields, part in zip(*(column.numpy().tolist() for column in rows.marks), strict=True):
-        marks[part].append((*(field.decode() for field in fields[:3]), *fields[3:]))
+        marks[part].append(tuple(field.decode() if isinstance(field, bytes) else field for field in fields))
     columns = (x.numpy().tolist() for x in (rows.row, rows.is_searched, rows.capitals))
     for ids, own, row, is_searched, capitals in zip(rows.ids.to_list(), marks, *columns, strict=True):
-        found[row].append((ids, own, capitals) if is_searched else ([], [(*own[0][:3], 0, 0, 0)], False))
+        found[row].append((ids, own, capitals) if is_searched else ([], [(*own[0][:3], 0, 0, 0, "")], False))
     for text, parts, row in zip(texts, found, expected, strict=True):
         assert parts == [(part.ids, list(part.marks), part.capitals) for part in row.parts], text
     assert rows.truncated.numpy().tolist() == [row.truncated for row in expected]

@@ -18,9 +18,12 @@ def marked(terms, text):
         ({"dog": "x"}, "Dog, hotdog, dogs, dog_tag, (DOG)", "[x], hotdog, dogs, dog_tag, ([x])"),
         ({"hot dog": "x", "dog": "y", "dog stand owner": "z"}, "hot dog, hot dog stand owner", "[x], hot [z]"),
         ({"Straße": "x", "οδός": "y", "istanbul": "z"}, "STRASSE ΟΔΌΣ İstanbul", "[x] [y] [z]"),
-        ({"C++": "x", ".NET": "y", "don't": "z"}, "c++ or .net, don’t", "[x] or [y], [z]"),
+        ({"C++": "x", ".NET": "y", "don't": "z"}, "C++ or .NET, don’t", "[x] or [y], [z]"),
         ({"狗": "x", "热狗": "y", "API": "z"}, "狗吃热狗的API吗", "[x]吃[y]的[z]吗"),
         ({"หมา": "x", "ก": "y"}, "หมากิน", "[x]กิน"),
+        ({"IT": "x", "app": "y"}, "IT has it, in app.py of the App", "[x] has it, in app.py of the [y]"),
+        ({"Apple": "x", "apple": "y"}, "Apple, apple, APPLE", "[x], [y], [y]"),
+        ({"black&white": "x"}, "in black&white", "in [x]"),
         ({"कम": "x"}, "कम कमी", "[x] कमी"),
         ({"cafe\u0301  noir ": "x"}, "un café noir", "un [x]"),
     ],
@@ -56,7 +59,7 @@ def test_a_mapping_may_change_between_calls():
 
 
 def test_entries_that_cannot_be_used_are_named(capsys):
-    assert marked([("dog", "Hund"), ("DOG", "Köter"), ("cat", "")], "dog cat") == "[Hund] cat"
+    assert marked([("dog", "Hund"), ("dog", "Köter"), ("cat", "")], "dog cat") == "[Hund] cat"
     assert "skipped 2 of the glossary's entries" in capsys.readouterr().err
 
 

@@ -11,7 +11,7 @@ import pytest
 import kformer
 from kformer.config import END
 from kformer.protection.search.tables import Amounts, Marks
-from kformer.text.markers import CLOSE, NUMBER, OPEN, ORDERED, PLACEHOLDER, Parsed, Span
+from kformer.text.markers import CLOSE, NUMBER, OPEN, ORDERED, PLACEHOLDER, Marked, Span
 from tests import marked_text
 from tests.helpers import HELD_OUT, numpy, obsessed_with, random_model, randomised, tensor
 from tests.marked_text import GLOSSARY, check, sample
@@ -40,7 +40,7 @@ def untrained(compiled_once):
 
 def samples(seed, count=COUNT):
     generator = random.Random(seed)
-    return [sample(generator) for _ in range(count)]
+    return [sample(generator, more=marked_text.UNSPELLABLE) for _ in range(count)]
 
 
 def terms_in(text):
@@ -58,7 +58,7 @@ def test_spans_tags_and_terms_survive_random_weights(untrained, seed):
     for source, result in zip(sources, untrained.search([s.text for s in sources], glossary=GLOSSARY), strict=True):
         check(source, result.translation)
         for term in terms_in(source.text):
-            assert result.translation.count(term) >= terms_in(source.text).count(term)
+            assert result.translation.lower().count(term.lower()) >= terms_in(source.text).count(term)
 
 
 @pytest.mark.every_backend
@@ -146,7 +146,7 @@ def test_a_term_too_long_for_the_limit_is_flagged_and_not_lost(untrained):
 
 
 def test_the_samples_are_not_trivial():
-    sources = samples(0, 40)
+    sources = samples(0, 100)
     assert {span for source in sources for span in source.spans} >= set(marked_text.PLAIN)
     assert any(children for source in sources for _, children in source.tree)
 
@@ -167,7 +167,7 @@ def test_a_number_is_recognised_in_other_tokens(signs):
 def test_spans_that_a_parser_has_marked_need_no_pattern(untrained):
     text = 'the ~A sells «red $x» <a href="~A">bridge</a>'
     kinds = {"~A": ORDERED, "$x": PLACEHOLDER, "«": OPEN, "»": CLOSE}
-    spans = tuple(Span(*found.span(), kinds[found[0]]) for found in re.finditer(r"~A|\$x|[«»]", text))
-    (result,) = untrained.search([Parsed(text, spans)])
+    pieces = [Span(kinds[x], x) if x in kinds else x for x in re.split(r"(~A|\$x|[«»])", text)]
+    (result,) = untrained.search([Marked.of(pieces)])
     assert all(result.translation.count(span) == text.count(span) for span in [*kinds, '<a href="~A">'])
     assert result.translation.index("«") < result.translation.index("»")

@@ -1,8 +1,11 @@
 import random
+import string
 
 import pytest
 
+import kformer
 from kformer.config import DecodingConfig
+from kformer.data.synthetic import generate
 from kformer.protection import spans
 from kformer.protection.glossary import open_glossary
 from kformer.protection.restoring import Chosen, write_row
@@ -10,6 +13,13 @@ from kformer.protection.rows import RowReader
 from kformer.text import markers
 from kformer.text.capitals import in_capitals
 from tests.marked_text import sample
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    """It spells ASCII, and little else."""
+    characters = " ".join(string.printable[:94] + "看好。äé€")
+    return kformer.Tokenizer.train([*generate(500), *[(characters, characters)] * 200], vocab_size=500)
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +36,16 @@ def found(reader, text):
     [
         *("%s", "%d", "%-5.2f", "%lld", "%%", "%@", "%1$s", "%2$0.1f", "%(name)s", "%(count)05d", "%1", "%dx%d"),
         *("{}", "{0}", "{name}", "{0:>8.2f}", "{user.name!r}", "{{ name }}", "{{name}}", "${name}", "%{count}"),
-        *("{% if x %}", "&nbsp;", "&#39;", "https://example.org/a_(b)?c=1&d=%20#e", "www.example.org", "res://a/b.png"),
+        *("&nbsp;", "https://example.org/a_(b)?c=1&d=%20#e", "www.example.org", "res://a/b.png"),
         *("first.last+tag@example.co.uk", "100", "4817", "25,000.50", "2026-01-05", "A320"),
         *("%'d", "%1$*2$d", "%I64d", "%Y-%m-%d", "%PATH%", "%s.txt", "${a + b}", "$t(common.dog)", "<%= name %>"),
         *("500GB", "0x80070005", "550e8400-e29b-41d4-a716-446655440000", "१२३४", "`git push`"),
         *("<info@example.org>", "o'brien@example.org", "https://example.org/?a[x]=2", "[img]icon.png[/img]"),
-        *("<!-- <b>x</b> -->", "<x :title='a > b'/>", '<x on="if (a<b) go()"/>', "{{#each}}"),
+        *("<!-- <b>x</b> -->", "<x :title='a > b'/>", '<x on="if (a<b) go()"/>'),
+        *("%name%", "%dpx", "v%s", "%10", ":count", "$1", "{first name}", "[X7X]", "--max-depth", "/etc/hosts"),
+        *("C:\\a\\b.txt", "notes.txt", "example.org", "snake_case", "@home", "12:30", "Ctrl+I", "``a`b``"),
+        *("<code>make it</code>", "<kbd>Del</kbd>", '<span translate="no">Red Dog</span>'),
+        *("Łódź", "10²", "₹4500", "−250", "🐕", "👩‍👩‍👧", "หมากิน"),
         *("<img src='a.png'>", "<!-- note -->", '<x id="1"/>'),
     ],
 )
@@ -49,7 +63,9 @@ def test_each_kind_of_span_is_found_whole(reader, span, frame):
         "a < b and c > d",
         "he said [sic] so",
         "R&D at 42",
-        "ask @home",
+        "cats and/or dogs, i.e. well-dressed pets, e.g. in the U.S.",
+        "it doesn&#39;t run at the caf&eacute;",
+        "3 * 4 * 5 is a_ number",
         "x<y and also y>z",
         "50%OFF",
     ],
@@ -104,7 +120,7 @@ def test_capitals_spare_a_term_with_markup(reader):
 def test_hiding_loses_nothing():
     generator = random.Random(0)
     for text in (f"  1. {sample(generator).text}\r\n\n- {sample(generator).text} " for _ in range(200)):
-        assert spans.fill(*spans.hide(text, protect=True, keep_lines=True)) == text
+        assert spans.hide(text, protect=True, keep_lines=True).filled() == text
 
 
 @pytest.mark.parametrize("text", ["42", "***", "%s: %d", "<b>{0}</b>", "https://example.org", "3.14 + 2 = 5.14"])
@@ -113,7 +129,7 @@ def test_a_row_without_words_is_not_searched(reader, text):
 
 
 def test_a_marker_in_the_input_is_only_a_character(reader):
-    assert found(reader, f"a {markers.MARKERS} b") == []
+    assert found(reader, f"a {markers.MARKERS} b") == ["\ufffd" * len(markers.MARKERS)]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from kformer.protection.spans import fill, hide
+from kformer.protection.spans import hide
 from kformer.protection.wrapping import rewrap, unwrap
 from kformer.text.markers import Marked
 
@@ -46,7 +46,7 @@ def unwrapped(text):
 @pytest.mark.parametrize(("text", "wraps"), [*WRAPPED.items(), *((text, 0) for text in APART)])
 def test_only_breaks_within_a_sentence_are_taken_out_and_an_unchanged_text_gets_them_back(text, wraps):
     row, found = unwrapped(text)
-    assert len(found) == wraps and fill(*row).count("\n") == text.count("\n") - wraps
+    assert len(found) == wraps and row.filled().count("\n") == text.count("\n") - wraps
     assert rewrap(row, found) == text or "well-" in text
 
 

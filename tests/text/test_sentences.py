@@ -87,7 +87,7 @@ def test_an_invisible_character_hides_no_end_of_a_sentence():
     ],
 )
 def test_markers_count_as_quotes_or_words(marked):
-    marked = marked.translate(str.maketrans("<>{}_%&@", "".join((*markers.TAGS, *markers.PHRASES[:3]))))
+    marked = marked.translate(str.maketrans("<>{}_%&@", "".join((*markers.TAGS[:5], *markers.PHRASES[:3]))))
     parts = split(marked.replace("|", ""))
     assert parts == [part.strip() for part in marked.split("|")]
     assert join(parts).replace(f". {markers.APART}", f".{markers.APART}") == marked.replace("|", "")

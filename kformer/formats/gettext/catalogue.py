@@ -8,13 +8,14 @@ from pathlib import Path
 from babel.messages.pofile import normalize
 
 from kformer.formats.columns import Columns, matches
-from kformer.formats.document import GERMANIC, Edit, Original, Plurals, approved_pairs, has_stray_bytes
+from kformer.formats.document import Edit, Original, approved_pairs, has_stray_bytes
 from kformer.formats.file_names import format_suffix, language_in_name
 from kformer.formats.gettext import header
 from kformer.formats.gettext.header import plural_rule
 from kformer.formats.gettext.syntax import Entry, read_entries, unescaped
 from kformer.formats.lines import TextFile
 from kformer.formats.notes import Notes, NumberedPair, quoted
+from kformer.formats.plurals import GERMANIC, Plurals
 from kformer.languages import Languages, suits
 from kformer.messages import KformerError
 
@@ -54,7 +55,7 @@ class Catalogue:
     done = "entries filled and marked fuzzy"
 
     def __init__(self, source: Original) -> None:
-        self.source, self._codec = source, _of_escapes(source.codec)
+        self.original, self._codec = source, _of_escapes(source.codec)
         entries = list(read_entries(map(str.__add__, source.lines, source.ends), self._codec, source.notes))
         if not entries:
             raise KformerError(f"There are no gettext entries in {source.notes.name}; check that it is the right file.")
@@ -75,7 +76,7 @@ class Catalogue:
 
     def _filled(self, entry: Entry, forms: list[str]) -> Iterator[Edit]:
         """The edits that make `forms` the translation, and mark it fuzzy. A form that was there stays as written."""
-        text, end, old = self.source.text, self.source.line_end(entry.line - 1), entry.fields[-len(entry.forms) :]
+        text, end, old = self.original.text, self.original.line_end(entry.line - 1), entry.fields[-len(entry.forms) :]
         start, flags = next(((at, line) for at, line in entry.comments[::-1] if line.startswith("#,")), (0, ""))
         if not flags:
             start = next((at for at, line in entry.comments if line.startswith("#|")), entry.fields[0].start)
@@ -92,7 +93,7 @@ class Catalogue:
 
     def written(self, translations: Mapping[Entry, list[str]], language: str | None) -> bytes:
         """In its own charset if that will do, and else in UTF-8."""
-        source, codec, fields = self.source, self._codec, self._missing(language)
+        source, codec, fields = self.original, self._codec, self._missing(language)
         edits = [edit for entry, forms in translations.items() for edit in self._filled(entry, forms)]
         if not edits:
             return source.text.encode(source.codec)
@@ -111,8 +112,8 @@ class Catalogue:
         """Each field is replaced where it stands, or added at the end."""
         if not fields:
             return []
-        place, end = self._header and self._header.fields[-1], self.source.line_end(0)
-        text = self.source.text[place.start : place.stop] if place else 'msgstr ""'
+        place, end = self._header and self._header.fields[-1], self.original.line_end(0)
+        text = self.original.text[place.start : place.stop] if place else 'msgstr ""'
         lacks_newline = self.header[-1:] not in "\n"
         for name, value in fields.items():
             pattern = rf'(?i)(?:(?<=")|(?<=\\n)){name}:(?:[^\\"]|\\[^n]|"\s*")*'
@@ -136,7 +137,7 @@ class Catalogue:
 
     def _uncertain(self, what: str) -> KformerError:
         return KformerError(
-            f"{self.source.notes.name} must change to UTF-8 to hold its translations, but {what} is no character in "
+            f"{self.original.notes.name} must change to UTF-8 to hold its translations, but {what} is no character in "
             f"{self._codec}; name the file's real encoding with --encoding, such as cp1252."
         )
 

@@ -7,7 +7,7 @@ from itertools import chain
 
 from babel.messages.plurals import PLURALS
 
-from kformer.formats.document import Plurals
+from kformer.formats.plurals import Plurals
 from kformer.languages import Languages, language_of
 
 _CHARSET = re.compile(r'(?im)^(?:[^#\r\n]*")?Content-Type:[^\r\n]*?charset=(?!charset)([\w.:-]+)')

@@ -39,9 +39,9 @@ def read_cues(source: Original, kind: str) -> Iterator[Cue]:
         elif stop < len(lines):
             block = _without_next_number(block)
         if stray := next((n for n in range(2, len(block)) if _is_number_of_cue(block, n)), None):
-            raise notes.error(index + stray + 2, problem)
+            raise notes.error(source.number(index + stray + 1), problem)
         if not (times := re.match(rf"\s*{_TIME[kind]}\s*-[ -] *>\s*{_TIME[kind]}", block[0])):
-            raise notes.error(index + 1, problem)
+            raise notes.error(source.number(index), problem)
         start, end = np.reshape([int(number or 0) for number in times.groups()], (2, 4)) @ [3600, 60, 1, 0.001]
         yield Cue(start, end, index + 1, block[1:])
 

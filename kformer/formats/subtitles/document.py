@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise, starmap
+from typing import Any
 
 from kformer.formats.document import Edit, Original, Unit
 from kformer.formats.subtitles.cues import read_cues
 from kformer.formats.subtitles.lines import Line, Tag, group_lines, sort_tags
-from kformer.formats.subtitles.sharing import TAG, balanced, share
+from kformer.formats.subtitles.sharing import TAG, balanced, is_closing, share
 from kformer.languages import Languages, language_of
-from kformer.text.markers import CLOSE, OPEN, Span
+from kformer.text.markers import CLOSE, OPEN, Marked, Span
+from kformer.text.patterns import split_at
 from kformer.text.sentences import join
 
 _LANGUAGE = re.compile(r"(?im)^Language: *([\w-]+)")  # in a header, as YouTube writes it
@@ -17,12 +19,15 @@ _WORDS = re.compile(r"&#?\w+;|([^\W\d_])|(\d)")  # an entity, a letter or a digi
 
 
 class Sentence(Unit):
-    def __init__(self, lines: list[Line]) -> None:
+    def __init__(self, lines: list[Line], original: Original) -> None:
         going, staying = sort_tags(lines)
         self.lines, self.staying = lines, dict(zip(lines, staying, strict=True))
         text = join(map(Line.marked_up, lines, going))
-        tags = tuple(Span(tag.start(), tag.end(), CLOSE if tag[0][1] == "/" else OPEN) for tag in TAG.finditer(text))
-        super().__init__(line=lines[0].index + 1, source=text, forms=[""], spans=tags, is_message=False)
+        pieces: list[Any] = split_at(TAG.pattern, text)
+        pieces[1::2] = [Span(CLOSE if is_closing(tag) else OPEN, tag) for tag in pieces[1::2]]
+        super().__init__(
+            line=original.number(lines[0].index), source=text, forms=[""], row=Marked.of(pieces), is_message=False
+        )
 
     def shared_out(self, translation: str) -> dict[Line, str]:
         """The new words of each line. With too few words, a cue loses its last lines, or repeats the cue before it."""
@@ -40,7 +45,7 @@ class Subtitles:
     done = "sentences translated"
 
     def __init__(self, source: Original, kind: str) -> None:
-        self.source, self._kind = source, kind
+        self.original, self._kind = source, kind
         self._cues = list(read_cues(source, kind))
         self._named = _LANGUAGE.search(source.text, 0, sum(map(len, source.lines[: self._cues[0].first])))
         self.languages = Languages(self._named and language_of(self._named[1]))
@@ -48,7 +53,7 @@ class Subtitles:
         lines = [line for line in lines if any(map(any, _WORDS.findall(line.words)))]
         self._echoes = _find_echoes(lines)
         groups = group_lines([line for line in lines if line not in self._echoes])
-        self.units: Sequence[Sentence] = [Sentence(group) for group in groups if any(map(_has_letters, group))]
+        self.units: Sequence[Sentence] = [Sentence(group, source) for group in groups if any(map(_has_letters, group))]
 
     def plurals(self, language: str | None) -> None:
         return None
@@ -65,13 +70,15 @@ class Subtitles:
                 shown = words[line] or shown
             elif self._echoes[line] in words:
                 words[line], tags[line] = TAG.sub("", shown), line.tags
-        edits = list(starmap(self.source.with_line, _new_lines(words, tags).items()))
+        edits = list(starmap(self.original.with_line, _new_lines(words, tags).items()))
         edits += [Edit(*self._named.span(1), language)] if self._named and language else []
-        return self.source.edited(edits).encode("utf-8-sig" if self.source.has_bom else "utf-8")
+        return self.original.edited(edits).encode("utf-8-sig" if self.original.has_bom else "utf-8")
 
     def _fit_for_cue(self, sentence: Sentence, translation: str) -> str:
         """On one line, and with nothing that a player would take for markup or for the times of a new cue."""
         translation = re.sub("-{2,}>", "->", re.sub(r"[^\S\xa0\u202f]+", " ", translation).strip())
+        if sentence.lines[-1].trail.strip().startswith(("]", ")", "#", "♪")) and sentence.source[-1].isalnum():
+            translation = translation.removesuffix(".")
         if sentence.lines[0].has_dash:  # models that learnt from subtitles add their own
             translation = re.sub(r"^[-–—] ", "", translation)
         if sentence.lines[-1].trail.startswith((".", "…")):

@@ -7,18 +7,19 @@ from typing import NamedTuple
 import regex
 
 from kformer.formats.subtitles.cues import Cue
-from kformer.formats.subtitles.sharing import TAG, closes, word_gaps
+from kformer.formats.subtitles.sharing import TAG, closes, is_closing, word_gaps
 from kformer.text.sentences import split
 
-_LEAD = regex.compile(r"\s*+(?P<dash>[-‐–—](?!\d)|>>|&gt;&gt;)?(?:[\s♪♫…]|\.{3}|&nbsp;|&[lr][lr]m;)*+")
-_TRAIL = regex.compile(r"(?r)(?:[\s♪♫…]|\.{3,}+|&nbsp;)*+")  # matched from the end
+_SIGNS = r"[\s♪♫…]|#(?!\w)|\.{3,}+|&nbsp;|&[lr][lr]m;"
+_SPEAKER = r"\p{Lu}[\p{Lu}\d .'-]{1,30}(?: ?\([^()]*\))?:\s"
+_LEAD = regex.compile(rf"\s*+(?P<dash>[-‐–—](?!\d)|>>|&gt;&gt;)?\s*+(?P<speaker>{_SPEAKER})?(?:{_SIGNS})*+")
+_TRAIL = regex.compile(rf"(?r)(?:{_SIGNS})*+")  # matched from the end
 _LONG_PAUSE = 2.0  # seconds between two cues
 _MOST_CHARACTERS, _MOST_WITHOUT_PUNCTUATION = 400, 120
 
 _END = regex.compile(r"(?r)(?P<mark>\p{Sentence_Terminal})[\p{Pe}\p{Pf}\p{Pi}\"' ]*")  # matched from the end
 _TITLE = regex.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Sgt|Lt|Capt|Mme|Mlle|Sra?|Hr|Fr|vs)\.$")
 _SOUND = regex.compile(r"\[[^\[\]]*\]|\([^()]*\)")
-_SPEAKER = regex.compile(r"\p{Lu}[\p{Lu}\d .'-]+:\s")
 _VOICE = regex.compile(r"<v[ .]")
 
 
@@ -36,6 +37,8 @@ class Line:
     words: str
     trail: str
     has_dash: bool
+    is_new_voice: bool
+    is_sound: bool
 
     @classmethod
     def of(cls, cue: Cue, index: int, text: str) -> "Line":
@@ -47,7 +50,9 @@ class Line:
         lead = _LEAD.match(plain)
         rest = plain[lead.end() :]
         end = _TRAIL.match(rest).start()
-        return cls(cue, index, tags, lead[0], rest[:end], rest[end:], bool(lead["dash"]))
+        start, end = (1, end - 1) if (is_sound := bool(_SOUND.fullmatch(rest[:end]))) else (0, end)
+        texts = lead[0] + rest[:start], rest[start:end], rest[end:]
+        return cls(cue, index, tags, *texts, bool(lead["dash"]), bool(lead["dash"] or lead["speaker"]), is_sound)
 
     def place(self, tag: Tag) -> int:
         """How many characters of the words come before `tag`."""
@@ -64,7 +69,7 @@ class Line:
             place = self.place(tag)
             if 0 < place < len(self.words):
                 end, start = min(gaps, key=lambda gap: abs(gap[0] - place * len(words) / len(self.words)))
-                shift = (end if self.words[place].isspace() or tag.text.startswith("</") else start) - place
+                shift = (end if self.words[place].isspace() or is_closing(tag.text) else start) - place
             else:
                 shift = len(words) - len(self.words) if place else 0
             least = max(least, tag.offset + shift)
@@ -129,7 +134,7 @@ def group_lines(lines: list[Line]) -> Iterator[list[Line]]:
 def _are_apart(before: Line, after: Line) -> bool:
     if after.cue.start - before.cue.end > _LONG_PAUSE or after.cue.start < before.cue.start:
         return True
-    if after.has_dash or _SPEAKER.match(after.words) or _SOUND.fullmatch(before.words) or _SOUND.fullmatch(after.words):
+    if after.is_new_voice or before.is_sound or after.is_sound:
         return True
     if before.trail.strip() or before.words.endswith(("--", "—")):  # an ellipsis, an interruption or a line of a song
         return not (after.words[0].islower() or after.lead.rstrip().endswith(("...", "…")))

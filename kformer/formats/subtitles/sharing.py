@@ -23,9 +23,13 @@ def word_gaps(plain: str) -> list[tuple[int, int]]:
     return [found.span() for found in _GAP.finditer(plain)]
 
 
+def is_closing(tag: str) -> bool:
+    return bool(regex.match(r"</|\{\\[ibus]0\}", tag))
+
+
 def closes(tag: str, opening: str) -> bool:
-    """`</c>` closes `<c.yellow>`."""
-    return tag.startswith("</") and not opening.startswith("</") and _name(tag) == _name(opening)
+    """`</c>` closes `<c.yellow>`, and `{\\i0}` closes `{\\i1}`."""
+    return is_closing(tag) and not is_closing(opening) and _closing(tag) == _closing(opening)
 
 
 def share(text: str, sources: list[str]) -> list[str]:
@@ -49,7 +53,7 @@ def share(text: str, sources: list[str]) -> list[str]:
         first += costs.index(min(costs)) + 1
         end, start = gaps[first - 1]
         between = text[places[end - 1] + 1 : places[start]]
-        cuts.append(places[end - 1] + 1 + regex.match(r"(?: *</[^<>]*>)*", between).end())
+        cuts.append(places[end - 1] + 1 + regex.match(r"(?: *(?:</[^<>]*>|\{\\[ibus]0\}))*", between).end())
     return [text[start:end].strip(" ") for start, end in pairwise([0, *cuts, len(text)])]
 
 
@@ -60,8 +64,8 @@ def balanced(parts: list[str]) -> list[str]:
     for part in parts:
         before = "".join(opened)
         for tag in TAG.findall(part):
-            opened = opened[:-1] if tag.startswith("</") else [*opened, tag]
-        results.append(before + part + "".join(f"</{_name(tag)}>" for tag in reversed(opened)))
+            opened = opened[:-1] if is_closing(tag) else [*opened, tag]
+        results.append(before + part + "".join(map(_closing, reversed(opened))))
     return results
 
 
@@ -75,9 +79,10 @@ def _layout(text: str) -> tuple[str, list[int], list[int]]:
         places += range(start, end)
         depths += [depth] * (end - start)
         if found:
-            start, depth = found.end(), depth + (-1 if found[0].startswith("</") else 1)
+            start, depth = found.end(), depth + (-1 if is_closing(found[0]) else 1)
     return TAG.sub("", text), places, depths
 
 
-def _name(tag: str) -> str:
-    return regex.match(r"(?:</?)?([A-Za-z]*)", tag)[1].lower()
+def _closing(tag: str) -> str:
+    name = regex.match(r"(?:</?|\{\\)?([A-Za-z]*)", tag)[1].lower()
+    return f"</{name}>" if tag.startswith("<") else f"{{\\{name}0}}"

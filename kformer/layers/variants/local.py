@@ -53,7 +53,7 @@ class CausalLocalAttention(LocalAttention):
     looks_ahead = False
 
     @staticmethod
-    def hide_later(queries: Tensor, keys: Tensor, start: Tensor = 0) -> Tensor:
+    def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = 0) -> Tensor:
         """The band hides later positions, so only the last row of the triangle is needed, for the cache's padding."""
         return causal_mask(1, keys, start + queries - 1)
 

@@ -13,7 +13,7 @@ from keras import ops
 
 from kformer.backend import Tensor
 from kformer.backend.kernels import count, take_all, take_each, take_rows
-from kformer.backend.top_k import IMPOSSIBLE, as_bans, top_k
+from kformer.backend.top_k import IMPOSSIBLE, as_bans, best_tokens
 from kformer.config import END, PAD
 from kformer.decoding.beam_search import BeamSearch, Extend, Found, Live, length_penalty
 from kformer.protection.search.tables import (
@@ -106,7 +106,7 @@ class ConstrainedSearch(BeamSearch):
         # Each hypothesis offers its likeliest tokens, and one that gets on with a phrase.
         children = max(2, min(beam - EXTRA_BEAM, _MOST_CHILDREN))
         free = ops.reshape(self._allowed(live, logits, time, missing), (-1, 1, vocab))
-        likeliest = top_k(free, children, ops.zeros_like(free[:, :, 0]))
+        likeliest = best_tokens(free, children, ops.zeros_like(free[:, :, 0]))
         scores, _, tokens = (ops.reshape(x, (-1, beam, children)) for x in likeliest)
         score, token = self._forced(live, logits, wanted, next_token)
         is_offered = ops.any(ops.equal(tokens, token) & (scores > IMPOSSIBLE / 2), axis=2, keepdims=True)

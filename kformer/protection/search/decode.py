@@ -35,7 +35,7 @@ def translate_marked(task: DecodingTask, source: Tensor, *tables: Tensor) -> Fou
     limit, cost = task.limit(source), ops.sum(ops.where(marks.are(PHRASES), marks.cost, 0), axis=1)
     limit = ops.maximum(limit - cost, ops.minimum(limit, 1))  # a term counts as one token of its source
     marks = marks._replace(start=ops.where(marks.are(PHRASES + TAGS), marks.start, 0))
-    search = task.search(functools.partial(ConstrainedSearch, tokenizer, source, marks), source, draws)
+    search = task.new_search(functools.partial(ConstrainedSearch, tokenizer, source, marks), source, draws)
     context = task.model.encode(source := task.within_positions(source))
     found = task.run(search, context, limit)
 

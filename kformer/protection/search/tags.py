@@ -108,8 +108,9 @@ class _Gaps:
         """For each gap, by how much the tokens before it attend to a range of the source more than `enough`."""
         column = places_of(self._attention)
         in_range = ops.cast((column >= start) & (column < end), "float32")
-        gain = ops.cumsum(ops.sum(self._attention * (in_range[:, None] - enough), axis=2), axis=1)
-        return take_each(ops.pad(gain, [(0, 0), (1, 0)]), self._token)
+        gain = ops.sum(self._attention * (in_range[:, None] - enough), axis=2)
+        gain = ops.round(gain * 256) / 256  # so that sums are exact, and no batch's rounding errors break a tie
+        return take_each(ops.pad(ops.cumsum(gain, axis=1), [(0, 0), (1, 0)]), self._token)
 
 
 def _between_placeholders(target: Target, marks: Marks, k: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,103 @@
+"""The words that are copied whole: those that are not prose, and those that the model cannot spell."""
+
+import functools
+import unicodedata
+from itertools import groupby
+
+from kformer.config import UNKNOWN
+from kformer.protection.spans import LEANING
+from kformer.text.markers import AFTER_WORD, BEFORE_WORD, MARKER, MARKERS, ORDERED, PLACEHOLDER, WORD, Marked
+from kformer.text.patterns import SPACED_LETTER, UNSPACED, compiled, replace, split_at
+from kformer.text.tokenizer import Tokenizer
+
+_ANY = PLACEHOLDER + ORDERED
+_ALNUM = rf"[\p{{L}}\p{{N}}{_ANY}]"
+CHUNK = rf"(?:[\\@$*~=+.:?&−-]{{0,4}}(?:{SPACED_LETTER}|[\p{{N}}{_ANY}_/%#])\p{{M}}*)+(?:\(\))?"
+"""A word with the signs in it and before it, but no quote, and no punctuation after it."""
+
+_TIME = "[0-9]{1,2}(?::[0-9]{2}){1,2}"
+TIMES_AND_SIGNS = rf"{_TIME}(?:-{_TIME})?|[-−+][0-9][0-9.]*|#[0-9]*"
+NOT_PROSE = "|".join(
+    (
+        rf".*{_ALNUM}(?:_+|=|@|::){_ALNUM}.*|_+\p{{Ll}}.*|.+\(\)",  # snake_case, a=b, f()
+        rf".*\\.*|(?:~|\.\.?)?/{_ALNUM}.*|.+/.+/",  # paths
+        rf"(?:.*{_ALNUM}|\*)?\.(?:[a-z][a-z0-9]+|[A-Z]{{3,4}})(?:[/:?#].*)?|.*{_ALNUM}{_ALNUM}\.[ch]",  # files, domains
+        r"--[A-Za-z].*|-[a-zB-HJ-Z]|(?i:ctrl|strg|alt|shift|cmd|meta|super|win)\+.+",  # options and shortcuts
+        rf"[:$@#]\p{{L}}.*|\$[0-9]|[{_ANY}][A-Za-z0-9_]+%",  # other placeholders, mentions
+        "0x[0-9A-Fa-f]{2,}|[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}",  # hexadecimal numbers, UUIDs
+        TIMES_AND_SIGNS,
+    )
+)
+
+_IN_WORD = rf"(?:{SPACED_LETTER}|[\p{{M}}\p{{N}}{_ANY}])"
+_AMOUNT = rf"(?:[\p{{Sm}}\p{{Sc}}] ?)?\p{{N}}(?:[.,°]?{_IN_WORD}|[/:-]\p{{N}})*(?: ?\p{{Sc}})?"
+_UNIT = rf"{_AMOUNT}|{_IN_WORD}+|[\p{{So}}\p{{Sk}}\p{{M}}\p{{Cf}}]+|[^ ]\p{{M}}*"
+_WITH_UNIT = f"[A-Za-z0-9]?[{_ANY}](?:[A-Za-z0-9]?[{_ANY}])*[0-9]*(?:[a-z]{{1,3}}|[A-Z]{{1,3}}|[kKMGT]i?[Bb])?"  # %dpx
+
+KINDS = ((ORDERED, f".*{ORDERED}.*"), (PLACEHOLDER, f".*{PLACEHOLDER}.*"), (WORD, rf".*[\p{{L}}\p{{N}}#{WORD}].*"))
+"""A copied word is of the first kind that fits. A bare sign, such as an emoji, is placed like a tag."""
+
+_LETTER = rf"[^\P{{L}}{UNSPACED}\p{{Hangul}}]"  # Korean joins its particles to any word
+TOUCHING = ((f"({_LETTER})[{_ANY}]", rf"\1{AFTER_WORD}"), (f"[{_ANY}]({_LETTER})", rf"{BEFORE_WORD}\1"), *LEANING)
+"""A placeholder that touches a word of prose, as in `%sRead more%s`, stands for a tag."""
+
+_PLAINER = {"'": "‘’‚ʼ", '"': "“”„«»", "-": "‐‑–—", "...": "…"}
+_OTHER_MEANING = ("<super>", "<sub>", "<fraction>", "<font>", "<circle>", "<square>")  # NFKC makes `10²` 102
+
+
+class CopiedWords:
+    """The rules for one vocabulary."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        known = _spellable(tokenizer)
+        lacking = {plain: set(signs) - known for plain, signs in _PLAINER.items() if plain[0] in known}
+        self.plainer = [(f"[{''.join(sorted(signs))}]", plain) for plain, signs in lacking.items() if signs]
+        is_unspellable = f".*[^ {MARKERS}{_as_ranges(known)}].*"
+        self.passes = (
+            (CHUNK, NOT_PROSE),
+            (_UNIT, f"{_WITH_UNIT}|{is_unspellable}"),
+            (f"{WORD}(?:[ ,]*{WORD})+", ".*"),  # such as a phrase in another script
+        )
+        """How a sentence is cut into words, and which of those are copied."""
+
+    def mark(self, sentence: Marked) -> Marked:
+        sentence = sentence._replace(text=replace(sentence.text, self.plainer))
+        for word, is_copied in self.passes:
+            if any(map(compiled(is_copied).fullmatch, compiled(word).findall(sentence.text))):
+                sentence = mark_whole(sentence, word, is_copied)
+        return sentence._replace(text=replace(sentence.text, TOUCHING)) if sentence.spans else sentence
+
+
+def mark_whole(sentence: Marked, word: str, is_copied: str) -> Marked:
+    """Each such word becomes one span, with the spans that it held."""
+    pieces, spans, remaining = split_at(word, sentence.text), [], iter(sentence.spans)
+    for i, piece in enumerate(pieces):
+        own = [next(remaining) for _ in compiled(MARKER).findall(piece)]
+        if i % 2 and compiled(is_copied).fullmatch(piece):
+            own = [Marked(piece, own).filled()]
+            pieces[i] = next((kind for kind, pattern in KINDS if compiled(pattern).fullmatch(piece)), AFTER_WORD)
+        spans += own
+    return Marked("".join(pieces), spans)
+
+
+@functools.lru_cache(4)
+def _spellable(tokenizer: Tokenizer) -> set[str]:
+    """The characters that have a token, perhaps after a harmless normalisation such as `，` to `,`."""
+    own = set(b"".join(text for text in tokenizer.texts if len(text) > 1 or text < b"\x80").decode())
+    rewritten = {c for c in map(chr, range(0x10000)) if unicodedata.decomposition(c)}
+    characters, unfamiliar = sorted(own | rewritten), {UNKNOWN, *tokenizer.byte_ids}
+    return {
+        c
+        for c, ids in zip(characters, tokenizer.encode_all(characters), strict=True)
+        if ids and unfamiliar.isdisjoint(ids) and (tokenizer.decode(ids) == c or not _changes_meaning(c))
+    }
+
+
+def _changes_meaning(character: str) -> bool:
+    return unicodedata.decomposition(character).startswith(_OTHER_MEANING)
+
+
+def _as_ranges(characters: set[str]) -> str:
+    runs = groupby(enumerate(sorted(map(ord, characters))), key=lambda place: place[1] - place[0])
+    ends = ((codes[0][1], codes[-1][1]) for codes in (list(run) for _, run in runs))
+    return "".join("-".join(rf"\x{code:02x}" if code < 128 else chr(code) for code in pair) for pair in ends)
