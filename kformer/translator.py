@@ -21,6 +21,7 @@ from kformer.decoding.beam_search import Found
 from kformer.decoding.decode import DecodingTask
 from kformer.decoding.length_batches import run_in_groups
 from kformer.decoding.rules import DRAWS
+from kformer.documents.pipeline import FileCounts, Job
 from kformer.evaluation import pipeline as evaluation
 from kformer.evaluation.scores import Scores
 from kformer.files import StrPath
@@ -175,9 +176,29 @@ class Translator:
         Without `overwrite`, the only file that they may replace is an earlier report.
         """
         test_set = read_corpus(*corpus, columns=columns, encoding=encoding)
-        outputs = evaluation.open_outputs(report, translations, overwrite, [*test_set.paths, against, glossary])
+        files = glossary if isinstance(glossary, list | tuple) else [glossary]
+        outputs = evaluation.open_outputs(report, translations, overwrite, [*test_set.paths, against, *files])
         contenders = [contender(model, options) for model in (self, against) if model is not None]
         return evaluation.evaluate(test_set, contenders, glossary, *outputs)
+
+    def translate_file(
+        self,
+        file: StrPath,
+        out: StrPath,
+        *,
+        memory: StrPath | Sequence[StrPath] = (),
+        glossary: GlossarySource | None = None,
+        redo_fuzzy: bool = False,
+        overwrite: bool = False,
+        to: str | None = None,
+        encoding: str | None = None,
+        **options: Any,
+    ) -> FileCounts:
+        """Translate what a localisation file, a page or a subtitle file lacks, as `kformer translate-file` does."""
+        job = Job(Path(file), out, overwrite, encoding, to)
+        job.check_languages(self._languages)
+        job.read_memory([memory] if isinstance(memory, str | os.PathLike) else list(memory or ()))
+        return job.run(functools.partial(self.search, **options), open_glossary(glossary, self._languages), redo_fuzzy)
 
     def _config(self, options: dict[str, Any], **fixed: Any) -> DecodingConfig:
         given = {name: value for name, value in options.items() if value is not None and name != "glossary"} | fixed

@@ -1,6 +1,5 @@
 """What the manual tells people to type."""
 
-import csv
 import inspect
 import json
 import operator
@@ -16,6 +15,7 @@ import typer
 
 import kformer
 from kformer.cli.main import app
+from tests.documents.test_catalogue import entry, header
 from tests.helpers import HELD_OUT, PRETRAINED, ROOT, TRAINING, finish, python, serve, weights_of, write_corpus
 from tests.serving.servers import preview
 
@@ -46,10 +46,15 @@ def test_the_readmes_python_example(tmp_path, imported):
 
 @pytest.mark.slow
 def test_the_walkthrough(tmp_path, imported):
-    with (tmp_path / "pairs.csv").open("w", encoding="utf-8") as file:
-        csv.writer(file).writerows([("en", "de"), *TRAINING[:100]])
-    *commands, request = blocks(ROOT / "docs/walkthrough.md", "sh")
-    script, served = in_miniature("".join(commands), imported).split("kformer serve ")
+    (tmp_path / "locale").mkdir()
+    entries = [entry(*pair) for pair in dict(TRAINING[:100]).items()] + [entry(source) for source, _ in HELD_OUT[:5]]
+    (tmp_path / "locale/de.po").write_text(header(language="de") + "".join(entries) + entry("the folder %s"))
+    (tmp_path / "locale/en.json").write_text('{"a": "the folder", "b": "a bridge"}')
+    (tmp_path / "locale/de.json").write_text('{"b": "eine Brücke"}')
+    *commands, review, serving, request = blocks(ROOT / "docs/walkthrough.md", "sh")
+    script, served = in_miniature(
+        "".join([*commands, "sed -i '/^#, fuzzy/d' locale/de.po\n", review, serving]), imported
+    ).split("kformer serve ")
 
     def shell(script):
         path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -57,12 +62,11 @@ def test_the_walkthrough(tmp_path, imported):
         command = ["bash", "-eo", "pipefail", "-c", script]
         return finish(subprocess.Popen(command, cwd=tmp_path, env=os.environ | path, **pipes))[0]
 
-    printed = shell(script.replace("-n 300", "-n 10").replace("-n +301", "-n +11"))
-    (translation,) = (line for line in printed.splitlines() if "Verzeichnis" in line)
-    assert "%s" in translation and "BLEU is" in printed and (tmp_path / "report.html").exists()
+    assert "BLEU is" in shell(script) and (tmp_path / "report.html").exists()
+    assert all("Verzeichnis" in (tmp_path / "locale" / name).read_text() for name in ("de.po", "de.json"))
     with preview(tmp_path / served.strip()) as server:
         answer = json.loads(shell(request.replace(":8501", f":{server.port}")))
-    assert answer["predictions"][0]["translation"] == translation
+    assert "Verzeichnis" in answer["predictions"][0]["translation"]
 
 
 @pytest.mark.slow

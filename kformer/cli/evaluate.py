@@ -47,7 +47,7 @@ def evaluate(
     from kformer.evaluation import pipeline  # imported here, so that `kformer --help` does not wait for sacreBLEU
 
     test_set, paths = read_corpus(*corpus, columns=columns, encoding=encoding), [model, *filter(None, [against])]
-    outputs = pipeline.open_outputs(report, translations, overwrite, [*corpus, *paths, glossary])
+    outputs = pipeline.open_outputs(report, translations, overwrite, [*corpus, *paths, *(glossary or ())])
     contenders: list[pipeline.Model | Path] = list(paths)
     if not all(map(pipeline.is_translations, paths)):
         options.start_backend(backend, many_sentences=True)

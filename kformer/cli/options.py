@@ -11,7 +11,8 @@ Corpus = Annotated[
     list[Path],
     Argument(
         metavar="CORPUS",
-        help="Two aligned files, source first, or one TSV, CSV, JSON Lines, TMX, gettext or xlsx file of pairs.",
+        help="Files of pairs, such as TSV, TMX, gettext or XLIFF; files of one language, two by two with the source "
+        "first; or folders.",
         show_default=False,
         readable=False,  # the reader checks, and says it in one sentence
     ),
@@ -50,7 +51,7 @@ Protect = Annotated[
     ),
 ]
 Glossary = Annotated[
-    Path | None, Option(metavar="FILE", help="A file of terms and the translations that they must get.")
+    list[Path] | None, Option(metavar="FILE", help="Terms and the translations that they must get. Repeatable.")
 ]
 Backend = Annotated[
     str | None, Option(metavar="B", help="tensorflow, jax or torch. By default, KERAS_BACKEND decides.")

@@ -8,20 +8,33 @@ from typer import Argument, Option
 
 import kformer
 from kformer.cli import options
-from kformer.messages import say
 
 
 def translate_file(
     model: options.Model,
     file: Annotated[
         Path,
-        Argument(metavar="FILE", help="A gettext catalogue (.po, .pot) or subtitles (.srt, .vtt).", readable=False),
+        Argument(
+            metavar="FILE",
+            help="A gettext, XLIFF, Android, JSON, ARB, Markdown, HTML or subtitle file.",
+            readable=False,
+        ),
     ],
     out: Annotated[
-        str, Option(metavar="FILE", help="Where to write the result: a new file, the input, or - for standard output.")
+        str,
+        Option(
+            metavar="FILE", help="Where to write the result: a new file, the file to fill, or - for standard output."
+        ),
     ],
     overwrite: options.Overwrite = False,
     glossary: options.Glossary = None,
+    memory: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Approved translations, which come before the model's: any corpus. Repeatable."),
+    ] = None,
+    redo_fuzzy: Annotated[
+        bool, Option("--redo-fuzzy", help="Also translate fuzzy entries, and keep their old text in a comment.")
+    ] = False,
     to: Annotated[
         str | None, Option(metavar="LANGUAGE", help="The target language, such as de_AT. By default, the model's.")
     ] = None,
@@ -29,18 +42,14 @@ def translate_file(
     backend: options.Backend = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Translate a gettext catalogue or a subtitle file, and keep its structure."""
+    """Translate what a localisation file, a page or a subtitle file lacks, and keep its structure."""
     from kformer.description import read_description  # imported here, so that `kformer --help` does not wait
     from kformer.documents.pipeline import Job
     from kformer.protection.glossary import open_glossary
 
     job, languages = Job(file, out, overwrite, encoding, to), read_description(model).languages
     job.check_languages(languages)
+    job.read_memory(memory or [])
     terms = open_glossary(glossary, languages)
     options.start_backend(backend, many_sentences=True)
-    search = functools.partial(
-        kformer.load(model).search, glossary=terms, protect=True, keep_lines=True, beam_size=beam_size
-    )
-    search([])  # meets bad options even if there is nothing to translate
-    for line in job.run(search, terms):
-        say(line)
+    job.run(functools.partial(kformer.load(model).search, beam_size=beam_size), terms, redo_fuzzy)

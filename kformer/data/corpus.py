@@ -1,16 +1,17 @@
-"""A corpus, whatever its kind: two aligned files, one file of pairs, or pairs from Python."""
+"""A corpus, whatever its kind: any number of files and folders, or pairs from Python."""
 
 import copy
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from kformer.data.grouping import group_files
 from kformer.formats.columns import Columns, parse_columns
-from kformer.formats.file_names import languages_in_names
 from kformer.formats.lines import check_encoding
 from kformer.formats.notes import Cleaner, Notes, NumberedPair
-from kformer.formats.opening import read_aligned, read_pairs
+from kformer.formats.pairs import read_pairs, read_two
 from kformer.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.messages import KformerError
 from kformer.text.accelerators import without_accelerators
@@ -33,12 +34,13 @@ class Corpus:
         columns: Columns | None = None,
         encoding: str | None = None,
     ) -> None:
-        self.name = " and ".join(map(str, paths)) or "the given iterable"
+        self.name = (" and " if len(paths) < 3 else ", ").join(map(str, paths)) or "the given iterable"
         self.paths, self._items, self.columns, self._encoding = paths, items, columns, encoding
         self._notes = Notes(self.name)
         self._clean: Cleaner = clean
         self.expected, self._way_out, self._guesses, self._insists = UNKNOWN_LANGUAGES, "", True, False
-        self._started = self._keeps_accelerators = False
+        self.place = ""  # of several files, names the one that is being read
+        self._is_part = self._is_among_others = self._is_in_folder = self._started = self._keeps_accelerators = False
 
     def __iter__(self) -> Iterator[Pair]:
         return (self._cleaned(source, target) for _, source, target in self._written())
@@ -99,16 +101,55 @@ class Corpus:
         pair = self._clean(source), self._clean(target)
         return pair if self._keeps_accelerators else without_accelerators(*pair)
 
+    def parts(self) -> Iterator["Corpus"]:
+        """A corpus for each file of pairs, or each two files. After the first, they must be in its languages."""
+        self._notes = notes = Notes(self.name, self._clean)
+        notes.expected, languages = self.expected, self.expected
+        for paths, is_in_folder in group_files(self.paths, self._encoding, notes):
+            part = copy.copy(self)
+            part.name, part.paths, part.expected = " and ".join(map(str, paths)), paths, languages
+            part._started, part._is_part, part._is_in_folder = False, True, is_in_folder and any(self.expected)
+            part._is_among_others = paths != list(self.paths)
+            if part._is_among_others and not self._way_out:
+                part._way_out = "give one pair of languages, or choose it with --languages"
+            yield part
+            languages = languages.filled_from(part.languages)
+
     def _written(self) -> Iterator[NumberedPair]:
         if self._started and (isinstance(self._items, Iterator) or any(path.is_fifo() for path in self.paths)):
             raise KformerError(f"Cannot read {self.name} a second time; give a regular file or a list.")
         self._started = True
+        pairs = self._of_parts() if self.paths and not self._is_part else self._checked()
+        if (first := next(pairs, None)) is None and not self._is_among_others:
+            why = f" ({'; '.join(self.notes())})" if self.notes() else ""
+            raise KformerError(f"There are no pairs in {self.name}{why}; give sentences with translations.")
+        yield from itertools.chain([first], pairs) if first else ()
+
+    def _of_parts(self) -> Iterator[NumberedPair]:
+        for part in self.parts():
+            count, notes = 0, self._notes
+            for count, pair in enumerate(part._written(), 1):
+                if count == 1 and part._is_among_others:
+                    notes.languages, self.place = notes.languages.filled_from(part.languages), f" in {part.name}"
+                elif count == 1:
+                    self._notes = part._notes
+                yield pair
+            if not part._is_among_others:
+                return
+            notes.remark(f"{part.name}: {count:,} pair{'s' * (count != 1)}")
+            for line in part.notes():
+                notes.remark(f"  {line}")
+
+    def _checked(self) -> Iterator[NumberedPair]:
         self._notes = notes = Notes(self.name, self._clean)
         notes.expected, notes.guesses = self.expected, self._guesses
         pairs = self._read(notes)
         if (first := next(pairs, None)) is None:
-            why = f" ({'; '.join(notes.lines())})" if notes.lines() else ""
-            raise KformerError(f"There are no pairs in {self.name}{why}; give sentences with translations.")
+            return
+        if self._is_in_folder and not notes.languages.suit(notes.expected):
+            notes.remark(f"ignored, since it is {notes.languages}")
+            notes.languages = UNKNOWN_LANGUAGES
+            return
         if self._way_out and not notes.languages.suit(notes.expected):
             swap = "put the source first, or " * notes.languages.reversed().suit(notes.expected)
             if swap or not (self._insists and (self.columns or len(self.paths) == 2)):
@@ -123,10 +164,9 @@ class Corpus:
         if len(self.paths) == 1:
             return read_pairs(self.paths[0], self.columns, self._encoding, notes)
         if self.columns:
-            notes.remark("ignored --columns, which applies only to one file of pairs")
+            notes.remark("ignored --columns, which applies only to a file of pairs")
         if self.paths:
-            notes.languages = languages_in_names(*self.paths)
-            return read_aligned(self.paths, self._encoding, notes)
+            return read_two(self.paths, self._encoding, notes)
         notes.unit = "item"
         return ((number, *as_pair(number, item)) for number, item in enumerate(self._items, 1))
 
@@ -134,21 +174,20 @@ class Corpus:
 def read_corpus(
     *corpus: CorpusSource, columns: str | Sequence[str] | None = None, encoding: str | None = None
 ) -> Corpus:
-    """Open two aligned files, one TSV, CSV, JSON Lines, TMX, gettext or xlsx file, or one iterable of pairs.
+    """Open files and folders, or one iterable of pairs.
 
+    A file of pairs stands alone, and files of one language come two by two, the source first.
     `columns` picks the source and the target in one file: `"en,de"`, `("en", "de")`, or numbers from 1.
     `encoding` is for files that are not UTF-8 and have no byte-order mark.
     """
     check_encoding(encoding)
     chosen = parse_columns(columns)
     paths = [Path(part) for part in corpus if isinstance(part, str | os.PathLike)]
-    if len(paths) == len(corpus) and len(paths) in (1, 2):
+    if paths and len(paths) == len(corpus):
         return Corpus(paths, columns=chosen, encoding=encoding)
-    if len(paths) == len(corpus):
-        raise KformerError(f"A corpus is two aligned files or one file of pairs, not {len(paths)} files.")
+    if len(corpus) != 1:
+        raise KformerError("Give paths, or one iterable of pairs such as zip(sources, targets).")
     items = corpus[0]
-    if len(corpus) > 1:
-        raise KformerError("Give two paths, one path, or one iterable of pairs such as zip(sources, targets).")
     if isinstance(items, Corpus):
         return items
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):

@@ -91,7 +91,7 @@ def keep_pairs(corpus: Corpus, limits: DataConfig, report: Report, bar: Bar | No
             report.target_bytes[target_size] += 1
             yield source, target
             continue
-        report.dropped.count(reason, number)
+        report.dropped.count(reason + corpus.place, number)
     report.notes, report.dropped.unit = corpus.notes(), corpus.unit
     if not report.kept:
         raise KformerError(

@@ -25,6 +25,7 @@ class Label:
 
     source: Marked
     is_message: bool = True
+    may_have_accelerator: bool = True
     uses_underscores: bool = False
     numbers: tuple[tuple[str, str], ...] = ()  # placeholders, and the number that the model is shown for each
 
@@ -33,7 +34,8 @@ class Label:
         if not self.is_message:
             return self.source
         text, at = self.source.text, self._accelerator
-        text = text if at is None else (text[:at] + text[at + 1 :]).replace("&&", "&")
+        text = text if at is None else text[:at] + text[at + 1 :]
+        text = text.replace("&&", "&") if self.may_have_accelerator else text
         row = Marked(_ENDING.sub("", text, count=1).strip() or text, self.source.spans)
         for placeholder, number in self._numbers:
             row = _with_number(row, placeholder, number)
@@ -44,6 +46,8 @@ class Label:
         source, text = self.source.text, translation.strip()
         if not (self.is_message and text):
             return text
+        if "\xa0" in source and not regex.search(r"\p{L}", hide(self.source, protect=True, keep_lines=False).text):
+            return self.source.filled()  # only spacing, which a translation would lose
         for placeholder, number in self._numbers:
             text = regex.sub(_as_number(number), lambda _, found=placeholder: found, text, count=1)
         ending = _ENDING.search(source)[0] if _ENDING.sub("", source, count=1).strip() else ""
@@ -51,13 +55,16 @@ class Label:
             text = _ENDING.sub("", text, count=1)
         if not regex.search(rf"[{STOPS}]\W*$", self.row.text) and len(split(f"{text.rpartition(' ')[2]} A")) > 1:
             text = _NO_STOP.sub("", text)
-        if (at := self._accelerator) is not None:
+        at = self._accelerator
+        if self.may_have_accelerator and ("&&" in source or (at is not None and source[at] == "&")):
+            text = regex.sub(r"&(?!#?\w+;)", "&&", text)
+        if at is not None:
             text = _with_accelerator(text, source[at], source[at + 1])
         return source[: len(source) - len(source.lstrip())] + text + ending
 
     @property
     def _accelerator(self) -> int | None:
-        return find_accelerator(self.source.text, self.uses_underscores)
+        return find_accelerator(self.source.text, self.uses_underscores) if self.may_have_accelerator else None
 
     @property
     def _numbers(self) -> list[tuple[str, str]]:
@@ -79,7 +86,8 @@ def _with_number(row: Marked, placeholder: str, number: str) -> Marked:
     pieces = row.pieces()
     for i, piece in enumerate(pieces):
         if isinstance(piece, Span) and piece.text == placeholder:
-            return Marked.of([*pieces[:i], piece._replace(text=number), *pieces[i + 1 :]])
+            is_ordinal = regex.match(r"(?:st|nd|rd|th)\b", str(pieces[i + 1]))  # the model must see `2nd` as a word
+            return Marked.of([*pieces[:i], number if is_ordinal else piece._replace(text=number), *pieces[i + 1 :]])
         if isinstance(piece, str) and placeholder in piece:
             kind = ORDERED if compiled(markup.HAS_ORDER).fullmatch(placeholder) else PLACEHOLDER
             before, _, after = piece.partition(placeholder)
@@ -93,7 +101,7 @@ def _as_number(number: str) -> str:
 
 def _with_accelerator(text: str, mark: str, letter: str) -> str:
     """Before the same letter if a word has it, and else before the first. Other scripts get it in brackets."""
-    text = prose = regex.sub(r"&(?!#?\w+;)", "&&", text) if mark == "&" else text
+    prose = text
     for span in hide(text, protect=True, keep_lines=False).spans:
         prose = prose.replace(span, " " * len(span))
     words = regex.finditer(rf"""(?<![^\s"'(«„“‚¿¡/-])(?:(?!\p{{Hangul}}){SPACED_LETTER})+(?![\w(]|\.\w)""", prose)

@@ -34,6 +34,11 @@ class Plurals(NamedTuple):
         """Whether that form may leave the number out: in Russian it also serves 21, 31 and so on."""
         return self.forms.count(self.forms[1]) <= 2
 
+    def for_integers(self) -> "Plurals":
+        """Without the forms for fractions and millions, which gettext's rules lack too."""
+        used = sorted(set(self.forms))
+        return Plurals(len(used), list(map(used.index, self.forms)), tuple(self.names[form] for form in used))
+
     def examples(self, form: int) -> list[str]:
         """Numbers that take a form, the most telling first. Some forms are only for millions, or for fractions."""
         numbers = sorted((n for n in _NUMBERS if self.forms[n] == form), key=lambda n: n < 1 + (form != self.singular))

@@ -1,5 +1,6 @@
 """Comparing a translation with its source, whoever made it: what was lost, changed, invented or put out of order."""
 
+import html
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -16,17 +17,18 @@ from kformer.text.markers import CLOSE, LAYOUT, LINK, OPEN, TAGS, Marked, Span
 from kformer.text.patterns import SPACED_LETTER, compiled, replace
 from kformer.text.sentences import MAX_ROW
 
-_PLACEHOLDER = f"{markup.PRINTF}|{markup.BRACES}|{markup.MASK}"
+_PLACEHOLDER = f"{markup.PRINTF}|%?(?:{markup.BRACES})|{markup.MASK}"
 _READABLE = regex.compile(
     r"""(?i)\b(alt|title|placeholder|aria-label|label|value|content)=(?:"[^"]*"|'[^']*')| "[^"]*"(?=\)$)"""
     r"|(?<=\[hint)=[^]]*"
 )
-_WORD_IN_BRACKETS = regex.compile(r"<(?!(?:area|base|embed|input|link|meta|source|track)>)\p{L}[\p{L} ]{3,}>")
+_WORD_IN_BRACKETS = regex.compile(r"<(?!(?:area|embed|img|input|link|meta|source|wbr)>)\p{L}[\p{L} ]{2,}>")
 """Such as `<empty>`, which with no closing tag may be translated."""
 _NAME = regex.compile(
-    r"^[%:$]|^--|[/\\.]\p{L}"
+    r"^[%:$]|^-+\p{L}|^__|\(\)$|[/\\.]\p{L}"
 )  # a translator may well adapt other copied words, such as `Shift+Click`
-_THOUSANDS = regex.compile(r"(?<=(?<![\d.,])\d{1,3}(?:[.,' \xa0\u202f]\d{3})*)[.,' \xa0\u202f](?=\d{3}(?!\d))")
+_THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:[.,' \xa0\u202f]\d{3}(?!\d))+")
+_EXACT = regex.compile(r"(?<![\w.,:/)-])(?:[-−]\d+|\d+[.,]\d\d?|[A-Z]{1,3}\d{3,})(?![.,:/]?\d)")  # -5, 0.5, A320
 _CLOCK = regex.compile(r"(?i)\d[:.h]\d\d|\d ?[ap]\.?m\b|o.clock|\d ?(?:Uhr|h)\b")
 
 # A translator may write a small number as a word. These are how such words begin, from 0 to 12.
@@ -46,9 +48,10 @@ _SPELLED = (
     "twel dozen zwölf dutzend douze doce dodici doze twaalf dwan двен 十",
 )
 _OTHER_AMOUNT = regex.compile(
-    r"(?i)teen|ty\b|hundred|thousand|illion|half|decade|centur|noon|midnight|zig|zehn|hundert|tausend"
-    r"|\b(?:jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])"
+    r"(?i)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|illion|decade|centur|noon|midnight"
+    r"|(?:an|er|nf|ch|eb|ht|un)zig|ßig|zehn|hundert|tausend"
 )
+_MONTH = regex.compile(r"\b(?:Jan|Feb|M[aä]r(?:ch|z|\b)|Apr|Ma[iy]\b|Ju[nl]|Aug|Sept?|O[ck]t|Nov|De[cz](?:em|\b))")
 
 
 class Fault(NamedTuple):
@@ -85,7 +88,7 @@ class _Inventory:
             return compiled(f"{_PLACEHOLDER}|{markup.ENTITY}").sub(" ", text)
         if span.kind not in OPEN + LAYOUT and _WORD_IN_BRACKETS.fullmatch(text):
             text = "<…>"
-        if text and not text.startswith(("&", "\\")):
+        if text and text[0] not in "&\\→⇒▸|":
             self.tags.append(Span(span.kind, regex.sub(r" ?/>$", ">", _READABLE.sub(r"\1", text))))
         return ""
 
@@ -97,15 +100,26 @@ def find_faults(source: str | Marked, translation: str, glossary: Glossary | Non
     translation = regex.sub(r"%(\d+)", lambda x: f"{x[1]}%" if f"{x[1]}%" in source else x[0], translation)  # Turkish
     ours, theirs = _Inventory(source), _Inventory(translation)
     faults = [*_placeholders(ours, theirs), *_tags(ours, theirs), *_numbers(ours.prose, theirs.prose)]
+    if regex.search(r"\{\s*\w+ ?, ?(?:plural|select)", source) and _branching(source) != _branching(translation):
+        faults.append(Fault("placeholder", "broke the syntax of an ICU message"))
     faults += _differences("link", ours.found["link"], theirs.found["link"])
     faults += [_lost("code", code) for code in ours.found["code"] if code.strip("`") not in translation]
     for word in Counter(mark_whole(ours.marked, CHUNK, NOT_PROSE).spans) - Counter(ours.marked.spans):
+        if (glossary and glossary.occurs_in([word])) or (
+            word[0] == "$" and regex.search(rf"{regex.escape(word[1:9])} ?(?:\$|(?i:US|dollar))", theirs.prose)
+        ):
+            continue
         is_name = _NAME.search(word) or ("_" in word and "_" not in theirs.prose)
         if is_name and not _has_word(translation, word.lstrip("*")):
             faults.append(_lost("placeholder" if regex.match("[%:$]", word) else "word", word))
     for term, count in Counter(glossary.split(clean(ours.marked.text))[1::2] if glossary else ()).items():
         faults += [_lost("term", term)] * (_has_word(fold(clean(translation)), fold(term)) < count)
     lost = [span for span, count in Counter(known).items() if translation.count(span) < count]
+    faults += [
+        _lost("tag", x)
+        for x in ("&lt;", "&amp;")
+        if x in source and x not in translation and html.unescape(x) in theirs.prose
+    ]
     return faults or [_lost("placeholder", span) for span in lost]
 
 
@@ -114,28 +128,39 @@ def _placeholders(ours: _Inventory, theirs: _Inventory) -> list[Fault]:
     before, after = ours.found["placeholder"], theirs.found["placeholder"]
     if any(regex.match(r"\{\s*\w+ ?, ?(?:plural|select)", each) for each in before):
         before, after = sorted(set(before)), sorted(set(after))
+    if {"%Y", "%y", "%H", "%B"} & set(before):  # those of a date name their values
+        before, after = sorted(before), sorted(after)
     if Counter(_numbered(before)) == Counter(_numbered(after)):
         return []
     plain = ([regex.sub(r"^%\d+\$", "%", each) for each in side] for side in (before, after))
     return _differences("placeholder", *plain) or [Fault("placeholder", "placeholders in the wrong order")]
 
 
+def _branching(message: str) -> tuple[int, bool, bool]:
+    """What an ICU message has in any language."""
+    has_other, has_number = (bool(regex.search(x, message)) for x in (r"other\s*\{", r"#|\{\w+(?:, ?number)?\}"))
+    return message.count("{") - message.count("}"), has_other, has_number
+
+
 def _numbered(placeholders: list[str]) -> Iterator[str]:
-    numbers = itertools.count(1)
+    numbers = itertools.count()
     for each in placeholders:
-        is_plain = (
-            each[0] == "%" and compiled(markup.HAS_ORDER).fullmatch(each) and not regex.fullmatch("%[A-Z_]+%", each)
-        )
-        yield f"%{next(numbers)}${each[1:]}" if is_plain else each
+        if not compiled(markup.HAS_ORDER).fullmatch(each) or regex.fullmatch("%[A-Z_]+%|%#@.+", each):
+            yield each
+        else:
+            yield f"%{next(numbers) + 1}${each[1:]}" if each[0] == "%" else f"{{{next(numbers)}{each[1:]}"
 
 
 def _tags(ours: _Inventory, theirs: _Inventory) -> list[Fault]:
     if faults := _differences("tag", *([tag.text for tag in side.tags] for side in (ours, theirs))):
         return faults
-    if _are_nested(ours.tags) and not _are_nested(theirs.tags):
+    before, after = (
+        [tag.text for tag in side.tags if tag.kind == LAYOUT and "br" not in tag.text] for side in (ours, theirs)
+    )
+    if before != after or (_are_nested(ours.tags) and not _are_nested(theirs.tags)):
         return [Fault("tag", "tags in the wrong order")]
-    before, after = (len(regex.findall(rf"{OPEN}\s*{CLOSE}", side.marked.text)) for side in (ours, theirs))
-    return [Fault("tag", "lost the words between a pair of tags")] * (after > before)
+    were, are = (len(regex.findall(rf"{OPEN}\s*{CLOSE}", side.marked.text)) for side in (ours, theirs))
+    return [Fault("tag", "lost the words between a pair of tags")] * (are > were)
 
 
 def _are_nested(tags: list[Span]) -> bool:
@@ -151,22 +176,35 @@ def _are_nested(tags: list[Span]) -> bool:
 
 def _numbers(source: str, translation: str) -> list[Fault]:
     """Separators may change, `11 pm` may become `23 Uhr`, and `2` may become `zwei`."""
-    before, after = (Counter(map(_value, regex.findall(r"\d+", _THOUSANDS.sub("", x)))) for x in (source, translation))
-    lost, new = before - after, after - before
+    if _values(source) == _values(translation) or _values(source, joined=False) == _values(translation, joined=False):
+        plain = regex.sub("[−–]|(?i:minus )", "-", translation).replace(",", ".")
+        exact = [] if _CLOCK.search(translation) and ":" in translation else _EXACT.findall(source)
+        return [
+            Fault("number", f"changed number {_short(x)}")
+            for x in exact
+            if x.replace("−", "-").replace(",", ".") not in plain
+        ]
+    lost, new = _values(source) - _values(translation), _values(translation) - _values(source)
     if _CLOCK.search(source) or _CLOCK.search(translation):
-        hours = Counter({hour: count for hour, count in lost.items() if len(hour) < 3 and int(hour) <= 24})
-        for hour in hours.elements():
-            if new[other := str((int(hour) + 12) % 24)] or hour == "0":
+        is_morning = regex.search(r"(?i)\d ?a\.?m\b", source) and not regex.search(r"(?i)\d ?p\.?m\b|12", source)
+        for hour in [hour for hour in lost.elements() if len(hour) < 3 and int(hour) <= 24]:
+            if (new[other := str((int(hour) + 12) % 24)] and not is_morning) or hour == "0":
                 lost, new = lost - Counter([hour]), new - Counter([other] * (hour != "0"))
         del new["0"]
     invented = [number for number in new.elements() if not _is_spelled(number, source)]
     missing = [number for number in lost.elements() if invented or not _is_spelled(number, translation)]
-    is_vague = not missing and (_OTHER_AMOUNT.search(source) or not regex.search(r"(?<![\p{L}\d])\d", translation))
-    return _differences("number", missing, [] if is_vague else invented)
+    if not invented and _OTHER_AMOUNT.search(translation) and not _OTHER_AMOUNT.search(source):
+        return []
+    is_vague = (
+        _OTHER_AMOUNT.search(source) or _MONTH.search(source) or not regex.search(r"(?<![\p{L}\d])\d", translation)
+    )
+    return _differences("number", missing, [] if is_vague and not missing else invented)
 
 
-def _value(digits: str) -> str:
-    return "".join(str(int(digit)) for digit in digits).lstrip("0") or "0"
+def _values(text: str, joined: bool = True) -> Counter[str]:
+    """Its runs of digits in any script, with those of an amount such as `25 000` as one."""
+    text = _THOUSANDS.sub(lambda amount: regex.sub(r"\D", "", amount[0]), text) if joined else text
+    return Counter("".join(str(int(x)) for x in run).lstrip("0") or "0" for run in regex.findall(r"\d+", text))
 
 
 def _is_spelled(number: str, text: str) -> bool:
@@ -194,6 +232,9 @@ def _short(text: str) -> str:
 
 def _has_word(text: str, word: str) -> int:
     """How often it stands as a whole word."""
-    edge = rf"(?:{SPACED_LETTER}|[\p{{N}}_])"
-    before, after = (bool(regex.match(edge, word[at])) for at in (0, -1))
-    return len(regex.findall(f"(?<!{edge})" * before + regex.escape(word) + f"(?!{edge})" * after, text))
+
+    def are_joined(pair: str) -> bool:
+        return bool(compiled(rf"(?:{SPACED_LETTER}|[\p{{N}}_]){{2}}").fullmatch(pair))
+
+    edges = itertools.pairwise(text.split(word))
+    return sum(not (are_joined(before[-1:] + word[0]) or are_joined(word[-1] + after[:1])) for before, after in edges)

@@ -98,27 +98,33 @@ class Glossary:
         return [*pieces, "".join(words[done:])]
 
 
-GlossarySource = str | os.PathLike[str] | Mapping[str, str] | Iterable[Sequence[str]] | Glossary
+GlossarySource = str | os.PathLike[str] | Mapping[str, str] | Iterable[Sequence[str]] | Sequence[Path] | Glossary
 
 
 def open_glossary(source: GlossarySource | None, languages: Languages = UNKNOWN_LANGUAGES) -> Glossary | None:
     """Read a mapping, a file or pairs. The last few are kept, so that a large one costs nothing on the next call."""
     if source is None or isinstance(source, Glossary):
         return source
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        status = path.stat() if os.path.isfile(path) else None  # noqa: PTH113 - `Path.is_file` can raise
-        return _of_file(path, languages, status and (path.resolve(), status.st_size, status.st_mtime_ns, status.st_ino))
+    paths = source if isinstance(source, list | tuple) else [source]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        files = tuple(map(Path, paths))  # type: ignore[arg-type]
+        return _of_files(files, languages, tuple(map(_version, files)))
     if isinstance(source, bytes) or not isinstance(source, Iterable):
         raise KformerError(f"A glossary cannot be of type {type(source).__name__}; give a mapping or a file of pairs.")
     return _of_pairs(dict(source) if isinstance(source, Mapping) else list(source))
 
 
+def _version(path: Path) -> object:
+    if not os.path.isfile(path):  # noqa: PTH113 - `Path.is_file` can raise
+        return object()
+    return path.resolve(), (status := path.stat()).st_size, status.st_mtime_ns, status.st_ino
+
+
 @functools.lru_cache(4)
-def _of_file(path: Path, languages: Languages, _version: object) -> Glossary:
+def _of_files(paths: tuple[Path, ...], languages: Languages, _versions: object) -> Glossary:
     """A glossary takes none of a corpus's options, so it gets other advice."""
     try:
-        glossary = Glossary(read_corpus(path).expecting(languages, "give a glossary for the model", guesses=False))
+        glossary = Glossary(read_corpus(*paths).expecting(languages, "give a glossary for the model", guesses=False))
     except KformerError as error:
         problem, _, advice = str(error).partition("; ")
         if "--encoding" in advice:

@@ -22,7 +22,7 @@ ANY_KNOWN = "".join(KNOWN.values())
 _WIDTH = r"(?:[0-9]{1,4}|\*(?:[0-9]{1,2}\$)?)?"
 _CONVERSION = rf"[-+#0']{{0,4}}{_WIDTH}(?:\.{_WIDTH})?(?:hh|ll|I64|I32|[hlLqjzt])?[A-Za-z@]"
 _PLAIN = rf"%(?:{_CONVERSION}|<PRI[A-Za-z0-9]{{1,12}}>)"
-_NAMED = rf"%(?:[0-9]{{1,2}}\$|\([\p{{L}}\p{{N}}_.-]+\)){_CONVERSION}|%[A-Z_]{{3,64}}%"  # the last is `%PATH%`
+_NAMED = rf"%(?:[0-9]{{1,2}}\$|\([\p{{L}}\p{{N}}_.-]+\)){_CONVERSION}|%[A-Z_]{{3,64}}%|%#@[A-Za-z_]+@"
 PRINTF = rf"%%|{_NAMED}|%L[1-9]|{_PLAIN}|%[1-9][0-9]?"
 _IN_BRACES, _KEY = rf"[^{{}}\n{MARKERS}]", r"[\p{L}\p{N}_$.\[\]-]"
 BRACES = (
@@ -31,8 +31,9 @@ BRACES = (
 )
 ENTITY = "&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 MASK = r"\[[A-Z_]{1,16}[0-9]{1,6}[A-Z_]{0,16}\]|&lt;/?[A-Za-z][A-Za-z0-9]{0,16}&gt;"  # as Weblate's `[X7X]`
+MASK += r"|\[\[[A-Za-z0-9_.]{1,64}\]\]|\*\|[A-Z0-9_:]{1,64}\|\*"
 # Placeholders that touch, as in `%dx%d`, `1/{total}` or `%s.txt`, are one span with the signs and digits beside them.
-_ONE = f"[$%]{{0,2}}?(?:{PRINTF}|{BRACES}|{MASK}|{ENTITY}|[{ANY_KNOWN}])"
+_ONE = f"[$%#]{{0,2}}?(?:{PRINTF}|{BRACES}|{MASK}|{ENTITY}|[{ANY_KNOWN}])"
 _SUFFIX = r"(?:[./:-]?[0-9]+)*(?:\.[a-z][a-z0-9]+)?%{0,2}"
 _PLACEHOLDERS = rf"(?:[0-9]{{1,9}}[./:-]?)?{_ONE}(?:[x./:,_+*=|-]?{_ONE})*{_SUFFIX}"
 HAS_ORDER = rf"(?s:.*(?:{_PLAIN}|{KNOWN[ORDERED]}|\{{(?:[!:][^{{}}]*)?\}}).*)"  # it takes the next argument
@@ -62,10 +63,11 @@ _NAME, _BB_NAME = r"\p{L}[\p{L}\p{N}_:.-]*", "[A-Za-z][A-Za-z0-9_]{0,30}"
 _COMMENT = f"<!--(?:-?[^-{MARKERS}])*-->"
 ANGLE_TAG = rf"</?(?:{_NAME}{_ATTRIBUTES}|[0-9][0-9:.]*)/?>|{_COMMENT}|<[!?][^<>{MARKERS}]*>"
 _BB_TAG = rf"\[{_BB_NAME}(?:(?: [A-Za-z0-9_ ]{{0,64}})?=[^\[\]\n{MARKERS}]*)?\]|\[/{_BB_NAME}\]"
-_COMMAND = rf"\{{(?:%{_IN_BRACES}+%|\\{_IN_BRACES}+)\}}"  # a template's `{% url x %}`, or a subtitle's `{\an8}`
+_COMMAND = rf"\{{(?:%{_IN_BRACES}+%|\\{_IN_BRACES}+)\}}|\[\^[A-Za-z0-9_-]+\]"  # `{% url x %}`, `{\an8}`, `[^1]`
+_LINK_LABEL = r"\[[A-Za-z0-9 _.-]*\]"
 _LINK_TARGET = rf"""\((?:[^() \n{MARKERS}]|\([^() \n{MARKERS}]*\)|\{{\{{{_IN_BRACES}*\}}\}})*(?: "[^"\n]*")?\)"""
 _STRESS = f"[{_STRESS_OPEN}{_STRESS_CLOSE}](?:{_STAR}+|__?|~~)"
-_TAG = rf"{ANGLE_TAG}|{_BB_TAG}|{_COMMAND}|!?{_LINK_OPEN}|{_LINK_CLOSE}{_LINK_TARGET}|{_STRESS}"
+_TAG = rf"{ANGLE_TAG}|{_BB_TAG}|{_COMMAND}|!?{_LINK_OPEN}|{_LINK_CLOSE}(?:{_LINK_TARGET}|{_LINK_LABEL})|{_STRESS}"
 
 # These look like tags, but stand for a word, or hold no prose.
 _CODE, _TEXT = "(?i:code|kbd|samp|var|tt|pre)", f"[^<{MARKERS}]"
@@ -95,7 +97,7 @@ ICU = (
     rf"\{{{_GAP}{_SELECTOR} ?, ?(?:plural|select|selectordinal) ?,{_GAP}(?:offset: ?[0-9]+{_GAP})?{_SELECTOR} ?\{{"
     rf"|\}}(?:{_GAP}\}})+(?:{_GAP}(?:other|zero|one|two|few|many|male|female|=[0-9]+) ?\{{)?|\}}{_GAP}{_SELECTOR} ?\{{"
 )
-_BREAK = rf"<!\[CDATA\[|\]\]>|\[(?:\*|(?i:br|hr))\]|(?:\\r)?\\n|{_SEAM}"
+_BREAK = rf"<!\[CDATA\[|\]\]>|\[(?:\*|(?i:br|hr))\]|(?:\\r)?\\n|{_SEAM}|[→⇒▸]|\|(?:\{{[0-9]+\}}|\[[0-9]+,[0-9*]+\])"
 _BLOCK = f" ?(?:{_BLOCK_TAG}|{_SCRIPT}|{_TEMPLATE}|{ICU}|{_BREAK}) ?"
 
 _BLANK, _NEWLINE = " \t\xa0\u2000-\u200a\u3000", "\n\r\x0b\x0c\x85\u2028\u2029"
@@ -127,7 +129,7 @@ NO_TAG_IF_ALONE = rf"\[{_BB_NAME}\]|<\p{{L}}+(?: [^<>= {ANY_KNOWN}]+){{3,}}>"
 
 def _stress(sign: str, written: str) -> tuple[str, str]:
     """Two underscores around a single word are Python's, as in `__init__`."""
-    before, first, own = rf"^|[^\p{{L}}\p{{N}}/_*%=.\\~-]|[{UNSPACED}]", r"[^ \n*_~.,/]", sign[0]
+    before, first, own = rf"^|[^\p{{L}}\p{{N}}/_*%=.\\~-]|[{UNSPACED}]", r"[^ \n*_~.,/|]", sign[0]
     inside = rf"{first}[^{own}\n ]* [^{own}\n]*[^ \n{own}]" if sign == "__" else rf"{first}(?:[^{own}\n]*[^ \n{own}%])?"
     pattern = f"({before}){regex.escape(sign)}({inside}){regex.escape(sign)}" + r"\b" * (own == "_")
     return pattern, rf"\1{_STRESS_OPEN}{written}\2{_STRESS_CLOSE}{written}"
@@ -139,6 +141,7 @@ GUARDING = (
     ("^[ \t\xa0\u3000]+(\n*)$", r"\1"),  # a blank row has no indent to keep
     (rf"(\[{_BB_NAME}\])\(([^\[\]\n]*\[/)", rf"\1{_BRACKET}\2"),
     *((rf"\[([^\[\]\n]*)\]({_LINK_TARGET})", rf"{_LINK_OPEN}\1{_LINK_CLOSE}\2"),) * 2,  # an image, then its link
+    (rf"\[([^\[\]\n= ]+ [^\[\]\n=]*)\]({_LINK_LABEL})", rf"{_LINK_OPEN}\1{_LINK_CLOSE}\2"),  # not `[b][i]`
     *(_stress("*" * count, _STAR * count) for count in (3, 2, 1, 2)),
     *(_stress(sign, sign) for sign in ("__", "_", "~~")),
     *((rf"([^ \n>\]{CLOSE}]{_ENDS})({_STARTS}\p{{L}})", rf"\1{_SEAM}\2"),) * 2,
@@ -149,7 +152,7 @@ UNGUARDING = (
     (f"[{_STRESS_OPEN}{_STRESS_CLOSE}{_SEAM}]", ""),
 )
 
-MAY_HAVE_SPAN = regex.compile(rf"[%{{}}<>\[&@:`$\\*_~{CLOSE}{PERCENT}-{KNOWN[ORDERED]}]|[Ww]\.")
+MAY_HAVE_SPAN = regex.compile(rf"[%{{}}<>\[&@:`$\\*_~→⇒▸{CLOSE}{PERCENT}-{KNOWN[ORDERED]}]|[Ww]\.")
 """Every span but a number or a word holds one of these. Most text does not, which this shows far faster."""
 
 

@@ -51,6 +51,7 @@ SEPARATING = (
     (rf"[$%{{]+([{_PLACEHOLDERS}])", r"\1"),
     (rf"([{_PLACEHOLDERS}])\}}+", r"\1"),
     (f"%([{LINK}{TERM}])", r"% \1"),
+    (rf"([{_PLACEHOLDERS}{markers.WORD}])[.:]00\b", r"\1"),  # the model took its stand-in for an hour
     *_TOUCHING * 2,  # a span between two others is in only one match each time
     (f" ([{CLOSE}]+)", r"\1 "),
 )

@@ -12,11 +12,11 @@ from kformer.text.tokenizer import Tokenizer
 
 _ANY = PLACEHOLDER + ORDERED
 _ALNUM = rf"[\p{{L}}\p{{N}}{_ANY}]"
-CHUNK = rf"(?:[\\@$*~=+.:?&−-]{{0,4}}(?:{SPACED_LETTER}|[\p{{N}}{_ANY}_/%#])\p{{M}}*)+(?:\(\))?"
+_TIME = "[0-9]{1,2}(?::[0-9]{2}){1,2}"
+_CLOSED = rf"{_TIME} ?(?:[ap]\.m\.|[apAP][mM]\b)|:[a-z_]+:|\$[A-Za-z_]+\$|[⌘⌥⇧⌃]+[A-Z0-9]*"
+CHUNK = rf"{_CLOSED}|(?:[\\@$*~=+.:?&−-]{{0,4}}(?:{SPACED_LETTER}|[\p{{N}}{_ANY}_/%#])\p{{M}}*)+(?:\(\))?"
 """A word with the signs in it and before it, but no quote, and no punctuation after it."""
 
-_TIME = "[0-9]{1,2}(?::[0-9]{2}){1,2}"
-TIMES_AND_SIGNS = rf"{_TIME}(?:-{_TIME})?|[-−+][0-9][0-9.]*|#[0-9]*"
 NOT_PROSE = "|".join(
     (
         rf".*{_ALNUM}(?:_+|=|@|::){_ALNUM}.*|_+\p{{Ll}}.*|.+\(\)",  # snake_case, a=b, f()
@@ -25,7 +25,7 @@ NOT_PROSE = "|".join(
         r"--[A-Za-z].*|-[a-zB-HJ-Z]|(?i:ctrl|strg|alt|shift|cmd|meta|super|win)\+.+",  # options and shortcuts
         rf"[:$@#]\p{{L}}.*|\$[0-9]|[{_ANY}][A-Za-z0-9_]+%",  # other placeholders, mentions
         "0x[0-9A-Fa-f]{2,}|[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}",  # hexadecimal numbers, UUIDs
-        TIMES_AND_SIGNS,
+        rf"{_TIME}(?:-{_TIME})?|[-−+][0-9][0-9.]*|#[0-9]*|{_CLOSED}",  # times and signs
     )
 )
 

@@ -5,7 +5,8 @@ import regex
 from kformer.text.cleaning import Pair
 
 _IN_BRACKETS = regex.compile(r" ?[(（][&_][A-Za-z0-9][)）]")  # as Chinese and Japanese write it
-_AMPERSAND = regex.compile(r"(?<!&|\p{Lu}(?=&\p{Lu}+\b))&(?=[\p{L}\p{N}])(?!#?\w+;)")  # not `&&`, `R&D` or an entity
+_AMPERSAND = regex.compile(r"(?<!&|\p{Lu}(?=&\p{Lu}+\b)|\p{Ll}(?=&\p{Lu}))&(?=[\p{L}\p{N}])(?!#?\w+;)")
+"""Not `&&`, `R&D`, `Drag&Drop` or an entity."""
 _UNDERSCORE = regex.compile(r"""(?<=(?:^|[ "(/-])(?:\p{L}[\p{Ll}-]*)?)_(?=\p{L}\p{Ll}*\b(?![(=]|\.\w))""")
 _SURELY_UNDERSCORE = regex.compile(r"(?<!\w)(?:_\p{Lu}|\p{Lu}\p{Ll}*_\p{Ll})")  # and not a name such as `_ready`
 _LONGEST = 200  # characters in a label

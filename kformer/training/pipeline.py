@@ -19,13 +19,14 @@ from kformer.data.corpus import CorpusSource
 from kformer.files import StrPath
 from kformer.messages import say
 from kformer.model import Transformer
+from kformer.signals import deferred_signals
 from kformer.training.compiling import check_fits_float16, compile_model
 from kformer.training.dataset import endless_batches, training_stream
 from kformer.training.preparation import Corpora, prepare
 from kformer.training.run import checkpoints
 from kformer.training.run.best_model import RunFolder
 from kformer.training.run.callback import RunCallback
-from kformer.training.run.guards import claim, deferred_signals
+from kformer.training.run.guards import claim
 from kformer.training.run.time_budget import TimeBudget
 from kformer.training.settings import Asked
 from kformer.training.start import Start
@@ -50,7 +51,7 @@ def train(
     callbacks: Iterable[keras.callbacks.Callback] = (),
     _started: float | None = None,  # the command line's `time.monotonic()`, since its imports count against `minutes`
 ) -> Translator:
-    """Train on two aligned files, one file of pairs or an iterable of pairs, and leave a model folder in `out`.
+    """Train on files and folders, as `read_corpus` takes them, or an iterable of pairs, and leave a model in `out`.
 
     Args:
         valid: a corpus to validate on: a file, a list of two files, or pairs. Without one, some pairs are held out.

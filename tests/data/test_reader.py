@@ -77,7 +77,6 @@ def test_a_first_pair_that_only_looks_like_column_names_is_kept(aligned, first):
 
 
 OTHER_FORMATS = {
-    "XLIFF": '<?xml version="1.0"?>\n<!-- exported -->\n<xliff version="1.2"><file/></xliff>',
     "WebVTT": "WEBVTT\n\n00:01.000 --> 00:02.000\nHello, you.\n",
     "SRT": "1\r\n00:00:01,000 --> 00:00:02,000\r\nHello, you.\r\n",
     "ASS": "[Script Info]\nTitle: Hello\n",
@@ -88,7 +87,7 @@ OTHER_FORMATS = {
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize(("name", "text"), OTHER_FORMATS.items())
-def test_xliff_and_subtitles_are_named_whatever_the_file_is_called(tmp_path, name, text, encoding):
+def test_subtitles_are_named_whatever_the_file_is_called(tmp_path, name, text, encoding):
     path = tmp_path / "a.txt"
     path.write_bytes(text.encode(encoding))
     for paths in [path], [path, path]:
@@ -117,7 +116,7 @@ def test_two_files_of_pairs_do_not_pass_for_two_languages(aligned, tmp_path):
     assert "give that file alone" in corpus.notes()[0]
     (tmp_path / "b.csv").write_text("a,A\n")
     with pytest.raises(KformerError, match=r"b\.csv is named as a file of pairs"):
-        list(read_corpus(tmp_path / "b.csv", tmp_path / "a.de"))
+        list(read_corpus(tmp_path / "a.de", tmp_path / "b.csv"))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be", "gb18030"])
@@ -169,9 +168,7 @@ def test_utf16_by_name_needs_a_mark(aligned):
     ("corpus", "options", "message"),
     [
         (["absent.tsv"], {}, r"no file absent\.tsv"),
-        (["."], {}, "is a folder"),
-        ([], {}, "not 0 files"),
-        (["a", "b", "c"], {}, "not 3 files"),
+        ([], {}, "Give paths"),
         (["a"], {"encoding": "klingon"}, "no text encoding 'klingon'"),
         (["a"], {"encoding": "hex"}, "no text encoding 'hex'"),
         (["a"], {"columns": "en"}, "two different names"),

@@ -7,7 +7,7 @@ from kformer.documents.pipeline import Job
 from kformer.languages import UNKNOWN_LANGUAGES
 from kformer.text.markers import Marked
 
-PROTECTED = r"<[^<>]*>|\{[^{}]*\}|%(?:\(\w+\)|\d\$)?[a-z]|&\w+;"
+PROTECTED = r"<[^<>]*>|\{[^{}]*\}|%\w\w+%|https?://\S+|%(?:\(\w+\)|\d\$)?[a-z]|&\w+;"
 
 
 def shout(text):
@@ -28,7 +28,7 @@ class Fake:
     def __init__(self, translate=shout, truncated=()):
         self.translate, self.truncated, self.asked = getattr(translate, "get", translate), truncated, []
 
-    def __call__(self, texts):
+    def __call__(self, texts, **_):
         rows = [Marked.of([text]) if isinstance(text, str) else text for text in texts]
         self.asked += [row.filled() for row in rows]
         return [Result(self._of(row), row.filled() in self.truncated) for row in rows]
@@ -37,10 +37,11 @@ class Fake:
         return Marked(shout(row.text), row.spans).filled() if self.translate is shout else self.translate(row.filled())
 
 
-def fill(path, out, search=None, model=UNKNOWN_LANGUAGES, **options):
+def fill(path, out, search=None, model=UNKNOWN_LANGUAGES, memory=(), redo_fuzzy=False, **options):
     job = Job(path, out, **options)
     job.check_languages(model)
-    return job.run(search or Fake())
+    job.read_memory(memory)
+    return job.run(search or Fake(), redo_fuzzy=redo_fuzzy)
 
 
 def translated(path, content, search=None, **options):
@@ -48,4 +49,9 @@ def translated(path, content, search=None, **options):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     out = path.with_name(f"out-{path.name}")
     fill(path, out, search, overwrite=True, **options)
-    return out.read_bytes() if isinstance(content, bytes) else out.read_bytes().decode()
+    result = without_origins(out.read_bytes())
+    return result if isinstance(content, bytes) else result.decode()
+
+
+def without_origins(content):
+    return re.sub(rb"# kformer: from [^\r\n]*(\r\n?|\n)", b"", content)

@@ -186,7 +186,7 @@ def test_java_gets_its_apostrophes_doubled(fill):
 def test_what_cannot_be_translated_stays_empty_with_a_warning(fill, capsys):
     source = header() + entry("\\033[1mBold") + entry("%d left", flags="c-format") + entry("word " * 4000) + entry("x")
     assert fill(source, Fake(lambda text: {"%d left": "übrig", "x": ""}.get(text, text))) == source
-    warnings = [line for line in capsys.readouterr().err.splitlines() if "left untranslated" in line]
+    warnings = [line for line in capsys.readouterr().err.splitlines() if ": left untranslated" in line]
     numbers = [n for n, line in enumerate(source.split("\n"), 1) if line.startswith("msgid")][1:]
     assert len(warnings) == 4 and all(f"line {n}:" in line for n, line in zip(numbers, warnings, strict=True))
 

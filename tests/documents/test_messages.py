@@ -27,6 +27,7 @@ def message(tmp_path):
         ("&Open...", "Open", "打开", "打开(&O)..."),
         ("&Cut && paste", "Cut & paste", "Kopieren & einfügen", "&Kopieren && einfügen"),
         ("R&D and max_size", "R&D and max_size", "F&E und max_size", "F&E und max_size"),
+        ("Drag && drop", "Drag & drop", "Ziehen & ablegen", "Ziehen && ablegen"),
         ("File name: ", "File name", "Dateiname.", "Dateiname: "),
         ("Save as…", "Save as", "Speichern unter:", "Speichern unter…"),
         ("A red dog", "A red dog", "Ein roter Hund.", "Ein roter Hund"),
@@ -35,6 +36,12 @@ def message(tmp_path):
 )
 def test_a_label_is_translated_without_its_marks(message, source, asked, answer, expected):
     assert message(source, Fake({asked: answer})) == expected
+
+
+def test_a_name_is_no_accelerator_even_where_underscores_are(tmp_path):
+    sources = ["_Open", "Show hi_dden files", "It is hidden", "The user_id is wrong"]
+    translated(tmp_path / "a.po", header() + "".join(map(entry, sources)), search := Fake(str))
+    assert search.asked == ["Open", "Show hidden files", *sources[2:]]
 
 
 def test_training_never_sees_an_accelerator():

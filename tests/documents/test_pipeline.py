@@ -8,6 +8,7 @@ from kformer.messages import KformerError
 from tests.documents.fakes import Fake, fill, translated
 
 BEFORE, AFTER = 'msgid "Open"\nmsgstr ""\n', '#, fuzzy\nmsgid "Open"\nmsgstr "OPEN"\n'
+AFTER = f"# kformer: from the model, confidence 0.50\n{AFTER}"
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def test_the_output_may_be_the_input_and_keeps_its_mode_and_links(path):
     (link := path.with_name("link.po")).symlink_to(path)
     summary = fill(link, link, Fake())
     assert path.read_text() == AFTER and link.is_symlink() and path.stat().st_mode & 0o777 == 0o640
-    assert "1 of 1 entries" in summary[0]
+    assert "1 of 1 entries" in str(summary)
 
 
 def test_compression_goes_by_the_name(tmp_path):

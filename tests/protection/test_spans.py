@@ -45,6 +45,7 @@ def found(reader, text):
         *("%name%", "%dpx", "v%s", "%10", ":count", "$1", "{first name}", "[X7X]", "--max-depth", "/etc/hosts"),
         *("C:\\a\\b.txt", "notes.txt", "example.org", "snake_case", "@home", "12:30", "Ctrl+I", "``a`b``"),
         *("<code>make it</code>", "<kbd>Del</kbd>", '<span translate="no">Red Dog</span>'),
+        *("[[name]]", "*|FNAME|*", "%#@files@", "$name$", ":tada:", "#{name}", "[^1]", "⌘S", "3:30 pm"),
         *("Łódź", "10²", "₹4500", "−250", "🐕", "👩‍👩‍👧", "หมากิน"),
         *("<img src='a.png'>", "<!-- note -->", '<x id="1"/>'),
     ],
@@ -90,6 +91,17 @@ def test_markdown_links_are_pairs_and_scripts_are_layout():
     assert found == ["<![CDATA[", "[", "](a_(b).html)", "]]>", "<style>p { x: y }</style>"]
     assert text == f"{markers.LAYOUT}see {markers.OPEN}the book{markers.CLOSE} [sic]{markers.LAYOUT * 2}"
     assert spans.hide(row, protect=False, keep_lines=False) == (row, [])
+
+
+def test_a_reference_link_is_a_pair_and_two_bbcode_tags_are_not():
+    assert spans.hide("[the guide][x] [b][i]a[/i][/b]", True, False).spans == [
+        "[",
+        "][x]",
+        "[b]",
+        "[i]",
+        "[/i]",
+        "[/b]",
+    ]
 
 
 def test_list_signs_and_columns_are_layout():

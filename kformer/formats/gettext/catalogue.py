@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-from babel.messages.pofile import normalize
+from babel.messages.pofile import escape, normalize
 
 from kformer.formats.columns import Columns, matches
-from kformer.formats.document import Edit, Original, approved_pairs, has_stray_bytes
+from kformer.formats.document import NOTE, Edit, Filled, Original, approved_pairs, has_stray_bytes
 from kformer.formats.file_names import format_suffix, language_in_name
 from kformer.formats.gettext import header
 from kformer.formats.gettext.header import plural_rule
@@ -52,10 +52,10 @@ def _is_reversed(fields: str, columns: Columns | None, notes: Notes) -> bool:
 
 
 class Catalogue:
-    done = "entries filled and marked fuzzy"
+    done, is_resumable = "entries filled and marked fuzzy", True
 
     def __init__(self, source: Original) -> None:
-        self.original, self._codec = source, _of_escapes(source.codec)
+        self.original, self.result, self._codec = source, source, _of_escapes(source.codec)
         entries = list(read_entries(map(str.__add__, source.lines, source.ends), self._codec, source.notes))
         if not entries:
             raise KformerError(f"There are no gettext entries in {source.notes.name}; check that it is the right file.")
@@ -74,9 +74,10 @@ class Catalogue:
         has_plurals = any(unit.plural is not None and not all(unit.forms) for unit in self.units)
         return header.missing_fields(self.header, language, self._is_template, has_plurals)
 
-    def _filled(self, entry: Entry, forms: list[str]) -> Iterator[Edit]:
-        """The edits that make `forms` the translation, and mark it fuzzy. A form that was there stays as written."""
+    def _filled(self, entry: Entry, filled: Filled) -> Iterator[Edit]:
+        """The edits that give an entry its translation, and mark it fuzzy. A form that was there stays as written."""
         text, end, old = self.original.text, self.original.line_end(entry.line - 1), entry.fields[-len(entry.forms) :]
+        yield from self._comments(entry, filled, end)
         start, flags = next(((at, line) for at, line in entry.comments[::-1] if line.startswith("#,")), (0, ""))
         if not flags:
             start = next((at for at, line in entry.comments if line.startswith("#|")), entry.fields[0].start)
@@ -85,16 +86,24 @@ class Catalogue:
             yield Edit(start, start + len(flags), flags.replace("#,", "#, fuzzy,", 1).rstrip(", "))
         written = [
             text[old[n].start : old[n].stop]
-            if n < len(old) and entry.forms[n]
+            if n < len(old) and entry.forms[n] == form
             else f"msgstr{'' if entry.plural is None else [n]} {_quoted(form, entry).replace(chr(10), end)}"
-            for n, form in enumerate(forms)
+            for n, form in enumerate(filled.forms)
         ]
-        yield Edit(old[0].start, old[-1].stop, end.join(written))
+        yield Edit(old[0].start, old[-1].stop, end.join(written), entry)
 
-    def written(self, translations: Mapping[Entry, list[str]], language: str | None) -> bytes:
+    def _comments(self, entry: Entry, filled: Filled, end: str) -> Iterator[Edit]:
+        """A translator's comment, which msgmerge keeps, says where the translation is from and what it replaced."""
+        lost = [f"{NOTE} was {escape(old)}" for old in entry.forms if old and old not in filled.forms]
+        lines = end.join(f"# {' '.join(line.splitlines())}" for line in [filled.note, *lost])
+        own = [(at, at + len(line)) for at, line in entry.comments if line.startswith(f"# {NOTE} from ")]
+        start = entry.comments[0][0] if entry.comments else entry.fields[0].start
+        yield Edit(*own[0], lines) if own else Edit(start, start, lines + end)
+
+    def written(self, translations: Mapping[Entry, Filled], language: str | None) -> bytes:
         """In its own charset if that will do, and else in UTF-8."""
         source, codec, fields = self.original, self._codec, self._missing(language)
-        edits = [edit for entry, forms in translations.items() for edit in self._filled(entry, forms)]
+        edits = [edit for entry, filled in translations.items() for edit in self._filled(entry, filled)]
         if not edits:
             return source.text.encode(source.codec)
         if source.has_bom:

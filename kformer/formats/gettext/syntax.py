@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from kformer.formats.document import Unit, has_stray_bytes
+from kformer.formats.document import NOTE, Unit, has_stray_bytes
 from kformer.formats.lines import MAX_LINE
 from kformer.formats.notes import Notes
 
@@ -116,4 +116,5 @@ def _entry(
     line, source, plural = fields["msgctxt" in texts].line, texts["msgid"], texts.get("msgid_plural")
     entry = Entry(line=line, source=source, plural=plural, forms=forms, flags=flags, fields=fields, comments=comments)
     state: Any = "obsolete" if is_obsolete else "fuzzy" if "fuzzy" in flags else "approved"
-    yield dataclasses.replace(entry, key=texts.get("msgctxt"), state=state)
+    is_own = any(text.startswith(f"# {NOTE}") for _, text in comments)
+    yield dataclasses.replace(entry, key=texts.get("msgctxt"), state=state, is_own_draft=is_own)

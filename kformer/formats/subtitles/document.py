@@ -3,15 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise, starmap
-from typing import Any
 
-from kformer.formats.document import Edit, Original, Unit
+from kformer.formats.document import Edit, Filled, Original, Unit
 from kformer.formats.subtitles.cues import read_cues
 from kformer.formats.subtitles.lines import Line, Tag, group_lines, sort_tags
 from kformer.formats.subtitles.sharing import TAG, balanced, is_closing, share
 from kformer.languages import Languages, language_of
-from kformer.text.markers import CLOSE, OPEN, Marked, Span
-from kformer.text.patterns import split_at
+from kformer.text.markers import CLOSE, OPEN
 from kformer.text.sentences import join
 
 _LANGUAGE = re.compile(r"(?im)^Language: *([\w-]+)")  # in a header, as YouTube writes it
@@ -23,11 +21,9 @@ class Sentence(Unit):
         going, staying = sort_tags(lines)
         self.lines, self.staying = lines, dict(zip(lines, staying, strict=True))
         text = join(map(Line.marked_up, lines, going))
-        pieces: list[Any] = split_at(TAG.pattern, text)
-        pieces[1::2] = [Span(CLOSE if is_closing(tag) else OPEN, tag) for tag in pieces[1::2]]
-        super().__init__(
-            line=original.number(lines[0].index), source=text, forms=[""], row=Marked.of(pieces), is_message=False
-        )
+        super().__init__(line=original.number(lines[0].index), source=text, forms=[""], is_message=False)
+        for tag in TAG.findall(text):
+            self.codes.add(tag, tag, CLOSE if is_closing(tag) else OPEN)
 
     def shared_out(self, translation: str) -> dict[Line, str]:
         """The new words of each line. With too few words, a cue loses its last lines, or repeats the cue before it."""
@@ -42,10 +38,10 @@ class Sentence(Unit):
 
 
 class Subtitles:
-    done = "sentences translated"
+    done, is_resumable = "sentences translated", False
 
     def __init__(self, source: Original, kind: str) -> None:
-        self.original, self._kind = source, kind
+        self.original, self.result, self._kind = source, source, kind
         self._cues = list(read_cues(source, kind))
         self._named = _LANGUAGE.search(source.text, 0, sum(map(len, source.lines[: self._cues[0].first])))
         self.languages = Languages(self._named and language_of(self._named[1]))
@@ -58,10 +54,10 @@ class Subtitles:
     def plurals(self, language: str | None) -> None:
         return None
 
-    def written(self, translations: Mapping[Sentence, list[str]], language: str | None) -> bytes:
+    def written(self, translations: Mapping[Sentence, Filled], language: str | None) -> bytes:
         words: dict[Line, str] = {}
         tags: dict[Line, list[Tag]] = {}
-        for sentence, (translation,) in translations.items():
+        for sentence, ((translation,), *_) in translations.items():
             words |= sentence.shared_out(self._fit_for_cue(sentence, translation))
             tags |= sentence.staying
         shown = ""

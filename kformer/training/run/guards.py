@@ -2,12 +2,8 @@
 
 import contextlib
 import fcntl
-import os
-import signal
-import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from kformer.description import FILES
 from kformer.files import STAGING, discard, explaining_write_errors, finish_replacing
@@ -54,32 +50,3 @@ def _refuse_to_overwrite(run: Path, resume: bool) -> None:
         raise KformerError(
             f"Training would overwrite {path}, which is not this run's; move it, or choose another --out."
         )
-
-
-@contextlib.contextmanager
-def deferred_signals() -> Iterator[list[int]]:
-    """Collect the first signal in a list, and deliver it at the end of the block. A second acts at once."""
-    received: list[int] = []
-    if threading.current_thread() is not threading.main_thread():  # only that thread can handle signals
-        yield received
-        return
-    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) not in (None, signal.SIG_IGN)]
-
-    def note(number: int, _: Any) -> None:
-        restore()
-        received.append(number)
-        os.write(2, b"\nsaving after this step; interrupt again to stop at once\n")  # `print` is not re-entrant
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    previous = {number: signal.getsignal(number) for number in numbers}
-    for number in numbers:
-        signal.signal(number, note)
-    try:
-        yield received
-    finally:
-        restore()
-    if received:
-        signal.raise_signal(received[0])
