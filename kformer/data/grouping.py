@@ -33,10 +33,17 @@ def _in_folder(folder: Path, encoding: str | None, notes: Notes) -> Iterator[lis
         families.setdefault(family, {})[language] = path
         unused[path] = None
     for members in families.values():
-        source = _source_of(members, notes.expected)
+        if None in members:  # such as Android's `values`, which is in the source language, or else in English
+            lacking = [x for x in (notes.expected.source or "en", "en") if not any(y and suits(x, y) for y in members)]
+            members |= dict.fromkeys(lacking[:1], members[None])
+        source = _source_of({language: path for language, path in members.items() if language}, notes.expected)
         if source and not _stands_alone(source, encoding):
             for language, path in members.items():
-                if language and path != source and suits(language, notes.expected.target):
+                if (
+                    language
+                    and not suits(language, notes.expected.source or "en")
+                    and suits(language, notes.expected.target)
+                ):
                     del unused[path]
                     unused.pop(source, None)
                     yield [source, path]
@@ -62,13 +69,14 @@ def _language_and_family(path: Path) -> tuple[str | None, str]:
     return None, str(path)
 
 
-def _source_of(members: dict[str | None, Path], expected: Languages) -> Path | None:
-    """English by default, and else the file that names no language, such as Android's `values`."""
-    own = [path for language, path in members.items() if language and suits(language, expected.source or "en")]
-    if len(members) > 1 and not (own or None in members or expected.source):
+def _source_of(members: dict[str, Path], expected: Languages) -> Path | None:
+    """English by default. `en` comes before `en-GB`."""
+    wanted = expected.source or "en"
+    own = members.get(wanted) or next((members[x] for x in sorted(members) if suits(x, wanted)), None)
+    if len(members) > 1 and not (own or expected.source):
         names = listed([str(path) for path in members.values()])
         raise KformerError(f"It is not clear which of {names} is the source; name the languages with --languages.")
-    return members.get(None) or next(iter(own), None) if len(members) > 1 else None
+    return own if len(members) > 1 else None
 
 
 def _stands_alone(path: Path, encoding: str | None) -> bool:

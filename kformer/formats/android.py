@@ -81,7 +81,7 @@ class Android:
                 for i, item in enumerate(items)
             ]
         for item, source, plural, codes, target in texts:
-            if source and not self._inner(item).lstrip().startswith(("@", "?")):
+            if source and item.get("translatable") != "false" and not self._inner(item).lstrip().startswith(("@", "?")):
                 yield Resource(
                     line=item.line,
                     source=source,

@@ -10,7 +10,8 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from kformer.formats.document import MAX_DEPTH, NO_ACCELERATORS, Edit, Filled, Original, Unit
-from kformer.formats.inline import TEMPLATE, Codes
+from kformer.formats.inline import Codes
+from kformer.formats.templates import IN_HTML, masked, with_tokens
 from kformer.languages import Languages, language_of
 from kformer.text.markers import AFTER_WORD, CLOSE, LAYOUT, OPEN, PLACEHOLDER
 
@@ -20,10 +21,12 @@ _INLINE = re.compile(
     "a|abbr|acronym|b|bd[io]|big|br|cite|code|data|del|dfn|em|font|i|img|input|ins|kbd|mark|math|nobr|q|s|samp|small|"
     "span|strike|strong|su[bp]|svg|time|tt|u|var|wbr"
 )
-_ENDED_BY = {"p": "p|div|[dou]l|h[1-6r]|table|pre|section|blockquote|form|li|t[dhr]", "li": "li", "option": "option"}
+_ENDED_BY = {"p": f"(?!(?:{_INLINE.pattern}|button|label|select)$).+", "li": "li", "option": "option"}
 _ENDED_BY |= {"dd": "d[dt]", "dt": "d[dt]", "td": "t[dhr]", "th": "t[dhr]", "tr": "tr"}
 _ATTRIBUTE = re.compile(r"""[\s"'/]([^\s"'>/=]+)\s*=\s*("[^"]*(?=")|'[^']*(?=')|[^\s>]+)""")
-_KEPT = re.compile(f"({TEMPLATE}|&nbsp;|\xa0)")
+_FIXED_SPACE = re.compile("(&nbsp;|\xa0)")
+_KEEPS_TEXT = re.compile(r"(?<!\S)(?:notranslate|material-(?:icons|symbols)\S*)(?!\S)")  # an icon's text is its name
+FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*[\r\n](.*?[\r\n])(?:\1|\.\.\.)[ \t]*(?:[\r\n]|$)")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -52,7 +55,8 @@ class Html:
 
     def __init__(self, original: Original) -> None:
         self.original = self.result = original
-        reader = Reader(original, 0, len(original.text))
+        front = FRONT_MATTER.match(original.text)
+        reader = Reader(original, masked(original.text, IN_HTML), front.end() if front else 0, len(original.text))
         self.units: Sequence[Passage] = reader.passages
         self._language_places, self.languages = reader.language_places, Languages(reader.language)
 
@@ -87,11 +91,11 @@ def passage_edits(original: Original, translations: Mapping[Any, Filled]) -> lis
 
 
 class Reader(HTMLParser):
-    """Finds the passages in a range of a file's text."""
+    """Finds the passages in a range of a file's `text`, whose template tags are masked."""
 
-    def __init__(self, original: Original, start: int, stop: int) -> None:
+    def __init__(self, original: Original, text: str, start: int, stop: int) -> None:
         super().__init__()
-        self._original, self._text = original, original.text
+        self._original, self._text = original, text
         self._line_starts = list(accumulate((len(x) + 1 for x in self._text[start:stop].split("\n")), initial=start))
         self._events: list[tuple[int, str, str, dict[str, str]]] = []  # each one's start, kind, tag and attributes
         self.passages, self.language_places = list[Passage](), list[Edit]()
@@ -133,7 +137,7 @@ class Reader(HTMLParser):
             was_translated = is_translated = stack[-1][1]
             if kind in ("start", "void"):
                 is_translated = values["translate"] != "no" if "translate" in values else is_translated
-                is_translated &= "notranslate" not in values.get("class", "").split()
+                is_translated &= not _KEEPS_TEXT.search(values.get("class", ""))
                 self._find_attributes(start, stop, tag, values, is_translated)
             if kind == "start":
                 stack.append((tag, is_translated := is_translated and tag not in _NO_PROSE))
@@ -157,6 +161,7 @@ class Reader(HTMLParser):
     def _find_attributes(self, start: int, stop: int, tag: str, values: dict[str, str], is_translated: bool) -> None:
         names = {"alt", "title", "placeholder", "aria-label"} if tag not in ("link", "style") else set()
         names |= {"value"} if tag == "input" and values.get("type") in ("button", "submit", "reset") else set()
+        names |= {"label"} if tag in ("optgroup", "option", "track") else set()
         is_summary = re.fullmatch(r"(\w+:)?(description|title)", values.get("name") or values.get("property", ""))
         names |= {"content"} if tag == "meta" and is_summary else set()
         for found in _ATTRIBUTE.finditer(self._text, start, stop):
@@ -192,10 +197,10 @@ class Reader(HTMLParser):
     def _add(self, run: list[Piece], quote: str | None) -> None:
         codes, parts, tags, opened = Codes(), list[str](), {}, []
         for number, piece in enumerate(run):
-            written = self._text[piece.start : piece.stop]
+            written, mask = (text[piece.start : piece.stop] for text in (self._original.text, self._text))
             if not piece.kind:
-                kept = enumerate(_KEPT.split(written))
-                parts += [codes.add(x.replace("\xa0", "&nbsp;"), x) if i % 2 else _prose(x) for i, x in kept]
+                prose = (codes.add("&nbsp;", x) if i % 2 else _prose(x) for i, x in enumerate(_FIXED_SPACE.split(mask)))
+                parts.append(with_tokens("".join(prose), written, mask, codes))
                 continue
             opened += [number] * (piece.kind == OPEN)
             token = (
@@ -238,4 +243,4 @@ def _prose(written: str) -> str:
 
 
 def _has_letter(written: str) -> bool:
-    return bool(_LETTER.search(html.unescape(_KEPT.sub("", written))))
+    return bool(_LETTER.search(html.unescape(written)))

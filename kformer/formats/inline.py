@@ -3,10 +3,9 @@
 import itertools
 import re
 from collections.abc import Callable
+from typing import Any
 
-from kformer.text.markers import ORDERED, PLACEHOLDER, Marked, Span
-
-TEMPLATE = r"\{\{[^{}]*\}\}|\{%[^{}]*%\}"
+from kformer.text.markers import LAYOUT, ORDERED, PLACEHOLDER, Marked, Span
 
 
 class Codes:
@@ -27,8 +26,14 @@ class Codes:
         return token
 
     def marked(self, text: str) -> Marked:
-        pieces = enumerate(self._split(text))
-        return Marked.of(Span(self._kinds[x], x) if i % 2 and self._kinds[x] else x for i, x in pieces)
+        """A span of layout takes the spaces beside it along."""
+        pieces: list[Any] = self._split(text)
+        for i in range(1, len(pieces), 2):
+            if (kind := self._kinds[token := pieces[i]]) == LAYOUT:
+                token = " " * pieces[i - 1].endswith(" ") + token + " " * pieces[i + 1].startswith(" ")
+                pieces[i - 1], pieces[i + 1] = pieces[i - 1].removesuffix(" "), pieces[i + 1].removeprefix(" ")
+            pieces[i] = Span(kind, token) if kind else token
+        return Marked.of(pieces)
 
     def filled(self, text: str, escape: Callable[[str], str]) -> str:
         """With the markup in place of its tokens, and the rest escaped."""

@@ -17,6 +17,7 @@ Keys = tuple[Any, ...]  # from the top of a file to one of its values
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[][{}]|[^][{}\s,"]+')
 _FORM = re.compile(r"(.*)(?<!_ordinal)_(one|two|few|many|other|plural)")
 _ICU = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select)")
+_MESSAGE = {"message", "defaultMessage"}  # in Chrome's and FormatJS's files, the other keys only describe these
 _MARK = "x-kformer"  # in ARB's metadata
 
 
@@ -80,6 +81,7 @@ class JsonMessages:
         self.original, self._source, self._is_new = source, Json(source), target is None
         self.result = target or source.with_text("{}" + source.line_end(0), "utf-8")
         self._target, self._is_arb = Json(self.result), format_suffix(Path(source.notes.name)) == ".arb"
+        self._has_only_such = all(isinstance(x, dict) and x.keys() & _MESSAGE for x in self._source.values.values())
         self._is_icu = self._is_arb or bool(_ICU.search(source.text))
         self.languages = Languages(
             *(language_of(_text(x.values.get("@@locale"))) for x in (self._source, self._target))
@@ -112,8 +114,9 @@ class JsonMessages:
         is_fixed = target is not None and (type(target) is not type(source) or isinstance(target, list))
         source, target = (dict(enumerate(x)) if isinstance(x, list) else x for x in (source, target))
         target = target if isinstance(target, dict) and not (is_fixed and len(target) != len(source)) else {}
+        is_one_message = len(keys) == 1 and self._has_only_such
         for key, value in source.items():
-            if self._is_arb and str(key).startswith("@"):
+            if (self._is_arb and str(key).startswith("@")) or (is_one_message and key not in _MESSAGE):
                 continue
             if isinstance(value, dict | list):
                 inner = array or ((*keys, key) if isinstance(value, list) else None)
@@ -123,7 +126,8 @@ class JsonMessages:
                 if suffix and key != base + suffix:
                     continue
                 one = _text(source.get(base if suffix == "_plural" else f"{base}_one")) if suffix else ""
-                notes, is_empty = target.get(f"@{key}"), key in target and not _text(target[key])
+                own = [key, base, f"{base}_one"] if suffix else [key]
+                notes, is_empty = target.get(f"@{key}"), any(x in target and not _text(target[x]) for x in own)
                 yield Message(
                     line=self._source.line((*keys, key)),
                     source=one or value,
@@ -149,7 +153,8 @@ class JsonMessages:
         ):
             return base, "_plural"
         other = _text(siblings.get(f"{base}_other")) if found and not self._is_arb else ""
-        return (base, "_other") if other and (f"{base}_one" in siblings or "{{count" in other) else (key, "")
+        has_forms = f"{base}_one" in siblings and ("{{" in other or f"{base}_two" not in siblings)
+        return (base, "_other") if other and (has_forms or "{{count" in other) else (key, "")
 
     def _members(self, source: Any, keys: Keys, new: Mapping[Keys, dict]) -> Iterator[tuple[Any, dict[Any, Any]]]:
         """For each key of an object or array, what a translation that lacks it gains."""
@@ -178,6 +183,11 @@ class JsonMessages:
             waiting |= {name: value for name, value in members.items() if name not in target}
             if isinstance(source[key], dict) and isinstance(target.get(key), dict):
                 yield from self._edits(source[key], target[key], (*keys, key), new)
+            elif isinstance(notes := target.get(f"@{key}"), dict) and f"@{key}" in members and _MARK not in notes:
+                yield from self._appended(members[f"@{key}"], notes, (*keys, f"@{key}"))
+        yield from self._appended(waiting, target, keys)
+
+    def _appended(self, waiting: dict, target: dict, keys: Keys) -> Iterator[Edit]:
         if waiting and target:
             start, at = max(self._target.places[*keys, key] for key in target)
             line = self.result.before(start)

@@ -16,7 +16,8 @@ from pyromark import Options
 
 from kformer.formats import html_page
 from kformer.formats.document import NO_ACCELERATORS, Edit, Filled, Original, Unfit, Unit
-from kformer.formats.inline import TEMPLATE, Codes
+from kformer.formats.inline import Codes
+from kformer.formats.templates import IN_MARKDOWN, MASK, masked, with_tokens
 from kformer.languages import UNKNOWN_LANGUAGES, Languages, language_of
 from kformer.text.markers import AFTER_WORD, CLOSE, LAYOUT, OPEN, PLACEHOLDER
 
@@ -25,10 +26,9 @@ _OPTIONS |= Options.ENABLE_GFM | Options.ENABLE_MATH
 _PAIRS = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
 _LEAVES = {"Code": PLACEHOLDER, "InlineMath": PLACEHOLDER, "DisplayMath": LAYOUT, "FootnoteReference": AFTER_WORD}
 _INLINE = (*_PAIRS, *_LEAVES, "Text", "InlineHtml", "SoftBreak", "HardBreak")
-_FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*[\r\n](.*?[\r\n])(?:\1|\.\.\.)[ \t]*(?:[\r\n]|$)")
 _FIELD = re.compile(r"""(?m)(?:^|\r)(title|description|lang|language|locale) *= *("(?:[^"\\\r\n]|\\["\\])*")""")
-_KEPT = re.compile(rf"({TEMPLATE}|https?://[^\s<]*[^\s<.,;:!?)])|(^(?::::+|!!!) ?\w*| ?\{{[#:.][^{{}}]*\}}$)")
-_OWN_LINE = re.compile(r":::|!!!|\{[%:]")  # the extensions of site generators, which count on their line breaks
+_URL = re.compile(r"https?://[^\s<]*[^\s<.,;:!?)]")
+_NO_TRANSLATION = re.compile(r"""<(\w+)[^<>]*(?:translate=["']?no|notranslate)""")
 _NEVER_TEXT = regex.compile(r"\\|&(?=#?\w+;)|#$")
 _SPECIAL = regex.compile(r"[\\`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[-+>#=]|(?<=^\d+)[.)]|#$")
 
@@ -60,7 +60,7 @@ class Passage(Unit):
         for spelling, escapes in (text, self.has_escapes), (text, True), (moved, True):
             written = self.codes.filled(spelling, functools.partial(_escaped, _SPECIAL if escapes else _NEVER_TEXT))
             written = re.sub(r"(?<!\\)\|", r"\\|", written) if self.block == "TableCell" else written
-            alone = "x " * (self.block != "Paragraph") + re.sub(r"[\r\n][\s>]*", "\n", written)
+            alone = "x " * (self.block != "Paragraph") + re.sub(r"[\r\n][\s>]*", "\n", masked(written, IN_MARKDOWN))
             events = _events("\n\n".join([alone, *(f"[{label}]: x" for label in self.labels)]))
             if _structure(events) == self.structure + Counter(["Paragraph"]):
                 return written
@@ -73,7 +73,7 @@ class Markdown:
     def __init__(self, original: Original) -> None:
         self.original = self.result = original
         self.languages, self._language_field, self._slugs = UNKNOWN_LANGUAGES, list[Edit](), Counter[str]()
-        front = _FRONT_MATTER.match(original.text)
+        self._mask, front = masked(original.text, IN_MARKDOWN), html_page.FRONT_MATTER.match(original.text)
         fields = list(self._front_matter(front)) if front else []
         self.units: Sequence[Any] = [*(x for x in fields if x), *self._body(front.end() if front and fields else 0)]
 
@@ -112,17 +112,24 @@ class Markdown:
                 yield self._passage(value.strip(), start, stop, block=block) if value.strip() else None
 
     def _body(self, offset: int) -> Iterator[Unit]:
-        text, block, in_code = self.original.text, "Paragraph", False
+        text, block, in_code, until = self._mask, "Paragraph", False, ""  # `until` closes an element with no prose
         for is_inline, group in groupby(_events(text[offset:], offset), lambda event: event.name in _INLINE):
             events = list(group)
-            if is_inline and not in_code:
+            if is_inline and not (in_code or until):
                 yield from self._inline(events, block)
             for kind, name, _, start, stop in () if is_inline else events:
                 in_code = kind == "Start" and name == "CodeBlock"
                 is_inside = kind == "Start" and (name == "TableCell" or text.startswith("#", start))
                 block = name if is_inside else "Setext" if (kind, name) == ("Start", "Heading") else "Paragraph"
-                if (kind, name) == ("Start", "HtmlBlock") and not re.search(r"[\r\n]\s*>", text[start:stop]):
-                    yield from html_page.Reader(self.original, start, stop).passages
+                if in_code and text[start] not in "`~" and text[max(start - 9, 0) : start].rstrip().endswith(MASK):
+                    self.original.notes.count("kept as code, an indented block", self.original.line_at(start))
+                if (kind, name) == ("Start", "HtmlBlock"):
+                    if re.search(r"[\r\n] *>", text[start:stop]):
+                        self.original.notes.count("kept as it is, HTML in a quotation", self.original.line_at(start))
+                    elif not until:
+                        yield from html_page.Reader(self.original, text, start, stop).passages
+                    until = until or next((f"</{tag}" for tag in _NO_TRANSLATION.findall(text, start, stop)), "")
+                    until = "" if until in text[start:stop] else until
 
     def _inline(self, events: list[Event], block: str) -> Iterator[Passage]:
         text, codes, parts, opened, labels = self.original.text, Codes(), list[str](), list[int](), []
@@ -130,8 +137,9 @@ class Markdown:
         for i, (kind, name, value, start, stop) in enumerate(events):
             after = events[i + 1] if i + 1 < len(events) else events[i]
             if kind == "Text":
-                for j, piece in enumerate(_KEPT.split(value)):
-                    parts.append(codes.add(piece or "", piece, LAYOUT * (j % 3 == 2)) if j % 3 else piece)
+                parts.append(with_tokens(value, text[start:stop], self._mask[start:stop], codes))
+                for url in _URL.findall(value):
+                    codes.add(url, url)
             elif kind == "Start":
                 written = text[start : text.index("]", start) if after.kind == "End" else after.start].rstrip("\\")
                 parts.append(codes.add(f"<g{i}>", written, OPEN))
@@ -144,8 +152,8 @@ class Markdown:
                     written = f"][{label}]" if first.value["link_type"] != "Reference" else written
                 parts.append(codes.add(f"</g{opened.pop()}>", written, CLOSE))
             elif kind == "InlineHtml":
-                parts.append(codes.add(value, text[start:stop]))
-            elif name == "SoftBreak" and not any(_OWN_LINE.match(text, x.start) for x in (events[i - 1], after)):
+                parts.append(codes.add(text[start:stop], text[start:stop]))
+            elif name == "SoftBreak" and not self._is_beside_tag(start, after.start):
                 parts.append(" ")
             else:
                 written = text[start : after.start].rstrip("\\") if name.endswith("Break") else text[start:stop]
@@ -154,9 +162,9 @@ class Markdown:
                 )
         start, stop = events[0].start - (text[events[0].start - 1 : events[0].start] == "\\"), events[-1].stop
         words = "".join(event.value for event in events if event.name in ("Text", "Code"))
-        anchor = _slug(words) if block in ("Heading", "Setext") and not re.search(r"\{#[^{}]*\}$", words) else ""
+        anchor = _slug(words) if block in ("Heading", "Setext") and MASK not in words else ""
         self._slugs[anchor] += 1
-        if any(event.kind == "Text" and regex.search(r"\p{L}", _KEPT.sub("", event.value)) for event in events):
+        if any(event.kind == "Text" and regex.search(r"\p{L}", _URL.sub("", event.value)) for event in events):
             yield self._passage(
                 "".join(parts),
                 start,
@@ -168,6 +176,11 @@ class Markdown:
                 anchor=anchor and anchor + f"-{self._slugs[anchor] - 1}" * (self._slugs[anchor] > 1),
                 has_escapes=bool(re.search(r"\\[^\w\s]|&#?\w+;", text[start:stop])),
             )
+
+    def _is_beside_tag(self, end: int, start: int) -> bool:
+        """Whether a line before or after a break begins with a template tag, which may count on that break."""
+        before = self.original.lines[self.original.line_at(end) - 1]
+        return self._mask[start] == MASK or masked(before, IN_MARKDOWN).lstrip("> \t").startswith(MASK)
 
     def _passage(self, source: str, start: int, stop: int, **fields: Any) -> Passage:
         line = self.original.line_at(start)

@@ -20,7 +20,7 @@ from kformer.formats.tables import read_delimited
 from kformer.formats.tmx import read_tmx
 from kformer.formats.xliff import Xliff
 from kformer.formats.xlsx import read_workbook
-from kformer.languages import Languages, language_of
+from kformer.languages import Languages, language_of, suits
 from kformer.messages import KformerError
 
 # Files are often misnamed, so a format is known by how its text begins.
@@ -66,7 +66,7 @@ def read_two(paths: Sequence[Path], encoding: str | None, notes: Notes) -> Itera
         return _read_aligned(paths, encoding, notes)
     if kinds[0] != kinds[1]:
         raise KformerError(f"{paths[0]} holds one language; give its translation, in the same format, right after it.")
-    if language_in_name(paths[0]) and paths[1].parent.name == "values":
+    if paths[1].parent.name == "values" and not suits(language_in_name(paths[0]), notes.expected.source or "en"):
         raise KformerError(f"{paths[1]} holds the source text; give it before {paths[0]}.")
     source, target = (read_original(TextFile(path, encoding, notes), Notes(str(path)), kinds[0]) for path in paths)
     document = joined(source, target, kinds[0])

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 
 from kformer.formats.document import NOTE, ONLY_A_KEY, Edit, Filled, Original, Unit
 from kformer.formats.inline import Codes
@@ -18,6 +17,7 @@ _CODES |= dict.fromkeys(("it", "sm", "em", "cp"), AFTER_WORD)
 _UNFILLED = ("new", "needs-translation", "initial")
 _FOR_REVIEW = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 _APPROVAL = re.compile(r"""\s(?:approved|state|subState)=["'][^"']*["']""")
+_TOKEN = re.compile(r'<\w+ id="[^"]*"/?>|</(?:g|pc|mrk)>')
 _KEY = re.compile(r"[\w-]+(?:[._][\w-]+)+")
 _BRANCH = re.compile(r"(?:^|\|)(?:\{[\d, ]+\}|[][][-\dInf]+, ?[-+*\dInf]+[][]) ?|(?<=\S)\|(?=\S)")  # Symfony's
 
@@ -40,6 +40,7 @@ class Xliff:
         self._root = parse_xml(original, "xliff")
         self._is_v2, self._files = self._root.get("version").startswith("2"), list(self._root.children("file"))
         self._names = ("srcLang", "trgLang") if self._is_v2 else ("source-language", "target-language")
+        self._marks_approval = bool(re.search(r"""\sapproved=["']yes""", original.text))
         self._heads = [self._root] if self._is_v2 else self._files
         found = [{language_of(head.get(name)) for head in self._heads} - {None} for name in self._names]
         if max(map(len, found)) > 1:
@@ -100,30 +101,40 @@ class Xliff:
             return
         for number, holder in enumerate(parent.children("segment") if self._is_v2 else [parent]):
             if translates and (source := holder.child("source")) and source.content:
-                target, place = holder.child("target"), file.get("original") * (len(self._files) > 1)
-                state = (holder if self._is_v2 else target or holder).get("state")
-                text = self._text(target, Codes()) if target and state not in _UNFILLED else ""
-                is_draft = state.startswith("needs-") or (parent.get("approved") == "no" and not state)
-                is_draft |= state == "translated" and holder.get("subState").startswith("kformer:")
-                segment = Segment(
-                    line=source.line,
-                    source="",
-                    forms=[text if text.strip() else ""],
-                    state="fuzzy" if is_draft and parent.get("approved") != "yes" else "approved",
-                    key=f"{place}/{parent.get('id')}/{number}",
-                    is_own_draft=any(map(_is_origin, self._notes_of(parent))),
-                    unit=parent,
-                    holder=holder,
-                    uses_cdata=False,
-                )
-                yield self._with_source(segment, source)
+                place = file.get("original") * (len(self._files) > 1)
+                yield self._segment(parent, holder, source, f"{place}/{parent.get('id')}/{number}")
 
-    def _with_source(self, segment: Segment, element: Element) -> Segment:
+    def _segment(self, unit: Element, holder: Element, source: Element, key: str) -> Segment:
+        """Qt and others say only which units are approved. Symfony's extractor writes `__` and the key as a target."""
+        target = holder.child("target")
+        state = (holder if self._is_v2 else target or holder).get("state")
+        text = self._text(target, Codes()) if target and state not in _UNFILLED else ""
+        has_words = (text and _TOKEN.sub("", text).strip()) or (
+            text and not _TOKEN.sub("", self._text(source, Codes())).strip()
+        )
+        text = text if has_words and text != f"__{self._text(source, Codes())}" else ""
+        is_draft = state.startswith("needs-") or (not state and (self._marks_approval or unit.get("approved") == "no"))
+        is_draft |= state == "translated" and holder.get("subState").startswith("kformer:")
+        is_draft |= bool(target and any(not x.content for x in target.children("mrk") if x.get("mtype") == "seg"))
+        segment = Segment(
+            line=source.line,
+            source="",
+            forms=[text],
+            state="fuzzy" if text and is_draft and unit.get("approved") != "yes" else "approved",
+            key=key,
+            is_own_draft=any(map(_is_origin, self._notes_of(unit))),
+            unit=unit,
+            holder=holder,
+            uses_cdata=False,
+        )
+        return self._with_source(segment, source if text else holder.child("seg-source") or source, not text)
+
+    def _with_source(self, segment: Segment, element: Element, keeps_segments: bool = False) -> Segment:
         """In Symfony, a bar parts the singular from the plural."""
-        text, target = self._text(element, codes := Codes()), "|".join(segment.forms)
+        text, target = self._text(element, codes := Codes(), keeps_segments), "|".join(segment.forms)
         segment = replace(segment, codes=codes, line=element.line, uses_cdata=has_cdata(element, self.original))
         one, _, other = text.partition("|")
-        if _BRANCH.findall(text) == ["|"] and " " in one and SequenceMatcher(None, one[:99], other[:99]).ratio() > 0.6:
+        if _BRANCH.findall(text) == ["|"] and re.search(r"%\w+%|\{\{", other):
             return replace(segment, source=one, plural=other, forms=target.split("|"))
         for branch in _BRANCH.findall(text) if "|" in text else ():
             codes.add(branch, branch, LAYOUT)
@@ -133,33 +144,30 @@ class Xliff:
         element = next(x for x in map(own.holder.child, ("target", "source")) if x and x.content)
         return self._with_source(replace(other, problem=own.problem * (element.name == "source")), element)
 
-    def _text(self, element: Element, codes: Codes) -> str:
+    def _text(self, element: Element, codes: Codes, keeps_segments: bool = False) -> str:
         """An inline element's token has only its id, which is all that a source and its target must share."""
         parts, text = [], self.result.text
         for x in element.content:
             if isinstance(x, str):
                 parts.append(x)
             elif x.get("mtype") == "seg":
+                parts += [codes.add(f'<mrk id="{x.get("mid")}"/>', x.opening, LAYOUT)] * keeps_segments
                 parts.append(self._text(x, codes))
+                parts += [codes.add('<mrk id="end"/>', text[x.inner_stop : x.stop], LAYOUT)] * keeps_segments
             else:
                 token = f'<{x.name} id="{x.get("id") or x.get("mid") or x.get("startRef") or len(codes)}"'
                 is_copied = x.get("translate") == "no" or x.get("mtype") == "protected" or not x.content
                 if x.name in ("g", "pc", "mrk") and not is_copied:
-                    parts += [codes.add(f"{token}>", x.opening, OPEN), self._text(x, codes)]
+                    parts += [codes.add(f"{token}>", x.opening, OPEN), self._text(x, codes, keeps_segments)]
                     parts.append(codes.add(f"</{x.name}>", f"</{x.tag}>", CLOSE))
                 else:
                     parts.append(codes.add(f"{token}/>", text[x.start : x.stop], _kind(x)))
         return "".join(parts)
 
     def _finder(self) -> Callable[[Segment], Segment | None]:
-        """By id, unless the sources show that the ids have changed."""
-        by_id, by_source = {x.key: x for x in self.units}, {x.source: x for x in self.units}
-
-        def find(segment: Segment) -> Segment | None:
-            found = by_id.get(segment.key)
-            return found if found and found.source == segment.source else by_source.get(segment.source, found)
-
-        return find
+        """By id and source, or by source alone, since some tools number the units anew."""
+        by_id, by_source = {(x.key, x.source): x for x in self.units}, {x.source: x for x in self.units}
+        return lambda segment: by_id.get((segment.key, segment.source)) or by_source.get(segment.source)
 
     def _without_targets(self) -> Iterator[Edit]:
         for holder in (segment.holder for segment in self.units):

@@ -114,7 +114,7 @@ def find_faults(source: str | Marked, translation: str, glossary: Glossary | Non
             faults.append(_lost("placeholder" if regex.match("[%:$]", word) else "word", word))
     for term, count in Counter(glossary.split(clean(ours.marked.text))[1::2] if glossary else ()).items():
         faults += [_lost("term", term)] * (_has_word(fold(clean(translation)), fold(term)) < count)
-    lost = [span for span, count in Counter(known).items() if translation.count(span) < count]
+    lost = [span for span, count in Counter(known).items() if translation.count(span.strip()) < count]
     faults += [
         _lost("tag", x)
         for x in ("&lt;", "&amp;")

@@ -47,11 +47,13 @@ class Glossary:
         self.terms: dict[str, str] = {}  # source terms, with their translations
         for number, source, target in corpus.numbered():
             if not (source and target):
-                skipped.append(f"{corpus.unit} {number} has an empty side")
+                skipped.append(f"{corpus.unit} {number}{corpus.place} has an empty side")
             elif len(source) > MAX_TERM:
-                skipped.append(f"{corpus.unit} {number} has a term of over {MAX_TERM} characters")
+                skipped.append(f"{corpus.unit} {number}{corpus.place} has a term of over {MAX_TERM} characters")
             elif (first := self.terms.setdefault(replace(source, FOLDING), target)) != target:
-                skipped.append(f"{corpus.unit} {number} has {quoted(source)} again, which stays {quoted(first)}")
+                skipped.append(
+                    f"{corpus.unit} {number}{corpus.place} has {quoted(source)} again, which stays {quoted(first)}"
+                )
         self.notes, self.keys = corpus.notes(), dict[str, str]()
         if skipped:
             warn(f"skipped {len(skipped):,} of the glossary's entries: {'; '.join(skipped[:3])}")

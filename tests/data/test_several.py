@@ -55,3 +55,14 @@ def test_a_file_of_one_language_needs_its_partner(paths, places, mention):
 
 def test_a_glossary_may_be_several_files(paths):
     assert open_glossary(paths).terms == dict(PAIRS)
+
+
+@pytest.mark.parametrize("languages", [("en", "de"), ("de", "fr"), ("de", "en")])
+def test_a_folders_files_are_chosen_by_their_languages(tmp_path, languages):
+    for folder in ("", "-de", "-fr"):
+        write(
+            tmp_path / f"values{folder}/s.xml", f'<resources><string name="a">{folder[1:] or "en"}</string></resources>'
+        )
+    for language in ("en-GB", "en", "de", "fr"):
+        write(tmp_path / f"{language}.json", f'{{"a": "{language}"}}')
+    assert set(kformer.read_corpus(tmp_path).expecting(Languages(*languages))) - {("de", "en-GB")} == {languages}

@@ -115,3 +115,21 @@ def test_a_page_escapes_what_its_place_or_its_charset_cannot_hold(tmp_path, head
     page = translated(tmp_path / "a.htm", head + b"<p title=dog>a dog", Fake(lambda _: 'ä "犬" < & >'))
     paragraph = html5lib.parse(page, namespaceHTMLElements=False).find(".//p")
     assert paragraph.text == paragraph.get("title") == 'ä "犬" < & >'
+
+
+@pytest.mark.parametrize(
+    ("name", "template"),
+    [
+        ("a.html", '---\nlayout: dog\n---\n<a href=x {% if dog > 1 %}class="dog"{% endif %}>salt</a>'),
+        ("a.html", "<p>salt <?= $dog->dog ?> <%= dog %> {{ t('dog', {dog: 3}) }} salt</p>@if (dog) { salt }"),
+        ("a.html", '<p translate=no>dog<nav>salt <i class="material-icons">dog</i></nav>'),
+        (
+            "a.md",
+            "[salt]({% link dog.md %}) [salt](a.md){ .dog }\n\n{% highlight dog %}\ndog\n\ndog\n{% endhighlight %}",
+        ),
+        ("a.md", ':::dog salt\nsalt\n:::\n\n!!! dog "dog"\n\nimport dog from "dog";\n\nsalt\n: salt\n'),
+        ("a.md", '<div translate="no">\n\ndog\n\n</div>\n\nsalt'),
+    ],
+)
+def test_what_a_template_or_a_site_generator_reads_stays(tmp_path, name, template):
+    assert translated(tmp_path / name, template) == template.replace("salt", "SALT")

@@ -250,3 +250,34 @@ def test_arb_keeps_its_metadata_out_and_skips_an_invalid_message(tmp_path, capsy
 def test_a_bad_file_is_refused(tmp_path, name, content, out, mention):
     with pytest.raises(KformerError, match=mention):
         fill(write(tmp_path / name, content), tmp_path / out, model=GERMAN)
+
+
+def test_units_with_one_id_and_different_keys_are_not_joined(tmp_path):
+    same = 'source-language="en" target-language="en"'
+    english = write(tmp_path / "a.xlf", xliff12(unit(1, "a.save", "<target>Save</target>"), languages=same))
+    fill(
+        english, german := write(tmp_path / "b.xlf", xliff12(unit(1, "a.delete", "<target>Weg</target>"))), model=GERMAN
+    )
+    assert [text for _, text in targets(german)] == ["Weg", "SAVE"]
+
+
+def test_a_segmented_unit_keeps_its_segments(tmp_path):
+    segments = '<mrk mtype="seg" mid="1">{}</mrk> <mrk mtype="seg" mid="2">{}</mrk>'
+    rest = f"<seg-source>{segments.format('A dog.', 'A cat.')}</seg-source><target>{segments.format('', '')}</target>"
+    fill(path := write(tmp_path / "a.xlf", xliff12(unit(1, "A dog. A cat.", rest))), path, model=GERMAN)
+    assert f"{segments.format('A DOG.', 'A CAT.')}</target>" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "so_far", "added"),
+    [
+        ("json", {"a": {"message": "dog", "description": "x"}}, {}, {"a": {"message": "DOG", "description": "x"}}),
+        ("json", {"a_one": "x", "a_two": "y", "a_other": "z"}, {}, {"a_one": "X", "a_two": "Y", "a_other": "Z"}),
+        ("json", {"a_one": "{{count}} x", "a_other": "{{count}} y"}, {"a_one": "", "a_other": ""}, {}),
+        ("arb", {"a": "x"}, {"@a": {}}, {"a": "X", "@a": {"x-kformer": "kformer: from the model, confidence 0.50"}}),
+    ],
+)
+def test_only_messages_are_translated_and_counted(tmp_path, name, source, so_far, added):
+    paths = [write(tmp_path / f"{stem}.{name}", json.dumps(x)) for stem, x in (("a", source), ("b", so_far))]
+    assert bool(fill(*paths, model=GERMAN).from_model) == bool(added)
+    assert json.loads(paths[1].read_text()) == so_far | added
