@@ -25,7 +25,7 @@ demo: install
 test: install
 	$(PYTEST) -m "not slow"
 
-test-all: test .venv/installed-backends .venv-colab/installed
+test-all: test .venv/installed-backends .venv-colab/installed .venv-serving/installed
 	KERAS_BACKEND=jax $(PYTEST) -m every_backend
 	KERAS_BACKEND=torch $(PYTEST) -m every_backend
 	$(PYTEST) -m slow
@@ -58,7 +58,13 @@ clean:
 	$(PIP) --editable ".[jax,oracles]"
 	touch $@
 
-# Colab's versions, which include the TensorFlow 2.20 of TF Serving. Installing kformer must replace none of them.
+# The oldest TensorFlow that TF Serving is built from. Exports must run in its loader.
+.venv-serving/installed:
+	$(PYTHON) -m venv --clear .venv-serving
+	.venv-serving/bin/python -m pip install --quiet tensorflow==2.20.0 tensorflow-text==2.20.1
+	touch $@
+
+# Colab's versions. Installing kformer must replace none of them.
 .venv-colab/installed: pyproject.toml colab/requirements.txt
 	$(COLAB_PYTHON) -m venv --clear .venv-colab
 	.venv-colab/bin/python -m pip install --quiet --requirement colab/requirements.txt

@@ -44,12 +44,12 @@ class ModelConfig(_Section):
     decoder_layers: PositiveInt = 6
     dropout: float = Field(default=0.1, ge=0, lt=1)
     norm: Literal["post", "pre", "branch"] = "post"
-    positions: Literal["sinusoidal", "sines_first", "learned", "relative"] = "sinusoidal"
+    positions: Literal["sinusoidal", "sines_first", "fairseq", "learned", "relative"] = "sinusoidal"
     max_length: int = Field(default=256, gt=SHORTEST_PART)
     attention: str = "scaled_dot"
     window: PositiveInt | None = None
     tie: Literal["all", "target", "inputs", "none"] = "all"
-    # Where other families of Transformers, such as Marian and T5, depart from the paper.
+    # Where other families of Transformers, such as Marian, T5 and M2M-100, depart from the paper.
     norm_kind: Literal["layer", "rms"] = "layer"
     norm_epsilon: PositiveFloat = 1e-6
     activation: Literal["relu", "swish", "gelu", "gated_gelu"] = "relu"
@@ -114,6 +114,7 @@ class DataConfig(_Section):
     max_bytes: PositiveInt = 1024
     max_ratio: float = Field(default=5.0, ge=1)
     held_out: PositiveInt = 1000
+    held_out_share: float = Field(default=0.05, gt=0, le=0.5)
     vocabulary_sample: PositiveInt = 200_000
     subword_sampling: float = Field(default=0.0, ge=0, le=0.5)
 
@@ -125,9 +126,10 @@ class TrainingConfig(_Section):
     minutes: PositiveFloat | None = None
     seed: int = Field(default=0, ge=0, lt=2**31)
     embeddings: str | None = None
+    freeze_embedding: bool = False
     batch_tokens: PositiveInt = 1536
     accumulate: PositiveInt = 1
-    optimizer: Literal["adam", "scaled_adam", "muon"] = "adam"
+    optimizer: Literal["adam", "scaled_adam", "adafactor", "muon"] = "adam"
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     warmup_steps: PositiveInt = 4000
     learning_rate: PositiveFloat | None = None
@@ -143,6 +145,7 @@ class TrainingConfig(_Section):
     checkpoint_steps: PositiveInt | None = None
     keep_checkpoints: int = Field(default=3, ge=2)
     average: PositiveInt = 5
+    parent_share: float = Field(default=0.3, ge=0, lt=1)
     tensorboard: bool = False
 
     @field_validator("xla", mode="before")

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 
 from kformer.backend.devices import grow_gpu_memory
+from kformer.card import write_card
 from kformer.config import DecodingConfig, ModelConfig
 from kformer.description import (
     CONFIG,
@@ -72,6 +73,7 @@ def save(
                 f"The model holds NaN or infinity in {weight}, so it must not replace the one in {folder}."
             )
     write(Stored(bare, tokenizer, metadata), Path(folder))
+    write_card(Path(folder), metadata)
 
 
 def write(stored: Stored, folder: Path) -> None:

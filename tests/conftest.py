@@ -103,7 +103,7 @@ def imported(tmp_path_factory):
     def folder_of(name):
         def make(out):
             kformer.import_model(
-                checkpoints.write(name, out / "checkpoint"), out / "model", to=checkpoints.TARGET[name]
+                checkpoints.write(name, out / "checkpoint"), out / "model", **checkpoints.languages(name)
             )
 
         return made_once(tmp_path_factory, name, make) / "model"

@@ -13,7 +13,7 @@ import kformer
 from kformer.data.synthetic import generate
 
 ROOT = Path(__file__).parent.parent
-COLAB_PYTHON = ROOT / ".venv-colab/bin/python"
+COLAB_PYTHON, SERVING_PYTHON = ROOT / ".venv-colab/bin/python", ROOT / ".venv-serving/bin/python"
 PRETRAINED = ROOT / "train/pretrained/multi30k-en-de"
 PAIRS = generate(4100)
 TRAINING, HELD_OUT = PAIRS[:4000], PAIRS[4000:]

@@ -6,7 +6,7 @@ import pytest
 
 import kformer
 from kformer.config import END
-from tests.helpers import COLAB_PYTHON, PRETRAINED
+from tests.helpers import PRETRAINED, SERVING_PYTHON
 from tests.serving.servers import through_cpp
 
 CASES = {
@@ -196,9 +196,9 @@ def test_in_python(shipped, case):
 @pytest.mark.slow
 @pytest.mark.parametrize("glossary", [None, {"dog": "Vierbeiner"}], ids=["plain", "glossary"])
 def test_tensorflow_2_20_gives_the_same(shipped, tmp_path, glossary):
-    if not COLAB_PYTHON.exists():
+    if not SERVING_PYTHON.exists():
         pytest.skip("`make test-all` installs TensorFlow 2.20")
     texts = [case["text"] for case in CASES.values()]
     export, request = kformer.export(PRETRAINED, tmp_path, glossary=glossary), {"text": [t.encode() for t in texts]}
-    version, (answer,) = through_cpp(export, [("serving_default", request)], COLAB_PYTHON)
+    version, (answer,) = through_cpp(export, [("serving_default", request)], SERVING_PYTHON)
     assert version.startswith("2.20.") and answer["translation"] == shipped.translate(texts, glossary=glossary)

@@ -22,7 +22,7 @@ def import_model(
     revision: Annotated[str | None, Option(metavar="R", help="A branch, tag or commit on the Hub.")] = None,
     backend: options.Backend = None,
 ) -> None:
-    """Turn a pretrained Marian (OPUS-MT) or T5 model into a model folder."""
+    """Turn a pretrained OPUS-MT, T5, M2M-100 or NLLB model into a model folder, or fetch a shared one."""
     options.start_backend(backend)
     kformer.import_model(source, out, languages=languages, to=to, revision=revision)
 

@@ -21,7 +21,6 @@ from kformer.messages import KformerError, say, warn
 from kformer.text.cleaning import Pair
 from kformer.text.tokenizer import Tokenizer
 
-_HELD_OUT_SHARE = 20  # at most one source in this many is held out
 _CHUNK = 10_000  # pairs tokenised at a time
 _SAMPLE = 5000  # pairs that show what kind of text a corpus is
 _FIT_SAMPLE = 2000  # pairs that show how well a vocabulary fits
@@ -36,7 +35,8 @@ class EncodedPairs:
         with tempfile.TemporaryFile() as file:
             while chunk := list(itertools.islice(remaining, _CHUNK)):
                 sources = ([*tokenizer.prefix, *ids] for ids in tokenizer.encode_all([pair[0] for pair in chunk]))
-                targets = tokenizer.encode_all([pair[1] for pair in chunk], target=True)
+                encoded = tokenizer.encode_all([pair[1] for pair in chunk], target=True)
+                targets = [[*tokenizer.start[1:], *ids] for ids in encoded]  # batches add START itself
                 encoded = list(itertools.chain.from_iterable(zip(sources, targets, strict=True)))
                 lengths.append(np.fromiter(map(len, encoded), np.int32))
                 file.write(np.fromiter(itertools.chain.from_iterable(encoded), dtype).tobytes())
@@ -113,17 +113,21 @@ def tokenise(
 ) -> Data:
     """Hold out validation pairs and learn a vocabulary, each unless it is given, and encode the training pairs.
 
-    With `extend`, the given vocabulary gains the characters that it lacks. Only a run of an earlier release
-    `may_overlap` with its validation corpus.
+    With `extend`, the given vocabulary gains the characters that it lacks, if the run can learn them. Only a run of an
+    earlier release `may_overlap` with its validation corpus.
     """
     trained, validation = np.ones(len(scanned.checksums), bool), scanned.validation
     if validation is None:
-        trained, held_out = _hold_out(scanned.checksums, settings.data.held_out)
+        trained, held_out = _hold_out(scanned.checksums, settings.data)
         validation = list(scanned.pairs(held_out))
     elif not may_overlap:
         trained = _unseen_in(validation, scanned.checksums)
     if given:
-        tokenizer = with_missing_tokens(given, scanned.pairs(trained)) if extend else given
+        tokenizer = (
+            with_missing_tokens(given, scanned.pairs(trained))
+            if extend and not settings.training.freeze_embedding
+            else given
+        )
     else:
         with progress.bar("Learning the vocabulary"):
             sample_size = settings.data.vocabulary_sample
@@ -174,14 +178,14 @@ def _unseen_in(validation: list[Pair], sources: np.ndarray) -> np.ndarray:
     return trained
 
 
-def _hold_out(sources: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+def _hold_out(sources: np.ndarray, config: DataConfig) -> tuple[np.ndarray, np.ndarray]:
     """Which pairs to train on, and which to validate on.
 
     Every repeat of a held-out source leaves training too, or validation would reward learning by heart.
     The choice ignores the run's seed, so that the scores of two runs on one corpus can be compared.
     """
     distinct, first = np.unique(sources, return_index=True)
-    count = min(most, len(distinct) // _HELD_OUT_SHARE)
+    count = min(config.held_out, int(round(len(distinct) * config.held_out_share, 6)))
     if not count:
         warn("too few different sentences to hold any out, so validation uses training pairs; give --valid")
         return np.ones(len(sources), bool), np.isin(np.arange(len(sources)), first)

@@ -76,9 +76,9 @@ def _tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
     """Plain SentencePiece models, as CTranslate2 looks tokens up itself. It has no place for a prefix."""
     if not isinstance(tokenizer, ImportedTokenizer):
         return {TOKENIZER: tokenizer.proto}
-    tokens = tokenizer.pieces
-    prefix = " ".join(tokens[i] for i in tokenizer.prefix)
-    return dict(zip(SPLITTERS, tokenizer.splitters, strict=True)) | {"prefix.txt": f"{prefix}\n".encode()}
+    tokens, prefixes = tokenizer.pieces, {"prefix.txt": tokenizer.prefix, "target_prefix.txt": tokenizer.start[1:]}
+    lines = {name: f"{' '.join(tokens[i] for i in ids)}\n".encode() for name, ids in prefixes.items()}
+    return dict(zip(SPLITTERS, tokenizer.splitters, strict=True)) | lines
 
 
 def _set_embeddings(spec: Any, stored: model_folder.Stored) -> None:
@@ -95,7 +95,8 @@ def _set_embeddings(spec: Any, stored: model_folder.Stored) -> None:
         spec.decoder.scale_outputs = embedding.output_scale
     bias = np.zeros(config.vocab_size, np.float32) if embedding.bias is None else ops.convert_to_numpy(embedding.bias)
     if isinstance(tokenizer, ImportedTokenizer):  # with no bytes to fall back on, it would write the unknown token
-        bias = np.where(np.isin(np.arange(len(bias)), tokenizer.unprintable_ids), np.float32(IMPOSSIBLE), bias)
+        banned = [i for i in tokenizer.unprintable_ids if i not in tokenizer.start[1:]]  # a prefix is scored too
+        bias = np.where(np.isin(np.arange(len(bias)), banned), np.float32(IMPOSSIBLE), bias)
     if bias.any():
         spec.decoder.projection.bias = bias
 

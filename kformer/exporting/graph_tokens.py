@@ -20,9 +20,9 @@ from kformer.protection.stand_ins import (
     StandIns,
     with_word,
 )
-from kformer.text.imported import ImportedTokenizer
+from kformer.text.imported import AS_CHARACTERS, ImportedTokenizer
 from kformer.text.markers import NUMBER, PHRASES, TERM
-from kformer.text.tokenizer import SPACE, Tokenizer
+from kformer.text.tokenizer import Tokenizer
 
 
 class GraphTokenizer:
@@ -42,7 +42,9 @@ class GraphTokenizer:
 class GraphImportedTokenizer:
     def __init__(self, tokenizer: ImportedTokenizer) -> None:
         # `777` is as likely split 7, 77 as 77, 7. Only the n-best search rounds such ties as Python's library does.
-        options = {"out_type": tf.string, "nbest_size": 1, "return_nbest": True}
+        options = {"out_type": tf.string} | (
+            {"nbest_size": 1, "return_nbest": True} if tokenizer.is_unigram(False) else {}
+        )
         splitters = {  # each needs its own name, or a loaded SavedModel uses the first for both
             spm: tensorflow_text.SentencepieceTokenizer(spm, name=f"splitter_{i}", **options)
             for i, spm in enumerate(dict.fromkeys(tokenizer.splitters))
@@ -57,7 +59,7 @@ class GraphImportedTokenizer:
 
     def measure(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
         tokens = self._splitters[False].tokenize(texts)
-        widths = tf.strings.length(tf.strings.regex_replace(tokens.values, SPACE, ""), "UTF8_CHAR")
+        widths = tf.strings.length(strings.replace(tokens.values, AS_CHARACTERS), "UTF8_CHAR")
         return tokens.with_values(self._ids.lookup(tokens.values)), tokens.with_values(widths)
 
 

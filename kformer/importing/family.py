@@ -1,6 +1,7 @@
 """What a family's file makes of a checkpoint, and the parts of that work that the families share."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import langcodes
@@ -8,13 +9,15 @@ import sentencepiece
 
 from kformer.config import DecodingConfig, ModelConfig
 from kformer.importing.source import Source
-from kformer.languages import Languages, language_of
+from kformer.languages import Languages, language_of, suits
 from kformer.messages import KformerError
 from kformer.text.imported import ImportedTokenizer
 
 DECODING = DecodingConfig(extra_length=80, max_source_length=160)
 """These models learnt from single sentences. The length penalty stays the paper's: transformers' is nearer to 1, but
 our search does not stop early, and at 1 it finds the endless repetitions that t5-small thinks likely."""
+
+_LEAST_KNOWN = 0.8  # of a tokenizer's tokens; sound checkpoints have over 99%
 
 
 class Plan(NamedTuple):
@@ -25,32 +28,49 @@ class Plan(NamedTuple):
     decoding: DecodingConfig
     languages: Languages
     rows: list[int]  # the checkpoint's id for each of ours
+    vocab_size: int  # the checkpoint's own
     embeddings: tuple[str, ...]  # the names under which the input embedding may be stored, best first
     names: dict[str, tuple[str, ...]]  # each layer's path here, and the layers there that it joins side by side
 
 
-def choose_target(source: Source, to: str | None, targets: Collection[str]) -> str:
-    """Which of a model's language codes `to` means: `de`, `deu` and `German` are the same."""
-    to = to and to.strip("<> ")
-    if to is None and len(targets) == 1:
-        return next(iter(targets))
-    matches = [code for code in targets if code == to] or (_nearest(to, targets) if to else [])
-    if len(matches) == 1:
-        return matches[0]
-    codes = ", ".join(sorted(matches or targets))
-    if to is None or matches:
-        raise KformerError(f"{source.name} has several target languages; choose one of {codes} with --to.")
-    raise KformerError(f"{source.name} does not translate into {to!r}; give --to one of: {codes}.")
+def choose_language(source: Source, wanted: str | None, codes: Sequence[str], option: str = "--to") -> str:
+    """Which of a model's language codes a user means: `de`, `de_AT`, `deu` and `German` are the same.
+
+    The same country comes first, and then no country. `cmn_Hans` comes before `cmn`, which holds what was left over
+    when the data was sorted by script. After that the first wins, which in OPUS-MT is the most frequent.
+    """
+    if (wanted := wanted and wanted.strip("<> ")) in codes or (wanted is None and len(codes) == 1):
+        return wanted or codes[0]
+    tag, listed = language_of(wanted), ", ".join(sorted(codes))
+    if wanted is None:
+        raise KformerError(f"{source.name} has several target languages; choose one of {listed} with {option}.")
+    tags = {code: own for code in codes if tag and (own := language_of(code)) and suits(own, tag)}
+    if not (tag and tags):
+        raise KformerError(f"{source.name} does not translate {wanted!r}; give {option} one of: {listed}.")
+
+    def distance(code: str) -> tuple[bool, ...]:
+        country = langcodes.get(tags[code]).territory
+        return country != langcodes.get(tag).territory, bool(country), not re.search("_[A-Z][a-z]{3}", code)
+
+    return min(tags, key=distance)
 
 
 def read_splitter(source: Source, file: str) -> sentencepiece.SentencePieceProcessor:
     try:
-        processor = sentencepiece.SentencePieceProcessor(model_proto=source.path(file).read_bytes() or b"\0")
+        return sentencepiece.SentencePieceProcessor(model_proto=source.path(file).read_bytes() or b"\0")
     except RuntimeError:
         raise KformerError(f"{source.path(file)} is not a SentencePiece model; download or copy it again.") from None
-    if processor.is_byte(processor.piece_to_id("<0x00>")):
-        raise KformerError(f"Cannot import {source.name}: its {file} has byte tokens, which Marian's and T5's lack.")
-    return processor
+
+
+def check_fit(source: Source, file: str, vocabulary: Collection[str]) -> None:
+    """OPUS-MT's "sepvoc" models have two vocabularies, but are published with one, and so translate nonsense."""
+    splitter = read_splitter(source, file)
+    share = sum(splitter.id_to_piece(i) in vocabulary for i in range(len(splitter))) / len(splitter)
+    if share < _LEAST_KNOWN:
+        raise KformerError(
+            f"The vocabulary of {source.name} has only {share:.0%} of the tokens in its {file}, so the model would "
+            "translate nonsense; choose another model."
+        )
 
 
 def for_each_block(config: ModelConfig, names: Mapping[str, Mapping[str, str]]) -> dict[str, tuple[str, ...]]:

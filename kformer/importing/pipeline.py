@@ -12,9 +12,10 @@ import numpy as np
 from kformer import model_folder, progress
 from kformer.backend.configured import seeded
 from kformer.backend.devices import grow_gpu_memory
-from kformer.description import Metadata, holds_model, read_description
+from kformer.card import CARD, replace_card, write_card
+from kformer.description import CONFIG, FILES, Metadata, holds_model, read_description
 from kformer.files import StrPath, explaining_write_errors
-from kformer.importing import marian, t5
+from kformer.importing import m2m, marian, t5
 from kformer.importing.family import Plan
 from kformer.importing.source import Source
 from kformer.importing.tensors import Tensors, read_tensors
@@ -23,7 +24,7 @@ from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
 from kformer.translator import Translator, translator_of
 
-_FAMILIES = {"marian": marian.plan, "t5": t5.plan}
+_FAMILIES = {"marian": marian.plan, "t5": t5.plan, "m2m_100": m2m.plan}
 _OUTPUT, _OUTPUT_BIAS = "lm_head.weight", "final_logits_bias"
 _IN_A_BLOCK = re.compile(r"\.\d+\.(?!.*relative_attention_bias)")  # old T5 files have one such table that is unused
 
@@ -40,7 +41,7 @@ def import_model(
     to: str | None = None,
     revision: str | None = None,
 ) -> Translator:
-    """Write a Marian (OPUS-MT) or T5 checkpoint to `out` as a model folder.
+    """Write a Marian (OPUS-MT), T5, M2M-100 or NLLB checkpoint, or a shared model, to `out` as a model folder.
 
     Args:
         source: a Hugging Face Hub id, such as `google-t5/t5-small`, or a local folder.
@@ -54,13 +55,21 @@ def import_model(
     with explaining_write_errors(out):
         _refuse_to_overwrite(Path(out))
     files = Source(source, revision)
-    family = files.read("config.json", dict[str, Any]).get("model_type")
+    if "tokenizer_sha256" in (fields := files.read("config.json", dict[str, Any])):
+        return _copy_shared(files, Path(out), given, to)
+    family = fields.get("model_type")
     if not isinstance(family, str) or family not in _FAMILIES:
         found = f"is a {family!r} model" if family else "has no model_type in its config.json"
         raise KformerError(
-            f"{files.name} {found}, and kformer imports only Marian (OPUS-MT) and T5; choose one of those."
+            f"{files.name} {found}, and kformer imports only Marian (OPUS-MT), T5, M2M-100 and NLLB; choose one."
         )
-    plan, origin = _FAMILIES[family](files, to or given.target), files.origin()
+    plan, origin = _FAMILIES[family](files, Languages(given.source, to or given.target)), files.origin()
+    if max(plan.rows) >= plan.vocab_size:
+        raise KformerError(f"The tokenizer of {files.name} has more ids than its model; give one checkpoint's files.")
+    if m2m.is_nllb(plan.tokenizer):
+        origin = origin.model_copy(update={"license": origin.license or "cc-by-nc-4.0"})
+    if m2m.is_nllb(plan.tokenizer) or "-nc" in (origin.license or ""):
+        warn(f"{files.name} is for non-commercial use only (CC BY-NC), and so is what you fine-tune from it")
     metadata = Metadata(languages=_languages(plan, given, to, files.name), decoding=plan.decoding, origin=origin)
     tensors = read_tensors(files)  # a download has the Hub's own progress bar
     try:
@@ -73,11 +82,33 @@ def import_model(
     stored = model_folder.Stored(model, plan.tokenizer, metadata)
     with _removed_if_left_empty(Path(out)):
         model_folder.write(stored, Path(out))
+        write_card(Path(out), metadata)
     say(f"{out} holds {files.name}: {model.count_params():,} parameters, licence {origin.license or 'not stated'}")
     advice = "" if metadata.languages.pair else "; --languages names them, so that files can be checked against them"
     say(f"it translates {metadata.languages}{advice}")
     if prefix := plan.tokenizer.decode(plan.tokenizer.prefix):
         say(f"each sentence will get the prefix {prefix!r}")
+    if start := plan.tokenizer.decode(plan.tokenizer.start):
+        say(f"each translation will start from {start!r}")
+    return translator_of(stored, out)
+
+
+def _copy_shared(files: Source, out: Path, given: Languages, to: str | None) -> Translator:
+    """A model folder that someone has published. It is opened first, so that a damaged one leaves nothing behind."""
+    paths = {name: files.path(name) for name in FILES}
+    stored = model_folder.read(paths[CONFIG].parent)
+    wanted = Languages(None, parse_language(to, "--to")) if to else given
+    languages = _checked(stored.metadata.languages, wanted, files.name)
+    own, origin = stored.metadata.origin, files.origin()
+    origin = origin.model_copy(update={"license": origin.license or (own and own.license)})
+    stored = stored._replace(metadata=stored.metadata.model_copy(update={"languages": languages, "origin": origin}))
+    with _removed_if_left_empty(out):
+        model_folder.write(stored, out)
+        if card := files.find(CARD):
+            replace_card(out, card.read_bytes())
+        else:
+            write_card(out, stored.metadata)
+    say(f"{out} holds {files.name}, which translates {languages}; licence {origin.license or 'not stated'}")
     return translator_of(stored, out)
 
 
@@ -85,12 +116,16 @@ def _languages(plan: Plan, given: Languages, to: str | None, name: str) -> Langu
     """The checkpoint's own, and the user's where it has none. If `to` chose a prefix, that has been checked."""
     if to and not plan.tokenizer.prefix:
         given = Languages(None, parse_language(to, "--to"))
-    if not given.suit(plan.languages):
+    return _checked(plan.languages, given, name)
+
+
+def _checked(own: Languages, given: Languages, name: str) -> Languages:
+    if not given.suit(own):
         raise KformerError(
-            f"{name} translates {plan.languages}, not {given.filled_from(plan.languages)}; choose another model, or "
+            f"{name} translates {own}, not {given.filled_from(own)}; choose another model, or "
             "import it as it is and fine-tune it with --languages."
         )
-    return plan.languages.filled_from(given)
+    return own.filled_from(given)
 
 
 def _refuse_to_overwrite(out: Path) -> None:

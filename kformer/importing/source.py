@@ -31,6 +31,7 @@ class Source:
         if not self._folder and os.path.exists(name):  # noqa: PTH110
             raise KformerError(f"{self.name} is a file; give the folder that holds it and config.json.")
         self._commit: str | None = None
+        self._is_offline = False
         snapshot = self.path("config.json").parent
         self._commit = snapshot.name if snapshot.parent.name == "snapshots" else None  # as the cache names a commit
 
@@ -43,13 +44,24 @@ class Source:
             )
             if cached is not None and not isinstance(cached, str):  # known to be missing, even with no network
                 return None
-            return Path(huggingface_hub.hf_hub_download(self.name, file, revision=self._commit or self._revision))
+            revision = self._commit or self._revision
+            return Path(
+                huggingface_hub.hf_hub_download(self.name, file, revision=revision, local_files_only=self._is_offline)
+            )
         return None
 
     def path(self, file: str) -> Path:
         if path := self.find(file):
             return path
-        raise KformerError(f"{self.name} has no {file}; give a whole Marian or T5 checkpoint, with its tokenizer.")
+        raise self.lacking(f"no {file}")
+
+    def lacking(self, files: str) -> KformerError:
+        if self._is_offline:
+            return KformerError(
+                f"The Hugging Face Hub cannot be reached, and the cache of {self.name} has {files}; check the network, "
+                "or give a local folder."
+            )
+        return KformerError(f"{self.name} has {files}; give a whole checkpoint, with its tokenizer.")
 
     def read(self, file: str, kind: type[_T], optional: bool = False) -> _T:
         """A JSON file, checked against `kind`. An `optional` one that is missing counts as empty."""
@@ -72,7 +84,7 @@ class Source:
 
     @contextlib.contextmanager
     def _explaining_hub_errors(self, file: str) -> Iterator[None]:
-        """A file that the repository lacks is no error."""
+        """A file that the repository lacks is no error. With no network, the cache is taken for the repository."""
         unknown = f"{self.name} is neither a folder nor a model that the Hugging Face Hub lets you read"
         try:
             yield
@@ -86,6 +98,9 @@ class Source:
             response = getattr(error, "response", getattr(error.__cause__, "response", None))
             if getattr(response, "status_code", None) in (401, 403, 404):
                 raise KformerError(f"{unknown}; check the name, and set HF_TOKEN if the model is private.") from None
+            if isinstance(error, errors.LocalEntryNotFoundError) and (response is None or self._is_offline):
+                self._is_offline = True
+                return
             if isinstance(error, OSError) and error.errno and error.filename:
                 raise KformerError(
                     f"Cannot write the download to {error.filename}: {error.strerror}; set HF_HOME to another folder."

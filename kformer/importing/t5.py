@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from kformer.config import ModelConfig, checked
-from kformer.importing.family import DECODING, Plan, choose_target, for_each_block, read_splitter
+from kformer.importing.family import DECODING, Plan, choose_language, for_each_block, read_splitter
 from kformer.importing.source import Source
 from kformer.languages import UNKNOWN_LANGUAGES, Languages, language_of
 from kformer.text.imported import SPECIAL_TOKENS, ImportedTokenizer
@@ -20,6 +20,7 @@ class _Task(BaseModel):
 
 
 class _Config(BaseModel):
+    vocab_size: int = 32128
     d_model: int
     d_ff: int
     d_kv: int
@@ -39,13 +40,13 @@ class _Config(BaseModel):
     task_specific_params: dict[str, _Task] | None = None
 
 
-def plan(source: Source, to: str | None) -> Plan:
+def plan(source: Source, wanted: Languages) -> Plan:
     """The checkpoint's ids past those of `spiece.model` are left out: they mark gaps in pretraining, or are unused."""
     theirs, splitter = source.read("config.json", _Config), read_splitter(source, "spiece.model")
     start = theirs.pad_token_id if theirs.decoder_start_token_id is None else theirs.decoder_start_token_id
     ordinary = [i for i in range(splitter.get_piece_size()) if not (splitter.is_control(i) or splitter.is_unknown(i))]
     rows = [theirs.pad_token_id, splitter.unk_id(), start, theirs.eos_token_id, *ordinary]
-    (task, languages), config = _task(source, theirs, to), _model_config(theirs, len(rows))
+    (task, languages), config = _task(source, theirs, wanted.target), _model_config(theirs, len(rows))
     tokens, prefix = [*SPECIAL_TOKENS, *splitter.id_to_piece(ordinary)], map(rows.index, splitter.encode(task.prefix))
 
     stacks = ("encoder", "decoder")
@@ -59,6 +60,7 @@ def plan(source: Source, to: str | None) -> Plan:
         DECODING.replace({"beam_size": task.num_beams}),
         languages,
         rows,
+        theirs.vocab_size,
         embeddings=("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"),
         names=names,
     )
@@ -99,7 +101,7 @@ def _task(source: Source, theirs: _Config, to: str | None) -> tuple[_Task, Langu
         for name, task in (theirs.task_specific_params or {}).items()
         if (named := re.fullmatch(r"translation_(.+)_to_(.+)", name))
     }
-    return tasks[choose_target(source, to, tasks)] if tasks else (_Task(), UNKNOWN_LANGUAGES)
+    return tasks[choose_language(source, to, list(tasks))] if tasks else (_Task(), UNKNOWN_LANGUAGES)
 
 
 def _block(stack: str, gated: bool) -> dict[str, str]:

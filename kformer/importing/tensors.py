@@ -1,13 +1,12 @@
 """A checkpoint's weights by name, from safetensors or from PyTorch's own format. No code in a file is ever run."""
 
-import importlib.util
-import warnings
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel
 
+from kformer.importing.pickles import read_pickle
 from kformer.importing.source import Source
 from kformer.messages import KformerError
 
@@ -26,7 +25,7 @@ def read_tensors(source: Source) -> Tensors:
         if source.find(index := f"{name}.index.json"):
             files = sorted({Path(file).name for file in source.read(index, _Index).weight_map.values()})
             return {key: tensor for file in files for key, tensor in read(source.path(file)).items()}
-    raise KformerError(f"{source.name} has neither model.safetensors nor pytorch_model.bin; give a whole checkpoint.")
+    raise source.lacking("neither model.safetensors nor pytorch_model.bin")
 
 
 def _read_safetensors(path: Path) -> Tensors:
@@ -37,16 +36,8 @@ def _read_safetensors(path: Path) -> Tensors:
 
 
 def _read_pickle(path: Path) -> Tensors:
-    if not importlib.util.find_spec("torch"):
-        raise KformerError(f"Reading {path.name} needs the `torch` extra; run `pip install 'torch>=2.6'`.")
-    import torch
-
-    if torch.__version__ < "2.6":  # it compares as a version; before that, a file could get past `weights_only`
-        raise KformerError(f"Reading {path.name} safely needs a newer torch; run `pip install 'torch>=2.6'`.")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            stored = torch.load(path, map_location="cpu", weights_only=True)
-        return {name: tensor.detach().float().numpy() for name, tensor in stored.items()}
+        return read_pickle(path)
     except Exception:  # a broken pickle can raise nearly anything
         raise _damaged(path) from None
 

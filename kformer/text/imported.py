@@ -12,6 +12,7 @@ import sentencepiece
 from kformer.config import END, PAD, START, UNKNOWN
 from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
+from kformer.text.patterns import replace
 from kformer.text.tokenizer import SPACE, Tokenizer
 
 SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
@@ -20,12 +21,15 @@ SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
 LANGUAGE_TOKEN = regex.compile(r">>(.+)<<")
 """How a Marian model with several target languages is told which to write."""
 
+AS_CHARACTERS = (("^<0x[89AB].>$", ""), ("^<0x..>$", "x"), (SPACE, ""))
+"""These leave a token with one character for each that begins in it, spaces apart."""
+
 SPLITTERS, _VOCABULARY = ("source.spm", "target.spm"), "vocabulary.json"
 _NORMAL, _USER_DEFINED = 1, 4  # kinds of token in sentencepiece_model.proto
 
 
 class ImportedTokenizer(Tokenizer):
-    """It has no byte fallback, so what it lacks is the unknown token. Its splitters also normalise text (NFKC).
+    """Without byte fallback, what it lacks is the unknown token. Its splitters also normalise text (NFKC).
 
     Pieces are looked up by their text, since the list may hold a character that a splitter lacks, and the reverse.
     """
@@ -40,15 +44,19 @@ class ImportedTokenizer(Tokenizer):
                 self.splitters = [archive.read(name) for name in SPLITTERS]
                 vocabulary = json.loads(archive.read(_VOCABULARY))
             self._tokens, self.prefix = vocabulary["pieces"], tuple(vocabulary["prefix"])
+            self.start = tuple(vocabulary.get("start", [START]))
             self._processors = [sentencepiece.SentencePieceProcessor(model_proto=spm) for spm in self.splitters]
         except (zipfile.BadZipFile, KeyError, ValueError, RuntimeError):
             raise KformerError("These bytes are not an imported tokenizer; give a whole tokenizer.model.") from None
         self.ids = {token: i for i, token in enumerate(self._tokens) if i > END}
 
     @classmethod
-    def of(cls, splitters: Sequence[bytes], tokens: Sequence[str], prefix: Sequence[int]) -> "ImportedTokenizer":
+    def of(
+        cls, splitters: Sequence[bytes], tokens: Sequence[str], prefix: Sequence[int], start: Sequence[int] = (START,)
+    ) -> "ImportedTokenizer":
         """From the SentencePiece models for sources and for targets, and the tokens by id."""
-        vocabulary = json.dumps({"prefix": list(prefix), "pieces": list(tokens)}).encode()
+        own_start = {"start": list(start)} if len(start) > 1 else {}
+        vocabulary = json.dumps({"prefix": list(prefix), "pieces": list(tokens)} | own_start).encode()
         with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
             for name, data in zip((*SPLITTERS, _VOCABULARY), (*splitters, vocabulary), strict=True):
                 archive.writestr(zipfile.ZipInfo(name), data)  # with no date, so that equal content gives equal bytes
@@ -65,11 +73,11 @@ class ImportedTokenizer(Tokenizer):
 
     def measure(self, text: str) -> tuple[list[int], list[int]]:
         tokens = self._processors[False].encode(text, out_type=str)
-        return self._look_up(tokens), [len(token.replace(SPACE, "")) for token in tokens]
+        return self._look_up(tokens), [len(replace(token, AS_CHARACTERS)) for token in tokens]
 
     def decode(self, ids: Iterable[int]) -> str:
-        tokens = ("⁇" if i == UNKNOWN else self._tokens[i] for i in map(int, ids) if i not in (PAD, START, END))
-        return "".join(tokens).replace(SPACE, " ").removeprefix(" ")
+        texts = ("⁇".encode() if i == UNKNOWN else self.texts[i] for i in map(int, ids))
+        return b"".join(texts).decode(errors="replace").removeprefix(" ")
 
     def split(self, texts: list[str], target: bool) -> list[list[str]]:
         """Each text's tokens. A run of characters that the splitter lacks comes as one token."""
@@ -96,7 +104,8 @@ class ImportedTokenizer(Tokenizer):
             new = [token for token in tokens if len(token) == 1 and not self.can_split_off(token, target)]
             fields = (_piece_field(c, lowest, _USER_DEFINED if self.rewrites(c, target) else _NORMAL) for c in new)
             splitters.append(self.splitters[target] + b"".join(fields))
-        return self.of(splitters, self._tokens + [token for token in tokens if token not in self.ids], self.prefix)
+        all_tokens = self._tokens + [token for token in tokens if token not in self.ids]
+        return self.of(splitters, all_tokens, self.prefix, self.start)
 
     @property
     def pieces(self) -> list[str]:
@@ -108,11 +117,20 @@ class ImportedTokenizer(Tokenizer):
 
     @property
     def byte_ids(self) -> list[int]:
-        return []
+        ids = [self.ids.get(f"<0x{byte:02X}>", UNKNOWN) for byte in range(256)]
+        return [] if UNKNOWN in ids else ids
 
     @property
     def unprintable_ids(self) -> list[int]:
-        return [PAD, UNKNOWN, START, *(i for token, i in self.ids.items() if LANGUAGE_TOKEN.fullmatch(token))]
+        languages = [i for token, i in self.ids.items() if token[0] == ">" and LANGUAGE_TOKEN.fullmatch(token)]
+        return [*super().unprintable_ids, *languages, *((*self.prefix, *self.start[1:]) if self.start[1:] else ())]
+
+    def is_unigram(self, target: bool) -> bool:
+        """As opposed to byte-pair encoding, which has only one way to split a text."""
+        try:
+            return bool(self._processors[target].nbest_encode("a", nbest_size=1))
+        except RuntimeError:
+            return False
 
     def _look_up(self, tokens: list[str]) -> list[int]:
         return [self.ids.get(token, UNKNOWN) for token in tokens]

@@ -130,7 +130,7 @@ class Tokenizer:
     @property
     def unprintable_ids(self) -> list[int]:
         """What clean text never holds: the special ids but END, and the bytes of ASCII's controls and space."""
-        return [PAD, UNKNOWN, START, *self.byte_ids[:0x21], self.byte_ids[0x7F]]
+        return [PAD, UNKNOWN, START, *self.byte_ids[:0x21], *self.byte_ids[0x7F:0x80]]
 
 
 def pad(sequences: Sequence[Any], rows: int, width: int) -> np.ndarray:

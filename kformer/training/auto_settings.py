@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import regex
 
-from kformer.config import TrainingConfig
+from kformer.config import DataConfig, TrainingConfig
 from kformer.presets import preset_values
 from kformer.protection import spans
 from kformer.protection.markup import NUMBERS
@@ -45,6 +45,18 @@ _FINE_TUNING_IMPORTED = _FINE_TUNING | {
     "training.valid_steps": 500,
 }
 _IMPORTED_ON_CPU = {"training.batch_tokens": 768, "data.held_out": 250}  # steps and validation are both slow there
+# A model as large as M2M-100 must fit a GPU of 15 GB, and its checkpoints a Drive of 15 GB.
+_HUGE_PARAMETERS, _HUGE = (
+    400_000_000,
+    {
+        "training.optimizer": "adafactor",
+        "training.learning_rate": 0.001,
+        "training.freeze_embedding": True,
+        "training.batch_tokens": 768,
+        "training.keep_checkpoints": 2,
+    },
+)
+FEW_TO_VALIDATE = 20  # pairs; with fewer, BLEU is mostly luck
 _IMPORTED_DROPOUT, _IMPORTED_EPOCHS, _IMPORTED_FEWEST_STEPS = 0.1, 3, 100
 # The rates above are for Muon and scaled Adam. A deep post-norm model, such as Marian, needs the lowest of Adam's.
 _ADAM_RATE, _ADAM_RATE_FINE_TUNING, _ADAM_RATE_POST_NORM = 0.004, 0.001, 0.0001
@@ -52,7 +64,7 @@ _PARAMETERS_A_CHECKPOINT_MINUTE = 30_000_000  # a large model takes long to save
 
 _CURVE_POINTS, _FEWEST_VALID_STEPS = 4, 10
 
-NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING, *_FINE_TUNING_IMPORTED})
+NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING, *_FINE_TUNING_IMPORTED, *_HUGE})
 """Every setting that may be chosen here."""
 _RECASE = "decoding.recase"
 FOR_LANGUAGE = ("decoding.protect", _RECASE, "decoding.keep_lines")
@@ -125,6 +137,10 @@ def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:
     if workload.parent_is_imported:
         values |= {"model.dropout": max(dropout, _IMPORTED_DROPOUT)} | _FINE_TUNING_IMPORTED
         values |= _IMPORTED_ON_CPU if workload.on_cpu else {}
+    if workload.parent_parameters >= _HUGE_PARAMETERS:
+        values |= _HUGE | {"model.dropout": _IMPORTED_DROPOUT}
+    if (share := FEW_TO_VALIDATE / workload.pairs) > DataConfig().held_out_share:
+        values["data.held_out_share"] = min(round(share + 0.005, 2), 0.2)
     if (minutes := workload.parent_parameters // _PARAMETERS_A_CHECKPOINT_MINUTE) > 1:
         values["training.checkpoint_minutes"] = minutes
     return values

@@ -29,6 +29,7 @@ def compile_model(stored: Stored, settings: Settings, devices: Devices) -> tuple
         if isinstance(model, TransformerInLanes):
             model.lanes = devices.lanes
         model_folder.assign_weights(model, stored.model)
+        model.embedding.trainable = not training.freeze_embedding
         optimizer, last_step = make_optimizer(settings, model.trainable_variables)
         smoothing, r_drop = training.label_smoothing, training.r_drop
         loss = RDropLoss(smoothing, r_drop) if r_drop else SmoothedCrossEntropy(smoothing)

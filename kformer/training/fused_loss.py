@@ -47,7 +47,8 @@ def covers(model: Transformer) -> bool:
     head = [getattr(method, "__func__", None) for method in (model.embedding.logits, model.embedding.projection)]
     has_linear_head = head == [SharedEmbedding.logits, SharedEmbedding.projection]
     has_known_loss = type(model.loss) in (SmoothedCrossEntropy, RDropLoss) and not model.losses
-    return has_linear_head and has_known_loss and len(model.metrics) == 1 and loss_weights(model) is None
+    is_plain = has_linear_head and model.embedding.trainable
+    return is_plain and has_known_loss and len(model.metrics) == 1 and loss_weights(model) is None
 
 
 def in_lanes(model: Transformer, batch: Any, lanes: int) -> tuple[Tensor, list[Tensor]]:

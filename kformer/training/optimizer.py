@@ -26,8 +26,11 @@ def make_optimizer(settings: Settings, weights: Sequence[keras.Variable]) -> tup
     if training.schedule == "linear":
         peak = training.learning_rate or (settings.model.d_model * training.warmup_steps) ** -0.5
         schedule = LinearSchedule(peak, training.warmup_steps, UNPLANNED)
-    kind = {"adam": adam_class(), "scaled_adam": ScaledAdam, "muon": Muon}[training.optimizer]
-    optimizer = kind(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9, weight_decay=training.weight_decay or None)
+    if training.optimizer == "adafactor":
+        optimizer = keras.optimizers.Adafactor(schedule, weight_decay=training.weight_decay or None)
+    else:
+        kind = {"adam": adam_class(), "scaled_adam": ScaledAdam, "muon": Muon}[training.optimizer]
+        optimizer = kind(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9, weight_decay=training.weight_decay or None)
     optimizer.exclude_from_weight_decay([weight for weight in weights if weight.ndim < 2])
     # Only the optimiser's own variables reach a compiled step on jax, every replica, and a checkpoint.
     # Keras's "int" is int64 on TensorFlow, which cannot keep an int32 variable on a GPU.

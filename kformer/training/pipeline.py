@@ -87,7 +87,7 @@ def train(
             checkpoints.restore_training_state(start.checkpoint, model, devices)
         elif start.stored and state.settings.training.precision == "mixed_float16":
             check_fits_float16(copy.model, stream[0])
-        folder = RunFolder(out, copy, data.validation, state) if leads else None
+        folder = RunFolder(out, copy, data, state) if leads else None
         if folder:
             held.callback(folder.log.close)
         budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)

@@ -24,6 +24,7 @@ _FREE_ON_RESUME = (
     "training.checkpoint_steps",
     "training.keep_checkpoints",
     "training.average",
+    "training.parent_share",
     "training.tensorboard",
     "decoding.",
 )

@@ -64,13 +64,17 @@ class Start(NamedTuple):
 
     def float32_copy(self, settings: Settings, data: Data) -> Stored:
         """On one device. The run validates and saves through it, however the model itself is trained."""
-        model = Transformer(settings.model.model_copy(update={"vocab_size": len(data.tokenizer)}), dtype="float32")
-        tables, old = (model.embedding.table, model.embedding.source_table, model.embedding.output_table), self.stored
-        if old:
+        config, old = settings.model.model_copy(update={"vocab_size": len(data.tokenizer)}), self.stored
+        is_same = old and old.model.config == config and old.model.dtype_policy.name == "float32"
+        model = (
+            old.model if old and is_same else Transformer(config, dtype="float32")
+        )  # which spares a large one's memory
+        tables = model.embedding.table, model.embedding.source_table, model.embedding.output_table
+        if old and not is_same:
             for weight, value in zip(model.weights, map(ops.convert_to_numpy, old.model.weights), strict=True):
                 has_row_per_token = any(weight is other for other in (*tables, model.embedding.bias))
                 weight.assign(with_new_rows(value, old.tokenizer, data.tokenizer) if has_row_per_token else value)
-        elif settings.training.embeddings:
+        elif settings.training.embeddings and not old:
             vectors = read_vectors(Path(settings.training.embeddings), data.tokenizer, model.config.d_model)
             for table in tables:
                 values = ops.convert_to_numpy(table).copy()

@@ -1,4 +1,4 @@
-"""Tiny Marian and T5 checkpoints with random weights, in the files and under the names that transformers uses."""
+"""Tiny checkpoints of each family, with random weights, in the files and under the names that transformers uses."""
 
 import io
 import json
@@ -10,22 +10,36 @@ import sentencepiece
 from tests.helpers import TRAINING
 
 D_MODEL, D_FF, BLOCKS = 16, 24, {"encoder": 3, "decoder": 2}
-NAMES = ["classic", "tc-big", "t5", "flan-t5"]
-TARGET = {"classic": None, "tc-big": "pt", "t5": "de", "flan-t5": "fr"}
+NAMES = ["classic", "tc-big", "t5", "flan-t5", "tc-bible", "m2m", "nllb"]
+NLLB_CODES = ["ace_Arab", "deu_Latn", "eng_Latn", "kor_Hang", "swh_Latn", "zho_Hans", "zho_Hant"]
+TARGET = {"tc-bible": None, "classic": None, "tc-big": "pt", "t5": "de", "flan-t5": "fr"}
 
 
 def write(name, folder, **changes):
     """`classic` and `tc-big` are the two configurations of OPUS-MT. The latter has two target languages here."""
     folder.mkdir(parents=True)
-    config, shapes = _marian(folder, name == "tc-big") if name in NAMES[:2] else _t5(folder, name == "flan-t5")
+    if name in ("m2m", "nllb"):
+        config, shapes = _m2m(folder, name == "nllb")
+    else:
+        config, shapes = (
+            _t5(folder, name == "flan-t5") if "t5" in name else _marian(folder, name == "tc-big", name == "tc-bible")
+        )
     (folder / "config.json").write_text(json.dumps(config | changes))
     (folder / "README.md").write_text("---\nlicense: cc-by-4.0\n---\nRandom weights.\n")
     generator = np.random.default_rng(0)
     tensors = {
         key: generator.normal("norm.weight" in key, 0.4, shape).astype("float32") for key, shape in shapes.items()
     }
+    if name == "tc-bible":  # transformers would write half a character, which kformer never does
+        ids = json.loads((folder / "vocab.json").read_text())
+        tensors["final_logits_bias"][0, [ids[f"<0x{byte:X}>"] for byte in range(128, 256)]] -= 9
     safetensors.numpy.save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     return folder
+
+
+def languages(name):
+    """The arguments of its import."""
+    return {"to": TARGET[name]} if name in TARGET else {"languages": "en,de"}
 
 
 def edit_tensors(folder, edit):
@@ -49,13 +63,13 @@ def _splitter(path, texts, **ids):
     return processor.id_to_piece(list(range(3, len(processor))))
 
 
-def _marian(folder, big):
+def _marian(folder, big, has_bytes):
     """As in real ones, the vocabulary has a character that the splitters lack (€), and lacks one of theirs (–)."""
     sides = [[pair[side] for pair in TRAINING[:500]] + ["( 1. – 2, )"] for side in (0, 1)]
     pieces = {
         piece
         for name, texts in zip(("source", "target"), sides, strict=True)
-        for piece in _splitter(folder / f"{name}.spm", texts)
+        for piece in _splitter(folder / f"{name}.spm", texts, byte_fallback=has_bytes, vocab_size=150 + 256 * has_bytes)
     }
     pieces = sorted(pieces - {"–"} | {"€"})
     pieces = (
@@ -70,8 +84,32 @@ def _marian(folder, big):
     if big:
         (folder / "generation_config.json").write_text('{"num_beams": 3}')
     shapes = {"model.shared.weight": (len(ids), D_MODEL), "final_logits_bias": (1, len(ids))}
+    return _with_blocks(config, shapes, 4 if big else 2)
+
+
+def _m2m(folder, is_nllb):
+    """NLLB's ids are its splitter's plus one. M2M-100's are in a file, and its language tokens in no file."""
+    texts = [text for pair in TRAINING[:500] for text in pair] + ["( 1. – 2, )"]
+    pieces = _splitter(folder / "sentencepiece.bpe.model", texts, model_type="bpe")
+    if is_nllb:
+        (folder / "special_tokens_map.json").write_text(json.dumps({"additional_special_tokens": NLLB_CODES}))
+    else:
+        pieces = sorted({*pieces, "€"} - {"–"})
+        (folder / "vocab.json").write_text(
+            json.dumps({x: i for i, x in enumerate(["<s>", "<pad>", "</s>", "<unk>", *pieces])})
+        )
+    (folder / "tokenizer_config.json").write_text(
+        json.dumps({"tokenizer_class": "NllbTokenizer" if is_nllb else "M2M100Tokenizer"})
+    )
+    config = {"model_type": "m2m_100", "d_model": D_MODEL, "vocab_size": 4 + len(pieces) + 108, "scale_embedding": True}
+    config |= {"activation_function": "relu", "decoder_start_token_id": 2}
+    shapes = {f"model.{stack}.layer_norm.{kind}": (D_MODEL,) for stack in BLOCKS for kind in ("weight", "bias")}
+    return _with_blocks(config, shapes | {"model.shared.weight": (config["vocab_size"], D_MODEL)}, 2)
+
+
+def _with_blocks(config, shapes, heads):
     for stack, blocks in BLOCKS.items():
-        config |= {f"{stack}_layers": blocks, f"{stack}_ffn_dim": D_FF, f"{stack}_attention_heads": 4 if big else 2}
+        config |= {f"{stack}_layers": blocks, f"{stack}_ffn_dim": D_FF, f"{stack}_attention_heads": heads}
         layers = {"fc1": (D_FF, D_MODEL), "fc2": (D_MODEL, D_FF), "final_layer_norm": (D_MODEL,)}
         for attention in ["self_attn", "encoder_attn"][: 1 + (stack == "decoder")]:
             layers |= {f"{attention}.{part}_proj": (D_MODEL, D_MODEL) for part in ("q", "k", "v", "out")}

@@ -1,18 +1,16 @@
 """Imported models against transformers, which `make test-all` installs. t5-small and flan-t5-small are downloaded."""
 
-import os
 import shutil
 
 import numpy as np
 import pytest
-import safetensors.numpy
 
 import kformer
 from kformer.config import END, START, UNKNOWN
 from kformer.layers.variants.positions import distance_buckets
 from kformer.text.tokenizer import pad
 from tests.conftest import made_once
-from tests.helpers import COLAB_PYTHON, HELD_OUT, numpy, weights_of
+from tests.helpers import HELD_OUT, SERVING_PYTHON, numpy, weights_of
 from tests.importing import checkpoints
 from tests.serving.servers import through_cpp
 
@@ -38,7 +36,11 @@ def both(request, imported, tmp_path_factory):
         name = folder.parent / "checkpoint"
     model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, output_loading_info=True)
     assert not report["missing_keys"]
-    translator, tokenizer = kformer.load(folder), transformers.AutoTokenizer.from_pretrained(name)
+    codes = {"m2m": ("en", "de"), "nllb": ("eng_Latn", "deu_Latn")}.get(request.param, ())
+    options = dict(zip(("src_lang", "tgt_lang"), codes, strict=False))
+    if request.param == "nllb":  # with no tokenizer.json, transformers must be told what follows the vocabulary
+        options |= {"mask_token": None, "extra_special_tokens": checkpoints.NLLB_CODES}
+    translator, tokenizer = kformer.load(folder), transformers.AutoTokenizer.from_pretrained(name, **options)
     ids = np.array(tokenizer.convert_tokens_to_ids(translator.tokenizer.pieces))
     ids[START] = model.config.decoder_start_token_id
     return translator, model.eval(), tokenizer, ids
@@ -50,6 +52,8 @@ every_model = pytest.mark.parametrize("both", checkpoints.NAMES + PUBLISHED, ind
 def prefix_of(model):
     if model.config.model_type == "marian":
         return ">>por<< " * (model.config.activation_function == "relu")
+    if model.config.model_type == "m2m_100":
+        return ""
     is_tiny_flan = model.config.d_kv == 4
     return f"translate English to {'French' if is_tiny_flan else 'German'}: "
 
@@ -72,6 +76,7 @@ def test_logits_and_greedy_output_are_equal(both):
 
     allowed = theirs_of[np.setdiff1d(np.arange(len(theirs_of)), translator.tokenizer.unprintable_ids)]
     banned = np.setdiff1d(np.arange(model.config.vocab_size), allowed).tolist()
+    given = theirs_of[list(translator.tokenizer.start)].tolist()
     space, end = theirs_of[[translator.tokenizer.space_id, END]].tolist()
     for (source, _), found in zip(
         pairs, translator.search([s for s, _ in pairs], beam_size=1, extra_length=9), strict=True
@@ -83,16 +88,17 @@ def test_logits_and_greedy_output_are_equal(both):
             **{
                 "suppress_tokens": banned,
                 "sequence_bias": [[[space, space], -1e9]],
-                "decoder_start_token_id": int(theirs_of[START]),
+                "decoder_start_token_id": given[0],
+                "decoder_input_ids": torch.tensor([given]),
             },
         )
-        assert theirs_of[list(found.ids)].tolist() == generated[0, 1:].tolist()
+        assert theirs_of[list(found.ids)].tolist() == generated[0, len(given) :].tolist()
 
 
 def in_one_batch(tokenizer, sources, targets):
     encoded = (
         [[*tokenizer.prefix, *tokenizer.encode(s)] for s in sources],
-        tokenizer.encode_all(list(targets), target=True),
+        [[*tokenizer.start[1:], *ids] for ids in tokenizer.encode_all(list(targets), target=True)],
     )
     source, labels = (pad(side, len(side), max(map(len, side)) + 1) for side in encoded)
     return {"source": source, "target": np.insert(labels[:, :-1], 0, START, axis=1)}, labels
@@ -107,9 +113,13 @@ def test_token_ids_are_equal_in_python_and_in_the_graph(both):
     translator, _, tokenizer, theirs_of = both
     texts = [text for pair in NEWS + HELD_OUT[:20] for text in pair] + STRANGE
     for target in (False, True):
-        expected = [ids[:-1] for ids in tokenizer(**{"text_target" if target else "text": texts})["input_ids"]]
+        expected = [
+            ids[len(translator.tokenizer.start) - 1 : -1]
+            for ids in tokenizer(**{"text_target" if target else "text": texts})["input_ids"]
+        ]
         ours = translator.tokenizer.encode_all(texts, target=target)
-        assert [theirs_of[ids].tolist() for ids in ours] == expected and UNKNOWN in ours[-4]
+        assert [theirs_of[ids].tolist() for ids in ours] == expected
+        assert (UNKNOWN in ours[-4]) != bool(translator.tokenizer.byte_ids)
         assert graph_tokenizer(translator.tokenizer).encode(tf.constant(texts), target).to_list() == ours
 
 
@@ -164,30 +174,14 @@ def test_pytorch_files_and_what_transformers_saves_give_the_same_model(imported,
             (folder / "pytorch_model.bin").unlink(missing_ok=True)
         else:
             torch.save(model.state_dict(), folder / "pytorch_model.bin", _use_new_zipfile_serialization=zipped)
-        again = kformer.import_model(folder, tmp_path / "model", to=checkpoints.TARGET[name])
+        again = kformer.import_model(folder, tmp_path / "model", **checkpoints.languages(name))
         assert again.model.config == kformer.load(imported(name)).model.config
         np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(imported(name)))
 
 
-def test_a_pytorch_file_cannot_run_code(tmp_path):
-    import torch
-
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "made"),)
-
-    folder = checkpoints.write("classic", tmp_path / "checkpoint")
-    tensors = {name: torch.tensor(x) for name, x in safetensors.numpy.load_file(folder / "model.safetensors").items()}
-    (folder / "model.safetensors").unlink()
-    torch.save(tensors | {"more": MakesAFolder()}, folder / "pytorch_model.bin")
-    with pytest.raises(kformer.KformerError, match="other than weights"):
-        kformer.import_model(folder, tmp_path / "model")
-    assert not (tmp_path / "made").exists()
-
-
 @pytest.mark.parametrize("both", ["google-t5/t5-small"], indirect=True)
 def test_the_export_runs_in_tensorflow_2_20s_cpp_loader(both, tmp_path):
-    if not COLAB_PYTHON.exists():
+    if not SERVING_PYTHON.exists():
         pytest.skip("`make test-all` installs TensorFlow 2.20")
     translator, texts = both[0], [" ".join(source for source, _ in NEWS), "", *STRANGE]
     kformer.save(translator.model, translator.tokenizer, tmp_path / "model", extra_length=12)
@@ -196,7 +190,9 @@ def test_the_export_runs_in_tensorflow_2_20s_cpp_loader(both, tmp_path):
     encoded = [
         (name, {key: [t.encode() for t in row] for key, row in request.items()}) for name, request in requests.items()
     ]
-    version, (answer, scored) = through_cpp(kformer.export(tmp_path / "model", tmp_path / "out"), encoded, COLAB_PYTHON)
+    version, (answer, scored) = through_cpp(
+        kformer.export(tmp_path / "model", tmp_path / "out"), encoded, SERVING_PYTHON
+    )
     saved = kformer.load(tmp_path / "model")
     assert version.startswith("2.20.") and answer["translation"] == saved.translate(texts)
     assert scored["score"] == pytest.approx(saved.score(sources, targets), abs=1e-3)

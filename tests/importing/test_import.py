@@ -2,10 +2,12 @@
 
 import hashlib
 import http.server
-import importlib.util
 import json
+import os
+import pickle
 import shutil
 import threading
+import zipfile
 
 import numpy as np
 import pytest
@@ -13,8 +15,11 @@ import sentencepiece
 
 import kformer
 from kformer.config import END, UNKNOWN
+from kformer.data.batching import BatchStream, Layout
+from kformer.data.prepare import EncodedPairs
+from kformer.importing.family import choose_language
 from tests.exporting.test_savedmodel import assert_same, operations_not_allowed
-from tests.helpers import COLAB_PYTHON, HELD_OUT, ODD, cli, numpy, serve, weights_of
+from tests.helpers import HELD_OUT, ODD, SERVING_PYTHON, cli, numpy, serve, weights_of
 from tests.importing import checkpoints
 from tests.importing.checkpoints import edit_json, edit_tensors
 from tests.serving.servers import free_port, through_cpp
@@ -65,7 +70,7 @@ def configure(**changes):
     ("name", "to", "damage", "message"),
     [
         ("t5", None, None, "choose one of de, fr with --to"),
-        ("t5", "Finnish", None, "does not translate into 'Finnish'.*de, fr"),
+        ("t5", "Finnish", None, "does not translate 'Finnish'.*de, fr"),
         ("tc-big", None, None, "pob, por"),
         ("classic", "fr", None, "to German .*, not English .* to French"),
         ("classic", None, configure(model_type="bart"), "'bart' model"),
@@ -79,7 +84,13 @@ def configure(**changes):
         ("classic", None, replace("config.json", b"[]"), "config.json"),
         ("classic", None, replace("model.safetensors", b"version https://git-lfs"), "git lfs pull"),
         ("classic", None, replace("target.spm", b""), "not a SentencePiece model"),
-        ("classic", None, lambda folder: edit_json(folder / "vocab.json", new=9999), "lack some ids"),
+        ("classic", None, lambda folder: edit_json(folder / "vocab.json", new=9999), "more ids than its model"),
+        (
+            "classic",
+            None,
+            replace("vocab.json", b'{"<pad>": 0, "<unk>": 1, "</s>": 2, "a": 3}'),
+            "would translate nonsense",
+        ),
         ("t5", "de", lambda folder: edit_tensors(folder, lambda t: t["shared.weight"].fill(np.nan)), "NaN"),
         *(("classic", None, remove(file), f"has no {file}") for file in ("config.json", "vocab.json", "source.spm")),
         ("t5", "de", remove("spiece.model"), "has no spiece.model"),
@@ -100,12 +111,55 @@ def test_a_checkpoint_given_as_a_model_points_to_import(imported):
             kformer.load(model)
 
 
-def test_without_torch_a_pytorch_file_says_what_to_install(tmp_path, monkeypatch):
-    source = checkpoints.write("classic", tmp_path / "checkpoint")
-    (source / "model.safetensors").rename(source / "pytorch_model.bin")
-    monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
-    with pytest.raises(kformer.KformerError, match="pip install 'torch"):
-        kformer.import_model(source, tmp_path / "model")
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_pytorch_file_cannot_run_code(tmp_path, zipped):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    folder, content = checkpoints.write("classic", tmp_path / "checkpoint"), pickle.dumps({"a": MakesAFolder()}, 2)
+    path = (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    path.write_bytes(content * 5)
+    if zipped:
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("archive/data.pkl", content)
+    with pytest.raises(kformer.KformerError, match="other than weights"):
+        kformer.import_model(folder, tmp_path / "model")
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("wanted", "codes", "expected"),
+    [
+        *((wanted, "cmn yue cmn_Hant cmn_Hans", "cmn_Hans") for wanted in ("zh", "zh_CN", "Chinese")),
+        ("zh_TW", "cmn_Hans cmn cmn_Hant", "cmn_Hant"),
+        (">>cmn<<", "cmn_Hans cmn", "cmn"),
+        *((wanted, "pt_BR pt_PT pt es", wanted.replace("-", "_")) for wanted in ("pt-BR", "pt_PT", "pt")),
+        ("pt_PT", "pob por", "por"),
+        ("pt-BR", "por spa", "por"),
+        *(
+            (wanted, " ".join(checkpoints.NLLB_CODES), code)
+            for wanted, code in (("ko", "kor_Hang"), ("sw", "swh_Latn"))
+        ),
+    ],
+)
+def test_the_language_token_is_the_one_that_a_user_means(wanted, codes, expected):
+    assert choose_language(None, wanted, codes.split()) == expected
+
+
+def test_a_multilingual_model_is_fixed_to_a_pair_and_nllb_names_its_licence(here, tmp_path):
+    source = checkpoints.write("nllb", tmp_path / "checkpoint")
+    (source / "README.md").unlink()
+    assert "--languages en,sw" in here("import", source, "--out", tmp_path / "model")[2]
+    status, _, err = here("import", source, "--out", tmp_path / "model", "--languages", "en,sw")
+    assert not status and "non-commercial" in err and "'eng_Latn'" in err and "'swh_Latn'" in err
+    translator = kformer.load(tmp_path / "model")
+    assert (
+        translator.languages == ("en", "sw") and "license: cc-by-nc-4.0" in (tmp_path / "model/README.md").read_text()
+    )
+    inputs, labels, _ = BatchStream(EncodedPairs(HELD_OUT[:1], translator.tokenizer), 99, 0, Layout())[0]
+    first = [translator.tokenizer.pieces[i] for i in (inputs["source"][0, 0], *inputs["target"][0, :2], labels[0, 0])]
+    assert first == ["eng_Latn", "<s>", "swh_Latn", "swh_Latn"]
 
 
 def test_it_replaces_only_an_earlier_import(imported, run, tmp_path):
@@ -131,16 +185,16 @@ def test_half_floats_are_read_and_a_wrong_copy_of_a_tied_matrix_is_ignored(impor
 
 
 @pytest.fixture
-def hub(imported):
-    """A stand-in for the Hub's file routes, with the one model `tiny/t5`."""
+def hub(imported, trained):
+    """A stand-in for the Hub's file routes, with the checkpoint `tiny/t5` and the model folder `tiny/shared`."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
             owner, name, _, revision, file, *_ = [*self.path[1:].split("/"), "", "", ""]
-            path, error = imported("t5").parent / "checkpoint" / file, None
+            path, error = (trained if name == "shared" else imported("t5").parent / "checkpoint") / file, None
             error = "EntryNotFound" if not path.is_file() else error
             error = "RevisionNotFound" if revision not in ("main", "v1", COMMIT) else error
-            error = "RepoNotFound" if (owner, name) != ("tiny", "t5") else error
+            error = "RepoNotFound" if owner != "tiny" or name not in ("t5", "shared") else error
             content = b"" if error else path.read_bytes()
             self.send_response(404 if error else 200)
             headers = {"X-Error-Code": error} if error else {"ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
@@ -159,7 +213,7 @@ def hub(imported):
 
 
 @pytest.mark.slow
-def test_the_hub_its_errors_and_its_cache(hub, imported, tmp_path):
+def test_the_hub_its_errors_and_its_cache(hub, imported, trained, tmp_path):
     def run(*arguments, status=1, endpoint=hub):
         env = {"HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path / "cache"), "NO_PROXY": "127.0.0.1"}
         _, err = cli("import", *arguments, "--out", tmp_path / "model", "--to", "de", env=env, status=status)
@@ -172,13 +226,18 @@ def test_the_hub_its_errors_and_its_cache(hub, imported, tmp_path):
     assert "neither a folder" in run("./no/such/folder")
     assert "no revision v2" in run("tiny/t5", "--revision", "v2")
     for endpoint in (hub, nowhere):
+        for marks in (tmp_path / "cache").rglob(".no_exist"):  # which `hf download` does not leave
+            shutil.rmtree(marks)
         run("tiny/t5", "--revision", "v1", status=0, endpoint=endpoint)
         assert json.loads((tmp_path / "model/config.json").read_text())["origin"]["revision"] == COMMIT
         np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(imported("t5")))
+    run("tiny/shared", status=0)
+    np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(trained))
+    assert (tmp_path / "model/README.md").read_text() == (trained / "README.md").read_text()
 
 
 @pytest.mark.every_backend
-@pytest.mark.parametrize("name", ["tc-big", "flan-t5"])
+@pytest.mark.parametrize("name", ["tc-big", "flan-t5", "m2m"])
 def test_searching_scoring_sampling_and_attention(imported, name):
     stored = kformer.load(imported(name))
     translator = kformer.Translator(stored.model, stored.tokenizer, extra_length=3)
@@ -208,7 +267,7 @@ def test_pieces_are_looked_up_by_their_text(imported):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["tc-big", "flan-t5"])
+@pytest.mark.parametrize("name", ["tc-bible", "flan-t5", "m2m", "nllb"])
 def test_the_savedmodel_answers_as_python_does(imported, tmp_path, name):
     import tensorflow as tf
 
@@ -222,12 +281,12 @@ def test_the_savedmodel_answers_as_python_does(imported, tmp_path, name):
     sources, targets = texts[:10], [target for _, target in HELD_OUT[:10]]
     scores = serve(saved, signature="score", source=sources, target=targets)["score"]
     np.testing.assert_allclose(scores, translator.score(sources, targets), atol=1e-3, rtol=1e-4)
-    if name == "tc-big" and COLAB_PYTHON.exists():  # a real T5 has a test of its own in TF Serving's TensorFlow
-        used, (answer,) = through_cpp(version, [("serving_default", {"text": sources})], COLAB_PYTHON)
+    if name != "flan-t5" and SERVING_PYTHON.exists():  # a real T5 has a test of its own in TF Serving's TensorFlow
+        used, (answer,) = through_cpp(version, [("serving_default", {"text": sources})], SERVING_PYTHON)
         assert used.startswith("2.20.") and answer["translation"] == translator.translate(sources)
 
 
-@pytest.mark.parametrize("name", checkpoints.NAMES)
+@pytest.mark.parametrize("name", ["classic", "tc-big", "t5", "flan-t5", "nllb"])
 def test_ctranslate2_gives_the_same_greedy_output(imported, tmp_path, name):
     import ctranslate2
 
@@ -239,10 +298,11 @@ def test_ctranslate2_gives_the_same_greedy_output(imported, tmp_path, name):
     for text, ours in zip(SOURCES, translator.search(SOURCES, beam_size=1, extra_length=4), strict=True):
         pieces = splitter.encode(text, out_type=str)
         source = (version / "prefix.txt").read_text().split() + pieces
-        (theirs,) = engine.translate_batch(
-            [source], beam_size=1, max_decoding_length=len(pieces) + 4, suppress_sequences=[["▁", "▁"]]
-        )
-        assert theirs.hypotheses[0] == [translator.tokenizer.pieces[i] for i in ours.ids if i != END]
+        given = (version / "target_prefix.txt").read_text().split()
+        options = {"max_decoding_length": len(given + pieces) + 4, "min_decoding_length": len(given) + 1}
+        banned = [["▁", "▁"], given] if given else [["▁", "▁"]]
+        (theirs,) = engine.translate_batch([source], [given], beam_size=1, suppress_sequences=banned, **options)
+        assert theirs.hypotheses[0][len(given) :] == [translator.tokenizer.pieces[i] for i in ours.ids if i != END]
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.helpers import COLAB_PYTHON, HELD_OUT, ODD, ROOT, TRAINING, cli, python, start_python
+from tests.helpers import HELD_OUT, ODD, ROOT, SERVING_PYTHON, TRAINING, cli, python, start_python
 from tests.serving.servers import Server, free_port, preview, through_cpp
 
 SOURCES = [source for source, _ in HELD_OUT + TRAINING[:100]]
@@ -41,11 +41,11 @@ def test_the_cpp_loader_replays_the_warm_up_records(exported, translator):
 
 @pytest.mark.slow
 def test_tensorflow_2_20_the_preview_and_the_command_line_agree(exported, trained):
-    if not COLAB_PYTHON.exists():
+    if not SERVING_PYTHON.exists():
         pytest.skip("`make test-all` installs TensorFlow 2.20")
     texts = [text.encode() for text in SOURCES + ODD if "\n" not in text] + [b"the \xff\xe2\x82 baker"]
     requests = [("serving_default", {"text": texts}), ("serving_default", {"text": []}), *warm_up_requests(exported)]
-    version, (answer, empty, *_) = through_cpp(exported, requests, COLAB_PYTHON)
+    version, (answer, empty, *_) = through_cpp(exported, requests, SERVING_PYTHON)
     assert version.startswith("2.20.") and empty == {"translation": [], "score": [], "truncated": []}
     with preview(exported.parent) as server:
         served = server.translate(texts)

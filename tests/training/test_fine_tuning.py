@@ -16,7 +16,12 @@ from tests.importing.checkpoints import edit_json
 
 TAGGED = [(f"<{source}> – €…", f"{{{target}}} – €…") for source, target in TRAINING[:8]]
 QUICK = {"decoding.extra_length": 4, "decoding.beam_size": 1}
-RUINOUS = {"training.learning_rate": 2.0, "training.warmup_steps": 1, "training.optimizer": "adam"}
+RUINOUS = {
+    "training.parent_share": 0,
+    "training.learning_rate": 2.0,
+    "training.warmup_steps": 1,
+    "training.optimizer": "adam",
+}
 
 
 def config_of(folder):
@@ -42,6 +47,7 @@ def test_a_model_that_training_never_beats_is_kept_with_its_decoding(run, tmp_pa
 @pytest.mark.parametrize("name", ["tc-big", pytest.param("flan-t5", marks=pytest.mark.every_backend)])
 def test_an_imported_model_learns_to_write_characters_that_it_lacked(imported, tmp_path, capsys, name):
     pairs, settings = TAGGED[:1] * 6, {"training.learning_rate": 0.05, "model.dropout": 0, "decoding.beam_size": 1}
+    settings |= {"training.parent_share": 0}
     tuned = kformer.train(pairs, valid=pairs[:1], out=tmp_path, from_model=imported(name), steps=150, settings=settings)
     assert tuned.translate(pairs[0][0]) == pairs[0][1] == kformer.load(tmp_path).translate(pairs[0][0])
     assert "holds step 150, with validation BLEU 100.00; the starting model had " in capsys.readouterr().err
@@ -82,6 +88,7 @@ def test_a_fine_tune_resumes_to_the_same_weights_and_still_knows_its_start(impor
 @pytest.mark.slow
 def test_an_extended_run_does_not_lose_its_best_model_to_a_worse_one(imported, tmp_path, capsys):
     pairs, settings = TAGGED[:1] * 6, {"training.learning_rate": 0.05, "model.dropout": 0, "decoding.beam_size": 1}
+    settings |= {"training.parent_share": 0}
     options = {"valid": pairs[:1], "out": tmp_path, "settings": settings}
     kformer.train(pairs, from_model=imported("tc-big"), steps=150, **options)
     ruin = keras.callbacks.LambdaCallback(
@@ -90,6 +97,32 @@ def test_an_extended_run_does_not_lose_its_best_model_to_a_worse_one(imported, t
     tuned = kformer.train(pairs, resume=True, preset="default", steps=151, callbacks=[ruin], **options)
     assert "holds step 150, with validation BLEU 100.00" in capsys.readouterr().err.splitlines()[-1]
     assert tuned.translate(pairs[0][0]) == pairs[0][1]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("t5", {}),
+        pytest.param(
+            "nllb",
+            {"training.freeze_embedding": True, "training.optimizer": "adafactor"},
+            marks=[pytest.mark.slow, pytest.mark.every_backend],
+        ),
+    ],
+)
+def test_the_result_is_averaged_with_its_parent_and_few_pairs_go_by_perplexity(
+    imported, tmp_path, capsys, name, settings
+):
+    pairs = [(f"{source} {{", target) for source, target in TRAINING[:30]]
+    settings = QUICK | settings | {"training.learning_rate": 0.02, "training.parent_share": 0.25}
+    kformer.train(pairs, out=tmp_path, from_model=imported(name), steps=8, settings=settings)
+    err, is_frozen = capsys.readouterr().err, name == "nllb"
+    assert "6 pairs held out" in err and "--memory" in err and "holds step 8 averaged with 25%" in err
+    models = (kformer.load(folder).model for folder in (imported(name), checkpoints.path_of(tmp_path, 8), tmp_path))
+    for i, (parent, trained, result) in enumerate(zip(*(model.get_weights() for model in models), strict=True)):
+        np.testing.assert_allclose(result[: len(parent)], 0.25 * parent + 0.75 * trained[: len(parent)], atol=1e-6)
+        np.testing.assert_array_equal(result[len(parent) :], trained[len(parent) :])
+        assert i or (np.array_equal(parent, trained) if is_frozen else len(trained) > len(parent))
 
 
 @pytest.mark.slow

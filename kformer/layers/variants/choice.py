@@ -9,11 +9,16 @@ from keras import ops
 from kformer.config import ModelConfig
 from kformer.layers.attention import MultiHeadAttention
 from kformer.layers.variants.local import CausalLocalAttention, LocalAttention
-from kformer.layers.variants.positions import LearnedPositions, NoPositions, SinesFirst
+from kformer.layers.variants.positions import FairseqPositions, LearnedPositions, NoPositions, SinesFirst
 from kformer.layers.variants.t5 import RMSNorm, gated_gelu
 from kformer.messages import KformerError
 
-_POSITIONS = {"learned": LearnedPositions, "sines_first": SinesFirst, "relative": NoPositions}
+_POSITIONS = {
+    "learned": LearnedPositions,
+    "sines_first": SinesFirst,
+    "fairseq": FairseqPositions,
+    "relative": NoPositions,
+}
 _ACTIVATIONS = {"swish": ops.silu, "gelu": functools.partial(ops.gelu, approximate=False), "gated_gelu": gated_gelu}
 
 

@@ -46,6 +46,16 @@ class SinesFirst(Sinusoids):
         return take_rows(super().rows(length, start), order, axis=1)
 
 
+class FairseqPositions(Sinusoids):
+    """M2M-100's: all sines before all cosines, at slightly lower frequencies, and counted from 2."""
+
+    def rows(self, length: Tensor, start: Tensor = 0) -> Tensor:
+        half = self.d_model // 2
+        rates = ops.convert_to_tensor(10000.0 ** (-np.arange(half) / max(half - 1, 1)), "float32")
+        angles = ops.cast(ops.arange(length, dtype="int32") + start + 2, "float32")[:, None] * rates
+        return ops.pad(ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=1), [(0, 0), (0, self.d_model % 2)])
+
+
 class NoPositions(Sinusoids):
     """Beside relative positions, which attention sees to."""
 

@@ -10,15 +10,17 @@ from keras import ops
 from kformer import model_folder
 from kformer.backend import Tensor
 from kformer.backend.compiling import compile_inference, needs_fixed_shapes
+from kformer.card import Training, write_card
 from kformer.config import MAX_TOKENS, PAD
 from kformer.data.batching import BatchStream, Layout
-from kformer.data.prepare import EncodedPairs
+from kformer.data.prepare import Data, EncodedPairs
 from kformer.decoding.length_batches import BATCH_TOKENS
 from kformer.description import FILES, WEIGHTS, relabel
 from kformer.evaluation.scores import score
 from kformer.messages import KformerError, say, warn
 from kformer.text.chunks import search_all
 from kformer.text.cleaning import Pair
+from kformer.training.auto_settings import FEW_TO_VALIDATE
 from kformer.training.compiling import FLOAT16_ADVICE
 from kformer.training.run import checkpoints
 from kformer.training.run.checkpoints import RunState, Validation
@@ -26,6 +28,7 @@ from kformer.training.run.log import Log
 from kformer.translator import Translator, load, translator_of
 
 _SAMPLES = 3  # translations that a validation shows
+_GIVEN_UP = 0.2  # the share of its gain in BLEU that a run may pay for forgetting less
 
 
 class RunFolder:
@@ -35,10 +38,12 @@ class RunFolder:
     after its checkpoint, and ends as the unbroken run would have.
     """
 
-    def __init__(self, run: Path, copy: model_folder.Stored, validation: list[Pair], state: RunState) -> None:
+    def __init__(self, run: Path, copy: model_folder.Stored, data: Data, state: RunState) -> None:
         self._run, self._copy, self._state, self._config = run, copy, state, state.settings.training
         self._translator = translator_of(copy, run)
-        self._validator = Validator(self._translator, validation)
+        has_few = state.has_parent and len(data.validation) < FEW_TO_VALIDATE
+        self._has_few = state.validations[0].has_few_pairs if state.validations else has_few
+        self._validator, self._pairs = Validator(self._translator, data.validation, self._has_few), len(data.training)
         self._saved_batches, self._saved_at = state.batches, time.monotonic()
         self.log = Log(run, state.step, self._config.tensorboard)
         self._match_scores_to_folder()
@@ -56,7 +61,9 @@ class RunFolder:
             return
         relabel(self._run, self._copy.metadata.languages)
         if "val_bleu" in row and not state.validated and not self.validation_due:  # the last, after its checkpoint
-            last = Validation(step=state.step, bleu=row["val_bleu"], perplexity=row["val_perplexity"])
+            last = Validation(
+                step=state.step, bleu=row["val_bleu"], perplexity=row["val_perplexity"], has_few_pairs=self._has_few
+            )
             state.validations.append(last)
 
     @property
@@ -72,13 +79,21 @@ class RunFolder:
     def validate_start(self, start: model_folder.Stored) -> None:
         """`start` is the model to fine-tune as it came, without the tokens that the run may have added."""
         say("validating the starting model, which is kept unless training beats it")
-        result = Validator(translator_of(start), self._validator.pairs)(0, "the starting model")
+        if self._has_few:
+            say(
+                f"with only {len(self._validator.pairs)} validation pairs, perplexity decides and not BLEU; so few "
+                "pairs teach a model little, and `translate-file --memory` reuses them exactly"
+            )
+        result = Validator(translator_of(start), self._validator.pairs, self._has_few)(0, "the starting model")
         self._state.validations.append(result)
         self.log.add(0, val_bleu=result.bleu, val_perplexity=result.perplexity)
 
     def keep_start(self, start: model_folder.Stored, model: keras.Model) -> None:
+        if self._config.parent_share:
+            checkpoints.keep_parent(self._run, start.model)
         checkpoints.write(self._run, self._copy, model, self._state)
         model_folder.write(start, self._run)
+        write_card(self._run, start.metadata)
         self._saved_at = time.monotonic()
 
     def checkpoint(self, model: keras.Model) -> None:
@@ -94,11 +109,11 @@ class RunFolder:
         result = self._validator(self._state.step, f"step {self._state.step}")
         self._state.validations.append(result)
         if self._state.best is result:
-            model_folder.write(self._copy, self._run)
+            self._keep(result)
         self.log.add(result.step, val_bleu=result.bleu, val_perplexity=result.perplexity)
 
     def finish(self, model: keras.Model, interrupted: bool) -> Translator:
-        """Leave the best of all validated weights and the average of the last checkpoints, in folder and `copy`."""
+        """Leave the best of all validated weights and their averages, in folder and `copy`."""
         if interrupted:
             if self._state.batches:
                 self.checkpoint(model)
@@ -108,6 +123,7 @@ class RunFolder:
         if not self._state.validated:
             self.validate(model)
         start, (trained, title) = self._state.start, self._best_trained()
+        trained, title = (start and self._blend(model, start, trained)) or (trained, title)
         self.log.draw()
         if start and start.rank >= trained.rank:
             warn(
@@ -130,10 +146,28 @@ class RunFolder:
             title = f"the mean of the last {len(paths)} checkpoints"
             mean = self._validator(self._state.step, title, samples=False)
             if mean.rank > max(v.rank for v in validations):
-                model_folder.write(self._copy, self._run)
+                self._keep(mean)
             if mean.rank > best.rank:
                 return mean, title
         return best, f"step {best.step}"
+
+    def _blend(self, model: keras.Model, start: Validation, best: Validation) -> tuple[Validation, str] | None:
+        """A step back towards the parent forgets far less of other text, which validation on this corpus cannot show.
+
+        So it is kept unless it gives up much of what training gained.
+        """
+        if not checkpoints.load_blend(self._run, self._copy.model, model, share := self._config.parent_share):
+            return None
+        title = f"step {self._state.step} averaged with {share:.0%} of the starting model"
+        blend = self._validator(self._state.step, title, samples=False)
+        if blend.rank <= start.rank or best.rank[0] - blend.rank[0] > _GIVEN_UP * (best.rank[0] - start.rank[0]):
+            return None
+        self._keep(blend)
+        return blend, title
+
+    def _keep(self, result: Validation) -> None:
+        model_folder.write(self._copy, self._run)
+        write_card(self._run, self._copy.metadata, Training(self._pairs, len(self._validator.pairs), result.bleu))
 
     def non_finite(self, what: str) -> KformerError:
         saved = checkpoints.steps(self._run)
@@ -152,8 +186,8 @@ class RunFolder:
 class Validator:
     """BLEU by the search that users get, and perplexity per real target token, without label smoothing."""
 
-    def __init__(self, translator: Translator, pairs: list[Pair]) -> None:
-        self._translator, self.pairs = translator, pairs
+    def __init__(self, translator: Translator, pairs: list[Pair], has_few_pairs: bool = False) -> None:
+        self._translator, self.pairs, self._has_few = translator, pairs, has_few_pairs
         encoded = EncodedPairs(((a[:MAX_TOKENS], b[:MAX_TOKENS]) for a, b in pairs), translator.tokenizer)
         self._batches = BatchStream(encoded, BATCH_TOKENS, 0, Layout(needs_fixed_shapes()))
         self._summed_loss = compile_inference(self._loss, translator.model, arguments=3)
@@ -165,7 +199,7 @@ class Validator:
         sources, references = zip(*self.pairs, strict=True)
         translations = [result.translation for result in search_all(self._translator.search, sources, "Validating")]
         scores = score(translations, references)
-        result = Validation(step=step, bleu=scores.bleu, perplexity=self._perplexity())
+        result = Validation(step=step, bleu=scores.bleu, perplexity=self._perplexity(), has_few_pairs=self._has_few)
 
         signature = "" if scores.signature == self._signature else f"  ({scores.signature})"
         self._signature = scores.signature
@@ -178,6 +212,7 @@ class Validator:
         total = tokens = 0.0
         for n in range(self._batches.batches_per_epoch):
             inputs, labels, _ = self._batches[n]
+            labels[:, : len(self._translator.tokenizer.start) - 1] = PAD  # a language token is given, not predicted
             tables = [ids[:, : self._translator.model.config.position_limit] for ids in (*inputs.values(), labels)]
             total += float(self._summed_loss(*tables))
             tokens += int((tables[2] != PAD).sum())

@@ -21,6 +21,7 @@ from kformer.migration import FORMAT_VERSION, upgraded_state
 
 CHECKPOINTS = "checkpoints"
 _STATE, _ARRAYS, _MANIFEST = "state.json", "training.npz", "manifest.json"
+_PARENT = "parent.npz"
 _FILES = (*FILES, _STATE, _ARRAYS)
 _AVERAGING_STEPS = 250  # between the checkpoints that are averaged, unless `training.checkpoint_steps` is set
 
@@ -29,11 +30,12 @@ class Validation(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     step: int
     bleu: float
     perplexity: float
+    has_few_pairs: bool = False  # so that its BLEU is mostly luck
 
     @property
     def rank(self) -> tuple[float, float]:
         """Higher is better. Perplexity decides between equal BLEU, such as the zeros that a run begins with."""
-        return self.bleu, -self.perplexity
+        return 0 if self.has_few_pairs else self.bleu, -self.perplexity
 
 
 class RunState(BaseModel):
@@ -152,6 +154,28 @@ def load_average(model: keras.Model, paths: list[Path]) -> None:
         for total, weight in zip(sums, model.get_weights(), strict=True):
             total += weight
     model.set_weights([total / len(paths) for total in sums])
+
+
+def keep_parent(run: Path, parent: keras.Model) -> None:
+    """Its weights, for `load_blend`. A resumed run may no longer have the parent's folder."""
+    with staging(run / CHECKPOINTS) as stage:
+        np.savez(stage / _PARENT, *parent.weights)
+        publish(stage / _PARENT, run / CHECKPOINTS / _PARENT)
+
+
+def load_blend(run: Path, blend: keras.Model, model: keras.Model, share: float) -> bool:
+    """Set the weights to a mean of the model's and its parent's (Wortsman et al., 2022), if the run has kept those.
+
+    The rows of tokens that the parent lacks stay the model's.
+    """
+    if not (share and (run / CHECKPOINTS / _PARENT).exists()):
+        return False
+    with np.load(run / CHECKPOINTS / _PARENT) as parent:
+        for weight, trained, old in zip(blend.weights, model.weights, parent.values(), strict=True):
+            values = np.array(keras.ops.convert_to_numpy(trained))
+            values[: len(old)] += share * (old - values[: len(old)])
+            weight.assign(values)
+    return True
 
 
 def _read_state(path: Path) -> RunState:

@@ -107,7 +107,7 @@ class TimeBudget:
         if left > 0 and (not self._pace or (len(self._timed) < _FEWEST_TIMED and left > sum(self._timed) / 2)):
             return UNPLANNED  # a few steps give a poor estimate, so only very slow ones are planned from
         validation = self._validation_seconds or min(self._validation, _MOST_FOR_GUESS * budget)
-        left -= validation * (2 if config.average > 1 else 1)
+        left -= validation * (1 + (config.average > 1) + bool(self._state.start and config.parent_share))
         left -= min(self._compilations_left * min(self._compile_times, default=0), left / 2)
         if left <= 0:
             return max(step, 1)
