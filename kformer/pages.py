@@ -3,8 +3,19 @@
 from typing import Any
 
 import jinja2
+import regex
 
 from kformer.messages import printable
+
+_NO_PROSE = regex.compile(r"<[^<>]*>|\{[^{}]*\}|%\S{1,20}|\w{1,9}://\S+")
+_LEFTWARD = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+_EMBEDDINGS = regex.compile("[\u202a-\u202c\u2066-\u2069]")  # each text has a direction of its own instead
+
+
+def direction(text: str) -> str:
+    """By its main script. A browser goes by the first letter, which may be that of `%s`, a tag or a name."""
+    letters = "".join(regex.findall(r"\p{L}", _NO_PROSE.sub("", text)))
+    return "rtl" if 3 * len(_LEFTWARD.findall(letters)) > len(letters) else "ltr"
 
 
 def render(template: str, **values: Any) -> str:
@@ -13,8 +24,8 @@ def render(template: str, **values: Any) -> str:
         loader=jinja2.PackageLoader("kformer", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,  # markup is a subclass of `str`
+        finalize=lambda value: printable(_EMBEDDINGS.sub("", value)) if type(value) is str else value,  # and not markup
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(template).render(values)
+    return environment.get_template(template).render(values, direction=direction)

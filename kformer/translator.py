@@ -254,7 +254,7 @@ class Translator:
             ids = tuple(i for x in row.parts if x.has_words for i in (*(next(each) if x.is_searched else ()), END))
             penalties = (((6 + len(part.ids)) / 6) ** config.length_penalty for part in chosen)
             log_prob = sum(part.score[rank] * penalty for part, penalty in zip(found, penalties, strict=True))
-            confidence = math.exp(min(log_prob, 0) / max(len(ids), 1))
+            confidence = math.exp(min(log_prob, 0) / max(sum(len(part.ids) + 1 for part in chosen), 1))
             faults = tuple(fault.text for fault in find_faults(row.given, text, row.glossary))
             results.append(Translation(text, float(score), truncated, ids, confidence, faults))
         return results

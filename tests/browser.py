@@ -17,8 +17,11 @@ _QUIET = ["--disable-quic", "--disable-background-networking", "--disable-compon
 
 
 @contextlib.contextmanager
-def open_page(url):
-    """A page at a phone's width. It must run no injected script, raise no error and load nothing from elsewhere."""
+def open_page(url, server=None):
+    """A page at a phone's width. It must run no injected script, raise no error and load nothing from elsewhere.
+
+    A `server` answers every request in place of a real one.
+    """
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not program:
         (pytest.fail if os.environ.get("KFORMER_NEEDS_CHROMIUM") else pytest.skip)("Chromium is not on the PATH")
@@ -29,6 +32,8 @@ def open_page(url):
         errors, asked = [], []
         page.on("pageerror", errors.append)
         page.on("request", lambda request: asked.append(request.url))
+        if server:
+            page.route("**/*", lambda route: server(route))
         page.goto(url)
         yield page
         assert page.evaluate("window.hacked") is None and page.locator("img, h1").count() == 1

@@ -40,7 +40,9 @@ def export(
 
 
 def serve(
-    directory: Annotated[Path, Argument(metavar="DIR", help="The folder of exports. Its name is the model's name.")],
+    directories: Annotated[
+        list[Path], Argument(metavar="DIR", help="Folders of exports. Each one's name is its model's.")
+    ],
     port: Annotated[int, Option(metavar="P", min=0, max=65535, help="The port for REST.")] = 8501,
     host: Annotated[
         str | None, Option(metavar="H", help="The address to listen on. By default 127.0.0.1, for this machine only.")
@@ -53,10 +55,14 @@ def serve(
         float | None,
         Option(metavar="S", help="Stop a REST request after this many seconds: by default 60, or 30 in TF Serving."),
     ] = None,
+    api_key: Annotated[
+        str | None, Option(metavar="KEY", envvar="KFORMER_API_KEY", help="Translate only for those who give this key.")
+    ] = None,
+    allow_anyone: Annotated[bool, Option("--allow-anyone", help="Let other machines translate with no key.")] = False,
 ) -> None:
-    """Serve an export over REST: with the built-in server and its web page, or with TF Serving."""
+    """Serve exports: with the built-in server, its web page and LibreTranslate's API, or with TF Serving."""
     from kformer.serving import launch
 
     if preview and tf_serving:
         raise KformerError("--preview and --tf-serving each choose the server; give only one.")
-    launch.serve(directory, port, host, tf_serving, timeout)
+    launch.serve(directories, port, host, tf_serving, timeout, api_key, allow_anyone)

@@ -91,6 +91,10 @@ class Corpus:
         """The same pairs without cleaning, for a translator, to which line breaks and spacing matter."""
         return ((source, target) for _, source, target in self._written())
 
+    def placed(self) -> Iterator[tuple[str, str, str]]:
+        """Each pair as written, after its place, such as `line 7`."""
+        return ((f"{self.unit} {number}{self.place}", source, target) for number, source, target in self._written())
+
     def as_first_read(self, keeps_invisible: bool, keeps_accelerators: bool) -> "Corpus":
         """For a run that began before cleaning removed those, and for a glossary."""
         corpus = copy.copy(self)

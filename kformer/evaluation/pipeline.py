@@ -58,7 +58,7 @@ def evaluate(
 ) -> Scores:
     """Score the first of one or two `contenders`. Each is a model, or a file of the translations that one has made."""
     corpus = corpus.expecting(languages := _languages_of(contenders), "give a test set in the model's languages")
-    sources, references = zip(*((source, clean(target)) for source, target in corpus.as_written()), strict=True)
+    places, sources, references = zip(*corpus.placed(), strict=True)  # as written, as sacreBLEU would read them
     for note in corpus.notes():
         say(note)
     kept = {path: _read_translations(path, corpus, len(sources)) for path in contenders if isinstance(path, Path)}
@@ -76,11 +76,16 @@ def evaluate(
         if is_guessed and score(systems[0].translations, sources).chrf > scores.chrf + 20:
             raise KformerError(f"{systems[0].name} resembles the sources, not their translations; give --columns.")
         if len(systems) > 1:
-            scores = compare(scores, systems[0].translations, systems[1].translations, references)
+            systems[1] = systems[1]._replace(
+                name=systems[1].name + " (the other)" * (systems[0].name == systems[1].name)
+            )
+            scores = compare(
+                scores, systems[0].translations, systems[1].translations, references, (systems[0].name, systems[1].name)
+            )
             if len(sources) < FEWEST_PAIRS:
                 warn("the test set is too small for a significance test; use several hundred pairs")
         if report is not None:
-            _write(report, render_report(corpus, sources, references, systems, scores, terms))
+            _write(report, render_report(corpus, places, sources, references, systems, scores, terms))
     return scores
 
 
@@ -110,12 +115,12 @@ def _read_translations(path: Path, corpus: Corpus, count: int) -> System:
     if [os.path.realpath(path)] == list(map(os.path.realpath, corpus.paths)):
         raise KformerError(f"{path} is the test set itself; {advice}.")
     try:
-        lines = [clean(line) for line in TextFile(path, None, Notes(str(path))).lines()]
+        lines = list(TextFile(path, None, Notes(str(path))).lines())
     except KformerError as error:  # its own advice is for a corpus
         raise KformerError(f"{str(error).rsplit('; ', 1)[0].rstrip('.')}; {advice}.") from None
-    if len(lines) < count or any(lines[count:]):
+    if len(lines) < count or any(map(clean, lines[count:])):
         raise KformerError(f"{path} has {len(lines):,} lines, and the test set has {count:,} pairs; {advice}.")
-    return System(path.name, lines[:count], None)
+    return System(_name(path), lines[:count], None)
 
 
 def _write(output: Output, text: str) -> None:

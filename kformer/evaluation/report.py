@@ -18,7 +18,7 @@ from kformer.text.patterns import compiled
 SIGNATURE = rb'(?s)\s*<!doctype html>.*<link rel="icon" href="data:,">\s*<title>Evaluation of '
 """How a report begins, by which kformer knows that it may replace one."""
 
-_EXAMPLES, _FAULTS = 10, 25  # shown in each list
+_EXAMPLES, _FAULTS = 10, 100  # quoted in each list; later faults get one line each
 SHOWN = 1000  # characters of one text; marking differences takes quadratic time
 _LENGTH_LIMITS = (5, 10, 15, 20, 30, 50)
 
@@ -45,6 +45,7 @@ class Finding(NamedTuple):
 
 def render_report(
     corpus: Corpus,
+    places: Sequence[str],
     sources: Sequence[str],
     references: Sequence[str],
     systems: list[System],
@@ -52,14 +53,14 @@ def render_report(
     glossary: Glossary | None,
 ) -> str:
     """`systems` holds the evaluated model, and then any that it is compared with."""
-    if len(systems) > 1 and systems[0].name == systems[1].name:
-        systems = [systems[0], systems[1]._replace(name=f"{systems[1].name} (the other)")]
     totals = [scores, scores.against] if isinstance(scores, Comparison) else [scores]
     faults = [list(faults_of(sources, system, glossary)) for system in systems]
     chrf = [sentence_scores(system, references) for system in systems]
     return render(
         "evaluation/report.html",
         test_set=" and ".join(path.name for path in corpus.paths),
+        places=places,
+        excerpt=excerpt,
         sources=sources,
         references=references,
         systems=systems,
@@ -81,15 +82,17 @@ def render_report(
 
 
 def _extremes(chrf: list[list[float]], references: Sequence[str]) -> dict[str, Any]:
-    """The pairs with the largest gains and losses or, for one model, with the highest and lowest scores."""
+    """The pairs with the largest gains and losses or, for one model, the highest scores; and the lowest scores."""
+    order = sorted((i for i, text in enumerate(references) if text), key=lambda i: (chrf[0][i], len(references[i])))
+    furthest = order[: len(order) // 2]
     if len(chrf) > 1:
         gains = [ours - other for ours, other in zip(*chrf, strict=True)]
         order = sorted(range(len(gains)), key=gains.__getitem__)
         best, worst = [i for i in reversed(order) if gains[i] > 0], [i for i in order if gains[i] < 0]
     else:  # of equally good ones, the longest are the most telling
-        order = sorted((i for i, text in enumerate(references) if text), key=lambda i: (chrf[0][i], len(references[i])))
-        best, worst = order[len(order) // 2 :][::-1], order[: len(order) // 2]
-    return {"best": best[:_EXAMPLES], "worst": worst[:_EXAMPLES], "better": len(best), "worse": len(worst)}
+        best, worst = order[len(order) // 2 :][::-1], furthest
+    lists = {"best": best, "worst": worst, "furthest": furthest}
+    return {name: pairs[:_EXAMPLES] for name, pairs in lists.items()} | {"better": len(best), "worse": len(worst)}
 
 
 def by_length(sources: Sequence[str], references: Sequence[str], systems: Sequence[System]) -> list[LengthGroup]:
@@ -141,6 +144,19 @@ def faults_of(sources: Sequence[str], system: System, glossary: Glossary | None)
         yield from (Finding(i, kind, texts) for kind, texts in by_kind.items())
         if i in (system.truncated or ()):
             yield Finding(i, "truncated", [])
+
+
+def excerpt(text: str, other: str, faults: Sequence[str]) -> str:
+    """The part of a long text that holds what a fault names, or else lies as far into it as that does in `other`."""
+    named = [word for fault in faults for word in fault.removesuffix("…").split()[2:] if word != "to"]
+    shares = (
+        side.find(word) / len(side)
+        for side in (text, other)
+        for word in named
+        if side.count(word) > (side is text and other.count(word))
+    )
+    start = max(0, min(int(next(shares, 0) * len(text)) - SHOWN // 2, len(text) - SHOWN))
+    return "…" * bool(start) + text[start : start + SHOWN] + "…" * (len(text) > start + SHOWN)
 
 
 def _words(text: str) -> list[str]:

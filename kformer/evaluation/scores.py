@@ -1,11 +1,13 @@
 """BLEU and chrF, and whether a difference could be chance, by sacreBLEU's paired bootstrap (Koehn, 2004)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import regex
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
+
+from kformer.messages import printable
 
 _HAN = regex.compile(r"\p{Han}")
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
@@ -70,21 +72,26 @@ class Comparison(Scores):
 
     against: Against
     pairs: int  # in the test set
+    names: tuple[str, str] = field(default=("the model", "the other model"), compare=False)
 
     def verdicts(self) -> list[str]:
         """One sentence for BLEU and one for chrF."""
         other = self.against
         return [
-            _verdict("BLEU", self.bleu, other.bleu, other.bleu_p, self.pairs),
-            _verdict("chrF", self.chrf, other.chrf, other.chrf_p, self.pairs),
+            _verdict("BLEU", self.bleu, other.bleu, other.bleu_p, self.pairs, self.names),
+            _verdict("chrF", self.chrf, other.chrf, other.chrf_p, self.pairs, self.names),
         ]
 
     def __str__(self) -> str:
-        return "\n".join([super().__str__(), *self.verdicts()])
+        return printable("\n".join([super().__str__(), *self.verdicts()]))
 
 
 def compare(
-    scores: Scores, translations: Sequence[str], others: Sequence[str], references: Sequence[str]
+    scores: Scores,
+    translations: Sequence[str],
+    others: Sequence[str],
+    references: Sequence[str],
+    names: tuple[str, str],
 ) -> Comparison:
     bleu, chrf = _bootstrap([others, translations], references)
     # sacreBLEU counts the resamples that differ by more than the whole set does. Where none can, because the scores
@@ -92,7 +99,9 @@ def compare(
     p_values = (
         1.0 if ours.score == other.score or len(references) == 1 else ours.p_value for other, ours in (bleu, chrf)
     )
-    return Comparison(**vars(scores), against=Against(bleu[0].score, chrf[0].score, *p_values), pairs=len(references))
+    return Comparison(
+        **vars(scores), against=Against(bleu[0].score, chrf[0].score, *p_values), pairs=len(references), names=names
+    )
 
 
 def margins(translations: Sequence[str], references: Sequence[str]) -> list[float]:
@@ -108,10 +117,11 @@ def _bootstrap(systems: list[Sequence[str]], references: Sequence[str]) -> list[
     return [column for name, column in results.items() if name != "System"]
 
 
-def _verdict(metric: str, ours: float, other: float, p: float, pairs: int) -> str:
+def _verdict(metric: str, ours: float, other: float, p: float, pairs: int, names: tuple[str, str]) -> str:
     if ours == other:
-        return f"{metric} is the same as the other model's: there is no difference."
-    difference = f"{abs(ours - other):.2f} {'higher' if ours > other else 'lower'} than the other model's {other:.2f}"
+        return f"{metric} is the same for {names[0]} as for {names[1]}: there is no difference."
+    way = "higher" if ours > other else "lower"
+    difference = f"{abs(ours - other):.2f} {way} for {names[0]} than the {other:.2f} of {names[1]}"
     if pairs < FEWEST_PAIRS:
         return f"{metric} is {difference}. With fewer than {FEWEST_PAIRS} test pairs, that could be chance."
     meaning = "is significant: it is unlikely to be chance" if p < LEVEL else "could be chance"

@@ -9,7 +9,7 @@ import keras
 import tensorflow as tf
 
 from kformer.config import END
-from kformer.decoding.beam_search import Found
+from kformer.decoding.beam_search import Found, length_penalty
 from kformer.decoding.decode import DecodingTask
 from kformer.decoding.length_batches import group_tokens
 from kformer.exporting.executor import apart, on_one_thread
@@ -20,6 +20,7 @@ from kformer.model_folder import Stored
 from kformer.protection.glossary import Glossary
 from kformer.protection.search.decode import Places, translate_marked
 
+_OUTPUTS = ("translation", "score", "truncated", "confidence")
 _AT_ONCE = 64  # groups of a request that may be queued; each runs only when a thread is free
 
 
@@ -29,8 +30,8 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
     token_texts = tf.constant(stored.tokenizer.texts)
 
     @_traced(_strings("text"), tf.TensorSpec((), tf.int32))
-    def best(text: tf.Tensor, n: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Each is `[batch, n]`. This is traced once, for both of the signatures that search."""
+    def best(text: tf.Tensor, n: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """The `_OUTPUTS`, each `[batch, n]`. This is traced once, for all the signatures that search."""
         rows, count = text_ops.sources(text), tf.size(text)
         found = _search(stored, rows, n, has_marks=stored.decoding.protect or bool(glossary))
         score, at_limit = (tf.math.unsorted_segment_sum(tf.cast(x, tf.float32), rows.row, count) for x in found[1:3])
@@ -44,17 +45,23 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
             return rank + 1, tf.where(tf.equal(tf.range(n), rank), texts[:, None], done)
 
         texts = tf.while_loop(lambda rank, _: rank < n, write, (0, tf.fill([count, n], "")))[1]
-        return texts, score, rows.truncated[:, None] | (at_limit > 0)
+        lengths = tf.math.count_nonzero(found.ids, axis=2) + tf.cast(rows.is_searched, tf.int64)[:, None]  # with END
+        of_parts = found.score * length_penalty(lengths, stored.decoding.length_penalty), tf.cast(lengths, tf.float32)
+        log_prob, length = (tf.math.unsorted_segment_sum(x, rows.row, count) for x in of_parts)
+        return texts, score, rows.truncated[:, None] | (at_limit > 0), tf.exp(log_prob / tf.maximum(length, 1))
 
     @_traced(_strings("text"))
     def translate(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        translation, score, truncated = (x[:, 0] for x in best(text, 1))
-        return {"translation": translation, "score": score, "truncated": truncated}
+        return {name: x[:, 0] for name, x in zip(_OUTPUTS[:3], best(text, 1), strict=False)}
+
+    @_traced(_strings("text"))
+    def with_confidence(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {name: x[:, 0] for name, x in zip(_OUTPUTS, best(text, 1), strict=True)}
 
     @_traced(_strings("text"))
     def n_best(text: tf.Tensor) -> dict[str, tf.Tensor]:
         columns = (tf.ensure_shape(x, (None, stored.decoding.beam_size)) for x in best(text, stored.decoding.beam_size))
-        return dict(zip(("translation", "score", "truncated"), columns, strict=True))
+        return dict(zip(_OUTPUTS[:3], columns, strict=False))
 
     @_traced(_strings("source"), _strings("target"))
     def score(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -72,7 +79,13 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
     level = tf.get_logger().level
     tf.get_logger().setLevel("WARNING")  # or a notebook is told of the temporary folder
     try:
-        tf.saved_model.save(module, str(path), {"serving_default": translate, "n_best": n_best, "score": score})
+        signatures = {
+            "serving_default": translate,
+            "with_confidence": with_confidence,
+            "n_best": n_best,
+            "score": score,
+        }
+        tf.saved_model.save(module, str(path), signatures)
     except tf.errors.OpError as error:
         raise OSError(error.message) from error
     finally:

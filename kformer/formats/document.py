@@ -116,6 +116,14 @@ class Original:
         self.codec, self._is_big_endian = file.codec(), file.head.startswith((b"\xfe", b"\0"))
         self._take(text, other_end)
 
+    @classmethod
+    def of(cls, text: str) -> "Original":
+        """A text that is in no file."""
+        original = cls.__new__(cls)
+        original.notes, original.codec = Notes("The text"), "utf-8"
+        original._take(text)
+        return original
+
     def _take(self, text: str, other_end: str = "(?!)") -> None:
         self.text, self.new_lines = text, dict[Unit, int]()  # where the latest edits have put each unit
         parts = re.split(rf"(\r{{0,2}}\n|{other_end})" if "\n" in text else rf"(\r|{other_end})", text)

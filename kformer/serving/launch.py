@@ -1,10 +1,12 @@
 """`kformer serve`: the built-in server or, if asked for, TF Serving."""
 
 import importlib.util
+import ipaddress
 import os
 import shutil
 import socket
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,24 +18,44 @@ from kformer.backend.startup import (
     silence_native_code,
     start,
 )
+from kformer.languages import Languages
 from kformer.messages import KformerError, say, warn
 
 BATCHING = Path(__file__).with_name("batching.config")
 # A search's operations are too small to share. Each core takes its own group of sentences, or its own request.
 THREADS = "--tensorflow_intra_op_parallelism=1"
 _TIMEOUT, _LONGEST_TIMEOUT = 60, 86_400
+_LONGEST_ADDRESS = 1 << 18  # bytes; one client of LibreTranslate sends its text in the query
 _EITHER = socket.AF_INET6 if socket.has_dualstack_ipv6() else socket.AF_INET
 
 
-def serve(directory: Path, port: int, host: str | None, tf_serving: bool, timeout: float | None = None) -> None:
-    directory = Path(os.path.abspath(directory))  # noqa: PTH100  (following a link would change the model's name)
-    _check_has_versions(directory)
+def serve(
+    directories: Sequence[Path],
+    port: int,
+    host: str | None,
+    tf_serving: bool,
+    timeout: float | None,
+    key: str | None,
+    allow_anyone: bool,
+) -> None:
+    directories = [Path(os.path.abspath(path)) for path in directories]  # noqa: PTH100 (a link's name is the model's)
+    for directory in directories:
+        _check_has_versions(directory)
+    if len({directory.name for directory in directories}) < len(directories):
+        raise KformerError("Two of the folders have the same name, which is their model's; rename one, or link to it.")
     if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT:
         raise KformerError(f"--timeout is {timeout:g}; give a number of seconds above 0, up to {_LONGEST_TIMEOUT:,}.")
-    if tf_serving:
-        _become_tf_serving(directory, port, host, timeout)
-    else:
-        _run_built_in(directory, port, "127.0.0.1" if host is None else host, timeout or _TIMEOUT)
+    if not tf_serving:
+        return _run_built_in(
+            directories, port, "127.0.0.1" if host is None else host, timeout or _TIMEOUT, key, allow_anyone
+        )
+    if key:
+        raise KformerError("TF Serving cannot check an API key; leave out --tf-serving, or the key.")
+    if len(directories) > 1:
+        raise KformerError(
+            "--tf-serving takes one folder; for several, give TF Serving a file like export/models.config."
+        )
+    return _become_tf_serving(directories[0], port, host, timeout)
 
 
 def _check_has_versions(directory: Path) -> None:
@@ -44,9 +66,11 @@ def _check_has_versions(directory: Path) -> None:
     raise KformerError(f"{directory} holds no SavedModel; run `kformer export MODEL DIR`, and serve that DIR.")
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, may_be_public: bool) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not (may_be_public or ipaddress.ip_address(address[0]).is_loopback):
+            raise KformerError(f"Other machines can reach {host}; give --api-key, or waive that with --allow-anyone.")
         return socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
         raise KformerError(
@@ -84,10 +108,12 @@ def _become_tf_serving(directory: Path, port: int, host: str | None, timeout: fl
     os.execv(server, [server, f"--rest_api_port={port}", f"--port={port - 1}", *model, *batching, *deadline, THREADS])
 
 
-def _run_built_in(directory: Path, port: int, host: str, timeout: float) -> None:
+def _run_built_in(
+    directories: list[Path], port: int, host: str, timeout: float, key: str | None, allow_anyone: bool
+) -> None:
     if not all(map(importlib.util.find_spec, ("starlette", "uvicorn"))):
         raise KformerError("The built-in server needs the `serve` extra; run `pip install starlette uvicorn`.")
-    listener = _listen(host, port)
+    listener = _listen(host, port, may_be_public=bool(key or allow_anyone))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
     keep_freed_memory()
     start("tensorflow")
@@ -104,11 +130,28 @@ def _run_built_in(directory: Path, port: int, host: str, timeout: float) -> None
             os._exit(128 + sig)
 
     silence_native_code()
-    watcher = Watcher(directory)
+    models = {directory.name: Watcher(directory) for directory in directories}
     root = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    url = f"{root}/v1/models/{quote(directory.name)}"
-    say(f"serving version {watcher.version.number} at {url}; open {root}/ in a browser, or try:")
-    say(f'  curl {url}:predict -d \'{{"instances": ["A dog runs."]}}\'')
-    threading.Thread(target=watcher.watch, daemon=True).start()
-    app = Server(directory.name, watcher, timeout).app()
-    Stoppable(uvicorn.Config(app, log_level="error", lifespan="off", ws="none")).run([listener])
+    urls = {name: f"{root}/v1/models/{quote(name)}" for name in models}
+    for name, watcher in models.items():
+        say(f"serving version {watcher.version.number} at {urls[name]}; it translates {watcher.version.languages}")
+        threading.Thread(target=watcher.watch, daemon=True).start()
+    _warn_of_languages({name: watcher.version.languages for name, watcher in models.items()})
+    say(f"open {root}/ in a browser, give that address to a client of LibreTranslate, or try:")
+    header = ' -H "Authorization: Bearer KEY"' if key else ""
+    say(f'  curl {urls[directories[0].name]}:predict{header} -d \'{{"instances": ["A dog runs."]}}\'')
+    app = Server(models, timeout, key, is_local=not allow_anyone).app()
+    options = {"log_level": "error", "lifespan": "off", "ws": "none", "h11_max_incomplete_event_size": _LONGEST_ADDRESS}
+    Stoppable(uvicorn.Config(app, **options)).run([listener])  # type: ignore[arg-type]
+
+
+def _warn_of_languages(models: dict[str, Languages]) -> None:
+    first: dict[Languages, str] = {}
+    for name, languages in models.items():
+        if not languages.pair:
+            warn(
+                f"the languages of {name} are not known, so LibreTranslate's API cannot offer it; name them in the "
+                "model's config.json, and export it again"
+            )
+        elif first.setdefault(languages, name) != name:
+            warn(f"{first[languages]} and {name} both translate {languages}; LibreTranslate's API uses the first")

@@ -2,11 +2,28 @@
 // Text from the user or the model only ever goes into `textContent`, so it can never become markup.
 const element = (id) => document.getElementById(id);
 const form = document.querySelector("form");
-const predictUrl = new URL(`v1/models/${document.body.dataset.name}:predict`, location.href);
 const PAUSE_MS = 600;
 const LONGEST_AUTOMATIC = 1000; // characters; longer text waits for the button, and gets no alternatives
-let request = new AbortController();
+const LOW_CONFIDENCE = 0.5;
+const CHECK_MS = 2000; // between asking for the models, which also shows whether the server answers
+const SILENCE_MS = 8000;
+const UNREACHABLE = "The server cannot be reached. Is kformer serve still running?";
+let request = new AbortController(); // of the present text; anything that changes the text or the model aborts it
 let timer;
+let models = [];
+let shown = null; // the version that made the translation
+let needsRetry = false;
+
+const chosen = () => models.find((model) => model.name === element("models").value);
+const address = (route) => new URL(`v1/models/${encodeURIComponent(element("models").value)}:${route}`, location.href);
+const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+// By the text's main script. A browser goes by the first letter, which may be that of `%s`, a tag or a name.
+function direction(text) {
+  const letters = text.replace(/<[^<>]*>|\{[^{}]*\}|%\S{1,20}|\w{1,9}:\/\/\S+/g, "").match(/\p{L}/gu) ?? [];
+  const leftward = letters.filter((letter) => /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufeff]/.test(letter)).length;
+  return 3 * leftward > letters.length ? "rtl" : "ltr";
+}
 
 function showStatus(state, message) {
   element("status").dataset.state = state;
@@ -14,64 +31,79 @@ function showStatus(state, message) {
   element("result").setAttribute("aria-busy", state === "waiting");
 }
 
-function showTranslation(text) {
-  element("translation").textContent = text;
-  element("copy").disabled = !text;
-  element("others").hidden = element("searching").hidden = true;
+// What is on show no longer belongs to the text in the box.
+function outdate(state = "idle", message = "") {
+  clearTimeout(timer);
+  request.abort(); // the server then stops working on it
+  request = new AbortController();
+  needsRetry = false;
+  element("result").dataset.stale = element("copy").disabled = element("others").hidden = true;
+  element("searching").textContent = element("faults").textContent = "";
+  if (state === "failed" || !element("source").value.trim()) element("translation").textContent = "";
+  showStatus(state, message);
 }
 
-async function predict(signature, text, signal) {
-  const body = JSON.stringify({ signature_name: signature, instances: [text] });
-  const response = await fetch(predictUrl, { method: "POST", body, signal }).catch(() => {
-    throw new Error("The server cannot be reached. Is kformer serve still running?");
-  });
-  const answer = await response.json().catch(() => ({}));
-  if (!answer.predictions) throw new Error(answer.error ?? `The server answered with status ${response.status}.`);
-  return answer.predictions[0];
+function fail(message) {
+  outdate("failed", `Translation failed. ${message}`);
+  needsRetry = message === UNREACHABLE;
+}
+
+async function review(fields, signal) {
+  const headers = element("key").value ? { Authorization: `Bearer ${element("key").value}` } : {};
+  const options = { method: "POST", body: JSON.stringify(fields), headers, signal };
+  const response = await fetch(address("review"), options).catch(() => null);
+  if (!response) throw new Error(UNREACHABLE);
+  const answer = await response.json().catch(() => ({ error: `The server answered with status ${response.status}.` }));
+  if (answer.error) throw Object.assign(new Error(answer.error), { status: response.status });
+  return answer;
 }
 
 async function translate() {
-  clearTimeout(timer);
-  request.abort(); // the server then stops working on it
-  const { signal } = (request = new AbortController());
   const text = element("source").value;
-  if (!text.trim()) {
-    showTranslation("");
-    return showStatus("idle", "");
-  }
-  showStatus("waiting", "Translating…");
-  const began = performance.now();
+  if (!text.trim()) return outdate();
+  outdate("waiting", "Translating…");
+  const { signal } = request;
   let best;
   try {
-    best = await predict("serving_default", text, signal);
+    best = await review({ text }, signal);
   } catch (error) {
     if (signal.aborted) return;
-    showTranslation("");
-    return showStatus("failed", `Translation failed. ${error.message}`);
+    fail(error.message);
+    needsRetry ||= error.status === 404; // the server has other models now
+    return;
   }
-  showTranslation(best.translation);
-  if (best.truncated) showStatus("truncated", "Truncated: the text or its translation reached a length limit.");
-  else showStatus("done", `Score ${best.score.toFixed(2)} · ${Math.round(performance.now() - began)} ms`);
-  showModel().catch(() => {}); // the translation stands without this, and without alternatives
-  if (text.length > LONGEST_AUTOMATIC) return;
-  element("searching").hidden = false;
-  const all = await predict("n_best", text, signal).catch(() => null);
   if (signal.aborted) return;
-  element("searching").hidden = true;
-  if (all) showAlternatives(best, all);
+  showTranslation(best);
+  const note = element("searching");
+  if (text.length > LONGEST_AUTOMATIC) return void (note.textContent = "A text this long gets no alternatives.");
+  note.textContent = "Looking for alternatives…";
+  const others = await review({ text, best: best.translation }, signal).catch((error) => error);
+  if (signal.aborted) return;
+  if (others instanceof Error) return void (note.textContent = `The alternatives failed. ${others.message}`);
+  note.textContent = others.alternatives.length ? "" : "No other translation is close to this one.";
+  showAlternatives(best.translation, others.alternatives);
 }
 
-function showAlternatives(best, all) {
-  const seen = new Set([best.translation]);
-  const items = [];
-  all.translation.forEach((text, rank) => {
-    if (seen.has(text) || all.score[rank] < -1e8) return; // the search found fewer than its beam
-    seen.add(text);
-    const [item, words, score] = ["li", "span", "span"].map((tag) => document.createElement(tag));
-    Object.assign(words, { className: "text", dir: "auto" }).append(...marked(text, best.translation));
-    Object.assign(score, { className: "muted", textContent: all.score[rank].toFixed(2) });
-    item.append(words, score);
-    items.push(item);
+function showTranslation({ translation, faults, confidence, version }) {
+  Object.assign(element("translation"), { textContent: translation, dir: direction(translation) });
+  element("result").dataset.stale = false;
+  element("copy").disabled = !translation;
+  element("faults").replaceChildren(...faults.map((fault) => made("li", { textContent: fault })));
+  const isLow = confidence < LOW_CONFIDENCE;
+  const notes = [`Version ${version}`];
+  if (confidence < 1) notes.push(`${isLow ? "Low confidence" : "Confidence"} ${confidence.toFixed(2)}`);
+  if (faults.length) notes.push("Check the faults below");
+  showStatus(isLow || faults.length ? "doubtful" : "done", notes.join(" · "));
+  shown = version;
+  showModel();
+}
+
+function showAlternatives(best, others) {
+  const items = others.map((text) => {
+    const [item, words] = [made("li"), made("span", { className: "text", dir: direction(text) })];
+    words.append(...marked(text, best));
+    item.append(words);
+    return item;
   });
   element("alternatives").replaceChildren(...items);
   element("others").hidden = !items.length;
@@ -89,14 +121,43 @@ function marked(text, other) {
   return a.map((word, i) => {
     while (j < b.length && word !== b[j] && common[i][j + 1] > common[i + 1][j]) j++;
     if (word === b[j]) return b[j++];
-    return word.trim() ? Object.assign(document.createElement("mark"), { textContent: word }) : word;
+    return word.trim() ? made("mark", { textContent: word }) : word;
   });
 }
 
-// The server may have loaded a new version since this page was opened.
-async function showModel() {
-  const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
-  for (const id of ["model", "record"]) element(id).textContent = page.getElementById(id).textContent;
+function showModel() {
+  if (!chosen()) return;
+  const { name, version, languages, record } = chosen();
+  const own = element("result").dataset.stale === "false" ? shown : version;
+  const from = own === version && record.model_folder && `exported from ${record.model_folder}`;
+  document.title = `${name} · kformer`;
+  const texts = {
+    name,
+    model: [`Version ${own}`, languages, from].filter(Boolean).join(" · "),
+    record: JSON.stringify(record, null, 2),
+    example: `curl ${address("predict")} -d '{"instances": ["Your text."]}'`,
+  };
+  for (const id in texts) if (element(id).textContent !== texts[id]) element(id).textContent = texts[id];
+}
+
+// The server may stop, freeze, load a new version, or come back with other models.
+async function watchServer() {
+  const options = { signal: AbortSignal.timeout(SILENCE_MS), cache: "no-store" };
+  const answer = await fetch(new URL("v1/models", location.href), options).then((x) => x.json()).catch(() => null);
+  setTimeout(watchServer, CHECK_MS);
+  if (!answer?.models) return void (element("status").dataset.state === "waiting" && fail(UNREACHABLE));
+  const [before, names] = [element("models").value, answer.models.map((model) => model.name)];
+  if (names.join("/") !== models.map((model) => model.name).join("/")) {
+    const label = ({ name, languages }) => (languages ? `${name}: ${languages}` : name);
+    element("models").replaceChildren(...answer.models.map((model) => new Option(label(model), model.name)));
+    if (names.includes(before)) element("models").value = before;
+    else needsRetry = true;
+  }
+  models = answer.models;
+  element("model-choice").hidden = models.length < 2;
+  element("key-choice").hidden = !answer.needs_key;
+  showModel();
+  if (needsRetry) translate();
 }
 
 form.addEventListener("submit", (event) => {
@@ -107,14 +168,17 @@ element("source").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
 });
 element("source").addEventListener("input", () => {
-  clearTimeout(timer);
-  if (element("source").value.length <= LONGEST_AUTOMATIC) timer = setTimeout(translate, PAUSE_MS);
-  else {
-    request.abort();
-    showTranslation("");
-    showStatus("idle", "Press Translate when the text is ready.");
-  }
+  const text = element("source").value;
+  element("source").dir = direction(text.slice(0, LONGEST_AUTOMATIC));
+  if (text.length > LONGEST_AUTOMATIC) return outdate("idle", "Press Translate when the text is ready.");
+  outdate();
+  timer = setTimeout(translate, PAUSE_MS);
 });
+for (const id of ["models", "key"])
+  element(id).addEventListener("change", () => {
+    translate();
+    showModel();
+  });
 element("copy").addEventListener("click", async () => {
   try {
     await navigator.clipboard.writeText(element("translation").textContent);
@@ -124,4 +188,4 @@ element("copy").addEventListener("click", async () => {
     getSelection().selectAllChildren(element("translation")); // a page without HTTPS may not use the clipboard
   }
 });
-element("example").textContent = `curl ${predictUrl} -d '{"instances": ["Your text."]}'`;
+watchServer();

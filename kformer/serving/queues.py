@@ -15,11 +15,12 @@ from kformer.serving.versions import AT_ONCE, Version
 
 # A request goes to the queue for its amount of work: a few sentences, a few hundred, or more.
 _MOST_WORK = (2_000, 30_000)
+_WORK_A_SECOND = 1_000
 _WORK_A_CALL = 30_000  # enough to keep the cores busy
 
 
 class Queues:
-    """Within a queue, the request with the least work goes first."""
+    """Within a queue, less work goes first. But no request is passed for ever: waiting counts against its work."""
 
     def __init__(self, timeout: float) -> None:
         self._pools, self._timeout = [ThreadPoolExecutor(width) for width in AT_ONCE], timeout
@@ -34,7 +35,7 @@ class Queues:
         for _, rows in groupby(order, key=lambda row: up_to[row] // _WORK_A_CALL):  # rows of similar length
             calls.append(call := Future[list]())
             run = functools.partial(version.run, predict.only(rows), index, deadline)
-            self._waiting[index].put((sum(work), next(self._arrivals), call, run))
+            self._waiting[index].put((deadline + sum(work) / _WORK_A_SECOND, next(self._arrivals), call, run))
             self._pools[index].submit(self._run_next, index)
         try:
             outputs = dict(zip(order, chain(*await asyncio.gather(*map(asyncio.wrap_future, calls))), strict=True))

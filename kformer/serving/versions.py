@@ -14,6 +14,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from kformer.backend.startup import collecting_rarely
 from kformer.files import EXPORT_RECORD
+from kformer.languages import Languages
 from kformer.messages import KformerError, say, warn
 from kformer.serving.rest import Predict, version_number
 
@@ -32,6 +33,7 @@ class Version:
         self.record: dict[str, Any] = {}
         with contextlib.suppress(OSError, ValueError, TypeError):  # an older export has none
             self.record = dict(json.loads((path / EXPORT_RECORD).read_bytes()))
+        self.languages = Languages(*(self.record.get("languages") or ()))
         _simplify(saved.graph_def)
         with tf.Graph().as_default(), collecting_rarely():
             tf.import_graph_def(saved.graph_def, name="")
@@ -99,7 +101,7 @@ class Watcher:
             time.sleep(_POLL_SECONDS)
             if new := self._load_newest():
                 self.version = new
-                say(f"now serving version {new.number}")
+                say(f"now serving version {new.number} of {self._directory.name}")
 
     def _load_newest(self) -> Version | None:
         """`None` if there is nothing better than the version being served."""

@@ -60,7 +60,7 @@ def test_a_model_against_itself_its_kept_translations_and_a_worse_one(translator
     worse.model.set_weights([weight * 0.6 for weight in worse.model.get_weights()])
     kformer.save(worse.model, worse.tokenizer, tmp_path / "worse", extra_length=5)
     status, out, _ = here("evaluate", tmp_path / "worse", *corpus, "--against", tmp_path / "kept.de")
-    assert not status and out.count("lower than") == out.count("is significant") == 2
+    assert not status and out.count("lower for") == out.count("is significant") == 2
 
 
 @pytest.mark.parametrize(
@@ -140,3 +140,32 @@ def test_the_report_in_chromium_shows_hostile_text_as_text(here, tmp_path, compa
         assert "lost placeholder %s" in texts and "النور" in page.locator("mark.bad").all_inner_texts()
         assert page.locator("dd", has_text="النور").last.evaluate("e => getComputedStyle(e).direction") == "rtl"
         assert page.locator("script").count() == 0
+
+
+def test_a_score_is_sacrebleus_on_the_files_as_written_and_the_verdict_names_both(here, tmp_path):
+    references = [text.replace("e", "e\xad", 2) for text in REFERENCES]
+    corpus = write(tmp_path / "a.txt", SOURCES), write(tmp_path / "b.txt", references)
+    for folder, texts in ("new", REFERENCES), ("old", damaged(0.5, 0)):
+        (tmp_path / folder).mkdir()
+        write(tmp_path / folder / "out.txt", texts)
+    out = here("evaluate", tmp_path / "new/out.txt", *corpus, "--against", tmp_path / "old/out.txt")[1]
+    assert f"BLEU {sacrebleu.corpus_bleu(REFERENCES, [references]).score:.2f}" in out
+    assert re.search("higher for new/out.txt than the .* of old/out.txt", out)
+
+
+def test_the_report_shows_every_fault_with_its_line_in_print_and_on_a_phone(here, tmp_path):
+    long = "word " * 500 + "{} " + "word " * 500
+    pairs = [(long.format("%d"), "a"), ("Hi %s", "%s \u202bصباح الخير\u202c"), *[("Take 19", "Nimm 19")] * 120]
+    corpus = write(tmp_path / "pairs.tsv", ["source\ttarget", *map("\t".join, pairs)])
+    ours = write(tmp_path / "a-long-name-for-ours", [long.format("x"), "%s مساء", *["Nimm 199"] * 120])
+    other = write(tmp_path / "a-long-name-for-the-other", [target for _, target in pairs])
+    assert not here("evaluate", ours, corpus, "--against", other, "--report", tmp_path / "report.html")[0]
+    with open_page((tmp_path / "report.html").as_uri()) as page:
+        page.emulate_media(media="print")
+        text = page.inner_text("main")
+        assert "line 123: changed number 19 to 199" in text and "Furthest from" in text and "u202b" not in text
+        assert "word %d word" in text and "word x word" in text
+        assert page.locator("dd", has_text="مساء").last.evaluate("e => getComputedStyle(e).direction") == "rtl"
+        assert page.locator(".faults tbody th").evaluate_all(
+            "all => all.every(e => getComputedStyle(e).overflowWrap == 'normal')"
+        )

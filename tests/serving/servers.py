@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -80,6 +81,13 @@ def preview(directory, *flags, **options):
     finally:
         process.kill()
         process.wait(60)
+
+
+def with_languages(exported, folder, *languages):
+    """A folder of versions with a copy of this export, as if it were for those languages."""
+    record = shutil.copytree(exported, folder / "1") / "assets.extra/kformer.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"languages": languages}))
+    return folder
 
 
 def through_cpp(version, requests, python=sys.executable, **options):

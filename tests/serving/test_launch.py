@@ -58,5 +58,8 @@ def test_both_of_tf_servings_ports_must_be_free(directory, above, name):
 def test_other_mistakes(directory, here, monkeypatch):
     assert "only one" in here("serve", directory, "--tf-serving", "--preview")[2]
     assert "the folder of versions" in here("serve", directory / "1")[2]
+    assert "--allow-anyone" in here("serve", directory, "--host", "0.0.0.0")[2]
+    assert "same name" in here("serve", directory, directory)[2]
+    assert "cannot check an API key" in here("serve", directory, "--tf-serving", "--api-key", "k")[2]
     monkeypatch.setenv("PATH", "")
     assert "not on the PATH" in here("serve", directory, "--tf-serving")[2]

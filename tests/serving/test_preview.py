@@ -57,6 +57,8 @@ def test_rows_and_columns_in_every_form(server, translator):
 
     best = server.send({"signature_name": "n_best", "instances": texts[:1]})[1]["predictions"][0]
     assert best["translation"] == [r.translation for r in translator.n_best(texts[:1], 4)[0]]
+    (sure,) = server.send({"signature_name": "with_confidence", "instances": [" ".join(texts)]})[1]["predictions"]
+    assert sure["confidence"] == pytest.approx(translator.search([" ".join(texts)])[0].confidence, abs=1e-4)
     pair = {"source": texts[0], "target": best["translation"][0]}
     scored = server.send({"signature_name": "score", "instances": [pair]})[1]["predictions"]
     assert scored == [{"score": expected[0]["score"], "truncated": False}]
@@ -81,7 +83,7 @@ def test_status_and_refusals(server):
         assert (status, list(answer)) == (expected, ["error"]), (route, str(body)[:80])
 
     with contextlib.ExitStack() as stack:
-        for _ in range(64):  # each promises a body, and holds its place
+        for _ in range(256):  # each promises a body, and holds its place
             waiting = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
             waiting.sendall(f"POST {server.path}:predict HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode())
         assert server.send(route="")[0] == 200

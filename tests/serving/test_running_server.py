@@ -49,12 +49,12 @@ def test_new_versions_are_served_and_damaged_ones_are_not(exported, tmp_path):
     damaged_copy("2")
     with preview(folder) as server:
         expected = server.translate(SHORT)
-        assert "2 cannot be loaded" in server.next_message("warning") and serving() == "1"
+        assert "2 cannot be loaded" in server.next_message("warning: /") and serving() == "1"
         (folder / "3").mkdir()
-        assert "3 cannot be loaded" in server.next_message("warning") and server.translate(SHORT) == expected
+        assert "3 cannot be loaded" in server.next_message("warning: /") and server.translate(SHORT) == expected
 
         shutil.copytree(exported, folder / "3", dirs_exist_ok=True)  # the copy is completed
-        assert server.next_message("now serving") == "now serving version 3\n"
+        assert server.next_message("now serving") == "now serving version 3 of models\n"
         assert serving() == "3" and server.translate(SHORT) == expected
         assert server.send({"inputs": SHORT}, "/versions/1:predict")[0] == 404
 
@@ -86,7 +86,7 @@ def test_short_requests_pass_costly_ones_which_stop_when_their_clients_leave(exp
 def test_work_stops_at_the_deadline(exported):
     with preview(exported.parent, "--timeout", 5) as server:
         status, answer = server.send(COSTLY)
-        assert status == 408 and "--timeout" in answer["error"]
+        assert status == 504 and "--timeout" in answer["error"]
         wait_for(lambda: not is_busy(server))
         assert server.translate(SHORT)["translation"]
 
