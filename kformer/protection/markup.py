@@ -19,12 +19,13 @@ _STRESS_OPEN, _STRESS_CLOSE, _SEAM = "\ufde5", "\ufde6", "\ufde7"  # before Mark
 KNOWN = {PLACEHOLDER: "\ufde8", ORDERED: "\ufde9"}  # a parser's, which may be part of a longer span, such as a tag
 ANY_KNOWN = "".join(KNOWN.values())
 
+_LETTERS = "A-Za-zÀ-ÖØ-öø-\u1fff\u3040-\ud7ff"  # roughly; with each `\p{L}`, RE2 comes nearer to its limit on memory
 _WIDTH = r"(?:[0-9]{1,4}|\*(?:[0-9]{1,2}\$)?)?"
 _CONVERSION = rf"[-+#0']{{0,4}}{_WIDTH}(?:\.{_WIDTH})?(?:hh|ll|I64|I32|[hlLqjzt])?[A-Za-z@]"
 _PLAIN = rf"%(?:{_CONVERSION}|<PRI[A-Za-z0-9]{{1,12}}>)"
-_NAMED = rf"%(?:[0-9]{{1,2}}\$|\([\p{{L}}\p{{N}}_.-]+\)){_CONVERSION}|%[A-Z_]{{3,64}}%|%#@[A-Za-z_]+@"
+_NAMED = rf"%(?:[0-9]{{1,2}}\$|\([{_LETTERS}0-9_.-]+\)){_CONVERSION}|%[A-Z_]{{3,64}}%|%#@[A-Za-z_]+@"
 PRINTF = rf"%%|{_NAMED}|%L[1-9]|{_PLAIN}|%[1-9][0-9]?"
-_IN_BRACES, _KEY = rf"[^{{}}\n{MARKERS}]", r"[\p{L}\p{N}_$.\[\]-]"
+_IN_BRACES, _KEY = rf"[^{{}}\n{MARKERS}]", rf"[{_LETTERS}0-9_$.\[\]-]"
 BRACES = (
     rf"\{{\{{\{{{_IN_BRACES}+\}}\}}\}}|\{{\{{{_IN_BRACES}+\}}\}}|\$\{{{_IN_BRACES}+\}}|\$t\([^()\n{MARKERS}]+\)"
     rf"|\{{ ?(?:{_KEY}+(?: {_KEY}+)*)?(?:[!:,]{_IN_BRACES}*)? ?\}}|\{{{_PLAIN}\}}"
@@ -59,7 +60,7 @@ NUMBERS = r"[A-Za-z]{0,20}(?:[0-9]{1,2}[.,/:-]){0,3}\p{Nd}(?:[.,]?\p{Nd}){2,}(?:
 
 _QUOTED = rf'"[^"{MARKERS}]*"'
 _ATTRIBUTES = rf"""(?:[ \t\r\n=](?:[^<>"={MARKERS}]|{_QUOTED}|=(?:{_QUOTED}|'[^'{MARKERS}]*'|[^<>"'{MARKERS}]))*)?"""
-_NAME, _BB_NAME = r"\p{L}[\p{L}\p{N}_:.-]*", "[A-Za-z][A-Za-z0-9_]{0,30}"
+_NAME, _BB_NAME = f"[{_LETTERS}][{_LETTERS}0-9_:.-]*", "[A-Za-z][A-Za-z0-9_]{0,30}"
 _COMMENT = f"<!--(?:-?[^-{MARKERS}])*-->"
 ANGLE_TAG = rf"</?(?:{_NAME}{_ATTRIBUTES}|[0-9][0-9:.]*)/?>|{_COMMENT}|<[!?][^<>{MARKERS}]*>"
 _BB_TAG = rf"\[{_BB_NAME}(?:(?: [A-Za-z0-9_ ]{{0,64}})?=[^\[\]\n{MARKERS}]*)?\]|\[/{_BB_NAME}\]"

@@ -29,7 +29,7 @@ _NO_SITE = re.compile(r"(?i)(?:[^.]*|[\d.]+|\[.*]|.*\.localhost)(?::\d+)?")  # n
 
 
 class Server:
-    """With no `key`, one that `is_local` answers only to this machine's own names, so that no other site can read it."""
+    """With no `key`, one that `is_local` answers only to this machine's own names, so no other site can read it."""
 
     def __init__(self, models: Mapping[str, Watcher], timeout: float, key: str | None, is_local: bool) -> None:
         self._models, self._timeout, self._key, self._is_local = models, timeout, key, is_local
