@@ -21,7 +21,7 @@ class Training(NamedTuple):
     bleu: float
 
 
-def write_card(folder: Path, metadata: Metadata, training: Training | None = None) -> None:
+def write_card(folder: Path, metadata: Metadata, training: Training | None = None) -> bool:
     """It names no local path, and quotes no data."""
     origin, pair = metadata.origin, metadata.languages.pair
     parent, licence = (origin.source if origin and origin.revision else None), origin and origin.license
@@ -47,15 +47,16 @@ def write_card(folder: Path, metadata: Metadata, training: Training | None = Non
         "\n```sh\nkformer import OWNER/NAME --out model\nkformer translate model input.txt\n```\n\n",
     ]
     text = "\n".join(lines).encode()
-    replace_card(folder, b"%b<!-- kformer renews this card until you edit it: %b -->\n" % (text, _digest(text)))
+    return replace_card(folder, b"%b<!-- kformer renews this card until you edit it: %b -->\n" % (text, _digest(text)))
 
 
-def replace_card(folder: Path, content: bytes) -> None:
-    """Unless the folder has one that is not as kformer wrote it."""
+def replace_card(folder: Path, content: bytes) -> bool:
+    """Unless the folder has one that is not as kformer wrote it. Says whether it was written."""
     with explaining_write_errors(folder):
         sealed = (folder / CARD).is_file() and _SEAL.fullmatch((folder / CARD).read_bytes())
-        if not (folder / CARD).exists() or (sealed and sealed[2] == _digest(sealed[1])):
+        if is_own := not (folder / CARD).exists() or bool(sealed and sealed[2] == _digest(sealed[1])):
             replace_together(folder, {CARD: content})
+    return is_own
 
 
 def _digest(text: bytes) -> bytes:

@@ -11,6 +11,7 @@ from kformer.messages import KformerError
 # Customary codes and names that are not ISO's. `pob` is OPUS's own.
 ALIASES = {"cn": "zh", "jp": "ja", "汉语": "zh", "pob": "pt-BR", "nor": "nb", "norsk": "nb", "norwegian": "nb"}
 ALIASES |= {"ns": "nso", "kor_hang": "ko"}  # M2M-100's and NLLB's
+ALIASES |= {"tagalog": "fil", "farsi": "fa", "slovene": "sl", "haitian": "ht"}
 _WIDELY_USED = "en de es fr it nl pl pt ro ru uk tr ar hi id ja ko zh"
 _MODIFIERS = {"latin": "-Latn", "cyrillic": "-Cyrl"}  # as in gettext's `sr@latin`
 

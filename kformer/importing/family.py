@@ -1,11 +1,13 @@
 """What a family's file makes of a checkpoint, and the parts of that work that the families share."""
 
+import contextlib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import langcodes
 import sentencepiece
+from langcodes.data_dicts import MACROLANGUAGES
 
 from kformer.config import DecodingConfig, ModelConfig
 from kformer.importing.source import Source
@@ -31,6 +33,7 @@ class Plan(NamedTuple):
     vocab_size: int  # the checkpoint's own
     embeddings: tuple[str, ...]  # the names under which the input embedding may be stored, best first
     names: dict[str, tuple[str, ...]]  # each layer's path here, and the layers there that it joins side by side
+    license: str | None = None  # the family's, which no model card can loosen
 
 
 def choose_language(source: Source, wanted: str | None, codes: Sequence[str], option: str = "--to") -> str:
@@ -45,14 +48,22 @@ def choose_language(source: Source, wanted: str | None, codes: Sequence[str], op
     if wanted is None:
         raise KformerError(f"{source.name} has several target languages; choose one of {listed} with {option}.")
     tags = {code: own for code in codes if tag and (own := language_of(code)) and suits(own, tag)}
-    if not (tag and tags):
+    members = (code for code in codes if tag and MACROLANGUAGES.get(code[:3]) == tag)  # as NLLB's `pbt` is of `ps`
+    if not (tag and (tags := tags or dict.fromkeys(members, tag))):
         raise KformerError(f"{source.name} does not translate {wanted!r}; give {option} one of: {listed}.")
 
     def distance(code: str) -> tuple[bool, ...]:
         country = langcodes.get(tags[code]).territory
-        return country != langcodes.get(tag).territory, bool(country), not re.search("_[A-Z][a-z]{3}", code)
+        is_other = _language(code) != _language(wanted)  # both `aka` and `twi` are Akan
+        return country != langcodes.get(tag).territory, bool(country), not re.search("_[A-Z][a-z]{3}", code), is_other
 
     return min(tags, key=distance)
+
+
+def _language(code: str) -> str | None:
+    with contextlib.suppress(ValueError, LookupError):
+        return langcodes.get(code, normalize=False).to_alpha3()
+    return None
 
 
 def read_splitter(source: Source, file: str) -> sentencepiece.SentencePieceProcessor:
@@ -81,10 +92,3 @@ def for_each_block(config: ModelConfig, names: Mapping[str, Mapping[str, str]]) 
         for i in range(blocks)
         for ours, theirs in names[stack].items()
     }
-
-
-def _nearest(to: str, targets: Collection[str]) -> list[str]:
-    """Those with the same language tag, or else those that differ only in their country, as `de-AT` from `de`."""
-    wanted, tags = language_of(to), {code: language_of(code) for code in targets}
-    same = [code for code, tag in tags.items() if wanted and tag == wanted]
-    return same or [code for code, tag in tags.items() if wanted and tag and langcodes.tag_distance(wanted, tag) <= 5]

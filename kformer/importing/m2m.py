@@ -9,7 +9,7 @@ from kformer.config import START
 from kformer.importing import bart
 from kformer.importing.family import Plan, check_fit, choose_language, read_splitter
 from kformer.importing.source import Source
-from kformer.languages import Languages
+from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
 from kformer.text.imported import SPECIAL_TOKENS, ImportedTokenizer
 
@@ -48,8 +48,9 @@ def plan(source: Source, wanted: Languages) -> Plan:
     if not any(map(_LANGUAGE_TOKEN.fullmatch, added)):
         added = {token: len(vocabulary) + place for place, token in enumerate(following)}
     codes = {found[1] or found[2]: token for token in added if (found := _LANGUAGE_TOKEN.fullmatch(token))}
-    if not codes:
-        raise source.lacking("neither vocab.json nor a special_tokens_map.json that lists its languages")
+    is_nllb = not source.find("vocab.json")
+    if not codes or (is_nllb and any(token.startswith("__") for token in codes.values())):
+        raise source.lacking("neither M2M-100's vocab.json nor NLLB's list of languages")
     chosen = [codes[choose_language(source, language, list(codes), "--languages")] for language in wanted]
 
     ids = {token: i for token, i in vocabulary.items() if token not in (*_THEIR_SPECIALS, "")}
@@ -60,12 +61,9 @@ def plan(source: Source, wanted: Languages) -> Plan:
     tokenizer = ImportedTokenizer.of([splitter.serialized_model_proto()] * 2, tokens, prefix, [START, *start])
     config = bart.model_config(source, theirs, len(tokens), norm="pre", positions="fairseq")
     decoding = bart.decoding(source, theirs)
-    return Plan(config, tokenizer, decoding, wanted, rows, theirs.vocab_size, bart.EMBEDDINGS, bart.names(config))
-
-
-def is_nllb(tokenizer: ImportedTokenizer) -> bool:
-    found = _LANGUAGE_TOKEN.fullmatch(tokenizer.decode(tokenizer.start))
-    return bool(found and found[2])
+    names, licence = bart.names(config), "cc-by-nc-4.0" if is_nllb else None
+    languages = Languages(*map(language_of, wanted))
+    return Plan(config, tokenizer, decoding, languages, rows, theirs.vocab_size, bart.EMBEDDINGS, names, licence)
 
 
 def _vocabulary(source: Source, splitter: Any) -> tuple[dict[str, int], list[str]]:

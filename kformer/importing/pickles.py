@@ -4,6 +4,7 @@ import functools
 import pickle
 import struct
 import zipfile
+import zlib
 from collections import OrderedDict
 from pathlib import Path
 from typing import IO, Any
@@ -64,6 +65,8 @@ def _zipped(file: IO[bytes], data: np.ndarray) -> tuple[Any, dict[str, np.ndarra
         entry = entries[f"data/{key}"]
         start = entry.header_offset + 30 + sum(struct.unpack_from("<HH", data.data, entry.header_offset + 26))
         storages[key] = data[start : start + entry.file_size].view(dtype)
+        if entry.CRC not in (0, zlib.crc32(data[start : start + entry.file_size].data)):  # torch may leave it out
+            raise ValueError(key)
     return tensors, storages
 
 

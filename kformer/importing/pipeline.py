@@ -13,7 +13,7 @@ from kformer import model_folder, progress
 from kformer.backend.configured import seeded
 from kformer.backend.devices import grow_gpu_memory
 from kformer.card import CARD, replace_card, write_card
-from kformer.description import CONFIG, FILES, Metadata, holds_model, read_description
+from kformer.description import CONFIG, FILES, Metadata, Origin, holds_model, read_description
 from kformer.files import StrPath, explaining_write_errors
 from kformer.importing import m2m, marian, t5
 from kformer.importing.family import Plan
@@ -52,6 +52,7 @@ def import_model(
     if languages is not None and to is not None:
         raise KformerError("--languages and --to each name the target; give only one.")
     given = parse_languages(languages)
+    as_typed = Languages(*(languages.split(",") if isinstance(languages, str) else languages or (None, to)))
     with explaining_write_errors(out):
         _refuse_to_overwrite(Path(out))
     files = Source(source, revision)
@@ -63,13 +64,11 @@ def import_model(
         raise KformerError(
             f"{files.name} {found}, and kformer imports only Marian (OPUS-MT), T5, M2M-100 and NLLB; choose one."
         )
-    plan, origin = _FAMILIES[family](files, Languages(given.source, to or given.target)), files.origin()
+    plan, origin = _FAMILIES[family](files, as_typed), files.origin()
     if max(plan.rows) >= plan.vocab_size:
         raise KformerError(f"The tokenizer of {files.name} has more ids than its model; give one checkpoint's files.")
-    if m2m.is_nllb(plan.tokenizer):
-        origin = origin.model_copy(update={"license": origin.license or "cc-by-nc-4.0"})
-    if m2m.is_nllb(plan.tokenizer) or "-nc" in (origin.license or ""):
-        warn(f"{files.name} is for non-commercial use only (CC BY-NC), and so is what you fine-tune from it")
+    origin = origin.model_copy(update={"license": plan.license or origin.license})
+    _warn_of_licence(origin, files.name)
     metadata = Metadata(languages=_languages(plan, given, to, files.name), decoding=plan.decoding, origin=origin)
     tensors = read_tensors(files)  # a download has the Hub's own progress bar
     try:
@@ -82,7 +81,7 @@ def import_model(
     stored = model_folder.Stored(model, plan.tokenizer, metadata)
     with _removed_if_left_empty(Path(out)):
         model_folder.write(stored, Path(out))
-        write_card(Path(out), metadata)
+        _warn_if_kept(write_card(Path(out), metadata), Path(out))
     say(f"{out} holds {files.name}: {model.count_params():,} parameters, licence {origin.license or 'not stated'}")
     advice = "" if metadata.languages.pair else "; --languages names them, so that files can be checked against them"
     say(f"it translates {metadata.languages}{advice}")
@@ -100,16 +99,26 @@ def _copy_shared(files: Source, out: Path, given: Languages, to: str | None) -> 
     wanted = Languages(None, parse_language(to, "--to")) if to else given
     languages = _checked(stored.metadata.languages, wanted, files.name)
     own, origin = stored.metadata.origin, files.origin()
-    origin = origin.model_copy(update={"license": origin.license or (own and own.license)})
-    stored = stored._replace(metadata=stored.metadata.model_copy(update={"languages": languages, "origin": origin}))
+    origin = origin.model_copy(update={"license": (own and own.license) or origin.license})
+    changes = {"languages": languages, "origin": origin if origin.revision else own}  # a local copy is the same model
+    stored = stored._replace(metadata=stored.metadata.model_copy(update=changes))
+    _warn_of_licence(origin, files.name)
     with _removed_if_left_empty(out):
         model_folder.write(stored, out)
-        if card := files.find(CARD):
-            replace_card(out, card.read_bytes())
-        else:
-            write_card(out, stored.metadata)
+        card = files.find(CARD)
+        _warn_if_kept(replace_card(out, card.read_bytes()) if card else write_card(out, stored.metadata), out)
     say(f"{out} holds {files.name}, which translates {languages}; licence {origin.license or 'not stated'}")
     return translator_of(stored, out)
+
+
+def _warn_of_licence(origin: Origin, name: str) -> None:
+    if "-nc" in (origin.license or "").lower():
+        warn(f"{name} is for non-commercial use only ({origin.license}), and so is what you fine-tune from it")
+
+
+def _warn_if_kept(is_written: bool, out: Path) -> None:
+    if not is_written:
+        warn(f"{out / CARD} has been edited, so it stays; check that it describes this model")
 
 
 def _languages(plan: Plan, given: Languages, to: str | None, name: str) -> Languages:

@@ -94,10 +94,11 @@ class Server:
             raise Refusal(400, "This server answers only to this machine's names; start it with --api-key for others.")
 
     def _check_key(self, request: Request, field: Any = None) -> None:
-        given = field or request.headers.get("authorization", "").removeprefix("Bearer ")
+        header = request.headers.get("authorization", "")
+        given = field or request.query_params.get("api_key") or re.sub("(?i)^bearer +", "", header)
         if self._key and not given:
             status = 400 if request.url.path == "/translate" else 401
-            raise Refusal(status, "This server needs its API key, as api_key or as a Bearer token.")
+            raise Refusal(status, "This server needs its API key, as a Bearer token or as api_key in the query.")
         if self._key and not secrets.compare_digest(str(given).encode(errors="replace"), self._key.encode()):
             raise Refusal(403, "Invalid API key")
 
@@ -111,7 +112,7 @@ class Server:
         return await libretranslate.translate(fields, self._versions, self._asking)
 
     async def _predict(self, request: Request, body: bytes) -> Any:
-        self._check_key(request, request.query_params.get("api_key"))
+        self._check_key(request)
         predict = rest.parse(body, (version := self._version(request)).inputs)
         rows = await self._queues.answer(version, predict)
         return rest.answer(predict, version.signatures[predict.signature].outputs, rows)

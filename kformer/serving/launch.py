@@ -3,12 +3,15 @@
 import importlib.util
 import ipaddress
 import os
+import re
 import shutil
 import socket
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
+
+import langcodes
 
 from kformer.backend.startup import (
     keep_freed_memory,
@@ -45,6 +48,8 @@ def serve(
         raise KformerError("Two of the folders have the same name, which is their model's; rename one, or link to it.")
     if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT:
         raise KformerError(f"--timeout is {timeout:g}; give a number of seconds above 0, up to {_LONGEST_TIMEOUT:,}.")
+    if key and not re.fullmatch("[!-~]+", key):
+        raise KformerError("An HTTP header cannot hold this API key; use only ASCII letters, digits and signs.")
     if not tf_serving:
         return _run_built_in(
             directories, port, "127.0.0.1" if host is None else host, timeout or _TIMEOUT, key, allow_anyone
@@ -146,12 +151,13 @@ def _run_built_in(
 
 
 def _warn_of_languages(models: dict[str, Languages]) -> None:
-    first: dict[Languages, str] = {}
+    first: dict[tuple[str, ...], str] = {}
     for name, languages in models.items():
+        pair = tuple(str(langcodes.get(tag or "und").maximize()) for tag in languages)
         if not languages.pair:
             warn(
                 f"the languages of {name} are not known, so LibreTranslate's API cannot offer it; name them in the "
                 "model's config.json, and export it again"
             )
-        elif first.setdefault(languages, name) != name:
-            warn(f"{first[languages]} and {name} both translate {languages}; LibreTranslate's API uses the first")
+        elif first.setdefault(pair, name) != name:
+            warn(f"{first[pair]} and {name} both translate {languages}; LibreTranslate's API uses the first")

@@ -13,12 +13,13 @@ from kformer.serving import results
 from kformer.serving.rest import MAX_CHARACTERS, Refusal
 from kformer.serving.versions import Version
 
+_LINE_END = "<br />"  # as Subtitle Edit sends it
 _ITS_OWN_CODES = {"pb": "pt-BR", "zt": "zh-Hant"}
 
 
 def read_fields(body: bytes, content_type: str, query: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """From JSON, or else from a form and the query. Of a repeated field, the first counts."""
-    if "json" in content_type.partition(";")[0] and body:
+    if body.startswith(b"{") or (body and "json" in content_type.partition(";")[0]):
         try:
             if isinstance(fields := json.loads(body), dict):
                 return fields
@@ -76,11 +77,18 @@ async def translate(
         return {"translatedText": ["Test"] if isinstance(fields["q"], list) else "Test"}  # Weblate's probe
 
     ask, is_html = asking(version := _choose(versions, wanted)), kind.lower() == "html"
+    ends = [_LINE_END if _LINE_END in text and "\n" not in text and not is_html else "\n" for text in texts]
+    texts = [text.replace(end, "\n") for text, end in zip(texts, ends, strict=True)]
     found = await (results.translate_html(ask, texts) if is_html else results.translate(ask, texts))
-    columns: dict[str, list[Any]] = {"translatedText": [result["translation"] for result in found]}
+    best = [result["translation"] for result in found]
+    columns: dict[str, list[Any]] = {
+        "translatedText": [x.replace("\n", end) for x, end in zip(best, ends, strict=True)]
+    }
     if int(count):
-        others = [[] for _ in texts] if is_html else await results.alternatives(ask, texts, columns["translatedText"])
-        columns["alternatives"] = [each[: int(count)] for each in others]
+        others = [[] for _ in texts] if is_html else await results.alternatives(ask, texts, best)
+        columns["alternatives"] = [
+            [x.replace("\n", end) for x in each[: int(count)]] for each, end in zip(others, ends, strict=True)
+        ]
     if not wanted.source:  # nothing was detected, so there is no confidence
         columns["detectedLanguage"] = [{"confidence": 0, "language": _code(version.languages.source or "")}] * len(
             texts
@@ -97,10 +105,9 @@ def _fitting(versions: list[Version], wanted: Languages) -> list[Version]:
 def _choose(versions: list[Version], wanted: Languages) -> Version:
     """A model for the very country comes first, then one for no country, and then the one that was given first."""
     if not (fitting := _fitting(versions, wanted)):
+        asked = wanted if wanted.source else f"into {name_of(wanted.target)}"
         served = "; ".join(str(version.languages) for version in versions)
-        raise Refusal(
-            400, f"{name_of(wanted.target)} is not available from {name_of(wanted.source)}; there is {served}"
-        )
+        raise Refusal(400, f"No model translates {asked}; there is {served}")
     if not all(suits(version.languages.source, fitting[0].languages.source) for version in fitting):
         sources = ", ".join(sorted({_code(version.languages.source or "") for version in fitting}))
         raise Refusal(400, f"kformer does not detect languages; give one of {sources} as the source")

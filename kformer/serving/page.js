@@ -68,7 +68,7 @@ async function translate() {
     best = await review({ text }, signal);
   } catch (error) {
     if (signal.aborted) return;
-    fail(error.message);
+    fail(error.status === 401 ? "Enter the API key above." : error.message);
     needsRetry ||= error.status === 404; // the server has other models now
     return;
   }

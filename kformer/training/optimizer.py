@@ -13,6 +13,7 @@ from kformer.backend.devices import replicas_in_sync, sum_gradients
 from kformer.backend.internals import updated_weights
 from kformer.backend.kernels import sum_of_squares
 from kformer.config import Settings
+from kformer.training.adafactor import Adafactor
 from kformer.training.muon import Muon
 from kformer.training.schedule import UNPLANNED, LinearSchedule, WarmupSchedule
 
@@ -27,7 +28,7 @@ def make_optimizer(settings: Settings, weights: Sequence[keras.Variable]) -> tup
         peak = training.learning_rate or (settings.model.d_model * training.warmup_steps) ** -0.5
         schedule = LinearSchedule(peak, training.warmup_steps, UNPLANNED)
     if training.optimizer == "adafactor":
-        optimizer = keras.optimizers.Adafactor(schedule, weight_decay=training.weight_decay or None)
+        optimizer = Adafactor(schedule, weight_decay=training.weight_decay or None)
     else:
         kind = {"adam": adam_class(), "scaled_adam": ScaledAdam, "muon": Muon}[training.optimizer]
         optimizer = kind(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9, weight_decay=training.weight_decay or None)

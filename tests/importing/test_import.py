@@ -135,6 +135,8 @@ def test_a_pytorch_file_cannot_run_code(tmp_path, zipped):
         ("zh_TW", "cmn_Hans cmn cmn_Hant", "cmn_Hant"),
         (">>cmn<<", "cmn_Hans cmn", "cmn"),
         *((wanted, "pt_BR pt_PT pt es", wanted.replace("-", "_")) for wanted in ("pt-BR", "pt_PT", "pt")),
+        ("tw", "aka_Latn twi_Latn", "twi_Latn"),
+        ("ps", "eng_Latn pbt_Arab", "pbt_Arab"),
         ("pt_PT", "pob por", "por"),
         ("pt-BR", "por spa", "por"),
         *(
@@ -145,6 +147,13 @@ def test_a_pytorch_file_cannot_run_code(tmp_path, zipped):
 )
 def test_the_language_token_is_the_one_that_a_user_means(wanted, codes, expected):
     assert choose_language(None, wanted, codes.split()) == expected
+
+
+def test_m2m_100_without_its_vocabulary_is_not_taken_for_nllb(tmp_path):
+    (source := checkpoints.write("m2m", tmp_path / "checkpoint")).joinpath("vocab.json").unlink()
+    (source / "special_tokens_map.json").write_text('{"additional_special_tokens": ["__de__", "__en__"]}')
+    with pytest.raises(kformer.KformerError, match=r"vocab\.json"):
+        kformer.import_model(source, tmp_path / "model", languages="en,de")
 
 
 def test_a_multilingual_model_is_fixed_to_a_pair_and_nllb_names_its_licence(here, tmp_path):

@@ -74,6 +74,8 @@ def test_lists_alternatives_html_and_auto(post, translator):
     answer = post([SOURCES[0], ""], alternatives="2", source="auto", target="pt")
     assert answer["translatedText"] == [best, ""] and answer["detectedLanguage"][1]["language"] == "en"
     assert set(answer["alternatives"][0]) <= set(others) - {best} and answer["alternatives"][1] == []
+    lines = f"- {SOURCES[0]}<br />- {SOURCES[0]}"
+    assert post(lines)["translatedText"] == f"- {best}<br />- {best}"
     page = '<p class="a">{}</p><script>the baker</script><p translate="no">the baker &amp;</p>'
     assert post(page.format(SOURCES[0]), format="html", target="fr-CA") == {"translatedText": page.format(best)}
     assert post("\n\n".join([SOURCES[0]] * 600))["translatedText"] == "\n\n".join([best] * 600)

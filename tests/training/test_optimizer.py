@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from kformer.config import Settings
+from kformer.training.adafactor import Adafactor
 from kformer.training.muon import orthogonalise
 from kformer.training.optimizer import WholeUpdate, make_optimizer
 from tests.helpers import numpy, random_model, tensor
@@ -71,3 +72,17 @@ def test_scaled_adam_moves_each_weight_by_a_share_of_its_own_size():
         np.testing.assert_allclose(
             numpy(weight) - start, numpy(plain) * max(np.sqrt(np.mean(start**2)), 0.01), rtol=1e-4
         )
+
+
+@pytest.mark.every_backend
+def test_adafactor_takes_the_steps_of_keras_own_with_less_state():
+    generator = np.random.default_rng(0)
+    start, *gradients = ([generator.normal(size=shape).astype("float32") for shape in ((6, 5), (5,))] for _ in range(4))
+    results = []
+    for optimizer in (Adafactor(0.01), keras.optimizers.Adafactor(0.01, relative_step=False)):
+        weights = [keras.Variable(values) for values in start]
+        for step in gradients:
+            optimizer.apply(list(map(keras.ops.convert_to_tensor, step)), weights)
+        results.append(np.concatenate([keras.ops.convert_to_numpy(weight).ravel() for weight in weights]))
+        assert any(variable.shape == (6, 5) for variable in optimizer.variables) != isinstance(optimizer, Adafactor)
+    np.testing.assert_allclose(*results, atol=1e-5)
