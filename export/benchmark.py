@@ -2,11 +2,13 @@
 
 `small` is a model trained on Multi30k, on its validation set. `base` has random weights, and translates
 newstest2014 sentences into as many tokens as they have. `t5-small` translates newstest2014, and also runs in
-transformers. Each engine is a process of its own, and they take turns.
+transformers. `tuned` is a fine-tuned T5 on its own validation set. Each engine is a process of its own, and they take
+turns. Ours splits sentences and protects spans as the model's settings say, which the others cannot.
 """
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -14,6 +16,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +30,14 @@ TUNED: dict[str, dict[str, Any]] = {
     "small": {"batch": 32, "threads_alone": 1},
     "base": {"batch": 32, "threads_alone": os.cpu_count()},
     "t5-small": {"batch": 16, "threads_alone": os.cpu_count()},
+    "tuned": {"batch": 32, "threads_alone": os.cpu_count()},
 }
 TRANSFORMERS_BATCH = 16  # its best
 
 
-def small_job(data: Path) -> dict[str, Any]:
-    corpus = kformer.read_corpus(data / "val.en.gz", data / "val.de.gz")
-    sources, references = [source for source, _ in corpus.as_written()], [target for _, target in corpus]
-    return {"together": sources, "alone": sources[:100], "references": references}
+def corpus_job(*files: Path, every: int = 1, alone: int = 10) -> dict[str, Any]:
+    sources, references = zip(*list(kformer.read_corpus(*files).as_written())[::every], strict=True)
+    return {"together": sources, "alone": sources[:alone], "references": references}
 
 
 def base_job(data: Path, folder: Path) -> dict[str, Any]:
@@ -45,7 +48,7 @@ def base_job(data: Path, folder: Path) -> dict[str, Any]:
     (table,) = model.embedding.get_weights()
     table[:260] = 0  # the special ids and the bytes, whose logits are then far below the highest
     model.embedding.set_weights([table])
-    kformer.save(model, tokenizer, folder, extra_length=0, split_sentences=False)
+    kformer.save(model, tokenizer, folder, extra_length=0, split_sentences=False, protect=False)
 
     groups = [[source for source, _ in pairs if len(tokenizer.encode(source)) == n][:32] for n in (32, 24, 16, 12)]
     return {
@@ -54,41 +57,54 @@ def base_job(data: Path, folder: Path) -> dict[str, Any]:
     }
 
 
-def t5_job(data: Path, folder: Path, checkpoint: str) -> dict[str, Any]:
-    """Import the model into `folder`. The other engines neither split a line nor protect spans, so ours does not."""
-    kformer.import_model(checkpoint, out=folder, to="de")
-    pairs = list(kformer.read_corpus(data / "newstest2014.en.gz", data / "newstest2014.de.gz").as_written())[::24]
-    sources, references = zip(*pairs, strict=True)
-    job = {"together": sources, "alone": sources[:10], "references": references}
-    return job | {"checkpoint": checkpoint, "decoding": {"split_sentences": False, "protect": False}}
-
-
 def prepare(size: str, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
     """Put the model in `folder`, and give the job. Every engine searches with a beam of 4 and the model's settings."""
-    if size == "small":
-        shutil.copytree(arguments.model, folder, ignore=shutil.ignore_patterns("checkpoints"))
-        job = small_job(arguments.data)
+    if size == "base":
+        job = base_job(arguments.news, folder)
+    elif size == "t5-small":
+        kformer.import_model(arguments.t5, out=folder, to="de")
+        job = corpus_job(arguments.news / "newstest2014.en.gz", arguments.news / "newstest2014.de.gz", every=24)
     else:
-        job = base_job(arguments.news, folder) if size == "base" else t5_job(arguments.news, folder, arguments.t5)
+        model = arguments.model if size == "small" else arguments.tuned[0]
+        shutil.copytree(model, folder, ignore=shutil.ignore_patterns("checkpoints"))
+        files = [arguments.data / f"val.{side}.gz" for side in ("en", "de")] if size == "small" else arguments.tuned[1:]
+        job = corpus_job(*files, alone=100 if size == "small" else 10)
+    return job | {"decoding": set_decoding(folder, beam_size=4)}
+
+
+def set_decoding(folder: Path, **changes: Any) -> dict[str, Any]:
     config = json.loads((folder / "config.json").read_text())
-    config["decoding"] |= {"beam_size": 4} | job.get("decoding", {})
+    config["decoding"] |= changes
     (folder / "config.json").write_text(json.dumps(config))
-    return job | {"decoding": config["decoding"]}
+    return config["decoding"]
 
 
-def engines(model: Path, size: str, scratch: Path) -> dict[str, tuple[str, dict[str, Any]]]:
-    saved = str(kformer.export(model, scratch / "savedmodel"))
-    found: dict[str, tuple[str, dict[str, Any]]] = {
-        "savedmodel": ("savedmodel", {"path": saved, "threads": 0}),
-        "savedmodel-1-thread-an-op": ("savedmodel", {"path": saved, "threads": 1}),
-        "python": ("python", {"path": str(model)}),
+def engines(model: Path, size: str, arguments: argparse.Namespace) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Only what is asked for is exported."""
+
+    @functools.cache
+    def exported(name: str, **options: Any) -> dict[str, Any]:
+        folder = model
+        if name == "full-beam":
+            set_decoding(folder := shutil.copytree(model, model.with_name("copy")), beam_margin=None)
+        return {"path": str(kformer.export(folder, model.with_name(name), **options))}
+
+    def ctranslate(beam: int = 4, int8: bool = False) -> tuple[str, dict[str, Any]]:
+        path = exported(f"ctranslate2-{int8}", format="ctranslate2", int8=int8)
+        return "ctranslate", path | {"beam": beam, "fixed_lengths": size == "base", **TUNED[size]}
+
+    every: dict[str, Callable[[], tuple[str, dict[str, Any]]]] = {
+        "savedmodel": lambda: ("savedmodel", exported("default") | {"threads": 0}),
+        "savedmodel-1-thread-an-op": lambda: ("savedmodel", exported("default") | {"threads": 1}),
+        "savedmodel-full-beam": lambda: ("savedmodel", exported("full-beam") | {"threads": 1}),
+        "python": lambda: ("python", {"path": str(model)}),
+        "ctranslate2-float32": ctranslate,
+        "ctranslate2-greedy": lambda: ctranslate(beam=1),
+        "ctranslate2-int8": lambda: ctranslate(int8=True),
     }
     if size == "t5-small":
-        found["transformers"] = "transformers", {"batch": TRANSFORMERS_BATCH}
-    for name, int8 in (("ctranslate2-float32", False), ("ctranslate2-int8", True)):
-        path = kformer.export(model, scratch / name, format="ctranslate2", int8=int8)
-        found[name] = "ctranslate", {"path": str(path), "fixed_lengths": size == "base", **TUNED[size]}
-    return found
+        every["transformers"] = lambda: ("transformers", {"checkpoint": arguments.t5, "batch": TRANSFORMERS_BATCH})
+    return {name: make() for name, make in every.items() if name in (arguments.only or every)}
 
 
 def race(contenders: dict[str, tuple[str, dict[str, Any]]], job: Path, rounds: int) -> dict[str, list[dict]]:
@@ -121,15 +137,16 @@ def summarise(passes: list[dict], job: dict[str, Any]) -> dict[str, float]:
     summary |= {"median_ms": median, "p99_ms": slow, "peak_memory_mb": passes[-1]["peak_memory_mb"]}
     if "references" in job:
         summary["bleu"] = sacrebleu.corpus_bleu(passes[-1]["translations"], [job["references"]]).score
+        summary["chrf"] = sacrebleu.corpus_chrf(passes[-1]["translations"], [job["references"]]).score
     return summary
 
 
 def show(size: str, results: dict[str, dict[str, float]]) -> None:
-    print(f"\n| {size} | Sentences/s | Range | Alone, median | Alone, 99th percentile | Peak memory | BLEU |")
+    print(f"\n| {size} | Sentences/s | Range | Alone, median | Alone, 99th percentile | Peak memory | BLEU, chrF |")
     print("|---" * 7 + "|")
     for name, r in results.items():
         speed = f"{r['sentences_per_second']:,.1f} | {r['slowest']:,.1f} to {r['fastest']:,.1f}"
-        bleu = f"{r['bleu']:.2f}" if "bleu" in r else ""
+        bleu = f"{r['bleu']:.2f}, {r['chrf']:.2f}" if "bleu" in r else ""
         alone = f"{r['median_ms']:.1f} ms | {r['p99_ms']:.1f} ms"
         print(f"| {name} | {speed} | {alone} | {r['peak_memory_mb']:,.0f} MB | {bleu} |")
 
@@ -142,16 +159,17 @@ def main() -> None:
     parser.add_argument(
         "--t5", nargs="?", const="google-t5/t5-small", help="for `t5-small`, with --news: a Hub id or a folder"
     )
+    parser.add_argument("--tuned", type=Path, nargs=2, metavar=("MODEL", "CORPUS"), help="for `tuned`")
     parser.add_argument("--sizes", nargs="+", choices=TUNED, help="some of the sizes that the other options allow")
     parser.add_argument("--only", nargs="+", help="some of the engines, by name")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     given = {"small": arguments.model and arguments.data, "base": arguments.news}
-    given["t5-small"] = arguments.news and arguments.t5
+    given |= {"t5-small": arguments.news and arguments.t5, "tuned": arguments.tuned}
     sizes = arguments.sizes or [size for size in given if given[size]]
     if not sizes or not all(given[size] for size in sizes):
-        parser.error("`small` needs --model and --data, `base` needs --news, and `t5-small` needs --news and --t5")
+        parser.error("give --model and --data, or --news and perhaps --t5, or --tuned")
 
     report = {}
     for size in sizes:
@@ -159,8 +177,7 @@ def main() -> None:
             scratch = Path(name)
             job = prepare(size, arguments, scratch / "model")
             (scratch / "job.json").write_text(json.dumps(job))
-            found = {k: v for k, v in engines(scratch / "model", size, scratch).items() if k in (arguments.only or [k])}
-            results = race(found, scratch / "job.json", arguments.rounds)
+            results = race(engines(scratch / "model", size, arguments), scratch / "job.json", arguments.rounds)
         report[size] = {name: summarise(passes, job) for name, passes in results.items()}
         if not arguments.json:
             show(size, report[size])

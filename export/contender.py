@@ -1,4 +1,4 @@
-"""One engine of `benchmark.py`, text to text with beam 4. It makes a timed pass for each line that it is sent."""
+"""One engine of `benchmark.py`, text to text. It makes a timed pass for each line that it is sent."""
 
 import itertools
 import json
@@ -33,12 +33,12 @@ def python(path: str) -> Engine:
     return lambda texts: [result.translation for result in translator.search(texts)]
 
 
-def ctranslate(path: str, fixed_lengths: bool, batch: int, threads_alone: int) -> Engine:
+def ctranslate(path: str, beam: int, fixed_lengths: bool, batch: int, threads_alone: int) -> Engine:
     """As its performance guide advises: batches in parallel, one on each core, and threads for a lone sentence."""
     import ctranslate2
     import sentencepiece
 
-    is_imported = "checkpoint" in JOB  # T5 has one vocabulary for both languages
+    is_imported = Path(path, "source.spm").exists()  # T5 has one vocabulary for both languages
     pieces = sentencepiece.SentencePieceProcessor(f"{path}/{'source.spm' if is_imported else 'tokenizer.model'}")
     prefix = Path(path, "prefix.txt").read_text().split() if is_imported else []
     many = ctranslate2.Translator(path, inter_threads=os.cpu_count(), intra_threads=1)
@@ -50,19 +50,24 @@ def ctranslate(path: str, fixed_lengths: bool, batch: int, threads_alone: int) -
         # Its length limits are for a whole call, so with fixed lengths each length is a call. They run together.
         for length, group in itertools.groupby(sources, lambda source: fixed_lengths and len(source)):
             lengths = {"min_decoding_length": length, "max_decoding_length": length} if length else {}
-            options = {"beam_size": 4, "length_penalty": LENGTH_PENALTY, "max_batch_size": batch, "asynchronous": True}
+            options = {
+                "beam_size": beam,
+                "length_penalty": LENGTH_PENALTY,
+                "max_batch_size": batch,
+                "asynchronous": True,
+            }
             pending += engine.translate_batch(list(group), **options, **lengths)
         return [pieces.decode(one.result().hypotheses[0]) for one in pending]
 
     return translate
 
 
-def transformers(batch: int) -> Engine:
+def transformers(checkpoint: str, batch: int) -> Engine:
     """On torch with all cores, in batches of similar length."""
     from transformers import AutoTokenizer, T5ForConditionalGeneration
 
-    tokenizer = AutoTokenizer.from_pretrained(JOB["checkpoint"])
-    model = T5ForConditionalGeneration.from_pretrained(JOB["checkpoint"])
+    tokenizer = AutoTokenizer.from_pretrained(checkpoint)
+    model = T5ForConditionalGeneration.from_pretrained(checkpoint)
 
     def translate(texts: list[str]) -> list[str]:
         sources = [f"translate English to German: {text}" for text in texts]

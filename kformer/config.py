@@ -4,7 +4,7 @@ import difflib
 import os
 import reprlib
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import pydantic
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
@@ -164,6 +164,7 @@ class DecodingConfig(_Section):
     split_sentences: bool = True
     max_source_length: int | None = Field(default=None, ge=SHORTEST_PART, le=MAX_TOKENS)
     lookahead: int = Field(default=3, ge=0, le=10**6)
+    beam_margin: float | None = Field(default=1.25, gt=0, le=1000)
     protect: bool = True
     recase: bool = True
     keep_lines: bool = True
@@ -198,7 +199,8 @@ class Settings(_Section):
             if name not in known:
                 raise KformerError(f"There is no setting {name}; {_suggestion(name, list(known))}.")
             section, key = name.split(".")
-            unset = value == "none" and getattr(getattr(Settings(), section), key) is None  # TOML has no null
+            kinds = get_args(type(getattr(self, section)).model_fields[key].annotation)
+            unset = value == "none" and type(None) in kinds  # TOML has no null
             sections[section][key] = None if unset else os.fspath(value) if isinstance(value, os.PathLike) else value
         return checked(Settings, **sections)
 

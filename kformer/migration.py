@@ -33,5 +33,5 @@ def upgraded_state(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _upgraded_decoding(decoding: dict[str, Any]) -> dict[str, Any]:
     """What a folder did not name was off, and stays so: people also train on dates and digits."""
-    had = {"lookahead": 0, "protect": False, "recase": False} | decoding
+    had = {"lookahead": 0, "beam_margin": None, "protect": False, "recase": False} | decoding
     return had | {"keep_lines": had.get("keep_lines") or had["protect"]}

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 
 from kformer.backend import Tensor
+from kformer.backend.beams import Beams
 from kformer.backend.configured import description_of, rebuild
 from kformer.backend.devices import separate_dropout
 from kformer.config import ModelConfig
@@ -48,11 +49,19 @@ class Transformer(keras.Model):
         return self.decoder.read(self.encoder(self.embedding(source, source=True), source_visible), source_visible)
 
     def extend(
-        self, ids: Tensor, context: Context, cache: Cache | None, start: Tensor, projection: Tensor = None
+        self,
+        ids: Tensor,
+        context: Context,
+        cache: Cache | None,
+        start: Tensor,
+        beams: Beams | None = None,
+        head: Tensor = None,
     ) -> tuple[Tensor, Cache]:
         """The second half, which a search runs at each step: logits for `ids`, which begin at position `start`."""
-        decoded, cache = self.decoder.extend(self.embedding(ids, start=start), context, cache, start)
-        return self.embedding.logits(decoded, projection), cache
+        decoded, cache = self.decoder.extend(
+            self.embedding(ids, start=start), context, cache, start, beams, training=False
+        )
+        return self.embedding.logits(decoded, head), cache
 
     def get_config(self) -> dict[str, Any]:
         own = {"name": self.name, "dtype": self.dtype_policy.name, "trainable": self.trainable}

@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
@@ -13,13 +13,10 @@ from typing import Any, overload
 import numpy as np
 
 from kformer import model_folder
-from kformer.backend.compiling import compile_inference, needs_fixed_shapes
-from kformer.backend.top_k import IMPOSSIBLE
-from kformer.config import END, MAX_TOKENS, PAD, DecodingConfig, Sampling, checked
+from kformer.config import END, MAX_TOKENS, DecodingConfig, Sampling, checked
 from kformer.data.corpus import CorpusSource, read_corpus
-from kformer.decoding.beam_search import Found
+from kformer.decoding.compiled import CompiledTasks
 from kformer.decoding.decode import DecodingTask
-from kformer.decoding.length_batches import run_in_groups
 from kformer.decoding.rules import DRAWS
 from kformer.documents.pipeline import FileCounts, Job
 from kformer.evaluation import pipeline as evaluation
@@ -29,12 +26,10 @@ from kformer.messages import KformerError, warn
 from kformer.model import Transformer
 from kformer.protection.faults import find_faults
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
-from kformer.protection.restoring import Chosen, write_row
+from kformer.protection.restoring import write_row
 from kformer.protection.rows import Row, RowReader, as_list
-from kformer.protection.search.decode import translate_marked
+from kformer.protection.search.parts import Candidate, search_parts
 from kformer.text.tokenizer import Tokenizer
-
-_OF_SEARCH = {"beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "lookahead"}
 
 
 @dataclass(frozen=True)
@@ -70,7 +65,7 @@ class Translator:
         self._languages = model_folder.metadata_of(model).languages
         self._tried: weakref.WeakSet[Glossary] = weakref.WeakSet()
         self._reader = functools.cache(lambda config: RowReader(tokenizer, config, model.config.position_limit))
-        self._functions: dict[tuple, Callable[..., Any]] = {}
+        self._tasks = CompiledTasks(model, tokenizer)
 
     @property
     def languages(self) -> tuple[str, str] | None:
@@ -101,13 +96,14 @@ class Translator:
 
     def search(self, texts: Iterable[str], **options: Any) -> list[Translation]:
         """Translations with their scores, confidence, faults and `truncated` flags."""
-        return [best for (best,) in self.n_best(texts, 1, **options)]
+        config = self._config(options)
+        return [best for (best,) in self._translations(self._rows(texts, config, options), config, 1)]
 
     def n_best(self, texts: Iterable[str], n: int, **options: Any) -> list[list[Translation]]:
-        """Up to `n` translations of each text, best first. The beam is widened to `n` if it is narrower."""
+        """Up to `n` translations of each text, best first. The beam is at least `n`, and has no margin."""
         if not isinstance(n, int | np.integer) or n < 1:
             raise KformerError(f"Cannot give the {n!r} best translations; ask for 1 or more.")
-        config = self._config(options, beam_size=max(int(n), self._config(options).beam_size))
+        config = self._config(options, beam_size=max(int(n), self._config(options).beam_size), beam_margin=None)
         return self._translations(self._rows(texts, config, options), config, int(n))
 
     def sample(
@@ -136,8 +132,8 @@ class Translator:
         reader, glossary = self._reader(config), open_glossary(options.get("glossary"), self._languages)
         pairs = [reader.pair(source, target, glossary) for source, target in zip(sources, targets, strict=True)]
         _warn_of_truncated([source.truncated or target.truncated for source, target in pairs], "pairs")
-        run = self._compiled(DecodingTask.score, 2, config)
-        scores = iter(run_in_groups(run, *(_ids(pair[side] for pair in pairs) for side in (0, 1))))
+        sides = (_ids(pair[side] for pair in pairs) for side in (0, 1))
+        scores = iter(self._tasks.run(DecodingTask.score, *sides, config=config))
         return [float(sum(itertools.islice(scores, len(source.ids)))) for source, _ in pairs]
 
     def attention(self, text: str, **options: Any) -> Attention:
@@ -150,7 +146,7 @@ class Translator:
             raise KformerError(f"A text of {len(columns):,} tokens is too long for an attention map; send less.")
         config, row, column = self.model.config, 0, 0
         weights = np.zeros((config.decoder_layers, config.heads, len(rows), len(columns)), np.float32)
-        maps = run_in_groups(self._compiled(DecodingTask.attention, 2, DecodingConfig()), source, target)
+        maps = self._tasks.run(DecodingTask.attention, source, target, config=DecodingConfig())
         for padded, source_ids, target_ids in zip(maps, source, target, strict=True):
             height, width = len(target_ids) + 1, len(source_ids) + 1
             weights[..., row : row + height, column : column + width] = padded[..., :height, :width]
@@ -201,7 +197,11 @@ class Translator:
         return job.run(functools.partial(self.search, **options), open_glossary(glossary, self._languages), redo_fuzzy)
 
     def _config(self, options: dict[str, Any], **fixed: Any) -> DecodingConfig:
-        given = {name: value for name, value in options.items() if value is not None and name != "glossary"} | fixed
+        """`None` leaves a setting as it is, except that it turns the margin off."""
+        given = {
+            name: x for name, x in options.items() if name != "glossary" and (x is not None or name == "beam_margin")
+        }
+        given |= fixed
         return self._decoding.replace(given) if given else self._decoding
 
     def _rows(self, texts: Iterable[str], config: DecodingConfig, options: dict[str, Any]) -> list[Row]:
@@ -212,48 +212,25 @@ class Translator:
         self, rows: list[Row], config: DecodingConfig, n: int, sampling: Sampling | None = None, draws: Any = None
     ) -> list[list[Translation]]:
         """Search for the translation of every part, and put each row together again."""
-        parts, found = [part for row in rows for part in row.parts if part.is_searched], dict[int, Found]()
-        plain, marked = ([i for i, part in enumerate(parts) if bool(part.marks) == has] for has in (False, True))
-        for search, members in (DecodingTask.translate, plain), (translate_marked, marked):
-            if members:
-                tables = [[*parts[i].tables, draws[i]] if sampling else parts[i].tables for i in members]
-                run = self._compiled(search, len(tables[0]), config, n, sampling)
-                margins = [config.extra_length] if sampling else []
-                results = run_in_groups(run, *zip(*tables, strict=True), margins=margins, beam=config.beam_size)
-                found |= zip(members, results, strict=True)
-        if not rows:  # an empty call is a way to compile the plain search ahead of its use
-            self._compiled(DecodingTask.translate, 2 if sampling else 1, config, n, sampling)
-        if not all(part.score[0] > IMPOSSIBLE / 2 for part in found.values()):
+        parts = [part for row in rows for part in row.parts if part.is_searched]
+        found = search_parts(functools.partial(self._tasks.run, config=config), parts, n, sampling, draws)
+        if not all(found):
             advice = "train it again with a lower learning rate"
             advice = "it overflows float16, so use bfloat16" if self.model.compute_dtype == "float16" else advice
             raise KformerError(f"The model's output is NaN or infinite; {advice}.")
-        remaining = (found[i] for i in range(len(parts)))
+        remaining = iter(found)
         return [self._ranked(row, list(itertools.islice(remaining, len(row.ids))), n, config) for row in rows]
 
-    def _compiled(
-        self, function: Callable[..., Any], inputs: int, config: DecodingConfig, n: int = 1, sampling: Any = None
-    ) -> Any:
-        """Once for all calls that differ only in the settings for text."""
-        config = DecodingConfig(**config.model_dump(include=_OF_SEARCH))
-        task = DecodingTask(self.model, self.tokenizer, config, needs_fixed_shapes(), n, sampling)
-        key = (function, config, n, sampling, *map(id, self.model.weights))  # LoRA and `quantize` add weights
-        if key not in self._functions:
-            self._functions[key] = compile_inference(functools.partial(function, task), self.model, inputs)
-        return self._functions[key]
-
-    def _ranked(self, row: Row, found: list[Found], n: int, config: DecodingConfig) -> list[Translation]:
+    def _ranked(self, row: Row, found: list[list[Candidate]], n: int, config: DecodingConfig) -> list[Translation]:
         """A row's second-best translation is made of its parts' second-best, and so on."""
         results = []
-        for rank in range(n):
-            if rank and not all(part.score[rank] > IMPOSSIBLE / 2 for part in found):
-                break
-            chosen = [_chosen(part, rank) for part in found]
-            text, score = write_row(row, chosen, self.tokenizer, config.protect), sum(x.score[rank] for x in found)
-            truncated = row.truncated or any(part.at_limit[rank] for part in found)
+        for parts in zip(*found, strict=False) if found else [()] * n:
+            chosen = [part.chosen for part in parts]
+            text, score = write_row(row, chosen, self.tokenizer, config.protect), sum(part.score for part in parts)
+            truncated = row.truncated or any(part.at_limit for part in parts)
             each = (part.ids for part in chosen)
             ids = tuple(i for x in row.parts if x.has_words for i in (*(next(each) if x.is_searched else ()), END))
-            penalties = (((6 + len(part.ids)) / 6) ** config.length_penalty for part in chosen)
-            log_prob = sum(part.score[rank] * penalty for part, penalty in zip(found, penalties, strict=True))
+            log_prob = sum(x.score * ((6 + len(x.chosen.ids)) / 6) ** config.length_penalty for x in parts)
             confidence = math.exp(min(log_prob, 0) / max(sum(len(part.ids) + 1 for part in chosen), 1))
             faults = tuple(fault.text for fault in find_faults(row.given, text, row.glossary))
             results.append(Translation(text, float(score), truncated, ids, confidence, faults))
@@ -285,10 +262,6 @@ def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluatio
 
 def _ids(rows: Iterable[Row]) -> list[list[int]]:
     return [ids for row in rows for ids in row.ids]
-
-
-def _chosen(found: Found, rank: int) -> Chosen:
-    return Chosen(found.ids[rank][found.ids[rank] != PAD].tolist(), *(table[rank].tolist() for table in found.extra))
 
 
 def _warn_of_truncated(flags: list[bool], things: str) -> None:

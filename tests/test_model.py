@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import kformer
+from kformer.backend.beams import Beams
 from kformer.config import Settings
 from kformer.presets import preset_values
 from tests.helpers import numpy, python, random_model, tensor
@@ -66,13 +67,13 @@ def test_later_tokens_change_nothing(model):
 @pytest.mark.every_backend
 @pytest.mark.parametrize("filler", [0, 6])
 def test_cached_steps_equal_teacher_forcing(model, filler):
-    """With two beams for each sentence, which share its context."""
-    target = np.concatenate([TARGET, TARGET[::-1]])
-    context, cache, steps = model.encode(tensor(SOURCE)), model.decoder.empty_cache(4, filler), []
-    for start, stop in [(0, 1), (1, 3), (3, 4)]:
-        step, cache = model.extend(tensor(target[:, start:stop]), context, cache, start)
+    """With three hypotheses for two sentences, whose contexts they share."""
+    target, beams = np.concatenate([TARGET, TARGET[::-1]])[1:], Beams.of(tensor([[0, 1], [1, 1]], "int32") > 0)
+    context, cache, steps = model.encode(tensor(SOURCE)), model.decoder.empty_cache(3, filler), []
+    for start in range(4):
+        step, cache = model.extend(tensor(target[:, start : start + 1]), context, cache, start, beams)
         steps.append(numpy(step))
-    np.testing.assert_allclose(np.hstack(steps), logits(model, SOURCE.repeat(2, axis=0), target), atol=2e-5)
+    np.testing.assert_allclose(np.hstack(steps), logits(model, SOURCE[[0, 1, 1]], target), atol=2e-5)
 
 
 @pytest.mark.every_backend

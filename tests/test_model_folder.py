@@ -16,8 +16,13 @@ def saved(tmp_path, tokenizer):
     return tmp_path / "a model"
 
 
-def test_a_folder_is_three_movable_files(saved, tokenizer):
-    assert {path.name for path in saved.iterdir()} == {"config.json", "tokenizer.model", "model.weights.h5"}
+def test_a_folder_is_three_movable_files_and_a_card(saved, tokenizer):
+    assert {path.name for path in saved.iterdir()} == {
+        "config.json",
+        "tokenizer.model",
+        "model.weights.h5",
+        "README.md",
+    }
     config = json.loads((saved / "config.json").read_text())
     assert (config["format_version"], config["model"]["d_model"]) == (3, 16)
     expected = np.concatenate([w.ravel() for w in random_model(vocab_size=len(tokenizer)).get_weights()])

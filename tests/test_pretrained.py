@@ -8,6 +8,7 @@ import pytest
 import sacrebleu
 
 import kformer
+from kformer.protection.search.decode import search_with_phrases
 from tests.helpers import PRETRAINED, serve
 
 # Not from any corpus. The German is a model's own translation, written without seeing this model's output.
@@ -22,7 +23,7 @@ CAPTIONS = {
     "A group of people is walking over a bridge.": "Eine Gruppe von Menschen geht über eine Brücke.",
 }
 SHA256 = {
-    "config.json": "63ee6eaa95aff2b2096e066ed95be10677ef696e73f3a59ed15732307abc9e54",
+    "config.json": "65d0f06c26b907067093eec1e39f8997a3353a2ecdf02e74eba73f62866fee06",
     "tokenizer.model": "461629b11eaf8100536d494ac20343256b08056126bb3b73821b0fb5112d3a59",
     "model.weights.h5": "7de8a76381211563ccc434321223dbf9abd64ba82569c49ad9c16b528950e9e6",
 }
@@ -80,3 +81,16 @@ def test_fine_tuning_teaches_it_a_word_and_keeps_the_rest(tmp_path):
     tuned = kformer.train(pairs, valid=pairs, from_model=PRETRAINED, out=tmp_path / "run", steps=60, settings=settings)
     assert tuned.translate(pairs[0][0]) == pairs[0][1]
     assert "Pferd" in tuned.translate("A man is riding a horse.")
+
+
+def test_the_constrained_search_is_only_for_what_the_plain_one_loses():
+    translator = kformer.load(PRETRAINED)
+
+    def is_compiled():
+        return any(key[0] is search_with_phrases for key in translator._tasks._functions)
+
+    assert "<b>Hund</b>" in translator.translate("A <b>dog</b> runs on the grass.")
+    assert "Pizza" in translator.translate("A man eats a sandwich.", glossary={"sandwich": "Pizza"})
+    assert not is_compiled()
+    assert "blauer Elefant" in translator.translate("A man and a dog.", glossary={"and": "blauer Elefant"})
+    assert is_compiled()

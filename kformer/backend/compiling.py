@@ -1,12 +1,15 @@
 """Running a function of a model as fast as each backend can."""
 
 import contextlib
+import functools
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 import numpy as np
 
+from kformer.backend.devices import accelerator_memory
 from kformer.backend.startup import collecting_rarely
 from kformer.messages import KformerError
 
@@ -14,7 +17,12 @@ _OUT_OF_MEMORY = ("ResourceExhausted", "RESOURCE_EXHAUSTED", "OutOfMemory", "Out
 
 
 def needs_fixed_shapes() -> bool:
-    """Whether `compile_inference` compiles once for each shape, and allows none to change in a loop."""
+    """Whether `compile_inference` compiles once for each shape, and allows none to change in a loop.
+
+    That is XLA's way. Without it, TensorFlow would keep a GPU waiting for hundreds of small operations a token.
+    """
+    if keras.backend.backend() == "tensorflow":
+        return os.environ.get("KFORMER_XLA", "1" if accelerator_memory() else "0") == "1"
     return keras.backend.backend() == "jax"
 
 
@@ -23,9 +31,18 @@ def compile_inference(function: Callable[..., Any], model: keras.Model, argument
     if keras.backend.backend() == "tensorflow":
         import tensorflow as tf
 
-        signature = [tf.TensorSpec((None, None), tf.int32)] * arguments
-        with collecting_rarely():
-            compiled = tf.function(lambda *ids: function(*ids), autograph=False).get_concrete_function(*signature)
+        is_fixed = needs_fixed_shapes()
+        traced = tf.function(lambda *ids: function(*ids), autograph=False, jit_compile=is_fixed)
+
+        @functools.cache
+        def for_shapes(*shapes: tuple) -> Any:
+            with collecting_rarely():
+                return traced.get_concrete_function(*(tf.TensorSpec(shape, tf.int32) for shape in shapes))
+
+        def for_own_shapes(*ids: Any) -> Any:
+            return for_shapes(*(tuple(x.shape) for x in ids))(*ids)
+
+        compiled = for_own_shapes if is_fixed else for_shapes(*[(None, None)] * arguments)
     elif keras.backend.backend() == "jax":
         import jax
 

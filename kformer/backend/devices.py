@@ -4,7 +4,6 @@ import contextlib
 import functools
 import hashlib
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -136,6 +135,15 @@ def find_devices(lanes: int = 1) -> Devices:
     return Devices((str(keras.ops.zeros(1).device),))
 
 
+@functools.cache
+def accelerator_memory() -> int:
+    """The bytes of the smallest GPU, or 0 on a CPU. One that NVIDIA's driver does not describe counts as 8 GB."""
+    if find_devices().on_cpu:
+        return 0
+    sizes = _nvidia_smi("--query-gpu=memory.total", "--format=csv,noheader,nounits").split()
+    return min((int(size) for size in sizes if size.isdecimal()), default=8192) << 20
+
+
 def join_cluster() -> None:
     """Meet the other processes of a run, where Keras's environment variables name any."""
     if not any(name in os.environ for name in _CLUSTER):
@@ -154,18 +162,19 @@ def join_cluster() -> None:
 
 
 def warn_of_unused_gpu(devices: Devices) -> None:
-    if not devices.on_cpu or not shutil.which("nvidia-smi"):
-        return
-    try:
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=10).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return
-    if listing.startswith("GPU"):
+    if devices.on_cpu and _nvidia_smi("-L").startswith("GPU"):
         builds = {"tensorflow": "tensorflow[and-cuda]", "jax": "jax[cuda12]", "torch": "torch"}
         warn(
             f"this machine has a GPU that {keras.backend.backend()} does not see, so training runs on the CPU; "
             f"check CUDA_VISIBLE_DEVICES, or install a CUDA build: pip install '{builds[keras.backend.backend()]}'"
         )
+
+
+def _nvidia_smi(*arguments: str) -> str:
+    try:
+        return subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True, timeout=10).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
 
 
 def replicas_in_sync() -> int:

@@ -9,6 +9,7 @@ import keras
 from keras import ops
 
 from kformer.backend import Tensor
+from kformer.backend.beams import Beams
 from kformer.backend.configured import dropout_seed, weight_seed
 
 
@@ -25,16 +26,18 @@ def matmul(x: Tensor, matrix: Tensor) -> Tensor:
     return ops.reshape(product, (-1, ops.shape(x)[1], matrix.shape[1]))
 
 
-def split_heads(x: Tensor, heads: int, length: Tensor) -> Tensor:
+def split_heads(x: Tensor, heads: int, beams: Beams | None = None) -> Tensor:
     """To `[batch, heads, length, d_head]`. With one position, as in a step of a search, nothing has to move."""
-    if isinstance(length, int) and length == 1:
+    if beams:
+        return beams.split_heads(x, heads)
+    if isinstance(length := length_of(x), int) and length == 1:
         return ops.reshape(x, (-1, heads, 1, x.shape[-1] // heads))
     return ops.transpose(ops.reshape(x, (-1, length, heads, x.shape[-1] // heads)), (0, 2, 1, 3))
 
 
-def join_heads(x: Tensor, like: Tensor) -> Tensor:
+def join_heads(x: Tensor, like: Tensor, beams: Beams | None = None) -> Tensor:
     """Undo `split_heads`: the heads side by side, with the rows and positions of `like`."""
-    in_order = x if x.shape[2] == 1 else ops.transpose(x, (0, 2, 1, 3))
+    in_order = beams.join_heads(x) if beams else x if x.shape[2] == 1 else ops.transpose(x, (0, 2, 1, 3))
     return ops.reshape(in_order, (-1, *ops.shape(like)[1:-1], x.shape[1] * x.shape[3]))
 
 

@@ -24,7 +24,7 @@ def open_lanes() -> int:
         return 1
     import tensorflow as tf
 
-    if tf.config.list_physical_devices("GPU") or tf.config.threading.get_intra_op_parallelism_threads() > 1:
+    if _has_gpu() or tf.config.threading.get_intra_op_parallelism_threads() > 1:
         return 1
     try:
         tf.config.threading.set_intra_op_parallelism_threads(1)
@@ -72,10 +72,16 @@ def _share_sizes(widest_first: Any, lanes: int) -> Any:
 
 def map_over_cores(function: Callable[[Any], Any], batches: list[Any]) -> list[Any]:
     """A compiled TensorFlow function runs outside Python's lock, so several batches can be searched at once."""
-    if keras.backend.backend() != "tensorflow" or len(batches) < 2:
+    if keras.backend.backend() != "tensorflow" or len(batches) < 2 or _has_gpu():
         return [function(batch) for batch in batches]
     with ThreadPoolExecutor(min(_cores(), _MOST_CORES)) as pool:
         return list(pool.map(function, batches))
+
+
+def _has_gpu() -> bool:
+    import tensorflow as tf
+
+    return bool(tf.config.list_physical_devices("GPU"))
 
 
 def _cores() -> int:

@@ -1,4 +1,4 @@
-"""Choosing tokens with few passes over `[batch, beam, vocab]`.
+"""Choosing tokens with few passes over `[rows, vocab]`.
 
 The vocabulary is cut into blocks, whose maxima are far cheaper than `ops.top_k`. The `k` highest logits must lie in
 the `k` blocks with the highest maxima, so offsets and bans are added only to the maxima and to those blocks.
@@ -11,6 +11,7 @@ import numpy as np
 from keras import ops
 
 from kformer.backend import Tensor
+from kformer.backend.beams import Beams
 from kformer.backend.kernels import take_each, take_rows
 
 IMPOSSIBLE = -1e9
@@ -38,9 +39,9 @@ class BanTable:
         self._within = as_bans(np.concatenate(allowed))
 
     def maxima(self, blocks: Tensor, case: Tensor) -> Tensor:
-        whole = ops.max(blocks, axis=3) + take_rows(self._whole, case)
-        mixed = ops.max(take_rows(blocks, self._mixed, axis=2) + take_rows(self._within_mixed, case), axis=3)
-        return take_rows(ops.concatenate([whole, mixed], axis=2), self._order, axis=2)
+        whole = ops.max(blocks, axis=2) + take_rows(self._whole, case)
+        mixed = ops.max(take_rows(blocks, self._mixed, axis=1) + take_rows(self._within_mixed, case), axis=2)
+        return take_rows(ops.concatenate([whole, mixed], axis=1), self._order, axis=1)
 
     def within(self, block: Tensor, case: Tensor) -> Tensor:
         return take_rows(self._within, case * self._count + block)
@@ -55,23 +56,25 @@ class Bans(NamedTuple):
     table: BanTable
     case: Tensor  # [batch, beam]
 
-    def added_to(self, logits: Tensor) -> Tensor:
+    def added_to(self, logits: Tensor, beams: Beams) -> Tensor:
         """The plain way, which `best_tokens` avoids."""
-        return logits + self.table.whole_rows(self.case)[..., : logits.shape[-1]]
+        return logits + self.table.whole_rows(beams.to_rows(self.case))[:, : logits.shape[1]]
 
 
-def best_tokens(logits: Tensor, k: int, offsets: Tensor, bans: Bans | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def best_tokens(
+    logits: Tensor, beams: Beams, k: int, offsets: Tensor, bans: Bans | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
     """Each sentence's `k` highest of `logits + offsets`, with an offset for each of `[batch, beam]`.
 
-    Gives their values, their places in the beam and their tokens, each as `[batch, k]`.
+    Gives their values, their places in the beam and their tokens, each as `[batch, k]`, highest first.
     """
     blocks = _in_blocks(logits)
-    _, beam, count, size = blocks.shape
-    maxima = bans.table.maxima(blocks, bans.case) if bans else ops.max(blocks, axis=3)
-    _, chosen = _top(maxima + ops.expand_dims(offsets, 2), k)
+    _, count, size = blocks.shape
+    maxima = bans.table.maxima(blocks, beams.to_rows(bans.case)) if bans else ops.max(blocks, axis=2)
+    _, chosen = _top(beams.to_beams(maxima) + ops.expand_dims(offsets, 2), k)
     parent, block = chosen // count, chosen % count
-    candidates = take_each(ops.reshape(blocks, (-1, beam * count, size)), chosen)  # [batch, k, size]
-    candidates += ops.expand_dims(take_each(offsets, parent), 2)
+    candidates = take_rows(ops.reshape(blocks, (-1, size)), take_each(beams.row, parent) * count + block)
+    candidates += ops.expand_dims(take_each(offsets, parent), 2)  # [batch, k, size]
     values, places = _top(
         candidates + bans.table.within(block, take_each(bans.case, parent)) if bans else candidates, k
     )
@@ -81,8 +84,8 @@ def best_tokens(logits: Tensor, k: int, offsets: Tensor, bans: Bans | None = Non
 
 def log_sum_exp(logits: Tensor) -> Tensor:
     """Over the vocabulary. A compiled search computes the blocks' maxima once, for this and for `best_tokens`."""
-    top = ops.max(ops.max(_in_blocks(logits), axis=3), axis=2)
-    return top + ops.log(ops.sum(ops.exp(logits - ops.expand_dims(top, 2)), axis=2))
+    top = ops.max(ops.max(_in_blocks(logits), axis=2), axis=1)
+    return top + ops.log(ops.sum(ops.exp(logits - ops.expand_dims(top, 1)), axis=1))
 
 
 def whole_blocks(vocab: int) -> int:
@@ -97,10 +100,10 @@ def _block_size(vocab: int) -> int:
 
 
 def _in_blocks(logits: Tensor) -> Tensor:
-    _, beam, vocab = logits.shape
+    vocab = logits.shape[1]
     if padding := whole_blocks(vocab) - vocab:
-        logits = ops.pad(logits, [(0, 0), (0, 0), (0, padding)], constant_values=-math.inf)
-    return ops.reshape(logits, (-1, beam, (vocab + padding) // _block_size(vocab), _block_size(vocab)))
+        logits = ops.pad(logits, [(0, 0), (0, padding)], constant_values=-math.inf)
+    return ops.reshape(logits, (-1, (vocab + padding) // _block_size(vocab), _block_size(vocab)))
 
 
 def _top(x: Tensor, k: int) -> tuple[Tensor, Tensor]:

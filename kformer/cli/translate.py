@@ -84,8 +84,10 @@ def translate(
         is_unused = is_unused and not (terms and terms.occurs_in(lines))
         if sampling:
             found = [[result] for result in translator.sample(lines, **decoding)]
+        elif n_best is None:
+            found = [[result] for result in translator.search(lines, **decoding)]
         else:
-            found = translator.n_best(lines, 1 if n_best is None else n_best, **decoding)
+            found = translator.n_best(lines, n_best, **decoding)
         return found if is_checked else [[replace(x, faults=()) for x in row] for row in found]
 
     def shown(number: int, line: str, result: "Translation") -> str:

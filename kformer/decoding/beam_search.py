@@ -2,7 +2,7 @@
 
 At each step the `beam` most probable continuations of a sentence are chosen. Those that end compete for the
 sentence's best translations, and the rest stay live. So a beam of one is greedy search, and a beam that
-holds every prefix is exhaustive, unless `lookahead` stops it early. No sentence depends on its batch.
+holds every prefix is exhaustive, given no `lookahead` and no `beam_margin`. No sentence depends on its batch.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,15 +13,16 @@ from keras import ops
 from keras.tree import map_structure
 
 from kformer.backend import Tensor
+from kformer.backend.beams import Beams
 from kformer.backend.kernels import count, take_all, take_each, take_rows
 from kformer.backend.top_k import IMPOSSIBLE, Bans, best_tokens, log_sum_exp
 from kformer.config import END, PAD, DecodingConfig
 
-Extend = Callable[[Tensor, Any, Any, Tensor], tuple[Tensor, Any]]
-"""`(ids, context, cache, time) -> (logits, cache)`, with ids of `[batch * beam, 1]`."""
+Extend = Callable[[Tensor, Any, Any, Tensor, Beams], tuple[Tensor, Any]]
+"""`(ids, context, cache, time, beams) -> (logits, cache)`, with ids of `[rows, 1]`: a row for each live hypothesis."""
 
-Rule = Callable[[Tensor, "Live", Tensor], Tensor]
-"""`(logits, live, time) -> logits`, of `[batch, beam, vocab]`, with what may not come next made `IMPOSSIBLE`."""
+Rule = Callable[[Tensor, "Live", Beams, Tensor], Tensor]
+"""`(logits, live, beams, time) -> logits`, of `[rows, vocab]`, with what may not come next made `IMPOSSIBLE`."""
 
 
 class Found(NamedTuple):
@@ -30,7 +31,6 @@ class Found(NamedTuple):
     ids: Tensor  # [batch, beam, target], without END, padded
     score: Tensor  # [batch, beam]: log-probability, END included, over the length penalty
     at_limit: Tensor = ()  # [batch, beam]: whether the length limit ended it; set when the search is over
-    extra: Any = ()  # tensors of [batch, beam, n], in which a subclass keeps what else it knows of a hypothesis
 
 
 class Live(NamedTuple):
@@ -44,7 +44,7 @@ class Live(NamedTuple):
     ids: Tensor  # [batch, beam, target]
     log_prob: Tensor  # [batch, beam]
     cache_row: Tensor  # [batch, beam]: the row of the key/value cache that each hypothesis continues
-    extra: Any = ()
+    extra: Any = ()  # tensors of [batch, beam, n], in which a subclass keeps what else it knows of a hypothesis
 
     def continued(self, parent: Tensor, token: Tensor, log_prob: Tensor, time: Tensor) -> "Live":
         """The hypotheses that each add a `token` to their `parent` in the beam."""
@@ -81,13 +81,13 @@ class BeamSearch:
         penalties = length_penalty(ops.arange(steps, dtype="int32") + 1, self.config.length_penalty)  # for each time
 
         def step(time: Tensor, live: Live, cache: Any) -> tuple[Tensor, Live, Any]:
-            cache = take_all(cache, ops.reshape(live.cache_row, (-1,)))
-            logits, cache = extend(ops.reshape(live.last, (-1, 1)), live.context, cache, time)
-            logits = ops.reshape(logits, (-1, live.last.shape[1], logits.shape[-1]))  # [batch, beam, vocab]
-            rows = ops.reshape(ops.arange(ops.size(live.last), dtype="int32"), (-1, live.last.shape[1]))
+            beams = Beams.of(live.log_prob > IMPOSSIBLE / 2, fixed_shapes=bool(self.fixed_steps))
+            cache = take_all(cache, beams.to_rows(live.cache_row))
+            logits, cache = extend(ops.expand_dims(beams.to_rows(live.last), 1), live.context, cache, time, beams)
+            logits = ops.reshape(logits, (-1, logits.shape[-1]))  # [rows, vocab]
             # With `log Σ exp` taken off here, and not from every logit, a token scores `log_prob` plus its logit.
-            live = live._replace(log_prob=live.log_prob - log_sum_exp(logits), cache_row=rows)
-            live = _finish(self.choose(live, logits, time), take_rows(penalties, time))
+            live = live._replace(log_prob=live.log_prob - beams.to_beams(log_sum_exp(logits)), cache_row=beams.row)
+            live = _finish(self.choose(live, logits, beams, time), take_rows(penalties, time))
             live = self._stop_if_beaten(live, penalties, time)
             cache = map_structure(lambda x: x[:, :, 1:], cache) if self.fixed_steps else cache  # less a padding slot
             return time + 1, live, cache
@@ -116,12 +116,19 @@ class BeamSearch:
         last, cache_row = ops.full(shape, first, "int32"), row[:, None] * beam + ops.arange(beam, dtype="int32")
         return Live(row, limit[:, None], context, Found(ids, none), last, ids, log_prob, cache_row)
 
-    def choose(self, live: Live, logits: Tensor, time: Tensor) -> Live:
+    def choose(self, live: Live, logits: Tensor, beams: Beams, time: Tensor) -> Live:
         """Keep each sentence's most probable continuations, of those that are not banned."""
         for rule in self.rules:
-            logits = rule(logits, live, time)
-        log_prob, parent, token = best_tokens(logits, logits.shape[1], live.log_prob, self.bans(live, time))
-        return live.continued(parent, token, log_prob, time)
+            logits = rule(logits, live, beams, time)
+        log_prob, parent, token = best_tokens(logits, beams, live.last.shape[1], live.log_prob, self.bans(live, time))
+        return live.continued(parent, token, self._drop_hopeless(log_prob), time)
+
+    def _drop_hopeless(self, log_prob: Tensor) -> Tensor:
+        """One that is far behind the first may come second, but hardly ever wins (Freitag and Al-Onaizan, 2017)."""
+        if self.config.beam_margin is None:
+            return log_prob
+        is_hopeless = (log_prob < log_prob[:, :1] - self.config.beam_margin) & (self.n_best == 1)
+        return ops.where(is_hopeless, IMPOSSIBLE, log_prob)
 
     def _stop_if_beaten(self, live: Live, penalties: Tensor, time: Tensor) -> Live:
         """Drop all of a sentence's hypotheses once none could be among its `n_best`.
@@ -141,6 +148,5 @@ def _finish(live: Live, penalty: Tensor) -> Live:
     ended = ops.equal(live.last, END)
     scores = ops.where(ended & (live.log_prob > IMPOSSIBLE / 2), live.log_prob / penalty, IMPOSSIBLE)
     score, places = ops.top_k(ops.concatenate([live.best.score, scores], axis=1), scores.shape[1])
-    old, new = (live.best.ids, live.best.extra), (live.ids, live.extra)
-    ids, extra = map_structure(lambda *both: take_each(ops.concatenate(both, axis=1), places), old, new)
-    return live._replace(best=Found(ids, score, extra=extra), log_prob=ops.where(ended, IMPOSSIBLE, live.log_prob))
+    ids = take_each(ops.concatenate([live.best.ids, live.ids], axis=1), places)
+    return live._replace(best=Found(ids, score), log_prob=ops.where(ended, IMPOSSIBLE, live.log_prob))

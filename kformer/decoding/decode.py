@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from kformer.backend import Tensor
+from kformer.backend.beams import Beams
 from kformer.backend.kernels import count
 from kformer.backend.top_k import as_bans
 from kformer.config import PAD, DecodingConfig, Sampling
@@ -46,14 +47,14 @@ class DecodingTask:
 
     def run(self, search: BeamSearch, context: Context, limit: Tensor) -> Found:
         """The decoder reads all but the last of the tokens that it starts from, and the search takes it from there."""
-        (*given, first), projection = self.tokenizer.start, self.model.embedding.projection()
+        (*given, first), head = self.tokenizer.start, self.model.embedding.projection()
         padding = search.fixed_steps or 0 * ops.max(limit)  # a computed zero, or TensorFlow would fix the cache's size
         cache = self.model.decoder.empty_cache(ops.shape(limit)[0], padding)
         if given:
-            _, cache = self.model.extend(0 * limit[:, None] + ops.array(given, "int32"), context, cache, 0, projection)
+            _, cache = self.model.extend(0 * limit[:, None] + ops.array(given, "int32"), context, cache, 0, head=head)
 
-        def extend(ids: Tensor, context: Context, cache: Cache, time: Tensor) -> tuple[Tensor, Cache]:
-            logits, cache = self.model.extend(ids, context, cache, time + len(given) if given else time, projection)
+        def extend(ids: Tensor, context: Context, cache: Cache, time: Tensor, beams: Beams) -> tuple[Tensor, Cache]:
+            logits, cache = self.model.extend(ids, context, cache, time + len(given) if given else time, beams, head)
             return self._scored(logits), cache
 
         return search.run(extend, context, cache, first, limit)

@@ -28,7 +28,11 @@ def for_beam(amount: Tensor, beam: int) -> Tensor:
 
 
 def run_in_groups(
-    function: Callable[..., Any], *sides: Sequence[Sequence[int]], margins: Sequence[int] = (), beam: int = 1
+    function: Callable[..., Any],
+    *sides: Sequence[Sequence[int]],
+    margins: Sequence[int] = (),
+    beam: int = 1,
+    room: Callable[[int], int] | None = None,
 ) -> list[Any]:
     """Each sentence's row of what `function` makes of the padded `sides`.
 
@@ -42,22 +46,26 @@ def run_in_groups(
         return function(*(pad([s[i] for i in members], rows, width + m) for s, m in zip(sides, margins, strict=True)))
 
     results: list[Any] = [None] * len(lengths)
-    groups = list(plan_groups(lengths, beam))
+    groups = list(plan_groups(lengths, beam, room))
     for (members, _, _), tables in zip(groups, map_over_cores(run, groups), strict=True):
         for row, i in enumerate(members):
             results[i] = keras.tree.map_structure(operator.itemgetter(row), tables)
     return results
 
 
-def plan_groups(lengths: list[int], beam: int = 1) -> Iterator[tuple[list[int], int, int]]:
-    """Members, rows and width of each group, longest first."""
+def plan_groups(
+    lengths: list[int], beam: int = 1, room: Callable[[int], int] | None = None
+) -> Iterator[tuple[list[int], int, int]]:
+    """Members, rows and width of each group, longest first. A GPU has `room` for more rows of a given width."""
     order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
     done, tokens = 0, group_tokens(sum(lengths) + len(order), beam)
     while done < len(order):
         width = lengths[order[done]] + 1
         rows = min(len(order) - done, max(1, tokens // width))
-        if needs_fixed_shapes():  # powers of two, and either one row or a set number: a few shapes serve all input
+        if needs_fixed_shapes():  # powers of two, and one row or a set number: a few shapes serve all input
             width = max(16, 1 << (width - 1).bit_length())
             rows = 1 if len(order) < 4 else max(1, for_beam(BATCH_TOKENS // 2, beam) // width)
+        if room and len(order) - done > rows:
+            rows = max(rows, room(width) if needs_fixed_shapes() else min(room(width), len(order) - done))
         yield order[done : done + rows], rows, width
         done += rows

@@ -6,6 +6,7 @@ import numpy as np
 from keras import ops
 
 from kformer.backend import Tensor
+from kformer.backend.beams import Beams
 from kformer.backend.kernels import take_rows
 from kformer.backend.top_k import IMPOSSIBLE, Bans, BanTable
 from kformer.config import END, PAD, Sampling
@@ -49,9 +50,9 @@ def proper_text(tokenizer: Tokenizer, vocab: int) -> Callable[[Live, Tensor], Ba
 def no_repeats(n: int) -> Rule:
     """No `n` tokens in a row come twice."""
 
-    def rule(logits: Tensor, live: Live, time: Tensor) -> Tensor:
-        steps, vocab = ops.shape(live.ids)[2], logits.shape[2]
-        ids = ops.reshape(live.ids, (-1, steps))  # [batch * beam, target]
+    def rule(logits: Tensor, live: Live, beams: Beams, time: Tensor) -> Tensor:
+        steps, vocab = ops.shape(live.ids)[2], logits.shape[1]
+        ids = take_rows(ops.reshape(live.ids, (-1, steps)), beams.place)  # [rows, target]
         place = ops.arange(steps, dtype="int32")
         follows_the_same = place >= n - 1
         for back in range(1, n):
@@ -60,7 +61,7 @@ def no_repeats(n: int) -> Rule:
         banned = ops.where(follows_the_same, ids, PAD)  # which is never allowed anyway
         places = ops.reshape(banned + vocab * ops.arange(ops.shape(ids)[0], dtype="int32")[:, None], (-1, 1))
         flat, bans = ops.reshape(logits, (-1,)), ops.full_like(places[:, 0], IMPOSSIBLE, "float32")
-        return ops.reshape(ops.scatter_update(flat, places, bans), (-1, *logits.shape[1:]))
+        return ops.reshape(ops.scatter_update(flat, places, bans), (-1, vocab))
 
     return rule
 
@@ -71,13 +72,14 @@ def sampled(sampling: Sampling, draws: Tensor, bans: Callable[[Live, Tensor], Ba
     Each sentence has its own draws, so that its sample depends neither on its batch nor on the backend.
     """
 
-    def rule(logits: Tensor, live: Live, time: Tensor) -> Tensor:
-        logits, vocab = bans(live, time).added_to(logits), logits.shape[2]
-        values, tokens = ops.top_k(logits, min(sampling.top_k, vocab))  # [batch, beam, top_k]
-        totals = ops.cumsum(ops.exp((values - values[:, :, :1]) / sampling.temperature), axis=2)
-        share = ops.cast(take_rows(ops.take(draws, time, axis=1), live.row), "float32") / DRAWS
-        rank = ops.sum(ops.cast(totals <= share[:, None, None] * totals[:, :, -1:], "int32"), axis=2, keepdims=True)
-        token = ops.cast(ops.take_along_axis(tokens, rank, axis=2), "int32")
+    def rule(logits: Tensor, live: Live, beams: Beams, time: Tensor) -> Tensor:
+        logits, vocab = bans(live, time).added_to(logits, beams), logits.shape[1]
+        values, tokens = ops.top_k(logits, min(sampling.top_k, vocab))  # [rows, top_k]
+        totals = ops.cumsum(ops.exp((values - values[:, :1]) / sampling.temperature), axis=1)
+        sentence = take_rows(live.row, beams.place // live.last.shape[1])
+        share = ops.cast(take_rows(ops.take(draws, time, axis=1), sentence), "float32") / DRAWS
+        rank = ops.sum(ops.cast(totals <= share[:, None] * totals[:, -1:], "int32"), axis=1, keepdims=True)
+        token = ops.cast(ops.take_along_axis(tokens, rank, axis=1), "int32")
         return ops.where(ops.equal(ops.arange(vocab, dtype="int32"), token), logits, IMPOSSIBLE)
 
     return rule

@@ -8,8 +8,9 @@ import keras
 from keras import ops
 
 from kformer.backend import Tensor
+from kformer.backend.beams import Beams
 from kformer.backend.configured import ConfiguredLayer
-from kformer.backend.fast_layers import Linear, join_heads, length_of, split_heads
+from kformer.backend.fast_layers import Linear, join_heads, split_heads
 from kformer.backend.kernels import batched_matmul, softmax
 from kformer.config import PAD
 from kformer.layers.variants.scoring import other_score
@@ -76,15 +77,15 @@ class MultiHeadAttention(ConfiguredLayer):
 
     def project(self, x: Tensor) -> KeysAndValues:
         """The keys and values of `x`, `[batch, source, d_model]`."""
-        return KeysAndValues(*(split_heads(y, self.heads, length_of(x)) for y in (self.key(x), self.value(x))))
+        return KeysAndValues(split_heads(self.key(x), self.heads), split_heads(self.value(x), self.heads))
 
-    def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor, beam: Tensor = 1) -> Tensor:
-        """Let each position of `x`, `[batch * beam, target, d_model]`, attend to `seen`.
+    def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor, beams: Beams | None = None) -> Tensor:
+        """Let each position of `x`, `[batch, target, d_model]`, attend to `seen`.
 
-        A sentence's beams simply become more queries, so its keys and values are never repeated for them.
+        In a search, a sentence's hypotheses are simply its queries, so its keys and values are never repeated.
         """
-        queries = split_heads(self.query(x), self.heads, beam * length_of(x))  # [batch, heads, beam * target, d_k]
-        return self.merge(join_heads(self.attend(queries, seen, visible), like=x))
+        queries = split_heads(self.query(x), self.heads, beams)  # [batch, heads, target, d_k]
+        return self.merge(join_heads(self.attend(queries, seen, visible), x, beams))
 
     def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Every head's output, `[batch, heads, target, d_head]`. Override this to try another kind of attention."""
@@ -94,4 +95,4 @@ class MultiHeadAttention(ConfiguredLayer):
 
     def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Where each head looks, `[batch, heads, target, source]`."""
-        return masked_softmax(self.score(split_heads(self.query(x), self.heads, length_of(x)), seen.keys), visible)
+        return masked_softmax(self.score(split_heads(self.query(x), self.heads), seen.keys), visible)

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from kformer.backend import Tensor
+from kformer.backend.beams import Beams
 from kformer.backend.fast_layers import Dropout, Linear, length_of
 from kformer.layers.attention import KeysAndValues
 from kformer.layers.parts import Assembled
@@ -78,12 +79,12 @@ class DecoderBlock(Assembled):
         source_visible: Tensor,
         cache: KeysAndValues | None = None,
         start: Tensor = 0,
-        beam: Tensor = 1,
+        beams: Beams | None = None,
         training: bool = False,
     ) -> tuple[Tensor, KeysAndValues]:
-        """Decode the positions from `start` on, in `beam` rows for each source, and add them to the `cache`."""
+        """Decode the positions from `start` on, and add them to the `cache`."""
         x, cache = self.look_back(x, cache, start, training)
-        h = self.cross_attention(self.around_cross.enter(x), source, source_visible, beam=beam)
+        h = self.cross_attention(self.around_cross.enter(x), source, source_visible, beams=beams)
         x = self.around_cross(x, h, training=training)
         return self.around_feed(x, self.feed_forward(self.around_feed.enter(x)), training=training), cache
 

@@ -7,6 +7,7 @@ from keras import ops
 from keras.layers import Identity
 
 from kformer.backend import Tensor
+from kformer.backend.beams import Beams
 from kformer.backend.configured import attention_mask, with_keras_mask
 from kformer.layers.attention import KeysAndValues
 from kformer.layers.blocks import DecoderBlock, EncoderBlock
@@ -62,19 +63,19 @@ class Decoder(Stack):
     ) -> Tensor:
         """Training is `extend` with no cache. The target's padding comes last, so the causal mask hides it."""
         context = self.read(memory, attention_mask(memory, source_visible, memory_mask))
-        return self.extend(x, context, None, 0, training)[0]
+        return self.extend(x, context, None, 0, None, training)[0]
 
     def read(self, memory: Tensor, source_visible: Tensor) -> Context:
         return Context(tuple(block.cross_attention.project(memory) for block in self.blocks), source_visible)
 
     def extend(
-        self, x: Tensor, context: Context, cache: Cache | None, start: Tensor, training: bool = False
+        self, x: Tensor, context: Context, cache: Cache | None, start: Tensor, beams: Beams | None, training: bool
     ) -> tuple[Tensor, Cache]:
         """Decode the positions from `start` on, after those in the `cache`."""
-        extended, beam = [], ops.shape(x)[0] // ops.shape(context.source[0].keys)[0]
+        extended = []
         for i, (block, source) in enumerate(zip(self.blocks, context.source, strict=True)):
             own = cache and cache[i]
-            x, own = block(x, source, context.visible, cache=own, start=start, beam=beam, training=training)
+            x, own = block(x, source, context.visible, cache=own, start=start, beams=beams, training=training)
             extended.append(own)
         return self.last_norm(x), tuple(extended)
 

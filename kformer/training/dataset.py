@@ -7,7 +7,6 @@ from typing import Any
 import keras
 import numpy as np
 
-from kformer.backend.compiling import needs_fixed_shapes
 from kformer.backend.datasets import as_dataset
 from kformer.backend.devices import Devices, find_devices, replicas_in_sync
 from kformer.config import Settings
@@ -50,7 +49,7 @@ def endless_batches(stream: BatchStream, first: int, devices: Devices, r_drop: b
 
 
 def _layout(devices: Devices, xla: str = "auto") -> Layout:
-    fixed = devices.uses_xla(xla) or needs_fixed_shapes()
+    fixed = devices.uses_xla(xla) or keras.backend.backend() == "jax"
     return Layout(fixed_shapes=fixed, devices=math.lcm(len(devices.names), devices.lanes, replicas_in_sync()))
 
 

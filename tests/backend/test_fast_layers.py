@@ -6,6 +6,7 @@ import pytest
 from keras import ops
 
 from kformer.backend import kernels
+from kformer.backend.beams import Beams
 from kformer.backend.fast_layers import Dropout, LayerNorm, Linear
 from kformer.backend.top_k import Bans, BanTable, best_tokens, log_sum_exp
 from tests.helpers import numpy, tensor
@@ -67,16 +68,18 @@ def test_kernels():
 
 
 @pytest.mark.parametrize("with_bans", [False, True])
-@pytest.mark.parametrize(("beam", "vocab"), [(1, 400), (4, 400), (4, 397), (30, 9)])
+@pytest.mark.parametrize(("beam", "vocab"), [(1, 400), (4, 400), (4, 397), (30, 9), (2, 32_015), (2, 58_102)])
 def test_top_k_by_blocks_equals_sorting(beam, vocab, with_bans):
     x, offsets, case = normal(5, beam, vocab), normal(5, beam, seed=1), np.arange(5 * beam).reshape(5, beam) % 3
     x[0, 0, :4] += 10  # all of the highest in one block
-    allowed = np.array([np.arange(vocab) > 1, np.arange(vocab) % 3 > 0, np.arange(vocab) < vocab // 2]) | (
-        not with_bans
-    )
+    x[1, 0, -1] = x[2, -1, 0] = 9
+    is_live = np.arange(5 * beam).reshape(5, beam) % beam != (1 if beam > 2 else -1)
+    offsets[~is_live] = -1e9
+    beams, words = Beams.of(ops.convert_to_tensor(is_live)), np.arange(vocab)
+    allowed = np.array([words > 1, words % 3 > 0, words < vocab // 2]) | (not with_bans)
     bans = Bans(BanTable(allowed), tensor(case, "int32")) if with_bans else None
-    values, parent, token = map(numpy, best_tokens(tensor(x), beam, tensor(offsets), bans))
+    values, parent, token = map(numpy, best_tokens(tensor(x[is_live]), beams, beam, tensor(offsets), bans))
     total = np.where(allowed[case], x + offsets[:, :, None], -np.inf)
     np.testing.assert_allclose(values, -np.sort(-total.reshape(5, -1))[:, :beam], atol=1e-6)
     np.testing.assert_allclose(total[np.arange(5)[:, None], parent, token], values, atol=1e-6)
-    np.testing.assert_allclose(numpy(log_sum_exp(tensor(x))), np.log(np.exp(x).sum(axis=2)), atol=1e-5)
+    np.testing.assert_allclose(numpy(log_sum_exp(tensor(x[0] * 20))), np.logaddexp.reduce(x[0] * 20.0, 1), 1e-5)

@@ -15,7 +15,7 @@ from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 import kformer
 from kformer.config import DecodingConfig, Sampling
 from kformer.decoding.decode import DecodingTask
-from kformer.protection.search.decode import translate_marked
+from kformer.protection.search.decode import keeps_phrases, place_marks, search_with_phrases
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model
 
 ON_THE_HOST = {
@@ -105,7 +105,11 @@ def test_the_search_sampling_and_scoring(tokenizer, changes):
             source, draws
         )
         task = DecodingTask(model, tokenizer, config)
-        return task.translate(source), drawn, translate_marked(task, *[source] * 5), task.score(source, source)
+        marked = (
+            search_with_phrases(task, *[source] * 5),
+            *(f(task, *[source] * 6) for f in (keeps_phrases, place_marks)),
+        )
+        return task.translate(source), drawn, marked, task.score(source, source)
 
     assert misplaced_operations(everything, IDS, IDS) == set()
     assert host_variables(model.variables) == []

@@ -10,7 +10,7 @@ import pytest
 from keras import ops
 
 from kformer.backend.compiling import compile_inference
-from kformer.backend.top_k import Bans, BanTable, best_tokens, log_sum_exp
+from kformer.backend.top_k import Bans, BanTable
 from kformer.config import END, START, DecodingConfig
 from kformer.decoding.beam_search import BeamSearch
 from kformer.decoding.decode import DecodingTask
@@ -32,11 +32,12 @@ def bans_of_words():
     )
 
 
-def searcher(model, beam, alpha, fixed, n=1, lookahead=0):
+def searcher(model, beam, alpha, fixed, n=1, lookahead=0, margin=None):
     """For each sentence in turn, its `n` best."""
 
     def search(source, limit):
-        config, steps = DecodingConfig(beam_size=beam, length_penalty=alpha, lookahead=lookahead), 13 if fixed else None
+        config = DecodingConfig(beam_size=beam, length_penalty=alpha, lookahead=lookahead, beam_margin=margin)
+        steps = 13 if fixed else None
         cache = model.decoder.empty_cache(ops.shape(limit)[0], steps or 0 * ops.max(limit))
         beam_search = BeamSearch(config, bans_of_words(), n_best=n, fixed_steps=steps)
         return beam_search.run(model.extend, model.encode(source), cache, START, limit[:, 0])[:2]
@@ -80,6 +81,46 @@ def test_a_wide_beam_equals_brute_force(seed, alpha, n, fixed):
     np.testing.assert_allclose(scores, [score for _, score in expected], atol=1e-4)
 
 
+def textbook_search(model, source, limit, beam, margin):
+    """The best translation, and how many hypotheses were extended at each step."""
+    live, finished, counts = [(0.0, ())], [], []
+    while live:
+        counts.append(len(live))
+        tables = log_probs(model, source, [words for _, words in live])[:, -1]
+        allowed = [END] if len(counts) > limit else WORDS if len(counts) == 1 else (*WORDS, END)
+        offers = [(p + table[i], (*words, i)) for (p, words), table in zip(live, tables, strict=True) for i in allowed]
+        kept = [offer for offer in sorted(offers, reverse=True)[:beam] if offer[0] >= max(offers)[0] - margin]
+        finished += [(p / ((5 + len(words)) / 6) ** 2, words[:-1]) for p, words in kept if words[-1] == END]
+        live = [offer for offer in kept if offer[1][-1] != END]
+    return max(finished)[1], counts
+
+
+@pytest.mark.parametrize("fixed", SHAPES)
+def test_a_margin_drops_what_is_that_far_behind_but_not_for_n_best(fixed):
+    def expected(seed, margin):
+        return [textbook_search(model_for(seed), *row, 4, margin)[0] for row in zip(SOURCE, 2 * LIMITS, strict=True)]
+
+    for seed, margin in (0, 0.5), (4, 1.0):
+        assert searcher(model_for(seed), 4, 2.0, fixed, margin=margin)(SOURCE, 2 * LIMITS)[0] == expected(seed, margin)
+    best = searcher(model_for(0), 4, 2.0, fixed, n=2, margin=0.5)(SOURCE, 2 * LIMITS)[0][::2]
+    assert best == expected(0, 99) != expected(0, 0.5)
+
+
+@pytest.mark.skipif(SHAPES[0], reason="with fixed shapes, the dead keep their rows")
+def test_only_live_hypotheses_go_through_the_decoder():
+    model, rows = model_for(4), []
+
+    def extend(ids, context, cache, *others):
+        rows.append(len(ids))
+        assert len(cache[0].keys) == len(ids)
+        return model.extend(ids, context, cache, *others)
+
+    search = BeamSearch(DecodingConfig(length_penalty=2, lookahead=0, beam_margin=1), bans_of_words())
+    search.run(extend, model.encode(tensor(SOURCE[:1])), model.decoder.empty_cache(1, 0), START, tensor([8], "int32"))
+    assert rows == textbook_search(model, SOURCE[0], 8, 4, 1)[1][: len(rows)]
+    assert len(set(rows)) > 1
+
+
 def test_a_beam_of_one_is_greedy():
     model, expected = model_for(2), []
     for source in SOURCE:
@@ -95,9 +136,9 @@ def test_a_beam_of_one_is_greedy():
 
 
 @pytest.mark.parametrize("fixed", SHAPES)
-@pytest.mark.parametrize("lookahead", [0, 1])
-def test_a_sentence_alone_equals_itself_in_any_batch(fixed, lookahead):
-    search, limits = searcher(model_for(1), 2, 2.0, fixed, lookahead=lookahead), 3 * LIMITS
+@pytest.mark.parametrize(("lookahead", "margin"), [(0, None), (1, 3.0)])
+def test_a_sentence_alone_equals_itself_in_any_batch(fixed, lookahead, margin):
+    search, limits = searcher(model_for(1), 2, 2.0, fixed, lookahead=lookahead, margin=margin), 3 * LIMITS
     alone = [search(SOURCE[i : i + 1, : (SOURCE[i] > 0).sum()], limits[i : i + 1]) for i in range(5)]
     assert len({len(sentences[0]) for sentences, _ in alone}) > 1  # so some leave the batch before others
     for seed in range(4):
@@ -119,11 +160,11 @@ def test_stops_only_when_no_live_beam_can_win(p_end, lookahead, length):
     table[:11, 4] = table[11:, END] = 0
     table[1, [4, END]] = np.log([1 - p_end, p_end])
 
-    def extend(ids, context, cache, start):
+    def extend(ids, context, cache, start, beams):
         return ops.zeros_like(ids, "float32")[:, :, None] + ops.take(table, start, axis=0), cache
 
     limit, steps = tensor([12], "int32"), 13 if SHAPES[0] else None
-    config = DecodingConfig(beam_size=2, length_penalty=1.0, lookahead=lookahead)
+    config = DecodingConfig(beam_size=2, length_penalty=1.0, lookahead=lookahead, beam_margin=None)
     best = BeamSearch(config, bans_of_words(), fixed_steps=steps).run(extend, (), (), START, limit)
     assert (numpy(best.ids)[0, 0] > 0).sum() == length
 
@@ -142,19 +183,3 @@ def test_the_decoder_can_start_from_given_tokens(tokenizer, variant, fixed):
         pair = tensor(row[None]), tensor([tokens], "int32")
         assert numpy(task.score(*pair)) == pytest.approx(score, abs=1e-3)
         assert task.attention(*pair).shape[3] == len(tokens)
-
-
-@pytest.mark.parametrize("vocab", [400, 401, 32_015, 58_102])
-def test_top_k_is_a_sorts_for_any_size_of_vocabulary_and_any_bans(vocab):
-    generator = np.random.default_rng(vocab)
-    logits, offsets = (generator.normal(size=shape).astype("float32") for shape in ((3, 2, vocab), (3, 2)))
-    logits[1, 1, -1] = logits[2, 0, 0] = logits[0, :, 7:70] = 9 + generator.random()
-    logits[0, :, 7:70] += generator.random((2, 63))
-    allowed, case = np.ones((3, vocab), bool), np.array([[1, 1], [0, 2], [2, 2]], "int32")
-    allowed[1, 5:68] = allowed[2, 3:-3] = False
-    for bans, added in ((None, 0), (Bans(BanTable(allowed), tensor(case)), np.where(allowed[case], 0, -np.inf))):
-        values, parent, token = map(numpy, best_tokens(tensor(logits), 4, tensor(offsets), bans))
-        total = logits + offsets[:, :, None] + added
-        np.testing.assert_array_equal(values, np.sort(total.reshape(3, -1))[:, :-5:-1])
-        np.testing.assert_array_equal(total[np.arange(3)[:, None], parent, token], values)
-    np.testing.assert_allclose(numpy(log_sum_exp(tensor(logits * 20))), np.logaddexp.reduce(logits * 20.0, 2), 1e-5)

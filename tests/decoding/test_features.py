@@ -30,7 +30,9 @@ def log_probs(translator, source, target):
 def test_every_n_best_score_is_the_score_of_its_ids(untrained):
     texts = ["the baker", SOURCES[0], "", "The baker. The sister."]  # whole, cut into parts, blank, and split
     lists = untrained.n_best(texts, 6)
-    assert [results[0].ids for results in lists] == [best.ids for best in untrained.search(texts, beam_size=6)]
+    assert [results[0].ids for results in lists] == [
+        best.ids for best in untrained.search(texts, beam_size=6, beam_margin=None)
+    ]
     for text, results in zip(texts, lists, strict=True):
         scores = [result.score for result in results]
         assert len({result.ids for result in results}) == (6 if text else 1) and scores == sorted(scores, reverse=True)
@@ -125,3 +127,11 @@ def test_a_batch_shrinks_as_its_beam_grows(beam):
     groups = list(plan_groups(lengths, beam))
     assert sorted(member for members, _, _ in groups for member in members) == list(range(900))
     assert all(rows == 1 or rows * width * beam <= 8 * 1100 for _, rows, width in groups)
+
+
+def test_none_turns_the_margin_off_and_n_best_never_has_one(untrained):
+    narrow = kformer.Translator(untrained.model, untrained.tokenizer, extra_length=3, beam_margin=1e-6)
+    full = [best.ids for (best,) in narrow.n_best(SOURCES[:8], 1)]
+    assert [x.ids for x in narrow.search(SOURCES[:8])] != full
+    assert [x.ids for x in narrow.search(SOURCES[:8], beam_margin=None)] == full
+    assert kformer.config.Settings().replace({"decoding.beam_margin": "none"}).decoding.beam_margin is None

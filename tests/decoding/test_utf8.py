@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import kformer
+from kformer.backend.beams import Beams
 from kformer.config import END, UNKNOWN
 from kformer.decoding.beam_search import Live
 from kformer.decoding.rules import proper_text
@@ -37,8 +38,9 @@ def test_exactly_the_bytes_that_can_lead_to_valid_text_are_allowed(tokenizer, ro
     ids = np.array([[[tokenizer.byte_ids[byte] for byte in start] + [0] * 10 for start in starts]], "int32")
     known = {"limit": tensor(np.array([[4 + room]], "int32")), "last": tensor(ids[:, :, 2]), "ids": tensor(ids)}
     live = Live(**dict.fromkeys(Live._fields) | known)
-    log_probs = tensor(np.zeros((1, len(starts), len(tokenizer)), "float32"))
-    allowed = numpy(proper_text(tokenizer, len(tokenizer))(live, tensor(np.int32(3))).added_to(log_probs))[0] == 0
+    log_probs = tensor(np.zeros((len(starts), len(tokenizer)), "float32"))
+    beams = Beams.of(live.last > 0)
+    allowed = numpy(proper_text(tokenizer, len(tokenizer))(live, tensor(np.int32(3))).added_to(log_probs, beams)) == 0
     for start, row in zip(starts, allowed, strict=True):
         expected = [can_be_finished(start + bytes([byte]), room) for byte in range(0x80, 0x100)]
         assert row[tokenizer.byte_ids[0x80:]].tolist() == expected, start

@@ -1,0 +1,47 @@
+"""Running a `DecodingTask` from Python: compiled once, and in groups that suit the device."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from kformer.backend.compiling import compile_inference, needs_fixed_shapes
+from kformer.backend.devices import accelerator_memory
+from kformer.config import DecodingConfig, Sampling
+from kformer.decoding.decode import DecodingTask
+from kformer.decoding.length_batches import run_in_groups
+from kformer.model import Transformer
+from kformer.text.tokenizer import Tokenizer
+
+_OF_SEARCH = {"beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "lookahead", "beam_margin"}
+_MOST_SENTENCES = 512
+
+
+class CompiledTasks:
+    def __init__(self, model: Transformer, tokenizer: Tokenizer) -> None:
+        self._model, self._tokenizer = model, tokenizer
+        self._functions: dict[tuple, Callable[..., Any]] = {}
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        *sides: Sequence[Sequence[int]],
+        config: DecodingConfig,
+        n: int = 1,
+        sampling: Sampling | None = None,
+    ) -> list[Any]:
+        """Each sentence's row of `function(task, *sides)`. With `sampling`, the last side is the draws."""
+        config = DecodingConfig(**config.model_dump(include=_OF_SEARCH))  # the settings for text need no new code
+        key = (function, config, n, sampling, *map(id, self._model.weights))  # LoRA and `quantize` add weights
+        if key not in self._functions:
+            task = DecodingTask(self._model, self._tokenizer, config, needs_fixed_shapes(), n, sampling)
+            self._functions[key] = compile_inference(functools.partial(function, task), self._model, len(sides))
+        margins, is_plain = [config.extra_length] if sampling else [], function is DecodingTask.translate
+        room = functools.partial(self._room, config) if is_plain else None
+        return run_in_groups(self._functions[key], *sides, margins=margins, beam=config.beam_size, room=room)
+
+    def _room(self, config: DecodingConfig, width: int) -> int:
+        """How many sentences a quarter of a GPU's memory can search, as a power of two. With no GPU, 0."""
+        shape = self._model.config
+        cache = (width + config.extra_length) * shape.decoder_layers * shape.heads * sum(shape.head_sizes)
+        each = config.beam_size * (cache + shape.vocab_size) * 2 * 4  # a step copies both, in 4 bytes a number
+        return 1 << min(accelerator_memory() // 4 // each, _MOST_SENTENCES).bit_length() >> 1

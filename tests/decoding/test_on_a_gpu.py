@@ -1,0 +1,65 @@
+"""What a GPU runs, tried on the CPU: TensorFlow's XLA, and larger groups."""
+
+import keras
+import numpy as np
+import pytest
+
+import kformer
+from kformer.backend import devices
+from kformer.backend.compiling import needs_fixed_shapes
+from kformer.decoding.decode import DecodingTask
+from tests.helpers import T5, random_model
+
+pytestmark = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="jax always uses XLA")
+
+
+@pytest.fixture
+def a_t4(tmp_path, monkeypatch):
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 15360\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(devices, "find_devices", lambda: devices.Devices(("GPU:0",)))
+    devices.accelerator_memory.cache_clear()
+    yield
+    devices.accelerator_memory.cache_clear()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variant", [{}, T5], ids=["paper", "t5"])
+def test_xla_gives_what_the_growing_cache_gives(tokenizer, variant, monkeypatch):
+    model = random_model(vocab_size=len(tokenizer), decoder_layers=1, **variant)
+    texts = ["the baker", "my sister", "a <b>red</b> %s", "sells 4817"]
+
+    def results(xla):
+        monkeypatch.setenv("KFORMER_XLA", xla)
+        translator = kformer.Translator(model, tokenizer, extra_length=4)
+        found = translator.search(texts) + translator.sample(texts[:2])
+        return [x.translation for x in found], [x.score for x in found] + translator.score(texts[:1], ["der"])
+
+    (expected, expected_scores), (translations, scores) = results("0"), results("1")
+    assert translations == expected
+    np.testing.assert_allclose(scores, expected_scores, atol=1e-3)
+
+
+def test_a_gpu_gets_xla_and_a_few_large_shapes(tokenizer, a_t4, monkeypatch):
+    shapes = []
+
+    def recording(function, *_):
+        return lambda source: shapes.append(source.shape) or np.zeros(len(source))
+
+    monkeypatch.setattr("kformer.decoding.compiled.compile_inference", recording)
+    tasks = kformer.Translator(random_model(vocab_size=len(tokenizer)), tokenizer)._tasks
+    tasks.run(DecodingTask.translate, [[5] * (1 + i % 30) for i in range(2000)], config=kformer.config.DecodingConfig())
+    assert needs_fixed_shapes()
+    assert sorted(shapes) == [(512, 16)] * 2 + [(512, 32)] * 2
+    monkeypatch.setenv("KFORMER_XLA", "0")
+    assert not needs_fixed_shapes()
+
+
+def test_a_group_of_a_large_model_fits_the_gpu(tokenizer, a_t4):
+    translator = kformer.Translator(model := random_model(vocab_size=len(tokenizer)), tokenizer)
+    model.config = kformer.ModelConfig(vocab_size=256_000, d_model=1024, heads=16, decoder_layers=12)  # as NLLB
+    for width in (16, 64, 1024):
+        rows = translator._tasks._room(kformer.config.DecodingConfig(), width)
+        keys_and_values = rows * 4 * (width + 50) * 12 * 2 * 1024 * 4
+        assert 0.5e9 < keys_and_values < 2.1e9
