@@ -74,6 +74,7 @@ def _folded_config(stored: Stored) -> ModelConfig:
     config, longest = stored.model.config, MAX_TOKENS + len(stored.tokenizer.prefix) + stored.decoding.extra_length
     changes = {
         "vocab_size": whole_blocks(config.vocab_size),
+        "d_ff": config.d_ff + 16 * (config.d_ff % 1024 == 0),  # rows 4 kB apart compete for one set of a CPU's cache
         "attention": "dot" if config.attention == "scaled_dot" else config.attention,
         "positions": "relative" if config.positions == "relative" else "learned",
         "max_length": config.position_limit or longest + len(stored.tokenizer.start) + 1,
@@ -114,8 +115,12 @@ def _fold_block(old: Any, new: Any, memory_norm: Affine) -> None:
         norm = _fold_norm(old.around_cross.norm, new.around_cross.norm, config)
         _fold_attention(old.cross_attention, new.cross_attention, norm, memory_norm)
     norm = _fold_norm(old.around_feed.norm, new.around_feed.norm, config)
-    _set(new.feed_forward.inner, _affine(old.feed_forward.inner).after(norm))
-    _set(new.feed_forward.outer, Affine(*(_centred(x, config) for x in _affine(old.feed_forward.outer))))
+    inner, outer = _affine(old.feed_forward.inner).after(norm), _affine(old.feed_forward.outer)
+    unused = new.config.d_ff - config.d_ff
+    ends = np.arange(config.d_ff, config.inner_width + 1, config.d_ff).repeat(unused)  # a gated layer has two halves
+    _set(new.feed_forward.inner, Affine(*(np.insert(x, ends, 0, axis=-1) for x in inner)))
+    outer = outer._replace(kernel=np.pad(outer.kernel, [(0, unused), (0, 0)]))
+    _set(new.feed_forward.outer, Affine(*(_centred(x, config) for x in outer)))
 
 
 def _fold_attention(old: Any, new: Any, query_norm: Affine, memory_norm: Affine) -> None:

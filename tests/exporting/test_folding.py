@@ -18,6 +18,7 @@ PRE_NORM = [  # where most is folded
     TOGETHER[0] | {"norm": "pre", "max_length": 16},
     {"norm": "pre", "positions": "relative", "scale_output": True},
     MARIAN | {"norm": "pre"},
+    {"norm": "pre", "d_ff": 1024, "activation": "gated_gelu"},  # this width is padded
 ]
 
 
