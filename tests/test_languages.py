@@ -182,6 +182,7 @@ def test_an_import_and_its_export_know_them(imported):
     assert json.loads((version / "assets.extra/kformer.json").read_text())["languages"] == ["en", "de"]
 
 
+@pytest.mark.slow
 def test_load_fit_and_save_keep_what_the_folder_knew(imported):
     import keras
 

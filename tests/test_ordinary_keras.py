@@ -167,6 +167,7 @@ def test_the_nested_summary_reaches_the_projections():
 
 
 @pytest.mark.filterwarnings("ignore:.*does not have a `quantize` method")
+@pytest.mark.slow
 def test_int8_quantises_every_projection(trained, tmp_path):
     translator, texts = kformer.load(trained), [source for source, _ in TRAINING[:3]]
     model, before, exact = translator.model, translator.search(texts), logits(translator.model)

@@ -78,11 +78,13 @@ def test_its_export_translates_a_paragraph_as_python_does_its_sentences(translat
 def test_fine_tuning_teaches_it_a_word_and_keeps_the_rest(tmp_path):
     pairs = [(source, target.replace("Hund", "Köter")) for source, target in CAPTIONS.items()]
     settings = {"training.warmup_steps": 1, "model.dropout": 0}
-    tuned = kformer.train(pairs, valid=pairs, from_model=PRETRAINED, out=tmp_path / "run", steps=60, settings=settings)
+    valid = [(source.removesuffix("."), target) for source, target in pairs]
+    tuned = kformer.train(pairs, valid=valid, from_model=PRETRAINED, out=tmp_path / "run", steps=60, settings=settings)
     assert tuned.translate(pairs[0][0]) == pairs[0][1]
     assert "Pferd" in tuned.translate("A man is riding a horse.")
 
 
+@pytest.mark.slow
 def test_the_constrained_search_is_only_for_what_the_plain_one_loses():
     translator = kformer.load(PRETRAINED)
 

@@ -94,6 +94,7 @@ def test_the_training_step(tmp_path, settings):
 
 
 @pytest.mark.parametrize("changes", [{}, {"window": 2, "positions": "learned", "attention": "additive"}])
+@pytest.mark.slow
 def test_the_search_sampling_and_scoring(tokenizer, changes):
     model, config = (
         random_model(vocab_size=len(tokenizer), decoder_layers=1, **changes),

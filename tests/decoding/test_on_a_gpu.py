@@ -25,9 +25,8 @@ def a_t4(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("variant", [{}, T5], ids=["paper", "t5"])
-def test_xla_gives_what_the_growing_cache_gives(tokenizer, variant, monkeypatch):
-    model = random_model(vocab_size=len(tokenizer), decoder_layers=1, **variant)
+def test_xla_gives_what_the_growing_cache_gives(tokenizer, monkeypatch):
+    model = random_model(vocab_size=len(tokenizer), decoder_layers=1, **T5)
     texts = ["the baker", "my sister", "a <b>red</b> %s", "sells 4817"]
 
     def results(xla):

@@ -65,6 +65,7 @@ def test_a_version_1_run_keeps_the_invisible_characters_that_it_began_with_and_a
     assert new.step == 2 and new.fingerprints["training"] != old.fingerprints["training"]
 
 
+@pytest.mark.slow
 def test_an_interrupted_version_1_run_ends_as_that_version_ended_it(tmp_path):
     """In a process without lanes, whose number decides the dropout masks."""
     run = shutil.copytree(HERE / "interrupted-v1", tmp_path / "run")

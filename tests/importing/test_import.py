@@ -247,6 +247,7 @@ def test_the_hub_its_errors_and_its_cache(hub, imported, trained, tmp_path):
 
 @pytest.mark.every_backend
 @pytest.mark.parametrize("name", ["tc-big", "flan-t5", "m2m"])
+@pytest.mark.slow
 def test_searching_scoring_sampling_and_attention(imported, name):
     stored = kformer.load(imported(name))
     translator = kformer.Translator(stored.model, stored.tokenizer, extra_length=3)

@@ -111,6 +111,7 @@ def test_they_survive_a_model_that_writes_little_else(signs, favourites):
 
 
 @pytest.mark.parametrize("name", ["t5", "classic"])
+@pytest.mark.slow
 def test_they_survive_a_vocabulary_that_cannot_spell_them(imported, name):
     translator = kformer.load(imported(name))
     assert 1 in translator.tokenizer.encode("{0}")

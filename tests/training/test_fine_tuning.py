@@ -28,6 +28,7 @@ def config_of(folder):
     return json.loads((folder / "config.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_model_that_training_never_beats_is_kept_with_its_decoding(run, tmp_path, capsys):
     edit_json(run / "config.json", decoding={"beam_size": 2, "length_penalty": 0.3, "max_source_length": 9})
     before = kformer.load(run).evaluate(HELD_OUT[:20]).bleu

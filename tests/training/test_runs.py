@@ -30,6 +30,7 @@ def after_batch(number, action):
     return [Act()]
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_and_resuming_ends_as_an_unbroken_run(tmp_path, capsys):
     settings = {
         "training.checkpoint_steps": 4,
@@ -100,6 +101,7 @@ def test_fine_tuning_starts_from_the_model_and_time_ends_a_run(trained, tmp_path
 
 
 @pytest.mark.every_backend
+@pytest.mark.slow
 def test_a_time_budget_ends_the_decay_on_time_and_a_resumed_run_plans_anew(tmp_path, monkeypatch):
     """By a clock on which a step takes a second, and later two."""
     now, rates = [0.0], []
