@@ -104,8 +104,10 @@ def machine() -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="KERAS_BACKEND chooses the backend.")
-    parser.add_argument("--xla", choices=("auto", "true", "false"), default="auto", help="the setting training.xla")
+    parser.add_argument("--xla", choices=("auto", "true", "false"), default="auto", help="in training and translating")
     xla = parser.parse_args().xla
+    if xla != "auto":
+        os.environ["KFORMER_XLA"] = xla
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(scratch, "float32")
         checks = {

@@ -22,7 +22,7 @@ def needs_fixed_shapes() -> bool:
     That is XLA's way. Without it, TensorFlow would keep a GPU waiting for hundreds of small operations a token.
     """
     if keras.backend.backend() == "tensorflow":
-        return os.environ.get("KFORMER_XLA", "1" if accelerator_memory() else "0") == "1"
+        return os.environ.get("KFORMER_XLA", "1" if accelerator_memory() else "0").lower() not in ("0", "false")
     return keras.backend.backend() == "jax"
 
 

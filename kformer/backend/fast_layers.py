@@ -37,8 +37,10 @@ def split_heads(x: Tensor, heads: int, beams: Beams | None = None) -> Tensor:
 
 def join_heads(x: Tensor, like: Tensor, beams: Beams | None = None) -> Tensor:
     """Undo `split_heads`: the heads side by side, with the rows and positions of `like`."""
-    in_order = beams.join_heads(x) if beams else x if x.shape[2] == 1 else ops.transpose(x, (0, 2, 1, 3))
-    return ops.reshape(in_order, (-1, *ops.shape(like)[1:-1], x.shape[1] * x.shape[3]))
+    shape = (-1, *ops.shape(like)[1:-1], x.shape[1] * x.shape[3])
+    if beams:
+        return ops.reshape(beams.join_heads(x), shape)
+    return ops.reshape(x if x.shape[2] == 1 else ops.transpose(x, (0, 2, 1, 3)), shape)
 
 
 class Linear(keras.layers.Dense):

@@ -34,6 +34,7 @@ def evaluate(
     overwrite: options.Overwrite = False,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     beam_size: options.BeamSize = None,
+    beam_margin: options.BeamMargin = None,
     no_repeat_ngram: options.NoRepeatNgram = None,
     split: options.Split = None,
     protect: options.Protect = None,
@@ -54,7 +55,7 @@ def evaluate(
         from kformer.translator import contender
 
         decoding = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
-        contenders = [contender(path, decoding | {"protect": protect}) for path in paths]
+        contenders = [contender(path, decoding | {"protect": protect} | options.margin(beam_margin)) for path in paths]
     scores = pipeline.evaluate(test_set, contenders, glossary, *outputs)
     fields = {name: value for name, value in dataclasses.asdict(scores).items() if name != "pairs"}
     print(json.dumps(fields) if as_json else scores)

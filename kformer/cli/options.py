@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from kformer.backend.startup import keep_freed_memory, start
+from kformer.messages import KformerError
 
 Corpus = Annotated[
     list[Path],
@@ -38,6 +39,10 @@ Encoding = Annotated[
 # Each decoding option's default is the model's own.
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")]
 BeamSize = Annotated[int | None, Option(metavar="K", help="The beam size; 1 is greedy search.")]
+BeamMargin = Annotated[
+    str | None,
+    Option(metavar="M", help="Drop hypotheses this far behind in log-probability; `none` keeps the full beam."),
+]
 NoRepeatNgram = Annotated[int | None, Option(metavar="N", help="Never repeat a sequence of N tokens in a sentence.")]
 Split = Annotated[
     bool | None, Option("--split/--no-split", help="Whether to split each line into sentences.", show_default=False)
@@ -65,3 +70,11 @@ def start_backend(backend: str | None, many_sentences: bool = False) -> None:
         from kformer.backend.lanes import open_lanes  # imports Keras
 
         open_lanes()
+
+
+def margin(given: str | None) -> dict[str, float | None]:
+    """`--beam-margin` as a translator's option, where `None` is the full beam and not the model's own setting."""
+    try:
+        return {} if given is None else {"beam_margin": None if given.lower() == "none" else float(given)}
+    except ValueError:
+        raise KformerError(f"--beam-margin is {given!r}; give a number above 0, or none.") from None

@@ -32,6 +32,7 @@ def translate(
         Path | None, Argument(metavar="[FILE]", help="One sentence or paragraph per line; standard input by default.")
     ] = None,
     beam_size: options.BeamSize = None,
+    beam_margin: options.BeamMargin = None,
     no_repeat_ngram: options.NoRepeatNgram = None,
     split: options.Split = None,
     protect: options.Protect = None,
@@ -74,6 +75,7 @@ def translate(
     translator = kformer.load(model)
     decoding: dict[str, Any] = {"beam_size": beam_size, "no_repeat_ngram": no_repeat_ngram, "split_sentences": split}
     decoding |= {"protect": protect, "glossary": terms, "keep_lines": keep_lines}
+    decoding |= options.margin(beam_margin)
     if sampling:
         import numpy as np
 

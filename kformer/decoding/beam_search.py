@@ -82,11 +82,11 @@ class BeamSearch:
 
         def step(time: Tensor, live: Live, cache: Any) -> tuple[Tensor, Live, Any]:
             beams = Beams.of(live.log_prob > IMPOSSIBLE / 2, fixed_shapes=bool(self.fixed_steps))
-            cache = take_all(cache, beams.to_rows(live.cache_row))
+            cache, live = take_all(cache, beams.to_rows(live.cache_row)), live._replace(cache_row=beams.row)
             logits, cache = extend(ops.expand_dims(beams.to_rows(live.last), 1), live.context, cache, time, beams)
             logits = ops.reshape(logits, (-1, logits.shape[-1]))  # [rows, vocab]
             # With `log Σ exp` taken off here, and not from every logit, a token scores `log_prob` plus its logit.
-            live = live._replace(log_prob=live.log_prob - beams.to_beams(log_sum_exp(logits)), cache_row=beams.row)
+            live = live._replace(log_prob=live.log_prob - beams.to_beams(log_sum_exp(logits)))
             live = _finish(self.choose(live, logits, beams, time), take_rows(penalties, time))
             live = self._stop_if_beaten(live, penalties, time)
             cache = map_structure(lambda x: x[:, :, 1:], cache) if self.fixed_steps else cache  # less a padding slot
@@ -124,7 +124,10 @@ class BeamSearch:
         return live.continued(parent, token, self._drop_hopeless(log_prob), time)
 
     def _drop_hopeless(self, log_prob: Tensor) -> Tensor:
-        """One that is far behind the first may come second, but hardly ever wins (Freitag and Al-Onaizan, 2017)."""
+        """One that is far behind the first hardly ever wins (Freitag and Al-Onaizan, 2017).
+
+        It may well come second, so a search for several translations keeps it.
+        """
         if self.config.beam_margin is None:
             return log_prob
         is_hopeless = (log_prob < log_prob[:, :1] - self.config.beam_margin) & (self.n_best == 1)

@@ -61,11 +61,15 @@ def plan_groups(
     done, tokens = 0, group_tokens(sum(lengths) + len(order), beam)
     while done < len(order):
         width = lengths[order[done]] + 1
-        rows = min(len(order) - done, max(1, tokens // width))
-        if needs_fixed_shapes():  # powers of two, and one row or a set number: a few shapes serve all input
+        left, rows = len(order) - done, max(1, tokens // width)
+        if is_fixed := needs_fixed_shapes():  # powers of two, and three numbers of rows: a few shapes serve all input
             width = max(16, 1 << (width - 1).bit_length())
-            rows = 1 if len(order) < 4 else max(1, for_beam(BATCH_TOKENS // 2, beam) // width)
-        if room and len(order) - done > rows:
-            rows = max(rows, room(width) if needs_fixed_shapes() else min(room(width), len(order) - done))
+            rows = max(1, for_beam(BATCH_TOKENS // 2, beam) // width)
+        if room and left > 4 * rows:
+            rows = max(rows, room(width))
+        if not is_fixed:
+            rows = min(rows, left)
+        elif len(order) < 4:
+            rows = 1
         yield order[done : done + rows], rows, width
         done += rows

@@ -76,3 +76,13 @@ def test_n_best_sampling_attention_and_scoring(here, trained, translator, tmp_pa
 
     scores = list(map(float, here("score", trained, *corpus)[1].split()))
     assert scores == pytest.approx(translator.score(*zip(*HELD_OUT[:20], strict=True)), abs=1e-3)
+
+
+def test_the_margin_can_be_set_or_turned_off(here, tmp_path, monkeypatch, trained):
+    given = []
+    monkeypatch.setattr("kformer.Translator.search", lambda _, lines, **options: given.append(options) or [])
+    (tmp_path / "in").write_text("")
+    for flags in ([], ["--beam-margin", "2"], ["--beam-margin", "none"]):
+        here("translate", trained, tmp_path / "in", *flags)
+    assert [options.get("beam_margin", "the model's") for options in given] == ["the model's", 2, None]
+    assert "or none" in here("translate", trained, tmp_path / "in", "--beam-margin", "wide")[2]
