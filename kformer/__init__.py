@@ -26,7 +26,8 @@ def __getattr__(name: str) -> Any:
 def _register_with_keras() -> None:
     """Once Keras is in use, import the classes that `keras.saving.load_model` may meet in a `.keras` file."""
     if "keras" in sys.modules:
-        importlib.import_module("kformer.training.compiling")
+        for module in ("compiling", "schedule"):
+            importlib.import_module(f"kformer.training.{module}")
 
 
 _register_with_keras()

@@ -8,6 +8,7 @@ Each JSON file has what the version that wrote the files computed.
 """
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -90,6 +91,13 @@ def test_a_version_1_keras_file_of_ones_own_model_gives_the_same_output():
     model = keras.saving.load_model(HERE / "keras-v1/encoder.keras")
     encoded = model([tensor(SOURCE), tensor((SOURCE != 0)[:, None, None])])
     np.testing.assert_allclose(numpy(encoded)[1, 0], FROM_KERAS["encoded"], atol=1e-5)
+
+
+def test_importing_kformer_registers_every_class_that_a_keras_file_may_name():
+    sources = "".join(path.read_text() for path in Path(kformer.__file__).parent.rglob("*.py"))
+    classes = re.findall(r'^@keras.saving.register_keras_serializable\("kformer"\)\nclass (\w+)', sources, re.MULTILINE)
+    registered = python("-c", "import keras, kformer; print(*keras.saving.get_custom_objects())")[0].split()
+    assert len(classes) > 10 and {f"kformer>{name}" for name in classes} <= set(registered)
 
 
 def test_a_version_1_keras_file_that_a_callback_saved_opens_in_a_new_process():
