@@ -139,10 +139,11 @@ def test_a_fine_tune_with_added_tokens_resumes_to_the_same_weights(tmp_path):
 
 @pytest.mark.every_backend
 def test_a_version_2_keras_file_gives_the_same_logits_and_trains_on():
-    model, expected = (
-        keras.saving.load_model(HERE / "keras-v2/model.keras"),
-        json.loads((HERE / "keras-v2.json").read_text()),
-    )
+    from kformer import Transformer  # as the manual says
+
+    model = keras.saving.load_model(HERE / "keras-v2/model.keras")
+    expected = json.loads((HERE / "keras-v2.json").read_text())
+    assert isinstance(model, Transformer)
     np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], expected["logits"], atol=1e-5)
     model.train_on_batch(INPUTS, LABELS)
     np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], expected["logits_after_another_step"], atol=1e-4)
