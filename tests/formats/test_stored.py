@@ -169,5 +169,5 @@ def test_the_migration_finds_the_languages_and_keeps_the_settings(tmp_path, fold
     kformer.save(translator.model, translator.tokenizer, tmp_path / "new")
     new = json.loads((tmp_path / "new/config.json").read_text())
     assert (new["format_version"], new["languages"], new["decoding"]["keep_lines"]) == (3, languages, is_protected)
-    had = {"protect": False, "recase": False, "lookahead": 0} | old["decoding"]
+    had = {"protect": False, "recase": False, "lookahead": 0, "beam_margin": None} | old["decoding"]
     assert new["decoding"] == had | {"keep_lines": is_protected}

@@ -40,7 +40,7 @@ ACTIVATIONS = {
     "relu": lambda x: np.maximum(0, x),
     "swish": lambda x: x / (1 + np.exp(-x)),
     "gelu": lambda x: x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2,
-    "gated_gelu": lambda x: tanh_gelu(x[:, :32]) * x[:, 32:],
+    "gated_gelu": lambda x: tanh_gelu(np.hsplit(x, 2)[0]) * np.hsplit(x, 2)[1],
 }
 
 
