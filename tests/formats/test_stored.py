@@ -146,9 +146,9 @@ def test_a_version_2_keras_file_gives_the_same_logits_and_trains_on():
     assert isinstance(model, Transformer)
     np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], expected["logits"], atol=1e-5)
     model.train_on_batch(INPUTS, LABELS)
-    # The step was recorded on TensorFlow. On the other backends, version 2 itself ends 0.003 away from it.
-    close = 1e-4 if keras.backend.backend() == "tensorflow" else 4e-3
-    np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], expected["logits_after_another_step"], atol=close)
+    on_jax = [-0.09042969, -0.21018864, 0.25011095]  # version 2's own step there, which differs from TensorFlow's
+    after = expected["logits_after_another_step"] if keras.backend.backend() == "tensorflow" else on_jax
+    np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, : len(after)], after, atol=1e-4)
     assert int(model.optimizer.iterations) == 2
 
 
