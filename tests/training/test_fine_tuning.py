@@ -18,6 +18,12 @@ TAGGED = [(f"<{source}> – €…", f"{{{target}}} – €…") for source, tar
 # A source that validation has is not trained on. This one has a full-width letter, and so only the same tokens.
 ALIKE = [(TAGGED[0][0].replace("e", "\uff45", 1), TAGGED[0][1])]
 QUICK = {"decoding.extra_length": 4, "decoding.beam_size": 1}
+# The tiny Marian model needs 150 to 300 steps to learn one pair by heart, and rounding decides how many.
+BY_HEART = {
+    "training": {"learning_rate": 0.02, "valid_steps": 400, "parent_share": 0},
+    "model.dropout": 0,
+    "decoding": {"beam_size": 1, "protect": False},
+}
 RUINOUS = {
     "training.parent_share": 0,
     "training.learning_rate": 2.0,
@@ -49,11 +55,10 @@ def test_a_model_that_training_never_beats_is_kept_with_its_decoding(run, tmp_pa
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["tc-big", pytest.param("flan-t5", marks=pytest.mark.every_backend)])
 def test_an_imported_model_learns_to_write_characters_that_it_lacked(imported, tmp_path, capsys, name):
-    pairs, settings = TAGGED[:1] * 6, {"training.learning_rate": 0.05, "model.dropout": 0, "decoding.beam_size": 1}
-    settings |= {"training.parent_share": 0, "decoding.protect": False}
-    tuned = kformer.train(pairs, valid=ALIKE, out=tmp_path, from_model=imported(name), steps=150, settings=settings)
+    pairs = TAGGED[:1] * 6
+    tuned = kformer.train(pairs, valid=ALIKE, out=tmp_path, from_model=imported(name), steps=400, settings=BY_HEART)
     assert tuned.translate(pairs[0][0]) == pairs[0][1] == kformer.load(tmp_path).translate(pairs[0][0])
-    assert "holds step 150, with validation BLEU 100.00; the starting model had " in capsys.readouterr().err
+    assert "holds step 400, with validation BLEU 100.00; the starting model had " in capsys.readouterr().err
     assert config_of(tmp_path)["origin"] == config_of(imported(name))["origin"] | {"fine_tuned": True}
     with pytest.raises(kformer.KformerError, match="already holds a model"):
         kformer.import_model(imported("classic").parent / "checkpoint", tmp_path)
@@ -90,15 +95,13 @@ def test_a_fine_tune_resumes_to_the_same_weights_and_still_knows_its_start(impor
 
 @pytest.mark.slow
 def test_an_extended_run_does_not_lose_its_best_model_to_a_worse_one(imported, tmp_path, capsys):
-    pairs, settings = TAGGED[:1] * 6, {"training.learning_rate": 0.05, "model.dropout": 0, "decoding.beam_size": 1}
-    settings |= {"training.parent_share": 0, "decoding.protect": False}
-    options = {"valid": ALIKE, "out": tmp_path, "settings": settings}
-    kformer.train(pairs, from_model=imported("tc-big"), steps=150, **options)
+    pairs, options = TAGGED[:1] * 6, {"valid": ALIKE, "out": tmp_path, "settings": BY_HEART}
+    kformer.train(pairs, from_model=imported("tc-big"), steps=400, **options)
     ruin = keras.callbacks.LambdaCallback(
         on_train_begin=lambda _: ruin.model.embedding.table.assign(ruin.model.embedding.table * 0)
     )
-    tuned = kformer.train(pairs, resume=True, preset="default", steps=151, callbacks=[ruin], **options)
-    assert "holds step 150, with validation BLEU 100.00" in capsys.readouterr().err.splitlines()[-1]
+    tuned = kformer.train(pairs, resume=True, preset="default", steps=401, callbacks=[ruin], **options)
+    assert "holds step 400, with validation BLEU 100.00" in capsys.readouterr().err.splitlines()[-1]
     assert tuned.translate(pairs[0][0]) == pairs[0][1]
 
 
