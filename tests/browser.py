@@ -1,4 +1,4 @@
-"""Chromium, for the tests of the two pages."""
+"""Chromium, or Firefox if KFORMER_FIREFOX names its program, for the tests of the two pages."""
 
 import contextlib
 import os
@@ -12,8 +12,18 @@ HOSTILE = [
     "</dd></textarea></style><h1>big</h1> {{ 7 * 7 }} &amp; <!--",
     "\u202eright to left " + "x" * 300,
 ]
+FIREFOX = os.environ.get("KFORMER_FIREFOX")
 PHONE = {"width": 360, "height": 740}
 _QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+def _launch(playwright):
+    if FIREFOX:
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=shutil.which(FIREFOX))
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not program:
+        (pytest.fail if os.environ.get("KFORMER_NEEDS_CHROMIUM") else pytest.skip)("Chromium is not on the PATH")
+    return playwright.chromium.launch(executable_path=program, args=_QUIET)
 
 
 @contextlib.contextmanager
@@ -22,15 +32,12 @@ def open_page(url, server=None):
 
     A `server` answers every request in place of a real one.
     """
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        (pytest.fail if os.environ.get("KFORMER_NEEDS_CHROMIUM") else pytest.skip)("Chromium is not on the PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program, args=_QUIET).new_page(viewport=PHONE)
+        page = _launch(playwright).new_page(viewport=PHONE)
         errors, asked = [], []
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: asked.append(request.url))
         if server:
             page.route("**/*", lambda route: server(route))

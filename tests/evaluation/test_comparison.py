@@ -128,7 +128,7 @@ def test_lost_placeholders_terms_and_truncations_are_found():
 
 
 @pytest.mark.parametrize("compared", [False, True])
-def test_the_report_in_chromium_shows_hostile_text_as_text(here, tmp_path, compared):
+def test_the_report_in_a_browser_shows_hostile_text_as_text(here, tmp_path, compared):
     pairs = [*((text, text) for text in HOSTILE), ("Good morning %s", "صباح الخير %s")]
     corpus = write_corpus(tmp_path, pairs, "<i>&")
     ours = write(tmp_path / "<img src=x onerror=hacked=1>", [*HOSTILE, "صباح النور"])

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kformer.pages import render
-from tests.browser import HOSTILE, PHONE, open_page
+from tests.browser import FIREFOX, HOSTILE, PHONE, open_page
 from tests.helpers import HELD_OUT
 from tests.serving.servers import preview, with_languages
 
@@ -104,7 +104,8 @@ def test_it_goes_on_when_the_server_is_back_even_with_another_model(played, stat
     expect(played.page.locator("#status")).to_contain_text("cannot be reached")
     played.state, played.names, played.held = "up", ["b"], []
     played.held.append(route := played.next())
-    assert route.request.url.endswith("/b:review") and json.loads(route.request.post_data) == {"text": "dog"}
+    assert route.request.url.endswith("/b:review") and played.page.input_value("#source") == "dog"
+    assert FIREFOX or json.loads(route.request.post_data) == {"text": "dog"}  # Playwright gets no body from Firefox
     played.translate("Hund")
     expect(played.page.locator("#status")).to_have_text("Version 1 · Confidence 0.90")
 
