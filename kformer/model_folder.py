@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from kformer.backend.devices import grow_gpu_memory
-from kformer.card import write_card
+from kformer.card import with_cards_licence, write_card
 from kformer.config import DecodingConfig, ModelConfig
 from kformer.description import (
     CONFIG,
@@ -85,6 +85,7 @@ def write(stored: Stored, folder: Path) -> None:
 
 
 def read(folder: StrPath) -> Stored:
+    """Read a model folder. A licence on its card joins the origin's, and so passes to what is made from the model."""
     folder = Path(folder)
     description, proto = read_description(folder), read_file(folder, TOKENIZER)
     try:
@@ -103,7 +104,7 @@ def read(folder: StrPath) -> Stored:
             f"{folder / WEIGHTS} holds NaN or infinity in {weight}, so the model cannot translate; use an earlier "
             "checkpoint, or train again with a lower learning rate."
         )
-    return Stored(model, tokenizer, description.metadata)
+    return Stored(model, tokenizer, with_cards_licence(description.metadata, folder))
 
 
 def metadata_of(model: Transformer) -> Metadata:

@@ -27,6 +27,7 @@ from kformer.translator import Translator, translator_of
 _FAMILIES = {"marian": marian.plan, "t5": t5.plan, "m2m_100": m2m.plan}
 _OUTPUT, _OUTPUT_BIAS = "lm_head.weight", "final_logits_bias"
 _IN_A_BLOCK = re.compile(r"\.\d+\.(?!.*relative_attention_bias)")  # old T5 files have one such table that is unused
+_NON_COMMERCIAL = re.compile(r"\bnc\b|non.?commercial", re.IGNORECASE)
 
 
 class _MismatchError(Exception):
@@ -64,10 +65,10 @@ def import_model(
         raise KformerError(
             f"{files.name} {found}, and kformer imports only Marian (OPUS-MT), T5, M2M-100 and NLLB; choose one."
         )
-    plan, origin = _FAMILIES[family](files, as_typed), files.origin()
+    plan = _FAMILIES[family](files, as_typed)
     if max(plan.rows) >= plan.vocab_size:
         raise KformerError(f"The tokenizer of {files.name} has more ids than its model; give one checkpoint's files.")
-    origin = origin.model_copy(update={"license": plan.license or origin.license})
+    origin = files.origin(plan.license)
     _warn_of_licence(origin, files.name)
     metadata = Metadata(languages=_languages(plan, given, to, files.name), decoding=plan.decoding, origin=origin)
     tensors = read_tensors(files)  # a download has the Hub's own progress bar
@@ -98,8 +99,8 @@ def _copy_shared(files: Source, out: Path, given: Languages, to: str | None) -> 
     stored = model_folder.read(paths[CONFIG].parent)
     wanted = Languages(None, parse_language(to, "--to")) if to else given
     languages = _checked(stored.metadata.languages, wanted, files.name)
-    own, origin = stored.metadata.origin, files.origin()
-    origin = origin.model_copy(update={"license": (own and own.license) or origin.license})
+    own = stored.metadata.origin
+    origin = files.origin(own.license if own else None)
     changes = {"languages": languages, "origin": origin if origin.revision else own}  # a local copy is the same model
     stored = stored._replace(metadata=stored.metadata.model_copy(update=changes))
     _warn_of_licence(origin, files.name)
@@ -112,7 +113,7 @@ def _copy_shared(files: Source, out: Path, given: Languages, to: str | None) -> 
 
 
 def _warn_of_licence(origin: Origin, name: str) -> None:
-    if "-nc" in (origin.license or "").lower():
+    if _NON_COMMERCIAL.search(origin.license or ""):
         warn(f"{name} is for non-commercial use only ({origin.license}), and so is what you fine-tune from it")
 
 

@@ -5,14 +5,14 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import huggingface_hub
-import yaml
 from huggingface_hub import errors
 from huggingface_hub.utils import logging
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from kformer.card import CARD, join_licences, read_licences
 from kformer.config import describe
 from kformer.description import Origin
 from kformer.messages import KformerError
@@ -73,14 +73,11 @@ class Source:
         except (ValueError, RecursionError):
             raise KformerError(f"{path} is not valid JSON; download or copy it again.") from None
 
-    def origin(self) -> Origin:
-        """The licence is the one that the model card declares."""
-        card: Any = None
-        with contextlib.suppress(ValueError, yaml.YAMLError):
-            card = huggingface_hub.metadata_load(path) if (path := self.find("README.md")) else None
-        licence = card.get("license_name") or card.get("license") if card else None
-        licence = ", ".join(map(str, licence)) if isinstance(licence, list) else licence and str(licence)
-        return Origin(source=self.name, revision=self._commit, license=licence)
+    def origin(self, known_licence: str | None) -> Origin:
+        """Return where the files are from, with the licences on their card added to the one that is known to apply."""
+        card = self.find(CARD)
+        declared = read_licences(card) if card else []
+        return Origin(source=self.name, revision=self._commit, license=join_licences(known_licence, declared))
 
     @contextlib.contextmanager
     def _explaining_hub_errors(self, file: str) -> Iterator[None]:
