@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from kformer.backend.devices import grow_gpu_memory
 from kformer.card import with_cards_licence, write_card
 from kformer.config import DecodingConfig, ModelConfig
+from kformer.decoding.fidelity import Unfaithful, check_cache, check_copy, why_copy_differs
 from kformer.description import (
     CONFIG,
     TOKENIZER,
@@ -60,13 +62,21 @@ def save(
 
     A model that came from a folder keeps that folder's origin, languages and `decoding` settings. The arguments
     override them, as in `languages="en,de"` or `max_source_length=60`.
+
+    A model that would load or decode as another is refused, and its weights are then kept beside `folder`.
     """
     check_vocabulary(model, tokenizer)
     had = metadata_of(model)
     pair = parse_languages(languages).filled_from(had.languages)
     metadata = had.fine_tuned(languages=pair, decoding=had.decoding.replace(decoding))
-    bare = Transformer(model.config, dtype="float32")  # Keras would save a compiled model's optimiser too
-    _copy_weights(model, bare)
+    try:
+        bare = _faithful_copy(model)  # Keras would save a compiled model's optimiser too
+    except Unfaithful as error:
+        kept = _keep_beside(Path(folder), model, tokenizer)
+        raise Unfaithful(
+            f"{error} So nothing was written to {folder}. What model.save_weights gives is in {kept}, beside the "
+            f"tokenizer: build the model with the same code, and call model.load_weights({str(kept)!r})."
+        ) from None
     with explaining_write_errors(folder):
         if holds_model(Path(folder)) and (weight := non_finite_weight(bare)):
             raise KformerError(
@@ -76,11 +86,44 @@ def save(
     write_card(Path(folder), metadata)
 
 
+def _faithful_copy(model: Transformer) -> Transformer:
+    """Return the model as `read` would build it, once that is known to give the model's logits."""
+    copy = Transformer(model.config, dtype="float32")
+    try:
+        _copy_weights(model, copy)
+    except KformerError:
+        raise
+    except (ValueError, KeyError):
+        raise Unfaithful(
+            f"The model's weights do not fit the model that would be loaded. {why_copy_differs(model, copy)}"
+        ) from None
+    check_copy(model, copy)
+    check_cache(copy)
+    return copy
+
+
+def _keep_beside(folder: Path, model: Transformer, tokenizer: Tokenizer) -> Path:
+    """Write the weights and the tokenizer to a new folder, and return the weights' path.
+
+    A refusal usually ends the script that trained the model, so advice alone would come too late.
+    """
+    folder = folder.resolve()
+    names = (folder.parent / f"{folder.name}-weights-{number}" for number in itertools.count(1))
+    beside = next(name for name in names if not name.exists())
+    replace_together(beside, {WEIGHTS: _weights_file(model), TOKENIZER: tokenizer.proto})
+    return beside / WEIGHTS
+
+
+def _weights_file(model: Transformer) -> bytes:
+    weights = _WeightsInMemory()
+    model.save_weights(weights)
+    return weights.getvalue()
+
+
 def write(stored: Stored, folder: Path) -> None:
     digest = hashlib.sha256(stored.tokenizer.proto).hexdigest()
     description = Description(model=stored.model.config, tokenizer_sha256=digest, **dict(stored.metadata))
-    stored.model.save_weights(weights := _WeightsInMemory())
-    contents = {TOKENIZER: stored.tokenizer.proto, WEIGHTS: weights.getvalue(), CONFIG: description.content}
+    contents = {TOKENIZER: stored.tokenizer.proto, WEIGHTS: _weights_file(stored.model), CONFIG: description.content}
     replace_together(folder, contents)
 
 

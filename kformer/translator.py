@@ -1,11 +1,12 @@
 """Strings in, strings out."""
 
+import contextlib
 import functools
 import itertools
 import math
 import os
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
@@ -24,7 +25,7 @@ from kformer.evaluation.scores import Scores
 from kformer.files import StrPath
 from kformer.messages import KformerError, warn
 from kformer.model import Transformer
-from kformer.protection.faults import find_faults
+from kformer.protection.faults import MISSING_LETTER, faults_to_report, find_faults
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
 from kformer.protection.restoring import write_row
 from kformer.protection.rows import Row, RowReader, as_list
@@ -38,8 +39,8 @@ class Translation:
     score: float  # log-probability over the length penalty, summed over the row's sentences
     truncated: bool  # whether the row was too long, or a translation reached its length limit
     ids: tuple[int, ...]  # the tokens that the search chose, with END after each sentence
-    confidence: float = 1.0  # the geometric mean of those tokens' probabilities
-    faults: tuple[str, ...] = ()  # placeholders, tags, terms and numbers that are not as in the source
+    confidence: float = 1.0  # the geometric mean of those tokens' probabilities, and less where a letter is missing
+    faults: tuple[str, ...] = ()  # placeholders, tags, terms and numbers not as in the source, and a missing letter
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,15 @@ class Translator:
     """A model with its tokenizer. `kformer.train` and `kformer.load` give one.
 
     `options` are `decoding` settings, such as `beam_size=1` or `split_sentences=False`: here for every call, and in a
-    method for that call. Every method also takes a `glossary`: a mapping or a file of terms and their translations.
+    method for that call. They override the settings that a loaded model carries.
+    Every method also takes a `glossary`: a mapping or a file of terms and their translations.
     """
 
     def __init__(self, model: Transformer, tokenizer: Tokenizer, **options: Any) -> None:
         model_folder.check_vocabulary(model, tokenizer)
         self.model, self.tokenizer = model, tokenizer
         self.folder: StrPath | None = None  # where it was loaded from, which names it in a report
-        self._decoding = DecodingConfig().replace(options)
+        self._decoding = model_folder.metadata_of(model).decoding.replace(options)
         self._languages = model_folder.metadata_of(model).languages
         self._tried: weakref.WeakSet[Glossary] = weakref.WeakSet()
         self._reader = functools.cache(lambda config: RowReader(tokenizer, config, model.config.position_limit))
@@ -88,8 +90,9 @@ class Translator:
             terms.warn_if_unused(texts)
             self._tried.add(terms)
         _warn_of_truncated([result.truncated for result in results], "translations")
-        faulty = [(number, result.faults) for number, result in enumerate(results, 1) if result.faults]
-        if faulty and (options.get("protect") or self._decoding.protect):  # a model of dates or digits has neither
+        is_protected = options.get("protect") or self._decoding.protect
+        reported = [faults_to_report(result.faults, is_protected) for result in results]
+        if faulty := [(number, faults) for number, faults in enumerate(reported, 1) if faults]:
             number, faults = faulty[0]
             warn(f"{len(faulty)} of {len(results)} translations have faults, first number {number}: {faults[0]}")
         return results[0].translation if isinstance(text, str) else [result.translation for result in results]
@@ -111,14 +114,18 @@ class Translator:
         texts: Iterable[str],
         top_k: int = Sampling().top_k,
         temperature: float = Sampling().temperature,
-        seed: int | np.random.Generator = 0,
+        seed: int | np.random.Generator | None = None,
         **options: Any,
     ) -> list[Translation]:
-        """Draw each token from the `top_k` likeliest. A generator as `seed` carries one stream over many calls."""
+        """Draw each token from the `top_k` likeliest.
+
+        Each call draws anew, unless a `seed` is given. A generator as `seed` carries one stream over many calls.
+        """
         sampling, config = checked(Sampling, top_k=top_k, temperature=temperature), self._config(options, beam_size=1)
         if options.get("beam_size") not in (None, 1):
             raise KformerError("Sampling uses no beam; leave out beam_size.")
-        if not isinstance(seed, np.random.Generator) and not (isinstance(seed, int | np.integer) and seed >= 0):
+        is_number = isinstance(seed, int | np.integer) and seed >= 0
+        if not (seed is None or is_number or isinstance(seed, np.random.Generator)):
             raise KformerError(f"The seed is {seed!r}; give a whole number from 0, or a NumPy generator.")
         generator, rows = np.random.default_rng(seed), self._rows(texts, config, options)
         draws = [generator.integers(DRAWS, size=len(ids) + config.extra_length).tolist() for ids in _ids(rows)]
@@ -233,6 +240,9 @@ class Translator:
             log_prob = sum(x.score * ((6 + len(x.chosen.ids)) / 6) ** config.length_penalty for x in parts)
             confidence = math.exp(min(log_prob, 0) / max(sum(len(part.ids) + 1 for part in chosen), 1))
             faults = tuple(fault.text for fault in find_faults(row.given, text, row.glossary))
+            if unknown := max((part.unknown for part in parts), default=0.0):
+                faults += (MISSING_LETTER,)
+                confidence *= 1 - unknown
             results.append(Translation(text, float(score), truncated, ids, confidence, faults))
         return results
 
@@ -244,9 +254,24 @@ def load(model: StrPath) -> Translator:
 
 def translator_of(stored: model_folder.Stored, folder: StrPath | None = None) -> Translator:
     stored.model.metadata = stored.metadata.model_dump_json()
-    translator = Translator(stored.model, stored.tokenizer, **stored.decoding.model_dump())
+    translator = Translator(stored.model, stored.tokenizer)
     translator.folder = folder
+    translator._tasks.is_cache_trusted = not stored.model.config.has_own_attention  # all else is kformer's own code
     return translator
+
+
+@contextlib.contextmanager
+def sharing_compiled(parent: model_folder.Stored, child: Translator) -> Iterator[Translator]:
+    """Give a translator for `parent` that runs the compiled functions of `child`, which spares compiling them twice.
+
+    `child` must still have the parent's weights. It may have more tokens, which are hidden meanwhile.
+    """
+    translator = translator_of(parent)
+    not_in_search = {"vocab_size", "dropout"}
+    if parent.model.config.model_dump(exclude=not_in_search) == child.model.config.model_dump(exclude=not_in_search):
+        translator._tasks = child._tasks
+    with translator._tasks.with_vocabulary_of(len(parent.tokenizer)):
+        yield translator
 
 
 def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluation.Model | Path:

@@ -11,6 +11,11 @@ def sublayers(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
     return layer._flatten_layers(include_self=False, recursive=False)
 
 
+def all_layers(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """A layer and all those inside it, at any depth."""
+    return layer._flatten_layers()
+
+
 def set_keras_mask(tensor: Any, mask: Any) -> None:
     """Attach a mask to a layer's output. The public `compute_mask` sees only the layer's first argument."""
     keras_backend.set_keras_mask(tensor, mask)

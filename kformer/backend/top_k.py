@@ -82,9 +82,14 @@ def best_tokens(
     return values, take_each(parent, which), take_each(block, which) * size + places % size
 
 
+def highest(logits: Tensor) -> Tensor:
+    """Return each row's highest logit. A compiled search computes the blocks' maxima once, for all that use them."""
+    return ops.max(ops.max(_in_blocks(logits), axis=2), axis=1)
+
+
 def log_sum_exp(logits: Tensor) -> Tensor:
-    """Over the vocabulary. A compiled search computes the blocks' maxima once, for this and for `best_tokens`."""
-    top = ops.max(ops.max(_in_blocks(logits), axis=2), axis=1)
+    """Return `log Σ exp` over the vocabulary."""
+    top = highest(logits)
     return top + ops.log(ops.sum(ops.exp(logits - ops.expand_dims(top, 1)), axis=1))
 
 

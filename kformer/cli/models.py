@@ -1,5 +1,6 @@
 """`kformer import`, `export` and `serve`, which bring a model in and take it out."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +36,7 @@ def export(
     glossary: options.Glossary = None,
 ) -> None:
     """Write a SavedModel for TF Serving, text in and text out, or a CTranslate2 model, and print its path."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # an export runs on the CPU, and a training run may need the GPU's memory
     options.start_backend("tensorflow" if format == "savedmodel" else None)
     print(kformer.export(model, directory, format=format, int8=int8, glossary=glossary))
 

@@ -16,6 +16,7 @@ from kformer import progress
 from kformer.cli import options
 from kformer.formats.lines import count_lines, read_sentences
 from kformer.messages import KformerError, say, warn
+from kformer.protection.faults import faults_to_report
 from kformer.protection.glossary import UNUSED, open_glossary
 from kformer.text.chunks import ready_chunks
 from kformer.text.sentences import MAX_ROW
@@ -52,7 +53,7 @@ def translate(
     temperature: Annotated[
         float | None, Option(metavar="T", help="Sample with this temperature; higher is more varied.")
     ] = None,
-    seed: Annotated[int | None, Option(metavar="S", min=0, help="The random seed for sampling.")] = None,
+    seed: Annotated[int | None, Option(metavar="S", min=0, help="Makes sampling repeatable.")] = None,
     attention: Annotated[
         bool, Option("--attention", help="Print JSON for each line, with tokens and cross-attention weights.")
     ] = False,
@@ -79,7 +80,7 @@ def translate(
     if sampling:
         import numpy as np
 
-        decoding |= sampling | {"seed": np.random.default_rng(seed or 0)}
+        decoding |= sampling | {"seed": np.random.default_rng(seed)}
 
     def results_of(lines: list[str]) -> list[list["Translation"]]:
         nonlocal is_unused
@@ -90,7 +91,7 @@ def translate(
             found = [[result] for result in translator.search(lines, **decoding)]
         else:
             found = translator.n_best(lines, n_best, **decoding)
-        return found if is_checked else [[replace(x, faults=()) for x in row] for row in found]
+        return [[replace(x, faults=faults_to_report(x.faults, is_checked)) for x in row] for row in found]
 
     def shown(number: int, line: str, result: "Translation") -> str:
         if attention:

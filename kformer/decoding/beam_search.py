@@ -15,8 +15,8 @@ from keras.tree import map_structure
 from kformer.backend import Tensor
 from kformer.backend.beams import Beams
 from kformer.backend.kernels import count, take_all, take_each, take_rows
-from kformer.backend.top_k import IMPOSSIBLE, Bans, best_tokens, log_sum_exp
-from kformer.config import END, PAD, DecodingConfig
+from kformer.backend.top_k import IMPOSSIBLE, Bans, best_tokens, highest, log_sum_exp
+from kformer.config import END, PAD, UNKNOWN, DecodingConfig
 
 Extend = Callable[[Tensor, Any, Any, Tensor, Beams], tuple[Tensor, Any]]
 """`(ids, context, cache, time, beams) -> (logits, cache)`, with ids of `[rows, 1]`: a row for each live hypothesis."""
@@ -31,6 +31,7 @@ class Found(NamedTuple):
     ids: Tensor  # [batch, beam, target], without END, padded
     score: Tensor  # [batch, beam]: log-probability, END included, over the length penalty
     at_limit: Tensor = ()  # [batch, beam]: whether the length limit ended it; set when the search is over
+    unknown: Tensor = ()  # [batch, beam]: as in `Live`
 
 
 class Live(NamedTuple):
@@ -44,6 +45,7 @@ class Live(NamedTuple):
     ids: Tensor  # [batch, beam, target]
     log_prob: Tensor  # [batch, beam]
     cache_row: Tensor  # [batch, beam]: the row of the key/value cache that each hypothesis continues
+    unknown: Tensor  # [batch, beam]: the unknown token's highest probability at a step where it was likeliest, or 0
     extra: Any = ()  # tensors of [batch, beam, n], in which a subclass keeps what else it knows of a hypothesis
 
     def continued(self, parent: Tensor, token: Tensor, log_prob: Tensor, time: Tensor) -> "Live":
@@ -51,7 +53,9 @@ class Live(NamedTuple):
         written = ops.expand_dims(ops.where(ops.equal(token, END), PAD, token), 2)
         is_now = ops.cast(ops.equal(ops.arange(ops.shape(self.ids)[2], dtype="int32"), time), "int32")
         ids = take_each(self.ids, parent) + written * is_now  # onto padding, which is 0
-        return self._replace(last=token, ids=ids, log_prob=log_prob, cache_row=take_each(self.cache_row, parent))
+        cache_row = take_each(self.cache_row, parent)
+        unknown = take_each(self.unknown, parent)
+        return self._replace(last=token, ids=ids, log_prob=log_prob, cache_row=cache_row, unknown=unknown)
 
     def is_unfinished(self) -> Tensor:
         """Whether each sentence still has a hypothesis, `[batch]`."""
@@ -86,7 +90,10 @@ class BeamSearch:
             logits, cache = extend(ops.expand_dims(beams.to_rows(live.last), 1), live.context, cache, time, beams)
             logits = ops.reshape(logits, (-1, logits.shape[-1]))  # [rows, vocab]
             # With `log Σ exp` taken off here, and not from every logit, a token scores `log_prob` plus its logit.
-            live = live._replace(log_prob=live.log_prob - beams.to_beams(log_sum_exp(logits)))
+            normaliser = log_sum_exp(logits)
+            live = live._replace(log_prob=live.log_prob - beams.to_beams(normaliser))
+            unknown = beams.to_beams(_wish_for_unknown(logits, normaliser))
+            live = live._replace(unknown=ops.maximum(live.unknown, unknown))
             live = _finish(self.choose(live, logits, beams, time), take_rows(penalties, time))
             live = self._stop_if_beaten(live, penalties, time)
             cache = map_structure(lambda x: x[:, :, 1:], cache) if self.fixed_steps else cache  # less a padding slot
@@ -100,7 +107,8 @@ class BeamSearch:
             return time, take_all(live, ops.nonzero(live.is_unfinished())[0]), cache, best
 
         live = self.start(context, first, limit, steps, self.config.beam_size)
-        state = (ops.convert_to_tensor(0, "int32"), live, take_all(cache, ops.repeat(live.row, live.last.shape[1])))
+        cache = map_structure(lambda x: _repeat_rows(x, live.last.shape[1]), cache)
+        state = (ops.convert_to_tensor(0, "int32"), live, cache)
         if self.fixed_steps:
             best = ops.while_loop(lambda _, live, __: ops.any(live.is_unfinished()), step, state)[1].best
         else:
@@ -114,7 +122,9 @@ class BeamSearch:
         ids, none = ops.full((*shape, steps), PAD, "int32"), ops.full(shape, IMPOSSIBLE, "float32")
         log_prob = none * ops.convert_to_tensor([0.0] + [1.0] * (beam - 1), "float32")
         last, cache_row = ops.full(shape, first, "int32"), row[:, None] * beam + ops.arange(beam, dtype="int32")
-        return Live(row, limit[:, None], context, Found(ids, none), last, ids, log_prob, cache_row)
+        unknown = ops.zeros(shape, "float32")
+        best = Found(ids, none, unknown=unknown)
+        return Live(row, limit[:, None], context, best, last, ids, log_prob, cache_row, unknown)
 
     def choose(self, live: Live, logits: Tensor, beams: Beams, time: Tensor) -> Live:
         """Keep each sentence's most probable continuations, of those that are not banned."""
@@ -146,10 +156,32 @@ class BeamSearch:
         return live._replace(log_prob=ops.where(can_win, live.log_prob, IMPOSSIBLE))
 
 
+def _repeat_rows(cache: Tensor, beam: int) -> Tensor:
+    """Give each hypothesis a copy of its sentence's row: `[batch, heads, target, d_head]` to `[batch * beam, ...]`.
+
+    This tiles where a gather would be plainer. XLA computes a gather from an empty cache as it compiles, and keeps
+    the result in the program, which takes a large search a minute and gigabytes.
+    """
+    batch, heads, target, d_head = ops.shape(cache)
+    tiled = ops.tile(cache, (1, beam, 1, 1))  # [batch, beam * heads, target, d_head]
+    return ops.reshape(tiled, (batch * beam, heads, target, d_head))
+
+
+def _wish_for_unknown(logits: Tensor, normaliser: Tensor) -> Tensor:
+    """Return the unknown token's probability in each row where it is the likeliest token, and 0 in the others.
+
+    That token is banned, so the letter that the model means by it will be missing from the translation.
+    """
+    logit = logits[:, UNKNOWN]
+    return ops.where(logit >= highest(logits), ops.exp(logit - normaliser), 0.0)
+
+
 def _finish(live: Live, penalty: Tensor) -> Live:
     """Take the hypotheses that have just ended out of the beam, and keep those among their sentence's best."""
     ended = ops.equal(live.last, END)
     scores = ops.where(ended & (live.log_prob > IMPOSSIBLE / 2), live.log_prob / penalty, IMPOSSIBLE)
     score, places = ops.top_k(ops.concatenate([live.best.score, scores], axis=1), scores.shape[1])
     ids = take_each(ops.concatenate([live.best.ids, live.ids], axis=1), places)
-    return live._replace(best=Found(ids, score), log_prob=ops.where(ended, IMPOSSIBLE, live.log_prob))
+    unknown = take_each(ops.concatenate([live.best.unknown, live.unknown], axis=1), places)
+    best = Found(ids, score, unknown=unknown)
+    return live._replace(best=best, log_prob=ops.where(ended, IMPOSSIBLE, live.log_prob))

@@ -26,6 +26,7 @@ class DecodingTask:
     fixed_shapes: bool = False
     n_best: Tensor = 1
     sampling: Sampling | None = None
+    hidden: Tensor = None  # [vocab]: IMPOSSIBLE for the tokens that the model is to do without, and else 0
 
     def translate(self, source: Tensor, draws: Tensor = None) -> Found:
         """`source` is `[batch, source]`. Only sampling needs `draws`."""
@@ -88,5 +89,9 @@ class DecodingTask:
         return self.within_positions(ops.concatenate([start, target[:, :-1]], axis=1))
 
     def _scored(self, logits: Tensor) -> Tensor:
-        is_unscored, logits = np.isin(range(logits.shape[-1]), self.tokenizer.unscored_ids), ops.cast(logits, "float32")
+        """Return the logits in float32, with the tokens that stay out of the softmax made impossible."""
+        logits = ops.cast(logits, "float32")
+        is_unscored = np.isin(range(logits.shape[-1]), self.tokenizer.unscored_ids)
+        if self.hidden is not None:
+            return logits + ops.add(as_bans(~is_unscored), self.hidden)
         return logits + as_bans(~is_unscored) if is_unscored.any() else logits

@@ -1,13 +1,15 @@
 """Running sentences in groups of similar length, so that memory is bounded and a long one does not slow the rest."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
 from kformer.backend import Tensor
 from kformer.backend.compiling import needs_fixed_shapes
+from kformer.backend.devices import accelerator_memory
 from kformer.backend.lanes import map_over_cores
 from kformer.text.tokenizer import pad
 
@@ -15,6 +17,14 @@ BATCH_TOKENS = 1024
 """Tokens a side, padding included, that are run together."""
 
 _WIDE_BEAM = 8  # memory grows with the beam, so a wider one than this gets a smaller group
+_NARROWEST = 16  # of the fixed shapes
+_MOST_PADDING = 4  # a shape also serves sentences that are this many times narrower
+_GROUPS_PER_COMPILATION = {"cpu": 4, "gpu": 64}  # roughly how many groups run in the time that one shape compiles
+
+
+class Shape(NamedTuple):
+    rows: int
+    width: int
 
 
 def group_tokens(total: Tensor, beam: int = 1) -> Tensor:
@@ -58,18 +68,39 @@ def plan_groups(
 ) -> Iterator[tuple[list[int], int, int]]:
     """Members, rows and width of each group, longest first. A GPU has `room` for more rows of a given width."""
     order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
-    done, tokens = 0, group_tokens(sum(lengths) + len(order), beam)
+    tokens = group_tokens(sum(lengths) + len(order), beam)
+    shape = None
+    done = 0
     while done < len(order):
         width = lengths[order[done]] + 1
-        left, rows = len(order) - done, max(1, tokens // width)
-        if is_fixed := needs_fixed_shapes():  # powers of two, and three numbers of rows: a few shapes serve all input
-            width = max(16, 1 << (width - 1).bit_length())
-            rows = max(1, for_beam(BATCH_TOKENS // 2, beam) // width)
-        if room and left > 4 * rows:
-            rows = max(rows, room(width))
-        if not is_fixed:
-            rows = min(rows, left)
-        elif len(order) < 4:
-            rows = 1
-        yield order[done : done + rows], rows, width
-        done += rows
+        left = len(order) - done
+        if not needs_fixed_shapes():
+            rows = _with_room(max(1, tokens // width), width, left, room)
+            shape = Shape(min(rows, left), width)
+        elif not (shape and _is_worth_keeping(shape, width, left)):
+            width = _fixed_width(width)
+            rows = _with_room(max(1, for_beam(BATCH_TOKENS // 2, beam) // width), width, left, room)
+            shape = Shape(rows if len(order) >= 4 else 1, width)
+        yield order[done : done + shape.rows], shape.rows, shape.width
+        done += shape.rows
+
+
+def _fixed_width(width: int) -> int:
+    """Round a width up to a power of two, so that a few shapes serve all input."""
+    return max(_NARROWEST, 1 << (width - 1).bit_length())
+
+
+def _with_room(rows: int, width: int, left: int, room: Callable[[int], int] | None) -> int:
+    """Return as many rows as a GPU has room for, if enough sentences are left to need them, and else `rows`."""
+    if room and left > 4 * rows:
+        return max(rows, room(width))
+    return rows
+
+
+def _is_worth_keeping(shape: Shape, width: int, left: int) -> bool:
+    """Return whether the sentences that are `left`, of at most `width`, cost less in `shape` than a new shape would."""
+    if shape.width > _MOST_PADDING * _fixed_width(width):
+        return False
+    groups = math.ceil(left / shape.rows)
+    is_cheap = groups <= _GROUPS_PER_COMPILATION["gpu" if accelerator_memory() else "cpu"]
+    return is_cheap or shape.width == _fixed_width(width)

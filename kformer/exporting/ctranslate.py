@@ -1,6 +1,7 @@
 """The model in the format of CTranslate2, a fast and small engine for a CPU."""
 
 import importlib.util
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from keras import ops
 
 from kformer import model_folder
 from kformer.backend.top_k import IMPOSSIBLE
-from kformer.config import MAX_TOKENS, ModelConfig
+from kformer.config import END, MAX_TOKENS, ModelConfig
 from kformer.description import TOKENIZER
 from kformer.messages import KformerError
 from kformer.text.imported import SPLITTERS, ImportedTokenizer
@@ -20,8 +21,18 @@ _ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gated_gelu": 
 
 def write_ctranslate2(stored: model_folder.Stored, path: Path, int8: bool) -> None:
     """It takes and gives plain tokens, and adds the start and end tokens itself. The tokenizer lies beside it."""
-    model, config, tokenizer = stored.model, stored.model.config, stored.tokenizer
-    _refuse_what_it_cannot_express(config)
+    _refuse_what_it_cannot_express(stored.model.config)
+    _write(stored, path, quantization=None)
+    _check_log_probs(stored, path)  # in float32, since int8's rounding would hide a wrong weight
+    if int8:
+        shutil.rmtree(path)
+        _write(stored, path, quantization="int8")
+
+
+def _write(stored: model_folder.Stored, path: Path, quantization: str | None) -> None:
+    model = stored.model
+    config = model.config
+    tokenizer = stored.tokenizer
     spec = _empty_spec(config)
     spec.register_source_vocabulary(tokenizer.pieces)
     spec.register_target_vocabulary(tokenizer.pieces)
@@ -36,11 +47,43 @@ def write_ctranslate2(stored: model_folder.Stored, path: Path, int8: bool) -> No
                 block_spec.self_attention.relative_attention_max_distance = np.int32(config.relative_distance)
 
     spec.validate()
-    spec.optimize(quantization="int8" if int8 else None)
+    spec.optimize(quantization=quantization)
     path.mkdir()
     spec.save(str(path))
     for name, content in _tokenizer_files(tokenizer).items():
         (path / name).write_bytes(content)
+
+
+def _check_log_probs(stored: model_folder.Stored, path: Path) -> None:
+    """Refuse the export unless CTranslate2 gives each token of a made-up pair the model's own log-probability."""
+    import ctranslate2
+
+    tokenizer = stored.tokenizer
+    printable = np.setdiff1d(np.arange(END + 1, len(tokenizer)), tokenizer.unprintable_ids)
+    source, target = np.random.default_rng(0).choice(printable, (2, 6)).tolist()
+    target = [*tokenizer.start[1:], *target]
+    inputs = {"source": np.array([[*source, END]]), "target": np.array([[tokenizer.start[0], *target]])}
+    logits = ops.cast(stored.model(inputs)[0], "float32") + ops.convert_to_tensor(_bans(tokenizer))
+    log_probs = ops.convert_to_numpy(ops.log_softmax(logits))
+    expected = log_probs[np.arange(len(log_probs)), [*target, END]]
+
+    source_tokens = [tokenizer.pieces[i] for i in source]
+    target_tokens = [tokenizer.pieces[i] for i in target]
+    (scored,) = ctranslate2.Translator(str(path)).score_batch([source_tokens], [target_tokens])
+    if not np.allclose(scored.log_probs, expected, rtol=1e-2, atol=1e-2):
+        raise KformerError(
+            "CTranslate2's logits are not the model's, so the export was discarded; try the version of ctranslate2 "
+            "in constraints.txt, or export a SavedModel."
+        )
+
+
+def _bans(tokenizer: Tokenizer) -> np.ndarray:
+    """Return what to add to the logits of a model that has no byte tokens, so that it never writes the unknown one."""
+    bans = np.zeros(len(tokenizer), np.float32)
+    if isinstance(tokenizer, ImportedTokenizer):
+        bans[tokenizer.unprintable_ids] = IMPOSSIBLE
+        bans[list(tokenizer.start[1:])] = 0  # a prefix is scored too
+    return bans
 
 
 def _refuse_what_it_cannot_express(config: ModelConfig) -> None:
@@ -94,9 +137,7 @@ def _set_embeddings(spec: Any, stored: model_folder.Stored) -> None:
     if config.scale_output:
         spec.decoder.scale_outputs = embedding.output_scale
     bias = np.zeros(config.vocab_size, np.float32) if embedding.bias is None else ops.convert_to_numpy(embedding.bias)
-    if isinstance(tokenizer, ImportedTokenizer):  # with no bytes to fall back on, it would write the unknown token
-        banned = [i for i in tokenizer.unprintable_ids if i not in tokenizer.start[1:]]  # a prefix is scored too
-        bias = np.where(np.isin(np.arange(len(bias)), banned), np.float32(IMPOSSIBLE), bias)
+    bias = bias + _bans(tokenizer)
     if bias.any():
         spec.decoder.projection.bias = bias
 

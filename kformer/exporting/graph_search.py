@@ -29,7 +29,7 @@ def search_rows(task: DecodingTask, rows: Rows, may_have_marks: bool) -> tuple[F
     ]
     longest, most = (tf.cast(tf.maximum(tf.reduce_max(x.row_lengths()), 0), tf.int32) for x in (rows.ids, tables[0]))
     ids = tf.zeros([count, n, longest + task.config.extra_length + 1], tf.int32)
-    found = Found(ids, tf.zeros([count, n]), tf.zeros([count, n], tf.bool))
+    found = Found(ids, tf.zeros([count, n]), tf.zeros([count, n], tf.bool), tf.zeros([count, n]))
     places = Places(*[tf.zeros([count * n, most + 1], tf.int32)] * 3)
 
     def plain(source: tf.Tensor) -> Found:

@@ -15,7 +15,7 @@ from kformer.exporting.graph_text import GraphText
 from kformer.model_folder import Stored
 from kformer.protection.glossary import Glossary
 
-_OUTPUTS = ("translation", "score", "truncated", "confidence")
+_OUTPUTS = ("translation", "score", "truncated", "confidence", "unknown")
 
 
 def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = None) -> None:
@@ -29,7 +29,9 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
         rows, count = text_ops.sources(text), tf.size(text)
         task = DecodingTask(stored.model, stored.tokenizer, stored.decoding, n_best=n)
         found, places = search_rows(task, rows, may_have_marks=stored.decoding.protect or bool(glossary))
-        score, at_limit = (tf.math.unsorted_segment_sum(tf.cast(x, tf.float32), rows.row, count) for x in found[1:])
+        score = tf.math.unsorted_segment_sum(found.score, rows.row, count)
+        at_limit = tf.math.unsorted_segment_sum(tf.cast(found.at_limit, tf.float32), rows.row, count)
+        unknown = tf.maximum(tf.math.unsorted_segment_max(found.unknown, rows.row, count), 0)  # a row may have no part
         part = rows.marks.owner
         mark = tf.range(tf.size(part, tf.int64)) - tf.searchsorted(part, part, out_type=tf.int64)
 
@@ -43,7 +45,8 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
         lengths = tf.math.count_nonzero(found.ids, axis=2) + tf.cast(rows.is_searched, tf.int64)[:, None]  # with END
         of_parts = found.score * length_penalty(lengths, stored.decoding.length_penalty), tf.cast(lengths, tf.float32)
         log_prob, length = (tf.math.unsorted_segment_sum(x, rows.row, count) for x in of_parts)
-        return texts, score, rows.truncated[:, None] | (at_limit > 0), tf.exp(log_prob / tf.maximum(length, 1))
+        confidence = tf.exp(log_prob / tf.maximum(length, 1)) * (1 - unknown)
+        return texts, score, rows.truncated[:, None] | (at_limit > 0), confidence, unknown > 0
 
     @_traced(_strings("text"))
     def translate(text: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -51,6 +54,10 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
 
     @_traced(_strings("text"))
     def with_confidence(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {name: x[:, 0] for name, x in zip(_OUTPUTS[:4], best(text, 1), strict=False)}
+
+    @_traced(_strings("text"))
+    def checked(text: tf.Tensor) -> dict[str, tf.Tensor]:
         return {name: x[:, 0] for name, x in zip(_OUTPUTS, best(text, 1), strict=True)}
 
     @_traced(_strings("text"))
@@ -77,6 +84,7 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
         signatures = {
             "serving_default": translate,
             "with_confidence": with_confidence,
+            "checked": checked,
             "n_best": n_best,
             "score": score,
         }

@@ -15,6 +15,7 @@ from kformer.translator import translator_of
 
 Request = dict[str, list[str]]
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
+_ADVICE = "try the versions of TensorFlow and Keras in constraints.txt"
 
 
 def sample_requests(tokenizer: Tokenizer, glossary: Glossary | None = None) -> dict[str, Request]:
@@ -25,6 +26,8 @@ def sample_requests(tokenizer: Tokenizer, glossary: Glossary | None = None) -> d
     texts += [f"{words[0]} <b>{term or words[-1]}</b> %s"]
     return {
         "serving_default": {"text": texts},
+        "with_confidence": {"text": texts[:1]},
+        "checked": {"text": texts[:1]},
         "n_best": {"text": texts[:1]},
         "score": dict.fromkeys(("source", "target"), texts),
     }
@@ -39,16 +42,24 @@ def check(stored: Stored, path: Path, requests: dict[str, Request], glossary: Gl
 
     texts, answer = requests["serving_default"]["text"], ask("serving_default")
     with _unoptimised():
+        ask("with_confidence")
+        ask("checked")
         ask("n_best")
-        ask("score")
-        in_python = translator_of(stored).search(texts, glossary=glossary)
+        scores = ask("score")["score"].numpy()
+        translator = translator_of(stored)
+        in_python = translator.search(texts, glossary=glossary)
+        expected_scores = translator.score(texts, texts, glossary=glossary)
+    if not np.allclose(scores, expected_scores, 1e-3, 1e-3):
+        raise KformerError(
+            f"The export's logits are not the model's: it scores some pairs {scores.round(4).tolist()} and Python "
+            f"{np.round(expected_scores, 4).tolist()}, so it was discarded; {_ADVICE}."
+        )
     rows = zip(texts, in_python, answer["translation"].numpy(), answer["score"], strict=True)
     for text, expected, translation, score in rows:
         if translation.decode() != expected.translation or not np.isclose(score, expected.score, 1e-3, 1e-3):
             raise KformerError(
                 f"The export translates {text!r} as {translation.decode()!r} and Python as {expected.translation!r}, "
-                f"scored {float(score):.4f} and {expected.score:.4f}, so it was discarded; try the versions of "
-                "TensorFlow and Keras in constraints.txt."
+                f"scored {float(score):.4f} and {expected.score:.4f}, so it was discarded; {_ADVICE}."
             )
 
 

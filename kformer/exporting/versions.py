@@ -12,7 +12,9 @@ from pathlib import Path
 import keras
 
 from kformer import __version__, model_folder, progress
+from kformer.backend.compiling import on_cpu
 from kformer.backend.startup import collecting_rarely, load_text_operations, quiet
+from kformer.decoding.fidelity import Unfaithful, check_cache
 from kformer.description import WEIGHTS, read_description
 from kformer.exporting.ctranslate import write_ctranslate2
 from kformer.files import EXPORT_RECORD, current, explaining_write_errors, publish, staging
@@ -34,7 +36,7 @@ def export(
 
     `format` is `savedmodel` or `ctranslate2`; only the latter can be `int8`, and only the former can hold a
     `glossary`. TF Serving loads a numbered folder as soon as it appears and never loads it again, so the folder gets
-    its number only when it is complete, has been reloaded, and translates as Python does.
+    its number only when it is complete, has been reloaded, and translates as Python does. All this runs on the CPU.
     """
     if not isinstance(model, str | os.PathLike):
         raise KformerError(f"Cannot export a {type(model).__name__}; give its model folder, such as the run's `out`.")
@@ -46,14 +48,23 @@ def export(
     terms = open_glossary(glossary, read_description(model).languages)
     if format == "savedmodel" and keras.backend.backend() != "tensorflow":
         return _export_in_child(model, directory, terms)
+    with on_cpu():
+        return _export_here(Path(model), directory, format, int8, terms)
+
+
+def _export_here(model: Path, directory: Path, format: str, int8: bool, terms: Glossary | None) -> Path:
     stored = model_folder.read(model)
+    try:
+        check_cache(stored.model)
+    except Unfaithful as error:
+        raise Unfaithful(f"{error} So nothing was exported; {model} keeps the weights.") from None
     with staging(directory) as stage, progress.bar("Exporting") as bar:
         if format == "ctranslate2":
             write_ctranslate2(stored, stage / "new", int8)
         else:
             with quiet(), collecting_rarely():
                 _write_and_verify(stored, stage / "new", terms, bar)
-        write_record(stage / "new", Path(model), stored, terms, int8)
+        write_record(stage / "new", model, stored, terms, int8)
         return _publish_as_next(stage / "new", directory)
 
 

@@ -3,7 +3,7 @@
 import html
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import regex
@@ -52,6 +52,18 @@ _OTHER_AMOUNT = regex.compile(
     r"|(?:an|er|nf|ch|eb|ht|un)zig|ßig|zehn|hundert|tausend"
 )
 _MONTH = regex.compile(r"\b(?:Jan|Feb|M[aä]r(?:ch|z|\b)|Apr|Ma[iy]\b|Ju[nl]|Aug|Sept?|O[ck]t|Nov|De[cz](?:em|\b))")
+
+
+MISSING_LETTER = "lost a character that the model cannot write"
+"""The one fault that comes from the search: at some step the model wanted the unknown token, which is banned."""
+
+
+def faults_to_report(faults: Sequence[str], is_protected: bool | None) -> tuple[str, ...]:
+    """Return the faults that a user is warned of.
+
+    A model without protection may rewrite dates or digits on purpose, so only a missing letter counts against it.
+    """
+    return tuple(fault for fault in faults if is_protected or fault == MISSING_LETTER)
 
 
 class Fault(NamedTuple):

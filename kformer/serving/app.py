@@ -16,6 +16,7 @@ from starlette.routing import Route
 
 from kformer.messages import KformerError
 from kformer.pages import render
+from kformer.protection.faults import faults_to_report
 from kformer.serving import libretranslate, rest, results
 from kformer.serving.queues import Queues
 from kformer.serving.rest import Refusal
@@ -124,10 +125,9 @@ class Server:
         results.check_size([text := str(fields.get("text", ""))])
         if "best" in fields:
             return {"alternatives": (await results.alternatives(self._asking(version), [text], [fields["best"]]))[0]}
-        signature = "with_confidence" if "with_confidence" in version.inputs else "serving_default"
-        (result,) = await results.translate(self._asking(version), [text], signature)
-        is_checked = version.record.get("decoding", {}).get("protect", True)  # as a model of dates is not
-        return result | {"version": version.number} | ({} if is_checked else {"faults": []})
+        (result,) = await results.translate(self._asking(version), [text], version.fullest_signature)
+        is_protected = version.record.get("decoding", {}).get("protect", True)
+        return result | {"version": version.number, "faults": faults_to_report(result["faults"], is_protected)}
 
     def _page(self, _: Request) -> Response:
         nonce = secrets.token_hex()

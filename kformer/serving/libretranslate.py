@@ -79,7 +79,8 @@ async def translate(
     ask, is_html = asking(version := _choose(versions, wanted)), kind.lower() == "html"
     ends = [_LINE_END if _LINE_END in text and "\n" not in text and not is_html else "\n" for text in texts]
     texts = [text.replace(end, "\n") for text, end in zip(texts, ends, strict=True)]
-    found = await (results.translate_html(ask, texts) if is_html else results.translate(ask, texts))
+    translate_all = results.translate_html if is_html else results.translate
+    found = await translate_all(ask, texts, version.fullest_signature)
     best = [result["translation"] for result in found]
     columns: dict[str, list[Any]] = {
         "translatedText": [x.replace("\n", end) for x, end in zip(best, ends, strict=True)]

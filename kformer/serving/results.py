@@ -8,7 +8,7 @@ from typing import Any
 
 from kformer.formats.document import Filled, Original
 from kformer.formats.html_page import Html, passage_edits
-from kformer.protection.faults import find_faults
+from kformer.protection.faults import MISSING_LETTER, find_faults
 from kformer.serving.rest import MAX_CHARACTERS, MAX_ROWS, Predict, Refusal
 from kformer.text.sentences import MAX_ROW
 
@@ -26,26 +26,33 @@ def check_size(texts: Sequence[str]) -> None:
         )
 
 
-async def translate(ask: Ask, texts: Sequence[str], signature: str = "serving_default") -> list[dict[str, Any]]:
+async def translate(ask: Ask, texts: Sequence[str], signature: str) -> list[dict[str, Any]]:
     """For each text, its `translation`, its `faults` and, if the signature has one, its lowest `confidence`."""
     shares = [list(_rows(text)) for text in texts]
     outputs = iter(await ask(_predict(signature, [row for rows in shares for row, _ in rows])))
 
     def result(rows: list[tuple[str, str]]) -> dict[str, Any]:
         own = list(zip(rows, islice(outputs, len(rows)), strict=True))
+        faults = []
+        for (row, _), output in own:
+            faults += _faults(row, output["translation"], output["truncated"])
+            if output.get("unknown"):
+                faults.append(MISSING_LETTER)
         return {
             "translation": "".join(output["translation"].decode() + gap for (_, gap), output in own),
-            "faults": [x for (row, _), output in own for x in _faults(row, output["translation"], output["truncated"])],
+            "faults": faults,
             "confidence": min(output.get("confidence", 1.0) for _, output in own),
         }
 
     return await asyncio.to_thread(list, map(result, shares))
 
 
-async def translate_html(ask: Ask, pages: Sequence[str]) -> list[dict[str, Any]]:
+async def translate_html(ask: Ask, pages: Sequence[str], signature: str) -> list[dict[str, Any]]:
     """As `translate-file` does. A passage whose tags would break stays as it is."""
     documents = await asyncio.to_thread(list, (Html(Original.of(page)) for page in pages))
-    results, answers = iter(await translate(ask, [x.source for document in documents for x in document.units])), []
+    sources = [unit.source for document in documents for unit in document.units]
+    results = iter(await translate(ask, sources, signature))
+    answers = []
     for document in documents:
         own = dict(zip(document.units, results, strict=False))
         whole = {

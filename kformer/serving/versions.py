@@ -20,6 +20,7 @@ from kformer.serving.rest import Predict, version_number
 
 AT_ONCE = (4, 1, 1)  # the calls that each of the server's queues runs at a time
 _INITIALISER = "__saved_model_init_op"
+_FOR_BEST = ("checked", "with_confidence", "serving_default")  # each gives the next one's outputs, and one more
 _POLL_SECONDS = 0.5
 
 
@@ -30,6 +31,7 @@ class Version:
         (saved,) = SavedModel.FromString((path / "saved_model.pb").read_bytes()).meta_graphs
         self.number, self.signatures = int(path.name), saved.signature_def
         self.inputs = {name: list(one.inputs) for name, one in self.signatures.items() if name != _INITIALISER}
+        self.fullest_signature = next(name for name in _FOR_BEST if name in self.inputs)  # an older export has fewer
         self.record: dict[str, Any] = {}
         with contextlib.suppress(OSError, ValueError, TypeError):  # an older export has none
             self.record = dict(json.loads((path / EXPORT_RECORD).read_bytes()))
@@ -45,13 +47,16 @@ class Version:
 
     def run(self, predict: Predict, queue: int, deadline: float) -> list[dict[str, Any]]:
         """Each queue has its own threads, so that a long call cannot hold up a short one."""
-        signature, milliseconds = self.signatures[predict.signature], max(1, int(1000 * (deadline - time.monotonic())))
+        # Each signature's first call takes seconds, so one answers for all that give the best translation.
+        signature = self.signatures[self.fullest_signature if predict.signature in _FOR_BEST else predict.signature]
+        milliseconds = max(1, int(1000 * (deadline - time.monotonic())))
         feeds = {tensor.name: [row[name] for row in predict.rows] for name, tensor in signature.inputs.items()}
         fetches = {name: tensor.name for name, tensor in sorted(signature.outputs.items())}
         options = tf.compat.v1.RunOptions(timeout_in_ms=milliseconds, inter_op_thread_pool=queue)
         outputs = self._session.run(fetches, feeds, options)
-        rows = zip(*(column.tolist() for column in outputs.values()), strict=True)
-        return [dict(zip(outputs, row, strict=True)) for row in rows]
+        wanted = sorted(self.signatures[predict.signature].outputs)
+        rows = zip(*(outputs[name].tolist() for name in wanted), strict=True)
+        return [dict(zip(wanted, row, strict=True)) for row in rows]
 
     def metadata(self) -> dict[str, Any]:
         """The signatures, in TF Serving's JSON."""

@@ -50,7 +50,7 @@ def test_a_gpu_gets_xla_and_a_few_large_shapes(tokenizer, a_t4, monkeypatch):
     tasks = kformer.Translator(random_model(vocab_size=len(tokenizer)), tokenizer)._tasks
     tasks.run(DecodingTask.translate, [[5] * (1 + i % 30) for i in range(2000)], config=kformer.config.DecodingConfig())
     assert needs_fixed_shapes()
-    assert sorted(shapes) == [(512, 16)] * 2 + [(512, 32)] * 2
+    assert shapes == [(512, 32)] * 4  # a second shape would take longer to compile than it saves
     tasks.run(DecodingTask.translate, [[5], [6]], config=kformer.config.DecodingConfig())
     assert shapes[4:] == [(1, 16)] * 2
     monkeypatch.setenv("KFORMER_XLA", "false")

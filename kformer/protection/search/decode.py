@@ -42,13 +42,14 @@ def search_with_phrases(task: DecodingTask, source: Tensor, *tables: Tensor) -> 
     search = task.new_search(functools.partial(ConstrainedSearch, task.tokenizer, source, marks), source, draws)
     limit = _limit(task, source, marks)
     found = task.run(search, task.model.encode(task.within_positions(source)), limit)
-    ids, score, at_limit = (x[:, : task.n_best] for x in found)
+    ids, score, at_limit, unknown = (x[:, : task.n_best] for x in found)
 
     # What a translation lost for its missing phrases has ranked it, and is given back.
     follower = Follower(task.tokenizer, *take_all((source, marks), ops.repeat(places_of(limit), task.n_best)))
     missing = follower.phrases.missing(follower.follow(ops.reshape(ids, (-1, ops.shape(ids)[2])))[0])
     lost = MISSING * ops.cast(ops.reshape(missing, ops.shape(score)), "float32")
-    return Found(ids, score + lost / length_penalty(limit + 1, task.config.length_penalty)[:, None], at_limit)
+    score += lost / length_penalty(limit + 1, task.config.length_penalty)[:, None]
+    return Found(ids, score, at_limit, unknown)
 
 
 def place_marks(task: DecodingTask, source: Tensor, *tables: Tensor, may_have_tags: bool = True) -> Places:

@@ -20,6 +20,7 @@ class Candidate(NamedTuple):
     chosen: Chosen
     score: float
     at_limit: bool
+    unknown: float  # as in `Found`
 
 
 def search_parts(
@@ -55,5 +56,10 @@ def search_parts(
 
 
 def _candidates(found: Found, n: int) -> list[Candidate]:
-    rows = list(zip(*found, strict=True))[:n]
-    return [Candidate(Chosen(ids[ids != PAD].tolist()), x, bool(cut)) for ids, x, cut in rows if x > IMPOSSIBLE / 2]
+    """Return the first `n` of one part's translations, without those that were not found."""
+    candidates = []
+    for ids, score, at_limit, unknown in zip(*found, strict=True):
+        if score > IMPOSSIBLE / 2:
+            chosen = Chosen(ids[ids != PAD].tolist())
+            candidates.append(Candidate(chosen, score, bool(at_limit), float(unknown)))
+    return candidates[:n]

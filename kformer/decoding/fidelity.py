@@ -1,0 +1,125 @@
+"""Checks that a model gives the same logits after it is rebuilt from its config, and when it decodes with a cache.
+
+A user may subclass or rewire a model in ways that its config does not record, or that the key/value cache breaks.
+Nothing would fail then, and the translations would only be worse. So a small batch is run both ways.
+"""
+
+import numpy as np
+from keras import ops
+from keras.tree import map_structure
+
+from kformer.backend.beams import Beams
+from kformer.backend.compiling import needs_fixed_shapes
+from kformer.backend.devices import accelerator_memory
+from kformer.backend.internals import all_layers
+from kformer.config import PAD, ModelConfig
+from kformer.messages import KformerError
+from kformer.model import Transformer
+
+_SENTENCES = 2
+_BEAM = 2
+_LENGTH = 6
+_CACHE_PADDING = 3
+# Both are shares of the logits' standard deviation.
+_EXACT_TOLERANCE = 1e-3  # float32 on a CPU
+_ROUNDED_TOLERANCE = 5e-2  # narrower types, and accelerators, which round the factors of a float32 product
+
+
+class Unfaithful(KformerError):
+    """A model would give other logits than those that it was trained to give."""
+
+
+def check_copy(model: Transformer, copy: Transformer) -> None:
+    """Raise `Unfaithful` unless `copy`, which was built from the model's config, gives the model's logits."""
+    batch = _small_batch(model.config)
+    expected = _logits(model, batch)
+    difference = _difference(expected, _logits(copy, batch))
+    if difference > _tolerance(model) and model.compute_dtype != copy.compute_dtype:
+        narrow = Transformer(copy.config, dtype=model.dtype_policy)  # it rounds as the model does
+        narrow.set_weights(copy.get_weights())
+        difference = _difference(expected, _logits(narrow, batch))
+    if difference > _tolerance(model):
+        raise Unfaithful(
+            f"The model that would be loaded is not this one: its logits differ by {difference:.1%}. "
+            f"{why_copy_differs(model, copy)}"
+        )
+
+
+def why_copy_differs(model: Transformer, copy: Transformer) -> str:
+    """Return a sentence on what the model has that its config does not record."""
+    blocks = [*model.encoder.blocks, *model.decoder.blocks]
+    if len(set(map(id, blocks))) < len(blocks):
+        cause = "it uses one block in several places"
+    elif type(model).call is not Transformer.call:
+        cause = f"{type(model).__name__} has its own `call`"
+    elif model.encoder.parts != copy.encoder.parts or type(model.embedding) is not type(copy.embedding):
+        cause = "it has its own `parts` or `embedding_class`"
+    else:
+        cause = "a layer was replaced or shared after it was built, or keeps values that are not weights"
+    return f"The likely cause is that {cause}, which a model's config cannot record."
+
+
+def check_cache(model: Transformer) -> None:
+    """Raise `Unfaithful` unless a step of the search gives the logits that the whole pass gives for that position."""
+    batch = _small_batch(model.config)
+    difference = _difference(_logits(model, batch)[:, -1], _last_step(model, batch))
+    if difference <= _tolerance(model):
+        return
+    if type(model).call is not Transformer.call:
+        cause = f"{type(model).__name__} has its own `call`, and the search uses `encode` and `extend`"
+    else:
+        cause = (
+            "a layer depends on a position's index or on the other queries, as a rotation from position 0 does. The "
+            "search passes `attend` one position at a time, and in cross-attention a sentence's beams as its queries"
+        )
+    raise Unfaithful(
+        f"This model would decode wrongly: with the key/value cache, its logits differ from the whole pass's by "
+        f"{difference:.1%}. The likely cause is that {cause}."
+    )
+
+
+def _small_batch(config: ModelConfig) -> dict[str, np.ndarray]:
+    """Return random ids for `_BEAM` targets of each source. The last source ends in padding."""
+    generator = np.random.default_rng(0)
+    length = min(_LENGTH, config.position_limit or _LENGTH)
+    source = generator.integers(1, config.vocab_size, (_SENTENCES, length), np.int32)
+    source[-1, length // 2 + 1 :] = PAD
+    target = generator.integers(1, config.vocab_size, (_SENTENCES * _BEAM, length), np.int32)
+    return {"source": np.repeat(source, _BEAM, axis=0), "target": target}
+
+
+def _logits(model: Transformer, batch: dict[str, np.ndarray]) -> np.ndarray:
+    logits = model(map_structure(ops.convert_to_tensor, batch))
+    return ops.convert_to_numpy(ops.cast(logits, "float32"))
+
+
+def _last_step(model: Transformer, batch: dict[str, np.ndarray]) -> np.ndarray:
+    """Return the logits after each target's last token, computed as the search does it, `[batch, vocab]`."""
+    source = ops.convert_to_tensor(batch["source"])
+    target = ops.convert_to_tensor(batch["target"])
+    padding = _CACHE_PADDING if needs_fixed_shapes() else 0
+    cache = model.decoder.empty_cache(_SENTENCES * _BEAM, padding)
+    last = target.shape[1] - 1
+    _, cache = model.extend(target[:, :last], model.encode(source), cache, 0)
+
+    beams = Beams.of(ops.ones((_SENTENCES, _BEAM), "bool"), fixed_shapes=True)
+    logits, _ = model.extend(target[:, last:], model.encode(source[::_BEAM]), cache, last, beams)
+    return ops.convert_to_numpy(ops.cast(logits, "float32"))[:, 0]
+
+
+def _difference(expected: np.ndarray, actual: np.ndarray) -> float:
+    """Return the root mean square of the error, as a share of the logits' standard deviation.
+
+    Logits that are not finite give 0, since saving and searching have their own messages for those.
+    """
+    if expected.shape != actual.shape:
+        return 1.0
+    if not (np.isfinite(expected).all() and np.isfinite(actual).all()):
+        return 0.0
+    error = np.sqrt(np.mean(np.square(expected - actual, dtype=np.float64)))
+    return float(error / max(expected.std(dtype=np.float64), 1e-3))
+
+
+def _tolerance(model: Transformer) -> float:
+    is_float32 = all(layer.dtype_policy.name == "float32" for layer in all_layers(model))
+    return _EXACT_TOLERANCE if is_float32 and not accelerator_memory() else _ROUNDED_TOLERANCE
