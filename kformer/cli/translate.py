@@ -141,7 +141,7 @@ def _stream(
                 if len(line) > MAX_ROW:
                     warn(f"line {number}: only the first {MAX_ROW:,} characters were translated")
                 elif results[0].truncated:
-                    warn(f"line {number}: the translation was cut at its length limit")
+                    warn(f"line {number}: the translation was cut at its length limit, or a word was cut in two")
                 if results[0].faults:
                     warn(f"line {number}: {', '.join(results[0].faults[:5])}")
             sys.stdout.flush()

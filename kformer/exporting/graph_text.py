@@ -24,7 +24,7 @@ from kformer.text.capitals import (
     WITHOUT_MARKUP,
 )
 from kformer.text.markers import COPIED, LAYOUT, NUMBER, TERM
-from kformer.text.sentences import LINES, MAX_ROW, SPLITTING
+from kformer.text.sentences import INSIDE_WORD, LINES, MAX_ROW, SPLITTING
 from kformer.text.tokenizer import Tokenizer
 
 _CAPITALS: Any = ((ALL_LETTERS, IN_CAPITALS), (FIRST_LETTER, STARTS_WITH_CAPITAL))
@@ -54,6 +54,7 @@ class GraphText:
         self.tokenizer, self._prefix, self._config = graph_tokenizer(tokenizer), tokenizer.prefix, config
         self._glossary = GraphGlossary(glossary) if glossary else None
         self._reader = RowReader(tokenizer, config, position_limit)
+        self._token_texts = tf.constant(tokenizer.texts)
         self._characters = graph_spans.lookup_table(CHARACTERS)
         self.resources = [
             *self.tokenizer.resources,
@@ -84,6 +85,8 @@ class GraphText:
         row, is_copied, capitals = (tf.repeat(x, counts) for x in (lines.owner, is_copied, capitals))
         is_first = tf.equal(tf.range(parts.nrows()), tf.repeat(last - counts + 1, counts))
         capitals = tf.where(is_first | tf.equal(capitals, ALL_LETTERS), capitals, AS_WRITTEN)
+        cut_rows = self._rows_with_cut_word(parts, row, is_first)
+        truncated |= strings.total(tf.ones_like(cut_rows), cut_rows, strings.size(text)) > 0
         return Rows(self._with_prefix(parts), row, ~is_copied, capitals, marks, truncated, source, wraps)
 
     def pairs(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
@@ -149,6 +152,15 @@ class GraphText:
         worth = tf.gather(cutter.after, tf.gather(ids, places - 1)) + tf.gather(cutter.before, tf.gather(ids, places))
         splits = tf.sort(tf.concat([sentences.row_splits, latest - tf.argmax(worth, axis=1)], axis=0))
         return tf.RaggedTensor.from_row_splits(ids, splits, validate=False), counts
+
+    def _rows_with_cut_word(self, parts: tf.RaggedTensor, row: tf.Tensor, is_first: tf.Tensor) -> tf.Tensor:
+        """Return the row of each part that starts inside a word, as `sentences.is_inside_word` decides."""
+        tokens = tf.gather(self._token_texts, parts.values)
+        texts = tf.strings.unsorted_segment_join(tokens, parts.value_rowids(), parts.nrows())  # [parts]
+        later = tf.where(~is_first)[:, 0]  # [cuts]
+        around = tf.gather(texts, later - 1) + "\n" + tf.gather(texts, later)
+        around = tf.strings.unicode_transcode(around, "UTF-8", "UTF-8", errors="ignore")
+        return select(tf.gather(row, later), matches(around, INSIDE_WORD))
 
 
 def _read(text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -45,6 +45,7 @@ class Part(NamedTuple):
     marks: Sequence[Mark] = ()
     capitals: int = AS_WRITTEN
     has_words: bool = True  # and so an END among the result's ids, even if all its words are copied
+    starts_inside_word: bool = False
 
     @property
     def tables(self) -> list[list[int]]:
@@ -58,7 +59,7 @@ class Part(NamedTuple):
 
 class Row(NamedTuple):
     parts: list[Part]  # none for a blank
-    truncated: bool
+    truncated: bool  # whether its end was left out, or a word was cut in two
     source: Marked = Marked("")
     wraps: Sequence[Wrap] = ()
     given: Marked = Marked("")  # as far as it was read
@@ -89,7 +90,8 @@ class RowReader:
         for line in filter(None, replace("\n".join(lines), AT_LAYOUT).split("\n")):
             sentence = Marked(line, [next(remaining) for _ in compiled(MARKER).findall(line)])
             parts += self._parts(sentence, glossary)
-        return Row(parts, len(text) > MAX_ROW, row, wraps, read, glossary)
+        truncated = len(text) > MAX_ROW or any(part.starts_inside_word for part in parts)
+        return Row(parts, truncated, row, wraps, read, glossary)
 
     def pair(self, source: str, target: str | Sequence[int], glossary: Glossary | None = None) -> tuple[Row, Row]:
         """Two rows of as many parts: sentence for sentence where their numbers agree, and else each side whole."""
@@ -142,7 +144,15 @@ class RowReader:
             shift, end = len(prefix) - starts[i], min(max(mark.end, starts[i]), starts[i + 1])
             shares[i].append(mark._replace(start=mark.start + shift, end=end + shift))
         later = ALL_LETTERS if capitals == ALL_LETTERS else AS_WRITTEN
-        return [Part([*prefix, *part], shares[i], later if i else capitals) for i, part in enumerate(parts)]
+        found = [Part([*prefix, *parts[0]], shares[0], capitals)]
+        for (previous, part), share in zip(itertools.pairwise(parts), shares[1:], strict=True):
+            is_inside = sentences.is_inside_word(self._text(previous), self._text(part))
+            found.append(Part([*prefix, *part], share, later, starts_inside_word=is_inside))
+        return found
+
+    def _text(self, ids: list[int]) -> str:
+        """Return the text of some tokens, with the space that the first may start with."""
+        return b"".join(self._tokenizer.texts[i] for i in ids).decode(errors="ignore")
 
     def _whole(self, text: str, parts: list[str], target: bool = False) -> Row:
         encoded = [self._tokenizer.encode(part, target=target) for part in parts]

@@ -9,7 +9,7 @@ import regex
 
 from kformer.text.cleaning import INVISIBLE, clean
 from kformer.text.markers import AFTER_WORD, APART, BEFORE_WORD, CLOSE, LINK, OPEN, ORDERED, PLACEHOLDER
-from kformer.text.patterns import replace
+from kformer.text.patterns import SPACED_LETTER, compiled, replace
 
 MAX_ROW = 16_384
 """Characters of a row that are translated. The rest is left out, and the row is flagged as truncated."""
@@ -125,6 +125,13 @@ SPLITTING = (
 JOINING = ((f"([{_UNSPACED}\u3001-\u303f\ufe10-\ufe19\ufe50-\ufe57\uff01-\uff65][”’{_END_TAGS}]*)\n", r"\1"),)
 """Chinese and Japanese have no space between sentences. Cleaning turns the newlines that are left into spaces."""
 
+_IN_WORD = rf"(?:{SPACED_LETTER}|\p{{Nd}})"
+_JOINER = "['’_\u200c\u200d-]"
+_WORD_SO_FAR = rf"{_IN_WORD}\p{{M}}*"
+_WORD_GOES_ON = rf"(?:{_IN_WORD}|\p{{M}})"
+INSIDE_WORD = f".*{_WORD_SO_FAR}(?:{_JOINER}?\n|\n{_JOINER}){_WORD_GOES_ON}.*"
+"""Two parts of a sentence with a newline between them, where that lies inside a word of a script with spaces."""
+
 _MAY_SPLIT = regex.compile(f"[{STOPS}].|{_BREAK}")
 
 
@@ -140,6 +147,11 @@ def join(translations: Iterable[str]) -> str:
     return clean(replace("\n".join(translations), JOINING))
 
 
+def is_inside_word(before: str, after: str) -> bool:
+    """Return whether a cut between these two texts divides a word. A script without spaces may be cut anywhere."""
+    return bool(compiled(INSIDE_WORD).fullmatch(f"{before}\n{after}"))
+
+
 class Cutter(NamedTuple):
     """Cuts a sentence that is longer than `limit` tokens into nearly equal parts, at the best place near each cut."""
 
@@ -149,9 +161,9 @@ class Cutter(NamedTuple):
 
     @classmethod
     def of(cls, tokens: Sequence[str], limit: int) -> "Cutter":
-        """The end of a clause is best, then a space, then any place outside a character's bytes."""
-        before = [3 if p[0] == "▁" else -9 if regex.fullmatch("<0x[89AB].>", p) else 1 for p in tokens]
-        after = [3 if p[-1] in "，、；：" else 1 if p[-1] in ",;:." else 0 for p in tokens]
+        """Rate a cut beside each token. The end of a clause is best, then a space, then a place outside a word."""
+        before = list(map(_worth_before, tokens))
+        after = list(map(_worth_after, tokens))
         return cls(limit, np.array(before, np.int32), np.array(after, np.int32))
 
     @property
@@ -166,3 +178,17 @@ class Cutter(NamedTuple):
         places = (np.arange(1, count) * len(ids) // count)[:, None] - np.arange(self.leeway + 1)  # [cuts, choices]
         best = (self.after[tokens[places - 1]] + self.before[tokens[places]]).argmax(axis=1)
         return [part.tolist() for part in np.split(tokens, places[:, 0] - best)]
+
+
+def _worth_before(token: str) -> int:
+    if token[0] == "▁":
+        return 6
+    if regex.fullmatch("<0x[89AB].>", token):  # inside a character's bytes
+        return -18
+    return 1 if compiled(_WORD_GOES_ON).match(token) else 2
+
+
+def _worth_after(token: str) -> int:
+    if token[-1] in "，、；：":
+        return 6
+    return 2 if token[-1] in ",;:." else 0

@@ -12,9 +12,10 @@ from kformer.protection.glossary import open_glossary
 from kformer.protection.restoring import Chosen, write_row
 from kformer.protection.rows import RowReader
 from tests.marked_text import GLOSSARY, OTHERS, PLAIN, sample
+from tests.protection.test_rows import CUT_ELSEWHERE, LONG_WORDS
 from tests.protection.test_wrapping import APART, WRAPPED
 from tests.test_text_cases import CASES
-from tests.text.test_sentences import MARKED
+from tests.text.test_sentences import INSIDE_WORDS, MARKED, OUTSIDE_WORDS
 
 BITS = [
     *'.!?。」”"( \n\t\0\x02…,，aZ3好éßİΣ%{}<>[]$-@/&ก\u0301\u0e31\uffff\ufdd0\ufdd6\ufddf\xad\u200e▁ﬁ🙂',
@@ -72,6 +73,7 @@ def rows_of(count):
     texts += [textwrap.fill(text + ".", 24, subsequent_indent=" " * (len(text) % 3)) for text in texts]
     texts += [case["text"] for case in CASES.values()] + [*WRAPPED, *APART, "\n\n".join(WRAPPED)]
     texts += [text.upper() for text in texts[::4]] + ["a a a a a Straße", *("é" * n for n in (16_384, 16_385, 500_000))]
+    texts += LONG_WORDS + CUT_ELSEWHERE + [cut.replace("|", "") * 9 for cut in INSIDE_WORDS + OUTSIDE_WORDS]
     return rows + [text.encode() for text in texts]
 
 

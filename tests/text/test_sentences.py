@@ -6,7 +6,7 @@ import regex
 from kformer.text import markers
 from kformer.text.cleaning import clean
 from kformer.text.patterns import replace
-from kformer.text.sentences import JOINING, LINES, SPLITTING, Cutter, join, split
+from kformer.text.sentences import JOINING, LINES, SPLITTING, Cutter, is_inside_word, join, split
 
 # Each is written with a bar where a sentence ends.
 MARKED = [
@@ -134,3 +134,19 @@ def test_cutting_prefers_the_end_of_a_clause_and_then_a_space():
     cutter = Cutter.of(["▁a", "b", ","], 12)
     assert list(map(len, cutter.cut([0, 1, 0, 1, 0, 2, 0, 0, 0, 1, 0, 1, 0, 1, 0, 1]))) == [6, 10]
     assert list(map(len, cutter.cut([0, 1, 0, 1, 0, 1, 1, 0, 1, 1, 0, 1, 0, 1, 0, 1]))) == [7, 9]
+
+
+def test_cutting_spares_a_latin_word_among_chinese_characters():
+    tokens = ["好", "Ph", "one"]
+    parts = Cutter.of(tokens, 12).cut([0] * 7 + [1, 2] + [0] * 7)
+    first, second = ("".join(tokens[i] for i in part) for part in parts)
+    assert "Phone" in first or "Phone" in second
+
+
+INSIDE_WORDS = ["ba|ker", "caf|é", "Бу|лка", "빵|집", "कि|ताब", "क|िताब", "12|34", "don|'t", "l’|eau", "well-|known"]
+OUTSIDE_WORDS = ["a| dog", "a |dog", "one,|two", "dog|.", "面|包", "面|Phone", "パ|ン", "ขน|มปัง", "ปั|ง", "🙂|🙂", "❤️|a"]
+
+
+@pytest.mark.parametrize("cut", INSIDE_WORDS + OUTSIDE_WORDS)
+def test_a_cut_is_inside_a_word_only_in_a_script_with_spaces(cut):
+    assert is_inside_word(*cut.split("|")) == (cut in INSIDE_WORDS)
