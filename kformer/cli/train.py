@@ -80,13 +80,16 @@ def settings(
     # Imported here, so that `kformer --help` does not wait for pydantic.
     from kformer.config import ATTENTIONS, Settings
     from kformer.training import auto_settings
-    from kformer.training.auto_settings import FOR_LANGUAGE
+    from kformer.training.text_rules import RULES_OFF
 
-    automatic = {*FOR_LANGUAGE, "decoding.max_source_length", *(auto_settings.NAMES if preset == "default" else ())}
+    automatic = {*RULES_OFF, *(auto_settings.NAMES if preset == "default" else ())}
     for section_name, section in Settings().replace(preset_values(preset)):
         for name, value in section:
             key, kind = f"{section_name}.{name}", type(section).model_fields[name].annotation
             notes = [f"one of {', '.join(get_args(kind))}"] if get_origin(kind) is Literal else []
-            notes += [f"one of {', '.join(ATTENTIONS)}, or a registered class"] * (key == "model.attention")
-            notes += ["may adapt to the corpus"] * (key in automatic)
-            print(f"{f'{key}={str(value).lower()}':<36}{'  # ' * bool(notes)}{'; '.join(notes)}".rstrip())
+            if key == "model.attention":
+                notes.append(f"one of {', '.join(ATTENTIONS)}, or a registered class")
+            if key in automatic:
+                notes.append("may adapt to the corpus")
+            assignment = f"{key}={str(value).lower()}"
+            print(f"{assignment:<36}  # {'; '.join(notes)}" if notes else assignment)

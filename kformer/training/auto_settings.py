@@ -4,15 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import regex
-
 from kformer.config import DataConfig, TrainingConfig
 from kformer.presets import preset_values
-from kformer.protection import spans
-from kformer.protection.markup import NUMBERS
-from kformer.text.capitals import in_capitals
 from kformer.text.cleaning import Pair
-from kformer.text.patterns import split_at
 
 _BYTES_A_TOKEN = 4.5
 _TOKENS_A_MINUTE_ON_CPU, _TOKENS_A_MINUTE_ELSEWHERE = 500_000, 3_000_000  # only the order of magnitude matters
@@ -66,11 +60,6 @@ _CURVE_POINTS, _FEWEST_VALID_STEPS = 4, 10
 
 NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING, *_FINE_TUNING_IMPORTED, *_HUGE})
 """Every setting that may be chosen here."""
-_RECASE = "decoding.recase"
-FOR_LANGUAGE = ("decoding.protect", _RECASE, "decoding.keep_lines")
-"""The settings that suit only a corpus of real text."""
-
-_FEW = 10  # pairs that could be a corpus's noise
 
 
 class Workload(NamedTuple):
@@ -155,40 +144,3 @@ def _tokens_to_train_on(workload: Workload, config: TrainingConfig) -> float:
 
 def _row(table: dict[int, Any], amount: float) -> Any:
     return table[max(least for least in table if least <= amount)]
-
-
-def unsuited_settings(pairs: Sequence[Pair]) -> tuple[list[str], str]:
-    """The settings for real text that would spoil this corpus's translations, and the reason."""
-    with_words = [pair for pair in pairs if _has_words(pair[0])]
-    if len(with_words) > len(pairs) / 4:  # this is prose, and the rest are its table cells, which are often noisy
-        pairs = with_words
-    verdicts = [verdict for pair in pairs if (verdict := _is_copied(*pair)) is not None]
-    changed = verdicts.count(False)
-    is_common = changed > len(verdicts) / 2 or changed > max(len(pairs) / 20, len(verdicts) / 5)
-    if is_common and (changed >= _FEW or changed > len(pairs) / 2):
-        found = f"{len(verdicts):,} sampled pairs with numbers, placeholders, tags or no letters"
-        return list(FOR_LANGUAGE), f"in {changed:,} of {found}, the target does not copy them"
-    if (capitals := sum(in_capitals(source) for source, _ in pairs)) > len(pairs) / 10:
-        return [_RECASE], f"{capitals:,} of {len(pairs):,} sampled sources are in capitals, so the model learns those"
-    return [], ""
-
-
-def _has_words(text: str) -> bool:
-    return bool(regex.search(r"\p{L}", spans.hide(text, protect=True, keep_lines=False).text))
-
-
-def _is_copied(source: str, target: str) -> bool | None:
-    """Whether protection would allow this target, or `None` if the pair has nothing to protect."""
-    if not _has_words(source):
-        return source == target
-    ours, theirs = (spans.hide(text, protect=True, keep_lines=False) for text in (source, target))
-    numbers, found = _numbers(ours.text), _numbers(theirs.text)
-    if not (ours.spans or theirs.spans or numbers):
-        return None
-    return numbers <= found and sorted(map(str.strip, ours.spans)) == sorted(map(str.strip, theirs.spans))
-
-
-def _numbers(text: str) -> set[str]:
-    """Without the separators of thousands and decimals, which differ between languages."""
-    text = regex.sub(r"(?<=[0-9]) (?=[0-9]{3}\b)", "", text.replace("–", "-"))
-    return {regex.sub("[.,]", "", number) for number in split_at(NUMBERS, text)[1::2]}

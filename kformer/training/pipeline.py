@@ -94,7 +94,7 @@ def train(
         signals, bar = held.enter_context(deferred_signals()), held.enter_context(progress.bar("Training"))
         run = RunCallback(state, stream, devices, folder, signals, budget, bar)
         with devices.failing_together():
-            run.begin_from(start.to_beat(state, data.languages), model)
+            run.begin_from(start.to_beat(state, data.languages, asked.names), model)
         del start
         gc.collect()  # or the model that the run began from would keep its memory
 

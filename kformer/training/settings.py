@@ -8,7 +8,7 @@ from kformer.config import ModelConfig, Settings, flatten
 from kformer.data.prepare import Data
 from kformer.messages import KformerError, say, warn
 from kformer.presets import preset_values, read_recipe
-from kformer.training import auto_settings
+from kformer.training import auto_settings, text_rules
 from kformer.training.run.checkpoints import RunState
 
 _LIMITS = ("training.steps", "training.minutes")
@@ -40,6 +40,12 @@ class Asked(NamedTuple):
         given = {f"training.{name}": value for name, value in training.items() if value is not None}
         return cls(preset, recipe, flatten(settings or {}) | given)
 
+    @property
+    def names(self) -> set[str]:
+        """Return the names of the settings that the user has set, in the recipe or by a flag."""
+        written = read_recipe(self.recipe) if self.recipe else {}
+        return {*flatten(written), *flatten(self.flags)} - {"preset"}
+
 
 def resolve(
     asked: Asked, resumed: Settings | None, parent: Settings | None, workload: auto_settings.Workload | None = None
@@ -60,7 +66,7 @@ def resolve(
     settings = _stack(resumed or Settings(), *below, *above)
 
     if workload and not resumed:
-        settings = _for_new_run(settings, workload, preset == "default", below, above)
+        settings = _for_new_run(settings, workload, parent, preset == "default", below, above)
     if resumed and not settings.training.steps and not settings.training.minutes:
         settings = settings.replace({limit: resumed.flat()[limit] for limit in _LIMITS})
     if resumed and workload:
@@ -77,11 +83,17 @@ def resolve(
 
 
 def _for_new_run(
-    asked: Settings, workload: auto_settings.Workload, is_automatic: bool, below: list, above: list
+    asked: Settings,
+    workload: auto_settings.Workload,
+    parent: Settings | None,
+    is_automatic: bool,
+    below: list,
+    above: list,
 ) -> Settings:
     automatic = auto_settings.choose(workload, asked.training) if is_automatic else {}
     given = flatten(above[0]) | flatten(above[1])
-    settings = _stack(Settings(), *below, automatic, _for_real_text(workload, given), *above)
+    rules_off = text_rules.turn_off_unsuited(workload.sample, parent, given)
+    settings = _stack(Settings(), *below, automatic, rules_off, *above)
     last: dict[str, Any] = {}  # these depend on the other settings
     if not settings.training.steps and not settings.training.minutes:
         last["training.steps"] = auto_settings.default_steps(workload, settings.training)
@@ -97,14 +109,6 @@ def _follow_new_length(resumed: Settings, extended: Settings, workload: auto_set
     """An interval between validations that was chosen for a short run must not slow a longer one."""
     then, now = (auto_settings.valid_steps(workload, settings.training) for settings in (resumed, extended))
     return extended.replace({_VALID_STEPS: now}) if resumed.training.valid_steps == then < now else extended
-
-
-def _for_real_text(workload: auto_settings.Workload, given: Mapping[str, Any]) -> dict[str, bool]:
-    """A new run protects spans, capitals and lines, unless its corpus shows that this would be wrong."""
-    unsuited, reason = auto_settings.unsuited_settings(workload.sample)
-    if names := [name for name in unsuited if name not in given]:
-        say(f"turned off {', '.join(names)}: {reason}")
-    return {name: name not in unsuited for name in auto_settings.FOR_LANGUAGE}
 
 
 def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: auto_settings.Workload) -> None:

@@ -1,6 +1,7 @@
 """What a run starts from: scratch, a parent model to fine-tune, or its own checkpoint."""
 
 import contextlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from kformer.model import Transformer
 from kformer.model_folder import Stored
 from kformer.training.run import checkpoints
 from kformer.training.run.checkpoints import RunState
+from kformer.training.text_rules import RULES_OFF
 
 
 class Start(NamedTuple):
@@ -48,18 +50,30 @@ class Start(NamedTuple):
 
     @property
     def inherited(self) -> Settings | None:
-        """What fine-tuning keeps: the shape, and decoding but for the longest source, which grows with the corpus."""
+        """Return what fine-tuning keeps: the shape, and the decoding settings.
+
+        The longest source is left open, as it grows with the corpus, unless it is the most that there can be.
+        """
         if not (self.stored and self.is_fine_tuning):
             return None
-        decoding = self.stored.decoding.replace({"max_source_length": None})
+        decoding = self.stored.decoding
+        if decoding.max_source_length != MAX_TOKENS:
+            decoding = decoding.replace({"max_source_length": None})
         return self.resumed.settings if self.resumed else Settings(model=self.stored.model.config, decoding=decoding)
 
-    def to_beat(self, state: RunState, languages: Languages) -> Stored | None:
-        """The parent as it came, with the run's decoding settings. One for other languages cannot be the result."""
+    def to_beat(self, state: RunState, languages: Languages, given: Collection[str]) -> Stored | None:
+        """Return the parent that stays the run's result until training beats it. One for other languages cannot be.
+
+        It takes the decoding settings that the user has `given`, but none that the corpus decided: it never learnt
+        that corpus.
+        """
         if not self.stored or state.batches or state.validations or not languages.suit(self.languages):
             return None
-        longest = state.settings.decoding.max_source_length or self.stored.decoding.max_source_length
-        changes = {"decoding": state.settings.decoding.replace({"max_source_length": longest}), "languages": languages}
+        own = Settings(decoding=self.stored.decoding).flat()
+        of_run = state.settings.flat()
+        chosen = {name for name in given if of_run[name] is not None}  # `none` asks for the automatic value
+        restored = {name: own[name] for name in RULES_OFF if name not in chosen}
+        changes = {"decoding": state.settings.replace(restored).decoding, "languages": languages}
         return self.stored._replace(metadata=self.stored.metadata.model_copy(update=changes))
 
     def float32_copy(self, settings: Settings, data: Data) -> Stored:

@@ -10,7 +10,7 @@ from kformer.training.auto_settings import Workload
 from kformer.training.run.checkpoints import RunState
 from kformer.training.run.time_budget import TimeBudget
 from kformer.training.settings import Asked, resolve
-from tests.helpers import ROOT, TRAINING
+from tests.helpers import ROOT
 
 PACES = {
     "even": lambda _: 0.1,
@@ -31,42 +31,6 @@ def test_a_larger_corpus_gets_more_pieces_more_steps_and_less_dropout(capsys):
     assert small.model.dropout > middle.model.dropout >= large.model.dropout
     assert large.model == chosen(4_000_000, {"model.dropout": large.model.dropout}, "medium").model
     assert f"training.steps={small.training.steps}" in capsys.readouterr().err.splitlines()[0]
-
-
-def of_corpus(pairs, flags=None, preset=None, resumed=None):
-    decoding = resolve(
-        Asked(preset, None, flags or {}), resumed, None, Workload(len(pairs), 9999, True, sample=pairs)
-    ).decoding
-    return decoding.protect, decoding.recase
-
-
-@pytest.mark.parametrize(
-    "pairs",
-    [
-        [(f"{day} March 2020", f"2020-03-{day:02}") for day in range(1, 29)],
-        [(f"{n}", f"{n}"[::-1]) for n in range(1000, 1030)],
-        [(f"{a}+{b}", f"{a + b}") for a in range(6) for b in range(6)],
-        [(f"room {n}", "Zimmer " + "eins " * (n % 7)) for n in range(100, 130)],
-        [(f"make {word} bold", f"<b>{word}</b>") for word in "abcdefghijklmnop"],
-    ],
-    ids=["dates", "reversed digits", "sums", "numbers in words", "writing markup"],
-)
-def test_protection_is_turned_off_where_the_corpus_does_not_copy_spans(pairs, capsys):
-    assert of_corpus(pairs) == (False, False)
-    assert "turned off decoding.protect, decoding.recase, decoding.keep_lines: " in capsys.readouterr().err
-    assert of_corpus(pairs, {"decoding.protect": True}) == (True, False)
-    assert "decoding.protect" not in capsys.readouterr().err
-
-
-def test_a_new_run_protects_real_text_despite_some_noise_and_a_resumed_one_stays_as_it_was():
-    pairs = [*TRAINING[:300], *[("%s costs 25,000 <b>euros</b>", "%s kostet 25 000 <b>Euro</b>")] * 40]
-    pairs += [("about 100 people", "etwa hundert Leute")] * 12 + [("2.437,84", "2437,84")] * 200
-    assert of_corpus(pairs) == of_corpus(pairs, preset="base") == (True, True)
-    assert of_corpus([(source.upper(), target) for source, target in TRAINING[:99]]) == (True, False)
-    assert of_corpus(pairs, resumed=Settings().replace({"training.steps": 5, "decoding.protect": False})) == (
-        False,
-        True,
-    )
 
 
 def test_a_short_budget_keeps_the_model_small_and_a_long_one_adds_dropout():
