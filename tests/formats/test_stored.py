@@ -4,7 +4,7 @@
 averaging. `keras-v1` and `keras-v2` hold what `model.save` wrote. `run-v2` is `run-v1` with a user's own attention.
 `imported-v2` has two tiny checkpoints with random weights, as imported, and four steps of fine-tuning the second.
 `invisible-v1` is two steps on a corpus with invisible characters, which cleaning then kept.
-Each JSON file has what the version that wrote the files computed.
+Each JSON file has what the version that wrote the files computed. Format 3 is in `test_stored_v3.py`.
 """
 
 import json
@@ -18,6 +18,7 @@ import numpy as np
 import pytest
 
 import kformer
+from kformer.migration import FORMAT_VERSION
 from kformer.training.run import checkpoints
 from tests.helpers import COLAB_PYTHON, numpy, python, serve, tensor, weights_of
 
@@ -27,6 +28,14 @@ FROM_KERAS = json.loads((HERE / "keras-v1.json").read_text())
 IMPORTED = json.loads((HERE / "imported-v2.json").read_text())
 SOURCE, LABELS = np.array([[5, 6, 7, 3], [9, 3, 0, 0]], "int32"), np.array([[8, 9, 3], [4, 3, 0]], "int32")
 INPUTS = {"source": SOURCE, "target": np.array([[2, 8, 9], [2, 4, 0]], "int32")}
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+def test_every_earlier_format_has_a_stored_run_and_a_keras_file(version):
+    for name in ("config.json", "manifest.json"):
+        stored = json.loads((HERE / f"run-v{version}/checkpoints/step-4/{name}").read_text())
+        assert stored["format_version"] == version
+    assert (HERE / f"keras-v{version}/model.keras").is_file()
 
 
 def test_a_version_1_model_gives_the_same_logits():
@@ -110,10 +119,10 @@ print(model(inputs).numpy()[0, -1, :8].tolist())
     np.testing.assert_allclose(json.loads(python("-c", code)[0]), FROM_KERAS["from_train_logits"], atol=1e-5)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_colabs_versions_open_it_too_and_write_what_the_newest_open(tmp_path):
     if not COLAB_PYTHON.exists():
-        pytest.skip("`make test-all` installs Colab's versions")
+        pytest.skip("`make test-release` installs Colab's versions")
     run = shutil.copytree(HERE / "run-v1", tmp_path / "run")
     code = f"import kformer as k; k.train({STORED['pairs']}, out='run', resume=True, steps=6); k.export('run', 'out')"
     subprocess.run([COLAB_PYTHON, "-c", code], cwd=tmp_path, check=True)
@@ -168,6 +177,7 @@ def test_the_migration_finds_the_languages_and_keeps_the_settings(tmp_path, fold
     translator = kformer.load(tmp_path / "old")
     kformer.save(translator.model, translator.tokenizer, tmp_path / "new")
     new = json.loads((tmp_path / "new/config.json").read_text())
-    assert (new["format_version"], new["languages"], new["decoding"]["keep_lines"]) == (3, languages, is_protected)
+    assert new["format_version"] == FORMAT_VERSION
+    assert new["languages"] == languages
     had = {"protect": False, "recase": False, "lookahead": 0, "beam_margin": None} | old["decoding"]
-    assert new["decoding"] == had | {"keep_lines": is_protected}
+    assert new["decoding"].items() >= (had | {"keep_lines": is_protected}).items()
