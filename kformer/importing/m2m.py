@@ -1,14 +1,15 @@
 """M2M-100 and NLLB. A source begins with its language's token, and the decoder starts from the target's."""
 
 import re
-from typing import Any
 
 from pydantic import BaseModel
+from sentencepiece import SentencePieceProcessor
 
 from kformer.config import START
 from kformer.importing import bart
 from kformer.importing.family import Plan, check_fit, choose_language, read_splitter
 from kformer.importing.source import Source
+from kformer.importing.tokenizer_json import TOKENIZER_JSON, read_added_tokens, rebuild_splitter
 from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
 from kformer.text.imported import SPECIAL_TOKENS, ImportedTokenizer
@@ -42,13 +43,10 @@ def plan(source: Source, wanted: Languages) -> Plan:
         raise KformerError(f"{source.name} has other language tokens than M2M-100 and NLLB; choose one of those.")
     if not (wanted.source and wanted.target):
         raise KformerError(f"{source.name} translates between many languages; choose two, as in --languages en,sw.")
-    splitter = read_splitter(source, _SPLITTER)
-    vocabulary, following = _vocabulary(source, splitter)
-    added = {token.content: i for i, token in listed.added_tokens_decoder.items()}
-    if not any(map(_LANGUAGE_TOKEN.fullmatch, added)):
-        added = {token: len(vocabulary) + place for place, token in enumerate(following)}
-    codes = {found[1] or found[2]: token for token in added if (found := _LANGUAGE_TOKEN.fullmatch(token))}
     is_nllb = not source.find("vocab.json")
+    splitter, vocabulary = _read_nllb_vocabulary(source) if is_nllb else _read_m2m_vocabulary(source)
+    added = _added_tokens(source, listed, len(vocabulary), is_nllb)
+    codes = {found[1] or found[2]: token for token in added if (found := _LANGUAGE_TOKEN.fullmatch(token))}
     if not codes or (is_nllb and any(token.startswith("__") for token in codes.values())):
         raise source.lacking("neither M2M-100's vocab.json nor NLLB's list of languages")
     chosen = [codes[choose_language(source, language, list(codes), "--languages")] for language in wanted]
@@ -66,12 +64,39 @@ def plan(source: Source, wanted: Languages) -> Plan:
     return Plan(config, tokenizer, decoding, languages, rows, theirs.vocab_size, bart.EMBEDDINGS, names, licence)
 
 
-def _vocabulary(source: Source, splitter: Any) -> tuple[dict[str, int], list[str]]:
-    """The ids of the tokens, and the language tokens that follow those. NLLB's ids are its splitter's, plus one."""
-    if source.find("vocab.json"):
-        vocabulary = source.read("vocab.json", dict[str, int])
-        check_fit(source, _SPLITTER, vocabulary if vocabulary.keys() >= {*_THEIR_SPECIALS} else ())
-        return vocabulary, [f"__{code}__" for code in _M2M_LANGUAGES.split()]
-    tokens = [*_THEIR_SPECIALS, *splitter.id_to_piece(list(range(3, len(splitter))))]
-    following = source.read("special_tokens_map.json", _Tokenizer, True).additional_special_tokens or []
-    return {token: i for i, token in enumerate(tokens)}, [x if isinstance(x, str) else x.content for x in following]
+def _read_m2m_vocabulary(source: Source) -> tuple[SentencePieceProcessor, dict[str, int]]:
+    """Return M2M-100's splitter, and the checkpoint's id for each token."""
+    splitter = read_splitter(source, _SPLITTER)
+    vocabulary = source.read("vocab.json", dict[str, int])
+    check_fit(source, _SPLITTER, vocabulary if vocabulary.keys() >= {*_THEIR_SPECIALS} else ())
+    return splitter, vocabulary
+
+
+def _read_nllb_vocabulary(source: Source) -> tuple[SentencePieceProcessor, dict[str, int]]:
+    """Return NLLB's splitter, and the checkpoint's id for each token but the added ones."""
+    if source.find(_SPLITTER):
+        splitter = read_splitter(source, _SPLITTER)
+        ordinary = splitter.id_to_piece(list(range(3, len(splitter))))  # it has no <pad>, so its ids are one too low
+        return splitter, {token: i for i, token in enumerate([*_THEIR_SPECIALS, *ordinary])}
+
+    splitter = rebuild_splitter(source, _SPLITTER)
+    tokens = enumerate(splitter.id_to_piece(list(range(len(splitter)))))
+    vocabulary = {token: i for i, token in tokens if token in _THEIR_SPECIALS or not splitter.is_control(i)}
+    if not vocabulary.keys() >= {*_THEIR_SPECIALS}:
+        raise source.lacking(f"a {TOKENIZER_JSON} that lacks one of {', '.join(_THEIR_SPECIALS)}")
+    return splitter, vocabulary
+
+
+def _added_tokens(source: Source, listed: _Tokenizer, first_id: int, is_nllb: bool) -> dict[str, int]:
+    """Return the ids of the tokens that follow the vocabulary. Where they are listed depends on who saved them."""
+    added = {token.content: i for i, token in listed.added_tokens_decoder.items()}
+    if any(map(_LANGUAGE_TOKEN.fullmatch, added)):
+        return added
+    if not is_nllb:
+        return {f"__{code}__": i for i, code in enumerate(_M2M_LANGUAGES.split(), first_id)}
+
+    following = source.read("special_tokens_map.json", _Tokenizer, True).additional_special_tokens
+    if not following or not source.find(_SPLITTER):
+        return read_added_tokens(source)
+    names = (token if isinstance(token, str) else token.content for token in following)
+    return {name: i for i, name in enumerate(names, first_id)}

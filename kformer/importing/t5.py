@@ -8,9 +8,11 @@ from pydantic import BaseModel, Field
 from kformer.config import ModelConfig, checked
 from kformer.importing.family import DECODING, Plan, choose_language, for_each_block, read_splitter
 from kformer.importing.source import Source
+from kformer.importing.tokenizer_json import rebuild_splitter
 from kformer.languages import UNKNOWN_LANGUAGES, Languages, language_of
 from kformer.text.imported import SPECIAL_TOKENS, ImportedTokenizer
 
+_SPLITTER = "spiece.model"
 _PROJECTIONS = {"query": "q", "key": "k", "value": "v", "merge": "o"}
 
 
@@ -41,8 +43,9 @@ class _Config(BaseModel):
 
 
 def plan(source: Source, wanted: Languages) -> Plan:
-    """The checkpoint's ids past those of `spiece.model` are left out: they mark gaps in pretraining, or are unused."""
-    theirs, splitter = source.read("config.json", _Config), read_splitter(source, "spiece.model")
+    """Plan the import. The checkpoint's last ids are left out: they mark gaps in pretraining, or are unused."""
+    theirs = source.read("config.json", _Config)
+    splitter = read_splitter(source, _SPLITTER) if source.find(_SPLITTER) else rebuild_splitter(source, _SPLITTER)
     start = theirs.pad_token_id if theirs.decoder_start_token_id is None else theirs.decoder_start_token_id
     ordinary = [i for i in range(splitter.get_piece_size()) if not (splitter.is_control(i) or splitter.is_unknown(i))]
     rows = [theirs.pad_token_id, splitter.unk_id(), start, theirs.eos_token_id, *ordinary]

@@ -2,7 +2,6 @@
 
 import io
 import json
-import struct
 import zipfile
 from collections.abc import Iterable, Sequence
 
@@ -13,6 +12,7 @@ from kformer.config import END, PAD, START, UNKNOWN
 from kformer.languages import Languages, language_of
 from kformer.messages import KformerError
 from kformer.text.patterns import replace
+from kformer.text.sentencepiece_proto import Kind, Piece, pieces_proto
 from kformer.text.tokenizer import SPACE, Tokenizer
 
 SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
@@ -25,7 +25,6 @@ AS_CHARACTERS = (("^<0x[89AB].>$", ""), ("^<0x..>$", "x"), (SPACE, ""))
 """These leave a token with one character for each that begins in it, spaces apart."""
 
 SPLITTERS, _VOCABULARY = ("source.spm", "target.spm"), "vocabulary.json"
-_NORMAL, _USER_DEFINED = 1, 4  # kinds of token in sentencepiece_model.proto
 
 
 class ImportedTokenizer(Tokenizer):
@@ -102,8 +101,8 @@ class ImportedTokenizer(Tokenizer):
             processor = self._processors[target]
             lowest = min(processor.get_score(list(range(len(processor)))))
             new = [token for token in tokens if len(token) == 1 and not self.can_split_off(token, target)]
-            fields = (_piece_field(c, lowest, _USER_DEFINED if self.rewrites(c, target) else _NORMAL) for c in new)
-            splitters.append(self.splitters[target] + b"".join(fields))
+            pieces = [Piece(c, lowest, Kind.USER_DEFINED if self.rewrites(c, target) else Kind.NORMAL) for c in new]
+            splitters.append(self.splitters[target] + pieces_proto(pieces))
         all_tokens = self._tokens + [token for token in tokens if token not in self.ids]
         return self.of(splitters, all_tokens, self.prefix, self.start)
 
@@ -134,16 +133,6 @@ class ImportedTokenizer(Tokenizer):
 
     def _look_up(self, tokens: list[str]) -> list[int]:
         return [self.ids.get(token, UNKNOWN) for token in tokens]
-
-
-def _piece_field(character: str, score: float, kind: int) -> bytes:
-    """One more entry of a SentencePiece model's `pieces`, to append to the model's bytes.
-
-    It is written out because the library's own protobuf classes do not load under Colab's older protobuf.
-    """
-    text = character.encode()
-    token = b"\x0a" + bytes([len(text)]) + text + b"\x15" + struct.pack("<f", score) + b"\x18" + bytes([kind])
-    return b"\x0a" + bytes([len(token)]) + token
 
 
 def checkpoint_languages(tokenizer: ImportedTokenizer, name: str) -> Languages:

@@ -37,6 +37,15 @@ def write(name, folder, **changes):
     return folder
 
 
+def save_with_transformers(name, folder, out):
+    """Load a checkpoint of T5 or NLLB in transformers, and save its model and tokenizer to `out`."""
+    import transformers
+
+    options = {"mask_token": None, "extra_special_tokens": NLLB_CODES} if name == "nllb" else {}
+    transformers.AutoTokenizer.from_pretrained(folder, **options).save_pretrained(out)
+    transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).save_pretrained(out)
+
+
 def languages(name):
     """The arguments of its import."""
     return {"to": TARGET[name]} if name in TARGET else {"languages": "en,de"}
