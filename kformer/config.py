@@ -139,6 +139,7 @@ class TrainingConfig(_Section):
     clip_norm: PositiveFloat | None = None
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     xla: Literal["auto", "true", "false"] = "auto"
+    devices: Literal["auto", "all"] | PositiveInt = "auto"
     valid_steps: PositiveInt = 500
     patience: NonNegativeInt = 0
     checkpoint_minutes: PositiveFloat = 1.0

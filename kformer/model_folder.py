@@ -121,10 +121,14 @@ def _weights_file(model: Transformer) -> bytes:
 
 
 def write(stored: Stored, folder: Path) -> None:
+    replace_together(folder, files_of(stored))
+
+
+def files_of(stored: Stored) -> dict[str, bytes]:
+    """Return the name and content of each file of a model's folder."""
     digest = hashlib.sha256(stored.tokenizer.proto).hexdigest()
     description = Description(model=stored.model.config, tokenizer_sha256=digest, **dict(stored.metadata))
-    contents = {TOKENIZER: stored.tokenizer.proto, WEIGHTS: _weights_file(stored.model), CONFIG: description.content}
-    replace_together(folder, contents)
+    return {TOKENIZER: stored.tokenizer.proto, WEIGHTS: _weights_file(stored.model), CONFIG: description.content}
 
 
 def read(folder: StrPath) -> Stored:

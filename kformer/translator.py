@@ -1,12 +1,11 @@
 """Strings in, strings out."""
 
-import contextlib
 import functools
 import itertools
 import math
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
@@ -258,20 +257,6 @@ def translator_of(stored: model_folder.Stored, folder: StrPath | None = None) ->
     translator.folder = folder
     translator._tasks.is_cache_trusted = not stored.model.config.has_own_attention  # all else is kformer's own code
     return translator
-
-
-@contextlib.contextmanager
-def sharing_compiled(parent: model_folder.Stored, child: Translator) -> Iterator[Translator]:
-    """Give a translator for `parent` that runs the compiled functions of `child`, which spares compiling them twice.
-
-    `child` must still have the parent's weights. It may have more tokens, which are hidden meanwhile.
-    """
-    translator = translator_of(parent)
-    not_in_search = {"vocab_size", "dropout"}
-    if parent.model.config.model_dump(exclude=not_in_search) == child.model.config.model_dump(exclude=not_in_search):
-        translator._tasks = child._tasks
-    with translator._tasks.with_vocabulary_of(len(parent.tokenizer)):
-        yield translator
 
 
 def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluation.Model | Path:

@@ -8,7 +8,6 @@ from keras import ops
 from kformer.backend.internals import moments
 
 
-@keras.saving.register_keras_serializable("kformer")
 class FusedAdam(keras.optimizers.Adam):
     """Keras's Adam takes some 25 TensorFlow operations for each weight, more than the rest of a step together."""
 
@@ -34,5 +33,5 @@ class FusedAdam(keras.optimizers.Adam):
 
 
 def adam_class() -> type[keras.optimizers.Adam]:
-    """On torch Keras swaps its own class, but no subclass, for one that updates all weights at once."""
-    return keras.optimizers.Adam if keras.backend.backend() == "torch" else FusedAdam
+    """Return the backend's quickest Adam. On torch, Keras builds its own class, which updates all weights at once."""
+    return type(keras.optimizers.Adam()) if keras.backend.backend() == "torch" else FusedAdam

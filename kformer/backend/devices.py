@@ -58,7 +58,8 @@ class Devices:
     @functools.cached_property
     def _strategy(self) -> Any:
         if keras.backend.backend() == "jax":
-            return keras.distribution.DataParallel(auto_shard_dataset=False)
+            names = list(self.names) if self.processes == 1 else None
+            return keras.distribution.DataParallel(devices=names, auto_shard_dataset=False)
         import tensorflow as tf
 
         return tf.distribute.MirroredStrategy(list(self.names))

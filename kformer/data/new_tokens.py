@@ -42,13 +42,26 @@ def with_missing_tokens(tokenizer: Tokenizer, pairs: Iterable[tuple[str, str]]) 
     return tokenizer.with_tokens(added)
 
 
-def with_new_rows(table: np.ndarray, old: Tokenizer, new: Tokenizer) -> np.ndarray:
-    """An embedding matrix or an output bias, for `new`. A new token starts near the mean of tokens like it."""
+def unknown_letters(old: Tokenizer, new: Tokenizer) -> list[int]:
+    """Return the ids of the letters that `new` has added, and for which `old` has only the unknown token."""
+    added = enumerate(new.pieces[len(old) :], len(old))
+    return [i for i, token in added if token.isalpha() and UNKNOWN in old.encode(token, target=True)]
+
+
+def with_new_rows(table: np.ndarray, old: Tokenizer, new: Tokenizer, like_unknown: Sequence[int] = ()) -> np.ndarray:
+    """Return an embedding matrix or an output bias for `new`. A new token starts near the mean of tokens like it.
+
+    The ids in `like_unknown` start around the unknown token instead, since the model already knows where that goes
+    and what follows it. They differ from each other as the tokens like them do, so `Ä` is to `Ö` as `a` is to `o`.
+    """
     if len(new) == len(old):
         return table
-    rows = np.stack([table[ids].mean(axis=0) for ids in _similar_tokens(old, new.pieces[len(old) :])])
+    similar = np.stack([table[ids].mean(axis=0) for ids in _similar_tokens(old, new.pieces[len(old) :])])
+    rows = similar.copy()
     if table.ndim == 2:
         rows += _NOISE * table.std(axis=0) * np.random.default_rng(0).standard_normal(rows.shape)
+    if letters := [i - len(old) for i in like_unknown]:
+        rows[letters] = table[UNKNOWN] + similar[letters] - similar[letters].mean(axis=0)
     return np.concatenate([table, rows])
 
 

@@ -31,6 +31,10 @@ class CompiledTasks:
         self._hidden: keras.Variable | None = None
         self.is_cache_trusted = False  # whether a cached step is known to agree with the whole pass
 
+    @property
+    def has_compiled(self) -> bool:
+        return bool(self._functions)
+
     @contextlib.contextmanager
     def with_vocabulary_of(self, size: int) -> Iterator[None]:
         """Run the model as if it had only its first `size` tokens. What is compiled then also serves afterwards."""

@@ -57,6 +57,7 @@ _ADAM_RATE, _ADAM_RATE_FINE_TUNING, _ADAM_RATE_POST_NORM = 0.004, 0.001, 0.0001
 _PARAMETERS_A_CHECKPOINT_MINUTE = 30_000_000  # a large model takes long to save, so it is saved less often
 
 _CURVE_POINTS, _FEWEST_VALID_STEPS = 4, 10
+_FINE_TUNING_VALIDATIONS = 2  # the starting model gives a first point, and each also validates the average with it
 
 NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING, *_FINE_TUNING_IMPORTED, *_HUGE})
 """Every setting that may be chosen here."""
@@ -117,7 +118,7 @@ def valid_steps(workload: Workload, config: TrainingConfig) -> int:
     steps = _tokens_to_train_on(workload, config) / (config.batch_tokens * config.accumulate)
     if config.patience or steps >= 3 * usual:
         return usual
-    validations = _CURVE_POINTS - bool(workload.parent_parameters)  # the starting model gives the first point
+    validations = _FINE_TUNING_VALIDATIONS if workload.parent_parameters else _CURVE_POINTS
     return max(_FEWEST_VALID_STEPS, math.ceil(round(steps) / validations))
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from kformer import model_folder
 from kformer.backend.configured import seeded
 from kformer.backend.devices import Devices
-from kformer.config import Settings, TrainingConfig
+from kformer.config import Settings
 from kformer.data.batching import Batch
-from kformer.messages import KformerError, say, warn
+from kformer.messages import KformerError, say
 from kformer.model import Transformer
 from kformer.model_folder import Stored
 from kformer.training.fused_loss import TransformerInLanes
@@ -30,22 +30,12 @@ def compile_model(stored: Stored, settings: Settings, devices: Devices) -> tuple
             model.lanes = devices.lanes
         model_folder.assign_weights(model, stored.model)
         model.embedding.trainable = not training.freeze_embedding
-        optimizer, last_step = make_optimizer(settings, model.trainable_variables)
+        optimizer, last_step = make_optimizer(settings)
         smoothing, r_drop = training.label_smoothing, training.r_drop
         loss = RDropLoss(smoothing, r_drop) if r_drop else SmoothedCrossEntropy(smoothing)
         model.compile(optimizer, loss, jit_compile=xla)
         model.optimizer.build(model.trainable_variables)
     return model, last_step
-
-
-def check_against_devices(config: TrainingConfig, devices: Devices) -> None:
-    if config.precision == "mixed_float16" and devices.is_mirrored:
-        raise KformerError(
-            "training.precision=mixed_float16 is unsafe under MirroredStrategy, where Keras checks only the first "
-            "replica for overflow; use mixed_bfloat16, or one GPU."
-        )
-    if config.xla == "true" and not devices.supports_xla:
-        warn(f"training.xla=true has no effect, as Keras cannot use XLA with {devices}")
 
 
 def check_fits_float16(model: Transformer, batch: Batch) -> None:

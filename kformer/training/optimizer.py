@@ -15,12 +15,13 @@ from kformer.backend.kernels import sum_of_squares
 from kformer.config import Settings
 from kformer.training.adafactor import Adafactor
 from kformer.training.muon import Muon
+from kformer.training.planned import Planned
 from kformer.training.schedule import UNPLANNED, LinearSchedule, WarmupSchedule
 
 _SMALLEST_SIZE = 0.01  # or a bias of zeros would never move
 
 
-def make_optimizer(settings: Settings, weights: Sequence[keras.Variable]) -> tuple[Any, keras.Variable]:
+def make_optimizer(settings: Settings) -> tuple[Any, keras.Variable]:
     """The optimiser, and its variable for the run's last step, at which a linear schedule ends."""
     training = settings.training
     schedule = WarmupSchedule(settings.model.d_model, training.warmup_steps, training.learning_rate)
@@ -30,16 +31,17 @@ def make_optimizer(settings: Settings, weights: Sequence[keras.Variable]) -> tup
     if training.optimizer == "adafactor":
         optimizer = Adafactor(schedule, weight_decay=training.weight_decay or None)
     else:
-        kind = {"adam": adam_class(), "scaled_adam": ScaledAdam, "muon": Muon}[training.optimizer]
+        kind = {"adam": Adam, "scaled_adam": ScaledAdam, "muon": Muon}[training.optimizer]
         optimizer = kind(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9, weight_decay=training.weight_decay or None)
-    optimizer.exclude_from_weight_decay([weight for weight in weights if weight.ndim < 2])
-    # Only the optimiser's own variables reach a compiled step on jax, every replica, and a checkpoint.
-    # Keras's "int" is int64 on TensorFlow, which cannot keep an int32 variable on a GPU.
-    last_step = optimizer.add_variable((), keras.initializers.Constant(UNPLANNED), "int", name="last_step")
-    schedule.last_step = last_step
+    last_step = optimizer.last_step
     if training.accumulate > 1 or training.clip_norm is not None:
         optimizer = WholeUpdate(optimizer, training.accumulate, training.clip_norm)
     return optimizer, last_step
+
+
+@keras.saving.register_keras_serializable("kformer", name="FusedAdam")
+class Adam(Planned, adam_class()):  # type: ignore[misc]
+    """The paper's optimiser, in the backend's quickest form."""
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -111,7 +113,7 @@ class WholeUpdate(keras.optimizers.Optimizer):
 
 
 @keras.saving.register_keras_serializable("kformer")
-class ScaledAdam(FusedAdam):
+class ScaledAdam(Planned, FusedAdam):
     """Adam whose learning rate is a share of each weight's root mean square, as in Adafactor (Shazeer and Stern, 2018).
 
     Checkpoints differ greatly in scale: t5-small has matrices of 0.04 and of 23. So no one plain rate suits them all.

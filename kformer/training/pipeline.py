@@ -22,6 +22,7 @@ from kformer.model import Transformer
 from kformer.signals import deferred_signals
 from kformer.training.compiling import check_fits_float16, compile_model
 from kformer.training.dataset import endless_batches, training_stream
+from kformer.training.device_choice import check_against_devices, choose_devices
 from kformer.training.preparation import Corpora, prepare
 from kformer.training.run import checkpoints
 from kformer.training.run.best_model import RunFolder
@@ -65,7 +66,7 @@ def train(
         languages: the source and the target, such as `"en,de"`. By default, those of `from_model` or of the corpus.
         resume: continue from the newest checkpoint in `out`, if there is one.
         columns, encoding: as for `read_corpus`.
-        callbacks: Keras callbacks. An epoch is `training.valid_steps` long, and its logs hold `val_bleu`.
+        callbacks: Keras callbacks. An epoch is `training.valid_steps` long, and its logs hold `val_loss`.
     """
     started, out = _started or time.monotonic(), Path(out)
     asked = Asked.of(preset, config, settings, minutes=minutes, steps=steps, seed=seed)
@@ -79,15 +80,18 @@ def train(
             data, state = prepare(corpora, asked, start, devices)
         devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
 
-        stream = training_stream(data, state.settings, devices)
         with seeded(state.settings.training.seed):
             copy = start.float32_copy(state.settings, data)
+            devices = choose_devices(devices, state.settings.training, copy.model.count_params())
+            check_against_devices(state.settings.training, devices)
             model, last_step = compile_model(copy, state.settings, devices)
+        stream = training_stream(data, state.settings, devices)
         if start.checkpoint:
             checkpoints.restore_training_state(start.checkpoint, model, devices)
         elif start.stored and state.settings.training.precision == "mixed_float16":
             check_fits_float16(copy.model, stream[0])
-        folder = RunFolder(out, copy, data, state) if leads else None
+        with devices.failing_together():
+            folder = RunFolder(out, copy, data, state, is_alone=devices.processes == 1) if leads else None
         if folder:
             held.callback(folder.log.close)
         budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)

@@ -11,7 +11,6 @@ from kformer.languages import Languages, parse_languages
 from kformer.messages import say
 from kformer.text.imported import ImportedTokenizer
 from kformer.training.auto_settings import Workload
-from kformer.training.compiling import check_against_devices
 from kformer.training.run.checkpoints import RunState
 from kformer.training.settings import Asked, resolve, starting_state
 from kformer.training.start import Start
@@ -33,7 +32,6 @@ def prepare(corpora: Corpora, asked: Asked, start: Start, devices: Devices) -> t
     resumed = start.resumed
     sources = (asked, resumed.settings if resumed else None, start.inherited)
     settings = resolve(*sources)  # a mistake in the settings is reported before the corpus is read
-    check_against_devices(settings.training, devices)
 
     training, validation = _resumed(corpora, start, resumed) if resumed else _new(corpora, start)
     with scan(training, validation, settings.data, steers_validation=not resumed) as scanned:

@@ -14,12 +14,14 @@ from kformer.training.run.checkpoints import RunState
 _LIMITS = ("training.steps", "training.minutes")
 _VALID_STEPS = "training.valid_steps"
 
-# A resumed run may change these. Of what is learnt, a limit changes a linear schedule, and `xla` the dropout masks.
+# A resumed run may change these. Of what is learnt, a limit changes a linear schedule, and `xla` and `devices`
+# the dropout masks.
 _FREE_ON_RESUME = (
     *_LIMITS,
     "training.patience",
     "training.valid_steps",
     "training.xla",
+    "training.devices",
     "training.checkpoint_minutes",
     "training.checkpoint_steps",
     "training.keep_checkpoints",

@@ -10,10 +10,10 @@ from keras import ops
 from kformer import model_folder
 from kformer.backend.configured import seeded
 from kformer.config import MAX_TOKENS, SHORTEST_PART, Settings
-from kformer.data.new_tokens import with_new_rows
+from kformer.data.new_tokens import unknown_letters, with_new_rows
 from kformer.data.prepare import Data
 from kformer.data.vectors import read_vectors
-from kformer.description import Metadata, read_description
+from kformer.description import Metadata, holds_model, read_description
 from kformer.files import StrPath
 from kformer.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.messages import KformerError
@@ -22,6 +22,7 @@ from kformer.model_folder import Stored
 from kformer.training.run import checkpoints
 from kformer.training.run.checkpoints import RunState
 from kformer.training.text_rules import RULES_OFF
+from kformer.training.unknown_letters import writes_unknown
 
 
 class Start(NamedTuple):
@@ -31,6 +32,8 @@ class Start(NamedTuple):
 
     @classmethod
     def of(cls, checkpoint: checkpoints.Checkpoint | None, parent: StrPath | None) -> "Start":
+        if parent and checkpoint and not checkpoint.state.batches and not holds_model(checkpoint.path.parent.parent):
+            checkpoint = None  # the run was killed before it had stored its parent, so it begins again
         folder = checkpoint.path if checkpoint else parent
         with seeded(0):  # these seeds are never used, so they need not come from the caller's `random`
             stored = model_folder.read(folder) if folder else None
@@ -85,9 +88,13 @@ class Start(NamedTuple):
         )  # which spares a large one's memory
         tables = model.embedding.table, model.embedding.source_table, model.embedding.output_table
         if old and not is_same:
+            letters = unknown_letters(old.tokenizer, data.tokenizer)
+            like_unknown = letters if letters and writes_unknown(old, data, letters) else []
             for weight, value in zip(model.weights, map(ops.convert_to_numpy, old.model.weights), strict=True):
-                has_row_per_token = any(weight is other for other in (*tables, model.embedding.bias))
-                weight.assign(with_new_rows(value, old.tokenizer, data.tokenizer) if has_row_per_token else value)
+                if any(weight is other for other in (*tables, model.embedding.bias)):  # a row for each token
+                    weight.assign(with_new_rows(value, old.tokenizer, data.tokenizer, like_unknown))
+                else:
+                    weight.assign(value)
         elif settings.training.embeddings and not old:
             vectors = read_vectors(Path(settings.training.embeddings), data.tokenizer, model.config.d_model)
             for table in tables:

@@ -21,6 +21,7 @@ import kformer
 from kformer.backend.devices import find_devices
 from kformer.training import optimizer
 from kformer.training.muon import Muon
+from kformer.training.planned import Planned
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model
 
 # Batches of an odd number of rows with unequal token counts, and a ragged last one.
@@ -29,13 +30,17 @@ PAIRS = [(source, " ".join(target.split()[: 1 + i % 7])) for i, (source, target)
 
 def train(**settings):
     """With a smooth activation, since a rounding error near 0 would switch a ReLU's gradient on or off."""
-    settings = TINY | settings | {"model.activation": "swish"}
+    settings = TINY | settings | {"model.activation": "swish", "training.devices": "all"}
     return kformer.train(PAIRS, valid=HELD_OUT[:2], out=out, steps=12, settings=settings, resume=True)
+
+
+class Descent(Planned, keras.optimizers.SGD):
+    pass
 
 
 def whole_run():
     """Plain descent shows a wrong scale of the gradient, which Adam would hide."""
-    optimizer.adam_class = lambda: lambda schedule, **_: keras.optimizers.SGD(schedule, momentum=0.9)
+    optimizer.Adam = lambda schedule, **_: Descent(schedule, momentum=0.9)
     common = {"model.dropout": 0, "training.batch_tokens": 225, "training.learning_rate": 0.3}
     train(**common, **{"training.optimizer": "adam", "training.clip_norm": 0.8, "training.accumulate": accumulate})
 

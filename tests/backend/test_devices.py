@@ -14,7 +14,7 @@ from kformer.backend.devices import Devices, join_cluster, warn_of_unused_gpu
 from kformer.config import TrainingConfig
 from kformer.data.batching import BatchStream, Layout
 from kformer.data.prepare import EncodedPairs
-from kformer.training.compiling import check_against_devices
+from kformer.training.device_choice import check_against_devices
 from kformer.training.optimizer import WholeUpdate
 from tests.helpers import TRAINING, finish, random_model, start_python, weights_of
 

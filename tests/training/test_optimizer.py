@@ -46,7 +46,7 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values(shape):
 def test_muon_makes_the_updates_of_keras_and_decays_only_matrices():
     values = {"optimizer": "muon", "weight_decay": 0.3, "learning_rate": 0.02, "warmup_steps": 2}
     ours, theirs = (random_model(decoder_layers=1).trainable_variables for _ in range(2))
-    optimizer, _ = make_optimizer(Settings().replace({"training": values}), ours)
+    optimizer, _ = make_optimizer(Settings().replace({"training": values}))
     decays = {"weight_decay": 0.0, "adam_weight_decay": 0.0}
     reference = keras.optimizers.Muon(adam_beta_2=0.98, epsilon=1e-9, **decays)
     reference.zeropower_via_newtonschulz5 = lambda x, _: orthogonalise(x)
@@ -66,7 +66,7 @@ def test_scaled_adam_moves_each_weight_by_a_share_of_its_own_size():
     starts = [GRADIENTS[::-1] * size for size in (20, 0.05, 0)]
     weights, plain = [keras.Variable(start) for start in starts], keras.Variable(0 * GRADIENTS)
     values = {"optimizer": "scaled_adam", "learning_rate": 0.1, "warmup_steps": 1}
-    make_optimizer(Settings().replace({"training": values}), weights)[0].apply([tensor(GRADIENTS)] * 3, weights)
+    make_optimizer(Settings().replace({"training": values}))[0].apply([tensor(GRADIENTS)] * 3, weights)
     keras.optimizers.Adam(0.1, beta_2=0.98, epsilon=1e-9).apply([tensor(GRADIENTS)], [plain])
     for start, weight in zip(starts, weights, strict=True):
         np.testing.assert_allclose(

@@ -5,66 +5,78 @@ import time
 from pathlib import Path
 
 import keras
-from keras import ops
 
 from kformer import model_folder
-from kformer.backend import Tensor
-from kformer.backend.compiling import compile_inference, needs_fixed_shapes
 from kformer.card import Training, write_card
-from kformer.config import MAX_TOKENS, PAD
-from kformer.data.batching import BatchStream, Layout
-from kformer.data.prepare import Data, EncodedPairs
-from kformer.decoding.length_batches import BATCH_TOKENS
-from kformer.description import FILES, WEIGHTS, relabel
+from kformer.config import MAX_TOKENS, DecodingConfig
+from kformer.data.prepare import Data
+from kformer.decoding.decode import DecodingTask
+from kformer.decoding.fidelity import Unfaithful, check_cache, check_copy
+from kformer.description import FILES, WEIGHTS, read_description, relabel
 from kformer.evaluation.scores import score
 from kformer.messages import KformerError, say, warn
 from kformer.text.chunks import search_all
 from kformer.text.cleaning import Pair
 from kformer.training.auto_settings import FEW_TO_VALIDATE
 from kformer.training.compiling import FLOAT16_ADVICE
-from kformer.training.run import checkpoints
+from kformer.training.run import checkpoints, parent
 from kformer.training.run.checkpoints import RunState, Validation
 from kformer.training.run.log import Log
+from kformer.training.run.record import Record, read_record, write_record, write_with_record
 from kformer.translator import Translator, load, translator_of
 
 _SAMPLES = 3  # translations that a validation shows
-_GIVEN_UP = 0.2  # the share of its gain in BLEU that a run may pay for forgetting less
+_START = "the starting model"
 
 
 class RunFolder:
     """Saves and validates through `copy`, a float32 model on one device, however the real one is trained.
 
-    A step's checkpoint is always written before its validation. A resumed run then repeats whatever came
-    after its checkpoint, and ends as the unbroken run would have.
+    A validated model in the folder is only ever replaced by one that validates better, in `_offer`. A step's
+    checkpoint is always written before its validation. A resumed run then repeats whatever came after its checkpoint,
+    and ends as the unbroken run would have.
     """
 
-    def __init__(self, run: Path, copy: model_folder.Stored, data: Data, state: RunState) -> None:
-        self._run, self._copy, self._state, self._config = run, copy, state, state.settings.training
-        self._translator = translator_of(copy, run)
+    def __init__(self, run: Path, copy: model_folder.Stored, data: Data, state: RunState, is_alone: bool) -> None:
+        """`is_alone` says that the run has one process, which can then call the model by itself."""
+        self._run = run
+        self._copy = copy
+        self._state = state
+        self._config = state.settings.training
+        self._is_alone = is_alone
+        self._pairs = len(data.training)
+        if self.averages_with_parent:
+            parent.check_weights(run)
+
         has_few = state.has_parent and len(data.validation) < FEW_TO_VALIDATE
         self._has_few = state.validations[0].has_few_pairs if state.validations else has_few
-        self._validator, self._pairs = Validator(self._translator, data.validation, self._has_few), len(data.training)
-        self._saved_batches, self._saved_at = state.batches, time.monotonic()
+        self._translator = translator_of(copy, run)
+        self._validator = Validator(self._translator, data.validation, self._has_few)
+        self._saved_batches = state.batches
+        self._saved_at = time.monotonic()
         self.log = Log(run, state.step, self._config.tensorboard)
-        self._match_scores_to_folder()
+        self._record = self._find_record()
 
-    def _match_scores_to_folder(self) -> None:
-        """A resumed run must know the score of the model in its folder, or it could replace that with a worse one."""
-        state, row = self._state, self.log.row(self._state.step)
+    def _find_record(self) -> Record | None:
+        """Return the record of the folder's model. One that has none, as an earlier release left it, is validated."""
         if not all((self._run / name).exists() for name in FILES):  # moved away, so find a new best
-            if state.start and state.batches:
+            if self._state.start and self._state.batches:
                 warn(
                     f"the best model is gone from {self._run}, so the run may now end below the starting model's "
-                    f"validation BLEU of {state.start.bleu:.2f}"
+                    f"validation BLEU of {self._state.start.bleu:.2f}"
                 )
-            state.validations.clear()
-            return
+            self._state.validations.clear()
+            return None
         relabel(self._run, self._copy.metadata.languages)
-        if "val_bleu" in row and not state.validated and not self.validation_due:  # the last, after its checkpoint
-            last = Validation(
-                step=state.step, bleu=row["val_bleu"], perplexity=row["val_perplexity"], has_few_pairs=self._has_few
-            )
-            state.validations.append(last)
+        if record := read_record(self._run):
+            return record
+        title = "the model from before this resumption"
+        validator = Validator(load(self._run), self._validator.pairs, self._has_few)
+        return write_record(self._run, title, validator(self._state.step, title, samples=False))
+
+    @property
+    def averages_with_parent(self) -> bool:
+        return bool(self._state.start and self._config.parent_share) and parent.is_kept(self._run)
 
     @property
     def validation_due(self) -> bool:
@@ -76,6 +88,19 @@ class RunFolder:
         waited = time.monotonic() - self._saved_at
         return is_first or checkpoints.is_due(self._config, self._state.step, last_step, waited)
 
+    def check_faithful(self, model: keras.Model) -> None:
+        """Refuse to go on if the copy, which is what gets saved, does not compute or decode as the model does."""
+        try:
+            if self._is_alone:
+                check_copy(model, self._copy.model)
+            check_cache(self._copy.model)
+        except Unfaithful as error:
+            if not self._state.batches:
+                raise Unfaithful(f"{error} So training did not begin.") from None
+            self.checkpoint(model)
+            kept = checkpoints.path_of(self._run, self._state.step)
+            raise Unfaithful(f"{error} So training stopped; {kept} keeps the weights.") from None
+
     def validate_start(self, start: model_folder.Stored) -> None:
         """`start` is the model to fine-tune as it came, without the tokens that the run may have added."""
         say("validating the starting model, which is kept unless training beats it")
@@ -84,36 +109,42 @@ class RunFolder:
                 f"with only {len(self._validator.pairs)} validation pairs, perplexity decides and not BLEU; so few "
                 "pairs teach a model little, and `translate-file --memory` reuses them exactly"
             )
-        result = Validator(translator_of(start), self._validator.pairs, self._has_few)(0, "the starting model")
+        translator = translator_of(start)
+        translator._tasks = self._translator._tasks  # the copy still has the parent's weights, so compile only once
+        with translator._tasks.with_vocabulary_of(len(start.tokenizer)):
+            result = Validator(translator, self._validator.pairs, self._has_few)(0, _START)
         self._state.validations.append(result)
         self.log.add(0, val_bleu=result.bleu, val_perplexity=result.perplexity)
 
     def keep_start(self, start: model_folder.Stored, model: keras.Model) -> None:
         if self._config.parent_share:
-            checkpoints.keep_parent(self._run, start.model)
+            parent.keep_weights(self._run, start.model)
         checkpoints.write(self._run, self._copy, model, self._state)
-        model_folder.write(start, self._run)
-        write_card(self._run, start.metadata)
+        if not self._record or self._record.is_beaten_by(self._state.validations[0]):
+            self._record = write_with_record(self._run, start, _START, self._state.start)
+            write_card(self._run, start.metadata)
         self._saved_at = time.monotonic()
 
     def checkpoint(self, model: keras.Model) -> None:
         self._take_weights(model)
         if self._saved_batches != self._state.batches:
             checkpoints.write(self._run, self._copy, model, self._state)
-        if not self._state.validations:  # with no best yet, the folder holds the latest
-            model_folder.write(self._copy, self._run)
-        self._saved_batches, self._saved_at = self._state.batches, time.monotonic()
+        if not (self._record and self._record.validation):  # with no best yet, the folder holds the latest
+            self._record = write_with_record(self._run, self._copy, f"step {self._state.step}", None)
+        self._saved_batches = self._state.batches
+        self._saved_at = time.monotonic()
 
     def validate(self, model: keras.Model) -> None:
         self._take_weights(model)
-        result = self._validator(self._state.step, f"step {self._state.step}")
+        self.check_faithful(model)
+        title = f"step {self._state.step}"
+        result = self._validator(self._state.step, title)
+        self._offer(title, result)
         self._state.validations.append(result)
-        if self._state.best is result:
-            self._keep(result)
         self.log.add(result.step, val_bleu=result.bleu, val_perplexity=result.perplexity)
 
     def finish(self, model: keras.Model, interrupted: bool) -> Translator:
-        """Leave the best of all validated weights and their averages, in folder and `copy`."""
+        """Save and validate the last weights and the mean of the last checkpoints, and return the folder's model."""
         if interrupted:
             if self._state.batches:
                 self.checkpoint(model)
@@ -122,52 +153,56 @@ class RunFolder:
         self.checkpoint(model)
         if not self._state.validated:
             self.validate(model)
-        start, (trained, title) = self._state.start, self._best_trained()
-        trained, title = (start and self._blend(model, start, trained)) or (trained, title)
-        self.log.draw()
-        if start and start.rank >= trained.rank:
-            warn(
-                f"training never beat the starting model, so {self._run} holds that, with validation BLEU "
-                f"{start.bleu:.2f}; the best trained one, {title}, had {trained.bleu:.2f}. Try a lower "
-                "training.learning_rate, more pairs or more time"
-            )
-            return load(self._run)  # its vocabulary may be smaller than the copy's
-        self._copy.model.load_weights(self._run / WEIGHTS)
-        before = f"; the starting model had {start.bleu:.2f}" if start else ""
-        say(f"{self._run} holds {title}, with validation BLEU {trained.bleu:.2f}{before}")
-        return self._translator
-
-    def _best_trained(self) -> tuple[Validation, str]:
-        """The best step, or the mean of the last checkpoints. The mean is saved if it beats the folder's model."""
-        validations = self._state.validations
-        best = max([v for v in validations if v.step] or validations, key=lambda v: v.rank)
         if len(paths := checkpoints.to_average(self._run, self._config)) > 1:
             checkpoints.load_average(self._copy.model, paths)
             title = f"the mean of the last {len(paths)} checkpoints"
-            mean = self._validator(self._state.step, title, samples=False)
-            if mean.rank > max(v.rank for v in validations):
-                self._keep(mean)
-            if mean.rank > best.rank:
-                return mean, title
-        return best, f"step {best.step}"
+            self._offer(title, self._validator(self._state.step, title, samples=False))
+        self.log.draw()
+        self._say_what_is_kept()
+        return self._kept_translator()
 
-    def _blend(self, model: keras.Model, start: Validation, best: Validation) -> tuple[Validation, str] | None:
-        """A step back towards the parent forgets far less of other text, which validation on this corpus cannot show.
+    def _offer(self, title: str, result: Validation) -> None:
+        """Put the copy's weights in the folder, if they beat its record.
 
-        So it is kept unless it gives up much of what training gained.
+        In fine-tuning, their average with the parent is offered instead, unless that gives up much of the gain.
         """
-        if not checkpoints.load_blend(self._run, self._copy.model, model, share := self._config.parent_share):
-            return None
-        title = f"step {self._state.step} averaged with {share:.0%} of the starting model"
-        blend = self._validator(self._state.step, title, samples=False)
-        if blend.rank <= start.rank or best.rank[0] - blend.rank[0] > _GIVEN_UP * (best.rank[0] - start.rank[0]):
-            return None
-        self._keep(blend)
-        return blend, title
+        start = self._state.start
+        if start and self.averages_with_parent:
+            trained = self._copy.model.get_weights()
+            parent.average_into(self._copy.model, self._run, self._config.parent_share)
+            average_title = f"{title} averaged with {self._config.parent_share:.0%} of {_START}"
+            average = self._validator(self._state.step, average_title, samples=False)
+            if parent.keeps_the_gain(start, result, average):
+                title = average_title
+                result = average
+            else:
+                self._copy.model.set_weights(trained)
+        if not self._record or self._record.is_beaten_by(result):
+            self._record = write_with_record(self._run, self._copy, title, result)
+            write_card(self._run, self._copy.metadata, Training(self._pairs, len(self._validator.pairs), result.bleu))
 
-    def _keep(self, result: Validation) -> None:
-        model_folder.write(self._copy, self._run)
-        write_card(self._run, self._copy.metadata, Training(self._pairs, len(self._validator.pairs), result.bleu))
+    def _say_what_is_kept(self) -> None:
+        assert self._record and self._record.validation
+        kept = self._record.validation
+        start = self._state.start
+        if start and start.rank >= kept.rank:
+            trained = max(self._state.validations[1:] or [start], key=lambda validation: validation.rank)
+            warn(
+                f"training never beat {_START}, so {self._run} holds that, with validation BLEU {start.bleu:.2f}; "
+                f"the best trained one, step {trained.step}, had {trained.bleu:.2f}. Try a lower "
+                "training.learning_rate, more pairs or more time"
+            )
+            return
+        before = f"; {_START} had {start.bleu:.2f}" if start else ""
+        say(f"{self._run} holds {self._record.title}, with validation BLEU {kept.bleu:.2f}{before}")
+
+    def _kept_translator(self) -> Translator:
+        """Return the folder's model: in the copy, whose search is compiled, unless it differs in more than weights."""
+        kept = read_description(self._run)
+        if kept.model != self._copy.model.config or kept.metadata != self._copy.metadata:
+            return load(self._run)
+        self._copy.model.load_weights(self._run / WEIGHTS)
+        return self._translator
 
     def non_finite(self, what: str) -> KformerError:
         saved = checkpoints.steps(self._run)
@@ -187,14 +222,13 @@ class Validator:
     """BLEU by the search that users get, and perplexity per real target token, without label smoothing."""
 
     def __init__(self, translator: Translator, pairs: list[Pair], has_few_pairs: bool = False) -> None:
-        self._translator, self.pairs, self._has_few = translator, pairs, has_few_pairs
-        encoded = EncodedPairs(((a[:MAX_TOKENS], b[:MAX_TOKENS]) for a, b in pairs), translator.tokenizer)
-        self._batches = BatchStream(encoded, BATCH_TOKENS, 0, Layout(needs_fixed_shapes()))
-        self._summed_loss = compile_inference(self._loss, translator.model, arguments=3)
+        self.pairs = pairs
+        self._translator = translator
+        self._has_few = has_few_pairs
         self._signature = ""
 
     def __call__(self, step: int, title: str, samples: bool = True) -> Validation:
-        if not self._signature and keras.backend.backend() != "torch":
+        if not self._translator._tasks.has_compiled and keras.backend.backend() != "torch":
             say("compiling the beam search for validation")
         sources, references = zip(*self.pairs, strict=True)
         translations = [result.translation for result in search_all(self._translator.search, sources, "Validating")]
@@ -209,17 +243,14 @@ class Validator:
         return result
 
     def _perplexity(self) -> float:
-        total = tokens = 0.0
-        for n in range(self._batches.batches_per_epoch):
-            inputs, labels, _ = self._batches[n]
-            labels[:, : len(self._translator.tokenizer.start) - 1] = PAD  # a language token is given, not predicted
-            tables = [ids[:, : self._translator.model.config.position_limit] for ids in (*inputs.values(), labels)]
-            total += float(self._summed_loss(*tables))
-            tokens += int((tables[2] != PAD).sum())
-        return math.exp(min(total / tokens, 700))  # beyond that, `exp` overflows
+        tokenizer = self._translator.tokenizer
+        sources = [[*tokenizer.prefix, *tokenizer.encode(source[:MAX_TOKENS])] for source, _ in self.pairs]
+        targets = [tokenizer.encode(target[:MAX_TOKENS], target=True) for _, target in self.pairs]
+        unpenalised = DecodingConfig(length_penalty=0)
+        log_probs = self._translator._tasks.run(DecodingTask.score, sources, targets, config=unpenalised)
 
-    def _loss(self, source: Tensor, target: Tensor, labels: Tensor) -> Tensor:
-        logits = self._translator.model({"source": source, "target": target})
-        # Not our own loss: TensorFlow keeps every graph that has a custom gradient, and with it the model's weights.
-        losses = ops.sparse_categorical_crossentropy(labels, logits, from_logits=True)
-        return ops.sum(ops.where(ops.equal(labels, PAD), 0.0, losses))
+        positions = self._translator.model.config.position_limit or math.inf
+        most_scored = positions - (len(tokenizer.start) - 1)  # a language token is given, not predicted
+        tokens = sum(min(len(target) + 1, most_scored) for target in targets)
+        loss = -math.fsum(log_probs) / tokens
+        return math.exp(min(loss, 700))  # beyond that, `exp` overflows

@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 
+from kformer.backend.compiling import seconds_compiling
 from kformer.backend.devices import Devices
 from kformer.data.batching import BatchStream
 from kformer.messages import KformerError, say
@@ -53,11 +54,15 @@ class RunCallback(keras.callbacks.Callback):
         return None
 
     def begin_from(self, parent: Stored | None, model: keras.Model) -> None:
-        """Make the model that is fine-tuned the best so far, so that the run cannot end with a worse one."""
-        if parent and self._folder:
-            self._budget.count_validation(_timed(self._folder.validate_start, parent))
+        """Check the model, and make a parent the best so far, so that the run cannot end with a worse one."""
+        if not self._folder:
+            return
+        self._folder.check_faithful(model)
+        if parent:
+            self._budget.count_validation(*_timed_with_compiling(self._folder.validate_start, parent))
             self.state.seconds = self._budget.seconds
             self._budget.count_checkpoint(_timed(self._folder.keep_start, parent, model))
+        self._budget.models_per_validation = 2 if self._folder.averages_with_parent else 1
 
     def catch_up(self, model: keras.Model) -> None:
         """Before `fit`: a checkpoint may have been written just before a validation, and the limits may be new."""
@@ -102,11 +107,18 @@ class RunCallback(keras.callbacks.Callback):
             self.model.stop_training = True
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        """An epoch is as long as the interval between validations. Later callbacks see the latest figures."""
+        """Give later callbacks the epoch's validation scores. An epoch is the interval between validations."""
         logs["loss"] *= self._config.accumulate
-        if self.state.validations:
+        is_last = self.model.stop_training and not (self.failure or self._signals)
+        if self._folder and is_last and not self.state.validated:
+            try:
+                self._folder.checkpoint(self.model)
+                self._folder.validate(self.model)
+            except KformerError as error:
+                self.failure = error
+        if self.state.validated:
             latest = self.state.validations[-1]
-            logs.update(val_bleu=latest.bleu, val_perplexity=latest.perplexity)
+            logs.update(val_loss=math.log(latest.perplexity), val_bleu=latest.bleu, val_perplexity=latest.perplexity)
 
     def _record(self, folder: RunFolder, loss: float, averaged: bool) -> None:
         if not math.isfinite(loss):
@@ -124,14 +136,21 @@ class RunCallback(keras.callbacks.Callback):
             )
         if checkpoint_due:
             self._budget.count_checkpoint(_timed(folder.checkpoint, self.model))
-        if folder.validation_due:
-            self._budget.count_validation(_timed(folder.validate, self.model))
+        if folder.validation_due and self._budget.has_time_to_validate:
+            self._budget.count_validation(*_timed_with_compiling(folder.validate, self.model))
 
 
 def _timed(work: Callable[..., None], *arguments: Any) -> float:
     began = time.monotonic()
     work(*arguments)
     return time.monotonic() - began
+
+
+def _timed_with_compiling(work: Callable[..., None], *arguments: Any) -> tuple[float, float]:
+    """Return the seconds that `work` takes, and how many of them go to compiling."""
+    before = seconds_compiling()
+    seconds = _timed(work, *arguments)
+    return seconds, seconds_compiling() - before
 
 
 class Progress:

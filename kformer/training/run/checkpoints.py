@@ -21,7 +21,6 @@ from kformer.migration import FORMAT_VERSION, upgraded_state
 
 CHECKPOINTS = "checkpoints"
 _STATE, _ARRAYS, _MANIFEST = "state.json", "training.npz", "manifest.json"
-_PARENT = "parent.npz"
 _FILES = (*FILES, _STATE, _ARRAYS)
 _AVERAGING_STEPS = 250  # between the checkpoints that are averaged, unless `training.checkpoint_steps` is set
 
@@ -56,6 +55,7 @@ class RunState(BaseModel):
 
     @property
     def best(self) -> Validation | None:
+        """The best of the steps that were validated. The folder may hold an average, and has a record of its own."""
         return max(self.validations, key=lambda validation: validation.rank, default=None)
 
     @property
@@ -105,7 +105,7 @@ def write(run: Path, stored: model_folder.Stored, model: keras.Model, state: Run
         model_folder.write(stored, new)
         np.savez(new / _ARRAYS, **_training_variables(model))  # which copies one at a time
         (new / _STATE).write_text(state.model_dump_json(indent=2) + "\n")
-        manifest = {"format_version": FORMAT_VERSION, "sha256": {name: _sha256(new / name) for name in _FILES}}
+        manifest = {"format_version": FORMAT_VERSION, "sha256": {name: sha256_of(new / name) for name in _FILES}}
         (new / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
         if destination.exists():
             destination.replace(stage / "old")
@@ -156,31 +156,9 @@ def load_average(model: keras.Model, paths: list[Path]) -> None:
     model.set_weights([total / len(paths) for total in sums])
 
 
-def keep_parent(run: Path, parent: keras.Model) -> None:
-    """Its weights, for `load_blend`. A resumed run may no longer have the parent's folder."""
-    with staging(run / CHECKPOINTS) as stage:
-        np.savez(stage / _PARENT, *parent.weights)
-        publish(stage / _PARENT, run / CHECKPOINTS / _PARENT)
-
-
-def load_blend(run: Path, blend: keras.Model, model: keras.Model, share: float) -> bool:
-    """Set the weights to a mean of the model's and its parent's (Wortsman et al., 2022), if the run has kept those.
-
-    The rows of tokens that the parent lacks stay the model's.
-    """
-    if not (share and (run / CHECKPOINTS / _PARENT).exists()):
-        return False
-    with np.load(run / CHECKPOINTS / _PARENT) as parent:
-        for weight, trained, old in zip(blend.weights, model.weights, parent.values(), strict=True):
-            values = np.array(keras.ops.convert_to_numpy(trained))
-            values[: len(old)] += share * (old - values[: len(old)])
-            weight.assign(values)
-    return True
-
-
 def _read_state(path: Path) -> RunState:
     manifest, fields = (json.loads((path / name).read_bytes()) for name in (_MANIFEST, _STATE))
-    return RunState.model_validate(upgraded_state(fields) if manifest["format_version"] < FORMAT_VERSION else fields)
+    return RunState.model_validate(upgraded_state(fields, manifest["format_version"]))
 
 
 def _interval(config: TrainingConfig) -> int:
@@ -204,12 +182,12 @@ def _is_whole(path: Path) -> bool:
     try:
         manifest = json.loads((path / _MANIFEST).read_bytes())
         if manifest["format_version"] <= FORMAT_VERSION:
-            return all(_sha256(path / name) == manifest["sha256"][name] for name in _FILES)
+            return all(sha256_of(path / name) == manifest["sha256"][name] for name in _FILES)
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return False
     raise KformerError(f"{path} was written by a newer kformer; upgrade kformer to resume it.")
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,5 +1,6 @@
 """Turning a run's limits into the number of its last step."""
 
+import math
 import statistics
 import time
 from collections import deque
@@ -15,6 +16,7 @@ _CLOSING_SECONDS = 4.0  # for the picture and the process's exit, and for saving
 _TRACING_SECONDS = 5.0  # what the first validation takes beyond the others
 _VALIDATION_COST = 3.0  # searching for a token takes about as long as training on this many
 _MOST_FOR_GUESS = 0.15  # of the budget, for a validation that has not been timed yet
+_MOST_OVER_GUESS = 1.5  # a first validation that took longer than this many times the guess was held up
 _FEWEST_TIMED, _MOST_TIMED = 16, 200  # steps that the pace is taken from
 _UNUSUAL = 5  # a step that takes this many times as long as the quick ones was held up, as by a slow disk
 _TOLERANCE = 0.02  # of the steps left; on jax it is costly to tell the schedule of every small change
@@ -33,12 +35,15 @@ class TimeBudget:
         self._validation_steps = (
             _VALIDATION_COST * validation_tokens / self._config.batch_tokens / self._config.accumulate
         )
-        self._validation_seconds = self._saving_seconds = 0.0
+        self._validation_times: list[float] = []  # for one model, without compiling
+        self._saving_seconds = 0.0
         self._pace, self._step_began = 0.0, self.seconds
         self._timed: deque[float] = deque(maxlen=_MOST_TIMED)
         self._compile_times: list[float] = []
         self._compilations_left, self._compiled_in_step, self._warned = 0, False, False
         self.last_step = UNPLANNED
+        self.models_per_validation = 1  # fine-tuning also validates the average with the parent
+        self.has_time_to_validate = True  # before the last step
 
     @property
     def seconds(self) -> float:
@@ -65,8 +70,9 @@ class TimeBudget:
             self._pace = statistics.fmean(seconds for seconds in self._timed if seconds <= _UNUSUAL * quick)
         self._step_began, self._compiled_in_step = self.seconds, False
 
-    def count_validation(self, seconds: float) -> None:
-        self._validation_seconds = seconds
+    def count_validation(self, seconds: float, compiling: float = 0.0) -> None:
+        """Note a validation's time. The part of it that went to `compiling` will not come again."""
+        self._validation_times.append(max(seconds - compiling, 0) / self.models_per_validation)
         self._step_began += seconds
 
     def count_checkpoint(self, seconds: float) -> None:
@@ -89,7 +95,18 @@ class TimeBudget:
 
     @property
     def _validation(self) -> float:
-        return self._validation_seconds or self._validation_steps * self._pace
+        """The seconds that the next validation is expected to take.
+
+        A first one may be slow for reasons that pass, such as a busy machine, so the pace of the steps limits it.
+        """
+        guess = self._validation_steps * self._pace
+        if len(self._validation_times) > 1:
+            each = self._validation_times[-1]
+        elif self._validation_times:
+            each = min(self._validation_times[0], _MOST_OVER_GUESS * guess)
+        else:
+            each = min(guess, _MOST_FOR_GUESS * 60 * (self._config.minutes or math.inf))
+        return each * self.models_per_validation
 
     def _warn_if_too_short(self) -> None:
         needed = max(self._config.warmup_steps, _FEWEST_USEFUL // 10 if self._state.start else _FEWEST_USEFUL)
@@ -102,15 +119,20 @@ class TimeBudget:
 
     def _last_in_time(self) -> int:
         config, step, budget = self._config, self._state.step, 60 * (self._config.minutes or 0)
-        left = budget - self.seconds - _CLOSING_SECONDS - (0 if self._validation_seconds else _TRACING_SECONDS)
+        left = budget - self.seconds - _CLOSING_SECONDS - (0 if self._validation_times else _TRACING_SECONDS)
         left -= 1.5 * self._saving_seconds  # the last checkpoint, and the best model, which is smaller
         if left > 0 and (not self._pace or (len(self._timed) < _FEWEST_TIMED and left > sum(self._timed) / 2)):
             return UNPLANNED  # a few steps give a poor estimate, so only very slow ones are planned from
-        validation = self._validation_seconds or min(self._validation, _MOST_FOR_GUESS * budget)
-        left -= validation * (1 + (config.average > 1) + bool(self._state.start and config.parent_share))
+        validation = self._validation
+        left -= 2 * validation if config.average > 1 else validation  # of the last step, and of the checkpoints' mean
         left -= min(self._compilations_left * min(self._compile_times, default=0), left / 2)
         if left <= 0:
             return max(step, 1)
+        until_validation = -step % config.valid_steps * self._pace
+        if until_validation < left < until_validation + validation:  # it would leave no time for steps after it
+            self.has_time_to_validate = False
+        if not self.has_time_to_validate:
+            return step + int(left / self._pace)
         # Each whole interval ends with a validation, and what is left after the last goes to steps alone.
         done = (step - 1) % config.valid_steps + 1  # if this step ends an interval, its validation is still to come
         intervals, rest = divmod(left + done * self._pace, config.valid_steps * self._pace + validation)

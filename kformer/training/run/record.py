@@ -1,0 +1,46 @@
+"""The one record of a run's best model so far: which weights the run's folder holds, and how they validated."""
+
+import hashlib
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from kformer import model_folder
+from kformer.description import WEIGHTS
+from kformer.files import replace_together
+from kformer.training.run.checkpoints import Validation, sha256_of
+
+RECORD = "kformer-best.json"
+
+
+class Record(BaseModel, frozen=True):
+    title: str  # such as "step 400"
+    validation: Validation | None  # until the first validation, the folder holds the latest weights
+    weights_sha256: str
+
+    def is_beaten_by(self, other: Validation) -> bool:
+        return self.validation is None or other.rank > self.validation.rank
+
+
+def write_with_record(run: Path, stored: model_folder.Stored, title: str, validation: Validation | None) -> Record:
+    """Replace the folder's model and its record in one step, so that no kill can part them."""
+    files = model_folder.files_of(stored)
+    record = Record(title=title, validation=validation, weights_sha256=hashlib.sha256(files[WEIGHTS]).hexdigest())
+    replace_together(run, files | {RECORD: record.model_dump_json(indent=2).encode()})
+    return record
+
+
+def write_record(run: Path, title: str, validation: Validation) -> Record:
+    """Write a record for the model that the folder already holds."""
+    record = Record(title=title, validation=validation, weights_sha256=sha256_of(run / WEIGHTS))
+    replace_together(run, {RECORD: record.model_dump_json(indent=2).encode()})
+    return record
+
+
+def read_record(run: Path) -> Record | None:
+    """Return the folder's record, unless it is missing, damaged or of other weights than the folder's."""
+    try:
+        record = Record.model_validate_json((run / RECORD).read_bytes())
+        return record if record.weights_sha256 == sha256_of(run / WEIGHTS) else None
+    except (OSError, ValidationError):
+        return None
