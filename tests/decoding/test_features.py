@@ -57,7 +57,7 @@ def test_samples_follow_the_tempered_top_k(untrained):
     first[[*untrained.tokenizer.unprintable_ids, END]] = -np.inf
     top = np.argsort(-first)[:3]
     expected = np.exp(first[top] / 0.2 - np.logaddexp.reduce(first[top] / 0.2))
-    samples = untrained.sample(["the"] * 1500, top_k=3, temperature=0.2)
+    samples = untrained.sample(["the"] * 1500, top_k=3, temperature=0.2, seed=0)
     counts = collections.Counter(sample.ids[0] for sample in samples)
     assert set(counts) <= set(top) and len(counts) > 1
     np.testing.assert_allclose([counts[piece] / 1500 for piece in top], expected, atol=0.04)

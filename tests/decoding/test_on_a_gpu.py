@@ -1,5 +1,8 @@
 """What a GPU runs, tried on the CPU: TensorFlow's XLA, and larger groups."""
 
+import copy
+import re
+
 import keras
 import numpy as np
 import pytest
@@ -7,7 +10,9 @@ import pytest
 import kformer
 from kformer.backend import devices
 from kformer.backend.compiling import needs_fixed_shapes
+from kformer.config import START
 from kformer.decoding.decode import DecodingTask
+from kformer.decoding.length_batches import plan_groups
 from tests.helpers import T5, random_model
 
 pytestmark = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="jax always uses XLA")
@@ -32,7 +37,7 @@ def test_xla_gives_what_the_growing_cache_gives(tokenizer, monkeypatch):
     def results(xla):
         monkeypatch.setenv("KFORMER_XLA", xla)
         translator = kformer.Translator(model, tokenizer, extra_length=4)
-        found = translator.search(texts) + translator.sample(texts[:2])
+        found = translator.search(texts) + translator.sample(texts[:2], seed=0)
         return [x.translation for x in found], [x.score for x in found] + translator.score(texts[:1], ["der"])
 
     (expected, expected_scores), (translations, scores) = results("0"), results("1")
@@ -64,3 +69,42 @@ def test_a_group_of_a_large_model_fits_the_gpu(tokenizer, a_t4):
         rows = translator._tasks._room(kformer.config.DecodingConfig(), width)
         keys_and_values = rows * 4 * (width + 50) * 12 * 2 * 1024 * 4
         assert 0.5e9 < keys_and_values < 2.1e9
+
+
+def test_a_few_more_sentences_do_not_get_a_shape_of_their_own(monkeypatch):
+    monkeypatch.setenv("KFORMER_XLA", "1")
+
+    def shapes(lengths):
+        return sorted({(rows, width) for _, rows, width in plan_groups(lengths)})
+
+    assert shapes([60] * 3 + [30] * 5 + [10] * 9) == [(8, 64)]
+    assert shapes([60] * 3 + [10] * 900) == [(8, 64), (32, 16)]
+    assert shapes([500] + [10] * 3) == [(1, 512), (32, 16)]
+
+
+@pytest.mark.parametrize("start", [(START,), (START, 9)], ids=["empty", "after a language token"])
+def test_xla_does_not_compute_the_first_cache_as_it_compiles(tokenizer, start):
+    """It would keep the result as a constant, which takes a large search a minute and gigabytes to compile."""
+    import tensorflow as tf
+
+    tokenizer = copy.copy(tokenizer)
+    tokenizer.start = start
+    model = random_model(vocab_size=len(tokenizer), decoder_layers=1)
+    task = DecodingTask(model, tokenizer, kformer.config.DecodingConfig(), fixed_shapes=True)
+    search = tf.function(lambda ids: task.translate(ids), jit_compile=True, autograph=False)
+    program = search.experimental_get_compiler_ir(tf.ones((8, 16), tf.int32))("hlo")
+    gathers = re.findall(r"f32\[32,2,66,8\]\S* gather\(", program)  # rows, heads, steps, d_head
+    assert len(gathers) == 2  # the keys and the values, as a step reorders them
+
+
+def test_an_export_is_written_and_checked_on_the_cpu_without_xla(trained, tmp_path, a_t4, monkeypatch):
+    """A GPU's TF32 products would differ from the export's by more than the check allows."""
+    from tensorflow.python.eager import context
+
+    def write(*_):
+        raise kformer.KformerError(f"{context.context().device_name} {needs_fixed_shapes()}")
+
+    monkeypatch.setattr("kformer.exporting.savedmodel.write_savedmodel", write)
+    with pytest.raises(kformer.KformerError, match="CPU:0 False"):
+        kformer.export(trained, tmp_path)
+    assert needs_fixed_shapes()

@@ -252,7 +252,7 @@ def test_searching_scoring_sampling_and_attention(imported, name):
     stored = kformer.load(imported(name))
     translator = kformer.Translator(stored.model, stored.tokenizer, extra_length=3)
     text, prefix = "The baker sells. The baker buys 你.", list(stored.tokenizer.prefix)
-    results = [*translator.n_best([text], 3)[0], *translator.sample([text], top_k=1000, temperature=100)]
+    results = [*translator.n_best([text], 3)[0], *translator.sample([text], top_k=1000, temperature=100, seed=0)]
     scores = translator.score([text] * 4, [result.ids for result in results])
     assert scores == pytest.approx([result.score for result in results], abs=1e-3)
     assert not {i for result in results for i in result.ids} & {UNKNOWN, *(prefix if name == "tc-big" else ())}

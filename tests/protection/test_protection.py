@@ -92,7 +92,7 @@ def test_they_survive_every_way_of_decoding(untrained, method):
     texts = [source.text for source in sources]
     results = {
         "n_best": lambda: untrained.n_best(texts, 3),
-        "sample": lambda: untrained.sample(texts, top_k=50),
+        "sample": lambda: untrained.sample(texts, top_k=50, seed=0),
         "greedy": lambda: untrained.search(texts, beam_size=1),
         "no_repeats": lambda: untrained.search(texts, no_repeat_ngram=1),
     }[method]()

@@ -32,11 +32,11 @@ def warm_up_requests(version):
 @pytest.mark.slow
 def test_the_cpp_loader_replays_the_warm_up_records(exported, translator):
     requests = dict(warm_up_requests(exported))
-    assert set(requests) == {"serving_default", "n_best", "score"}
+    assert set(requests) == {"serving_default", "with_confidence", "checked", "n_best", "score"}
     _, answers = through_cpp(exported, requests.items())
     texts = [text.decode() for text in requests["serving_default"]["text"]]
     assert answers[0]["translation"] == translator.translate(texts)
-    assert np.isfinite(answers[2]["score"]).all() and len(answers[1]["translation"][0]) == 4
+    assert np.isfinite(answers[4]["score"]).all() and len(answers[3]["translation"][0]) == 4
 
 
 @pytest.mark.slow

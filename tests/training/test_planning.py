@@ -94,7 +94,7 @@ def end_of_ten_minutes(monkeypatch, pace, validation, valid_steps=500):
         state.batches += 1
         budget.count_step()
         budget.plan()
-        if state.step % valid_steps == 0 and state.step < budget.last_step:
+        if state.step % valid_steps == 0 and state.step < budget.last_step and budget.has_time_to_validate:
             now += validation
             budget.count_validation(validation)
     return state.step, now + validation
@@ -107,9 +107,9 @@ def test_the_plan_fills_the_time_whatever_the_speed(monkeypatch, pace, validatio
     assert 560 <= end <= (600 if steps > 500 else 620)  # with no validation yet, its time is a guess
 
 
-def test_a_validation_near_the_end_is_the_last(monkeypatch):
+def test_a_validation_near_the_end_does_not_end_the_run_early(monkeypatch):
     ends = [end_of_ten_minutes(monkeypatch, lambda _: 1.6, 27, valid_steps)[1] for valid_steps in range(30, 90)]
-    assert min(ends) >= 600 - 27 - 6 and max(ends) <= 600
+    assert min(ends) >= 600 - 8 and max(ends) <= 600
 
 
 def simulate(monkeypatch, minutes, compiles, pace=0.02):

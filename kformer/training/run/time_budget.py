@@ -129,7 +129,7 @@ class TimeBudget:
         if left <= 0:
             return max(step, 1)
         until_validation = -step % config.valid_steps * self._pace
-        if until_validation < left < until_validation + validation:  # it would leave no time for steps after it
+        if until_validation < left < until_validation + validation + self._pace:  # no step would follow it
             self.has_time_to_validate = False
         if not self.has_time_to_validate:
             return step + int(left / self._pace)
