@@ -137,7 +137,7 @@ def _pieces(scored: list[tuple[str, float]], unknown_id: int | None, special: se
 def _check_merges(merges: list[tuple[str, str] | str], pieces: list[Piece]) -> None:
     """Refuse merges other than SentencePiece's. It joins any two tokens that make a third, in order of score."""
     scores = {piece.text: piece.score for piece in pieces if piece.kind == Kind.NORMAL}
-    possible = set()
+    possible: set[tuple[str, str]] = set()
     for token in scores:
         splits = ((token[:i], token[i:]) for i in range(1, len(token)))
         possible.update((left, right) for left, right in splits if left in scores and right in scores)
