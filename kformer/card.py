@@ -27,7 +27,7 @@ class Training(NamedTuple):
 
 
 def write_card(folder: Path, metadata: Metadata, training: Training | None = None) -> bool:
-    """It names no local path, and quotes no data."""
+    """Write the folder's card as `replace_card` does. The card names no local path, and quotes no data."""
     origin, pair = metadata.origin, metadata.languages.pair
     parent = origin.source if origin and origin.revision else None
     licence = origin.license if origin else None
@@ -56,7 +56,7 @@ def write_card(folder: Path, metadata: Metadata, training: Training | None = Non
 
 
 def replace_card(folder: Path, content: bytes) -> bool:
-    """Unless the folder has one that is not as kformer wrote it. Says whether it was written."""
+    """Write the card, unless the folder has one that a person has edited. Return whether it was written."""
     with explaining_write_errors(folder):
         sealed = (folder / CARD).is_file() and _SEAL.fullmatch((folder / CARD).read_bytes())
         if is_own := not (folder / CARD).exists() or bool(sealed and sealed[2] == _digest(sealed[1])):
@@ -90,11 +90,12 @@ def join_licences(known: str | None, more: Iterable[str]) -> str | None:
     A card that kformer wrote has one slug for all the licences that were known then, which is no new licence.
     """
     licences = known.split(_BETWEEN_LICENCES) if known else []
-    own_slugs = {_slug(_BETWEEN_LICENCES.join(licences[: i + 1])) for i in range(len(licences))}
+    earlier_lists = [licences[:count] for count in range(1, len(licences) + 1)]
+    own_slugs = {_slug(_BETWEEN_LICENCES.join(earlier)) for earlier in earlier_lists}
     for licence in more:
         if licence not in own_slugs and not _is_among(licence, licences):
             licences.append(licence)
-    return _BETWEEN_LICENCES.join(licences) or known
+    return _BETWEEN_LICENCES.join(licences) if licences else known
 
 
 def _is_among(licence: str, licences: list[str]) -> bool:
