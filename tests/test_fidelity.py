@@ -8,6 +8,7 @@ import pytest
 from keras import ops
 
 import kformer
+from kformer.layers.blocks import EncoderBlock
 from kformer.layers.parts import Parts
 from tests.helpers import HELD_OUT, SHAPE, TINY, TRAINING, numpy, random_model, randomised
 
@@ -69,10 +70,9 @@ def with_shared_block(config):
     return model
 
 
-def with_another_feed_forward(config):
+def with_another_block(config):
     model = kformer.Transformer(config)
-    block = model.encoder.blocks[0]
-    block.feed_forward = kformer.layers.FeedForward(config.model_copy(update={"d_ff": 8}), name="narrow")
+    model.encoder.blocks[0] = EncoderBlock(config.model_copy(update={"d_ff": 8}), name="narrow")
     return model
 
 
@@ -82,7 +82,7 @@ def with_another_feed_forward(config):
         pytest.param(with_shared_block, "one block in several places", marks=pytest.mark.every_backend),
         (Sharpened, "Sharpened has its own `call`"),
         (WithTanh, "its own `parts`"),
-        (with_another_feed_forward, "a layer was replaced"),
+        (with_another_block, "a layer was replaced"),
     ],
 )
 def test_save_refuses_a_model_that_would_load_as_another_and_keeps_its_weights(tokenizer, tmp_path, build, cause):

@@ -54,7 +54,7 @@ _OTHER_AMOUNT = regex.compile(
 _MONTH = regex.compile(r"\b(?:Jan|Feb|M[aä]r(?:ch|z|\b)|Apr|Ma[iy]\b|Ju[nl]|Aug|Sept?|O[ck]t|Nov|De[cz](?:em|\b))")
 
 
-MISSING_LETTER = "lost a character that the model cannot write"
+MISSING_LETTER = "the model wanted a character that it cannot write"
 """The one fault that comes from the search: at some step the model wanted the unknown token, which is banned."""
 
 

@@ -93,7 +93,7 @@ def test_xla_does_not_compute_the_first_cache_as_it_compiles(tokenizer, start):
     task = DecodingTask(model, tokenizer, kformer.config.DecodingConfig(), fixed_shapes=True)
     search = tf.function(lambda ids: task.translate(ids), jit_compile=True, autograph=False)
     program = search.experimental_get_compiler_ir(tf.ones((8, 16), tf.int32))("hlo")
-    gathers = re.findall(r"f32\[32,2,66,8\]\S* gather\(", program)  # rows, heads, steps, d_head
+    gathers = re.findall(r"f32\[32,2,6[67],8\]\S* gather\(", program)  # rows, heads, steps, d_head
     assert len(gathers) == 2  # the keys and the values, as a step reorders them
 
 

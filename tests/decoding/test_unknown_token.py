@@ -8,7 +8,7 @@ from kformer.config import START, UNKNOWN
 from tests.helpers import HELD_OUT, TRAINING, numpy, random_model, serve, write_corpus
 
 TEXTS = [source for source, _ in HELD_OUT[:12]]
-FAULT = "lost a character that the model cannot write"
+FAULT = "the model wanted a character that it cannot write"
 
 
 @pytest.fixture(scope="module")

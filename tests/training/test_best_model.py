@@ -83,17 +83,17 @@ def test_no_mix_of_averages_kills_and_resumptions_makes_the_folder_worse(trained
     judge = Judge(monkeypatch, lambda _: (dice.uniform(0, 10) + len(judge.scores) / 4, 5.0))
     history = []
 
-    def look(*_):
+    def look(*_, **__):
         history.append(judge.bleu_of(tmp_path))
 
     def kill_at(batch):
-        def act(number, _):
+        def act(number, logs):
             if number == batch:
                 raise Killed
 
         return keras.callbacks.LambdaCallback(on_train_batch_end=act)
 
-    stop = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: signal.raise_signal(signal.SIGINT))
+    stop = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: signal.raise_signal(signal.SIGINT))
     for steps, ending in [(6, []), (14, [kill_at(1)]), (14, [stop]), (14, []), (15, [])]:
         callbacks = [keras.callbacks.LambdaCallback(on_train_batch_end=look), *ending]
         training = {"valid_steps": 2, "checkpoint_steps": 3, "average": dice.choice([1, 2])}
@@ -123,7 +123,7 @@ def test_damage_to_the_parents_weights_is_named_before_any_training(trained, tun
     path = run / "checkpoints/parent.npz"
     path.write_bytes(damage(path.read_bytes()))
     steps = []
-    count = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: steps.append(1))
+    count = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: steps.append(1))
     with pytest.raises(kformer.KformerError, match=r"parent\.npz is damaged.*training\.parent_share=0"):
         tune(trained, run, 3, callbacks=[count])
     assert not steps

@@ -20,7 +20,7 @@ class Clock:
         self.steps = 0
         monkeypatch.setattr(time, "monotonic", lambda: self.now)
 
-    def step(self, *_):
+    def step(self, batch, logs):
         self.now += STEP
         self.steps += 1
 
