@@ -9,7 +9,7 @@ CAPTIONS := 'Two children are building a sandcastle on the beach.' \
 	'An old man in a blue jacket is reading a newspaper on a bench.' \
 	'A black dog jumps over a wooden fence.'
 
-.PHONY: install demo test test-all lint check-wheel clean
+.PHONY: install demo test test-slow test-jax test-torch test-all test-release lint check-wheel clean
 
 install: .venv/installed
 
@@ -23,12 +23,21 @@ demo: install
 	@printf '    %s\n' '$(BIN)/python train/multi30k.py' '$(BIN)/kformer train train.en train.de --out runs/en-de --minutes 10'
 
 test: install
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not release"
 
-test-all: test .venv/installed-backends .venv-colab/installed .venv-serving/installed
-	KERAS_BACKEND=jax $(PYTEST) -m every_backend
-	KERAS_BACKEND=torch $(PYTEST) -m every_backend
-	$(PYTEST) -m slow
+test-slow: .venv/installed-backends .venv-serving/installed
+	$(PYTEST) -m "slow and not release"
+
+test-jax test-torch: test-%: .venv/installed-backends
+	KERAS_BACKEND=$* $(PYTEST) -m "every_backend and not release"
+
+test-all: test test-slow test-jax test-torch
+
+# Colab's versions, the notebooks, and published weights, which are downloaded.
+test-release: .venv/installed-backends .venv-colab/installed .venv-serving/installed
+	$(PYTEST) -m release
+	KERAS_BACKEND=jax $(PYTEST) -m "release and every_backend"
+	KERAS_BACKEND=torch $(PYTEST) -m "release and every_backend"
 
 lint: install
 	$(BIN)/ruff check .

@@ -16,9 +16,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: | # Colab's, then the default
-            3.13
-            3.11
+          python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
       - run: .ci/run

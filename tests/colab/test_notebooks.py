@@ -71,7 +71,7 @@ def execute(content, tmp_path, monkeypatch):
 
     def run(notebook, in_colab):
         if in_colab and not COLAB_PYTHON.exists():
-            pytest.skip("`make test-all` installs Colab's versions")
+            pytest.skip("`make test-release` installs Colab's versions")
         command = [str(COLAB_PYTHON if in_colab else sys.executable), "-m", "ipykernel", "-f", "{connection_file}"]
         (tmp_path / "kernels/tested").mkdir(parents=True, exist_ok=True)
         (tmp_path / "kernels/tested/kernel.json").write_text(json.dumps({"argv": command, "display_name": "tested"}))
@@ -103,7 +103,7 @@ def form(imported):
     return {"pretrained": str(imported("t5").with_name("checkpoint")), "language": TARGET["t5"], "port": free_port()}
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_quick_start_with_multi30k_and_from_scratch(execute, content, form):
     (cache := content / "runs/datasets").mkdir(parents=True)  # what is there is not downloaded
     for path in write_corpus(cache, TRAINING[:100], "train"):
@@ -113,7 +113,7 @@ def test_quick_start_with_multi30k_and_from_scratch(execute, content, form):
     check_quick_start(printed, content / "runs/first-run/fine-tuned")
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(execute, content, tmp_path, form):
     (tmp_path / "laptop").mkdir()
     for number, path in enumerate(write_corpus(tmp_path / "laptop", TRAINING[:100])):
@@ -132,7 +132,7 @@ def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(execute, 
     check_quick_start(printed, content / "drive/MyDrive/kformer-runs/first-run/fine-tuned")
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize("in_colab", [False, True], ids=["with no checkout", "in Colab's versions"])
 def test_piece_by_piece(execute, content, in_colab):
     if in_colab:

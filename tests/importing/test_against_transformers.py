@@ -1,4 +1,4 @@
-"""Imported models against transformers, which `make test-all` installs. t5-small and flan-t5-small are downloaded."""
+"""Imported models against transformers. Only `make test-release` downloads t5-small and flan-t5-small."""
 
 import shutil
 
@@ -46,7 +46,8 @@ def both(request, imported, tmp_path_factory):
     return translator, model.eval(), tokenizer, ids
 
 
-every_model = pytest.mark.parametrize("both", checkpoints.NAMES + PUBLISHED, indirect=True)
+published_models = [pytest.param(name, marks=pytest.mark.release) for name in PUBLISHED]
+every_model = pytest.mark.parametrize("both", checkpoints.NAMES + published_models, indirect=True)
 
 
 def prefix_of(model):
@@ -123,6 +124,7 @@ def test_token_ids_are_equal_in_python_and_in_the_graph(both):
         assert graph_tokenizer(translator.tokenizer).encode(tf.constant(texts), target).to_list() == ours
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("both", PUBLISHED[:1], indirect=True)
 def test_the_graph_nearly_always_breaks_ties_between_splits_as_python_does(both):
     import tensorflow as tf
@@ -179,10 +181,11 @@ def test_pytorch_files_and_what_transformers_saves_give_the_same_model(imported,
         np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(imported(name)))
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("both", ["google-t5/t5-small"], indirect=True)
 def test_the_export_runs_in_tensorflow_2_20s_cpp_loader(both, tmp_path):
     if not SERVING_PYTHON.exists():
-        pytest.skip("`make test-all` installs TensorFlow 2.20")
+        pytest.skip("`make test-release` installs TensorFlow 2.20")
     translator, texts = both[0], [" ".join(source for source, _ in NEWS), "", *STRANGE]
     kformer.save(translator.model, translator.tokenizer, tmp_path / "model", extra_length=12)
     sources, targets = zip(*HELD_OUT[:3], strict=True)

@@ -131,10 +131,10 @@ def test_the_result_is_averaged_with_its_parent_and_few_pairs_go_by_perplexity(
         assert i or (np.array_equal(parent, trained) if is_frozen else len(trained) > len(parent))
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_colabs_versions_import_add_tokens_and_export(imported, tmp_path):
     if not COLAB_PYTHON.exists():
-        pytest.skip("`make test-all` installs Colab's versions")
+        pytest.skip("`make test-release` installs Colab's versions")
     code = f"""
 import kformer
 kformer.import_model({str(imported("classic").parent / "checkpoint")!r}, "model")
