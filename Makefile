@@ -3,7 +3,7 @@ PYTHON ?= python3
 COLAB_PYTHON ?= $(shell PYENV_VERSION=3.13 python3.13 -c 'import sys; print(sys.executable)' 2>/dev/null || echo $(PYTHON))
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal --durations 30
 PRETRAINED := train/pretrained/multi30k-en-de
 CAPTIONS := 'Two children are building a sandcastle on the beach.' \
 	'An old man in a blue jacket is reading a newspaper on a bench.' \
