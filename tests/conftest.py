@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,10 +21,18 @@ gc.set_threshold(100_000, 20, 100)  # tracing makes so many objects that collect
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
 
 
+def shared_folder(tmp_path_factory):
+    """Return the folder that all workers share. `.ci/run` names one for all its stages, on whichever backend."""
+    if "KFORMER_TESTS_SHARE" in os.environ:
+        return Path(os.environ["KFORMER_TESTS_SHARE"])
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        return tmp_path_factory.getbasetemp().parent
+    return tmp_path_factory.getbasetemp()
+
+
 def made_once(tmp_path_factory, name, make):
-    """A folder that the first worker makes and the others share."""
-    base = tmp_path_factory.getbasetemp()
-    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    """Return a folder that the first test to ask for it makes, and all others share. Do not change it."""
+    base = shared_folder(tmp_path_factory)
     with (base / f"{name}.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (base / name).exists():
@@ -81,6 +90,15 @@ def exported(trained, tmp_path_factory):
     return made_once(tmp_path_factory, "serving", lambda out: kformer.export(trained, out)) / "1"
 
 
+@pytest.fixture(scope="session")
+def shipped_export(tmp_path_factory):
+    """The shipped model as a SavedModel."""
+    import kformer
+    from tests.helpers import PRETRAINED
+
+    return made_once(tmp_path_factory, "shipped", lambda out: kformer.export(PRETRAINED, out)) / "1"
+
+
 @pytest.fixture
 def here(monkeypatch, capsys):
     """The command in this process, which spares the import of TensorFlow."""
@@ -96,7 +114,12 @@ def here(monkeypatch, capsys):
 
 @pytest.fixture(scope="session")
 def imported(tmp_path_factory):
-    """Gives the model folder of a tiny checkpoint, by name. The checkpoint lies beside it. Change neither."""
+    """Gives the model folder of a tiny checkpoint, by name. The checkpoint lies beside it. Change neither.
+
+    Each backend makes its own, since importing assigns to that backend's variables.
+    """
+    import keras
+
     import kformer
     from tests.importing import checkpoints
 
@@ -106,7 +129,7 @@ def imported(tmp_path_factory):
                 checkpoints.write(name, out / "checkpoint"), out / "model", **checkpoints.languages(name)
             )
 
-        return made_once(tmp_path_factory, name, make) / "model"
+        return made_once(tmp_path_factory, f"{name}-on-{keras.backend.backend()}", make) / "model"
 
     return folder_of
 

@@ -69,8 +69,8 @@ def test_ctranslate2_finds_the_same_greedy_translations(tmp_path):
 
 
 @pytest.mark.slow
-def test_its_export_translates_a_paragraph_as_python_does_its_sentences(translations, tmp_path):
-    served = serve(kformer.export(PRETRAINED, tmp_path), [*CAPTIONS, " ".join(CAPTIONS)])["translation"]
+def test_its_export_translates_a_paragraph_as_python_does_its_sentences(translations, shipped_export):
+    served = serve(shipped_export, [*CAPTIONS, " ".join(CAPTIONS)])["translation"]
     assert served == [*translations, " ".join(translations)]
 
 

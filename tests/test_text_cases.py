@@ -193,12 +193,25 @@ def test_in_python(shipped, case):
         assert shipped.search([case["text"]], max_source_length=1024)[0].ids.count(END) == case["sentences"]
 
 
+needs_2_20 = pytest.mark.skipif(not SERVING_PYTHON.exists(), reason="`make test-all` installs TensorFlow 2.20")
+TEXTS = [case["text"] for case in CASES.values()]
+
+
+def translated_in_2_20(export):
+    version, (answer,) = through_cpp(export, [("serving_default", {"text": TEXTS})], SERVING_PYTHON)
+    assert version.startswith("2.20.")
+    return answer["translation"]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("glossary", [None, {"dog": "Vierbeiner"}], ids=["plain", "glossary"])
-def test_tensorflow_2_20_gives_the_same(shipped, tmp_path, glossary):
-    if not SERVING_PYTHON.exists():
-        pytest.skip("`make test-all` installs TensorFlow 2.20")
-    texts = [case["text"] for case in CASES.values()]
-    export, request = kformer.export(PRETRAINED, tmp_path, glossary=glossary), {"text": [t.encode() for t in texts]}
-    version, (answer,) = through_cpp(export, [("serving_default", request)], SERVING_PYTHON)
-    assert version.startswith("2.20.") and answer["translation"] == shipped.translate(texts, glossary=glossary)
+@needs_2_20
+def test_tensorflow_2_20_gives_the_same(shipped, shipped_export):
+    assert translated_in_2_20(shipped_export) == shipped.translate(TEXTS)
+
+
+@pytest.mark.slow
+@needs_2_20
+def test_tensorflow_2_20_gives_the_same_with_a_glossary(shipped, tmp_path):
+    glossary = {"dog": "Vierbeiner"}
+    export = kformer.export(PRETRAINED, tmp_path, glossary=glossary)
+    assert translated_in_2_20(export) == shipped.translate(TEXTS, glossary=glossary)
