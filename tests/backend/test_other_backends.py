@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from tests.helpers import HELD_OUT, TRAINING, python, serve, weights_of
+from tests.conftest import made_once
+from tests.helpers import HELD_OUT, TINY, TRAINING, python, serve, set_flags, weights_of, write_corpus
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("backend", ["jax", "torch"])]
 
@@ -22,20 +23,26 @@ print(json.dumps([(r.translation, r.score) for r in kformer.load({str(trained)!r
 
 
 def test_training_needs_no_tensorflow_and_its_model_exports(backend, tmp_path):
-    code = """
+    code = f"""
 import sys, kformer
-from tests.helpers import TINY, TRAINING
-translator = kformer.train(TRAINING[:300], out="model", steps=30, settings=TINY | {"training.tensorboard": True})
-print(translator.translate(TRAINING[0][0]))
+from kformer.cli.main import app
+app(standalone_mode=False)
+print(kformer.load("model").translate({TRAINING[0][0]!r}))
 print(kformer.export("model", "serving"))
 assert "tensorflow" not in sys.modules
 """
-    translation, version = python("-c", code, env={"KERAS_BACKEND": backend}, cwd=tmp_path)[0].splitlines()
+    corpus = write_corpus(tmp_path, TRAINING[:300])
+    flags = set_flags(TINY | {"training.tensorboard": True, "data.held_out": 2})
+    command = ["train", *corpus, "--out", "model", "--steps", 30, "--backend", backend, *flags]
+    out, err = python("-c", code, *command, cwd=tmp_path)
+    translation, version = out.splitlines()
+    assert f"with {backend} on" in err
     assert version == "serving/1"
     assert serve(tmp_path / version, [TRAINING[0][0]])["translation"] == [translation]
 
 
-def test_every_backend_takes_the_same_steps(backend, trained, tmp_path):
+def after_four_steps(trained, backend, tmp_path_factory):
+    """Return the weights that four steps of plain descent on this backend lead to."""
     code = """
 import sys, keras, kformer
 from tests.helpers import TRAINING
@@ -44,7 +51,15 @@ translator.model.compile(keras.optimizers.SGD(0.1), kformer.SmoothedCrossEntropy
 translator.model.fit(kformer.batches(TRAINING[:20], translator.tokenizer), epochs=4, shuffle=False, verbose=0)
 kformer.save(translator.model, translator.tokenizer, sys.argv[2])
 """
-    for name in ("tensorflow", backend):
-        python("-c", code, trained, tmp_path / name, env={"KERAS_BACKEND": name})
-    assert np.abs(weights_of(tmp_path / backend) - weights_of(trained)).max() > 1e-3
-    np.testing.assert_allclose(weights_of(tmp_path / backend), weights_of(tmp_path / "tensorflow"), atol=1e-4)
+
+    def fit(out):
+        python("-c", code, trained, out, env={"KERAS_BACKEND": backend})
+
+    return weights_of(made_once(tmp_path_factory, f"four-steps-on-{backend}", fit))
+
+
+def test_every_backend_takes_the_same_steps(backend, trained, tmp_path_factory):
+    found = after_four_steps(trained, backend, tmp_path_factory)
+    expected = after_four_steps(trained, "tensorflow", tmp_path_factory)
+    assert np.abs(found - weights_of(trained)).max() > 1e-3
+    np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -31,6 +31,7 @@ def after_batch(number, action):
 
 
 @pytest.mark.slow
+@pytest.mark.every_backend
 def test_ctrl_c_saves_and_resuming_ends_as_an_unbroken_run(tmp_path, capsys):
     settings = {
         "training.checkpoint_steps": 4,
