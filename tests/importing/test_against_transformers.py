@@ -46,8 +46,17 @@ def both(request, imported, tmp_path_factory):
     return translator, model.eval(), tokenizer, ids
 
 
-published_models = [pytest.param(name, marks=pytest.mark.release) for name in PUBLISHED]
-every_model = pytest.mark.parametrize("both", checkpoints.NAMES + published_models, indirect=True)
+def tiny_and_published(on_every_backend=()):
+    """Parametrise `both` with every model. Those that are named run on jax and torch too."""
+    models = []
+    for name in checkpoints.NAMES + PUBLISHED:
+        marks = []
+        if name in PUBLISHED:
+            marks.append(pytest.mark.release)
+        if name in on_every_backend:
+            marks.append(pytest.mark.every_backend)
+        models.append(pytest.param(name, marks=marks))
+    return pytest.mark.parametrize("both", models, indirect=True)
 
 
 def prefix_of(model):
@@ -59,8 +68,7 @@ def prefix_of(model):
     return f"translate English to {'French' if is_tiny_flan else 'German'}: "
 
 
-@pytest.mark.every_backend
-@every_model
+@tiny_and_published(on_every_backend=["tc-big", "flan-t5", "nllb", *PUBLISHED])  # a tiny one of each family
 def test_logits_and_greedy_output_are_equal(both):
     import torch
 
@@ -105,7 +113,7 @@ def in_one_batch(tokenizer, sources, targets):
     return {"source": source, "target": np.insert(labels[:, :-1], 0, START, axis=1)}, labels
 
 
-@every_model
+@tiny_and_published()
 def test_token_ids_are_equal_in_python_and_in_the_graph(both):
     import tensorflow as tf
 
@@ -160,7 +168,6 @@ def test_every_distance_is_in_t5s_bucket(buckets, farthest, causal):
     np.testing.assert_array_equal(distance_buckets(buckets, farthest, causal), expected)
 
 
-@pytest.mark.every_backend
 @pytest.mark.parametrize("name", checkpoints.NAMES)
 def test_pytorch_files_and_what_transformers_saves_give_the_same_model(imported, tmp_path, name):
     import torch

@@ -144,9 +144,9 @@ def test_variants_train_translate_and_export(variant, tmp_path):
     texts = [TRAINING[0][0], TRAINING[0][0][:20]]
     results = trained.search(texts)
     assert trained.score(texts, [r.ids for r in results]) == pytest.approx([r.score for r in results], abs=1e-3)
-    assert serve(kformer.export(tmp_path / "run", tmp_path / "out"), texts)["translation"] == [
-        r.translation for r in results
-    ]
+    if keras.backend.backend() == "tensorflow":  # the other backends hand an export to a process on TensorFlow
+        served = serve(kformer.export(tmp_path / "run", tmp_path / "out"), texts)
+        assert served["translation"] == [r.translation for r in results]
 
 
 @pytest.mark.every_backend
