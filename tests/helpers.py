@@ -15,6 +15,7 @@ from kformer.data.synthetic import generate
 ROOT = Path(__file__).parent.parent
 COLAB_PYTHON, SERVING_PYTHON = ROOT / ".venv-colab/bin/python", ROOT / ".venv-serving/bin/python"
 PRETRAINED = ROOT / "train/pretrained/multi30k-en-de"
+PATIENCE = 900  # seconds, after which a wait counts as a hang; the busiest machine needs far less
 PAIRS = generate(4100)
 TRAINING, HELD_OUT = PAIRS[:4000], PAIRS[4000:]
 SHAPE = {"d_model": 16, "d_ff": 32, "heads": 2, "encoder_layers": 1, "decoder_layers": 1}
@@ -104,7 +105,7 @@ def start_python(*arguments, env=None, **options):
 def finish(process, stdin=b"", status=0):
     """Wait for a process, check its status, and give its standard output and error."""
     try:
-        out, err = process.communicate(stdin, timeout=900)
+        out, err = process.communicate(stdin, timeout=PATIENCE)
     finally:
         process.kill()
     assert process.returncode == status, err.decode()

@@ -28,10 +28,10 @@ def blocks(page, language):
 
 
 def in_miniature(script, imported):
-    """With a tiny T5 in place of the download, and less time."""
+    """With a tiny T5 in place of the download, and time for one step only, however fast the machine is."""
     assert "google-t5/t5-small" in script and re.search("minutes.10", script)
     checkpoint = str(imported("t5").with_name("checkpoint"))
-    return re.sub("(minutes.)10", r"\g<1>0.3", script).replace("google-t5/t5-small", checkpoint)
+    return re.sub("(minutes.)10", r"\g<1>0.001", script).replace("google-t5/t5-small", checkpoint)
 
 
 @pytest.mark.slow

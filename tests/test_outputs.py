@@ -8,7 +8,7 @@ import pytest
 
 import kformer
 from tests.documents.fakes import shout
-from tests.helpers import PRETRAINED, start_python
+from tests.helpers import PATIENCE, PRETRAINED, start_python
 
 TEMPLATE = 'msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n\nmsgid "Open"\nmsgstr ""\n'
 SUBTITLES = "1\n00:00:01,000 --> 00:00:02,000\nA dog.\n"
@@ -104,7 +104,7 @@ def test_dev_stdout_is_written_to_and_not_replaced(tmp_path):
         process = start_python(
             "-m", "kformer", "evaluate", "ours.de", "test.tsv", "--report", "/dev/stdout", stdout=log
         )
-        assert process.wait(120) == 0
+        assert process.wait(PATIENCE) == 0
     assert (text := (tmp_path / "log").read_text()).startswith("before\n") and "</html>" in text and "BLEU 0" in text
 
 

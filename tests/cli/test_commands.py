@@ -4,7 +4,17 @@ import re
 import pytest
 
 import kformer
-from tests.helpers import HELD_OUT, TINY, TRAINING, cli, python, set_flags, write_corpus
+from tests.helpers import HELD_OUT, TINY, TRAINING, python, set_flags, write_corpus
+
+# The command, on a clock that stands still. On a slow machine it would rightly report its progress.
+IN_NO_TIME = """
+from unittest import mock
+from kformer.cli.main import run
+
+with mock.patch("kformer.cli.translate.time") as time:
+    time.monotonic.return_value = 0.0
+    run()
+"""
 
 
 def test_help_and_import_load_nothing_heavy():
@@ -16,7 +26,8 @@ def test_help_and_import_load_nothing_heavy():
 def test_translate_gives_a_line_for_each_line_and_no_noise(trained, translator):
     lines = [HELD_OUT[0][0], "", "the \ufffd baker", HELD_OUT[1][0], ""]
     stdin = "".join(f"{line}\r\n" for line in lines).encode().replace("\ufffd".encode(), b"\xff")
-    out, err = cli("translate", trained, stdin=stdin, env={"TF_CPP_MIN_LOG_LEVEL": "3", "LC_ALL": "C"})
+    env = {"TF_CPP_MIN_LOG_LEVEL": "3", "LC_ALL": "C"}
+    out, err = python("-c", IN_NO_TIME, "translate", trained, stdin=stdin, env=env)
     assert out == "".join(f"{line}\n" for line in translator.translate(lines))
     assert len(err.splitlines()) == 1 and "line 3" in err
 

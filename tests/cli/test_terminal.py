@@ -1,6 +1,7 @@
 """Help, the list of settings, and progress bars."""
 
 import contextlib
+import json
 import os
 import pty
 import re
@@ -36,10 +37,26 @@ def test_chunks_keep_the_order_of_the_texts():
     assert search_all(lambda chunk: list(map(str.upper, chunk)), texts, "", lines=True) == list(map(str.upper, texts))
 
 
-def at_a_terminal(*arguments):
-    """What standard output and the terminal received."""
+# Runs each command in turn. A bar is drawn at each update, as a fast machine might finish between two timed drawings.
+EACH_COMMAND = """
+import functools, json, sys
+from rich.progress import Progress
+from kformer.cli.main import app
+
+Progress.update = functools.partialmethod(Progress.update, refresh=True)
+for command in json.loads(sys.argv[1]):
+    app(command, standalone_mode=False)
+    print("END OF COMMAND", flush=True)
+    print("END OF COMMAND", file=sys.stderr, flush=True)
+"""
+
+
+def at_a_terminal(*commands):
+    """Return what standard output received from each command, and what the terminal received from each."""
     screen, terminal = pty.openpty()
-    process = start_python("-m", "kformer", *arguments, stderr=terminal, env={"TERM": "xterm", "COLUMNS": "100"})
+    env = {"TERM": "xterm", "COLUMNS": "100"}
+    words = [list(map(str, command)) for command in commands]
+    process = start_python("-c", EACH_COMMAND, json.dumps(words), stderr=terminal, env=env)
     os.close(terminal)
     shown = b""
     with contextlib.suppress(OSError):  # the process has closed it
@@ -47,16 +64,22 @@ def at_a_terminal(*arguments):
             shown += chunk
     out = process.communicate()[0]
     assert process.returncode == 0, shown
-    return out.decode(), re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode())
+    plain = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode())
+    return out.decode().split("END OF COMMAND")[:-1], plain.split("END OF COMMAND")[:-1]
 
 
 @pytest.mark.slow
 def test_long_work_shows_a_bar_with_the_time_left(trained, translator, tmp_path):
-    corpus = write_corpus(tmp_path, TRAINING[:600])
-    out, shown = at_a_terminal("translate", trained, corpus[0])
-    assert out.splitlines() == translator.translate([source for source, _ in TRAINING[:600]])
-    assert re.search(r"Translating .*\d+% .* left", shown)
-    assert re.search(r"Translating .*\d+% .* left", at_a_terminal("evaluate", trained, *corpus)[1])
-    assert re.search(r"Scoring .*\d+% .* left", at_a_terminal("score", trained, *corpus)[1])
-    _, shown = at_a_terminal("train", *corpus, "--out", tmp_path / "run", "--steps", 60, *set_flags(TINY))
-    assert re.search(r"Training .*\d+% .* left", shown) and "validation BLEU" in shown
+    pairs = TRAINING[:200]
+    corpus = write_corpus(tmp_path, pairs)
+    outputs, (translating, evaluating, scoring, training) = at_a_terminal(
+        ["translate", trained, corpus[0]],
+        ["evaluate", trained, *corpus],
+        ["score", trained, *corpus],
+        ["train", *corpus, "--out", tmp_path / "run", "--steps", 30, *set_flags(TINY)],
+    )
+    assert outputs[0].splitlines() == translator.translate([source for source, _ in pairs])
+    assert re.search(r"Translating .*\d+% .* left", translating)
+    assert re.search(r"Translating .*\d+% .* left", evaluating)
+    assert re.search(r"Scoring .*\d+% .* left", scoring)
+    assert re.search(r"Training .*\d+% .* left", training) and "validation BLEU" in training

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from kformer.text.chunks import ready_chunks
-from tests.helpers import HELD_OUT, start_python, write_corpus
+from tests.helpers import HELD_OUT, PATIENCE, start_python, write_corpus
 
 SOURCES = [source for source, _ in HELD_OUT]
 
@@ -16,7 +16,7 @@ def test_a_slow_pipe_is_answered_line_by_line_and_a_closed_one_ends_quietly(trai
             assert process.stdout.readline().decode() == translator.translate(source) + "\n"
         process.stdout.close()
         process.stdin.write(b"one more\n")  # and standard input stays open
-        assert process.wait(timeout=120) in (0, 1) and process.stderr.read() == b""
+        assert process.wait(timeout=PATIENCE) in (0, 1) and process.stderr.read() == b""
 
 
 def test_lines_at_hand_are_taken_together_and_an_error_comes_after_them():

@@ -9,7 +9,7 @@ import pytest
 import kformer
 from kformer.config import END, DecodingConfig
 from kformer.decoding.decode import DecodingTask
-from tests.helpers import HELD_OUT, ODD, ROOT, python, random_model, serve, write_corpus
+from tests.helpers import HELD_OUT, ODD, PATIENCE, ROOT, python, random_model, serve, write_corpus
 from tests.marked_text import check, sample
 
 SOURCES = [source for source, _ in HELD_OUT]
@@ -80,7 +80,8 @@ def test_many_requests_at_once_are_all_answered(saved, translator):
     """More than TensorFlow has threads, which is when a search that waited for one would never end."""
     requests = [[*SOURCES[i : i + i % 3], f"{SOURCES[i]} %s" if i % 4 else SOURCES[i]] for i in range(48)]
     with ThreadPoolExecutor(24) as pool:
-        for texts, answer in zip(requests, pool.map(lambda x: serve(saved, x), requests, timeout=300), strict=True):
+        answers = pool.map(lambda texts: serve(saved, texts), requests, timeout=PATIENCE)
+        for texts, answer in zip(requests, answers, strict=True):
             assert_same(answer, translator.search(texts))
 
 

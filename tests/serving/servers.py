@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.helpers import start_python
+from tests.helpers import PATIENCE, start_python
 
 
 class Server(NamedTuple):
@@ -34,7 +34,7 @@ class Server(NamedTuple):
     def send(self, body=None, route=":predict", **options):
         """The status and the JSON of the answer. With no body it is a GET."""
         body = json.dumps(body).encode() if isinstance(body, dict) else body
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
             connection.request("GET" if body is None else "POST", self.path + route, body, **options)
             response = connection.getresponse()
             return response.status, json.loads(response.read())
@@ -47,7 +47,7 @@ class Server(NamedTuple):
 
 def next_line(process):
     """Of its standard error. A process that says nothing for too long is killed, which ends the wait."""
-    (deadline := threading.Timer(180, process.kill)).start()
+    (deadline := threading.Timer(PATIENCE, process.kill)).start()
     try:
         return process.stderr.readline().decode()
     finally:
@@ -55,7 +55,7 @@ def next_line(process):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.1)
@@ -72,7 +72,7 @@ def free_port():
 
 @contextlib.contextmanager
 def preview(directory, *flags, **options):
-    process = start_python("-m", "kformer", "serve", directory, "--port", 0, *flags, **options)
+    process = start_python("-m", "kformer", "serve", directory, "--port", 0, "--timeout", PATIENCE, *flags, **options)
     try:
         line = next_line(process)
         found = re.search(r"at http://127\.0\.0\.1:(\d+)(\S+);", line)
@@ -80,7 +80,7 @@ def preview(directory, *flags, **options):
         yield Server(int(found[1]), found[2], process)
     finally:
         process.kill()
-        process.wait(60)
+        process.wait()
 
 
 def with_languages(exported, folder, *languages):
@@ -94,6 +94,7 @@ def through_cpp(version, requests, python=sys.executable, **options):
     """TensorFlow's version, and its answer to each `(signature, inputs)`."""
     encoded = [(name, {key: in_base64(texts) for key, texts in inputs.items()}) for name, inputs in requests]
     command = [python, Path(__file__).with_name("cpp_loader.py"), version]
-    done = subprocess.run(command, input=json.dumps(encoded), capture_output=True, text=True, timeout=600, **options)
+    stdin = json.dumps(encoded)
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=PATIENCE, **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout).values()

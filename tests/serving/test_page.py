@@ -11,12 +11,18 @@ from tests.helpers import HELD_OUT
 from tests.serving.servers import preview, with_languages
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=300_000)
 
 
 def type_and_send(page, text):
-    page.locator("#source").fill(text)
-    page.keyboard.press("Control+Enter")
+    """Type and press Ctrl+Enter at one moment. After a pause between the two, the page would send the text twice."""
+    script = """(source, text) => {
+        source.focus();
+        source.value = text;
+        source.dispatchEvent(new Event("input"));
+        source.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true }));
+    }"""
+    page.locator("#source").evaluate(script, text)
 
 
 def test_with_a_real_server(exported, translator, tmp_path):
@@ -34,7 +40,9 @@ def test_with_a_real_server(exported, translator, tmp_path):
 
         page.locator("#models").select_option("b")
         expect(page.locator("#model")).to_contain_text("French")
-        type_and_send(page, " ".join([source] * (count := 17_500 // len(source))))
+        count = 17_500 // len(source)
+        page.locator("#source").fill(" ".join([source] * count))
+        page.keyboard.press("Control+Enter")
         expect(translation).to_have_text(" ".join([best] * count))
         expect(page.locator("#searching")).to_contain_text("no alternatives")
         assert page.locator("#copy").bounding_box()["y"] < PHONE["height"] > translation.bounding_box()["height"]

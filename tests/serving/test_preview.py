@@ -86,8 +86,8 @@ def test_status_and_refusals(server):
         for _ in range(256):  # each promises a body, and holds its place
             waiting = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
             waiting.sendall(f"POST {server.path}:predict HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode())
+        wait_for(lambda: server.send({"inputs": []})[0] == 429)
         assert server.send(route="")[0] == 200
-        assert server.send({"inputs": []})[0] == 429
     wait_for(lambda: server.send({"inputs": []})[0] == 200)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import threading
+from types import SimpleNamespace
 
 from kformer.serving.queues import Queues
 from kformer.serving.rest import Predict
@@ -23,7 +24,9 @@ def request(*texts):
     return Predict("serving_default", [{"text": text.encode()} for text in texts])
 
 
-def test_the_shortest_goes_first_and_the_rest_of_a_request_is_dropped_when_its_client_leaves():
+def test_the_shortest_goes_first_and_the_rest_of_a_request_is_dropped_when_its_client_leaves(monkeypatch):
+    """On a clock that stands still, since a request that has waited longer may go before a shorter one."""
+    monkeypatch.setattr("kformer.serving.queues.time", SimpleNamespace(monotonic=lambda: 0.0))
     version, queues = Recording(), Queues(60)
 
     async def clients():

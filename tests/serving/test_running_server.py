@@ -13,20 +13,42 @@ from pathlib import Path
 import pytest
 
 import kformer
-from tests.helpers import HELD_OUT
+from tests.helpers import HELD_OUT, PATIENCE
 from tests.serving.servers import preview, wait_for
 
 SHORT = [HELD_OUT[0][0]]
-COSTLY = {"instances": ["Ab! " * 4000] * 16}  # 64,000 sentences
+COSTLY = {"instances": ["Ab! " * 4000] * 16}  # 64,000 sentences, which cost several times the server's start
 
 
-def is_busy(server):
-    def ticks():
-        return sum(map(int, Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+def seconds_of_work(server):
+    """Return the processor time that the server has used, which other programs' load does not change."""
+    fields = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()
+    ticks = int(fields[11]) + int(fields[12])  # in the program, and in the kernel
+    return ticks / os.sysconf("SC_CLK_TCK")
 
-    before = ticks()
+
+def wait_until_at_work(server):
+    before = seconds_of_work(server)
+    wait_for(lambda: seconds_of_work(server) > before + 0.5)
+
+
+def is_idle(server):
+    before = seconds_of_work(server)
     time.sleep(1)
-    return ticks() - before > 15
+    return seconds_of_work(server) < before + 0.15
+
+
+def work_until_idle(server):
+    before = seconds_of_work(server)
+    wait_for(lambda: is_idle(server))
+    return seconds_of_work(server) - before
+
+
+def first_bytes(connection):
+    """Return the start of the answer so far, which is empty if there is none."""
+    with contextlib.suppress(BlockingIOError, ConnectionResetError):
+        return connection.recv(100, socket.MSG_DONTWAIT | socket.MSG_PEEK)
+    return b""
 
 
 def send_without_waiting(server, content):
@@ -65,30 +87,32 @@ def test_new_versions_are_served_and_damaged_ones_are_not(exported, tmp_path):
 @pytest.mark.slow
 def test_short_requests_pass_costly_ones_which_stop_when_their_clients_leave(exported):
     with preview(exported.parent, "--timeout", 3600) as server:
+        cost_of_starting = seconds_of_work(server)
         expected = server.translate(SHORT)
         with contextlib.ExitStack() as stack:
             waiting = [stack.enter_context(send_without_waiting(server, COSTLY)) for _ in range(4)]
-            assert is_busy(server) and server.translate(SHORT) == expected
+            wait_until_at_work(server)
+            assert server.translate(SHORT) == expected
             assert server.translate(SHORT * 100)["translation"] == expected["translation"] * 100
-            waiting[0].setblocking(False)
-            with contextlib.suppress(BlockingIOError):
-                raise AssertionError(f"not costly enough: {waiting[0].recv(100)}")
-        wait_for(lambda: not is_busy(server))
+            assert not first_bytes(waiting[0]), "not costly enough"
+        assert work_until_idle(server) < 2 * cost_of_starting
         assert server.translate(SHORT * 1000)["translation"] == expected["translation"] * 1000
 
-        with send_without_waiting(server, COSTLY):
-            assert is_busy(server)
+        with send_without_waiting(server, COSTLY) as connection:
+            wait_until_at_work(server)
             server.process.send_signal(signal.SIGINT)
-            assert server.process.wait(30) == 130 and b"Traceback" not in server.process.stderr.read()
+            assert server.process.wait(PATIENCE) == 130 and b"Traceback" not in server.process.stderr.read()
+            assert b"200 OK" not in first_bytes(connection)  # it did not finish the work first
 
 
 @pytest.mark.slow
 def test_work_stops_at_the_deadline(exported):
-    with preview(exported.parent, "--timeout", 5) as server:
+    with preview(exported.parent, "--timeout", 2) as server:
+        cost_of_starting = seconds_of_work(server)
         status, answer = server.send(COSTLY)
         assert status == 504 and "--timeout" in answer["error"]
-        wait_for(lambda: not is_busy(server))
-        assert server.translate(SHORT)["translation"]
+        assert work_until_idle(server) < cost_of_starting
+        wait_for(lambda: server.send({"inputs": SHORT})[0] == 200)  # on a busy machine, it too may be late
 
 
 def test_an_export_records_what_it_was_made_from(exported, trained):
