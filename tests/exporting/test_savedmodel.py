@@ -1,4 +1,6 @@
 import random
+import runpy
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -106,19 +108,30 @@ def test_the_graph_keeps_to_the_allowed_operations(exported):
 
 
 @pytest.mark.slow
-def test_an_export_that_differs_from_python_gets_no_number(trained, tmp_path, monkeypatch):
+def test_an_export_that_differs_from_python_gets_no_number(trained, exported, tmp_path, monkeypatch):
+    def copy_the_shared_export(stored, path, glossary):
+        shutil.copytree(exported, path, ignore=shutil.ignore_patterns("assets.extra"))
+
+    monkeypatch.setattr("kformer.exporting.savedmodel.write_savedmodel", copy_the_shared_export)
     monkeypatch.setattr("kformer.translator.write_row", lambda *_: "something else")
-    with pytest.raises(kformer.KformerError, match="discarded"):
+    with pytest.raises(kformer.KformerError, match=r"Python as 'something else'.*discarded"):
         kformer.export(trained, tmp_path)
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.slow
-def test_the_export_script_holds_back_a_poor_model(trained, tmp_path):
-    command = [ROOT / "export/export_model.py", trained, tmp_path / "out", "--valid"]
-    _, err = python(*command, *write_corpus(tmp_path, [(SOURCES[0], "Nein")]), "--min-bleu", 50, status=1)
-    assert "below 50" in err and not (tmp_path / "out").exists()
-    assert python(*command, *write_corpus(tmp_path, HELD_OUT), "--min-bleu", 50)[0] == f"{tmp_path}/out/1\n"
+def test_the_export_script_holds_back_a_poor_model(trained, tmp_path, monkeypatch, capsys):
+    def run_script(pairs):
+        arguments = [trained, tmp_path / "out", "--valid", *write_corpus(tmp_path, pairs), "--min-bleu", 50]
+        monkeypatch.setattr(sys, "argv", ["export_model.py", *map(str, arguments)])
+        runpy.run_path(str(ROOT / "export/export_model.py"), run_name="__main__")
+
+    monkeypatch.setattr("kformer.exporting.versions._write_and_verify", lambda stored, path, *_: path.mkdir())
+    with pytest.raises(SystemExit, match="below 50"):
+        run_script([(SOURCES[0], "Nein")])
+    assert not (tmp_path / "out").exists()
+    run_script(HELD_OUT)
+    assert capsys.readouterr().out == f"{tmp_path}/out/1\n"
 
 
 @pytest.mark.slow
