@@ -36,6 +36,7 @@ def made_once(tmp_path_factory, name, make):
     with (base / f"{name}.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (base / name).exists():
+            shutil.rmtree(base / f"{name}.new", ignore_errors=True)  # what a failed attempt left
             make(base / f"{name}.new")
             (base / f"{name}.new").rename(base / name)
     return base / name

@@ -1,7 +1,10 @@
+import contextlib
+import io
 import json
 import shutil
 import signal
 import subprocess
+from unittest.mock import Mock
 
 import keras
 import numpy as np
@@ -11,6 +14,7 @@ import kformer
 from kformer.config import UNKNOWN
 from kformer.data.new_tokens import warn_of_bad_fit, with_missing_tokens, with_new_rows
 from kformer.training.run import checkpoints
+from tests.conftest import made_once
 from tests.helpers import COLAB_PYTHON, HELD_OUT, TRAINING, serve, weights_of
 from tests.importing.checkpoints import edit_json
 
@@ -32,8 +36,38 @@ RUINOUS = {
 }
 
 
+class ReadyToTrain(Exception):
+    """Ends a run whose data and settings are all that a test needs."""
+
+
 def config_of(folder):
     return json.loads((folder / "config.json").read_text())
+
+
+def shared_run(tmp_path_factory, name, pairs, **options):
+    """Return a finished run that tests share, and what it said on standard error."""
+
+    def make(folder):
+        with contextlib.redirect_stderr(io.StringIO()) as said:
+            returned = kformer.train(pairs, out=folder / "run", **options)
+        stored = kformer.load(folder / "run")
+        assert returned.tokenizer.pieces == stored.tokenizer.pieces
+        np.testing.assert_equal(returned.model.get_weights(), stored.model.get_weights())
+        (folder / "said.txt").write_text(said.getvalue().replace(str(folder / "run"), "RUN"), encoding="utf-8")
+
+    folder = made_once(tmp_path_factory, f"{name}-on-{keras.backend.backend()}", make)
+    return folder / "run", (folder / "said.txt").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def learnt_by_heart(imported, tmp_path_factory):
+    """Gives the shared run in which the imported model of a name has learnt one pair."""
+
+    def run_of(name):
+        options = {"valid": ALIKE, "from_model": imported(name), "steps": 400, "settings": BY_HEART}
+        return shared_run(tmp_path_factory, f"{name}-by-heart", TAGGED[:1] * 6, **options)
+
+    return run_of
 
 
 @pytest.mark.slow
@@ -54,22 +88,25 @@ def test_a_model_that_training_never_beats_is_kept_with_its_decoding(run, tmp_pa
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["tc-big", pytest.param("flan-t5", marks=pytest.mark.every_backend)])
-def test_an_imported_model_learns_to_write_characters_that_it_lacked(imported, tmp_path, capsys, name):
-    pairs = TAGGED[:1] * 6
-    tuned = kformer.train(pairs, valid=ALIKE, out=tmp_path, from_model=imported(name), steps=400, settings=BY_HEART)
-    assert tuned.translate(pairs[0][0]) == pairs[0][1] == kformer.load(tmp_path).translate(pairs[0][0])
-    assert "holds step 400, with validation BLEU 100.00; the starting model had " in capsys.readouterr().err
-    assert config_of(tmp_path)["origin"] == config_of(imported(name))["origin"] | {"fine_tuned": True}
+def test_an_imported_model_learns_to_write_characters_that_it_lacked(imported, learnt_by_heart, tmp_path, name):
+    shared, err = learnt_by_heart(name)
+    run = shutil.copytree(shared, tmp_path / "run")
+    source, target = TAGGED[0]
+    assert kformer.load(run).translate(source) == target
+    assert "holds step 400, with validation BLEU 100.00; the starting model had " in err
+    assert config_of(run)["origin"] == config_of(imported(name))["origin"] | {"fine_tuned": True}
     with pytest.raises(kformer.KformerError, match="already holds a model"):
-        kformer.import_model(imported("classic").parent / "checkpoint", tmp_path)
+        kformer.import_model(imported("classic").parent / "checkpoint", run)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", [0, 3])
-def test_a_fine_tune_resumes_to_the_same_weights_and_still_knows_its_start(imported, tmp_path, capsys, stop):
+def test_a_fine_tune_resumes_to_the_same_weights_and_still_knows_its_start(
+    imported, tmp_path, tmp_path_factory, capsys, stop
+):
     options = {"valid": TAGGED[:2], "steps": 6, "settings": QUICK | RUINOUS | {"model.dropout": 0.1}}
-    kformer.train(TAGGED, out=tmp_path / "whole", from_model=imported("t5"), **options)
-    expected = capsys.readouterr().err.splitlines()[-1].replace("whole", "cut")
+    whole, said = shared_run(tmp_path_factory, "unbroken-fine-tune", TAGGED, from_model=imported("t5"), **options)
+    expected = said.splitlines()[-1].replace("RUN", str(tmp_path / "cut"))
 
     def interrupt(batch, logs):
         if not stop:
@@ -88,15 +125,14 @@ def test_a_fine_tune_resumes_to_the_same_weights_and_still_knows_its_start(impor
     err = capsys.readouterr().err
     assert f"resumed from step {stop}" in err and err.splitlines()[-1] == expected and "starting model" in expected
     for part in (".", "checkpoints/step-6"):
-        np.testing.assert_allclose(
-            weights_of(tmp_path / "cut" / part), weights_of(tmp_path / "whole" / part), atol=1e-4
-        )
+        np.testing.assert_allclose(weights_of(tmp_path / "cut" / part), weights_of(whole / part), atol=1e-4)
 
 
 @pytest.mark.slow
-def test_an_extended_run_does_not_lose_its_best_model_to_a_worse_one(imported, tmp_path, capsys):
-    pairs, options = TAGGED[:1] * 6, {"valid": ALIKE, "out": tmp_path, "settings": BY_HEART}
-    kformer.train(pairs, from_model=imported("tc-big"), steps=400, **options)
+def test_an_extended_run_does_not_lose_its_best_model_to_a_worse_one(learnt_by_heart, tmp_path, capsys):
+    shared, _ = learnt_by_heart("tc-big")
+    pairs = TAGGED[:1] * 6
+    options = {"valid": ALIKE, "out": shutil.copytree(shared, tmp_path / "run"), "settings": BY_HEART}
     ruin = keras.callbacks.LambdaCallback(
         on_train_begin=lambda _: ruin.model.embedding.table.assign(ruin.model.embedding.table * 0)
     )
@@ -179,11 +215,12 @@ def test_a_new_token_starts_near_tokens_like_it(imported):
     assert np.abs(grown[len(old)] - grown[len(old) + 1]).mean() > 0.3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("parent", ["own", "t5"])
-def test_another_script_gets_a_warning(trained, imported, tmp_path, capsys, parent):
+def test_another_script_gets_a_warning_before_training(trained, imported, tmp_path, monkeypatch, capsys, parent):
+    monkeypatch.setattr("kformer.training.pipeline.compile_model", Mock(side_effect=ReadyToTrain))
     pairs = [(source, "Пекарь продаёт хлеб на рынке.") for source, _ in TRAINING[:6]]
     model = trained if parent == "own" else imported(parent)
-    kformer.train(pairs, valid=pairs[:1], out=tmp_path, from_model=model, steps=1, settings=QUICK)
+    with pytest.raises(ReadyToTrain):
+        kformer.train(pairs, valid=pairs[:1], out=tmp_path, from_model=model, steps=1, settings=QUICK)
     err = capsys.readouterr().err
     assert "the targets fit this model's vocabulary badly" in err and "the sources fit" not in err
