@@ -1,5 +1,6 @@
 """Importing, and all that an imported model can then do. `test_against_transformers.py` checks the numbers."""
 
+import functools
 import hashlib
 import http.server
 import json
@@ -9,6 +10,7 @@ import shutil
 import threading
 import zipfile
 
+import huggingface_hub
 import numpy as np
 import pytest
 import sentencepiece
@@ -215,32 +217,79 @@ def hub(imported, trained):
         def do_GET(self):
             self.wfile.write(self.do_HEAD())
 
+        def log_message(self, *_):
+            """Leave standard error to the command."""
+
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
 
 
-@pytest.mark.slow
-def test_the_hub_its_errors_and_its_cache(hub, imported, trained, tmp_path):
-    def run(*arguments, status=1, endpoint=hub):
-        env = {"HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path / "cache"), "NO_PROXY": "127.0.0.1"}
-        _, err = cli("import", *arguments, "--out", tmp_path / "model", "--to", "de", env=env, status=status)
-        assert not status or (err.count("\n") == 1 and not (tmp_path / "model").exists()), err
-        return err
+@pytest.fixture
+def import_from_hub(hub, here, tmp_path, monkeypatch):
+    """`kformer import` in this process, with the stand-in for the Hub and a cache in `tmp_path`."""
+    cache = tmp_path / "cache/hub"
+    download = functools.partial(huggingface_hub.hf_hub_download, endpoint=hub, cache_dir=cache)
+    look_up = functools.partial(huggingface_hub.try_to_load_from_cache, cache_dir=cache)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", look_up)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    return functools.partial(here, "import", "--out", tmp_path / "model", "--to", "de")
 
+
+def import_offline(tmp_path, *arguments, status):
+    """Run `kformer import` with that cache and no Hub, in a process that shows all that the Hub's client prints."""
     nowhere = f"http://127.0.0.1:{free_port()}"
-    assert "check the network" in run("tiny/t5", endpoint=nowhere)
-    assert "check the name" in run("tiny/other")
-    assert "neither a folder" in run("./no/such/folder")
-    assert "no revision v2" in run("tiny/t5", "--revision", "v2")
-    for endpoint in (hub, nowhere):
-        for marks in (tmp_path / "cache").rglob(".no_exist"):  # which `hf download` does not leave
-            shutil.rmtree(marks)
-        run("tiny/t5", "--revision", "v1", status=0, endpoint=endpoint)
+    env = {"HF_ENDPOINT": nowhere, "HF_HOME": str(tmp_path / "cache"), "NO_PROXY": "127.0.0.1"}
+    _, err = cli("import", *arguments, "--out", tmp_path / "model", "--to", "de", env=env, status=status)
+    return err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "mention"),
+    [
+        ("tiny/other", "check the name"),
+        ("./no/such/folder", "neither a folder"),
+        ("tiny/t5 --revision v2", "no revision v2"),
+    ],
+)
+def test_what_the_hub_lacks_gets_one_sentence(import_from_hub, tmp_path, arguments, mention):
+    status, _, err = import_from_hub(*arguments.split())
+    assert status == 1 and err.count("\n") == 1 and mention in err
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.slow
+def test_no_network_gets_one_sentence(tmp_path):
+    err = import_offline(tmp_path, "tiny/t5", status=1)
+    assert err.count("\n") == 1 and "check the network" in err
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.slow
+def test_a_revision_comes_from_the_hub_and_then_from_the_cache(import_from_hub, imported, tmp_path):
+    def check_the_model():
         assert json.loads((tmp_path / "model/config.json").read_text())["origin"]["revision"] == COMMIT
         np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(imported("t5")))
-    run("tiny/shared", status=0)
+
+    status, _, err = import_from_hub("tiny/t5", "--revision", "v1")
+    assert not status, err
+    check_the_model()
+
+    shutil.rmtree(tmp_path / "model")
+    for marks in list((tmp_path / "cache").rglob(".no_exist")):  # which `hf download` does not leave
+        shutil.rmtree(marks)
+    import_offline(tmp_path, "tiny/t5", "--revision", "v1", status=0)
+    check_the_model()
+
+
+@pytest.mark.slow
+def test_a_shared_model_comes_from_the_hub_with_its_card(import_from_hub, imported, trained, tmp_path):
+    shutil.copytree(imported("t5"), tmp_path / "model")  # an earlier import, which it replaces
+    status, _, err = import_from_hub("tiny/shared")
+    assert not status, err
     np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(trained))
     assert (tmp_path / "model/README.md").read_text() == (trained / "README.md").read_text()
 
