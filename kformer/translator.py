@@ -36,7 +36,7 @@ from kformer.text.tokenizer import Tokenizer
 class Translation:
     translation: str
     score: float  # log-probability over the length penalty, summed over the row's sentences
-    truncated: bool  # whether the row was too long, or a translation reached its length limit
+    truncated: bool  # whether the row was too long, a word was cut in two, or a translation reached its limit
     ids: tuple[int, ...]  # the tokens that the search chose, with END after each sentence
     confidence: float = 1.0  # the geometric mean of those tokens' probabilities, and less where a letter is missing
     faults: tuple[str, ...] = ()  # placeholders, tags, terms and numbers not as in the source, and a missing letter

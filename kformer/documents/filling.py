@@ -154,7 +154,7 @@ class Filling:
         if not fits(text, source, unit.flags):
             raise Unfit("the translation does not keep its format directives")
         if result.truncated:
-            advice = "the translation was cut at its length limit; check it for missing words"
+            advice = "the translation was cut at its length limit, or a word was cut in two; check it for missing words"
             self._warn(unit, advice, "cut at the length limit")
         if result.faults:
             self._warn(unit, f"check the translation: {', '.join(result.faults[:5])}", "written with a fault")
