@@ -87,9 +87,12 @@ def read_description(folder: StrPath) -> Description:
         raise KformerError(f"{path} has a bad {describe(error).rstrip('.')}; put the original file back.") from None
 
 
-def relabel(folder: Path, languages: Languages) -> None:
-    if (description := read_description(folder)).languages != languages:
-        replace_together(folder, {CONFIG: description.model_copy(update={"languages": languages}).content})
+def update_description(folder: Path, **changes: Any) -> None:
+    """Give a folder's `config.json` these values, such as `languages`, if it does not have them."""
+    description = read_description(folder)
+    changed = description.model_copy(update=changes)
+    if changed != description:
+        replace_together(folder, {CONFIG: changed.content})
 
 
 def read_file(folder: Path, name: str) -> bytes:

@@ -1,11 +1,13 @@
 """Strings in, strings out."""
 
+import contextlib
 import functools
 import itertools
 import math
 import os
+import random
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
@@ -126,7 +128,10 @@ class Translator:
         is_number = isinstance(seed, int | np.integer) and seed >= 0
         if not (seed is None or is_number or isinstance(seed, np.random.Generator)):
             raise KformerError(f"The seed is {seed!r}; give a whole number from 0, or a NumPy generator.")
-        generator, rows = np.random.default_rng(seed), self._rows(texts, config, options)
+        if seed is None:
+            seed = random.getrandbits(64)  # as Keras does, so that `keras.utils.set_random_seed` fixes it
+        generator = np.random.default_rng(seed)
+        rows = self._rows(texts, config, options)
         draws = [generator.integers(DRAWS, size=len(ids) + config.extra_length).tolist() for ids in _ids(rows)]
         return [drawn for (drawn,) in self._translations(rows, config, 1, sampling, draws)]
 
@@ -257,6 +262,18 @@ def translator_of(stored: model_folder.Stored, folder: StrPath | None = None) ->
     translator.folder = folder
     translator._tasks.is_cache_trusted = not stored.model.config.has_own_attention  # all else is kformer's own code
     return translator
+
+
+@contextlib.contextmanager
+def sharing_compiled(parent: model_folder.Stored, child: Translator) -> Iterator[Translator]:
+    """Give a translator for `parent` that runs the compiled functions of `child`, so that they compile only once.
+
+    `child` must still have the parent's weights. It may have more tokens, which are hidden meanwhile.
+    """
+    translator = translator_of(parent)
+    translator._tasks = child._tasks
+    with child._tasks.with_vocabulary_of(len(parent.tokenizer)):
+        yield translator
 
 
 def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluation.Model | Path:

@@ -55,6 +55,13 @@ class RandomFeatures(kformer.layers.MultiHeadAttention):
         return super().attend(queries * ops.convert_to_tensor(self.scales), seen, visible)
 
 
+@keras.saving.register_keras_serializable("tests")
+class WindowFromZero(kformer.layers.MultiHeadAttention):
+    def attend(self, queries, seen, visible):
+        distance = ops.arange(ops.shape(queries)[2])[:, None] - ops.arange(ops.shape(seen.keys)[2])
+        return super().attend(queries, seen, ops.logical_and(visible, ops.abs(distance) <= 32))
+
+
 class Sharpened(kformer.Transformer):
     def call(self, inputs, training=None, mask=None):
         return 2 * super().call(inputs, training=training, mask=mask)
@@ -122,6 +129,21 @@ def test_attention_that_the_cache_breaks_is_neither_saved_nor_searched(tokenizer
     assert translator.score(["the baker"], ["der"])[0] < 0  # which needs no cache
 
 
+def test_a_fault_that_begins_far_into_a_sentence_is_found(tokenizer, tmp_path):
+    model = random_model(vocab_size=len(tokenizer), attention="tests>WindowFromZero")
+    with pytest.raises(kformer.KformerError, match="would decode wrongly"):
+        kformer.save(model, tokenizer, tmp_path / "model")
+
+
+def test_a_global_mixed_precision_does_not_reach_an_export(trained, tmp_path):
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        assert kformer.export(trained, tmp_path, format="ctranslate2").is_dir()
+        assert keras.config.dtype_policy().name == "mixed_bfloat16"
+    finally:
+        keras.config.set_dtype_policy("float32")
+
+
 def test_a_model_with_its_own_call_is_not_searched_without_it(tokenizer):
     model = Sharpened(kformer.ModelConfig(**SHAPE, vocab_size=len(tokenizer)))
     with pytest.raises(kformer.KformerError, match="own `call`, and the search uses"):
@@ -182,3 +204,7 @@ def test_samples_differ_from_call_to_call_unless_there_is_a_seed(translator):
 
     assert drawn() != drawn()
     assert drawn(seed=0) == drawn(seed=0)
+    keras.utils.set_random_seed(1)
+    first = drawn()
+    keras.utils.set_random_seed(1)
+    assert drawn() == first

@@ -24,7 +24,7 @@ def test_a_folder_is_three_movable_files_and_a_card(saved, tokenizer):
         "README.md",
     }
     config = json.loads((saved / "config.json").read_text())
-    assert (config["format_version"], config["model"]["d_model"]) == (3, 16)
+    assert (config["format_version"], config["model"]["d_model"]) == (4, 16)
     expected = np.concatenate([w.ravel() for w in random_model(vocab_size=len(tokenizer)).get_weights()])
     np.testing.assert_array_equal(weights_of(saved.rename(saved.with_name("moved"))), expected)
 
@@ -50,7 +50,7 @@ def edit(old, new):
     ("name", "damage", "message"),
     [
         ("tokenizer.model", lambda _: kformer.Tokenizer.train([("a", "b")]).proto, "not the tokenizer of this model"),
-        ("config.json", edit(b'"format_version": 3', b'"format_version": 99'), "upgrade kformer"),
+        ("config.json", edit(b'"format_version": 4', b'"format_version": 99'), "upgrade kformer"),
         ("config.json", edit(b'"heads": 2', b'"heads": -2'), "model.heads"),
         ("config.json", edit(b'"d_ff": 32', b'"d_ff": 64'), "not of the model"),
         ("config.json", edit(b'"decoder_layers": 2', b'"decoder_layers": 1'), "not of the model"),

@@ -23,7 +23,7 @@ CAPTIONS = {
     "A group of people is walking over a bridge.": "Eine Gruppe von Menschen geht über eine Brücke.",
 }
 SHA256 = {
-    "config.json": "65d0f06c26b907067093eec1e39f8997a3353a2ecdf02e74eba73f62866fee06",
+    "config.json": "a60f43a62f8f625b29f34dea8b8c652d2af44a1119769e5c91a30d94daa1ea3d",
     "tokenizer.model": "461629b11eaf8100536d494ac20343256b08056126bb3b73821b0fb5112d3a59",
     "model.weights.h5": "7de8a76381211563ccc434321223dbf9abd64ba82569c49ad9c16b528950e9e6",
 }

@@ -24,13 +24,19 @@ _is_on_cpu = ContextVar("is_on_cpu", default=False)
 
 @contextlib.contextmanager
 def on_cpu() -> Iterator[None]:
-    """Build and run models in this block as a machine with no GPU does. A GPU's products round differently."""
+    """Build and run models in this block as a server does: on the CPU, in float32 and without XLA.
+
+    A GPU rounds its products differently, and so does a program that has set a global mixed precision.
+    """
+    policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32")
     token = _is_on_cpu.set(True)
     try:
         with keras.device("cpu:0"):
             yield
     finally:
         _is_on_cpu.reset(token)
+        keras.config.set_dtype_policy(policy)
 
 
 def seconds_compiling() -> float:

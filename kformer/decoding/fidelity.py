@@ -12,13 +12,14 @@ from kformer.backend.beams import Beams
 from kformer.backend.compiling import needs_fixed_shapes
 from kformer.backend.devices import accelerator_memory
 from kformer.backend.internals import all_layers
-from kformer.config import PAD, ModelConfig
+from kformer.config import PAD
 from kformer.messages import KformerError
 from kformer.model import Transformer
 
 _SENTENCES = 2
 _BEAM = 2
 _LENGTH = 6
+_LENGTH_WITH_OWN_CODE = 160  # a user's layer may go wrong only beyond a window
 _CACHE_PADDING = 3
 # Both are shares of the logits' standard deviation.
 _EXACT_TOLERANCE = 1e-3  # float32 on a CPU
@@ -31,7 +32,7 @@ class Unfaithful(KformerError):
 
 def check_copy(model: Transformer, copy: Transformer) -> None:
     """Raise `Unfaithful` unless `copy`, which was built from the model's config, gives the model's logits."""
-    batch = _small_batch(model.config)
+    batch = _small_batch(model)
     expected = _logits(model, batch)
     difference = _difference(expected, _logits(copy, batch))
     if difference > _tolerance(model) and model.compute_dtype != copy.compute_dtype:
@@ -61,7 +62,7 @@ def why_copy_differs(model: Transformer, copy: Transformer) -> str:
 
 def check_cache(model: Transformer) -> None:
     """Raise `Unfaithful` unless a step of the search gives the logits that the whole pass gives for that position."""
-    batch = _small_batch(model.config)
+    batch = _small_batch(model)
     difference = _difference(_logits(model, batch)[:, -1], _last_step(model, batch))
     if difference <= _tolerance(model):
         return
@@ -78,10 +79,13 @@ def check_cache(model: Transformer) -> None:
     )
 
 
-def _small_batch(config: ModelConfig) -> dict[str, np.ndarray]:
+def _small_batch(model: Transformer) -> dict[str, np.ndarray]:
     """Return random ids for `_BEAM` targets of each source. The last source ends in padding."""
     generator = np.random.default_rng(0)
-    length = min(_LENGTH, config.position_limit or _LENGTH)
+    config = model.config
+    packages = {type(layer).__module__.partition(".")[0] for layer in all_layers(model)}
+    length = _LENGTH if packages <= {"kformer", "keras"} else _LENGTH_WITH_OWN_CODE
+    length = min(length, config.position_limit or length)
     source = generator.integers(1, config.vocab_size, (_SENTENCES, length), np.int32)
     source[-1, length // 2 + 1 :] = PAD
     target = generator.integers(1, config.vocab_size, (_SENTENCES * _BEAM, length), np.int32)

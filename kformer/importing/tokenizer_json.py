@@ -28,7 +28,7 @@ _SPACE_RULES = (
 _Step = dict[str, Any]  # of normalising, or of cutting text into words
 
 
-class _UnfaithfulError(Exception):
+class _NotSentencePiece(Exception):
     """The file has something that a SentencePiece model cannot hold. The message names that."""
 
 
@@ -68,7 +68,7 @@ def rebuild_splitter(source: Source, missing_file: str) -> sentencepiece.Sentenc
     file = source.read(TOKENIZER_JSON, _File)
     try:
         return sentencepiece.SentencePieceProcessor(model_proto=_as_proto(file))
-    except _UnfaithfulError as error:
+    except _NotSentencePiece as error:
         raise KformerError(
             f"The {TOKENIZER_JSON} of {source.name} has {error}, so kformer would split text differently from how "
             "the model learnt it; choose a checkpoint that has its family's own tokenizer."
@@ -95,7 +95,7 @@ def _as_proto(file: _File) -> bytes:
         pieces = _pieces(_scored_by_rank(file.model.vocab), unknown_id, special)
         _check_merges(file.model.merges, pieces)
     else:
-        raise _UnfaithfulError(f"a {file.model.type!r} model that is not SentencePiece's")
+        raise _NotSentencePiece(f"a {file.model.type!r} model that is not SentencePiece's")
     _check_options(file.model)
     _check_word_marks(_steps(file.pre_tokenizer, "pretokenizers"))
     character_map = _character_map(_steps(file.normalizer, "normalizers"))
@@ -106,20 +106,20 @@ def _special_tokens(added: list[_AddedToken]) -> set[str]:
     """Return the special tokens. Any other added token makes transformers start a new word after it."""
     for token in added:
         if not token.special:
-            raise _UnfaithfulError(f"the added token {token.content!r}")
+            raise _NotSentencePiece(f"the added token {token.content!r}")
     return {token.content for token in added}
 
 
 def _scored_by_rank(ids: dict[str, int]) -> list[tuple[str, float]]:
     """Return the tokens in order of id. SentencePiece's BPE makes the token with the highest score first."""
     if sorted(ids.values()) != list(range(len(ids))):
-        raise _UnfaithfulError("gaps or repeats among its ids")
+        raise _NotSentencePiece("gaps or repeats among its ids")
     return [(token, -ids[token]) for token in sorted(ids, key=ids.__getitem__)]
 
 
 def _pieces(scored: list[tuple[str, float]], unknown_id: int | None, special: set[str]) -> list[Piece]:
     if unknown_id not in range(len(scored)):
-        raise _UnfaithfulError("no unknown token")
+        raise _NotSentencePiece("no unknown token")
     pieces = []
     for i, (text, score) in enumerate(scored):
         if i == unknown_id:
@@ -127,7 +127,7 @@ def _pieces(scored: list[tuple[str, float]], unknown_id: int | None, special: se
         elif text in special:
             kind = Kind.CONTROL
         elif _SPANS_WORDS.search(text):
-            raise _UnfaithfulError(f"the token {text!r}, which spans words")
+            raise _NotSentencePiece(f"the token {text!r}, which spans words")
         else:
             kind = Kind.NORMAL
         pieces.append(Piece(text, score, kind))
@@ -146,15 +146,15 @@ def _check_merges(merges: list[tuple[str, str] | str], pieces: list[Piece]) -> N
     listed = [pair for pair in pairs if pair in possible]  # the others make special tokens
     merged_scores = [scores["".join(pair)] for pair in listed]
     if set(listed) != possible or merged_scores != sorted(merged_scores, reverse=True):
-        raise _UnfaithfulError("merges that do not follow from its vocabulary")
+        raise _NotSentencePiece("merges that do not follow from its vocabulary")
 
 
 def _check_options(model: _Model) -> None:
     for option in ("byte_fallback", "ignore_merges", "continuing_subword_prefix", "end_of_word_suffix"):
         if getattr(model, option):
-            raise _UnfaithfulError(f"{option} set")
+            raise _NotSentencePiece(f"{option} set")
     if not model.fuse_unk:
-        raise _UnfaithfulError("fuse_unk turned off")
+        raise _NotSentencePiece("fuse_unk turned off")
 
 
 def _check_word_marks(steps: list[_Step]) -> None:
@@ -165,11 +165,11 @@ def _check_word_marks(steps: list[_Step]) -> None:
     elif kinds == ["WhitespaceSplit", "Metaspace"]:
         schemes = ["always"]  # the spaces are gone by then, so "first" would mark only the first word
     else:
-        raise _UnfaithfulError(f"the pre-tokenizers {kinds}")
+        raise _NotSentencePiece(f"the pre-tokenizers {kinds}")
     marking = steps[-1]
     marks_the_start = marking.get("add_prefix_space", True) and marking.get("prepend_scheme", "always") in schemes
     if marking["replacement"] != SPACE or not marks_the_start:
-        raise _UnfaithfulError(f"a pre-tokenizer that does not start every word with {SPACE}")
+        raise _NotSentencePiece(f"a pre-tokenizer that does not start every word with {SPACE}")
 
 
 def _character_map(steps: list[_Step]) -> bytes:
@@ -179,7 +179,7 @@ def _character_map(steps: list[_Step]) -> bytes:
         if step["type"] == "Precompiled" and not character_map:
             character_map = base64.b64decode(step["precompiled_charsmap"] or "", validate=True)
         elif step not in _SPACE_RULES:
-            raise _UnfaithfulError(f"the normalizer {step['type']!r}")
+            raise _NotSentencePiece(f"the normalizer {step['type']!r}")
     return character_map
 
 

@@ -8,11 +8,11 @@ from keras import ops
 
 from kformer.backend import Tensor
 from kformer.backend.internals import weight_index
-from kformer.training.planned import Planned
+from kformer.training.run_optimizer import RunOptimizer
 
 
 @keras.saving.register_keras_serializable("kformer")
-class Adafactor(Planned):
+class Adafactor(RunOptimizer):
     """It keeps the squared gradients' means by row and by column. Keras's own also stores their whole product."""
 
     def build(self, variables: Sequence[keras.Variable]) -> None:

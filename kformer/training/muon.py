@@ -9,7 +9,7 @@ from keras import ops
 from kformer.backend import Tensor
 from kformer.backend.adam import FusedAdam
 from kformer.backend.internals import moments, weight_index
-from kformer.training.planned import Planned
+from kformer.training.run_optimizer import RunOptimizer
 
 _MOMENTUM = 0.95
 _ADAMS_SIZE = 0.2  # the root mean square of a typical Adam update, so that one learning rate suits both
@@ -20,7 +20,7 @@ _POLYNOMIALS = ((7.9424, -22.2874, 15.824), (3.631, -2.6904, 0.5243), (2.6709, -
 
 
 @keras.saving.register_keras_serializable("kformer")
-class Muon(Planned, FusedAdam):
+class Muon(RunOptimizer, FusedAdam):
     """Each kernel moves along its momentum with all singular values set to about 1. The other weights follow Adam.
 
     `keras.optimizers.Muon` is the same but for two more steps in `orthogonalise`. On a CPU it is much slower, and

@@ -15,7 +15,7 @@ from kformer.backend.kernels import sum_of_squares
 from kformer.config import Settings
 from kformer.training.adafactor import Adafactor
 from kformer.training.muon import Muon
-from kformer.training.planned import Planned
+from kformer.training.run_optimizer import RunOptimizer
 from kformer.training.schedule import UNPLANNED, LinearSchedule, WarmupSchedule
 
 _SMALLEST_SIZE = 0.01  # or a bias of zeros would never move
@@ -40,7 +40,7 @@ def make_optimizer(settings: Settings) -> tuple[Any, keras.Variable]:
 
 
 @keras.saving.register_keras_serializable("kformer", name="FusedAdam")
-class Adam(Planned, adam_class()):  # type: ignore[misc]
+class Adam(RunOptimizer, adam_class()):  # type: ignore[misc]
     """The paper's optimiser, in the backend's quickest form."""
 
 
@@ -113,7 +113,7 @@ class WholeUpdate(keras.optimizers.Optimizer):
 
 
 @keras.saving.register_keras_serializable("kformer")
-class ScaledAdam(Planned, FusedAdam):
+class ScaledAdam(RunOptimizer, FusedAdam):
     """Adam whose learning rate is a share of each weight's root mean square, as in Adafactor (Shazeer and Stern, 2018).
 
     Checkpoints differ greatly in scale: t5-small has matrices of 0.04 and of 23. So no one plain rate suits them all.

@@ -26,7 +26,7 @@ from kformer.training.device_choice import check_against_devices, choose_devices
 from kformer.training.preparation import Corpora, prepare
 from kformer.training.run import checkpoints
 from kformer.training.run.best_model import RunFolder
-from kformer.training.run.callback import RunCallback
+from kformer.training.run.callback import RunCallback, usable_callbacks
 from kformer.training.run.guards import claim
 from kformer.training.run.time_budget import TimeBudget
 from kformer.training.settings import Asked
@@ -70,6 +70,7 @@ def train(
     """
     started, out = _started or time.monotonic(), Path(out)
     asked = Asked.of(preset, config, settings, minutes=minutes, steps=steps, seed=seed)
+    callbacks = usable_callbacks(callbacks)
     corpora = Corpora.of(corpus, valid, languages, columns=columns, encoding=encoding)
     devices = open_devices()
     leads = devices.process == 0  # of several processes, only the first writes
@@ -91,7 +92,7 @@ def train(
         elif start.stored and state.settings.training.precision == "mixed_float16":
             check_fits_float16(copy.model, stream[0])
         with devices.failing_together():
-            folder = RunFolder(out, copy, data, state, is_alone=devices.processes == 1) if leads else None
+            folder = RunFolder(out, copy, data, state, asked.names, is_alone=devices.processes == 1) if leads else None
         if folder:
             held.callback(folder.log.close)
         budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)
@@ -102,7 +103,7 @@ def train(
         del start
         gc.collect()  # or the model that the run began from would keep its memory
 
-        _fit(model, stream, run, devices, [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else callbacks)
+        _fit(model, stream, run, devices, callbacks)
         interrupted = devices.any_process(bool(signals))
         if folder:
             return folder.finish(model, interrupted)

@@ -27,6 +27,7 @@ RULES_OFF: dict[str, Any] = {_PROTECT: False, _RECASE: False, _KEEP_LINES: False
 """The setting of each text rule, and the value that turns the rule off."""
 
 _FEW = 10  # pairs that could be a corpus's noise
+_SOURCES_PER_LABEL = 10  # a translation has about one
 _SHOWN = 60  # characters of each side of a pair in a message
 
 _LETTER = rf"{SPACED_LETTER}\p{{M}}*"
@@ -93,6 +94,7 @@ def turn_off_unsuited(sample: Sequence[Pair], parent: Settings | None, given: Co
 def _to_new_model(sample: Sequence[Pair]) -> list[Objection]:
     """Return the objections for a model that will know nothing but this corpus."""
     found = (
+        _labels(sample),
         _single_words(sample),
         _fewer_sentences(sample),
         _changed_spans(sample, rules=(_PROTECT, _RECASE, _KEEP_LINES)),
@@ -143,8 +145,18 @@ def _shortened(text: str) -> str:
     return f'"{text}"'
 
 
+def _labels(sample: Sequence[Pair]) -> Objection | None:
+    """Object if a few targets serve all sources, as in classifying. A label takes nothing over from its source."""
+    sources = {source for source, _ in sample}
+    targets = {target for _, target in sample}
+    if len(sources) < _SOURCES_PER_LABEL * len(targets) or not sample:
+        return None
+    reason = f"{len(sources):,} sampled sources have only {len(targets):,} different targets, as labels do"
+    return Objection(tuple(RULES_OFF), list(sample), reason)
+
+
 def _single_words(sample: Sequence[Pair]) -> Objection | None:
-    """Object if one side is single words, as with spelling, phonemes or labels.
+    """Object if one side is single words, as with spelling or phonemes.
 
     Protection copies a word that the vocabulary cannot spell, which here is the whole task. Half a word is no source.
     """

@@ -21,7 +21,7 @@ import kformer
 from kformer.backend.devices import find_devices
 from kformer.training import optimizer
 from kformer.training.muon import Muon
-from kformer.training.planned import Planned
+from kformer.training.run_optimizer import RunOptimizer
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model
 
 # Batches of an odd number of rows with unequal token counts, and a ragged last one.
@@ -34,7 +34,7 @@ def train(**settings):
     return kformer.train(PAIRS, valid=HELD_OUT[:2], out=out, steps=12, settings=settings, resume=True)
 
 
-class Descent(Planned, keras.optimizers.SGD):
+class Descent(RunOptimizer, keras.optimizers.SGD):
     pass
 
 

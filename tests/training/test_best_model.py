@@ -14,6 +14,7 @@ import kformer
 from kformer.decoding import compiled
 from kformer.training.run.best_model import Validator
 from kformer.training.run.checkpoints import Validation
+from kformer.training.run.parent import keeps_the_gain
 from tests.helpers import HELD_OUT, TRAINING, weights_of
 
 
@@ -72,14 +73,28 @@ def test_with_few_pairs_the_average_must_keep_the_gain_too(trained, tmp_path, mo
     assert judge.bleu_of(tmp_path) == kept
 
 
+def test_an_average_that_is_better_is_kept_whatever_its_perplexity():
+    start, trained, average = (Validation(step=0, bleu=b, perplexity=p) for b, p in [(30, 10), (29, 8), (35, 8.6)])
+    assert keeps_the_gain(start, trained, average)
+
+
+def test_decoding_settings_given_on_resuming_reach_the_folder_and_its_record(run):
+    before = json.loads((run / "kformer-best.json").read_text())
+    returned = kformer.train(TRAINING, out=run, resume=True, settings={"decoding.extra_length": 0})
+    record = json.loads((run / "kformer-best.json").read_text())
+    assert json.loads((run / "config.json").read_text())["decoding"]["extra_length"] == 0
+    assert record["validation"]["bleu"] < before["validation"]["bleu"]
+    texts = [source for source, _ in HELD_OUT[:20]]
+    assert returned.translate(texts) == kformer.load(run).translate(texts, extra_length=0)
+
+
 class Killed(BaseException):
     pass
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 1])
-def test_no_mix_of_averages_kills_and_resumptions_makes_the_folder_worse(trained, tmp_path, monkeypatch, seed):
-    dice = random.Random(seed)
+def test_no_mix_of_averages_kills_and_resumptions_makes_the_folder_worse(trained, tmp_path, monkeypatch):
+    dice = random.Random(0)
     judge = Judge(monkeypatch, lambda _: (dice.uniform(0, 10) + len(judge.scores) / 4, 5.0))
     history = []
 

@@ -1,6 +1,7 @@
 """Keras's own callbacks work in `kformer.train` with their defaults."""
 
 import math
+import signal
 
 import keras
 import numpy as np
@@ -29,9 +30,25 @@ def test_early_stopping_goes_by_the_validation_loss(tmp_path, monkeypatch, capsy
 
     monkeypatch.setattr(Validator, "__call__", validate)
     history = keras.callbacks.History()
-    train(tmp_path, 30, [keras.callbacks.EarlyStopping(), history])
+    weights = []
+    watch = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: weights.append(watch.model.get_weights()))
+    train(tmp_path, 30, [keras.callbacks.EarlyStopping(restore_best_weights=True), history, watch])
     assert "stopped at step 9: a callback ended the run" in capsys.readouterr().err
     assert history.history["val_loss"] == pytest.approx([math.log(9), math.log(7), math.log(8)])
+    np.testing.assert_equal(kformer.load(tmp_path / "checkpoints/step-9").model.get_weights(), weights[-1])
+
+
+def test_an_interrupted_epoch_has_a_validation_loss_for_a_checkpoints_name(tmp_path):
+    stop = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path, 30, [stop, keras.callbacks.ModelCheckpoint(tmp_path / "{val_loss:.2f}.keras")])
+    assert (tmp_path / "inf.keras").exists() and (tmp_path / "checkpoints/step-1").exists()
+
+
+def test_a_callback_for_the_learning_rate_is_refused_at_once(tmp_path):
+    with pytest.raises(kformer.KformerError, match="ReduceLROnPlateau cannot set the learning rate"):
+        train(tmp_path / "run", 30, [keras.callbacks.ReduceLROnPlateau()])
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.every_backend

@@ -68,6 +68,7 @@ def test_the_sentences_of_a_text_to_summarise_reach_the_model_together(tokenizer
 SPANS = {"protect", "recase", "keep_lines"}
 NO_RUNNING_TEXT = {"protect", "keep_lines", "cut"}
 UNSUITED = {
+    "numbers as labels": ([(source, str(len(source) % 2)) for source, _ in PROSE], SPANS | {"split_sentences", "cut"}),
     "dates": (DATES, SPANS),
     "reversed digits": ([(f"{n}", f"{n}"[::-1]) for n in range(1000, 1030)], SPANS),
     "sums": ([(f"{a}+{b}", f"{a + b}") for a in range(6) for b in range(6)], SPANS),

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 import keras
@@ -12,7 +13,7 @@ from kformer.config import MAX_TOKENS, DecodingConfig
 from kformer.data.prepare import Data
 from kformer.decoding.decode import DecodingTask
 from kformer.decoding.fidelity import Unfaithful, check_cache, check_copy
-from kformer.description import FILES, WEIGHTS, read_description, relabel
+from kformer.description import FILES, WEIGHTS, read_description, update_description
 from kformer.evaluation.scores import score
 from kformer.messages import KformerError, say, warn
 from kformer.text.chunks import search_all
@@ -22,8 +23,8 @@ from kformer.training.compiling import FLOAT16_ADVICE
 from kformer.training.run import checkpoints, parent
 from kformer.training.run.checkpoints import RunState, Validation
 from kformer.training.run.log import Log
-from kformer.training.run.record import Record, read_record, write_record, write_with_record
-from kformer.translator import Translator, load, translator_of
+from kformer.training.run.record import Record, drop_record, read_record, write_record, write_with_record
+from kformer.translator import Translator, load, sharing_compiled, translator_of
 
 _SAMPLES = 3  # translations that a validation shows
 _START = "the starting model"
@@ -37,8 +38,13 @@ class RunFolder:
     and ends as the unbroken run would have.
     """
 
-    def __init__(self, run: Path, copy: model_folder.Stored, data: Data, state: RunState, is_alone: bool) -> None:
-        """`is_alone` says that the run has one process, which can then call the model by itself."""
+    def __init__(
+        self, run: Path, copy: model_folder.Stored, data: Data, state: RunState, given: Collection[str], is_alone: bool
+    ) -> None:
+        """Open the run's folder. `given` names the settings that the user has set.
+
+        `is_alone` says that the run has one process, which can then call the model by itself.
+        """
         self._run = run
         self._copy = copy
         self._state = state
@@ -55,10 +61,13 @@ class RunFolder:
         self._saved_batches = state.batches
         self._saved_at = time.monotonic()
         self.log = Log(run, state.step, self._config.tensorboard)
-        self._record = self._find_record()
+        self._record = self._find_record(given)
 
-    def _find_record(self) -> Record | None:
-        """Return the record of the folder's model. One that has none, as an earlier release left it, is validated."""
+    def _find_record(self, given: Collection[str]) -> Record | None:
+        """Return the record of the folder's model, which first takes the decoding settings that are `given`.
+
+        It is validated again if that changes it, or if it has no record, as an earlier release left it.
+        """
         if not all((self._run / name).exists() for name in FILES):  # moved away, so find a new best
             if self._state.start and self._state.batches:
                 warn(
@@ -67,10 +76,15 @@ class RunFolder:
                 )
             self._state.validations.clear()
             return None
-        relabel(self._run, self._copy.metadata.languages)
-        if record := read_record(self._run):
+        record = read_record(self._run)
+        before = read_description(self._run).decoding
+        decoding = before.replace({name: value for name, value in self._copy.decoding if f"decoding.{name}" in given})
+        if decoding != before:
+            drop_record(self._run)
+        update_description(self._run, languages=self._copy.metadata.languages, decoding=decoding)
+        if record and decoding == before:
             return record
-        title = "the model from before this resumption"
+        title = record.title if record else "the model from before this resumption"
         validator = Validator(load(self._run), self._validator.pairs, self._has_few)
         return write_record(self._run, title, validator(self._state.step, title, samples=False))
 
@@ -109,9 +123,7 @@ class RunFolder:
                 f"with only {len(self._validator.pairs)} validation pairs, perplexity decides and not BLEU; so few "
                 "pairs teach a model little, and `translate-file --memory` reuses them exactly"
             )
-        translator = translator_of(start)
-        translator._tasks = self._translator._tasks  # the copy still has the parent's weights, so compile only once
-        with translator._tasks.with_vocabulary_of(len(start.tokenizer)):
+        with sharing_compiled(start, self._translator) as translator:
             result = Validator(translator, self._validator.pairs, self._has_few)(0, _START)
         self._state.validations.append(result)
         self.log.add(0, val_bleu=result.bleu, val_perplexity=result.perplexity)
@@ -165,6 +177,7 @@ class RunFolder:
         """Put the copy's weights in the folder, if they beat its record.
 
         In fine-tuning, their average with the parent is offered instead, unless that gives up much of the gain.
+        The copy is left with the weights that were offered.
         """
         start = self._state.start
         if start and self.averages_with_parent:
@@ -185,10 +198,10 @@ class RunFolder:
         assert self._record and self._record.validation
         kept = self._record.validation
         start = self._state.start
-        if start and start.rank >= kept.rank:
+        if start and (self._record.title == _START or start.rank == kept.rank):
             trained = max(self._state.validations[1:] or [start], key=lambda validation: validation.rank)
             warn(
-                f"training never beat {_START}, so {self._run} holds that, with validation BLEU {start.bleu:.2f}; "
+                f"training never beat {_START}, so {self._run} holds that, with validation BLEU {kept.bleu:.2f}; "
                 f"the best trained one, step {trained.step}, had {trained.bleu:.2f}. Try a lower "
                 "training.learning_rate, more pairs or more time"
             )

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import keras
@@ -14,12 +14,25 @@ from kformer.messages import KformerError, say
 from kformer.model_folder import Stored
 from kformer.progress import Bar, clock
 from kformer.training.run.best_model import RunFolder
-from kformer.training.run.checkpoints import RunState
+from kformer.training.run.checkpoints import RunState, Validation
 from kformer.training.run.time_budget import TimeBudget
 from kformer.training.schedule import UNPLANNED
 
 _LOG_STEPS = 50
 _SECONDS_BETWEEN_LINES = 10
+_NOT_VALIDATED = Validation(step=0, bleu=0, perplexity=math.inf)  # a callback may fail without `val_loss`
+
+
+def usable_callbacks(callbacks: Iterable[Any] | keras.callbacks.Callback) -> list[Any]:
+    """Return the user's callbacks as a list. Those that Keras would stop at in the middle of the run are refused."""
+    listed = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks)
+    for callback in listed:
+        if isinstance(callback, keras.callbacks.ReduceLROnPlateau | keras.callbacks.LearningRateScheduler):
+            raise KformerError(
+                f"{type(callback).__name__} cannot set the learning rate of a run, which follows training.schedule; "
+                "leave it out, or use compile and fit."
+            )
+    return listed
 
 
 class RunCallback(keras.callbacks.Callback):
@@ -107,7 +120,7 @@ class RunCallback(keras.callbacks.Callback):
             self.model.stop_training = True
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        """Give later callbacks the epoch's validation scores. An epoch is the interval between validations."""
+        """Give later callbacks the latest validation scores. An epoch is the interval between validations."""
         logs["loss"] *= self._config.accumulate
         is_last = self.model.stop_training and not (self.failure or self._signals)
         if self._folder and is_last and not self.state.validated:
@@ -116,9 +129,16 @@ class RunCallback(keras.callbacks.Callback):
                 self._folder.validate(self.model)
             except KformerError as error:
                 self.failure = error
-        if self.state.validated:
-            latest = self.state.validations[-1]
-            logs.update(val_loss=math.log(latest.perplexity), val_bleu=latest.bleu, val_perplexity=latest.perplexity)
+        latest = self.state.validations[-1] if self.state.validations else _NOT_VALIDATED
+        logs.update(val_loss=math.log(latest.perplexity), val_bleu=latest.bleu, val_perplexity=latest.perplexity)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        """Write the last checkpoint before a later callback can put earlier weights back, as `EarlyStopping` may."""
+        if self._folder and not self.failure:
+            try:
+                self._folder.checkpoint(self.model)
+            except KformerError as error:
+                self.failure = error
 
     def _record(self, folder: RunFolder, loss: float, averaged: bool) -> None:
         if not math.isfinite(loss):

@@ -44,7 +44,9 @@ def average_into(model: keras.Model, run: Path, share: float) -> None:
 
 
 def keeps_the_gain(start: Validation, trained: Validation, average: Validation) -> bool:
-    """Return whether the average keeps most of what training gained, both in BLEU and in perplexity."""
+    """Return whether the average is no worse, or keeps most of what training gained in BLEU and in perplexity."""
+    if average.bleu >= trained.bleu and average.rank >= trained.rank:
+        return True
     bleu_gain = max(trained.bleu - start.bleu, 0)
     perplexity_gain = max(start.perplexity - trained.perplexity, 0)
     keeps_bleu = trained.bleu - average.bleu <= _GIVEN_UP * bleu_gain

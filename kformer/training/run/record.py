@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from kformer import model_folder
 from kformer.description import WEIGHTS
-from kformer.files import replace_together
+from kformer.files import explaining_write_errors, replace_together
 from kformer.training.run.checkpoints import Validation, sha256_of
 
 RECORD = "kformer-best.json"
@@ -35,6 +35,12 @@ def write_record(run: Path, title: str, validation: Validation) -> Record:
     record = Record(title=title, validation=validation, weights_sha256=sha256_of(run / WEIGHTS))
     replace_together(run, {RECORD: record.model_dump_json(indent=2).encode()})
     return record
+
+
+def drop_record(run: Path) -> None:
+    """Delete the record, before a change that makes its scores untrue."""
+    with explaining_write_errors(run):
+        (run / RECORD).unlink(missing_ok=True)
 
 
 def read_record(run: Path) -> Record | None:

@@ -72,7 +72,8 @@ class TimeBudget:
 
     def count_validation(self, seconds: float, compiling: float = 0.0) -> None:
         """Note a validation's time. The part of it that went to `compiling` will not come again."""
-        self._validation_times.append(max(seconds - compiling, 0) / self.models_per_validation)
+        if compiling <= seconds / 2:  # else most batches ran only in the calls that compiled, and were not timed
+            self._validation_times.append((seconds - compiling) / self.models_per_validation)
         self._step_began += seconds
 
     def count_checkpoint(self, seconds: float) -> None:
@@ -118,6 +119,7 @@ class TimeBudget:
             )
 
     def _last_in_time(self) -> int:
+        """Return the last step that fits. Near the end, this may give up the next validation for good."""
         config, step, budget = self._config, self._state.step, 60 * (self._config.minutes or 0)
         left = budget - self.seconds - _CLOSING_SECONDS - (0 if self._validation_times else _TRACING_SECONDS)
         left -= 1.5 * self._saving_seconds  # the last checkpoint, and the best model, which is smaller

@@ -8,8 +8,8 @@ import keras
 from kformer.training.schedule import UNPLANNED, LinearSchedule
 
 
-class Planned(keras.optimizers.Optimizer):
-    """An optimiser that holds the run's last step for its schedule, and decays only matrices."""
+class RunOptimizer(keras.optimizers.Optimizer):
+    """The base of a run's optimisers. It holds the run's last step for its schedule, and decays only matrices."""
 
     def __init__(self, learning_rate: Any = 0.001, **options: Any) -> None:
         super().__init__(learning_rate=learning_rate, **options)
