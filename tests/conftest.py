@@ -30,6 +30,14 @@ def shared_folder(tmp_path_factory):
     return tmp_path_factory.getbasetemp()
 
 
+@pytest.fixture(autouse=True)
+def keep_collections_short():
+    """Set aside what outlives a test. Keras and each run call `gc.collect`, which would walk all earlier graphs."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
 def made_once(tmp_path_factory, name, make):
     """Return a folder that the first test to ask for it makes, and all others share. Do not change it."""
     base = shared_folder(tmp_path_factory)

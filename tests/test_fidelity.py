@@ -189,7 +189,13 @@ def test_ctranslate2s_export_is_discarded_if_a_weight_goes_astray(trained, tmp_p
 
 def test_a_translator_takes_the_settings_that_its_model_carries(tokenizer, tmp_path):
     kformer.save(
-        random_model(vocab_size=len(tokenizer)), tokenizer, tmp_path, beam_size=5, recase=False, extra_length=3
+        random_model(vocab_size=len(tokenizer)),
+        tokenizer,
+        tmp_path,
+        beam_size=5,
+        recase=False,
+        protect=False,
+        extra_length=3,
     )
     loaded = kformer.load(tmp_path)
     texts = ["THE BAKER SELLS BREAD", "the baker"]

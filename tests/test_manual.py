@@ -44,7 +44,7 @@ def test_the_readmes_python_example(tmp_path, imported):
     assert serve(tmp_path / "serving/en-de/1", ["A dog runs."])["translation"] == [translation]
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_walkthrough(tmp_path, imported):
     (tmp_path / "locale").mkdir()
     entries = [entry(*pair) for pair in dict(TRAINING[:100]).items()] + [entry(source) for source, _ in HELD_OUT[:5]]

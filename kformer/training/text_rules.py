@@ -149,7 +149,7 @@ def _labels(sample: Sequence[Pair]) -> Objection | None:
     """Object if a few targets serve all sources, as in classifying. A label takes nothing over from its source."""
     sources = {source for source, _ in sample}
     targets = {target for _, target in sample}
-    if len(sources) < _SOURCES_PER_LABEL * len(targets) or not sample:
+    if len(targets) < 2 or len(sources) < _SOURCES_PER_LABEL * len(targets):
         return None
     reason = f"{len(sources):,} sampled sources have only {len(targets):,} different targets, as labels do"
     return Objection(tuple(RULES_OFF), list(sample), reason)

@@ -53,8 +53,10 @@ def searcher(model, beam, alpha, fixed, n=1, lookahead=0, margin=None):
 
 def log_probs(model, source, prefixes):
     target = np.array([[START, *prefix] for prefix in prefixes], "int32")
-    inputs = {"source": tensor(np.tile(source, (len(target), 1))), "target": tensor(target)}
-    logits = numpy(model(inputs)).astype("float64")
+    rows, width = target.shape
+    padded = np.pad(target, [(0, -rows % 9), (0, -width % 3)])  # jax compiles each operation for each shape
+    inputs = {"source": tensor(np.tile(source, (len(padded), 1))), "target": tensor(padded)}
+    logits = numpy(model(inputs))[:rows, :width].astype("float64")
     return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
 
 

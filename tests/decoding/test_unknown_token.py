@@ -5,6 +5,9 @@ import pytest
 
 import kformer
 from kformer.config import START, UNKNOWN
+from kformer.text.tokenizer import pad
+from kformer.training.run.best_model import Validator
+from kformer.training.run.checkpoints import Validation
 from tests.helpers import HELD_OUT, TRAINING, numpy, random_model, serve, write_corpus
 
 TEXTS = [source for source, _ in HELD_OUT[:12]]
@@ -28,8 +31,9 @@ def wishful(tokenizer, tmp_path_factory):
 
 
 def logits_along(model, tokenizer, text, result):
-    inputs = {"source": np.array([[*tokenizer.encode(text), 3]]), "target": np.array([[START, *result.ids[:-1]]])}
-    return numpy(model(inputs))[0].astype("float64")
+    """In one shape, since jax compiles each operation for each."""
+    inputs = {"source": pad([tokenizer.encode(text)], 1, 64), "target": pad([[START, *result.ids[:-1]]], 1, 64)}
+    return numpy(model(inputs))[0, : len(result.ids)].astype("float64")
 
 
 @pytest.mark.every_backend
@@ -70,14 +74,17 @@ def test_an_export_and_the_server_say_so_too(wishful, tmp_path):
 
 
 @pytest.mark.parametrize("writes_unknown", [True, False])
-def test_new_letters_start_as_the_unknown_token_if_the_parent_writes_that(imported, tmp_path, writes_unknown):
+def test_new_letters_start_as_the_unknown_token_if_the_parent_writes_that(
+    imported, tmp_path, monkeypatch, writes_unknown
+):
     parent = kformer.load(imported("classic"))
     bias = numpy(parent.model.embedding.bias).copy()
     bias[UNKNOWN] = 50 if writes_unknown else -50
     parent.model.embedding.bias.assign(bias)
     kformer.save(parent.model, parent.tokenizer, tmp_path / "parent")
     pairs = [(source, f"Ő Ű {{ {target}") for source, target in TRAINING[:8]]
-    settings = {"decoding": {"beam_size": 1, "extra_length": 1, "protect": False}, "training.parent_share": 0}
+    settings = {"training.parent_share": 0}
+    monkeypatch.setattr(Validator, "__call__", lambda _, step, *__: Validation(step=step, bleu=0, perplexity=1))
     kformer.train(
         pairs, valid=pairs[:1], out=tmp_path / "run", from_model=tmp_path / "parent", steps=1, settings=settings
     )

@@ -4,6 +4,7 @@ import contextlib
 import resource
 import shutil
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -33,7 +34,7 @@ def warm_up_requests(version):
 def test_the_cpp_loader_replays_the_warm_up_records(exported, translator):
     requests = dict(warm_up_requests(exported))
     assert set(requests) == {"serving_default", "with_confidence", "checked", "n_best", "score"}
-    _, answers = through_cpp(exported, requests.items())
+    _, answers = through_cpp(exported, requests.items(), SERVING_PYTHON if SERVING_PYTHON.exists() else sys.executable)
     texts = [text.decode() for text in requests["serving_default"]["text"]]
     assert answers[0]["translation"] == translator.translate(texts)
     assert np.isfinite(answers[4]["score"]).all() and len(answers[3]["translation"][0]) == 4
@@ -44,8 +45,8 @@ def test_tensorflow_2_20_the_preview_and_the_command_line_agree(exported, traine
     if not SERVING_PYTHON.exists():
         pytest.skip("`make test-all` installs TensorFlow 2.20")
     texts = [text.encode() for text in SOURCES + ODD if "\n" not in text] + [b"the \xff\xe2\x82 baker"]
-    requests = [("serving_default", {"text": texts}), ("serving_default", {"text": []}), *warm_up_requests(exported)]
-    version, (answer, empty, *_) = through_cpp(exported, requests, SERVING_PYTHON)
+    requests = [("serving_default", {"text": texts}), ("serving_default", {"text": []})]
+    version, (answer, empty) = through_cpp(exported, requests, SERVING_PYTHON)
     assert version.startswith("2.20.") and empty == {"translation": [], "score": [], "truncated": []}
     with preview(exported.parent) as server:
         served = server.translate(texts)

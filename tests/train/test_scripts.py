@@ -108,7 +108,7 @@ def test_halving_refuses_a_weight_that_float16_cannot_hold(trained, tmp_path):
     assert not (tmp_path / "half").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_ablation_prints_each_change_beside_the_seeds(tmp_path):
     for name, pairs in (("train", TRAINING[:40]), ("val", TRAINING[40:42])):
         for path in write_corpus(tmp_path, pairs, name):
@@ -120,7 +120,7 @@ def test_the_ablation_prints_each_change_beside_the_seeds(tmp_path):
     assert python(ROOT / "train/ablation.py", *options) == (out, "")  # nothing is trained again
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_device_check_passes_on_a_cpu():
     out, _ = python(ROOT / "train/check_device.py")
     checks = ["train", "resume", "translate", "export", "mixed_bfloat16", "mixed_float16"]

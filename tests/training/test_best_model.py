@@ -80,12 +80,12 @@ def test_an_average_that_is_better_is_kept_whatever_its_perplexity():
 
 def test_decoding_settings_given_on_resuming_reach_the_folder_and_its_record(run):
     before = json.loads((run / "kformer-best.json").read_text())
-    returned = kformer.train(TRAINING, out=run, resume=True, settings={"decoding.extra_length": 0})
+    returned = kformer.train(TRAINING, out=run, resume=True, settings={"decoding.max_source_length": 8})
     record = json.loads((run / "kformer-best.json").read_text())
-    assert json.loads((run / "config.json").read_text())["decoding"]["extra_length"] == 0
+    assert json.loads((run / "config.json").read_text())["decoding"]["max_source_length"] == 8
     assert record["validation"]["bleu"] < before["validation"]["bleu"]
     texts = [source for source, _ in HELD_OUT[:20]]
-    assert returned.translate(texts) == kformer.load(run).translate(texts, extra_length=0)
+    assert returned.translate(texts) == kformer.load(run).translate(texts, max_source_length=8)
 
 
 class Killed(BaseException):

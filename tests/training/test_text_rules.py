@@ -99,7 +99,7 @@ def test_rules_are_turned_off_with_a_pair_and_the_flags_that_keep_them_on(pairs,
 
 NOISE = [("%s costs 25,000 <b>euros</b>", "%s kostet 25 000 <b>Euro</b>")] * 40
 NOISE += [("about 100 people", "etwa hundert Leute")] * 12 + [("2.437,84", "2437,84")] * 200
-CHINESE = [(source, "面包师在卖面包。") for source, _ in PROSE]
+CHINESE = [(source, f"面包师在卖{chr(0x4E00 + i)}。") for i, (source, _) in enumerate(PROSE)]
 LANGUAGE = {
     "noise": PROSE + NOISE,
     "paragraphs": PARAGRAPHS,
