@@ -276,6 +276,15 @@ def sharing_compiled(parent: model_folder.Stored, child: Translator) -> Iterator
         yield translator
 
 
+def has_compiled(translator: Translator) -> bool:
+    return translator._tasks.has_compiled
+
+
+def loss_per_token(translator: Translator, pairs: Sequence[tuple[str, str]]) -> float:
+    """Return the model's loss on pairs as training reads them, with no text rule and no label smoothing."""
+    return translator._tasks.loss_per_token(translator.tokenizer, pairs)
+
+
 def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluation.Model | Path:
     """A translator, a model folder or a file of translations, made ready for an evaluation."""
     if not isinstance(model, Translator):

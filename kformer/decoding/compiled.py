@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -73,6 +74,20 @@ class CompiledTasks:
         margins, is_plain = [config.extra_length] if sampling else [], function is DecodingTask.translate
         room = functools.partial(self._room, config) if is_plain else None
         return run_in_groups(self._functions[key], *sides, margins=margins, beam=config.beam_size, room=room)
+
+    def loss_per_token(self, tokenizer: Tokenizer, pairs: Sequence[tuple[str, str]]) -> float:
+        """Return the mean negative log-probability of the targets' tokens, END included.
+
+        The `tokenizer` is the one whose vocabulary the model runs with, which may be smaller than its own.
+        """
+        sources = [[*tokenizer.prefix, *tokenizer.encode(source)] for source, _ in pairs]
+        targets = [tokenizer.encode(target, target=True) for _, target in pairs]
+        log_probs = self.run(DecodingTask.score, sources, targets, config=DecodingConfig(length_penalty=0))
+
+        positions = self._model.config.position_limit or math.inf
+        most_scored = positions - (len(tokenizer.start) - 1)  # a language token is given, not predicted
+        tokens = sum(min(len(target) + 1, most_scored) for target in targets)
+        return -math.fsum(log_probs) / tokens
 
     def _room(self, config: DecodingConfig, width: int) -> int:
         """How many sentences a quarter of a GPU's memory can search, as a power of two. With no GPU, 0."""

@@ -9,9 +9,8 @@ import keras
 
 from kformer import model_folder
 from kformer.card import Training, write_card
-from kformer.config import MAX_TOKENS, DecodingConfig
+from kformer.config import MAX_TOKENS
 from kformer.data.prepare import Data
-from kformer.decoding.decode import DecodingTask
 from kformer.decoding.fidelity import Unfaithful, check_cache, check_copy
 from kformer.description import FILES, WEIGHTS, read_description, update_description
 from kformer.evaluation.scores import score
@@ -24,7 +23,7 @@ from kformer.training.run import checkpoints, parent
 from kformer.training.run.checkpoints import RunState, Validation
 from kformer.training.run.log import Log
 from kformer.training.run.record import Record, drop_record, read_record, write_record, write_with_record
-from kformer.translator import Translator, load, sharing_compiled, translator_of
+from kformer.translator import Translator, has_compiled, load, loss_per_token, sharing_compiled, translator_of
 
 _SAMPLES = 3  # translations that a validation shows
 _START = "the starting model"
@@ -241,7 +240,7 @@ class Validator:
         self._signature = ""
 
     def __call__(self, step: int, title: str, samples: bool = True) -> Validation:
-        if not self._translator._tasks.has_compiled and keras.backend.backend() != "torch":
+        if not has_compiled(self._translator) and keras.backend.backend() != "torch":
             say("compiling the beam search for validation")
         sources, references = zip(*self.pairs, strict=True)
         translations = [result.translation for result in search_all(self._translator.search, sources, "Validating")]
@@ -256,14 +255,6 @@ class Validator:
         return result
 
     def _perplexity(self) -> float:
-        tokenizer = self._translator.tokenizer
-        sources = [[*tokenizer.prefix, *tokenizer.encode(source[:MAX_TOKENS])] for source, _ in self.pairs]
-        targets = [tokenizer.encode(target[:MAX_TOKENS], target=True) for _, target in self.pairs]
-        unpenalised = DecodingConfig(length_penalty=0)
-        log_probs = self._translator._tasks.run(DecodingTask.score, sources, targets, config=unpenalised)
-
-        positions = self._translator.model.config.position_limit or math.inf
-        most_scored = positions - (len(tokenizer.start) - 1)  # a language token is given, not predicted
-        tokens = sum(min(len(target) + 1, most_scored) for target in targets)
-        loss = -math.fsum(log_probs) / tokens
+        pairs = [(source[:MAX_TOKENS], target[:MAX_TOKENS]) for source, target in self.pairs]
+        loss = loss_per_token(self._translator, pairs)
         return math.exp(min(loss, 700))  # beyond that, `exp` overflows
