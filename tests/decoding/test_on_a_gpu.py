@@ -1,7 +1,6 @@
 """What a GPU runs, tried on the CPU: TensorFlow's XLA, and larger groups."""
 
 import copy
-import re
 
 import keras
 import numpy as np
@@ -92,9 +91,9 @@ def test_xla_does_not_compute_the_first_cache_as_it_compiles(tokenizer, start):
     model = random_model(vocab_size=len(tokenizer), decoder_layers=1)
     task = DecodingTask(model, tokenizer, kformer.config.DecodingConfig(), fixed_shapes=True)
     search = tf.function(lambda ids: task.translate(ids), jit_compile=True, autograph=False)
-    program = search.experimental_get_compiler_ir(tf.ones((8, 16), tf.int32))("hlo")
-    gathers = re.findall(r"f32\[32,2,6[67],8\]\S* gather\(", program)  # rows, heads, steps, d_head
-    assert len(gathers) == 2  # the keys and the values, as a step reorders them
+    before_the_loop = search.get_concrete_function(tf.TensorSpec((8, 16), tf.int32)).graph.get_operations()
+    caches = [op.type for op in before_the_loop if op.outputs and op.outputs[0].shape[:2] == (32, 2)]  # rows, heads
+    assert caches and "GatherV2" not in caches
 
 
 def test_an_export_is_written_and_checked_on_the_cpu_without_xla(trained, tmp_path, a_t4, monkeypatch):
