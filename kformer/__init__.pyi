@@ -2,7 +2,7 @@ from . import layers as layers
 from . import plots as plots
 from .config import ModelConfig as ModelConfig
 from .data.corpus import read_corpus as read_corpus
-from .documents.pipeline import FileCounts as FileCounts
+from .documents.summary import FileCounts as FileCounts
 from .evaluation.scores import Comparison as Comparison
 from .evaluation.scores import Scores as Scores
 from .exporting.versions import export as export

@@ -50,6 +50,11 @@ def suits(one: str | None, other: str | None) -> bool:
     return (first.language, first.script) == (second.language, second.script)
 
 
+def is_only_reversed(found: Languages, expected: Languages) -> bool:
+    """Return whether a file's languages are the expected ones, but the other way round."""
+    return not found.suit(expected) and found.reversed().suit(expected)
+
+
 def language_of(text: str | None) -> str | None:
     """The tag for a code or a name, such as `de_AT`, `deu`, `German` or `Deutsch`. A family of languages has none."""
     code, _, modifier = re.sub(r"\.[\w-]+", "", (text or "").strip()).partition("@")  # without a locale's `.UTF-8`

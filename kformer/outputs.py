@@ -36,8 +36,8 @@ class Output:
             if self.name.endswith(("/", "/.")) or kind not in _WRITABLE:
                 raise KformerError(f"{self.name} is not a regular file; give the name of a file to write.")
             self._is_stdout = self.name == "-" or _is_stdout(self._seen)
-            self._is_stream = self._is_stdout or kind != stat.S_IFREG
-            if not self._is_stream:
+            self.is_stream = self._is_stdout or kind != stat.S_IFREG
+            if not self.is_stream:
                 self._check_file(overwrite, signature, hint)
 
     def __str__(self) -> str:
@@ -49,7 +49,7 @@ class Output:
 
         The lock is that of the file's folder. Inside it, this thread may write through any `Output`.
         """
-        if self._is_stream:
+        if self.is_stream:
             yield
             return
         with explaining_write_errors(self.name):
@@ -60,7 +60,7 @@ class Output:
 
     def has_changed(self) -> bool:
         """Return whether someone else has written the file since this was made, or last wrote it."""
-        if self._is_stream:
+        if self.is_stream:
             return False
         with explaining_write_errors(self.name):
             now = _status(self._path)
@@ -74,7 +74,7 @@ class Output:
             sys.stdout.flush()
             sys.stdout.buffer.write(content)
             sys.stdout.buffer.flush()
-        elif self._is_stream:
+        elif self.is_stream:
             with explaining_write_errors(self.name):
                 self._path.write_bytes(content)
         else:

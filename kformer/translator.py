@@ -20,7 +20,8 @@ from kformer.data.corpus import CorpusSource, read_corpus
 from kformer.decoding.compiled import CompiledTasks
 from kformer.decoding.decode import DecodingTask
 from kformer.decoding.rules import DRAWS
-from kformer.documents.pipeline import FileCounts, Job
+from kformer.documents.pipeline import Job
+from kformer.documents.summary import FileCounts
 from kformer.evaluation import pipeline as evaluation
 from kformer.evaluation.scores import Scores
 from kformer.files import StrPath
@@ -182,7 +183,7 @@ class Translator:
         `report` names an HTML file to write, and `translations` a text file that keeps this model's translations.
         Without `overwrite`, the only file that they may replace is an earlier report.
         """
-        test_set = read_corpus(*corpus, columns=columns, encoding=encoding)
+        test_set = read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
         files = glossary if isinstance(glossary, list | tuple) else [glossary]
         outputs = evaluation.open_outputs(report, translations, overwrite, [*test_set.paths, against, *files])
         contenders = [contender(model, options) for model in (self, against) if model is not None]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import kformer
+from tests.documents.test_resources import unit, xliff12
 from tests.helpers import PRETRAINED, TINY, TRAINING, random_model, write_corpus
 
 PLURAL = '\nmsgid "%d file"\nmsgid_plural "%d files"\nmsgstr[0] ""\nmsgstr[1] ""\n'
@@ -45,6 +46,8 @@ def shipped():
         ("app.po", catalogue("fr_FR_formal"), "--out app.po"),
         ("plugin-fr_FR.po", catalogue(""), "--out plugin-fr_FR.po"),
         ("messages_fr.po", catalogue(""), "--out new.po"),
+        ("app.fr.xlf", xliff12(unit(1, "a", "<target>b</target>"), languages='source-language="en"'), "--out b.xlf"),
+        ("en.json", '{"a": "b"}', "--out fr_CA/app.json"),
         ("film.vtt", "WEBVTT\nLanguage: fr\n\n00:01.000 --> 00:02.000\nUn chien.\n", "--out new.vtt"),
         ("film.fr.srt", "1\n00:00:01,000 --> 00:00:02,000\nUn chien.\n", "--out new.srt"),
     ],
@@ -128,9 +131,8 @@ def test_kept_translations_are_not_scored_against_the_sources(here):
 def test_subtitles_may_have_any_name_and_get_their_new_language(here, shouting):
     for name in "my.vtt", "Let.it.be.vtt", "film.en.vtt":
         Path(name).write_text("WEBVTT\nLanguage: en\n\n00:01.000 --> 00:02.000\nA dog.\n")
-        assert (
-            not here("translate-file", PRETRAINED, name, "--out", name)[0] and "Language: de" in Path(name).read_text()
-        )
+        status = here("translate-file", PRETRAINED, name, "--out", name, "--overwrite")[0]
+        assert not status and "Language: de" in Path(name).read_text()
 
 
 def test_a_test_sets_columns_follow_the_model(shipped):
@@ -148,6 +150,12 @@ def test_a_test_sets_columns_follow_the_model(shipped):
         ({"a_en.txt": "Yes", "a_zh_TW.txt": "是"}, ("en", "zh-TW")),
         ({"a.src": "Oui", "a.tgt": "Sim"}, None),
         ({"a.csv": "id,French,Polish\n1,Oui,Tak"}, ("fr", "pl")),
+        ({"news.fr-pl.tsv": "Oui\tTak"}, ("fr", "pl")),
+        ({"pt-br.tsv": "Yes\tSim"}, None),
+        ({"en-fr.tsv": "en\tde\nYes\tJa"}, ("en", "de")),
+        ({"a.en": "Good morning.", "a.ts": "Avuxeni."}, ("en", "ts")),
+        ({"a.eng": "Yes", "a.arb": "نعم"}, ("en", "ar")),
+        ({"a.fr.xlf": xliff12(unit(1, "a", "<target>b</target>"), languages='source-language="en"')}, ("en", "fr")),
         ({"a.po": catalogue("uk") + '\nmsgid "Yes"\nmsgstr "Так"'}, ("en", "uk")),
     ],
 )

@@ -47,7 +47,8 @@ def evaluate(
     from kformer.data.corpus import read_corpus
     from kformer.evaluation import pipeline  # imported here, so that `kformer --help` does not wait for sacreBLEU
 
-    test_set, paths = read_corpus(*corpus, columns=columns, encoding=encoding), [model, *filter(None, [against])]
+    test_set = read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
+    paths = [model, *filter(None, [against])]
     outputs = pipeline.open_outputs(report, translations, overwrite, [*corpus, *paths, *(glossary or ())])
     contenders: list[pipeline.Model | Path] = list(paths)
     if not all(map(pipeline.is_translations, paths)):
@@ -72,7 +73,7 @@ def score(
     """Print the model's score for each given pair: its log-probability divided by the length penalty."""
     from kformer.description import read_description  # imported here, so that `kformer --help` does not wait
 
-    reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding)
+    reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
     reader = reader.expecting(read_description(model).languages, "give pairs in the model's languages")
     options.start_backend(backend, many_sentences=True)
     translator = kformer.load(model)

@@ -36,7 +36,8 @@ def inspect(
     from kformer.presets import parse_assignments
 
     limits = Settings().replace(parse_assignments(assignments or [])).data
-    reader = read_corpus(*corpus, columns=columns, encoding=encoding).expecting(parse_languages(languages))
+    reader = read_corpus(*corpus, columns=columns, encoding=encoding)
+    reader = reader.expecting(parse_languages(languages), "correct --languages", insists=True)
     report, duplicates = Report(), Duplicates()
     with progress.bar("Reading") as bar:
         kept = duplicates.counting(keep_pairs(reader, limits, report, bar))

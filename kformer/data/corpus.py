@@ -1,23 +1,21 @@
 """A corpus, whatever its kind: any number of files and folders, or pairs from Python."""
 
-import copy
-import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from kformer.data.grouping import group_files
+from kformer.data.parts import Part, Reading, open_parts
 from kformer.formats.columns import Columns, parse_columns
 from kformer.formats.lines import check_encoding
 from kformer.formats.notes import Cleaner, Notes, NumberedPair
-from kformer.formats.pairs import read_pairs, read_two
-from kformer.languages import UNKNOWN_LANGUAGES, Languages
+from kformer.languages import Languages
 from kformer.messages import KformerError
-from kformer.text.accelerators import without_accelerators
-from kformer.text.cleaning import Pair, as_pair, clean
+from kformer.text.accelerators import NO_ACCELERATORS
+from kformer.text.cleaning import Pair, as_pair
 
 CorpusSource = str | os.PathLike[str] | Iterable[Sequence[str]]
+PairRule = Callable[[str, str], Pair]
 
 
 class Corpus:
@@ -30,23 +28,41 @@ class Corpus:
     def __init__(
         self,
         paths: Sequence[Path],
-        items: Iterable[Sequence[str]] = (),
-        columns: Columns | None = None,
-        encoding: str | None = None,
+        items: Iterable[Sequence[str]],
+        reading: Reading,
+        accelerator_rule: PairRule | None = None,
     ) -> None:
-        self.name = (" and " if len(paths) < 3 else ", ").join(map(str, paths)) or "the given iterable"
-        self.paths, self._items, self.columns, self._encoding = paths, items, columns, encoding
-        self._notes = Notes(self.name)
-        self._clean: Cleaner = clean
-        self.expected, self._way_out, self._guesses, self._insists = UNKNOWN_LANGUAGES, "", True, False
+        separator = " and " if len(paths) < 3 else ", "
+        self.name = separator.join(map(str, paths)) or "the given iterable"
+        self.paths = paths
         self.place = ""  # of several files, names the one that is being read
-        self._is_part = self._is_among_others = self._is_in_folder = self._started = self._keeps_accelerators = False
+        self._items = items
+        self._reading = reading
+        self._accelerator_rule = accelerator_rule  # in place of each file's own
+        self._accelerators = NO_ACCELERATORS  # of the file that is being read
+        self._notes = Notes(self.name)
+        self._has_started = False
 
     def __iter__(self) -> Iterator[Pair]:
         return (self._cleaned(source, target) for _, source, target in self._written())
 
     def __repr__(self) -> str:
         return f"<Corpus of {self.name}>"
+
+    @property
+    def columns(self) -> Columns | None:
+        """The source and target columns that the user chose."""
+        return self._reading.columns
+
+    @property
+    def expected(self) -> Languages:
+        """The languages that the corpus should have."""
+        return self._reading.expected
+
+    @property
+    def languages(self) -> Languages:
+        """What the files' names or headers say, once an iteration has begun."""
+        return self._notes.languages
 
     @property
     def unit(self) -> str:
@@ -58,121 +74,105 @@ class Corpus:
         """How far the present iteration has come through the files, or 0 if that is unknown."""
         return self._notes.share_read
 
-    @property
-    def languages(self) -> Languages:
-        """What the files' names or headers say, once an iteration has begun."""
-        return self._notes.languages
-
     def expecting(
         self, languages: Languages, way_out: str = "", guesses: bool = True, insists: bool = False
     ) -> "Corpus":
-        """This corpus with its columns chosen by `languages`. With a `way_out`, one of other languages is refused.
+        """Return this corpus with its columns and files chosen by `languages`.
 
-        A user who `insists` overrules the names of files and of chosen columns, unless those are the wrong way round.
+        With a `way_out`, a file in other languages is refused with that advice. A user who `insists`
+        overrules the names of files and of chosen columns, unless those are the wrong way round.
         """
-        corpus = copy.copy(self)
-        corpus.expected, corpus._way_out, corpus._guesses, corpus._insists = languages, way_out, guesses, insists
-        return corpus
+        return self._read_as(
+            replace(self._reading, expected=languages, way_out=way_out, guesses=guesses, insists=insists)
+        )
 
     def expecting_as(self, other: "Corpus") -> "Corpus":
-        """This corpus in the languages of another, whose reading has begun."""
+        """Return this corpus in the languages of another, whose reading has begun."""
         languages = other.expected.filled_from(other.languages)
-        return self.expecting(languages, "give a corpus in the languages of training", insists=other._insists)
+        return self.expecting(languages, "give a corpus in the languages of training", insists=other._reading.insists)
+
+    def with_test_sets(self) -> "Corpus":
+        """Return this corpus with the files of a folder that are named for testing or validation."""
+        return self._read_as(replace(self._reading, takes_test_sets=True))
+
+    def cleaned_by(self, clean: Cleaner, accelerator_rule: PairRule | None) -> "Corpus":
+        """Return this corpus as an earlier release cleaned it, for a run that began with that."""
+        corpus = self._read_as(replace(self._reading, clean=clean))
+        corpus._accelerator_rule = accelerator_rule
+        return corpus
 
     def numbered(self) -> Iterator[NumberedPair]:
-        """Each pair after the number of its line."""
+        """Yield each pair after the number of its line."""
         return ((number, *self._cleaned(source, target)) for number, source, target in self._written())
 
-    def notes(self) -> list[str]:
-        """What the latest iteration decided, skipped or ignored, in short lines."""
-        return self._notes.lines()
-
     def as_written(self) -> Iterator[Pair]:
-        """The same pairs without cleaning, for a translator, to which line breaks and spacing matter."""
+        """Yield the pairs without cleaning, for a translator, to which line breaks and spacing matter."""
         return ((source, target) for _, source, target in self._written())
 
     def placed(self) -> Iterator[tuple[str, str, str]]:
-        """Each pair as written, after its place, such as `line 7`."""
+        """Yield each pair as written, after its place, such as `line 7`."""
         return ((f"{self.unit} {number}{self.place}", source, target) for number, source, target in self._written())
 
-    def as_first_read(self, keeps_invisible: bool, keeps_accelerators: bool) -> "Corpus":
-        """For a run that began before cleaning removed those, and for a glossary."""
-        corpus = copy.copy(self)
-        corpus._clean, corpus._keeps_accelerators = partial(clean, keep_invisible=keeps_invisible), keeps_accelerators
+    def notes(self) -> list[str]:
+        """Return what the latest iteration decided, skipped or ignored, in short lines."""
+        return self._notes.lines()
+
+    def parts(self) -> Iterator[Part]:
+        """Yield each file of pairs, or each two files, of this corpus."""
+        self._notes = Notes(self.name, self._reading.clean)
+        self._notes.expected = self.expected
+        return open_parts(self.paths, self._reading, self._notes)
+
+    def _read_as(self, reading: Reading) -> "Corpus":
+        corpus = Corpus(self.paths, self._items, reading, self._accelerator_rule)
+        corpus._has_started = self._has_started
         return corpus
 
     def _cleaned(self, source: str, target: str) -> Pair:
-        pair = self._clean(source), self._clean(target)
-        return pair if self._keeps_accelerators else without_accelerators(*pair)
-
-    def parts(self) -> Iterator["Corpus"]:
-        """A corpus for each file of pairs, or each two files. After the first, they must be in its languages."""
-        self._notes = notes = Notes(self.name, self._clean)
-        notes.expected, languages = self.expected, self.expected
-        for paths, is_in_folder in group_files(self.paths, self._encoding, notes):
-            part = copy.copy(self)
-            part.name, part.paths, part.expected = " and ".join(map(str, paths)), paths, languages
-            part._started, part._is_part, part._is_in_folder = False, True, is_in_folder and any(self.expected)
-            part._is_among_others = paths != list(self.paths)
-            if part._is_among_others and not self._way_out:
-                part._way_out = "give one pair of languages, or choose it with --languages"
-            yield part
-            languages = languages.filled_from(part.languages)
+        clean = self._reading.clean
+        without_accelerators = self._accelerator_rule or self._accelerators.removed
+        return without_accelerators(clean(source), clean(target))
 
     def _written(self) -> Iterator[NumberedPair]:
-        if self._started and (isinstance(self._items, Iterator) or any(path.is_fifo() for path in self.paths)):
+        is_stream = isinstance(self._items, Iterator) or any(path.is_fifo() for path in self.paths)
+        if self._has_started and is_stream:
             raise KformerError(f"Cannot read {self.name} a second time; give a regular file or a list.")
-        self._started = True
-        pairs = self._of_parts() if self.paths and not self._is_part else self._checked()
-        if (first := next(pairs, None)) is None and not self._is_among_others:
+        self._has_started = True
+        pairs = self._of_files() if self.paths else self._of_items()
+        first = next(pairs, None)
+        if first is None:
             why = f" ({'; '.join(self.notes())})" if self.notes() else ""
             raise KformerError(f"There are no pairs in {self.name}{why}; give sentences with translations.")
-        yield from itertools.chain([first], pairs) if first else ()
-
-    def _of_parts(self) -> Iterator[NumberedPair]:
-        for part in self.parts():
-            count, notes = 0, self._notes
-            for count, pair in enumerate(part._written(), 1):
-                if count == 1 and part._is_among_others:
-                    notes.languages, self.place = notes.languages.filled_from(part.languages), f" in {part.name}"
-                elif count == 1:
-                    self._notes = part._notes
-                yield pair
-            if not part._is_among_others:
-                return
-            notes.remark(f"{part.name}: {count:,} pair{'s' * (count != 1)}")
-            for line in part.notes():
-                notes.remark(f"  {line}")
-
-    def _checked(self) -> Iterator[NumberedPair]:
-        self._notes = notes = Notes(self.name, self._clean)
-        notes.expected, notes.guesses = self.expected, self._guesses
-        pairs = self._read(notes)
-        if (first := next(pairs, None)) is None:
-            return
-        if self._is_in_folder and not notes.languages.suit(notes.expected):
-            notes.remark(f"ignored, since it is {notes.languages}")
-            notes.languages = UNKNOWN_LANGUAGES
-            return
-        if self._way_out and not notes.languages.suit(notes.expected):
-            swap = "put the source first, or " * notes.languages.reversed().suit(notes.expected)
-            if swap or not (self._insists and (self.columns or len(self.paths) == 2)):
-                raise KformerError(
-                    f"The pairs in {self.name} are {notes.languages}, not {notes.expected}; {swap}{self._way_out}."
-                )
-            notes.remark(f"took the pairs as {notes.expected}, though they are named as {notes.languages}")
         yield first
         yield from pairs
 
-    def _read(self, notes: Notes) -> Iterator[NumberedPair]:
-        if len(self.paths) == 1:
-            return read_pairs(self.paths[0], self.columns, self._encoding, notes)
+    def _of_items(self) -> Iterator[NumberedPair]:
+        self._notes = Notes(self.name, self._reading.clean)
+        self._notes.unit = "item"
         if self.columns:
-            notes.remark("ignored --columns, which applies only to a file of pairs")
-        if self.paths:
-            return read_two(self.paths, self._encoding, notes)
-        notes.unit = "item"
+            self._notes.remark("ignored --columns, which applies only to a file of pairs")
         return ((number, *as_pair(number, item)) for number, item in enumerate(self._items, 1))
+
+    def _of_files(self) -> Iterator[NumberedPair]:
+        for part in self.parts():
+            self._accelerators = part.notes.accelerators
+            if part.paths == list(self.paths):
+                self._notes = part.notes
+                yield from part.pairs
+            else:
+                yield from self._one_of_several(part)
+
+    def _one_of_several(self, part: Part) -> Iterator[NumberedPair]:
+        """Yield a part's pairs, and then add its count and its notes to those of the corpus."""
+        self._notes.languages = self.languages.filled_from(part.languages)
+        self.place = f" in {part.name}"
+        count = 0
+        for pair in part.pairs:
+            count += 1
+            yield pair
+        self._notes.remark(f"{part.name}: {count:,} {'pair' if count == 1 else 'pairs'}")
+        for line in part.notes.lines():
+            self._notes.remark(f"  {line}")
 
 
 def read_corpus(
@@ -185,10 +185,10 @@ def read_corpus(
     `encoding` is for files that are not UTF-8 and have no byte-order mark.
     """
     check_encoding(encoding)
-    chosen = parse_columns(columns)
+    reading = Reading(parse_columns(columns), encoding)
     paths = [Path(part) for part in corpus if isinstance(part, str | os.PathLike)]
     if paths and len(paths) == len(corpus):
-        return Corpus(paths, columns=chosen, encoding=encoding)
+        return Corpus(paths, (), reading)
     if len(corpus) != 1:
         raise KformerError("Give paths, or one iterable of pairs such as zip(sources, targets).")
     items = corpus[0]
@@ -196,4 +196,4 @@ def read_corpus(
         return items
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise KformerError(f"A corpus cannot be of type {type(items).__name__}; give paths or a list of pairs.")
-    return Corpus([], items, chosen)
+    return Corpus([], items, reading)

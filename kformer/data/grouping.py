@@ -1,84 +1,162 @@
-"""Which of a corpus's files belong together: a file of pairs stands alone, and files of one language come in twos."""
+"""Which of a corpus's files belong together.
+
+A file of pairs stands alone, and files of one language come in twos.
+"""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from kformer.formats.columns import language_in
 from kformer.formats.file_names import format_suffix, split_name
 from kformer.formats.notes import Notes, listed
 from kformer.formats.opening import document_format
 from kformer.formats.pairs import PAIR_SUFFIXES, holds_pairs
-from kformer.languages import Languages, suits
+from kformer.languages import UNKNOWN_LANGUAGES, Languages, suits
 from kformer.messages import KformerError
 
+_TEST_SET = re.compile(r"(?i)(?<![a-z])(?:news|dev)?(?:tests?|tst)(?![a-z])")
+_VALIDATION_SET = re.compile(r"(?i)(?<![a-z])(?:(?:news)?dev|val|valid|validation)(?![a-z])")
 
-def group_files(paths: Sequence[Path], encoding: str | None, notes: Notes) -> Iterator[tuple[list[Path], bool]]:
-    """Each group of one or two, and whether it was found in a folder."""
+Family = dict[str | None, Path]
+"""Files whose paths differ only in the language, by that language. One of them may name none."""
+
+
+class Group(NamedTuple):
+    """A file of pairs, or a source and its translation."""
+
+    paths: list[Path]
+    is_in_folder: bool = False
+    languages: Languages = UNKNOWN_LANGUAGES  # by which two files of a folder were paired
+
+
+def group_files(paths: Sequence[Path], encoding: str | None, notes: Notes, takes_test_sets: bool) -> Iterator[Group]:
+    """Yield the groups in these files and folders, and note which files of a folder are in none."""
     waiting = list(paths)
     while waiting:
         path = waiting.pop(0)
-        if os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` may raise)
-            yield from ((group, True) for group in _in_folder(path, encoding, notes))
+        if _is_folder(path):
+            files = list(_files(path))
+            if not takes_test_sets:
+                files = _without_test_sets(files, path, notes)
+            yield from _in_folder(files, path, encoding, notes)
+        elif waiting and _are_two_sides(path, waiting[0], encoding):
+            yield Group([path, waiting.pop(0)])
         else:
-            is_alone = not waiting or os.path.isdir(waiting[0]) or holds_pairs(path, encoding)  # noqa: PTH112
-            yield [path] if is_alone else [path, waiting.pop(0)], False
+            yield Group([path])
 
 
-def _in_folder(folder: Path, encoding: str | None, notes: Notes) -> Iterator[list[Path]]:
-    """Files of one language belong together if their paths differ only in the language."""
-    families, unused = dict[str, dict[str | None, Path]](), dict[Path, None]()
-    for path in _files(folder):
-        language, family = _language_and_family(path)
-        families.setdefault(family, {})[language] = path
-        unused[path] = None
-    for members in families.values():
-        if None in members:  # such as Android's `values`, which is in the source language, or else in English
-            lacking = [x for x in (notes.expected.source or "en", "en") if not any(y and suits(x, y) for y in members)]
-            members |= dict.fromkeys(lacking[:1], members[None])
-        source = _source_of({language: path for language, path in members.items() if language}, notes.expected)
-        if source and not _stands_alone(source, encoding):
-            for language, path in members.items():
-                if (
-                    language
-                    and not suits(language, notes.expected.source or "en")
-                    and suits(language, notes.expected.target)
-                ):
-                    del unused[path]
-                    unused.pop(source, None)
-                    yield [source, path]
-    for path in [path for path in unused if _stands_alone(path, encoding)]:
-        del unused[path]
-        yield [path]
-    if unused:
-        notes.remark(f"ignored in {folder}: {listed([str(path.relative_to(folder)) for path in unused])}")
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (`Path.is_dir` may raise)
+
+
+def _are_two_sides(first: Path, second: Path, encoding: str | None) -> bool:
+    return not _is_folder(second) and not holds_pairs(first, encoding)
 
 
 def _files(folder: Path) -> Iterator[Path]:
+    """Yield the files in a folder and below it, apart from hidden ones."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        yield from (path for name in sorted(names) if name[0] not in ".~" and (path := Path(parent, name)).is_file())
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~")))
+        yield from filter(Path.is_file, paths)
 
 
-def _language_and_family(path: Path) -> tuple[str | None, str]:
+def _without_test_sets(files: list[Path], folder: Path, notes: Notes) -> list[Path]:
+    """Leave out the files that are named as test or validation sets, which must not be learnt."""
+    held_out = {file for file in files if _is_held_out(file.relative_to(folder))}
+    if held_out:
+        names = _listed_within(folder, sorted(held_out))
+        notes.remark(f"ignored in {folder}, as named for testing or validation: {names}")
+    return [file for file in files if file not in held_out]
+
+
+def _is_held_out(path: Path) -> bool:
+    if _TEST_SET.search(str(path)):
+        return True
+    is_apps = document_format(path) is not None  # whose `validation.json` holds a form's messages
+    return not is_apps and bool(_VALIDATION_SET.search(str(path)))
+
+
+def _in_folder(files: list[Path], folder: Path, encoding: str | None, notes: Notes) -> Iterator[Group]:
+    families: dict[str, Family] = {}
+    for path in files:
+        language, rest = _language_and_rest(path)
+        families.setdefault(rest, {})[language] = path
+
+    used: set[Path] = set()
+    for family in families.values():
+        for group in _sources_with_translations(family, encoding, notes.expected):
+            used.update(group.paths)
+            yield group
+    for path in files:
+        if path not in used and _stands_alone(path, encoding):
+            used.add(path)
+            yield Group([path], is_in_folder=True)
+
+    unused = [path for path in files if path not in used]
+    if unused:
+        notes.remark(f"ignored in {folder}: {_listed_within(folder, unused)}")
+
+
+def _listed_within(folder: Path, files: list[Path]) -> str:
+    return listed([str(file.relative_to(folder)) for file in files])
+
+
+def _language_and_rest(path: Path) -> tuple[str | None, str]:
+    """Return the language of a file that may hold only one, and its path without that language."""
     suffix = format_suffix(path)
     if document_format(path) in ("xliff", "android", "json") or suffix == ".txt":
-        return split_name(path)
-    if not document_format(path) and len(suffix) == 3 and (language := language_in(suffix[1:])):  # as in `train.en`
+        name = split_name(path)
+        return name.language, name.rest
+    language = language_in(suffix[1:]) if len(suffix) == 3 else None  # as in `train.en`
+    if language and not document_format(path):
         return language, str(path).rpartition(suffix)[0]
     return None, str(path)
 
 
-def _source_of(members: dict[str, Path], expected: Languages) -> Path | None:
-    """English by default. `en` comes before `en-GB`."""
-    wanted = expected.source or "en"
-    own = members.get(wanted) or next((members[x] for x in sorted(members) if suits(x, wanted)), None)
-    if len(members) > 1 and not (own or expected.source):
+def _sources_with_translations(family: Family, encoding: str | None, wanted: Languages) -> Iterator[Group]:
+    members = _by_language(family, wanted)
+    source = _source_language(members, wanted)
+    if source is None or _stands_alone(members[source], encoding):
+        return
+    for language, path in members.items():
+        if suits(language, wanted.target) and not suits(language, source):
+            yield Group([members[source], path], True, Languages(source, language))
+
+
+def _by_language(family: Family, wanted: Languages) -> dict[str, Path]:
+    """Give a language to the file that names none, such as Android's `values`.
+
+    It is English, unless another source is wanted and no file is named as that.
+    """
+    members = {language: path for language, path in family.items() if language}
+    if None not in family:
+        return members
+    source = wanted.source or "en"
+    is_named = any(suits(language, source) for language in members)
+    members.setdefault("en" if is_named else source, family[None])
+    return members
+
+
+def _source_language(members: dict[str, Path], wanted: Languages) -> str | None:
+    """Return the member that is the source: English by default, and `en` before `en-GB`."""
+    if len(members) < 2:
+        return None
+    source = wanted.source or "en"
+    if source in members:
+        return source
+    suitable = sorted(language for language in members if suits(language, source))
+    if not suitable and not wanted.source:
         names = listed([str(path) for path in members.values()])
         raise KformerError(f"It is not clear which of {names} is the source; name the languages with --languages.")
-    return own if len(members) > 1 else None
+    return suitable[0] if suitable else None
 
 
 def _stands_alone(path: Path, encoding: str | None) -> bool:
-    is_known = document_format(path) in ("xliff", "json", "po") and format_suffix(path) != ".pot"
-    return format_suffix(path) in PAIR_SUFFIXES or (is_known and holds_pairs(path, encoding))
+    if format_suffix(path) in PAIR_SUFFIXES:
+        return True
+    may_hold_pairs = document_format(path) in ("xliff", "json")
+    return may_hold_pairs and holds_pairs(path, encoding)

@@ -1,107 +1,137 @@
 """Approved translations, which come before the model's."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import regex
-
+from kformer.data.corpus import read_corpus
+from kformer.data.parts import Part
+from kformer.documents.adapting import adapted, outline
+from kformer.files import StrPath
+from kformer.formats import file_languages
 from kformer.formats.document import Unit
-from kformer.formats.plurals import Plurals
-from kformer.protection.markup import HAS_ORDER
-from kformer.protection.spans import hide
-from kformer.text.accelerators import without_accelerators
-from kformer.text.capitals import in_capitals, with_first_capital
-from kformer.text.markers import LAYOUT, MARKERS, OPEN, PLACEHOLDER, TAGS, Marked
-from kformer.text.patterns import compiled
+from kformer.formats.opening import document_format, open_document
+from kformer.formats.plurals import GERMANIC, Plurals
+from kformer.languages import Languages
+from kformer.messages import KformerError, say
+from kformer.text.cleaning import Pair
 from kformer.text.sentences import MAX_ROW
 
-CONTROL = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff]")  # what an escape can give, and a model cannot
-_CLOSING = regex.compile(r"(?r)[\s.:!?…。：！？؟।]*$")
-_KINDS = str.maketrans({kind: OPEN if kind in TAGS + LAYOUT else PLACEHOLDER for kind in MARKERS})
-_WIDE = str.maketrans(".!?", "。！？")
+CONTROL = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff]")
+"""What an escape can give, and a model cannot."""
+
+_MOST_TRIED = 8  # of the entries that differ from a source only in small ways
 
 
 class Match(NamedTuple):
+    """An approved translation that may serve another unit."""
+
     text: str
     origin: str
     unit: Unit  # that it was approved for
+    is_near: bool = False  # whether it was adapted from a source that is not quite the same
 
 
 class Memory:
-    """Of several translations of a text, one for the same context comes first, and then the first that was added."""
+    """Of several translations of a text, one for the same key comes first, and then the first added."""
 
     def __init__(self) -> None:
+        self.pairs: list[Pair] = []  # all that it holds, without accelerators
         self._exact: dict[tuple[str | None, ...], Match] = {}
-        self._similar: dict[str, list[Match]] = {}
+        self._near: dict[tuple[str | None, str], list[Match]] = {}  # by context and outline
+        self._sources: dict[str, dict[str, str]] = {}  # for each translation, by their outlines
 
     def add(self, units: Iterable[Unit], plurals: Plurals, origin: str) -> None:
+        """Remember those of the units that are approved."""
         for unit in units:
-            forms = unit.forms_in(plurals)
-            if all(forms) and unit.state == "approved" and not (unit.problem or CONTROL.search("".join(forms))):
-                for number, form in enumerate(forms):
-                    for key in _keys(unit, number, len(forms), plurals):
-                        self._exact.setdefault(key, Match(form, origin, unit))
-                if unit.plural is None and len(unit.source) <= MAX_ROW:
-                    outline = _outline(without_accelerators(unit.source, forms[0])[0])
-                    self._similar.setdefault(outline, []).append(Match(forms[0], origin, unit))
+            rule = unit.rule(plurals)
+            forms = unit.present(plurals)
+            if rule is None or unit.state != "approved" or unit.problem:
+                continue
+            if not all(forms) or CONTROL.search("".join(forms)):
+                continue
+            for number, form in enumerate(forms):
+                for key in _keys(unit, number, rule):
+                    self._exact.setdefault(key, Match(form, origin, unit))
+            for source, target in _plain_pairs(unit, plurals):
+                shape = outline(source)
+                self.pairs.append((source, target))
+                self._sources.setdefault(target, {}).setdefault(shape, source)
+                if unit.plural is None:
+                    self._near.setdefault((unit.context, shape), []).append(Match(forms[0], origin, unit))
 
-    def exact(self, unit: Unit, number: int, count: int, plurals: Plurals) -> Iterator[Match]:
-        """For one of a unit's `count` forms."""
-        return filter(None, map(self._exact.get, _keys(unit, number, count, plurals)))
+    def exact(self, unit: Unit, number: int, rule: Plurals) -> Iterator[Match]:
+        """Yield the translations of the same source, for one of a unit's forms."""
+        return filter(None, map(self._exact.get, _keys(unit, number, rule)))
 
-    def similar(self, source: str, language: str | None) -> Iterator[Match]:
-        """Adapted from texts that differ in letter case, accelerator, closing punctuation or placeholders' names."""
-        for match in self._similar.get(_outline(source), ())[:8] if self._similar else ():
-            if text := _adapted(*without_accelerators(match.unit.source, match.text), source, language):
-                yield match._replace(text=text)
+    def near(self, source: str, context: str | None, language: str | None) -> Iterator[Match]:
+        """Yield adapted translations of sources that differ from this one only in small ways.
+
+        Those are letter case, an accelerator, closing punctuation and the names of placeholders.
+        A status's `Open` does not answer a menu's `Open...`, so the context must be the same.
+        """
+        if not self._near:
+            return
+        for match in self._near.get((context, outline(source)), [])[:_MOST_TRIED]:
+            old_source, old_target = match.unit.accelerators.removed(match.unit.source, match.text)
+            text = adapted(old_source, old_target, source, language)
+            if text:
+                yield match._replace(text=text, is_near=True)
+
+    def other_source(self, unit: Unit, plurals: Plurals) -> str | None:
+        """Return the source for which this memory has a unit's translation, if not for its own."""
+        for source, target in _plain_pairs(unit, plurals):
+            sources = self._sources.get(target)
+            if sources and outline(source) not in sources:
+                return next(iter(sources.values()))
+        return None
 
 
-def _keys(unit: Unit, number: int, count: int, plurals: Plurals) -> list[tuple[str | None, ...]]:
-    """What another form must share with this one to stand in for it, best first."""
-    keys = [(unit.source, unit.plural, f"{number} of {count}")] if unit.plural is not None else []
-    if not keys or number == plurals.singular:
+def read_memory(paths: Sequence[StrPath], languages: Languages) -> Memory:
+    """Read any corpus in these languages as a memory, and say what of a folder was left out."""
+    memory = Memory()
+    if not paths:
+        return memory
+    corpus = read_corpus(*paths).expecting(languages, "give a memory for the model")
+    for part in corpus.parts():
+        units, plurals = _units_of(part)
+        memory.add(units, plurals, f"memory ({part.paths[-1].name})")
+        if not units and part.paths == list(corpus.paths):
+            raise KformerError(f"There are no pairs in {part.name}; give a memory with approved translations.")
+    for note in corpus.notes():
+        say(f"memory: {note}")
+    return memory
+
+
+def _units_of(part: Part) -> tuple[Sequence[Unit], Plurals]:
+    """Return a part's pairs as units. A catalogue also gives contexts, and forms by its own rule."""
+    accelerators = part.notes.accelerators
+    units = [
+        Unit(line=line, source=source, forms=[target], accelerators=accelerators) for line, source, target in part.pairs
+    ]
+    path = part.paths[0]
+    if document_format(path) != "po" or not path.is_file() or not units:
+        return units, GERMANIC
+    catalogue = open_document(path, None, path).document
+    is_reversed = file_languages.of_bilingual_file(catalogue.languages, path).target != part.languages.target
+    if is_reversed:
+        return units, GERMANIC
+    return catalogue.units, catalogue.plurals(part.languages.target) or GERMANIC
+
+
+def _plain_pairs(unit: Unit, plurals: Plurals) -> list[Pair]:
+    pairs = (pair for pair in unit.pairs(plurals) if all(pair) and len(pair[0]) <= MAX_ROW)
+    return [unit.accelerators.removed(source, target) for source, target in pairs]
+
+
+def _keys(unit: Unit, number: int, rule: Plurals) -> list[tuple[str | None, ...]]:
+    """Return what another form must share with this one to stand in for it, the best first."""
+    keys: list[tuple[str | None, ...]] = []
+    if unit.plural is not None:  # by the numbers that it serves, as each tool has its own order
+        served = "".join("x" if form == number else "." for form in rule.forms)
+        keys.append((unit.source, unit.plural, served))
+    if unit.plural is None or number == rule.singular:
         keys.append((unit.source, "", ""))
-    elif count <= 2:
-        keys.append((unit.plural or "", "", ""))
-    return [(*key, *context) for key in keys for context in ([unit.key], [])]
-
-
-def _parts(text: str) -> tuple[Marked, str]:
-    """Its words and spans, and its closing punctuation."""
-    marked = hide(text.strip(), protect=True, keep_lines=False)
-    closing = _CLOSING.search(marked.text)
-    return marked._replace(text=marked.text[: closing.start()]), closing[0].strip()
-
-
-def _outline(source: str) -> str:
-    return _parts(source)[0].text.translate(_KINDS).casefold()
-
-
-def _adapted(old_source: str, old_target: str, source: str, language: str | None) -> str:
-    """Empty where that needs a guess, as at the case of a translation in capitals."""
-    (old, old_end), (target, end), (new, new_end) = map(_parts, (old_source, old_target, source))
-    text, spans = target.text, target.spans
-    if old.spans != new.spans:
-        names = dict(zip(old.spans, new.spans, strict=True))
-        has_order = any(map(compiled(HAS_ORDER).fullmatch, new.spans))
-        if sorted(spans) != sorted(old.spans) or [names[x] for x in old.spans] != list(new.spans):
-            return ""
-        if has_order and spans != old.spans:
-            return ""
-        spans = [names[span] for span in spans]
-    if old.text.isupper() and not new.text.isupper() and text.isupper():
-        return ""
-    if in_capitals(new.text) and not in_capitals(old.text):
-        text = text.upper()
-    elif new.text[:1].isupper() and old.text[:1].islower():
-        text = with_first_capital(text)
-    elif new.text[:1].islower() and old.text[:1].isupper() and text[1:2].islower() and (language or "de")[:2] != "de":
-        text = text[0].lower() + text[1:]  # a German noun would need its capital
-    if old_end == new_end:
-        return Marked(text, spans).filled() + old_target.strip()[len(target.filled()) :]
-    if text.startswith(("¿", "¡")) or ((language or "")[:2] == "es" and new_end[-1:] in ("?", "!")):
-        text = {"?": "¿", "!": "¡"}.get(new_end[-1:], "") + text.lstrip("¿¡")
-    is_wide = regex.search(r"[\p{Han}\p{Hiragana}\p{Katakana}]$", text)
-    own = end if not old_end and end != new_end else ""  # such as an abbreviation's stop
-    return Marked(text, spans).filled() + own + (new_end.translate(_WIDE) if is_wide else new_end)
+    elif rule.nplurals <= 2:
+        keys.append((unit.plural, "", ""))
+    return [variant for key in keys for variant in ((*key, unit.key), key)]

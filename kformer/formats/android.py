@@ -6,124 +6,206 @@ from dataclasses import dataclass
 from itertools import groupby
 from xml.sax.saxutils import quoteattr
 
-from kformer.formats.document import NO_ACCELERATORS, NOTE, Edit, Filled, Original, Unit
+from kformer.formats.document import NOTE, Edit, Filled, Original, Unit, are_unrelated
 from kformer.formats.inline import Codes
 from kformer.formats.plurals import GERMANIC, Plurals
-from kformer.formats.xml_tree import Element, escaped, has_cdata, parse_xml
+from kformer.formats.xml_tree import Element, escaped, has_cdata, parse_xml, without_controls
 from kformer.languages import Languages, language_of
 from kformer.text.markers import PLACEHOLDER
 
-_KINDS = ("string", "plurals", "string-array")
+_HOLDERS = ("plurals", "string-array", "array")  # of items
 _SPECIAL = re.compile(r'\\u([0-9A-Fa-f]{4})|\\(.)|(")|([ \t\r\n]+)', re.DOTALL)
 _NEEDS_ESCAPE = re.compile(r"""[\\'"\n\t]|^[@?]|[^\S ]|(?<= ) """)
+_AT_AN_EDGE = re.compile(r"(?:^|(?<=^<!\[CDATA\[)) | (?=(?:]]>)?$)")  # a space, which aapt would drop
 _EDGE = "\0"  # white space that counts only between words
 
 
 @dataclass(eq=False, kw_only=True)
 class Resource(Unit):
-    element: Element  # that holds the text; its `group` is the string, plural or array
+    """A string, a plural, or one item of an array. Its `group` is the element with the name."""
+
+    element: Element  # that holds the text
     named: dict[str, str]  # the translation's plural forms
 
-    def forms_in(self, plurals: Plurals) -> list[str]:
+    def forms_in(self, rule: Plurals) -> list[str]:
+        """Return its forms. Android shows `other` for a quantity that is missing."""
         if self.plural is None:
             return self.forms
-        return [self.named.get(name) or self.forms[0] for name in plurals.names]
+        return [self.named.get(name) or self.forms[0] for name in rule.names]
 
 
 class Android:
-    done, is_resumable = "strings added", True
+    """A file of resources to fill."""
+
+    done = "strings added"
+    is_resumable = True
 
     def __init__(self, source: Original, target: Original | None) -> None:
-        self.original, self._source = source, parse_xml(source, "resources")
-        spaces = "".join(
-            f" {name}={quoteattr(x)}" for name, x in self._source.attributes.items() if name[:6] == "xmlns:"
-        )
-        empty = f'<?xml version="1.0" encoding="utf-8"?>\n<resources{spaces}>\n</resources>\n'
-        self.result = target or source.with_text(empty.replace("\n", source.line_end(0)), "utf-8")
+        self.original = source
+        self._source = parse_xml(source, "resources")
+        self.result = target or self._empty_file()
         self._root = parse_xml(self.result, "resources")
-        self.languages = Languages(*(language_of(x.get("tools:locale")) for x in (self._source, self._root)))
-        present = {_key(element): element for element in self._root.children(*_KINDS)}
-        wanted = {_key(x): x for x in self._source.children(*_KINDS) if "false" not in _translatable(x, self._source)}
-        self.units: Sequence[Resource] = [x for key, own in wanted.items() for x in self._read(own, present.get(key))]
+        locales = (root.get("tools:locale") for root in (self._source, self._root))
+        self.languages = Languages(*map(language_of, locales))
+        self.is_unrelated = are_unrelated(_names(self._source), _names(self._root))
+
+        present = {_key(element): element for element in _resources(self._root)}
+        own = {_key(element): element for element in _resources(self._source)}
+        self.units: Sequence[Resource] = [
+            unit
+            for key, element in own.items()
+            if _is_translatable(self._source) and _is_translatable(element)
+            for unit in self._read(element, present.get(key))
+        ]
 
     def plurals(self, language: str | None) -> Plurals | None:
+        """Return the language's plural rule."""
         return Plurals.of(language)
 
     def written(self, translations: Mapping[Resource, Filled], language: str | None) -> bytes:
-        edits, names = list[Edit](), (self.plurals(language) or GERMANIC).names
-        first = next(self._root.children(*_KINDS), None)
-        line = (first and self.result.before(first.start)) or f"{self.result.line_end(0)}    "
-        for parent, members in groupby(sorted(translations, key=lambda x: x.element.start), lambda x: x.group):
-            units = list(members)
-            least = min((translations[unit] for unit in units), key=lambda filled: filled.confidence)
-            edits.append(Edit(0, 0, f"{line}<!-- {least.note.replace('--', '- -')}; delete this line to approve -->"))
-            texts = {unit.element: [self._escaped(unit, x) for x in translations[unit].forms] for unit in units}
-            if parent.name == "plurals":
-                items = [f'<item quantity="{n}">{x}</item>' for n, x in zip(names, *texts.values(), strict=True)]
-            else:
-                items = [f"<item>{texts.get(x, [self._inner(x)])[0]}</item>" for x in parent.children("item")]
-            content = "".join(f"{line}    {item}" for item in items) + line if items else texts[parent][0]
-            edits.append(Edit(0, 0, f"{line}{self._opening(parent, content)}{content}</{parent.tag}>", units[0]))
+        """Return the translation with these resources at its end, each under a comment."""
+        quantities = (self.plurals(language) or GERMANIC).names
+        first = next(_resources(self._root), None)
+        own_line = self.result.before(first.start) if first else ""
+        line = own_line or f"{self.result.line_end(0)}    "
+
+        edits = []
+        in_order = sorted(translations, key=lambda unit: unit.element.start)
+        for resource, members in groupby(in_order, key=lambda unit: unit.group):
+            filled = {unit: translations[unit] for unit in members}
+            least_sure = min(filled.values(), key=lambda each: each.confidence)
+            note = re.sub("-(?=-)", "- ", without_controls(least_sure.note))  # no comment may hold `--`
+            edits.append(Edit(0, 0, f"{line}<!-- {note}; delete this line to approve -->"))
+            content = self._content(resource, filled, quantities, line)
+            text = f"{line}{self._opening(resource, content)}{content}</{resource.tag}>"
+            edits.append(Edit(0, 0, text, next(iter(filled))))
         return self.result.encoded(self.result.edited(self._root.appending(edits, self.result)))
 
+    def _empty_file(self) -> Original:
+        namespaces = {name: uri for name, uri in self._source.attributes.items() if name.startswith("xmlns:")}
+        lines = ['<?xml version="1.0" encoding="utf-8"?>', f"<resources{_attributes(namespaces)}>", "</resources>", ""]
+        return self.original.with_text(self.original.line_end(0).join(lines), "utf-8")
+
     def _read(self, own: Element, other: Element | None) -> Iterator[Resource]:
-        items, others = ([] if not x else [x] if x.name == "string" else list(x.children("item")) for x in (own, other))
-        codes, named = Codes(), {x.get("quantity"): _text(x, self.result, Codes()) for x in others}
-        texts: list[tuple[Element, str, str | None, Codes, str]]
+        """Yield the units of a resource, given the translation's resource of that name."""
+        items = _items(own)
+        others = _items(other) if other else []
+        targets = [_text(item, self.result, Codes()) for item in others]
         if own.name == "plurals":
-            forms = {item.get("quantity"): _text(item, self.original, codes) for item in items}
-            one, plural = forms.get("one") or forms.get("other", ""), forms.get("other")
-            texts = [(item, one, plural, codes, named.get("other", "")) for item in items[-1:] if plural]
+            named = {item.get("quantity"): text for item, text in zip(others, targets, strict=True)}
+            units = self._plural(items, named)
         else:
-            targets = [_text(x, self.result, Codes()) for x in others] if len(others) == len(items) else []
-            texts = [
-                (item, _text(item, self.original, codes := Codes()), None, codes, targets[i] if targets else "")
-                for i, item in enumerate(items)
-            ]
-        for item, source, plural, codes, target in texts:
-            if source and item.get("translatable") != "false" and not self._inner(item).lstrip().startswith(("@", "?")):
-                yield Resource(
-                    line=item.line,
-                    source=source,
-                    plural=plural,
-                    forms=[target],
-                    state="unreviewed" if other and NOTE in other.comment else "approved",
-                    key=own.get("name"),
-                    codes=codes,
-                    flags=[NO_ACCELERATORS],
-                    group=own,
-                    problem="the translation has it, but empty or with other items" * bool(other and not target),
-                    element=item,
-                    named=named,
-                )
+            targets = targets if len(targets) == len(items) else [""] * len(items)
+            units = [self._plain(item, target) for item, target in zip(items, targets, strict=True)]
+
+        is_draft = NOTE in own.comment or (other is not None and NOTE in other.comment)
+        for unit in filter(self._is_text, units):
+            unit.key = own.get("name")
+            unit.group = own
+            unit.state = "unreviewed" if is_draft else "approved"
+            if other and not unit.forms[0]:
+                unit.problem = "the translation has it, but empty or with other items"
+            elif own.name == "array" and not other:
+                unit.problem = "an <array> may hold colours or sizes; if it is text, make it a <string-array>"
+            yield unit
+
+    def _plain(self, item: Element, target: str) -> Resource:
+        codes = Codes()
+        source = _text(item, self.original, codes)
+        return Resource(line=item.line, source=source, forms=[target], codes=codes, element=item, named={})
+
+    def _plural(self, items: list[Element], named: dict[str, str]) -> list[Resource]:
+        codes = Codes()
+        sources = {item.get("quantity"): _text(item, self.original, codes) for item in items}
+        plural = sources.get("other")
+        if not plural:
+            return []
+        unit = Resource(
+            line=items[-1].line,
+            source=sources.get("one") or plural,
+            plural=plural,
+            forms=[named.get("other", "")],
+            codes=codes,
+            element=items[-1],
+            named=named,
+        )
+        return [unit]
+
+    def _is_text(self, unit: Resource) -> bool:
+        is_reference = self._inner(unit.element).lstrip().startswith(("@", "?"))
+        return bool(unit.source) and _is_translatable(unit.element) and not is_reference
 
     def _inner(self, element: Element) -> str:
         return self.original.text[element.start + len(element.opening) : element.inner_stop]
 
-    def _escaped(self, unit: Resource, text: str) -> str:
-        def special(found: re.Match[str]) -> str:
-            return {"\n": r"\n", "\t": r"\t"}.get(x := found[0], f"\\u{ord(x):04X}" if x.isspace() else f"\\{x}")
+    def _content(self, resource: Element, filled: Mapping[Resource, Filled], names: Sequence[str], line: str) -> str:
+        """Return what stands between the tags of a translated resource."""
+        texts = {unit.element: [self._escaped(unit, form) for form in new.forms] for unit, new in filled.items()}
+        if resource.name not in _HOLDERS:
+            return texts[resource][0]
+        if resource.name == "plurals":
+            (forms,) = texts.values()
+            items = [f'<item quantity="{name}">{form}</item>' for name, form in zip(names, forms, strict=True)]
+        else:
+            contents = (texts[item][0] if item in texts else self._inner(item) for item in _items(resource))
+            items = [f"<item>{content}</item>" for content in contents]
+        return "".join(f"{line}    {item}" for item in items) + line
 
+    def _escaped(self, unit: Resource, text: str) -> str:
         uses_cdata = has_cdata(unit.element, self.original) and self.result.codec.startswith("utf")
-        written = unit.codes.filled(text, lambda prose: escaped(_NEEDS_ESCAPE.sub(special, prose), uses_cdata))
-        return re.sub(r"(?:^|(?<=^<!\[CDATA\[)) | (?=(?:]]>)?$)", r"\\u0020", written)
+        written = unit.codes.filled(text, lambda prose: escaped(_NEEDS_ESCAPE.sub(_escape, prose), uses_cdata))
+        return _AT_AN_EDGE.sub(r"\\u0020", written)
 
     def _opening(self, element: Element, content: str) -> str:
-        """It declares a prefix that the file lacks. aapt takes two percent signs for a format, unless told not to."""
-        spaces = {name: x for name, x in self._source.attributes.items() if name not in self._root.attributes}
-        values = {name: x for name, x in (spaces | element.attributes).items() if f"<{name[6:]}:" in content}
-        values |= {name: x for name, x in element.attributes.items() if name in ("name", "product", "formatted")}
-        if content.count("%") > max(1, self._inner(element).count("%")) and element.name == "string":
-            values["formatted"] = "false"
-        return f"<{element.tag}{''.join(f' {name}={quoteattr(x)}' for name, x in values.items())}>"
+        """Return a translated resource's start tag, which declares any prefix that the file lacks."""
+        lacking = {name: uri for name, uri in self._source.attributes.items() if name not in self._root.attributes}
+        values = {
+            name: uri
+            for name, uri in (lacking | element.attributes).items()
+            if name.startswith("xmlns:") and f"<{name.removeprefix('xmlns:')}:" in content
+        }
+        kept = ("type", "name", "product", "formatted")
+        values |= {name: value for name, value in element.attributes.items() if name in kept}
+        gains_percent_signs = content.count("%") > max(1, self._inner(element).count("%"))
+        if gains_percent_signs and element.name not in _HOLDERS:
+            values["formatted"] = "false"  # or aapt takes two for a format with no positions
+        return f"<{element.tag}{_attributes(values)}>"
 
 
-def _key(element: Element) -> tuple[str, ...]:
-    return element.name, element.get("name"), element.get("product")
+def _resources(root: Element) -> Iterator[Element]:
+    """Yield the resources that may hold text. `<item type="string">` is a string too."""
+    for element in root.children("string", "item", *_HOLDERS):
+        if element.name != "item" or element.get("type") == "string":
+            yield element
 
 
-def _translatable(*elements: Element) -> list[str]:
-    return [element.get("translatable") for element in elements]
+def _items(resource: Element) -> list[Element]:
+    return list(resource.children("item")) if resource.name in _HOLDERS else [resource]
+
+
+def _key(resource: Element) -> tuple[str, ...]:
+    """Return what makes two resources the same to Android."""
+    kind = {"item": "string", "string-array": "array"}.get(resource.name, resource.name)
+    return kind, resource.get("name"), resource.get("product")
+
+
+def _names(root: Element) -> set[str]:
+    return {child.get("name") for child in root.content if isinstance(child, Element)} - {""}
+
+
+def _is_translatable(element: Element) -> bool:
+    return element.get("translatable") != "false"
+
+
+def _attributes(values: Mapping[str, str]) -> str:
+    return "".join(f" {name}={quoteattr(value)}" for name, value in values.items())
+
+
+def _escape(found: re.Match[str]) -> str:
+    character = found[0]
+    if character in "\n\t":
+        return repr(character)[1:-1]
+    return f"\\u{ord(character):04X}" if character.isspace() else f"\\{character}"
 
 
 def _text(element: Element, original: Original, codes: Codes) -> str:

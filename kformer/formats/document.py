@@ -4,7 +4,7 @@ import bisect
 import copy
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
 from typing import Any, Literal, NamedTuple, Protocol
@@ -15,12 +15,16 @@ from kformer.formats.notes import Notes, NumberedPair
 from kformer.formats.plurals import Plurals
 from kformer.languages import Languages
 from kformer.messages import KformerError
+from kformer.text.accelerators import NO_ACCELERATORS, Accelerators
+from kformer.text.cleaning import Pair
 
-MAX_DOCUMENT, MAX_LINES = 1 << 26, 1 << 22  # bytes and lines; a document is held in memory
+MAX_DOCUMENT = 1 << 26  # bytes; a document is held in memory
+MAX_LINES = 1 << 22
 MAX_DEPTH = 100
-NO_ACCELERATORS = "no-accelerators"  # a flag, for text in which `&` is only a word
 ONLY_A_KEY = "its source is only a key; give the source language's file, with this one as --out"
 NOTE = "kformer:"  # how a comment of ours begins
+
+_LEAST_SHARED = 0.25  # of a translation's keys; the others may be those of messages since removed
 
 
 class Unfit(Exception):
@@ -35,62 +39,125 @@ class Unit:
     source: str
     forms: list[str]  # the translation, or one for each plural form; those that are missing are empty
     state: Literal["approved", "fuzzy", "unreviewed", "obsolete"] = "approved"  # only fuzzy ones may be done again
-    key: str | None = None  # or context, which tells equal sources apart
+    key: str | None = None  # which tells equal sources apart
+    context: str | None = None  # which says that equal sources differ in meaning, as `msgctxt` does
     plural: str | None = None  # the source for more than one
     codes: Codes = field(default_factory=Codes)  # its markup, where the format's parser knows that
     flags: Sequence[str] = ()  # such as `c-format`
+    accelerators: Accelerators = NO_ACCELERATORS  # those of its file
+    has_choices: bool = False  # whether its app may choose between parts with bars, as vue-i18n does
     is_message: bool = True  # a label or a sentence of its own, as opposed to speech
     group: Any = None  # units that share one, such as the items of a list, are filled together or not at all
     problem: str = ""  # why it cannot be filled
     is_own_draft: bool = False
 
-    def forms_in(self, plurals: Plurals) -> list[str]:
-        """`forms`, for a format that stores them by name and not in order."""
+    def rule(self, usual: Plurals) -> Plurals | None:
+        """Return the plural rule that its forms follow, or None if that is not known."""
+        return usual
+
+    def forms_in(self, rule: Plurals) -> list[str]:
+        """Return `forms` in the order of a rule. Some formats store them by name."""
         return self.forms
 
+    def present(self, usual: Plurals) -> list[str]:
+        """Return the forms that it has, in a file whose rule is `usual`."""
+        rule = self.rule(usual)
+        return self.forms_in(rule) if rule else self.forms
+
+    def pairs(self, usual: Plurals) -> list[Pair]:
+        """Return each source with its translation, which may be empty.
+
+        A plural gives the forms for one and for three, as two may be a dual.
+        """
+        forms = dict(enumerate(self.present(usual)))
+        if self.plural is None:
+            return [(self.source, forms[0])]
+        rule = self.rule(usual)
+        if rule is None:
+            return []
+        return [(self.source, forms.get(rule.forms[1], "")), (self.plural, forms.get(rule.forms[3], ""))]
+
     def escaped(self, text: str) -> str:
-        """A translation as its place needs it. Raises `Unfit` if there is no such spelling."""
+        """Return a translation as its place needs it. Raises `Unfit` if there is no such spelling."""
         return text
 
 
 class Filled(NamedTuple):
+    """A unit's new translation."""
+
     forms: list[str]
     origin: str  # the model, or a memory
     confidence: float = math.inf  # the model's lowest
+    hints: Sequence[str] = ()  # for the reviewer
 
     @property
     def note(self) -> str:
-        return f"{NOTE} from {self.origin}" + f", confidence {self.confidence:.2f}" * (self.confidence <= 1)
+        """The comment that marks it as a draft, on one line."""
+        origin = f"{NOTE} from {self.origin}"
+        if self.confidence <= 1:
+            origin += f", confidence {self.confidence:.2f}"
+        return "; ".join([origin, *self.hints])
 
 
 class Document(Protocol):
+    """A file that can be filled."""
+
     original: "Original"  # in which the units have their lines
     result: "Original"  # that is edited: the same, or the translation so far
     units: Sequence[Any]  # of its own subclass of `Unit`, which knows its place in the text
-    languages: Languages
+    languages: Languages  # as its header states them
     done: str  # what a summary says of the units that were filled
     is_resumable: bool  # whether a later run can tell the filled units from the others
 
-    def plurals(self, language: str | None) -> Plurals | None: ...
+    def plurals(self, language: str | None) -> Plurals | None:
+        """Return the file's plural rule for a language, if it has one."""
 
     def written(self, translations: Mapping[Any, Filled], language: str | None) -> bytes:
-        """The file with these translations of its units."""
+        """Return the file with these translations of its units."""
+
+
+def find_accelerators(units: Sequence[Unit], notes: Notes, stated: str = "") -> None:
+    """Tell each unit of the accelerators that its file shows, and note them."""
+    note_accelerators([unit.source for unit in units], notes, stated)
+    for unit in units:
+        unit.accelerators = notes.accelerators
+
+
+def note_accelerators(sources: Sequence[str], notes: Notes, stated: str = "") -> None:
+    """Record in `notes` which accelerators a file with these sources has."""
+    notes.accelerators = Accelerators.of(sources, stated)
+    if notes.accelerators:
+        notes.remark(f"found accelerators, marked with {notes.accelerators.mark}")
+
+
+def are_unrelated(source_keys: Set[Any], target_keys: Set[Any]) -> bool:
+    """Return whether a file has too few of a source's keys to be its translation."""
+    return len(target_keys & source_keys) < _LEAST_SHARED * len(target_keys)
 
 
 def approved_pairs(units: Iterable[Unit], plurals: Plurals, notes: Notes) -> Iterator[NumberedPair]:
-    """To train on. A unit with plural forms gives two, with the forms for one and for three, as two may be a dual."""
+    """Yield the pairs to train on, and count in `notes` those that are skipped."""
     for unit in units:
-        if unit.state != "approved" or unit.problem == ONLY_A_KEY:
-            notes.count("skipped, only a key" if unit.problem else f"skipped, {unit.state} entry", unit.line)
+        if unit.problem == ONLY_A_KEY:
+            notes.count("skipped, only a key", unit.line)
+        elif unit.state != "approved":
+            notes.count(f"skipped, {unit.state} entry", unit.line)
+        elif unit.rule(plurals) is None:
+            notes.count("skipped, plural forms in an unknown order", unit.line)
+        else:
+            yield from _translated_pairs(unit, plurals, notes)
+
+
+def _translated_pairs(unit: Unit, plurals: Plurals, notes: Notes) -> Iterator[NumberedPair]:
+    for source, target in unit.pairs(plurals):
+        if not source:
             continue
-        forms, one = dict(enumerate(unit.forms_in(plurals))), 0 if unit.plural is None else plurals.forms[1]
-        for source, target in (unit.source, forms.get(one)), (unit.plural, forms.get(plurals.forms[3])):
-            if source and target and has_stray_bytes(source + target):
-                notes.count("skipped, escapes that are not text in the file's charset", unit.line)
-            elif source and target:
-                yield unit.line, source, target
-            elif source:
-                notes.count("skipped, untranslated message", unit.line)
+        if not target:
+            notes.count("skipped, untranslated message", unit.line)
+        elif has_stray_bytes(source + target):
+            notes.count("skipped, escapes that are not text in the file's charset", unit.line)
+        else:
+            yield unit.line, source, target
 
 
 def has_stray_bytes(text: str) -> bool:

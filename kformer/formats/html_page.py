@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from kformer.formats.document import MAX_DEPTH, NO_ACCELERATORS, Edit, Filled, Original, Unit
+from kformer.formats.document import MAX_DEPTH, Edit, Filled, Original, Unit
 from kformer.formats.inline import Codes
 from kformer.formats.templates import IN_HTML, masked, with_tokens
 from kformer.languages import Languages, language_of
@@ -223,7 +223,6 @@ class Reader(HTMLParser):
                     source=source,
                     forms=[""],
                     codes=codes,
-                    flags=[NO_ACCELERATORS],
                     start=start,
                     stop=stop,
                     quote=quote,

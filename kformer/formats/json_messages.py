@@ -1,212 +1,307 @@
-"""JSON files of messages, flat or nested: i18next, ARB and ICU. A source file, and its translation so far."""
+"""JSON files of messages, flat or nested: a source file, and its translation so far."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from kformer.formats.document import MAX_DEPTH, Edit, Filled, Original, Unit
-from kformer.formats.file_names import format_suffix
+from kformer.formats import draft_list
+from kformer.formats.document import Edit, Filled, Original, Unit, are_unrelated
+from kformer.formats.file_names import split_name, stem_of
+from kformer.formats.json_dialect import Dialect, PluralKeys
+from kformer.formats.json_tree import Constant, Content, JsonWriter, Key, Value, parse_json
+from kformer.formats.numbered_plurals import i18next_rule
 from kformer.formats.plurals import GERMANIC, Plurals
 from kformer.languages import Languages, language_of
 
-Keys = tuple[Any, ...]  # from the top of a file to one of its values
-
-_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[][{}]|[^][{}\s,"]+')
-_FORM = re.compile(r"(.*)(?<!_ordinal)_(one|two|few|many|other|plural)")
-_ICU = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select)")
-_MESSAGE = {"message", "defaultMessage"}  # in Chrome's and FormatJS's files, the other keys only describe these
 _MARK = "x-kformer"  # in ARB's metadata
+_PLURAL_SUFFIX = re.compile(r"_(?:zero|one|two|few|many|other|plural|\d)$")
+
+Members = dict[Key, Content]
 
 
-class Json:
-    """A file's values, with the range of each from its key on."""
+@dataclass(slots=True)
+class Dotted:
+    """A file's values by their paths with dots, in which `{"a": {"b": …}}` and `{"a.b": …}` are one."""
 
-    def __init__(self, original: Original) -> None:
-        self.original, self.places, keys, starts = original, dict[Keys, tuple[int, int]](), list[Any](), [0]
-        try:
-            for token in _TOKEN.finditer(original.text):
-                if token[2]:
-                    keys[-1], starts[-1] = json.loads(token[1], strict=False), token.start()
-                elif token[0] in "{[":
-                    keys.append(0)
-                    starts.append(token.start())
-                    if len(keys) > MAX_DEPTH:
-                        raise original.notes.error(original.line_at(token.start()), f"nests over {MAX_DEPTH} deep")
-                else:
-                    if token[0] in "}]":
-                        del keys[-1], starts[-1]
-                    self.places[tuple(keys)] = (
-                        starts[-1] if keys and isinstance(keys[-1], str) else token.start(),
-                        token.end(),
-                    )
-                    if keys and isinstance(keys[-1], int):
-                        keys[-1] += 1
-        except (IndexError, json.JSONDecodeError):
-            pass  # the parser below says where
-        try:
-            self.values = json.loads(original.text, strict=False)
-        except ValueError as error:
-            line, problem = getattr(error, "lineno", 1), getattr(error, "msg", "a huge number")
-            raise original.notes.error(line, f"is not valid JSON ({problem}); correct it") from None
-        if not isinstance(self.values, dict):
-            raise original.notes.error(1, 'does not open an object of messages, such as {"open": "Open"}')
+    value: Value | None = None
+    below: dict[str, "Dotted"] = field(default_factory=dict)
 
-    def line(self, keys: Keys) -> int:
-        return self.original.line_at(self.places[keys][0])
+    def add(self, value: Value) -> None:
+        """Put a value at this place, and its members below it."""
+        self.value = value
+        for key, member in value.members.items():
+            place = self
+            for step in str(key).split("."):
+                place = place.below.setdefault(step, Dotted())
+            place.add(member)
+
+    def at(self, key: Key) -> "Dotted":
+        """Return the place of a key, which is empty if the file has nothing there."""
+        place = self
+        for step in str(key).split("."):
+            place = place.below.get(step) or Dotted()
+        return place
+
+
+@dataclass(frozen=True, slots=True)
+class Counterpart:
+    """What the translation has for an object or an array of the source."""
+
+    own: Value | None  # under the same keys
+    dotted: Dotted
+    is_closed: bool = False  # whether nothing can be added, as it is an array or of another kind
+
+    def get(self, key: Key) -> Value | None:
+        """Return the translation's value for a key, whether it is written nested or with dots."""
+        if self.own and key in self.own.members:
+            return self.own.members[key]
+        return None if self.is_closed else self.dotted.at(key).value
+
+    def text(self, key: Key) -> str:
+        """Return the translation of a key, or nothing."""
+        value = self.get(key)
+        return value.string if value else ""
+
+    def within(self, source: Value) -> "Counterpart":
+        """Return the counterpart of a member that is itself an object or an array."""
+        other = self.get(source.key)
+        dotted = self.dotted.at(source.key)
+        if other is None:
+            return Counterpart(None, dotted, self.is_closed)
+        is_array = other.kind == "array"
+        if other.kind != source.kind or (is_array and len(other.members) != len(source.members)):
+            return Counterpart(None, dotted, is_closed=True)
+        return Counterpart(other, dotted, self.is_closed or is_array)
 
 
 @dataclass(eq=False, kw_only=True)
 class Message(Unit):
-    keys: Keys  # for i18next's plurals, with no suffix on the last
-    siblings: Mapping[str, Any]  # in the translation
-    is_old_style: bool = False  # `_plural` or `_0`, and not `_other`
+    """A string of the source or, with i18next's plural keys, several."""
 
-    def form_keys(self, plurals: Plurals) -> list[Any]:
-        if self.plural is None:
-            return [self.keys[-1]]
-        old = ["", "_plural"] if plurals.nplurals == 2 else [f"_{number}" for number in range(plurals.nplurals)]
-        return [self.keys[-1] + x for x in (old if self.is_old_style else [f"_{name}" for name in plurals.names])]
+    value: Value  # in the source; of a plural, its general form
+    siblings: Counterpart
+    plural_keys: PluralKeys | None = None
 
-    def forms_in(self, plurals: Plurals) -> list[str]:
-        return self.forms if self.plural is None else [_text(self.siblings.get(x)) for x in self.form_keys(plurals)]
+    def rule(self, usual: Plurals) -> Plurals | None:
+        """Return the rule that the message's keys follow in the translation."""
+        if self.plural_keys is None:
+            return usual
+        if self.plural_keys.are_numbered:
+            return i18next_rule(usual.language)
+        may_be_two_messages = "{{" not in (self.plural or "")  # so `_one` must not get lost
+        rule = GERMANIC if may_be_two_messages and "one" not in usual.names else usual
+        return rule._replace(names=tuple(f"_{name}" for name in rule.names))
+
+    def form_keys(self, rule: Plurals) -> list[Key]:
+        """Return the key of each form in the translation."""
+        if self.plural_keys is None:
+            return [self.value.key]
+        return [self.plural_keys.base + suffix for suffix in rule.names]
+
+    def forms_in(self, rule: Plurals) -> list[str]:
+        """Return the forms that the translation has under those keys."""
+        return [self.siblings.text(key) for key in self.form_keys(rule)]
 
 
 class JsonMessages:
-    done, is_resumable = "messages added", True
+    """A JSON file to fill. `out` is the translation's path, whether or not it exists yet."""
 
-    def __init__(self, source: Original, target: Original | None) -> None:
-        self.original, self._source, self._is_new = source, Json(source), target is None
+    done = "messages added"
+    is_resumable = True
+
+    def __init__(self, source: Original, target: Original | None, out: Path) -> None:
+        self.original = source
         self.result = target or source.with_text("{}" + source.line_end(0), "utf-8")
-        self._target, self._is_arb = Json(self.result), format_suffix(Path(source.notes.name)) == ".arb"
-        self._has_only_such = all(isinstance(x, dict) and x.keys() & _MESSAGE for x in self._source.values.values())
-        self._is_icu = self._is_arb or bool(_ICU.search(source.text))
-        self.languages = Languages(
-            *(language_of(_text(x.values.get("@@locale"))) for x in (self._source, self._target))
-        )
-        self.units: Sequence[Message] = list(self._read(self._source.values, self._target.values, (), None))
+        self._out = out
+        self._is_new = target is None
+        self._source = parse_json(source)
+        self._target = parse_json(self.result)
+
+        source_path = Path(source.notes.name)
+        self._dialect = Dialect.of(self._source, source_path)
+        for finding in self._dialect.findings():
+            source.notes.remark(finding)
+        self.lists_drafts = not self._dialect.is_arb
+        self._drafts = self._listed_drafts(source_path, self._source) | self._listed_drafts(out, self._target)
+
+        locales = (root.string_at("@@locale") for root in (self._source, self._target))
+        self.languages = Languages(*map(language_of, locales))
+        self.is_unrelated = are_unrelated(_top_names(self._source), _top_names(self._target))
+
+        dotted = Dotted()
+        dotted.add(self._target)
+        self.units: Sequence[Message] = list(self._read(self._source, Counterpart(self._target, dotted), None))
 
     def plurals(self, language: str | None) -> Plurals | None:
-        plurals = Plurals.of(language)
-        return plurals.for_integers() if plurals and any(unit.is_old_style for unit in self.units) else plurals
+        """Return the language's plural rule."""
+        return Plurals.of(language)
 
     def written(self, translations: Mapping[Message, Filled], language: str | None) -> bytes:
-        plurals, new = self.plurals(language) or GERMANIC, dict[Keys, dict[Any, Any]]()
-        for unit in self.units:
-            members = new[unit.keys] = new.get(unit.keys, {})
-            if filled := translations.get(unit):
-                forms = (x if "'{" in unit.source else x.replace("'{", "’{") for x in filled.forms)  # or ICU quotes it
-                members |= zip(unit.form_keys(plurals), forms, strict=True)
-                members |= {f"@{unit.keys[-1]}": {_MARK: filled.note}} if self._is_arb else {}
-        source = self._source.values
-        if self._is_arb and self._is_new and language:
-            new[("@@locale",)], source = {"@@locale": language.replace("-", "_")}, {"@@locale": ""} | source
-        text = self.result.edited(self._edits(source, self._target.values, (), new))
-        written = Json(self.result.with_text(text))
-        firsts = {unit: (*unit.keys[:-1], unit.form_keys(plurals)[-1]) for unit in translations}
-        self.result.new_lines = {unit: written.line(keys) for unit, keys in firsts.items() if keys in written.places}
+        """Return the translation with these messages added."""
+        usual = self.plurals(language) or GERMANIC
+        additions = _Additions(self._dialect, self.units, translations, usual)
+        first: Members = {}
+        if self._dialect.is_arb and self._is_new and language:
+            first["@@locale"] = _locale_in_name(self._out, language)
+        writer = JsonWriter(self.result, self._indent())
+        text = self.result.edited(additions.edits(self._source, self._target, writer, first))
+
+        result = self.result.with_text(text)
+        root = parse_json(result)
+        for unit in translations:
+            last_key = list(additions.forms[unit])[-1]
+            value = root.at((*unit.value.path()[:-1], last_key))
+            if value:
+                self.result.new_lines[unit] = result.line_at(value.start)
         return self.result.encoded(text)
 
-    def _read(self, source: Any, target: Any, keys: Keys, array: Keys | None) -> Iterator[Message]:
-        """An array is added whole or not at all."""
-        is_fixed = target is not None and (type(target) is not type(source) or isinstance(target, list))
-        source, target = (dict(enumerate(x)) if isinstance(x, list) else x for x in (source, target))
-        target = target if isinstance(target, dict) and not (is_fixed and len(target) != len(source)) else {}
-        is_one_message = len(keys) == 1 and self._has_only_such
-        for key, value in source.items():
-            if (self._is_arb and str(key).startswith("@")) or (is_one_message and key not in _MESSAGE):
+    def listed_drafts(self, translations: Mapping[Message, Filled], language: str | None) -> bytes:
+        """Return the list of drafts: those that still wait, and these new ones."""
+        drafts = list(self._listed_drafts(self._out, self._target).values())  # a line may have gone meanwhile
+        usual = self.plurals(language) or GERMANIC
+        for unit, filled in translations.items():
+            parent = unit.value.path()[:-1]
+            for key, text in _forms_by_key(unit, filled, usual).items():
+                source = unit.value.parent and unit.value.parent.string_at(key)
+                if not unit.siblings.text(key):
+                    drafts.append(draft_list.new_draft((*parent, key), source or unit.value.string, text, filled.note))
+        return draft_list.list_content(self._out, drafts)
+
+    def _listed_drafts(self, path: Path, root: Value) -> dict[Value, draft_list.Draft]:
+        return draft_list.read_drafts(path, root) if self.lists_drafts else {}
+
+    def _read(self, source: Value, target: Counterpart, group: Value | None) -> Iterator[Message]:
+        """Yield the messages in an object or an array. Those of a `group` are added together."""
+        for value in source.members.values():
+            if self._dialect.is_metadata(value) or self._dialect.only_describes(value):
                 continue
-            if isinstance(value, dict | list):
-                inner = array or ((*keys, key) if isinstance(value, list) else None)
-                yield from self._read(value, target.get(key, "" if is_fixed else None), (*keys, key), inner)
-            elif value and isinstance(value, str):
-                base, suffix = self._plural_of(key, source)
-                if suffix and key != base + suffix:
-                    continue
-                one = _text(source.get(base if suffix == "_plural" else f"{base}_one")) if suffix else ""
-                own = [key, base, f"{base}_one"] if suffix else [key]
-                notes, is_empty = target.get(f"@{key}"), any(x in target and not _text(target[x]) for x in own)
-                yield Message(
-                    line=self._source.line((*keys, key)),
-                    source=one or value,
-                    plural=value if suffix else None,
-                    forms=[_text(target.get(key))],
-                    state="unreviewed" if isinstance(notes, dict) and _MARK in notes else "approved",
-                    flags=["icu-format"] * (self._is_icu and "{{" not in value),
-                    group=array,
-                    problem="the translation has it, but empty or in another shape" * (is_empty or is_fixed),
-                    keys=(*keys, base),
-                    siblings=target,
-                    is_old_style=suffix == "_plural",
-                )
+            if value.members:
+                is_whole = value.kind == "array" or self._dialect.message_key is not None
+                yield from self._read(value, target.within(value), group or (value if is_whole else None))
+            elif value.string:
+                plural_keys = self._dialect.plural_keys(value)
+                if plural_keys is None or value.key == plural_keys.general:
+                    yield self._message(source, value, plural_keys, target, group)
 
-    def _plural_of(self, key: Any, siblings: Mapping[Any, Any]) -> tuple[Any, str]:
-        """For one of i18next's plural keys, their common start and the suffix of the general form."""
-        base = found[1] if (found := _FORM.fullmatch(str(key))) else key
-        if (
-            not self._is_arb
-            and base in siblings
-            and _text(siblings.get(f"{base}_plural"))
-            and key in (base, f"{base}_plural")
-        ):
-            return base, "_plural"
-        other = _text(siblings.get(f"{base}_other")) if found and not self._is_arb else ""
-        has_forms = f"{base}_one" in siblings and ("{{" in other or f"{base}_two" not in siblings)
-        return (base, "_other") if other and (has_forms or "{{count" in other) else (key, "")
+    def _message(
+        self, parent: Value, value: Value, plural_keys: PluralKeys | None, target: Counterpart, group: Value | None
+    ) -> Message:
+        keys = _possible_keys(plural_keys) if plural_keys else [value.key]
+        present = [other for other in map(target.get, keys) if other]
+        is_stuck = target.is_closed or not all(other.string for other in present)
+        is_draft = any(self._is_draft(each) for each in [value, *present])
+        is_icu = self._dialect.is_icu and "{{" not in value.string
+        singular = parent.string_at(plural_keys.singular) if plural_keys else ""
+        return Message(
+            line=self.original.line_at(value.start),
+            source=singular or value.string,
+            plural=value.string if plural_keys else None,
+            forms=[other.string for other in present] or [""],
+            state="unreviewed" if is_draft else "approved",
+            flags=["icu-format"] if is_icu else [],
+            has_choices=not self._dialect.is_icu,
+            group=group,
+            problem="the translation has it, but empty or in another shape" if is_stuck else "",
+            value=value,
+            siblings=target,
+            plural_keys=plural_keys,
+        )
 
-    def _members(self, source: Any, keys: Keys, new: Mapping[Keys, dict]) -> Iterator[tuple[Any, dict[Any, Any]]]:
-        """For each key of an object or array, what a translation that lacks it gains."""
-        siblings = dict(enumerate(source)) if isinstance(source, list) else source
-        for key, value in siblings.items():
-            if (own := (*keys, self._plural_of(key, siblings)[0])) in new and isinstance(value, str):
-                yield key, new[own]
-            elif self._is_arb and str(key).startswith("@"):
-                continue
-            elif isinstance(value, dict | list):
-                inner = {k: v for _, members in self._members(value, (*keys, key), new) for k, v in members.items()}
-                is_whole = len(inner) == len(value) if isinstance(value, list) else inner or not value
-                yield key, {key: list(inner.values()) if isinstance(value, list) else inner} if is_whole else {}
-            else:
-                yield key, {key: value}  # a number, null or an empty string
-
-    def _edits(self, source: dict, target: dict, keys: Keys, new: Mapping[Keys, dict]) -> Iterator[Edit]:
-        """New members go before the next key that the translation has, so that both files keep one order."""
-        waiting: dict[str, Any] = {}
-        for key, members in self._members(source, keys, new):
-            if key in target and waiting:
-                at = self._target.places[*keys, key][0]
-                line = self.result.before(at)
-                yield Edit(at, at, f"{self._dumped(waiting, line)},{line or ' '}")
-                waiting = {}
-            waiting |= {name: value for name, value in members.items() if name not in target}
-            if isinstance(source[key], dict) and isinstance(target.get(key), dict):
-                yield from self._edits(source[key], target[key], (*keys, key), new)
-            elif isinstance(notes := target.get(f"@{key}"), dict) and f"@{key}" in members and _MARK not in notes:
-                yield from self._appended(members[f"@{key}"], notes, (*keys, f"@{key}"))
-        yield from self._appended(waiting, target, keys)
-
-    def _appended(self, waiting: dict, target: dict, keys: Keys) -> Iterator[Edit]:
-        if waiting and target:
-            start, at = max(self._target.places[*keys, key] for key in target)
-            line = self.result.before(start)
-            yield Edit(at, at, f",{line or ' '}{self._dumped(waiting, line)}")
-        elif waiting:
-            start, stop = self._target.places[keys]
-            outer = (self.result.before(start) if keys else "") or self.result.line_end(0)
-            line = outer + self._indent()
-            yield Edit(stop - 1, stop - 1, line + self._dumped(waiting, line) + outer)
+    def _is_draft(self, value: Value) -> bool:
+        metadata = value.parent and value.parent.members.get(f"@{value.key}")
+        return value in self._drafts or bool(metadata and _MARK in metadata.members)
 
     def _indent(self) -> str:
-        return next(iter(re.findall(r"[\r\n]([ \t]+)", self.result.text[:999] + self.original.text[:999])), "  ")
-
-    def _dumped(self, members: Mapping[str, Any], line: str) -> str:
-        indent, is_ascii = self._indent() if line else None, not self.result.codec.startswith("utf")
-        text = json.dumps(members, indent=indent, ensure_ascii=is_ascii)[1:-1].strip()
-        text = re.sub("[\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
-        return text.replace(f"\n{indent}", line)
+        """Return the first indent in the translation, or else in the source."""
+        found = re.search(r"[\r\n]([ \t]+)", self.result.text[:999] + self.original.text[:999])
+        return found[1] if found else "  "
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else ""
+class _Additions:
+    """Works out what the translation gains, in the order of the source."""
+
+    def __init__(
+        self, dialect: Dialect, units: Sequence[Message], translations: Mapping[Message, Filled], usual: Plurals
+    ) -> None:
+        self.forms = {unit: _forms_by_key(unit, filled, usual) for unit, filled in translations.items()}
+        self._dialect = dialect
+        self._unfilled = {unit.group for unit in units if unit not in translations}
+        self._gains: dict[Value, Members] = {unit.value: {} for unit in units}
+        for unit in sorted(translations, key=lambda unit: unit.plural is not None):
+            self._add(unit, translations[unit])
+
+    def _add(self, unit: Message, filled: Filled) -> None:
+        new: Members = {key: text for key, text in self.forms[unit].items() if not unit.siblings.text(key)}
+        siblings = unit.value.parent.members if unit.value.parent else {}
+        for key in new.keys() & siblings.keys():
+            self._gains[siblings[key]] = {}  # a plural's `_zero` takes the place of the plain one
+        if self._dialect.is_arb:
+            new[f"@{unit.value.key}"] = {_MARK: filled.note}
+        self._gains[unit.value] = new
+
+    def edits(self, source: Value, target: Value, writer: JsonWriter, first: Members) -> Iterator[Edit]:
+        """Yield the edits for one object. New members go before the next one that it has already."""
+        waiting = dict(first)
+        for key, value in source.members.items():
+            present = target.members.get(key)
+            if present and waiting:
+                yield writer.inserted(waiting, present)
+                waiting = {}
+            if present and present.kind == value.kind == "object" and not self._dialect.is_metadata(value):
+                yield from self.edits(value, present, writer, {})
+                continue
+            for name, content in self._gained(value).items():
+                other = target.members.get(name)
+                if other is None:
+                    waiting[name] = content
+                elif self._dialect.is_metadata(other) and other.kind == "object" and isinstance(content, dict):
+                    yield from [] if _MARK in other.members else [writer.appended(content, other)]
+        if waiting:
+            yield writer.appended(waiting, target)
+
+    def _gained(self, value: Value) -> Members:
+        """Return what a translation gains for a value of the source that it lacks."""
+        if value in self._gains:
+            return self._gains[value]
+        if self._dialect.is_metadata(value) or value in self._unfilled:
+            return {}
+        if value.kind == "constant":
+            return {value.key: Constant(value.text)}
+        if value.kind == "string":
+            is_a_form = self._dialect.plural_keys(value) is not None
+            return {} if is_a_form else {value.key: value.text}
+        inner: Members = {}
+        for member in value.members.values():
+            inner |= self._gained(member)
+        if value.members and not inner:
+            return {}
+        return {value.key: list(inner.values()) if value.kind == "array" else inner}
+
+
+def _forms_by_key(unit: Message, filled: Filled, usual: Plurals) -> dict[Key, str]:
+    """Return a message's forms as they are written. In ICU, `'{` would quote the argument."""
+    forms = filled.forms
+    if "'{" not in unit.source:
+        forms = [form.replace("'{", "’{") for form in forms]
+    return dict(zip(unit.form_keys(unit.rule(usual) or usual), forms, strict=True))
+
+
+def _possible_keys(keys: PluralKeys) -> list[Key]:
+    """Return the keys that a plural message may have in any language."""
+    if keys.are_numbered:
+        return [keys.base, keys.general, *(f"{keys.base}_{form}" for form in range(6))]
+    return [f"{keys.base}_{name}" for name in ("one", "two", "few", "many", "other")]
+
+
+def _top_names(root: Value) -> set[str]:
+    """Return the keys at the top of a file, in the form that all its translations share."""
+    keys = (str(key) for key in root.members if not str(key).startswith(("@", "$")))
+    return {_PLURAL_SUFFIX.sub("", key).partition(".")[0] for key in keys}
+
+
+def _locale_in_name(out: Path, language: str) -> str:
+    """Return a locale as the file's name spells it, since Flutter refuses any other spelling."""
+    own = re.search(rf"(?:^|_)({language.partition('-')[0]}(?:_[A-Z0-9]\w*)?)$", stem_of(out))
+    spelled = own[1] if own else split_name(out).code
+    return (spelled or language).replace("-", "_")

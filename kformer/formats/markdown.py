@@ -15,7 +15,7 @@ import yaml
 from pyromark import Options
 
 from kformer.formats import html_page
-from kformer.formats.document import NO_ACCELERATORS, Edit, Filled, Original, Unfit, Unit
+from kformer.formats.document import Edit, Filled, Original, Unfit, Unit
 from kformer.formats.inline import Codes
 from kformer.formats.templates import IN_MARKDOWN, MASK, masked, with_tokens
 from kformer.languages import UNKNOWN_LANGUAGES, Languages, language_of
@@ -184,7 +184,7 @@ class Markdown:
 
     def _passage(self, source: str, start: int, stop: int, **fields: Any) -> Passage:
         line = self.original.line_at(start)
-        return Passage(line=line, source=source, forms=[""], flags=[NO_ACCELERATORS], start=start, stop=stop, **fields)
+        return Passage(line=line, source=source, forms=[""], start=start, stop=stop, **fields)
 
 
 def _events(text: str, offset: int = 0) -> list[Event]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from kformer.languages import UNKNOWN_LANGUAGES
 from kformer.messages import KformerError
+from kformer.text.accelerators import NO_ACCELERATORS
 from kformer.text.cleaning import clean
 
 NumberedPair = tuple[int, str, str]  # a line's number, its source and its target; the readers give them as written
@@ -23,6 +24,7 @@ class Notes:
         self.unit = "line"  # what the numbers count: lines, a sheet's rows or an iterable's items
         self.expected = UNKNOWN_LANGUAGES  # by which a reader chooses the source and the target, if it has a choice
         self.languages = UNKNOWN_LANGUAGES  # what the file says that they are
+        self.accelerators = NO_ACCELERATORS  # that the file shows
         self.guesses = True  # whether it may take the first two of several columns that have no names
         self.share_read = 0.0  # of the file's bytes, if its size is known
         self.counts: Counter[str] = Counter()
@@ -31,6 +33,11 @@ class Notes:
 
     def remark(self, text: str) -> None:
         self._remarks.append(text)
+
+    def adopt(self, other: "Notes") -> None:
+        """Take over what was found in one of this corpus's files."""
+        self.accelerators = other.accelerators
+        self._remarks += other._remarks
 
     def count(self, what: str, line: int) -> None:
         self.counts[what] += 1

@@ -1,7 +1,9 @@
 """Opening a file as a document, by its name."""
 
+import os
 import re
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from kformer.formats.android import Android
 from kformer.formats.document import Document, Original
@@ -14,7 +16,9 @@ from kformer.formats.lines import TextFile
 from kformer.formats.markdown import Markdown
 from kformer.formats.notes import Notes
 from kformer.formats.subtitles.document import Subtitles
-from kformer.formats.xliff import Xliff
+from kformer.formats.xliff import joining
+from kformer.formats.xliff.document import Xliff
+from kformer.formats.xliff.file import XliffFile
 from kformer.messages import KformerError
 
 XML_ENCODING = re.compile(r"""\A<\?xml[^>]*\sencoding\s*=\s*["']([\w.-]+)""")
@@ -30,13 +34,23 @@ _CONVERTERS = {
 }
 
 
+class Opened(NamedTuple):
+    """A document, and what its file holds."""
+
+    document: Document
+    holds: Literal["both languages", "keyed source", "source"]
+    is_unrelated: bool = False  # whether the translation so far has too few of the source's keys
+
+
 def document_format(path: Path) -> str | None:
+    """Return the format that a file's suffix names, if it is one that can be filled."""
     return _DOCUMENTS.get(format_suffix(path))
 
 
-def open_document(path: Path, encoding: str | None, so_far: Path | None = None) -> tuple[Document, bool]:
-    """Also says whether the document goes on from `so_far`, a file with the translation of a one-language source."""
-    file, kind = TextFile(path, encoding, notes := Notes(str(path))), document_format(path)
+def open_document(path: Path, encoding: str | None, out: Path) -> Opened:
+    """Open a file to fill. If it is a source with keys, an `out` that exists is its translation so far."""
+    kind = document_format(path)
+    file = TextFile(path, encoding, notes := Notes(str(path)))
     if kind is None:
         refuse_convertible(path)
         raise KformerError(
@@ -44,33 +58,54 @@ def open_document(path: Path, encoding: str | None, so_far: Path | None = None) 
             "or gettext or, for plain text, use `kformer translate`."
         )
     if kind in ("srt", "vtt"):
-        return Subtitles(Original(file, notes, r"\\N(?=[^\r\n])"), kind), False  # a conversion from ASS leaves `\N`
+        original = Original(file, notes, r"\\N(?=[^\r\n])")  # a conversion from ASS leaves `\N`
+        return Opened(Subtitles(original, kind), "source")
+
     original = read_original(file, notes, kind)
-    if kind in ("po", "markdown", "html"):
-        return Catalogue(original) if kind == "po" else Markdown(original) if kind == "markdown" else Html(
-            original
-        ), False
-    if kind == "xliff":
-        if not (xliff := Xliff(original)).is_source:
-            return xliff, False
-        if not any(any(unit.forms) for unit in xliff.units):
-            return xliff.joined(None), False
-    notes = Notes(str(so_far))
-    target = read_original(TextFile(so_far, encoding, notes), notes, kind) if so_far else None
-    return joined(original, target, kind), bool(target)
+    if kind == "markdown":
+        return Opened(Markdown(original), "source")
+    if kind == "html":
+        return Opened(Html(original), "source")
+    if kind == "po":
+        return Opened(Catalogue(original), "both languages")
+    if kind == "xliff" and not (xliff := XliffFile(original)).is_source:
+        return Opened(Xliff.of(xliff), "both languages")
+
+    so_far = open_original(out, encoding, kind) if has_content(out) else None
+    document = joined(original, so_far, kind, out)
+    return Opened(document, "keyed source", document.is_unrelated)
 
 
-def read_original(file: TextFile, notes: Notes, kind: str | None) -> Original:
+def has_content(path: Path) -> bool:
+    """Return whether this is a regular file that is not empty."""
+    return os.path.isfile(path) and os.path.getsize(path) > 0  # noqa: PTH113, PTH202 (`Path`'s may raise)
+
+
+def open_original(path: Path, encoding: str | None, kind: str) -> Original:
+    """Read a whole file of this format."""
+    notes = Notes(str(path))
+    return read_original(TextFile(path, encoding, notes), notes, kind)
+
+
+def read_original(file: TextFile, notes: Notes, kind: str) -> Original:
+    """Read a file that is open, in the encoding that it declares."""
     start = file.head.decode("latin-1").lstrip()
-    find = {"po": declared_charset, "html": declared_encoding}.get(kind or "")
-    file.declare(find(start) if find else next(iter(XML_ENCODING.findall(start)), None))
+    if kind == "po":
+        file.declare(declared_charset(start))
+    elif kind == "html":
+        file.declare(declared_encoding(start))
+    elif found := XML_ENCODING.match(start):
+        file.declare(found[1])
     return Original(file, notes)
 
 
-def joined(source: Original, target: Original | None, kind: str) -> Document:
+def joined(source: Original, target: Original | None, kind: str, out: Path) -> Xliff | Android | JsonMessages:
+    """Return a source with keys and its translation, which is or will be at `out`, as one document."""
     if kind == "xliff":
-        return Xliff(source).joined(Xliff(target) if target else None)
-    return Android(source, target) if kind == "android" else JsonMessages(source, target)
+        return joining.joined(XliffFile(source), XliffFile(target) if target else None)
+    if kind == "android":
+        return Android(source, target)
+    return JsonMessages(source, target, out)
 
 
 def refuse_convertible(path: Path) -> None:

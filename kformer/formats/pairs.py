@@ -6,21 +6,30 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+from kformer.formats import file_languages
 from kformer.formats.columns import Columns, names_two_sides
 from kformer.formats.document import approved_pairs
-from kformer.formats.file_names import format_suffix, language_in_name, languages_in_names
+from kformer.formats.file_names import differ_only_in_language, format_suffix, language_in_name, languages_in_names
 from kformer.formats.gettext.catalogue import read_catalogue
 from kformer.formats.gettext.header import declared_charset
 from kformer.formats.jsonlines import read_jsonlines, starts_with_json
 from kformer.formats.lines import TextFile
 from kformer.formats.notes import Notes, NumberedPair, quoted
-from kformer.formats.opening import XML_ENCODING, document_format, joined, read_original, refuse_convertible
+from kformer.formats.opening import (
+    XML_ENCODING,
+    document_format,
+    joined,
+    open_original,
+    read_original,
+    refuse_convertible,
+)
 from kformer.formats.plurals import GERMANIC
 from kformer.formats.tables import read_delimited
 from kformer.formats.tmx import read_tmx
-from kformer.formats.xliff import Xliff
+from kformer.formats.xliff.document import Xliff
+from kformer.formats.xliff.file import XliffFile
 from kformer.formats.xlsx import read_workbook
-from kformer.languages import Languages, language_of, suits
+from kformer.languages import Languages, is_only_reversed, language_of, suits
 from kformer.messages import KformerError
 
 # Files are often misnamed, so a format is known by how its text begins.
@@ -51,39 +60,49 @@ def holds_pairs(path: Path, encoding: str | None) -> bool:
     file = TextFile(path, encoding, notes := Notes(str(path)))
     start = "" if file.head.startswith(b"PK\x03\x04") else _start_of_text(file)
     if _XLIFF.match(start):
-        xliff = Xliff(read_original(file, notes, "xliff"))
+        xliff = XliffFile(read_original(file, notes, "xliff"))
         return not (xliff.is_source or xliff.has_keys)
     is_json_lines = format_suffix(path) == ".json" and starts_with_json(start) and len(start.strip().splitlines()) > 1
     return bool(is_json_lines or _GETTEXT.match(start) or re.match(r"(?:<[?!][^>]*>\s*)*<tmx[\s>]", start))
 
 
 def read_two(paths: Sequence[Path], encoding: str | None, notes: Notes) -> Iterator[NumberedPair]:
-    """Two files of one language each: joined by key if they have keys, and else line by line."""
-    notes.languages, kinds = languages_in_names(*paths), list(map(document_format, paths))
-    for path in paths:
-        _refuse_as_corpus(path)
-    if kinds[0] not in ("xliff", "android", "json"):
-        return _read_aligned(paths, encoding, notes)
-    if kinds[0] != kinds[1]:
-        raise KformerError(f"{paths[0]} holds one language; give its translation, in the same format, right after it.")
-    if paths[1].parent.name == "values" and not suits(language_in_name(paths[0]), notes.expected.source or "en"):
-        raise KformerError(f"{paths[1]} holds the source text; give it before {paths[0]}.")
-    source, target = (read_original(TextFile(path, encoding, notes), Notes(str(path)), kinds[0]) for path in paths)
-    document = joined(source, target, kinds[0])
-    named = Languages(*map(language_in_name, paths)).filled_from(notes.languages)
-    notes.languages = document.languages.filled_from(named)
-    if kinds[0] == "android" and notes.languages.target and not notes.languages.source and not notes.expected.source:
-        notes.languages = notes.languages._replace(source="en")  # as `values` is, by convention
-    return approved_pairs(document.units, document.plurals(notes.languages.target) or GERMANIC, notes)
+    """Read two files of one language each: by key if they have keys, and else line by line."""
+    source, target = paths
+    if not differ_only_in_language(source, target):
+        _refuse_as_corpus(source)
+        _refuse_as_corpus(target)
+        kind = document_format(source)
+        if kind is not None and kind in ("xliff", "android", "json"):
+            return _read_keyed(source, target, kind, encoding, notes)
+    notes.languages = languages_in_names(source, target)
+    return _read_aligned(paths, encoding, notes)
 
 
-def _read_xliff(xliff: Xliff, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
-    if xliff.is_source or xliff.has_keys:
+def _read_keyed(source: Path, target: Path, kind: str, encoding: str | None, notes: Notes) -> Iterator[NumberedPair]:
+    if document_format(target) != kind:
+        raise KformerError(f"{source} holds one language; give its translation, in the same format, right after it.")
+    if target.parent.name == "values" and not suits(language_in_name(source), notes.expected.source or "en"):
+        raise KformerError(f"{target} holds the source text; give it before {source}.")
+    originals = [open_original(path, encoding, kind) for path in (source, target)]
+    document = joined(originals[0], originals[1], kind, target)
+    notes.adopt(document.original.notes)
+
+    languages = file_languages.of_two_files(document.languages, source, target)
+    if kind == "android" and languages.target and not notes.expected.source:
+        languages = languages.filled_from(Languages("en"))  # as `values` is, by convention
+    notes.languages = languages
+    return approved_pairs(document.units, document.plurals(languages.target) or GERMANIC, notes)
+
+
+def _read_xliff(file: XliffFile, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
+    if file.is_source or file.has_keys:
         raise KformerError(f"{notes.name} holds one language; give the source's file and then its translation's.")
-    wanted, own = Languages(*map(language_of, columns)) if columns else notes.expected, xliff.languages
-    is_reversed = not own.suit(wanted) and own.reversed().suit(wanted)
-    notes.languages = own.reversed() if is_reversed else own
-    pairs = approved_pairs(xliff.units, xliff.plurals(own.target) or GERMANIC, notes)
+    wanted = Languages(*map(language_of, columns)) if columns else notes.expected
+    is_reversed = is_only_reversed(file.languages, wanted)
+    notes.languages = file.languages.reversed() if is_reversed else file.languages
+    document = Xliff.of(file)
+    pairs = approved_pairs(document.units, document.plurals(file.languages.target) or GERMANIC, notes)
     return ((line, target, source) for line, source, target in pairs) if is_reversed else pairs
 
 
@@ -94,7 +113,7 @@ def read_pairs(path: Path, columns: Columns | None, encoding: str | None, notes:
     start = _start_of_text(file)
     _refuse_as_corpus(path)
     if _XLIFF.match(start):
-        return _read_xliff(Xliff(read_original(file, notes, "xliff")), columns, notes)
+        return _read_xliff(XliffFile(read_original(file, notes, "xliff")), columns, notes)
     is_resource = suffix == ".arb" or (suffix == ".json" and re.match(r"\{\s*[\r\n]", start))
     if is_resource or (suffix == ".xml" and "<resources" in start):
         raise KformerError(f"{path} holds one language; give the source's file and then its translation's.")

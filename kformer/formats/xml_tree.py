@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape, quoteattr
 from kformer.formats.document import MAX_DEPTH, Edit, Original
 
 _START_TAG = re.compile(r"""<(?:[^>"']|"[^"]*"|'[^']*')*+>""")
-_ATTRIBUTE = re.compile(r"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
+_ATTRIBUTE = re.compile(r"""(?<!\s)\s++([^\s=]++)\s*=\s*(?:"[^"]*"|'[^']*')""")
 
 
 @dataclass(eq=False, slots=True)
@@ -29,6 +29,11 @@ class Element:
     def name(self) -> str:
         return self.tag.rpartition(":")[2]
 
+    @property
+    def prefix(self) -> str:
+        """Its namespace's prefix with the colon, or nothing."""
+        return self.tag.removesuffix(self.name)
+
     def get(self, attribute: str) -> str:
         return self.attributes.get(attribute, "")
 
@@ -45,6 +50,10 @@ class Element:
         end = len(tag.rstrip("/>"))
         return Edit(self.start, self.start + len(self.opening), tag[:end] + "".join(new.values()) + tag[end:])
 
+    def removed(self, original: Original) -> Edit:
+        """Return the edit that takes it out, with its line if it has one to itself."""
+        return Edit(self.start - len(original.before(self.start)), self.stop, "")
+
     def appending(self, texts: list[Edit], original: Original) -> list[Edit]:
         """Puts the edits' texts after its last child."""
         at = self.start + len(original.text[self.start : self.inner_stop].rstrip())
@@ -58,7 +67,8 @@ def parse_xml(original: Original, root: str) -> Element:
     """Refuses entity declarations, and never loads a DTD."""
     text, parser, top = original.text, expat.ParserCreate("utf-8"), Element("", {}, 0, 0, "")
     at = len(text) - len(text.lstrip())  # XML allows nothing before its declaration, but files have it
-    data, skipped, done, stack, comment = text[at:].encode(), text.count("\n", 0, at), 0, [top], ""
+    data, skipped, done, stack = text[at:].encode(), text.count("\n", 0, at), 0, [top]
+    comments: list[str] = []  # since the last element began
 
     def refuse(problem: str) -> NoReturn:
         raise original.notes.error(parser.CurrentLineNumber + skipped, problem) from None
@@ -69,16 +79,15 @@ def parse_xml(original: Original, root: str) -> Element:
         return at
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal comment
         if len(stack) > MAX_DEPTH:
             refuse(f"nests over {MAX_DEPTH} elements deep; flatten it")
         opening = next(_START_TAG.finditer(text, place()))[0]
-        element = Element(tag, attributes, parser.CurrentLineNumber + skipped, at, opening, comment=comment)
+        element = Element(tag, attributes, parser.CurrentLineNumber + skipped, at, opening, comment="".join(comments))
         if stack == [top] and element.name != root:
             refuse(f"opens with <{tag}>, not <{root}>; convert the file to XLIFF or gettext")
         stack[-1].content.append(element)
         stack.append(element)
-        comment = ""
+        comments.clear()
 
     def end(_: str) -> None:
         element = stack.pop()
@@ -89,12 +98,8 @@ def parse_xml(original: Original, root: str) -> Element:
     def refuse_entity(*_: object) -> None:
         refuse("has an XML entity, which is not expanded; write its text out")
 
-    def note(written: str) -> None:
-        nonlocal comment
-        comment += written
-
     parser.buffer_text = parser.specified_attributes = True
-    parser.StartElementHandler, parser.EndElementHandler, parser.CommentHandler = start, end, note
+    parser.StartElementHandler, parser.EndElementHandler, parser.CommentHandler = start, end, comments.append
     parser.CharacterDataHandler = lambda characters: stack[-1].content.append(characters)
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
@@ -104,8 +109,14 @@ def parse_xml(original: Original, root: str) -> Element:
     return next(top.children(root))
 
 
+def without_controls(text: str) -> str:
+    """Return the text with a space for each character that XML cannot hold."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text)
+
+
 def escaped(text: str, in_cdata: bool = False) -> str:
-    text = re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text)  # XML cannot hold these
+    """Return prose as an element holds it."""
+    text = without_controls(text)
     if in_cdata and text:
         return f"<![CDATA[{text.replace(']]>', ']]]]><![CDATA[>')}]]>"
     return escape(text, {"\r": "&#13;"})

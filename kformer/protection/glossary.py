@@ -43,7 +43,8 @@ class Glossary:
     """A term matches in any letter case, unless it is in capitals, as `IT` is, or is listed in another case too."""
 
     def __init__(self, pairs: Iterable[Sequence[str]]) -> None:
-        corpus, skipped = read_corpus(pairs).as_first_read(keeps_invisible=False, keeps_accelerators=True), []
+        corpus = read_corpus(pairs)
+        skipped = []
         self.terms: dict[str, str] = {}  # source terms, with their translations
         for number, source, target in corpus.numbered():
             if not (source and target):

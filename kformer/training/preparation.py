@@ -1,14 +1,17 @@
 """From what the user asked for to the data and the settings of a run."""
 
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from kformer import migration
 from kformer.backend.devices import Devices
 from kformer.data.corpus import Corpus, CorpusSource, read_corpus
 from kformer.data.prepare import Data, Scanned, scan, tokenise
 from kformer.languages import Languages, parse_languages
 from kformer.messages import say
+from kformer.text.cleaning import clean
 from kformer.text.imported import ImportedTokenizer
 from kformer.training.auto_settings import Workload
 from kformer.training.run.checkpoints import RunState
@@ -24,7 +27,9 @@ class Corpora(NamedTuple):
     @classmethod
     def of(cls, corpus: Sequence[CorpusSource], valid: Any, languages: Any, **options: Any) -> "Corpora":
         is_files = isinstance(valid, list | tuple) and valid and all(isinstance(v, str | os.PathLike) for v in valid)
-        validation = None if valid is None else read_corpus(*(valid if is_files else [valid]), **options)
+        validation = (
+            None if valid is None else read_corpus(*(valid if is_files else [valid]), **options).with_test_sets()
+        )
         return cls(read_corpus(*corpus, **options), validation, parse_languages(languages))
 
 
@@ -53,10 +58,13 @@ def _new(corpora: Corpora, start: Start) -> tuple[Corpus, Corpus | None]:
 
 
 def _resumed(corpora: Corpora, start: Start, state: RunState) -> tuple[Corpus, Corpus | None]:
-    """Both as the run first read them."""
+    """Return the training and validation corpora as the run first read them."""
+    cleaner = functools.partial(clean, keep_invisible=state.keeps_invisible)
+    accelerator_rule = migration.accelerator_rule(state.keeps_accelerators, state.guesses_accelerators)
 
     def as_before(corpus: Corpus) -> Corpus:
-        return corpus.as_first_read(state.keeps_invisible, state.keeps_accelerators).expecting(state.languages)
+        corpus = corpus.cleaned_by(cleaner, accelerator_rule).expecting(state.languages)
+        return corpus.with_test_sets() if state.trains_on_test_sets else corpus
 
     return as_before(corpora.training), corpora.validation and as_before(corpora.validation)
 

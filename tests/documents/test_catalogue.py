@@ -54,7 +54,7 @@ def msgfmt(content, *flags):
 
 @pytest.fixture
 def fill(tmp_path):
-    return lambda *arguments, **options: translated(tmp_path / "de.po", *arguments, **options)
+    return lambda *arguments, **options: translated(tmp_path / "app.po", *arguments, **options)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -193,7 +193,7 @@ def test_what_cannot_be_translated_stays_empty_with_a_warning(fill, capsys):
 
 def test_a_truncated_translation_is_written_with_a_warning(fill, capsys):
     assert parsed(fill(header() + entry("Open"), Fake(truncated=["Open"])))["Open"].string == "OPEN"
-    assert "de.po, line 8: the translation was cut" in capsys.readouterr().err
+    assert "app.po, line 8: the translation was cut" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("word", "charset"), [("Œuvre", "iso-8859-15"), ("„Łódź“", "utf-8")])

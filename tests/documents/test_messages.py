@@ -2,7 +2,6 @@
 
 import pytest
 
-import kformer
 from kformer.languages import Languages
 from tests.documents.fakes import Fake, translated
 from tests.documents.test_catalogue import RUSSIAN, compiled, entry, header, parsed
@@ -11,8 +10,10 @@ from tests.documents.test_subtitles import subtitles, texts_of
 
 @pytest.fixture
 def message(tmp_path):
-    def run(source, search=None, language="de"):
-        content = translated(tmp_path / "a.po", header() + entry(source), search, model=Languages("en", language))
+    def run(source, search=None, language="de", others=""):
+        content = translated(
+            tmp_path / "a.po", header() + entry(source) + others, search, model=Languages("en", language)
+        )
         return parsed(content)[source].string
 
     return run
@@ -35,18 +36,15 @@ def message(tmp_path):
     ],
 )
 def test_a_label_is_translated_without_its_marks(message, source, asked, answer, expected):
-    assert message(source, Fake({asked: answer})) == expected
+    mark = "_" if source == "E_xit" else "&"
+    menu = entry(f"{mark}Help", f"{mark}Hilfe") + entry(f"{mark}Quit", f"{mark}Ende")
+    assert message(source, Fake({asked: answer}), others=menu) == expected
 
 
 def test_a_name_is_no_accelerator_even_where_underscores_are(tmp_path):
-    sources = ["_Open", "Show hi_dden files", "It is hidden", "The user_id is wrong"]
+    sources = ["_Open", "_Save", "Show hi_dden files", "It is hidden", "The user_id is wrong"]
     translated(tmp_path / "a.po", header() + "".join(map(entry, sources)), search := Fake(str))
-    assert search.asked == ["Open", "Show hidden files", *sources[2:]]
-
-
-def test_training_never_sees_an_accelerator():
-    pairs = [("&Open", "Ö&ffnen"), ("_Save", "保存(_S)"), ("Set max_size", "Setze max_size"), ("Q&A", "F&A")]
-    assert list(kformer.read_corpus(pairs)) == [("Open", "Öffnen"), ("Save", "保存"), *pairs[2:]]
+    assert search.asked == ["Open", "Save", "Show hidden files", *sources[3:]]
 
 
 def test_credits_are_left_to_the_translators(message):
@@ -73,6 +71,10 @@ def test_each_plural_form_is_translated_with_a_number_that_takes_it(tmp_path):
             "{n, plural, =0 {NONE} one {{n} DOG} other {{n} DOGS}}",
         ),
         ("{g, select, male {he} other {they}} left {x}", "{g, select, male {HE LEFT {x}} other {THEY LEFT {x}}}"),
+        ("{n, plural, other {see '#'{id}}}", "{n, plural, one {SEE '#'{id}} other {SEE '#'{id}}}"),
+        ("{g, select, other {use '<'b'>' or '{'}}", "{g, select, other {USE '<'b'>' OR '{'}}"),
+        ("{VAR_SELECT, select, male {he} female {she}}", "{VAR_SELECT, select, male {HE} female {SHE}}"),
+        ("No. #{id} is {g, select, other {theirs}}", "{g, select, other {NO. #{id} IS THEIRS}}"),
         ("{n, selectordinal, one {#st place} other {# place}}", "{n, selectordinal, other {# PLACE}}"),
         (
             "{n, plural, offset:1 =1 {you} other {you and # more}}",
@@ -108,6 +110,10 @@ def test_an_apostrophe_does_not_quote_an_argument(message):
     ("source", "answer", "warning"),
     [
         ("{n, plural, one {# dog}}", "", "not a valid ICU message"),
+        ("{g, select, male {he}}", "", "not a valid ICU message"),
+        ("Issue #42 has {n, plural, one {# note} other {# notes}}", "", "its # is only a sign"),
+        ("{n, plural, other {# for {g, select, other {team #1}}}} {m, plural, other {#}}", "", "its # is only a sign"),
+        ("{n, plural, other {number one}}", "#1", "take for syntax"),
         ("Hello {name}", "Hallo", "lost placeholder {name}"),
         ("A <b>dog</b>", "Ein <b>Hund", "tag </b>"),
     ],

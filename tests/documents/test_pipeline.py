@@ -26,9 +26,9 @@ def test_the_output_may_be_the_input_and_keeps_its_mode_and_links(path):
 
 
 def test_compression_goes_by_the_name(tmp_path):
-    assert gzip.decompress(translated(tmp_path / "de.po.gz", gzip.compress(BEFORE.encode()))).decode() == AFTER
-    fill(tmp_path / "de.po.gz", tmp_path / "new/de.po", Fake())
-    assert (tmp_path / "new/de.po").read_text() == AFTER
+    assert gzip.decompress(translated(tmp_path / "a.po.gz", gzip.compress(BEFORE.encode()))).decode() == AFTER
+    fill(tmp_path / "a.po.gz", tmp_path / "new/a.po", Fake())
+    assert (tmp_path / "new/a.po").read_text() == AFTER
 
 
 def test_an_interruption_or_a_full_disk_leaves_the_old_file(path, monkeypatch):

@@ -255,10 +255,76 @@ def test_a_bad_file_is_refused(tmp_path, name, content, out, mention):
 def test_units_with_one_id_and_different_keys_are_not_joined(tmp_path):
     same = 'source-language="en" target-language="en"'
     english = write(tmp_path / "a.xlf", xliff12(unit(1, "a.save", "<target>Save</target>"), languages=same))
-    fill(
-        english, german := write(tmp_path / "b.xlf", xliff12(unit(1, "a.delete", "<target>Weg</target>"))), model=GERMAN
-    )
+    german = write(tmp_path / "b.xlf", xliff12(unit(1, "a.delete", "<target>Weg</target>")))
+    fill(english, german, model=GERMAN, overwrite=True)
     assert [text for _, text in targets(german)] == ["Weg", "SAVE"]
+    assert len({each.get("id") for each in ElementTree.parse(german).findall(".//{*}trans-unit")}) == 2
+
+
+def test_a_unit_with_anothers_source_and_its_own_name_is_added(tmp_path):
+    verb = unit(1, "Open", "<target>{}</target>", ' resname="verb"')
+    status = unit(2, "Open", "<target>Open</target>", ' resname="status"')
+    english = xliff12(verb.format("Open"), status, languages='source-language="en"')
+    german = write(tmp_path / "m.de.xlf", xliff12(verb.format("Öffnen")))
+    fill(write(tmp_path / "m.en.xlf", english), german, model=GERMAN)
+    units = ElementTree.parse(german).findall(".//{*}trans-unit")
+    assert [each.get("resname") for each in units] == ["verb", "status"] and targets(german)[1][0]
+
+
+@pytest.mark.parametrize("notes", ["<notes/>", "<notes></notes>", "<notes>\n</notes>"])
+def test_xliff_2_keeps_one_element_of_notes(tmp_path, notes):
+    path = write(tmp_path / "a.xlf", xliff20(f'<unit id="a">{notes}<segment><source>Dog</source></segment></unit>'))
+    fill(path, path, model=GERMAN)
+    assert [len(each) for each in ElementTree.parse(path).findall(".//{*}notes")] == [1]
+
+
+@pytest.mark.parametrize(
+    ("of_unit", "of_target", "is_learnt"),
+    [
+        ("", "", True),
+        ("", 'state="translated"', True),
+        ("", 'state="final" state-qualifier="mt-suggestion"', True),
+        ("", 'state="signed-off"', True),
+        ('approved="yes"', 'state="translated" state-qualifier="mt-suggestion"', True),
+        ("", 'state="translated" state-qualifier="exact-match"', True),
+        ("", 'state="translated" state-qualifier="mt-suggestion"', False),
+        ("", 'state-qualifier="fuzzy-match"', False),
+        ("", 'state="x-rejected"', False),
+        ("", 'state="needs-l10n"', False),
+        ('approved="no"', 'state="translated"', False),
+    ],
+)
+def test_only_states_that_mean_approval_are_learnt(tmp_path, of_unit, of_target, is_learnt):
+    sure = unit(1, "Cat", '<target state="final">Katze</target>')
+    path = write(tmp_path / "a.xlf", xliff12(sure, unit(2, "Dog", f"<target {of_target}>Hund</target>", f" {of_unit}")))
+    assert (("Dog", "Hund") in list(kformer.read_corpus(path))) == is_learnt
+    assert fill(path, path, model=GERMAN).from_model == 0
+
+
+def test_androids_other_elements_are_translated_or_counted(tmp_path):
+    strings = (
+        '<resources><item type="string" name="a">Open</item><item type="id" name="b"/>'
+        '<array name="c"><item>16dp</item></array><array name="d"><item>@color/red</item></array></resources>'
+    )
+    counts = fill(write(tmp_path / "a.xml", strings), tmp_path / "b.xml", model=GERMAN)
+    (item,) = ElementTree.parse(tmp_path / "b.xml").getroot()
+    assert (item.tag, item.attrib, item.text) == ("item", {"type": "string", "name": "a"}, "OPEN")
+    assert counts.left == {"an <array> may hold colours or sizes": 1}
+
+
+def test_json_keeps_its_numbers_as_they_are_written(tmp_path):
+    numbers = ["1e400", "1.10", "-0", "9" * 5000]
+    fill(write(tmp_path / "a.json", f'{{"a": "x", "b": [{", ".join(numbers)}]}}'), tmp_path / "b.json", model=GERMAN)
+    assert json.loads((tmp_path / "b.json").read_text(), parse_int=str, parse_float=str)["b"] == numbers
+
+
+@pytest.mark.parametrize(
+    ("name", "language", "locale"),
+    [("app_es_419", "es", "es_419"), ("a_zh_Hant_TW", "zh-TW", "zh_Hant_TW"), ("a_no", "nb", "no"), ("x", "de", "de")],
+)
+def test_arbs_locale_is_spelled_as_in_its_name(tmp_path, name, language, locale):
+    fill(write(tmp_path / "app_en.arb", '{"a": "x"}'), out := tmp_path / f"{name}.arb", model=Languages("en", language))
+    assert json.loads(out.read_text())["@@locale"] == locale
 
 
 def test_a_segmented_unit_keeps_its_segments(tmp_path):

@@ -1,5 +1,6 @@
 """The monthly update: memories, fuzzy entries, the summary and interruptions."""
 
+import json
 import os
 import signal
 
@@ -41,12 +42,29 @@ def catalogue(path, *entries):
 )
 @pytest.mark.parametrize("is_own", [False, True])
 def test_a_match_is_adapted_or_else_the_model_translates(tmp_path, old, approved, new, expected, is_own):
-    memory = catalogue(tmp_path / "old.po", entry(old, approved, context="c"))
-    path = catalogue(tmp_path / "a.po", entry(new), entry(old, approved, context="c") * is_own)
+    menu = entry("&Help", "&Hilfe") + entry("&Quit", "&Ende")
+    memory = catalogue(tmp_path / "old.po", entry(old, approved), menu)
+    path = catalogue(tmp_path / "a.po", entry(new), entry(old, approved) if is_own else "", menu)
     counts = fill(path, path, search := Fake(), GERMAN, memory=[] if is_own else [memory])
     filled = polib.pofile(str(path))[0]
     assert filled.msgstr == expected and filled.fuzzy and counts.from_memory == (not search.asked)
     assert ("confidence 0.50" if search.asked else "this file" if is_own else "old.po") in filled.tcomment
+
+
+@pytest.mark.parametrize(("context", "expected"), [("status", "Offen..."), ("menu", "OPEN..."), (None, "OPEN...")])
+def test_a_near_match_does_not_cross_contexts(tmp_path, context, expected):
+    path = catalogue(tmp_path / "a.po", entry("Open...", context=context), entry("Open", "Offen", context="status"))
+    fill(path, path, model=GERMAN)
+    assert polib.pofile(str(path))[0].msgstr == expected
+
+
+def test_a_translation_that_a_memory_has_for_another_source_is_reported_and_not_reused(tmp_path, capsys):
+    source = write(tmp_path / "en.json", '{"a": "Keep it",\n"b": "Keep it",\n"c": "Close:",\n"d": "Close:"}')
+    out = write(tmp_path / "de.json", '{"a": "Löschen", "c": "Zu"}')
+    fill(source, out, model=GERMAN, memory=[write(tmp_path / "old.tsv", "Delete it\tLöschen\nClose\tZu\n")])
+    assert json.loads(out.read_text()) == {"a": "Löschen", "b": "KEEP IT", "c": "Zu", "d": "Zu"}
+    warnings = [line for line in capsys.readouterr().err.splitlines() if line.startswith("warning")]
+    assert len(warnings) == 1 and "line 1" in warnings[0] and "Delete it" in warnings[0]
 
 
 def test_a_memory_is_any_corpus_in_the_right_languages(tmp_path):

@@ -7,16 +7,26 @@ from pathlib import Path
 
 from babel.messages.pofile import escape, normalize
 
+from kformer.formats import file_languages
 from kformer.formats.columns import Columns, matches
-from kformer.formats.document import NOTE, Edit, Filled, Original, approved_pairs, has_stray_bytes
-from kformer.formats.file_names import format_suffix, language_in_name
+from kformer.formats.document import (
+    NOTE,
+    Edit,
+    Filled,
+    Original,
+    approved_pairs,
+    find_accelerators,
+    has_stray_bytes,
+    note_accelerators,
+)
+from kformer.formats.file_names import format_suffix
 from kformer.formats.gettext import header
 from kformer.formats.gettext.header import plural_rule
 from kformer.formats.gettext.syntax import Entry, read_entries, unescaped
 from kformer.formats.lines import TextFile
 from kformer.formats.notes import Notes, NumberedPair, quoted
 from kformer.formats.plurals import GERMANIC, Plurals
-from kformer.languages import Languages, suits
+from kformer.languages import Languages, is_only_reversed, suits
 from kformer.messages import KformerError
 
 # An escaped backslash, or escapes for bytes beyond ASCII. One character's bytes may be spread over two strings.
@@ -25,30 +35,50 @@ _HIGH_BYTES = re.compile(rf'(?m)^[ \t]*#(?![~|])[^\r\n]*|\\\\|({_HIGH_BYTE}(?:(?
 
 
 def read_catalogue(file: TextFile, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
+    """Yield a catalogue's approved pairs, once all of it has shown whether it has accelerators."""
     entries = read_entries((f"{line}\n" for line in file.lines()), _of_escapes(file.codec()), notes)
-    if first := next(entries, None):
-        fields = first.forms[0] if first.is_header else ""
-        is_reversed, units = _is_reversed(fields, columns, notes), chain([first], entries)
-        pairs = approved_pairs((unit for unit in units if not unit.is_header), plural_rule(fields) or GERMANIC, notes)
-        yield from ((line, target, source) for line, source, target in pairs) if is_reversed else pairs
+    first = next(entries, None)
+    if first is None:
+        return
+    fields = first.forms[0] if first.is_header else ""
+    is_reversed = _choose_direction(fields, columns, notes)
+    rule = plural_rule(fields) or GERMANIC
+
+    sources = []
+    pairs: list[NumberedPair] = []
+    for entry in chain([first], entries):
+        if entry.is_message_in_use:
+            sources.append(entry.source)
+        if not entry.is_header:
+            pairs += approved_pairs([entry], rule, notes)
+    note_accelerators(sources, notes, header.accelerator_mark(fields))
+
+    for line, msgid, msgstr in pairs:
+        yield (line, msgstr, msgid) if is_reversed else (line, msgid, msgstr)
 
 
-def _is_reversed(fields: str, columns: Columns | None, notes: Notes) -> bool:
-    """Whether the translations are the source. Only their language is known, so --columns may call msgid anything."""
-    named, (own, language), expected = header.field(fields, "Language"), header.languages(fields), notes.expected
-    language = language or language_in_name(Path(notes.name))
+def _choose_direction(fields: str, columns: Columns | None, notes: Notes) -> bool:
+    """Note the catalogue's languages, and return whether its translations are to be the source."""
+    languages = file_languages.of_bilingual_file(header.languages(fields), Path(notes.name))
+    is_english_assumed = languages.source is None and not suits(languages.target, "en")
+    by_convention = languages._replace(source="en") if is_english_assumed else languages
+
+    named = header.field(fields, "Language")
     sides = ["msgid", f"msgstr (language {quoted(named)})" if named else "msgstr"]
-    if columns:
-        first, second = (bool(matches(wanted, ["2", "msgstr", "target", named])) for wanted in columns)
-        if not (first or second):
+    if columns:  # only the translations' language is known, so the user may call msgid anything
+        is_first, is_second = (bool(matches(wanted, ["2", "msgstr", "target", named])) for wanted in columns)
+        if not (is_first or is_second):
             raise notes.error(1, f"starts a catalogue of {' and '.join(sides)}; give --columns those, or leave it out")
+        is_reversed = not is_second
     else:
-        second = suits(language, expected.target) or not suits(language, expected.source)
-    notes.remark(f"source is {sides[not second]}, target is {sides[second]}")
-    is_english = language and not suits(language, "en") and not expected.pair  # as msgid is, by gettext's convention
-    languages = Languages(own or ("en" if is_english else None), language)
-    notes.languages = languages if second else languages.reversed()
-    return not second
+        is_reversed = is_only_reversed(by_convention, notes.expected) and by_convention.pair is not None
+
+    source, target = sides[::-1] if is_reversed else sides
+    notes.remark(f"source is {source}, target is {target}")
+    expected_of_msgid = notes.expected.target if is_reversed else notes.expected.source
+    languages = by_convention if suits(expected_of_msgid, "en") else languages
+    notes.languages = languages.reversed() if is_reversed else languages
+    return is_reversed
 
 
 class Catalogue:
@@ -61,7 +91,8 @@ class Catalogue:
             raise KformerError(f"There are no gettext entries in {source.notes.name}; check that it is the right file.")
         self._header = next((entry for entry in entries if entry.is_header), None)
         self.header = self._header.forms[0] if self._header else ""
-        self.units: Sequence[Entry] = [entry for entry in entries if entry.source and entry.state != "obsolete"]
+        self.units: Sequence[Entry] = [entry for entry in entries if entry.is_message_in_use]
+        find_accelerators(self.units, source.notes, header.accelerator_mark(self.header))
         own, target = header.languages(self.header)
         is_unset = not target or (suits(target, own or "en") and format_suffix(Path(source.notes.name)) == ".pot")
         self._is_template = is_unset and not any(any(unit.forms) for unit in self.units)

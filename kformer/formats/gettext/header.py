@@ -38,6 +38,11 @@ def languages(header: str) -> Languages:
     return Languages(language_of(field(header, "X-Source-Language")), target)
 
 
+def accelerator_mark(header: str) -> str:
+    """Return the mark of accelerators that a header states, as KDE's and Mozilla's do."""
+    return field(header, "X-Accelerator-Marker")
+
+
 def missing_fields(header: str, language: str | None, is_template: bool, has_plurals: bool) -> dict[str, str]:
     """The `Language` and `Plural-Forms` that a header lacks. What a template says of them does not count."""
     own, code = field(header, "Language"), (language or "").replace("-", "_")

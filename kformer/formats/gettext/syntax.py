@@ -40,6 +40,11 @@ class Entry(Unit):
     def is_header(self) -> bool:
         return not self.source and self.state != "obsolete" and self.key is None
 
+    @property
+    def is_message_in_use(self) -> bool:
+        """Whether it has a source, and is not obsolete."""
+        return bool(self.source) and self.state != "obsolete"
+
 
 def read_entries(lines: Iterable[str], codec: str, notes: Notes) -> Iterator[Entry]:
     """`lines` have their ends. A numeric escape is a byte in `codec`; one that is no text becomes a lone surrogate."""
@@ -116,5 +121,6 @@ def _entry(
     line, source, plural = fields["msgctxt" in texts].line, texts["msgid"], texts.get("msgid_plural")
     entry = Entry(line=line, source=source, plural=plural, forms=forms, flags=flags, fields=fields, comments=comments)
     state: Any = "obsolete" if is_obsolete else "fuzzy" if "fuzzy" in flags else "approved"
+    context = texts.get("msgctxt")
     is_own = any(text.startswith(f"# {NOTE}") for _, text in comments)
-    yield dataclasses.replace(entry, key=texts.get("msgctxt"), state=state, is_own_draft=is_own)
+    yield dataclasses.replace(entry, key=context, context=context, state=state, is_own_draft=is_own)

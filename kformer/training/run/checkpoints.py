@@ -44,7 +44,9 @@ class RunState(BaseModel):
     has_parent: bool = False
     keeps_invisible: bool = False  # a run that began with these must go on with them
     keeps_accelerators: bool = False
+    guesses_accelerators: bool = False
     trains_on_validation: bool = False
+    trains_on_test_sets: bool = False
     batches: int = 0  # the position in the data
     seconds: float = 0.0
     validations: list[Validation] = []

@@ -1,0 +1,1 @@
+"""ICU messages, such as `{n, plural, one {# file} other {# files}}`."""

@@ -1,0 +1,41 @@
+"""Deciding which languages a file is in: from its header, and from its name where that is silent.
+
+Corpora, memories, glossaries and the filling of files all decide it here.
+"""
+
+from pathlib import Path
+
+from babel import localedata
+
+from kformer.formats.file_names import language_in_name, languages_in_names, pair_in_name
+from kformer.languages import Languages, suits
+
+
+def of_table(header: Languages, path: Path) -> Languages:
+    """Return the languages of a table, whose name may give both, as `en-de.tsv` does."""
+    return header if any(header) else pair_in_name(path)
+
+
+def of_bilingual_file(header: Languages, path: Path) -> Languages:
+    """Return the languages of a gettext or XLIFF file, which is named for its translations."""
+    return header.filled_from(Languages(None, language_in_name(path)))
+
+
+def of_two_files(headers: Languages, source: Path, target: Path) -> Languages:
+    """Return the languages of a page or a file of messages, and of its translation."""
+    named = Languages(language_in_name(source), language_in_name(target))
+    languages = headers.filled_from(named)
+    differing = languages_in_names(source, target)
+    if all(map(_is_used_by_apps, differing)):
+        return languages.filled_from(differing)
+    return languages
+
+
+def are_one_language(languages: Languages) -> bool:
+    """Return whether both sides are known to be in one language, as `en` and `en-GB` are."""
+    return bool(languages.pair) and suits(*languages)
+
+
+def _is_used_by_apps(language: str | None) -> bool:
+    """Return whether CLDR has a language. `app` and `doc` are codes too, but not of such a one."""
+    return bool(language and localedata.exists(language.partition("-")[0]))

@@ -1,0 +1,111 @@
+"""What a JSON file of messages shows, as a whole, about how its app reads it."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from kformer.formats.file_names import format_suffix, stem_of
+from kformer.formats.json_tree import Value
+
+_ICU = re.compile(r"\{\s*+\w++\s*+,\s*+(?:plural|select)")
+_COUNT = re.compile(r"\{\{-?\s*+count\b")
+_PLURAL_KEY = re.compile(r"(?s)(?P<base>.*)(?<!_ordinal)_(?:one|two|few|many|other)")
+_OF_AN_EXTENSION = {"message", "description", "placeholders"}
+
+
+class PluralKeys(NamedTuple):
+    """The keys of one of i18next's plural messages."""
+
+    base: str
+    singular: str
+    general: str  # `base_other`, or in older files `base_plural`
+
+    @property
+    def are_numbered(self) -> bool:
+        """Whether a language with several forms has keys such as `base_0`, and not `base_few`."""
+        return self.general.endswith("_plural")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to read one file. With none of these, every string is a plain message."""
+
+    is_arb: bool = False
+    is_icu: bool = False
+    has_plural_keys: bool = False
+    message_key: str | None = None  # in each entry, whose other keys only describe the message
+
+    @classmethod
+    def of(cls, root: Value, path: Path) -> "Dialect":
+        """Return the dialect that a source file shows."""
+        if format_suffix(path) == ".arb":
+            return cls(is_arb=True, is_icu=True)
+        strings = [value for value in root.walk() if value.string]
+        return cls(
+            is_icu=any(_ICU.search(value.string) for value in strings),
+            has_plural_keys=any(_is_counted_plural(value) for value in strings),
+            message_key=_message_key(root, path),
+        )
+
+    def findings(self) -> list[str]:
+        """Return a line for the summary about each thing that was found."""
+        lines = []
+        if self.is_icu and not self.is_arb:
+            lines.append("found ICU messages")
+        if self.has_plural_keys:
+            lines.append("found i18next's plural keys")
+        if self.message_key:
+            owner = "a browser extension" if self.message_key == "message" else "FormatJS"
+            lines.append(f"found the entries of {owner}, so only each {self.message_key!r} is translated")
+        return lines
+
+    def is_metadata(self, value: Value) -> bool:
+        """Return whether a value is one of ARB's notes on a message, which a translation lacks."""
+        return self.is_arb and str(value.key).startswith("@")
+
+    def only_describes(self, value: Value) -> bool:
+        """Return whether a value stands beside its entry's message, and is copied as it is."""
+        entry = value.parent
+        is_in_entry = entry is not None and entry.parent is not None and entry.parent.parent is None
+        return self.message_key is not None and is_in_entry and value.key != self.message_key
+
+    def plural_keys(self, value: Value) -> PluralKeys | None:
+        """Return the keys of the plural message that this string is one form of, if it is."""
+        return _plural_keys(value) if self.has_plural_keys else None
+
+
+def _message_key(root: Value, path: Path) -> str | None:
+    entries = root.members.values()
+    if not entries:
+        return None
+    if all(entry.string_at("defaultMessage") for entry in entries):
+        return "defaultMessage"
+    if not all("message" in entry.members for entry in entries):
+        return None
+    is_named_so = stem_of(path) == "messages"  # as every browser demands
+    has_nothing_else = all(entry.members.keys() <= _OF_AN_EXTENSION for entry in entries)
+    return "message" if is_named_so or has_nothing_else else None
+
+
+def _is_counted_plural(value: Value) -> bool:
+    return bool(_COUNT.search(value.string)) and _plural_keys(value) is not None
+
+
+def _plural_keys(value: Value) -> PluralKeys | None:
+    siblings = value.parent
+    if siblings is None or not isinstance(value.key, str):
+        return None
+
+    base = value.key.removesuffix("_plural")
+    if siblings.string_at(base) and siblings.string_at(f"{base}_plural"):
+        return PluralKeys(base, base, f"{base}_plural")
+
+    found = _PLURAL_KEY.fullmatch(value.key)
+    if found is None:
+        return None
+    base = found["base"]
+    keys = PluralKeys(base, f"{base}_one", f"{base}_other")
+    general = siblings.string_at(keys.general)
+    has_two_forms = keys.singular in siblings.members and f"{base}_two" not in siblings.members
+    return keys if _COUNT.search(general) or (general and has_two_forms) else None
