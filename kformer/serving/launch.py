@@ -4,6 +4,7 @@ import importlib.util
 import ipaddress
 import os
 import re
+import shlex
 import shutil
 import socket
 import threading
@@ -28,7 +29,7 @@ BATCHING = Path(__file__).with_name("batching.config")
 # A search's operations are too small to share. Each core takes its own group of sentences, or its own request.
 THREADS = "--tensorflow_intra_op_parallelism=1"
 _TIMEOUT, _LONGEST_TIMEOUT = 60, 86_400
-_LONGEST_ADDRESS = 1 << 18  # bytes; one client of LibreTranslate sends its text in the query
+_SERVE_EXTRA = ("starlette", "uvicorn", "python-multipart", "prometheus-client")
 _EITHER = socket.AF_INET6 if socket.has_dualstack_ipv6() else socket.AF_INET
 
 
@@ -116,38 +117,49 @@ def _become_tf_serving(directory: Path, port: int, host: str | None, timeout: fl
 def _run_built_in(
     directories: list[Path], port: int, host: str, timeout: float, key: str | None, allow_anyone: bool
 ) -> None:
-    if not all(map(importlib.util.find_spec, ("starlette", "uvicorn"))):
-        raise KformerError("The built-in server needs the `serve` extra; run `pip install starlette uvicorn`.")
+    """Load the models, and serve them until the process is stopped."""
+    _check_serve_extra()
     listener = _listen(host, port, may_be_public=bool(key or allow_anyone))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
     keep_freed_memory()
     start("tensorflow")
-    import uvicorn
-
     with quiet():
         load_text_operations()
+        from kformer.serving import connections
         from kformer.serving.app import Server
         from kformer.serving.versions import Watcher
 
-    class Stoppable(uvicorn.Server):
-        def handle_exit(self, sig: int, frame: object) -> None:
-            """At once: there is nothing to save, and uvicorn would wait for every request."""
-            os._exit(128 + sig)
-
     silence_native_code()
     models = {directory.name: Watcher(directory) for directory in directories}
-    root = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    root = _root_url(host, listener.getsockname()[1])
     urls = {name: f"{root}/v1/models/{quote(name)}" for name in models}
     for name, watcher in models.items():
         say(f"serving version {watcher.version.number} at {urls[name]}; it translates {watcher.version.languages}")
         threading.Thread(target=watcher.watch, daemon=True).start()
     _warn_of_languages({name: watcher.version.languages for name, watcher in models.items()})
     say(f"open {root}/ in a browser, give that address to a client of LibreTranslate, or try:")
-    header = ' -H "Authorization: Bearer KEY"' if key else ""
-    say(f'  curl {urls[directories[0].name]}:predict{header} -d \'{{"instances": ["A dog runs."]}}\'')
-    app = Server(models, timeout, key, is_local=not allow_anyone).app()
-    options = {"log_level": "error", "lifespan": "off", "ws": "none", "h11_max_incomplete_event_size": _LONGEST_ADDRESS}
-    Stoppable(uvicorn.Config(app, **options)).run([listener])  # type: ignore[arg-type]
+    say(f"  {_curl_example(urls[directories[0].name], needs_key=bool(key))}")
+    server = Server(models, timeout, key, is_local=not allow_anyone)
+    connections.run(server.app(), listener)
+
+
+def _check_serve_extra() -> None:
+    missing = [package for package in _SERVE_EXTRA if not importlib.util.find_spec(package.replace("-", "_"))]
+    if missing:
+        raise KformerError(f"The built-in server needs the `serve` extra; run `pip install {' '.join(missing)}`.")
+
+
+def _root_url(host: str, port: int) -> str:
+    is_ipv6 = ":" in host
+    return f"http://[{host}]:{port}" if is_ipv6 else f"http://{host}:{port}"
+
+
+def _curl_example(model_url: str, needs_key: bool) -> str:
+    command = ["curl", f"{model_url}:predict"]
+    if needs_key:
+        command += ["-H", "Authorization: Bearer KEY"]
+    command += ["-d", '{"instances": ["A dog runs."]}']
+    return shlex.join(command)
 
 
 def _warn_of_languages(models: dict[str, Languages]) -> None:

@@ -25,10 +25,20 @@ class Refusal(Exception):
         self.status = status
 
 
+def too_long() -> Refusal:
+    """Return the refusal of a request with more text than the server takes."""
+    return Refusal(413, f"The request is too long; send at most {MAX_ROWS:,} texts and {MAX_CHARACTERS:,} characters.")
+
+
 class Predict(NamedTuple):
     signature: str
     rows: list[dict[str, bytes]]  # each input by its name
     by_rows: bool = True
+
+    @property
+    def characters(self) -> int:
+        """How many characters the model will read."""
+        return sum(len(_translated(text)) for row in self.rows for text in row.values())
 
     @property
     def work(self) -> list[int]:
@@ -46,30 +56,27 @@ def version_number(text: str) -> int | None:
 
 
 def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
-    """`signatures` gives the names of each one's inputs. As in TF Serving, strings need not be UTF-8."""
+    """Read the body of a request to `:predict`. `signatures` gives the names of each one's inputs."""
     try:
-        content = json.loads(body.decode(errors="surrogateescape"))
+        content = json.loads(body.decode(errors="surrogateescape"))  # as in TF Serving, it need not be UTF-8
     except (ValueError, RecursionError) as error:
         raise Refusal(400, f"JSON Parse error: {error}") from None
     if not isinstance(content, dict) or ("instances" in content) == ("inputs" in content):
         raise Refusal(400, "The body must be a JSON object with either 'instances' or 'inputs'.")
     signature = content.get("signature_name", "")
-    signature = "serving_default" if signature == "" else signature
+    if signature == "":
+        signature = "serving_default"
     if not isinstance(signature, str) or signature not in signatures:
         raise Refusal(400, f"Serving signature name not found in signature def; there are {', '.join(signatures)}.")
 
-    names, by_rows = sorted(signatures[signature]), "instances" in content
-    columns = _from_rows(content["instances"], names) if by_rows else _named(content["inputs"], names)
-    if not all(isinstance(column, list) for column in columns.values()):
-        raise Refusal(400, "Each input must be a list of strings.")
-    if len(rows := {len(column) for column in columns.values()}) > 1:
-        raise Refusal(400, "The inputs must have the same number of rows.")
-    if max(rows) > MAX_ROWS:
-        raise Refusal(413, f"The request has {max(rows):,} rows; send at most {MAX_ROWS:,} at a time.")
-    by_name = [{name: _bytes(column[row]) for name, column in columns.items()} for row in range(max(rows))]
-    if sum(len(_translated(text)) for row in by_name for text in row.values()) > MAX_CHARACTERS:
-        raise Refusal(413, f"The request is too long; send at most {MAX_CHARACTERS:,} characters at a time.")
-    return Predict(signature, by_name, by_rows)
+    names = sorted(signatures[signature])
+    by_rows = "instances" in content
+    instances = _from_rows(content["instances"], names) if by_rows else _from_columns(content["inputs"], names)
+    rows = [{name: _bytes(value) for name, value in instance.items()} for instance in instances]
+    predict = Predict(signature, rows, by_rows)
+    if predict.characters > MAX_CHARACTERS:
+        raise too_long()
+    return predict
 
 
 def answer(request: Predict, names: Iterable[str], rows: list[dict[str, Any]]) -> bytes:
@@ -83,13 +90,31 @@ def _translated(text: bytes) -> str:
     return text.decode(errors="replace")[:MAX_ROW]
 
 
-def _from_rows(instances: Any, names: list[str]) -> dict[str, list[Any]]:
+def _from_rows(instances: Any, names: list[str]) -> list[dict[str, Any]]:
+    """Return each row's inputs by name, from a request's `instances`."""
     if not isinstance(instances, list):
         raise Refusal(400, "Expecting 'instances' to be a list.")
     if not instances:
         raise Refusal(400, "No values in 'instances' array; 'inputs' takes an empty list.")
-    rows = [_named(instance, names) for instance in instances]
-    return {name: [row[name] for row in rows] for name in names}
+    _check_row_count(len(instances))
+    return [_named(instance, names) for instance in instances]
+
+
+def _from_columns(inputs: Any, names: list[str]) -> list[dict[str, Any]]:
+    """Return each row's inputs by name, from a request's `inputs`."""
+    columns = _named(inputs, names)
+    if not all(isinstance(column, list) for column in columns.values()):
+        raise Refusal(400, "Each input must be a list of strings.")
+    lengths = {len(column) for column in columns.values()}
+    if len(lengths) > 1:
+        raise Refusal(400, "The inputs must have the same number of rows.")
+    _check_row_count(lengths.pop())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _check_row_count(count: int) -> None:
+    if count > MAX_ROWS:
+        raise Refusal(413, f"The request has {count:,} rows; send at most {MAX_ROWS:,} at a time.")
 
 
 def _named(value: Any, names: list[str]) -> dict[str, Any]:

@@ -4,95 +4,183 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from kformer.formats.document import Filled, Original
-from kformer.formats.html_page import Html, passage_edits
+from kformer.formats.html_page import Html, Passage, passage_edits
+from kformer.languages import Languages
+from kformer.messages import KformerError
 from kformer.protection.faults import MISSING_LETTER, find_faults
-from kformer.serving.rest import MAX_CHARACTERS, MAX_ROWS, Predict, Refusal
+from kformer.protection.spans import hide
+from kformer.serving.rest import MAX_CHARACTERS, MAX_ROWS, Predict, Refusal, too_long
+from kformer.text import sentences
+from kformer.text.markers import MARKER, Marked
 from kformer.text.sentences import MAX_ROW
 
-Ask = Callable[[Predict], Awaitable[list[dict[str, Any]]]]
-
 LONGEST_WITH_ALTERNATIVES = 1000  # characters
+TRUNCATED = "cut at a length limit, or a word was cut in two"
+_LEFT_AS_IT_IS = "a passage was left untranslated, since its tags could not be kept"
 _CLOSE = 1.0  # an alternative's score is within this of the best
-_CUTS = (r"\n\s*\n\s*", r"[.!?]\s+|[。！？]", r"\s+")  # where a text that is too long for one row is cut, best first
+
+# Where a text that is too long for one row is cut, best first
+_BLANK_LINE = re.compile(r"\n\s*\n\s*")
+_SENTENCE_END = re.compile(r"[.!?]\s+|[。！？]")
+_SPACE = re.compile(r"\s+")
+
+Outputs = dict[str, Any]  # of a signature, for one row
+
+
+class Model(NamedTuple):
+    """A served model, as one request sees it."""
+
+    ask: Callable[[Predict], Awaitable[list[Outputs]]]
+    signature: str  # the one that tells most about the best translation
+    languages: Languages
+
+
+class Result(NamedTuple):
+    translation: str
+    faults: list[str]
+    confidence: float = 1.0  # the lowest of its rows; an older export tells none
+
+
+class Row(NamedTuple):
+    """As much of a text as an export takes at once."""
+
+    text: str
+    gap: str  # the white space after it
 
 
 def check_size(texts: Sequence[str]) -> None:
+    """Refuse a request with too much text."""
     if len(texts) > MAX_ROWS or sum(map(len, texts)) > MAX_CHARACTERS:
-        raise Refusal(
-            413, f"The request is too long; send at most {MAX_ROWS:,} texts and {MAX_CHARACTERS:,} characters."
-        )
+        raise too_long()
 
 
-async def translate(ask: Ask, texts: Sequence[str], signature: str) -> list[dict[str, Any]]:
-    """For each text, its `translation`, its `faults` and, if the signature has one, its lowest `confidence`."""
-    shares = [list(_rows(text)) for text in texts]
-    outputs = iter(await ask(_predict(signature, [row for rows in shares for row, _ in rows])))
+async def translate(model: Model, texts: Sequence[str]) -> list[Result]:
+    """Translate texts of any length, and check the translations."""
+    rows_of_texts = [list(_rows(text)) for text in texts]
+    all_rows = [row.text for rows in rows_of_texts for row in rows]
+    outputs = iter(await model.ask(_predict(model.signature, all_rows)))
 
-    def result(rows: list[tuple[str, str]]) -> dict[str, Any]:
-        own = list(zip(rows, islice(outputs, len(rows)), strict=True))
-        faults = []
-        for (row, _), output in own:
-            faults += _faults(row, output["translation"], output["truncated"])
-            if output.get("unknown"):
-                faults.append(MISSING_LETTER)
-        return {
-            "translation": "".join(output["translation"].decode() + gap for (_, gap), output in own),
-            "faults": faults,
-            "confidence": min(output.get("confidence", 1.0) for _, output in own),
-        }
+    def results() -> list[Result]:
+        return [_joined(model, rows, list(islice(outputs, len(rows)))) for rows in rows_of_texts]
 
-    return await asyncio.to_thread(list, map(result, shares))
+    return await asyncio.to_thread(results)
 
 
-async def translate_html(ask: Ask, pages: Sequence[str], signature: str) -> list[dict[str, Any]]:
-    """As `translate-file` does. A passage whose tags would break stays as it is."""
-    documents = await asyncio.to_thread(list, (Html(Original.of(page)) for page in pages))
-    sources = [unit.source for document in documents for unit in document.units]
-    results = iter(await translate(ask, sources, signature))
-    answers = []
-    for document in documents:
-        own = dict(zip(document.units, results, strict=False))
-        whole = {
-            unit: Filled([result["translation"]], "")
-            for unit, result in own.items()
-            if all(result["translation"].count(token) == unit.source.count(token) for token in unit.codes.written)
-        }
-        text = document.original.edited(passage_edits(document.original, whole))
-        answers.append(
-            {"translation": text, "faults": [fault for result in own.values() for fault in result["faults"]]}
-        )
-    return answers
+async def translate_html(model: Model, pages: Sequence[str]) -> list[Result]:
+    """Translate pages as `translate-file` does. A passage whose tags would break stays as it is."""
+    documents = await asyncio.to_thread(list, map(_read_html, pages))
+    sources = [passage.source for document in documents for passage in document.units]
+    found = iter(await translate(model, sources))
+
+    def results() -> list[Result]:
+        return [_filled(document, list(islice(found, len(document.units)))) for document in documents]
+
+    return await asyncio.to_thread(results)
 
 
-async def alternatives(ask: Ask, texts: Sequence[str], translations: Sequence[str]) -> list[list[str]]:
-    """Other translations that pass the check, and that the model finds nearly as likely as the best."""
+async def alternatives(model: Model, texts: Sequence[str], translations: Sequence[str]) -> list[list[str]]:
+    """Return each text's other translations that pass the check, and are nearly as likely as the best."""
     texts = [text if len(text) <= LONGEST_WITH_ALTERNATIVES else "" for text in texts]
+    outputs = await model.ask(_predict("n_best", texts))
 
-    def others(text: str, best: str, output: dict[str, Any]) -> list[str]:
-        found = zip(output["translation"], output["score"], output["truncated"], strict=True)
-        good = (
-            x.decode() for x, score, cut in found if score > output["score"][0] - _CLOSE and not _faults(text, x, cut)
-        )
+    def others(text: str, best: str, output: Outputs) -> list[str]:
+        lowest_score = output["score"][0] - _CLOSE
+        good = []
+        for encoded, score, truncated in zip(output["translation"], output["score"], output["truncated"], strict=True):
+            other = encoded.decode()
+            if score > lowest_score and not truncated and not _faults(model, text, other):
+                good.append(other)
         return [other for other in dict.fromkeys(good) if other and other != best]
 
-    return await asyncio.to_thread(list, map(others, texts, translations, await ask(_predict("n_best", texts))))
+    return await asyncio.to_thread(list, map(others, texts, translations, outputs))
+
+
+def sentences_of(text: str) -> list[str]:
+    """Return a text's sentences. As for a model, a full stop inside a tag or a link ends none."""
+    found = []
+    for row in _rows(text):
+        marked = hide(row.text, protect=True, keep_lines=False)
+        spans = iter(marked.spans)
+        for sentence in sentences.split(marked.text):
+            own_spans = list(islice(spans, len(re.findall(MARKER, sentence))))
+            found.append(Marked(sentence, own_spans).filled())
+    return found
 
 
 def _predict(signature: str, texts: Sequence[str]) -> Predict:
     return Predict(signature, [{"text": text.encode(errors="replace")} for text in texts])
 
 
-def _faults(source: str, translation: bytes, truncated: bool) -> list[str]:
-    return [fault.text for fault in find_faults(source, translation.decode())] + ["cut at a length limit"] * truncated
+def _faults(model: Model, source: str, translation: str) -> list[str]:
+    return [fault.text for fault in find_faults(source, translation)]
 
 
-def _rows(text: str) -> Iterator[tuple[str, str]]:
-    """Each with the white space after it."""
+def _joined(model: Model, rows: list[Row], outputs: list[Outputs]) -> Result:
+    """Return the result for a text, from the outputs for its rows."""
+    pieces = []
+    faults = []
+    for row, output in zip(rows, outputs, strict=True):
+        translation = output["translation"].decode()
+        pieces += [translation, row.gap]
+        faults += _faults(model, row.text, translation)
+        if output["truncated"]:
+            faults.append(TRUNCATED)
+        if output.get("unknown"):
+            faults.append(MISSING_LETTER)
+    confidence = min(output.get("confidence", 1.0) for output in outputs)
+    return Result("".join(pieces), faults, confidence)
+
+
+def _read_html(page: str) -> Html:
+    try:
+        return Html(Original.of(page))
+    except KformerError:
+        raise
+    except ValueError:  # from `html.unescape`, as `int` has a limit
+        raise Refusal(400, "Invalid request: a character reference in the HTML has too many digits.") from None
+
+
+def _filled(document: Html, results: list[Result]) -> Result:
+    """Return the result for a page, from the results for its passages."""
+    translations = {}
+    faults = []
+    for passage, result in zip(document.units, results, strict=True):
+        faults += result.faults
+        if _keeps_tags(passage, result.translation):
+            translations[passage] = Filled([result.translation], "")
+        else:
+            faults.append(_LEFT_AS_IT_IS)
+    edits = passage_edits(document.original, translations)
+    return Result(document.original.edited(edits), faults)
+
+
+def _keeps_tags(passage: Passage, translation: str) -> bool:
+    """Return whether a translation has one token for each piece of a passage's markup.
+
+    Text that only looks like a token, such as `&lt;x1/&gt;`, would become a second copy of the tag.
+    """
+    for token, written in passage.codes.written.items():
+        if not translation.count(token) == passage.source.count(token) == len(written):
+            return False
+    return True
+
+
+def _rows(text: str) -> Iterator[Row]:
+    """Cut a text into rows that an export takes whole."""
     while len(text) > MAX_ROW:
-        ends = (found.end() for cut in _CUTS for found in [*re.compile(cut).finditer(text, MAX_ROW // 2, MAX_ROW)][-1:])
-        row, text = text[: (end := next(ends, MAX_ROW))], text[end:]
-        yield row.rstrip(), row[len(row.rstrip()) :]
-    yield text, ""
+        end = _end_of_first_row(text)
+        row = text[:end].rstrip()
+        yield Row(row, text[len(row) : end])
+        text = text[end:]
+    yield Row(text, "")
+
+
+def _end_of_first_row(text: str) -> int:
+    """Return the last place of the best kind, in the second half of the longest row."""
+    for cut in (_BLANK_LINE, _SENTENCE_END, _SPACE):
+        if places := list(cut.finditer(text, MAX_ROW // 2, MAX_ROW)):
+            return places[-1].end()
+    return MAX_ROW

@@ -29,7 +29,9 @@ class Version:
 
     def __init__(self, path: Path) -> None:
         (saved,) = SavedModel.FromString((path / "saved_model.pb").read_bytes()).meta_graphs
-        self.number, self.signatures = int(path.name), saved.signature_def
+        self.name = path.parent.name  # the model's
+        self.number = int(path.name)
+        self.signatures = saved.signature_def
         self.inputs = {name: list(one.inputs) for name, one in self.signatures.items() if name != _INITIALISER}
         self.fullest_signature = next(name for name in _FOR_BEST if name in self.inputs)  # an older export has fewer
         self.record: dict[str, Any] = {}

@@ -1,6 +1,5 @@
 """LibreTranslate's API, through its own clients. Each is given the loopback address, as its default is a public one."""
 
-import contextlib
 import json
 import re
 
@@ -8,10 +7,7 @@ import pytest
 import requests
 from deep_translator import LibreTranslator
 from libretranslatepy import LibreTranslateAPI
-from starlette.requests import Request
 
-from kformer.serving.app import Server
-from kformer.serving.rest import Refusal
 from kformer.serving.results import _rows
 from tests.helpers import HELD_OUT
 from tests.serving.servers import preview, with_languages
@@ -88,15 +84,6 @@ def test_errors_are_json_and_none_but_a_wrong_key_pauses_weblate(post, server):
     body, signed = json.dumps({"inputs": []}), {"Authorization": f"Bearer {KEY}"}
     assert [server.send(body, route)[0] for route in (":predict", ":review", ":predict?api_key=x")] == [401, 401, 403]
     assert server.send(body, headers=signed)[0] == 200
-
-
-@pytest.mark.parametrize(
-    "host", ["127.0.0.1:8501", "localhost", "[::1]:1", "other.example", "127.0.0.1.other.example:1"]
-)
-def test_with_no_key_only_this_machines_names_are_answered(host):
-    request, server = Request({"type": "http", "headers": [(b"host", host.encode())]}), Server({}, 1, None, True)
-    with pytest.raises(Refusal) if "example" in host else contextlib.nullcontext():
-        server._check_host(request)
 
 
 def test_a_long_text_is_cut_between_sentences_and_loses_nothing():

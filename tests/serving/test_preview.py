@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import HELD_OUT, ROOT, python
-from tests.serving.servers import preview, wait_for
+from tests.serving.servers import preview
 
 SOURCES = [source for source, _ in HELD_OUT]
 BAD = [
@@ -83,12 +83,10 @@ def test_status_and_refusals(server):
         assert (status, list(answer)) == (expected, ["error"]), (route, str(body)[:80])
 
     with contextlib.ExitStack() as stack:
-        for _ in range(256):  # each promises a body, and holds its place
+        for _ in range(600):  # each promises a body, and sends none
             waiting = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
             waiting.sendall(f"POST {server.path}:predict HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode())
-        wait_for(lambda: server.send({"inputs": []})[0] == 429)
-        assert server.send(route="")[0] == 200
-    wait_for(lambda: server.send({"inputs": []})[0] == 200)
+        assert server.send({"inputs": []})[0] == 200
 
 
 def test_metadata_parses_as_tf_servings_message(server):

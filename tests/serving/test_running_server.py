@@ -70,8 +70,10 @@ def test_new_versions_are_served_and_damaged_ones_are_not(exported, tmp_path):
     shutil.copytree(exported, (folder := tmp_path / "models") / "1")
     damaged_copy("2")
     with preview(folder) as server:
+        assert "2 cannot be loaded" in server.next_message("warning: /")
         expected = server.translate(SHORT)
-        assert "2 cannot be loaded" in server.next_message("warning: /") and serving() == "1"
+        assert " POST /v1/models/{name}:predict 200 " in server.next_message("2")  # the log's line starts with a date
+        assert serving() == "1"
         (folder / "3").mkdir()
         assert "3 cannot be loaded" in server.next_message("warning: /") and server.translate(SHORT) == expected
 
