@@ -24,12 +24,12 @@ Fields = dict[str, Any]
 class _SlowLane:
     """A thread that parses one request at a time, and then rests for as long as that took.
 
-    A parser holds the lock that all of Python's threads need, so without rests it would slow them all.
+    A parser holds Python's global lock, so without rests it would slow every other thread.
     """
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
-        self._turn = asyncio.Lock()  # the thread's own queue would keep the bodies of dropped requests
+        self._turn = asyncio.Lock()  # the thread's queue would keep dropped requests' bodies
 
     async def run(self, parse: Callable[[], Fields]) -> Fields:
         async with self._turn:
@@ -48,7 +48,7 @@ class Admission:
     """Gives the server's places only to requests that have arrived whole and have shown the key.
 
     LibreTranslate's clients send the key inside the body. Until that is parsed, such a request is
-    a *stranger*. Strangers have a lobby and threads of their own, so they compete only with each other.
+    a *stranger*. Strangers have their own lobby and threads, and compete only with each other.
     """
 
     def __init__(self, access: Access) -> None:
@@ -67,7 +67,7 @@ class Admission:
 
     @contextlib.asynccontextmanager
     async def with_body(self, request: Request) -> AsyncIterator[bytes]:
-        """Give the body of a request whose head must hold the key. It has a place until the block ends."""
+        """Give the body of a request with the key in its head, and hold a place for it."""
         self._access.check_head(request)
         body = await self._receive(request)
         with self._place(status_if_full=429):
@@ -75,7 +75,7 @@ class Admission:
 
     @contextlib.asynccontextmanager
     async def with_fields(self, request: Request) -> AsyncIterator[Fields]:
-        """Give the fields of a request to LibreTranslate's API. It has a place until the block ends."""
+        """Give the fields of a request to LibreTranslate's API, and hold a place for it."""
         place = self._place(status_if_full=500)  # Weblate would pause for half an hour after a 429
         if self._access.admits_head(request):
             body = await self._receive(request)
@@ -92,7 +92,7 @@ class Admission:
             return body
 
     async def _strangers_fields(self, request: Request) -> Fields:
-        """Parse a stranger's request while it is in the lobby, which bounds how many can wait for that."""
+        """Parse a stranger's request while it is in the lobby, which bounds how many can wait."""
         async with self._strangers_lobby.receiving(request) as body:
             size = len(body) + len(request.scope["query_string"])
             lane = self._small_strangers if size <= _SMALL_REQUEST else self._large_strangers

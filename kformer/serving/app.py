@@ -113,9 +113,10 @@ class Server:
             return await self._in_time(request, work)
 
     async def _in_time(self, request: Request, work: Awaitable[Any]) -> Any:
-        """Return the result of `work`, which is stopped if it takes too long or the client leaves."""
+        """Return the result of `work`, or stop it if it takes too long or the client leaves."""
         answer = asyncio.ensure_future(work)
-        left = asyncio.ensure_future(request.receive())  # after the body, the only message is a disconnection
+        # After the body, the only message is a disconnection.
+        left = asyncio.ensure_future(request.receive())
         done, waiting = await asyncio.wait([answer, left], timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED)
         for task in waiting:
             task.cancel()

@@ -29,7 +29,7 @@ class _Connection(H11Protocol):
         super().connection_lost(exc)
 
     def _close_if_idle(self, answered_before: object) -> None:
-        """Close the connection if its latest request, if any, had been answered at the last look."""
+        """Close the connection if its latest request, if any, was answered by the last look."""
         if self.cycle is answered_before:
             self.transport.close()
             return
@@ -44,7 +44,7 @@ class _StoppableServer(uvicorn.Server):
 
 
 def http_server(app: ASGIApp) -> uvicorn.Server:
-    """Return a server for `app`. It has no log of requests, since uvicorn's would show the query."""
+    """Return a server for `app`. uvicorn's log of requests is off, as it shows the query."""
     config = uvicorn.Config(
         app,
         http=_Connection,
@@ -65,7 +65,7 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
 
 
 def _allow_many_connections() -> None:
-    """Raise the limit on open files as far as is allowed. Stalled clients could use up the usual 1,024."""
+    """Raise the limit on open files, since stalled clients could use up the usual 1,024."""
     _, highest = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):  # macOS reports a limit that it does not grant
         resource.setrlimit(resource.RLIMIT_NOFILE, (highest, highest))

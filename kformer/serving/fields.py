@@ -31,14 +31,15 @@ logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # its warnings
 
 
 def read_fields(body: bytes, content_type: str, query: bytes) -> dict[str, Any]:
-    """Return the fields of a request to LibreTranslate's API: from JSON, or from a form and the query.
+    """Return the fields of a request to `/translate`: from JSON, or from a form and the query.
 
-    A repeated `q` is a list. This blocks, and runs an event loop of its own, so call it in a thread.
+    A repeated `q` is a list. This blocks and runs its own event loop, so call it in a thread.
     """
     if len(content_type) > _LONGEST_CONTENT_TYPE:
         raise Refusal(400, f"Invalid request: Content-Type is longer than {_LONGEST_CONTENT_TYPE:,} characters.")
     media_type = content_type.partition(";")[0].strip().lower()
-    if body.lstrip().startswith(b"{") or (body and "json" in media_type):  # `curl -d` calls JSON a form
+    starts_as_json = body.lstrip().startswith(b"{")  # `curl -d` calls JSON a form
+    if starts_as_json or (body and "json" in media_type):
         return read_json(body)
 
     if media_type == _MULTIPART:
@@ -68,7 +69,7 @@ def read_json(body: bytes) -> dict[str, Any]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Return a JSON object's fields. Of a repeated name, `json` alone would keep only the last value."""
+    """Return a JSON object's fields. Of a repeated name, `json` would keep only the last."""
     fields: dict[str, Any] = {}
     for name, value in pairs:
         if name in fields and name in _NAMES:
@@ -78,7 +79,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    """Return each field's value, or a list for a repeated `q`. Any other field that is empty is not given."""
+    """Return each field's value, or a list for a repeated `q`. Other empty fields are dropped."""
     values = defaultdict[str, list[str]](list)
     for name, value in pairs:
         if name == "q" or (name in _NAMES and value):

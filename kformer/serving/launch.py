@@ -120,7 +120,8 @@ def _run_built_in(
     """Load the models, and serve them until the process is stopped."""
     _check_serve_extra()
     listener = _listen(host, port, may_be_public=bool(key or allow_anyone))
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for its own sockets
+    # asyncio does this only for its own sockets.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     keep_freed_memory()
     start("tensorflow")
     with quiet():

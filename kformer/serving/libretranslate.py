@@ -57,7 +57,7 @@ def settings(versions: Iterable[Version], has_key: bool) -> dict[str, Any]:
 async def translate(
     fields: Mapping[str, Any], versions: list[Version], model_of: Callable[[Version], results.Model]
 ) -> dict[str, Any]:
-    """Return the answer of `/translate`. Each of its fields is shaped like `q`: one value, or a list."""
+    """Return the answer of `/translate`. Each field is shaped like `q`: one value, or a list."""
     order = _read_order(fields)
     is_weblates_probe = order.texts == ["test"] and order.languages == Languages("en", "de")
     if is_weblates_probe and not _fitting(versions, order.languages):
@@ -108,7 +108,8 @@ async def _columns(order: _Order, model: results.Model) -> dict[str, list[Any]]:
         for others, end in zip(await results.alternatives(model, texts, best), ends, strict=True):
             columns["alternatives"].append([other.replace("\n", end) for other in others[: order.alternatives]])
     if not order.languages.source:
-        detected = {"confidence": 0, "language": _code(model.languages.source or "")}  # nothing was detected
+        # Nothing was detected, so there is no confidence.
+        detected = {"confidence": 0, "language": _code(model.languages.source or "")}
         columns["detectedLanguage"] = [detected] * len(texts)
     if any(result.faults for result in found):
         columns["faults"] = [result.faults for result in found]
@@ -127,7 +128,7 @@ def _fitting(versions: list[Version], wanted: Languages) -> list[Version]:
 
 
 def _choose(versions: list[Version], wanted: Languages) -> Version:
-    """Return the model for the very country, or else one for no country, or else the first that fits."""
+    """Return the model for the very country, else one for no country, else the first that fits."""
     fitting = _fitting(versions, wanted)
     if not fitting:
         asked = wanted if wanted.source else f"into {name_of(wanted.target)}"
@@ -145,7 +146,7 @@ def _choose(versions: list[Version], wanted: Languages) -> Version:
 
 
 def _distance(own: str | None, wanted: str | None) -> int:
-    """Return 0 if a model's language has the wanted country, 1 if it has none, and 2 if it has another."""
+    """Return 0 if a model's language has the wanted country, 1 if none, and 2 if another."""
     own_country = langcodes.get(own or "und").territory
     if own_country == langcodes.get(wanted or "und").territory:
         return 0
@@ -164,7 +165,8 @@ def _tag(code: str) -> str:
 def _code(tag: str) -> str:
     """Return LibreTranslate's code for a tag.
 
-    It lists a script only for Chinese, and a country only for Brazil. Weblate would not find `de-AT` for `de`.
+    It lists a script only for Chinese, and a country only for Brazil. Weblate would not find
+    `de-AT` for `de`.
     """
     language = langcodes.get(tag)
     if language.language == "zh":

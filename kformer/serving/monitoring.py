@@ -116,7 +116,7 @@ class Monitor:
             self._lost_lines.inc()
 
     def _write_lines(self, log: Callable[[str], None]) -> None:
-        """Write the log for ever. In a thread of its own, a pipe that nobody reads holds up no request."""
+        """Write the log for ever, in a thread, so that an unread pipe holds up no request."""
         while True:
             line = self._lines.get()
             with contextlib.suppress(OSError):

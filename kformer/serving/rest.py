@@ -56,9 +56,10 @@ def version_number(text: str) -> int | None:
 
 
 def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
-    """Read the body of a request to `:predict`. `signatures` gives the names of each one's inputs."""
+    """Read the body of a request to `:predict`. `signatures` names each one's inputs."""
     try:
-        content = json.loads(body.decode(errors="surrogateescape"))  # as in TF Serving, it need not be UTF-8
+        # As in TF Serving, strings need not be UTF-8.
+        content = json.loads(body.decode(errors="surrogateescape"))
     except (ValueError, RecursionError) as error:
         raise Refusal(400, f"JSON Parse error: {error}") from None
     if not isinstance(content, dict) or ("instances" in content) == ("inputs" in content):

@@ -1,8 +1,9 @@
-"""Whole texts through an export, with their faults and alternatives: what the page and LibreTranslate's API give."""
+"""Whole texts through an export, with their faults and alternatives."""
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from kformer.text.sentences import MAX_ROW
 LONGEST_WITH_ALTERNATIVES = 1000  # characters
 TRUNCATED = "cut at a length limit, or a word was cut in two"
 _LEFT_AS_IT_IS = "a passage was left untranslated, since its tags could not be kept"
+_TAG = re.compile("<[^<>]*>")
 _CLOSE = 1.0  # an alternative's score is within this of the best
 
 # Where a text that is too long for one row is cut, best first
@@ -82,7 +84,7 @@ async def translate_html(model: Model, pages: Sequence[str]) -> list[Result]:
 
 
 async def alternatives(model: Model, texts: Sequence[str], translations: Sequence[str]) -> list[list[str]]:
-    """Return each text's other translations that pass the check, and are nearly as likely as the best."""
+    """Return each text's other translations that pass the check and are close to the best."""
     texts = [text if len(text) <= LONGEST_WITH_ALTERNATIVES else "" for text in texts]
     outputs = await model.ask(_predict("n_best", texts))
 
@@ -162,10 +164,14 @@ def _keeps_tags(passage: Passage, translation: str) -> bool:
 
     Text that only looks like a token, such as `&lt;x1/&gt;`, would become a second copy of the tag.
     """
-    for token, written in passage.codes.written.items():
-        if not translation.count(token) == passage.source.count(token) == len(written):
-            return False
-    return True
+    expected = {token: len(written) for token, written in passage.codes.written.items()}
+    return _counts(expected, passage.source) == _counts(expected, translation) == expected
+
+
+def _counts(tokens: Iterable[str], text: str) -> dict[str, int]:
+    """Return how often a text has each token. The tags, which may be thousands, take one pass."""
+    tags = Counter(_TAG.findall(text))
+    return {token: tags[token] if _TAG.fullmatch(token) else text.count(token) for token in tokens}
 
 
 def _rows(text: str) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""What the built-in server's page asks for: the models, and a translation with the reasons to doubt it."""
+"""What the page asks for: the models, and a translation with the reasons to doubt it."""
 
 import asyncio
 import hashlib
@@ -59,7 +59,7 @@ async def answer(fields: Mapping[str, Any], version: Version, model: results.Mod
 
 
 async def _confidences(model: results.Model, sentences: list[str]) -> list[dict[str, Any]]:
-    """Translate each sentence alone. An export gives only a row's mean, in which one bad sentence hides."""
+    """Translate each sentence alone. An export gives only a row's mean, which hides a bad one."""
     distinct = list(dict.fromkeys(sentences))
     found = await results.translate(model, distinct)
     return [{"text": text, "confidence": result.confidence} for text, result in zip(distinct, found, strict=True)]

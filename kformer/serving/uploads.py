@@ -71,8 +71,9 @@ class Lobby:
 
 
 async def drain(request: Request) -> None:
-    """Discard a body for a moment. A client that is still sending could otherwise miss the answer."""
-    with contextlib.suppress(TimeoutError, ClientDisconnect, RuntimeError):  # the last, if all has been read
+    """Discard a body for a moment. A client that is still sending could miss the answer."""
+    # Starlette raises RuntimeError if all has been read.
+    with contextlib.suppress(TimeoutError, ClientDisconnect, RuntimeError):
         async with asyncio.timeout(_DRAIN_SECONDS):
             async for _ in request.stream():
                 pass

@@ -89,6 +89,14 @@ def test_time_grows_in_proportion(name):
             assert grows_in_proportion(PARSERS[name], unit, length), (unit, length)
 
 
+def test_checking_the_tags_of_a_passage_grows_in_proportion():
+    def check(page):
+        (passage,) = results._read_html(page).units
+        assert results._keeps_tags(passage, passage.source)
+
+    assert grows_in_proportion(check, "a<br>", 5000)
+
+
 def test_a_quadratic_parser_would_be_noticed():
     assert not grows_in_proportion(lambda run: [run.count("b", i) for i in range(len(run))], "a", 4000)
 

@@ -63,3 +63,8 @@ def test_other_mistakes(directory, here, monkeypatch):
     assert "cannot check an API key" in here("serve", directory, "--tf-serving", "--api-key", "k")[2]
     monkeypatch.setenv("PATH", "")
     assert "not on the PATH" in here("serve", directory, "--tf-serving")[2]
+
+
+def test_the_missing_packages_of_the_serve_extra_are_named(directory, here, monkeypatch):
+    monkeypatch.setitem(sys.modules, "prometheus_client", None)
+    assert "run `pip install prometheus-client`" in here("serve", directory)[2]

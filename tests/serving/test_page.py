@@ -254,7 +254,7 @@ def test_reload_and_back_keep_the_model():
 
 def test_without_the_clipboards_api_copy_copies_or_says_what_to_press():
     with page_for(Shouting()) as page:
-        page.evaluate("delete Navigator.prototype.clipboard")  # as over plain http from another machine
+        page.evaluate("delete Navigator.prototype.clipboard")  # as over plain http
         type_and_send(page, "a dog\n\n  runs")
         page.click("#copy")
         expect(page.locator("#copy")).to_have_text("Copied")

@@ -23,7 +23,7 @@ def client():
 
 
 def in_every_form(client, *fields):
-    """Return the answers to these fields, with the key among them: as a form, a multipart form and a query."""
+    """Return the answers to these fields and the key: as a form, a multipart form and a query."""
     fields = [*fields, *PAIR, ("api_key", KEY)]
     return [
         client.post("/translate", urlencode(fields), FORM),
@@ -131,6 +131,12 @@ def test_in_html_text_that_looks_like_a_token_stays_text(client, markup, text):
     assert "".join(after.itertext()).lower() == "".join(before.itertext())
     assert "NEXT" in answer["translatedText"]
     assert "HERE" in answer["translatedText"] or "left untranslated" in answer["faults"][-1]
+
+
+def test_in_html_a_passage_with_repeated_markup_is_translated(client):
+    page = "<p>a&nbsp;b&nbsp;c <b>d</b> <b>e</b><br>f<br>g</p>"
+    expected = "<p>A&nbsp;B&nbsp;C <b>D</b> <b>E</b><br>F<br>G</p>"
+    assert client.translate(page, format="html") == (200, {"translatedText": expected})
 
 
 @pytest.mark.parametrize("model", ["m", "plain"])
