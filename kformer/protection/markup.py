@@ -18,31 +18,74 @@ _LINK_OPEN, _LINK_CLOSE = "\ufde3", "\ufde4"  # the square brackets of a Markdow
 _STRESS_OPEN, _STRESS_CLOSE, _SEAM = "\ufde5", "\ufde6", "\ufde7"  # before Markdown's emphasis; between two elements
 KNOWN = {PLACEHOLDER: "\ufde8", ORDERED: "\ufde9"}  # a parser's, which may be part of a longer span, such as a tag
 ANY_KNOWN = "".join(KNOWN.values())
+_BACKSLASH = "\ufdea"  # one that is part of a word
+_AMPERSAND = "\ufdeb"  # of a reference that is part of a word
 
 _LETTERS = "A-Za-zÀ-ÖØ-öø-\u1fff\u3040-\ud7ff"  # roughly; with each `\p{L}`, RE2 comes nearer to its limit on memory
 _WIDTH = r"(?:[0-9]{1,4}|\*(?:[0-9]{1,2}\$)?)?"
 _CONVERSION = rf"[-+#0']{{0,4}}{_WIDTH}(?:\.{_WIDTH})?(?:hh|ll|I64|I32|[hlLqjzt])?[A-Za-z@]"
 _PLAIN = rf"%(?:{_CONVERSION}|<PRI[A-Za-z0-9]{{1,12}}>)"
-_NAMED = rf"%(?:[0-9]{{1,2}}\$|\([{_LETTERS}0-9_.-]+\)){_CONVERSION}|%[A-Z_]{{3,64}}%|%#@[A-Za-z_]+@"
+_XCODE_VARIABLE = r"%(?:[0-9]{1,2}\$)?#@[A-Za-z0-9_]+@"
+_NAMED = rf"{_XCODE_VARIABLE}|%(?:[0-9]{{1,2}}\$|\([{_LETTERS}0-9_.-]+\)){_CONVERSION}|%[A-Z_]{{3,64}}%"
 PRINTF = rf"%%|{_NAMED}|%L[1-9]|{_PLAIN}|%[1-9][0-9]?"
 _IN_BRACES, _KEY = rf"[^{{}}\n{MARKERS}]", rf"[{_LETTERS}0-9_$.\[\]-]"
-BRACES = (
+_ARGUMENT = (
     rf"\{{\{{\{{{_IN_BRACES}+\}}\}}\}}|\{{\{{{_IN_BRACES}+\}}\}}|\$\{{{_IN_BRACES}+\}}|\$t\([^()\n{MARKERS}]+\)"
-    rf"|\{{ ?(?:{_KEY}+(?: {_KEY}+)*)?(?:[!:,]{_IN_BRACES}*)? ?\}}|\{{{_PLAIN}\}}"
+    rf"|\{{[ /]?(?:{_KEY}+(?: {_KEY}+)*)?(?:[!:,]{_IN_BRACES}*)? ?\}}|\{{{_PLAIN}\}}"
 )
+BRACE_DEPTH = 8
+"""Braces may be nested so deep within one span."""
+
+
+def _balanced_braces(depth: int) -> str:
+    """Return the pattern of a pair of braces with anything in it, nested at most `depth` deep."""
+    content = f"[^{{}}{MARKERS}]"
+    if depth > 1:
+        content += f"|{_balanced_braces(depth - 1)}"
+    return rf"\{{(?:{content})*\}}"
+
+
+_ANY_BRACES = _balanced_braces(BRACE_DEPTH)
+BRACES = f"{_ARGUMENT}|{_ANY_BRACES}"
 ENTITY = "&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 MASK = r"\[[A-Z_]{1,16}[0-9]{1,6}[A-Z_]{0,16}\]|&lt;/?[A-Za-z][A-Za-z0-9]{0,16}&gt;"  # as Weblate's `[X7X]`
 MASK += r"|\[\[[A-Za-z0-9_.]{1,64}\]\]|\*\|[A-Z0-9_:]{1,64}\|\*"
 # Placeholders that touch, as in `%dx%d`, `1/{total}` or `%s.txt`, are one span with the signs and digits beside them.
-_ONE = f"[$%#]{{0,2}}?(?:{PRINTF}|{BRACES}|{MASK}|{ENTITY}|[{ANY_KNOWN}])"
+_ONE = f"[$%#]{{0,2}}?(?:{PRINTF}|{_ARGUMENT}|{MASK}|{ENTITY}|[{ANY_KNOWN}])"
 _SUFFIX = r"(?:[./:-]?[0-9]+)*(?:\.[a-z][a-z0-9]+)?%{0,2}"
 _PLACEHOLDERS = rf"(?:[0-9]{{1,9}}[./:-]?)?{_ONE}(?:[x./:,_+*=|-]?{_ONE})*{_SUFFIX}"
 HAS_ORDER = rf"(?s:.*(?:{_PLAIN}|{KNOWN[ORDERED]}|\{{(?:[!:][^{{}}]*)?\}}).*)"  # it takes the next argument
 
-_PROSE = {*range(0xC0, 0x530), *b"\"'\xab\xbb", *range(0x2018, 0x201F)} - {*b"\xd7\xf7"}  # up to Cyrillic
-CHARACTERS = {form.format(n): chr(n) for n in _PROSE for form in ("&#{};", "&#{:03};", "&#x{:x};", "&#x{:X};")}
-CHARACTERS |= {f"&{name};": chr(n) for name, n in (html.entities.name2codepoint | {"apos": 39}).items() if n in _PROSE}
-"""The entities that stand for a letter or a quote, and so are part of the prose."""
+# A reference to a letter or an apostrophe is prose where it is part of a word, as in `caf&eacute;`.
+_LETTER_CODES = [code for code in range(0xC0, 0x500) if chr(code).isalpha()]  # up to Cyrillic
+_LETTER_NAMES = [name for name, code in html.entities.name2codepoint.items() if code in _LETTER_CODES]
+_LETTER_NUMBER = "#(?:19[2-9]|[2-9][0-9]{2}|1[0-2][0-9]{2}|x(?:[C-Fc-f]|[1-4][0-9A-Fa-f])[0-9A-Fa-f])"
+_LETTER_REFERENCE = f"(?:{'|'.join(_LETTER_NAMES)}|{_LETTER_NUMBER});"
+_APOSTROPHE_REFERENCE = "(?:apos|rsquo|#0?39|#x27|#8217|#x2019);"
+
+
+def _references_in_words() -> dict[str, str]:
+    """Return the character of each reference that may be part of a word."""
+    names = [*_LETTER_NAMES, "apos", "rsquo"]
+    for code in (*_LETTER_CODES, ord("'"), ord("’")):
+        names += [f"#{code}", f"#{code:03}", f"#x{code:x}", f"#x{code:X}"]
+    return {f"{_AMPERSAND}{name};": html.unescape(f"&{name};") for name in names}
+
+
+CHARACTERS = _references_in_words()
+
+# Syntax that kformer does not know. The word that touches it is copied with it, as in `{'@'}bob`.
+_PUNCTUATION = "\"'.,:;!?"
+_ESCAPED_PUNCTUATION = rf"\\[{_PUNCTUATION}]"  # this is placed like a tag, so that its word is translated
+_ESCAPED_SIGN = rf"[{_STRESS_OPEN}{_STRESS_CLOSE}]?[^A-Za-z0-9\r\n{_PUNCTUATION}{MARKERS}]"
+_ESCAPED_SPAN = rf"{_ANY_BRACES}|{PRINTF}|{ENTITY}|<[^<>\n{MARKERS}]*>"
+_ESCAPE = rf"\\(?:{_ESCAPED_SPAN}|{_ESCAPED_SIGN})|{_BACKSLASH}."  # `words` finds those of letters, as `\textbf`
+_UNKNOWN = f"{_ANY_BRACES}|{_ESCAPE}|{_AMPERSAND}[#A-Za-z0-9]+;"
+
+_MESSAGE_KEY = f"[{_LETTERS}0-9_$/-]+"
+_MESSAGE_PATH = rf"{_MESSAGE_KEY}(?:[.:]{_MESSAGE_KEY}|\[[0-9]+\])*"
+LINKED_MESSAGE = rf"@(?:\.[A-Za-z]+)?:(?:{_ANY_BRACES}|\({_MESSAGE_PATH}\)|{_MESSAGE_PATH})"
+"""A reference to another message in vue-i18n, such as `@:key` or `@.lower:key.path`."""
 
 _NOT_IN_URL = (
     rf"\x00-\x20\x7f-\xa0\p{{Z}}<>\"\[\](){MARKERS}{_LINK_OPEN}{_LINK_CLOSE}{_STRESS_CLOSE}"
@@ -112,6 +155,7 @@ _LINES = (
 
 KINDS = (
     (ORDERED, VERBATIM),
+    (markers.WORD, r"\\ "),
     (markers.LAYOUT, f"{_BLOCK}|(?s:.*[{_BLANK}{_NEWLINE}])"),
     (PLACEHOLDER, MASK),
     (markers.JOINT, "(?:&nbsp;|&#160;|&#x[aA]0;|&thinsp;)+"),
@@ -120,6 +164,8 @@ KINDS = (
     (OPEN, rf"(?s:!?[<{_LINK_OPEN}{_STRESS_OPEN}].*)|{_BB_TAG}"),
     (ORDERED, HAS_ORDER),
     (markers.LINK, LINKS),
+    (PLACEHOLDER, _ARGUMENT),
+    (markers.WORD, _UNKNOWN),
 )
 """A span is of the first kind whose pattern it matches, and else a PLACEHOLDER."""
 
@@ -131,13 +177,24 @@ NO_TAG_IF_ALONE = rf"\[{_BB_NAME}\]|<\p{{L}}+(?: [^<>= {ANY_KNOWN}]+){{3,}}>"
 def _stress(sign: str, written: str) -> tuple[str, str]:
     """Two underscores around a single word are Python's, as in `__init__`."""
     before, first, own = rf"^|[^\p{{L}}\p{{N}}/_*%=.\\~-]|[{UNSPACED}]", r"[^ \n*_~.,/|]", sign[0]
-    inside = rf"{first}[^{own}\n ]* [^{own}\n]*[^ \n{own}]" if sign == "__" else rf"{first}(?:[^{own}\n]*[^ \n{own}%])?"
+    middle = rf"(?:[^{own}\n\\]|\\.)*"  # an escaped sign closes nothing
+    if sign == "__":
+        inside = rf"{first}[^{own}\n ]* {middle}[^ \n{own}\\]"
+    else:
+        inside = rf"{first}(?:{middle}(?:[^ \n{own}%\\]|\\.))?"
     pattern = f"({before}){regex.escape(sign)}({inside}){regex.escape(sign)}" + r"\b" * (own == "_")
     return pattern, rf"\1{_STRESS_OPEN}{written}\2{_STRESS_CLOSE}{written}"
 
 
 _ENDS, _STARTS = rf"(?:</{_BB_NAME}>|\[/{_BB_NAME}\]|{CLOSE})+", rf"(?:<[A-Za-z][^<>]*>|\[{_BB_NAME}\]|{OPEN})+"
 PERCENT_IN_PROSE = ((r"([0-9])%(-[a-z]{2}|[a-gi-km-yA-Z][A-Za-z]|[hlz][aeo][a-z])", rf"\1{PERCENT}\2"),)  # `50%ig`
+_WITHIN_WORDS = (
+    (rf"(\p{{L}})\\([{_PUNCTUATION}]\p{{L}})", rf"\1{_BACKSLASH}\2"),  # `don\'t`
+    (r"(^|[ \n{])\\(n[a-z])", rf"\1{_BACKSLASH}\2"),  # `\noindent` is no line break
+    (f"&({_LETTER_REFERENCE})", rf"{_AMPERSAND}\1"),
+    *((rf"(^|[^\p{{L}};]){_AMPERSAND}([#A-Za-z0-9]+;(?:[^\p{{L}}{_AMPERSAND}]|$))", r"\1&\2"),) * 2,  # a lone `&pi;`
+    (rf"([\p{{L}};])&((?:{_APOSTROPHE_REFERENCE}|amp;|#38;)\p{{L}})", rf"\1{_AMPERSAND}\2"),
+)
 GUARDING = (
     ("^[ \t\xa0\u3000]+(\n*)$", r"\1"),  # a blank row has no indent to keep
     (rf"(\[{_BB_NAME}\])\(([^\[\]\n]*\[/)", rf"\1{_BRACKET}\2"),
@@ -147,10 +204,13 @@ GUARDING = (
     *(_stress(sign, sign) for sign in ("__", "_", "~~")),
     *((rf"([^ \n>\]{CLOSE}]{_ENDS})({_STARTS}\p{{L}})", rf"\1{_SEAM}\2"),) * 2,
     *PERCENT_IN_PROSE,
+    *_WITHIN_WORDS,
 )
 UNGUARDING = (
     *((PERCENT, "%"), (_STAR, "*"), (_BRACKET, "("), (_LINK_OPEN, "["), (_LINK_CLOSE, "]")),
     (f"[{_STRESS_OPEN}{_STRESS_CLOSE}{_SEAM}]", ""),
+    (_BACKSLASH, r"\\"),
+    (_AMPERSAND, "&"),
 )
 
 MAY_HAVE_SPAN = regex.compile(rf"[%{{}}<>\[&@:`$\\*_~→⇒▸{CLOSE}{PERCENT}-{KNOWN[ORDERED]}]|[Ww]\.")
@@ -158,4 +218,11 @@ MAY_HAVE_SPAN = regex.compile(rf"[%{{}}<>\[&@:`$\\*_~→⇒▸{CLOSE}{PERCENT}-{
 
 
 def span_pattern(protect: bool, keep_lines: bool) -> str:
-    return "|".join([_LINES] * keep_lines + [VERBATIM, _BLOCK, MASK, _TAG, LINKS, _PLACEHOLDERS] * protect)
+    """Return the pattern of all spans. Of two that begin at one place, the earlier alternative wins."""
+    alternatives = []
+    if keep_lines:
+        alternatives.append(_LINES)
+    if protect:
+        alternatives += [VERBATIM, _BLOCK, MASK, _TAG, LINKS, _PLACEHOLDERS]
+        alternatives += [LINKED_MESSAGE, _ESCAPED_PUNCTUATION, _UNKNOWN]
+    return "|".join(alternatives)

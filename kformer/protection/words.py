@@ -14,12 +14,13 @@ _ANY = PLACEHOLDER + ORDERED
 _ALNUM = rf"[\p{{L}}\p{{N}}{_ANY}]"
 _TIME = "[0-9]{1,2}(?::[0-9]{2}){1,2}"
 _CLOSED = rf"{_TIME} ?(?:[ap]\.m\.|[apAP][mM]\b)|:[a-z_]+:|\$[A-Za-z_]+\$|[⌘⌥⇧⌃]+[A-Z0-9]*"
-CHUNK = rf"{_CLOSED}|(?:[\\@$*~=+.:?&−-]{{0,4}}(?:{SPACED_LETTER}|[\p{{N}}{_ANY}_/%#])\p{{M}}*)+(?:\(\))?"
+CHUNK = rf"{_CLOSED}|(?:[\\@$*~=+.:?&−-]{{0,4}}(?:{SPACED_LETTER}|[\p{{N}}{_ANY}{WORD}_/%#])\p{{M}}*)+(?:\(\))?|\\"
 """A word with the signs in it and before it, but no quote, and no punctuation after it."""
 
 NOT_PROSE = "|".join(
     (
-        rf".*{_ALNUM}(?:_+|=|@|::){_ALNUM}.*|_+\p{{Ll}}.*|.+\(\)",  # snake_case, a=b, f()
+        rf".*{_ALNUM}(?:_+|=|@|&|::){_ALNUM}.*|_+\p{{Ll}}.*|.+\(\)",  # snake_case, a=b, T&Cs, f()
+        f".*{WORD}.*",  # what touches unknown syntax
         rf".*\\.*|(?:~|\.\.?)?/{_ALNUM}.*|.+/.+/",  # paths
         rf"(?:.*{_ALNUM}|\*)?\.(?:[a-z][a-z0-9]+|[A-Z]{{3,4}})(?:[/:?#].*)?|.*{_ALNUM}{_ALNUM}\.[ch]",  # files, domains
         r"--[A-Za-z].*|-[a-zB-HJ-Z]|(?i:ctrl|strg|alt|shift|cmd|meta|super|win)\+.+",  # options and shortcuts

@@ -8,7 +8,7 @@ import numpy as np
 import regex
 
 from kformer.text.cleaning import INVISIBLE, clean
-from kformer.text.markers import AFTER_WORD, APART, BEFORE_WORD, CLOSE, LINK, OPEN, ORDERED, PLACEHOLDER
+from kformer.text.markers import AFTER_WORD, APART, BEFORE_WORD, CLOSE, LINK, OPEN, ORDERED, PLACEHOLDER, WORD
 from kformer.text.patterns import SPACED_LETTER, compiled, replace
 
 MAX_ROW = 16_384
@@ -52,7 +52,7 @@ _DOTS, _QUESTIONS, _WIDE_STOPS = ".․﹒．", "!?؟‼‽⁇⁈⁉", "。！？
 _SCRIPT_STOPS = "".join(stop for stop in STOPS if stop not in _DOTS + _QUESTIONS + _WIDE_STOPS)  # such as । ۔ ።
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _QUOTES, _END_TAGS, _START_TAGS = "\"'“”‘’«»‹›", CLOSE + AFTER_WORD, OPEN + BEFORE_WORD + APART
-_SPANS = PLACEHOLDER + ORDERED + LINK
+_SPANS = PLACEHOLDER + ORDERED + LINK + WORD
 _CLOSER = rf"[{_QUOTES})\]{_END_TAGS}]"
 _CLOSERS = f"{_CLOSER}*(?: [»›{_END_TAGS}]{_CLOSER}*){{0,2}}"  # French has a space inside its quotes
 _OPENERS = rf"(?:[«‹{APART}] |[{_QUOTES}„‚(\[¿¡#@\p{{Sc}}{_START_TAGS}{_END_TAGS}])*"

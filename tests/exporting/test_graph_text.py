@@ -60,6 +60,7 @@ BITS += [
     "/",
     "IT",
 ]
+BITS += ["{'@'}", "\\", "\\'", "\\noindent", "@:", "@.lower:", "&eacute;", "&#233;", "&quot;", "&amp;", "%1$#@a@"]
 BITS += PLAIN + OTHERS + [" "] * 12
 TERMS = GLOSSARY | {"a a": "b", "STRASSE": "Weg 100", "baker sells": "Laden", "Dr.": "Ärztin", "ก": "C++"}
 TERMS |= {"IT": "EDV", "Baker": "Baker", "a.py": "skript"}

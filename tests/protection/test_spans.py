@@ -47,6 +47,11 @@ def found(reader, text):
         *("<code>make it</code>", "<kbd>Del</kbd>", '<span translate="no">Red Dog</span>'),
         *("[[name]]", "*|FNAME|*", "%#@files@", "$name$", ":tada:", "#{name}", "[^1]", "⌘S", "3:30 pm"),
         *("Łódź", "10²", "₹4500", "−250", "🐕", "👩‍👩‍👧", "หมากิน"),
+        *("{'@'}", "{'@'}bob", "bob{'@'}example.org", "{new Date().getFullYear()}", "{a ? {b: {c: 1}} : 'No. Stop'}"),
+        *("{a\n  + b}", "{" * 8 + "a b?" + "}" * 8, "#{a + b}", "{a}{'|'}{b}", r"{dir}\{file}", r"\{a b\}"),
+        *(r"\{", r"\t", r"\u00e9", r"caf\u00e9", r"\textbf", r"\textbf{a b}", r"\*", r"\@bob", r"don\'t", r"my\ file"),
+        *("&quot;", "&#39;", "&ldquo;", "T&amp;Cs", "T&Cs", "/search?q=1&page=2", "%1$#@dogs@", "%#@dogs2@"),
+        *("@:key", "@.lower:key.path", "@:{'a key'}", "@:(key)"),
         *("<img src='a.png'>", "<!-- note -->", '<x id="1"/>'),
     ],
 )
@@ -63,7 +68,7 @@ def test_each_kind_of_span_is_found_whole(reader, span, frame):
         "5 % of it",
         "a < b and c > d",
         "he said [sic] so",
-        "R&D at 42",
+        "R & D at 42",
         "cats and/or dogs, i.e. well-dressed pets, e.g. in the U.S.",
         "it doesn&#39;t run at the caf&eacute;",
         "3 * 4 * 5 is a_ number",
@@ -73,6 +78,21 @@ def test_each_kind_of_span_is_found_whole(reader, span, frame):
 )
 def test_ordinary_text_is_no_span(reader, text):
     assert found(reader, text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (r"say \"good day\" now\.", [r"\"", r"\"", r"\."]),
+        (r"\noindent one\ntwo", [r"\noindent", r"\n"]),
+        (r"a *b \* c* d", ["*", r"\*", "*"]),
+        ("a &quot;good day&quot; for &pi;", ["&quot;", "&quot;", "&pi;"]),
+        ("{a}{n, plural, one {x} other {y}}", ["{a}", "{n, plural, one {", "} other {", "}}"]),
+        ("{b}good day{/b}", ["{b}", "{/b}"]),
+    ],
+)
+def test_the_prose_beside_syntax_is_still_translated(reader, text, expected):
+    assert found(reader, text) == expected
 
 
 def test_a_space_parts_two_numbers(reader):
