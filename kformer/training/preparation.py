@@ -38,7 +38,7 @@ def prepare(corpora: Corpora, asked: Asked, start: Start, devices: Devices) -> t
     sources = (asked, resumed.settings if resumed else None, start.inherited)
     settings = resolve(*sources)  # a mistake in the settings is reported before the corpus is read
 
-    training, validation = _resumed(corpora, start, resumed) if resumed else _new(corpora, start)
+    training, validation = _resumed(corpora, resumed) if resumed else _new(corpora, start)
     with scan(training, validation, settings.data, steers_validation=not resumed) as scanned:
         settings = resolve(*sources, _workload(scanned, devices, start))
         tokenizer, may_overlap = start.stored and start.stored.tokenizer, bool(resumed and resumed.trains_on_validation)
@@ -57,16 +57,17 @@ def _new(corpora: Corpora, start: Start) -> tuple[Corpus, Corpus | None]:
     return corpora.training.expecting(start.languages, way_out), corpora.validation
 
 
-def _resumed(corpora: Corpora, start: Start, state: RunState) -> tuple[Corpus, Corpus | None]:
-    """Return the training and validation corpora as the run first read them."""
+def _resumed(corpora: Corpora, state: RunState) -> tuple[Corpus, Corpus | None]:
+    validation = corpora.validation and as_first_read(corpora.validation, state)
+    return as_first_read(corpora.training, state), validation
+
+
+def as_first_read(corpus: Corpus, state: RunState) -> Corpus:
+    """Return a corpus as a run read it when it began, which may have been in an earlier release."""
     cleaner = functools.partial(clean, keep_invisible=state.keeps_invisible)
     accelerator_rule = migration.accelerator_rule(state.keeps_accelerators, state.guesses_accelerators)
-
-    def as_before(corpus: Corpus) -> Corpus:
-        corpus = corpus.cleaned_by(cleaner, accelerator_rule).expecting(state.languages)
-        return corpus.with_test_sets() if state.trains_on_test_sets else corpus
-
-    return as_before(corpora.training), corpora.validation and as_before(corpora.validation)
+    corpus = corpus.cleaned_by(cleaner, accelerator_rule).expecting(state.languages)
+    return corpus.with_test_sets() if state.trains_on_test_sets else corpus
 
 
 def _workload(scanned: Scanned, devices: Devices, start: Start) -> Workload:

@@ -17,7 +17,8 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.migration import FORMAT_VERSION
+from kformer.migration import FORMAT_VERSION, upgraded_state
+from kformer.training.preparation import as_first_read
 from kformer.training.run import checkpoints
 from tests.formats.test_stored import INPUTS, LABELS, STORED
 from tests.helpers import numpy, weights_of
@@ -110,3 +111,12 @@ def test_a_recipe_still_sets_all_that_it_names(tmp_path):
     settings = read_json(checkpoints.path_of(tmp_path, 4) / "state.json")["settings"]
     for section in ("model", "training", "decoding"):
         assert settings[section].items() >= written[section].items()
+
+
+def test_a_run_goes_on_with_its_pairs_as_format_3_read_them(tmp_path):
+    written = [("&Open", "Ö&ffnen"), ("Set max_depth", "Setze max_tiefe"), ("R&D", "F&E"), ("_Save", "保存(_S)")]
+    then = [("Open", "Öffnen"), ("Set maxdepth", "Setze maxtiefe"), ("R&D", "F&E"), ("Save", "保存")]
+    (tmp_path / "test.tsv").write_text("".join(f"{source}\t{target}\n" for source, target in written))
+    fields = read_json(HERE / "run-v3/checkpoints/step-4/state.json")
+    state = checkpoints.RunState(**upgraded_state(fields, version=3))
+    assert list(as_first_read(kformer.read_corpus(tmp_path), state)) == then

@@ -128,8 +128,9 @@ def quoted(translation: str, spans: Sequence[str], message: str) -> str:
     """
     kept = sorted((span for span in set(spans) if span.startswith("'")), key=len, reverse=True)
     pieces = regex.split(f"({'|'.join(map(regex.escape, kept))})", translation) if kept else [translation]
+    is_doubled = "''" in message
     for i in range(0, len(pieces), 2):
-        if "''" in message:
+        if is_doubled:
             pieces[i] = pieces[i].replace("'", "''")
         else:
             pieces[i] = _BEFORE_SYNTAX.sub("’", pieces[i])
