@@ -37,19 +37,18 @@ def upgraded_state(fields: dict[str, Any], version: int) -> dict[str, Any]:
         fields = _state_to_3(fields)
     if version < 4:
         training = {"devices": "all"} | fields["settings"]["training"]
-        then = {"guesses_accelerators": True, "trains_on_test_sets": True}
-        fields = then | fields | {"settings": fields["settings"] | {"training": training}}
+        fields = fields | {"settings": fields["settings"] | {"training": training}, "reads_as_earlier_release": True}
     return fields
 
 
-def accelerator_rule(keeps: bool, guesses: bool) -> Callable[[str, str], Pair] | None:
-    """Return what an earlier release did with a pair's accelerators, or None for today's way.
+def accelerator_rule(keeps: bool) -> Callable[[str, str], Pair]:
+    """Return what an earlier release did with a pair's accelerators.
 
     A run resumes only on the very pairs that it began with.
     """
     if keeps:
         return lambda source, target: (source, target)
-    return _without_guessed_accelerator if guesses else None
+    return _without_guessed_accelerator
 
 
 def _without_guessed_accelerator(source: str, target: str) -> Pair:

@@ -95,9 +95,9 @@ class Corpus:
         """Return this corpus with the files of a folder that are named for testing or validation."""
         return self._read_as(replace(self._reading, takes_test_sets=True))
 
-    def cleaned_by(self, clean: Cleaner, accelerator_rule: PairRule | None) -> "Corpus":
-        """Return this corpus as an earlier release cleaned it, for a run that began with that."""
-        corpus = self._read_as(replace(self._reading, clean=clean))
+    def as_earlier_read(self, clean: Cleaner, accelerator_rule: PairRule) -> "Corpus":
+        """Return this corpus as an earlier release read it, with every file of a folder."""
+        corpus = self._read_as(replace(self._reading, clean=clean, takes_test_sets=True, takes_unmarked=True))
         corpus._accelerator_rule = accelerator_rule
         return corpus
 

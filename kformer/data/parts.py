@@ -28,6 +28,7 @@ class Reading:
     guesses: bool = True  # whether the first two of several columns with no names may be taken
     insists: bool = False  # whether `expected` overrules the names of two files or chosen columns
     takes_test_sets: bool = False  # from a folder
+    takes_unmarked: bool = False  # files of a folder that do not show their languages
 
 
 class Part:
@@ -107,7 +108,7 @@ def open_parts(paths: Sequence[Path], reading: Reading, notes: Notes) -> Iterato
             part.open()
         elif not _open_in_folder(part, wanted, notes):
             continue
-        elif not part.languages.pair:
+        elif not (part.languages.pair or reading.takes_unmarked):
             unmarked.append(Part(group, later))  # closed again, as there may be thousands
             continue
         part.require_expected_languages()

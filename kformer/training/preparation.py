@@ -64,10 +64,11 @@ def _resumed(corpora: Corpora, state: RunState) -> tuple[Corpus, Corpus | None]:
 
 def as_first_read(corpus: Corpus, state: RunState) -> Corpus:
     """Return a corpus as a run read it when it began, which may have been in an earlier release."""
+    corpus = corpus.expecting(state.languages)
+    if not state.reads_as_earlier_release:
+        return corpus
     cleaner = functools.partial(clean, keep_invisible=state.keeps_invisible)
-    accelerator_rule = migration.accelerator_rule(state.keeps_accelerators, state.guesses_accelerators)
-    corpus = corpus.cleaned_by(cleaner, accelerator_rule).expecting(state.languages)
-    return corpus.with_test_sets() if state.trains_on_test_sets else corpus
+    return corpus.as_earlier_read(cleaner, migration.accelerator_rule(state.keeps_accelerators))
 
 
 def _workload(scanned: Scanned, devices: Devices, start: Start) -> Workload:

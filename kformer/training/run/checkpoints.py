@@ -42,11 +42,10 @@ class RunState(BaseModel):
     fingerprints: dict[str, str]
     languages: Languages = UNKNOWN_LANGUAGES  # by which the corpora's columns were chosen
     has_parent: bool = False
-    keeps_invisible: bool = False  # a run that began with these must go on with them
+    reads_as_earlier_release: bool = False  # a run that began with these must go on with them
+    keeps_invisible: bool = False
     keeps_accelerators: bool = False
-    guesses_accelerators: bool = False
     trains_on_validation: bool = False
-    trains_on_test_sets: bool = False
     batches: int = 0  # the position in the data
     seconds: float = 0.0
     validations: list[Validation] = []
