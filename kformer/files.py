@@ -98,7 +98,8 @@ def staging(parent: Path) -> Iterator[Path]:
     """
     stage = parent / f"{STAGING}kformer-{_this_machine()}-{uuid.uuid4().hex}"
     with explaining_write_errors(parent), contextlib.ExitStack() as stack:
-        parent.mkdir(parents=True, exist_ok=True)
+        if not parent.is_dir():
+            parent.mkdir(parents=True, exist_ok=True)
         stack.callback(discard, stage)
         with locked(parent):  # so that nobody sees a new stage before it is locked
             for leftover in filter(_is_abandoned, parent.glob(f"{STAGING}*")):
