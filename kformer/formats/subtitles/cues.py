@@ -12,7 +12,10 @@ from kformer.formats.document import Original
 from kformer.messages import KformerError
 
 # What is meant as a cue's times, so that a damaged one is not taken for text. SRT allows an arrow in a cue's text.
-_TIMING = {"srt": re.compile(r"\s*-?\d+[:.,]\d+[:.,]\S*\s*[-–—][- ]*>"), "vtt": re.compile(".*-->")}
+_TIMING = {
+    "srt": re.compile(r"\s*-?\d+[:.,]\d+[:.,]\S{0,40}\s*[-–—][- ]*>"),
+    "vtt": re.compile(".*-->"),
+}
 _TIME = {"srt": r"(\d{1,9})[:.,]" * 2 + r"(\d\d?)(?:[:.,](\d{0,9}))?", "vtt": r"(?:(\d{1,9}):)?(\d\d):(\d\d)\.(\d{3})"}
 _EXAMPLE = {"srt": "00:01:02,500 --> 00:01:04,000", "vtt": "00:01:02.500 --> 00:01:04.000"}
 

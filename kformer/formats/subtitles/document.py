@@ -71,8 +71,9 @@ class Subtitles:
         return self.original.edited(edits).encode("utf-8-sig" if self.original.has_bom else "utf-8")
 
     def _fit_for_cue(self, sentence: Sentence, translation: str) -> str:
-        """On one line, and with nothing that a player would take for markup or for the times of a new cue."""
-        translation = re.sub("-{2,}>", "->", re.sub(r"[^\S\xa0\u202f]+", " ", translation).strip())
+        """Return a translation on one line, with nothing that a player would take for markup or times."""
+        translation = re.sub(r"[^\S\xa0\u202f]+", " ", translation).strip()
+        translation = re.sub("(?<!-)-{2,}>", "->", translation)
         if sentence.lines[-1].trail.strip().startswith(("]", ")", "#", "♪")) and sentence.source[-1].isalnum():
             translation = translation.removesuffix(".")
         if sentence.lines[0].has_dash:  # models that learnt from subtitles add their own

@@ -1,13 +1,16 @@
 """A cue's lines: the words of each and what stays when they are replaced, and which make a sentence together."""
 
+import bisect
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import regex
 
 from kformer.formats.subtitles.cues import Cue
-from kformer.formats.subtitles.sharing import TAG, closes, is_closing, word_gaps
+from kformer.formats.subtitles.sharing import TAG, closing_of, is_closing, word_gaps
 from kformer.text.sentences import split
 
 _SIGNS = r"[\s♪♫…]|#(?!\w)|\.{3,}+|&nbsp;|&[lr][lr]m;"
@@ -63,44 +66,82 @@ class Line:
         return _insert(self.words, [Tag(self.place(tag), tag.text) for tag in tags])
 
     def around(self, words: str, tags: list[Tag]) -> str:
-        """The line with other words. A tag between words keeps its relative place, at the nearest gap."""
-        gaps, moved, least = [(0, 0), *word_gaps(words), (len(words), len(words))], [], 0
+        """Return the line with other words. A tag between words moves to the gap at the same relative place."""
+        gaps = [(0, 0), *word_gaps(words), (len(words), len(words))]
+        moved = []
+        offset = 0
         for tag in tags:
             place = self.place(tag)
-            if 0 < place < len(self.words):
-                end, start = min(gaps, key=lambda gap: abs(gap[0] - place * len(words) / len(self.words)))
-                shift = (end if self.words[place].isspace() or is_closing(tag.text) else start) - place
+            if place == 0:
+                new_place = 0
+            elif place == len(self.words):
+                new_place = len(words)
             else:
-                shift = len(words) - len(self.words) if place else 0
-            least = max(least, tag.offset + shift)
-            moved.append(Tag(least, tag.text))
+                end, start = _nearest(gaps, place * len(words) / len(self.words))
+                leans_back = self.words[place].isspace() or is_closing(tag.text)
+                new_place = end if leans_back else start
+            offset = max(offset, tag.offset + new_place - place)  # tags keep their order
+            moved.append(Tag(offset, tag.text))
         return _insert(self.lead + words + self.trail, moved)
 
 
-def sort_tags(lines: list[Line]) -> tuple[list[list[Tag]], list[list[Tag]]]:
-    """For each line of a sentence, the tags that go through the model with their words, and those that stay.
+class _Placed(NamedTuple):
+    """A tag of a sentence."""
 
-    Only a pair that marks some words of a line goes. If a tag stays between words, as a timestamp does, all stay,
-    since the two kinds could end up crossed.
+    line: Line
+    number: int  # among its line's tags
+
+    @property
+    def tag(self) -> Tag:
+        return self.line.tags[self.number]
+
+    @property
+    def place(self) -> int:
+        return self.line.place(self.tag)
+
+
+def sort_tags(lines: list[Line]) -> tuple[list[list[Tag]], list[list[Tag]]]:
+    """Return, for each line of a sentence, the tags that go through the model and those that stay.
+
+    Only a pair that marks some words of a line goes. If a tag stays between words, as a timestamp
+    does, all stay, since the two kinds could end up crossed.
     """
-    going: set[tuple[int, int]] = set()
-    opened: list[tuple[int, int]] = []
-    for row, line in enumerate(lines):
-        opened = opened if row and lines[row - 1].cue is line.cue else []
-        for column, tag in enumerate(line.tags):
-            partners = [(r, c) for r, c in opened if closes(tag.text, lines[r].tags[c].text)]
-            if partners:
-                r, c = partners[-1]
-                opened = opened[: opened.index((r, c))]
-                if tag.text != "</v>" and (lines[r].place(lines[r].tags[c]) or line.place(tag) < len(line.words)):
-                    going |= {(r, c), (row, column)}
-            else:
-                opened.append((row, column))
-    gone = [[tag for c, tag in enumerate(line.tags) if (r, c) in going] for r, line in enumerate(lines)]
-    kept = [[tag for c, tag in enumerate(line.tags) if (r, c) not in going] for r, line in enumerate(lines)]
+    going = set()
+    for _, cue_lines in groupby(lines, key=lambda line: line.cue.first):
+        for opening, closing in _pairs(list(cue_lines)):
+            is_around_lines = opening.place == 0 and closing.place == len(closing.line.words)
+            if closing.tag.text != "</v>" and not is_around_lines:
+                going |= {opening, closing}
+
+    gone = [[tag for index, tag in enumerate(line.tags) if (line, index) in going] for line in lines]
+    kept = [[tag for index, tag in enumerate(line.tags) if (line, index) not in going] for line in lines]
     if any(0 < line.place(tag) < len(line.words) for line, tags in zip(lines, kept, strict=True) for tag in tags):
         return [[] for _ in lines], [line.tags for line in lines]
     return gone, kept
+
+
+def _pairs(lines: list[Line]) -> Iterator[tuple[_Placed, _Placed]]:
+    """Yield each closing tag of a cue with the nearest that it closes. Those between stay unclosed."""
+    opened: list[tuple[str, _Placed]] = []
+    awaited: Counter[str] = Counter()
+    for line in lines:
+        for index, tag in enumerate(line.tags):
+            closing = closing_of(tag.text)
+            if not is_closing(tag.text):
+                opened.append((closing, _Placed(line, index)))
+                awaited[closing] += 1
+                continue
+            while awaited[closing]:
+                its_closing, opening = opened.pop()
+                awaited[its_closing] -= 1
+                if its_closing == closing:
+                    yield opening, _Placed(line, index)
+                    break
+
+
+def _nearest(gaps: list[tuple[int, int]], place: float) -> tuple[int, int]:
+    index = bisect.bisect_left(gaps, place, key=lambda gap: gap[0])
+    return min(gaps[max(index - 1, 0) : index + 1], key=lambda gap: abs(gap[0] - place))
 
 
 def _insert(text: str, tags: list[Tag]) -> str:

@@ -7,11 +7,14 @@ import regex
 from kformer.text.patterns import UNSPACED
 
 TAG = regex.compile(r"</?[A-Za-z][^<>]*>|<\d[\d:.]*>|\{\\[^{}]*\}|\{[A-Za-z]:[^{}]*\}")
+_CLOSING = regex.compile(r"</|\{\\[ibus]0\}")
+_NAME = regex.compile(r"(?:</?|\{\\)?([A-Za-z]*)")
 
 _UNSPACED = f"[{UNSPACED}、。，！？；：」』）]"
 _NOT_FIRST = r"(?![\p{M}\p{Lm}\p{Pe}!?,.:;»。、，！？；：ぁぃぅぇぉっゃゅょァィゥェォッャュョะาำ])"
 _NOT_LAST = r"(?<![\p{Ps}«เแโใไເແໂໃໄ\u17d2\u1039])"
-_GAP = regex.compile(rf"(?<=\S){_NOT_LAST}(?: ++|(?<={_UNSPACED})(?={_UNSPACED}))(?=\S){_NOT_FIRST}")
+_BETWEEN_WORDS = rf"(?<=\S){_NOT_LAST}(?: ++|(?<={_UNSPACED})(?={_UNSPACED}))(?=\S){_NOT_FIRST}"
+_GAP = regex.compile(rf"{_BETWEEN_WORDS}|\{{[^{{}}]*\}}(*SKIP)(*FAIL)")  # what stands in braces is not cut
 _PAUSE = regex.compile(r"(?r)[,;:.!?…–—，、；：。！？،؟।][\p{Pe}\p{Pf}\p{Pi}\"']*")  # matched from the end
 
 # What a cut gains or costs, in characters that it may move away from its even place.
@@ -24,12 +27,13 @@ def word_gaps(plain: str) -> list[tuple[int, int]]:
 
 
 def is_closing(tag: str) -> bool:
-    return bool(regex.match(r"</|\{\\[ibus]0\}", tag))
+    return bool(_CLOSING.match(tag))
 
 
-def closes(tag: str, opening: str) -> bool:
-    """`</c>` closes `<c.yellow>`, and `{\\i0}` closes `{\\i1}`."""
-    return is_closing(tag) and not is_closing(opening) and _closing(tag) == _closing(opening)
+def closing_of(tag: str) -> str:
+    """Return the tag that closes this one: `</c>` for `<c.yellow>`, and `{\\i0}` for `{\\i1}`."""
+    name = _NAME.match(tag)[1].lower()
+    return f"</{name}>" if tag.startswith("<") else f"{{\\{name}0}}"
 
 
 def share(text: str, sources: list[str]) -> list[str]:
@@ -58,14 +62,17 @@ def share(text: str, sources: list[str]) -> list[str]:
 
 
 def balanced(parts: list[str]) -> list[str]:
-    """Closes at the end of each part the tags that are still open, and opens them again in the next."""
+    """Close at the end of each part the tags that are still open, and open them again in the next."""
     opened: list[str] = []
     results = []
     for part in parts:
         before = "".join(opened)
         for tag in TAG.findall(part):
-            opened = opened[:-1] if is_closing(tag) else [*opened, tag]
-        results.append(before + part + "".join(map(_closing, reversed(opened))))
+            if not is_closing(tag):
+                opened.append(tag)
+            elif opened:
+                opened.pop()
+        results.append(before + part + "".join(map(closing_of, reversed(opened))))
     return results
 
 
@@ -81,8 +88,3 @@ def _layout(text: str) -> tuple[str, list[int], list[int]]:
         if found:
             start, depth = found.end(), depth + (-1 if is_closing(found[0]) else 1)
     return TAG.sub("", text), places, depths
-
-
-def _closing(tag: str) -> str:
-    name = regex.match(r"(?:</?|\{\\)?([A-Za-z]*)", tag)[1].lower()
-    return f"</{name}>" if tag.startswith("<") else f"{{\\{name}0}}"
