@@ -1,4 +1,4 @@
-"""Writing so that an interruption or a full disk leaves the old content, or the new, and never half of either."""
+"""Writing so that a kill, a full disk or another run leaves the old content or the new, whole."""
 
 import contextlib
 import errno

@@ -59,7 +59,7 @@ class Output:
             yield
 
     def has_changed(self) -> bool:
-        """Return whether someone else has written the file since this was made, or last wrote it."""
+        """Return whether someone else has written the file since this last saw it."""
         if self.is_stream:
             return False
         with explaining_write_errors(self.name):

@@ -74,7 +74,7 @@ def test_an_edit_that_is_saved_while_a_catalogue_is_filled_stays_and_so_do_the_t
 @pytest.mark.parametrize("out", ["film.srt", "new.srt"])
 def test_where_an_edit_cannot_be_merged_the_result_goes_beside_it(here, shouting, tmp_path, out):
     shouting.translate = lambda text: (tmp_path / out).write_text("mine") and shout(text)
-    status, _, err = here("translate-file", "M", "film.srt", "--out", out)
+    status, _, err = here("translate-file", "M", "film.srt", "--out", out, "--overwrite")
     assert status == 1 and f"kformer-1-{out}" in err and (tmp_path / out).read_text() == "mine"
     assert "A DOG." in (tmp_path / f"kformer-1-{out}").read_text()
 

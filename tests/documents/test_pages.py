@@ -9,7 +9,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from kformer.languages import Languages
-from tests.documents.fakes import Fake, translated
+from tests.documents.fakes import Fake, fill, translated
 
 GERMAN = Languages("en", "de")
 MARKDOWN = """---
@@ -61,6 +61,19 @@ def shown(page):
     return "".join(html5lib.parse(page).itertext()).strip()
 
 
+def without_anchors(page):
+    return re.sub(r'<p><a id="[^"]*"></a></p>\n', "", page)
+
+
+def filled(path, source):
+    """Return a page in capitals, what the model was asked, and how many passages were left."""
+    path.write_bytes(source.encode())
+    out = path.with_name(f"out-{path.name}")
+    search = Fake()
+    counts = fill(path, out, search)
+    return out.read_bytes().decode(), " ".join(search.asked), sum(counts.left.values())
+
+
 def shouting_words(text):
     return re.sub("salt|pepper", lambda word: word[0].upper(), text)
 
@@ -79,10 +92,24 @@ def test_a_wrapped_paragraph_is_one_text_and_a_label_stays_a_link(tmp_path):
     assert search.asked == ["see the <g2>guide</g2>"] and '<li>SEE THE <a href="a.md">GUIDE</a>' in rendered(result)
 
 
-def test_headings_keep_their_anchors(tmp_path):
-    source = "# Get `it` now!\n\nGet it now\n---\n\n[up](#get-it-now-1)\n"
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_heading_keeps_its_anchor_but_not_in_its_own_text(tmp_path, end):
+    source = (
+        "# Get `it` now!\n| a |\n|---|\n## Get it now\n## Get {#own}\n## Same\n\nGet it now\n---\n[up](#get-it-now-1)"
+    )
+    source = source.replace("\n", end)
     page = rendered(translated(tmp_path / "a.md", source, Fake(lambda text: text.replace("Get", "Hol"))))
-    assert re.findall('id="(.*?)"', page) == ["get-it-now", "get-it-now-1"] and 'href="#get-it-now-1"' in page
+    assert re.findall('id="(.*?)"', page) == ["get-it-now", "get-it-now-1", "get-it-now-2"]
+    assert without_anchors(page) == rendered(source).replace("Get", "Hol")
+    assert page.startswith("<h1>")
+
+
+@pytest.mark.parametrize("heading", ["> ## A dog", "- ## A dog", "## A dog {{ name }}"])
+def test_a_heading_that_can_have_no_anchor_is_reported(tmp_path, heading):
+    (tmp_path / "a.md").write_text(heading)
+    counts = fill(tmp_path / "a.md", tmp_path / "b.md", Fake(lambda text: text.replace("dog", "Hund")))
+    assert (tmp_path / "b.md").read_text() == heading.replace("dog", "Hund")
+    assert "links to a heading may break" in str(counts)
 
 
 @pytest.mark.parametrize("frame", ["{}", "- {}", "> # {}", "| {} |\n|---|", "{}\n==="])
@@ -94,7 +121,7 @@ def test_no_translation_changes_the_structure(tmp_path, frame):
     for _ in range(60):
         text = "".join(generator.choices(signs, k=generator.randint(1, 4))).strip() + generator.choice(["", "a"])
         result = rendered(translated(tmp_path / "a.md", frame.format("May"), Fake(lambda _, text=text: text)))
-        assert structure(result.replace('<a id="may"></a>', "")) == structure(rendered(frame.format("May"))), text
+        assert structure(without_anchors(result)) == structure(rendered(frame.format("May"))), text
         assert shown(result) in (text, text.removesuffix("."), "May"), text
 
 
@@ -127,9 +154,121 @@ def test_a_page_escapes_what_its_place_or_its_charset_cannot_hold(tmp_path, head
             "a.md",
             "[salt]({% link dog.md %}) [salt](a.md){ .dog }\n\n{% highlight dog %}\ndog\n\ndog\n{% endhighlight %}",
         ),
-        ("a.md", ':::dog salt\nsalt\n:::\n\n!!! dog "dog"\n\nimport dog from "dog";\n\nsalt\n: salt\n'),
+        ("a.md", ':::tip salt\nsalt\n:::\n\n!!! dog "dog"\n\nimport dog from "dog";\n\nsalt\n: salt\n'),
         ("a.md", '<div translate="no">\n\ndog\n\n</div>\n\nsalt'),
     ],
 )
 def test_what_a_template_or_a_site_generator_reads_stays(tmp_path, name, template):
     assert translated(tmp_path / name, template) == template.replace("salt", "SALT")
+
+
+# In each page, `salt` is prose and `dog` is not.
+KNOWN_SYNTAX = [
+    'import {\n  dog,\n\n  dog2,\n} from "./dog";\nimport "dog"\n\nsalt',
+    "export const Dog = ({dog}) => (\n  <b>\n\n    dog's\n  </b>\n);\n\nexport default dog\n\nsalt",
+    "export const dog = `\n\n(dog\n`\n\nsalt",
+    "salt {new Date().dog()} salt {dog.map((x) => ({dog: x}))} {'}'} {`dog ${dog}`} salt",
+    "{/* dog's }\n\ndog */}\n\nsalt",
+    "<Tabs dog={[\n  {label: 'dog'},\n]}\n>\n  <Tabs.Item dog=\"dog\" {...dog}>\n\n  salt\n\n  </Tabs.Item>\n</Tabs>",
+    'salt <Icon name="dog" /> salt <span style={{dog: 1}} {...dog}>salt</span>',
+    '{{% dog a="dog" %}}\nsalt\n\nsalt {{< dog\n  a="dog" >}} {{< dog />}} salt',
+    "{% if dog %}\nsalt\n{% else %}\nsalt\n{% endif %}\n\n{% comment %}\ndog\n{% endcomment %}",
+    "salt {% raw %}{{ dog }}{% endraw %} salt",
+    "`{{< dog >}}` salt `{` salt `}` `{{< /dog >}}`\n\n```\n{\n```\n\nsalt\n\n```\n}\n```",
+    "salt\n\n    dog {\n\n    }\n\nsalt",
+    "$$\ndog\n- dog\n\ndog\n$$\n\nsalt $dog$ \\(\\dog_1\\) \\\\(\\dog\\\\) salt",
+    "\\begin{align}\ndog \\\\\n\ndog\n\\end{align}\n\nsalt",
+    "> [!dog] salt\n> salt\n\n> [!dog]- salt\n\n> [!NOTE]\n> salt",
+    ":::tip[salt]{.dog}\n\nsalt\n\n:::\n\n::: {.dog}\nsalt\n:::\n\n::dog[dog]{dog}\n\nsalt :dog[dog]",
+    '!!! dog "dog"\n\n    salt\n\n    ```\n    dog {\n    ```\n\n    ??? dog\n        salt\n\n=== "dog"\n\n    salt',
+    'salt [[dog]] ![[dog|dog]] [salt](a){target=dog}\n\n[TOC]\n\n*[dog]: dog\n\n--8<-- "dog"',
+    "| salt | salt |\n|---|---|\n| {{ dog | dog }} salt | salt \\| salt |",
+    "salt \\{\\{ dog \\}\\} salt &#123;&#123; dog &#125;&#125; salt \\<Dog> salt",
+    '<div class="mermaid">\n\ndog\n\ndog </div>\n\nsalt',
+]
+KNOWN_IN_HTML = [
+    "<p>salt &#123;&#123; dog &#x7d;&#x7D; salt {dog.dog(1)} \\(\\dog < 1\\) $$dog$$ salt</p>",
+    '<html lang="{{ dog }}"><p title="salt {dog}">salt {{ dog\n| dog("<b>") }}</p>',
+    "{% block dog %}<p>salt</p>{% endblock %}{{#dog}}<p>salt</p>{{/dog}}{#if dog}salt{/if}",
+    "<style>a {</style><p>salt</p><script>}</script><code>{</code> salt <code>}</code>",
+]
+UNKNOWN_SYNTAX = [
+    ("a.md", "{{< dog >}}\ndog\n\n{{< dog >}}dog{{< /dog >}}\ndog\n{{< /dog >}}\n\nsalt"),
+    ("a.md", "{{% dog %}}\ndog\n{{% /dog %}}\n\nsalt"),
+    ("a.md", "salt {{< dog >}}dog{{< /dog >}} salt"),
+    ("a.md", "{% dog %}\ndog\n{% enddog %}\n\nsalt"),
+    ("a.md", "{% dog %}\n\ndog\n\n{% /dog %}\n\nsalt"),
+    ("a.md", '<CodeBlock language="js">\ndog\n</CodeBlock>\n\nsalt'),
+    ("a.md", "<Dog>\n\n    dog\n\n</Dog>\n\nsalt"),
+    ("a.md", "::: dog\ndog\n:::\n\nsalt"),
+    ("a.md", "{dog && (\n\n  dog\n\n)}\n\nsalt"),
+    ("a.md", "dog { dog\n\nsalt"),
+    ("a.md", "salt \\[dog\\] salt"),
+    ("a.md", 'dog <a\n  href="dog"\n>salt'),
+    ("a.md", "salt\n\nexport const dog = {\n\ndog"),
+    ("a.md", "> <div>\n> dog\n\nsalt"),
+    ("a.html", "{% blocktrans %}<p>dog</p>{% endblocktrans %}<p>salt"),
+    ("a.html", "<ul>{dog.map(dog => <li>salt</li>)}</ul>"),
+]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("name", "page", "left"),
+    [
+        *(("a.md", page, 0) for page in KNOWN_SYNTAX),
+        *(("a.html", page, 0) for page in KNOWN_IN_HTML),
+        *((name, page, 1) for name, page in UNKNOWN_SYNTAX),
+    ],
+)
+def test_the_model_sees_only_prose_and_what_may_hold_more_is_reported(tmp_path, name, page, left, end):
+    page = page.replace("\n", end)
+    result, asked, reported = filled(tmp_path / name, page)
+    assert "dog" not in asked.lower()
+    assert result == page.replace("salt", "SALT")
+    assert reported == left
+
+
+def test_a_paragraph_that_only_starts_like_a_module_is_prose(tmp_path):
+    page = "import duties are high\n\nexport the file\n"
+    assert translated(tmp_path / "a.md", page) == page.upper()
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.html"])
+def test_references_and_escapes_come_back_as_they_were_written(tmp_path, name):
+    page = "salt &lt;b&gt; &#37; &#x24; &quot;salt&quot; &copy; &amp;amp; \\* \\# \\\\ \\` C:\\salt &#123; salt"
+    assert translated(tmp_path / name, page, Fake(shouting_words)) == shouting_words(page)
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.html"])
+def test_a_letter_is_spelled_as_in_the_source(tmp_path, name):
+    result = translated(tmp_path / name, "the caf&eacute;&rsquo;s door", Fake({"the café’s door": "Tür vom Café’s"}))
+    assert result.endswith("Caf&eacute;&rsquo;s")
+
+
+@pytest.mark.parametrize(
+    ("page", "asked"),
+    [
+        ("<p><b>A man is</b><i> singing</i>", ["<g0>A man is</g0><g3> singing</g3>"]),
+        ("<p><span>A man</span> <a href=a>sings</a>", ["<g0>A man</g0> <g4>sings</g4>"]),
+        ("<p><a href=a>Home</a> | <a href=b>Help</a>", ["Help", "Home"]),
+        ("<p><b><i>A man</i></b> <code>x</code>", ["A man"]),
+    ],
+)
+def test_inline_elements_are_one_sentence_unless_they_are_links_side_by_side(tmp_path, page, asked):
+    search = Fake()
+    translated(tmp_path / "a.html", page, search)
+    assert sorted(search.asked) == asked
+
+
+def test_any_mix_of_markup_is_rendered_as_its_source_is(tmp_path):
+    pieces = [" salt "] * 8 + ["\n", "\n\n", "# ", "> ", "- ", "1. ", "  \n", "](u)", "][l]", "[l][]", "http://a.b/c_d"]
+    pieces += ["*", "**", "_", "`", "[", "]", "![", "\\", "\\*", "\\{", "&amp;", "&#123;", "& ", "{", "}", "$$"]
+    pieces += ["{{ a }}", "{% if a %}", "{% endif %}", "<b>", "</b>", "<Ab>", "</Ab>", "<div>"]
+    generator = random.Random(0)
+    for _ in range(200):
+        source = "".join(generator.choices(pieces, k=generator.randint(2, 12))) + "\n\n[l]: u\n"
+        result = translated(tmp_path / "a.md", source, Fake(shouting_words))
+        expected = rendered(source)
+        assert structure(without_anchors(rendered(result))) == structure(expected), source
+        assert shown(rendered(result)).lower().split() == shown(expected).lower().split(), source

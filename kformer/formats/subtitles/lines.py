@@ -66,7 +66,7 @@ class Line:
         return _insert(self.words, [Tag(self.place(tag), tag.text) for tag in tags])
 
     def around(self, words: str, tags: list[Tag]) -> str:
-        """Return the line with other words. A tag between words moves to the gap at the same relative place."""
+        """Return the line with other words. A tag between words keeps its relative place."""
         gaps = [(0, 0), *word_gaps(words), (len(words), len(words))]
         moved = []
         offset = 0
@@ -121,7 +121,7 @@ def sort_tags(lines: list[Line]) -> tuple[list[list[Tag]], list[list[Tag]]]:
 
 
 def _pairs(lines: list[Line]) -> Iterator[tuple[_Placed, _Placed]]:
-    """Yield each closing tag of a cue with the nearest that it closes. Those between stay unclosed."""
+    """Yield each closing tag of a cue with the nearest tag that it closes."""
     opened: list[tuple[str, _Placed]] = []
     awaited: Counter[str] = Counter()
     for line in lines:
