@@ -20,6 +20,7 @@ from kformer.text.cleaning import Pair
 from kformer.text.markers import Marked
 
 MODEL = "the model"
+_REPEATS = "same as its source"
 _FAULTS_SHOWN = 5
 _LONGEST_HINT = 200  # characters of an approved source, and of its translation
 
@@ -33,6 +34,7 @@ class Filling:
     def __init__(self, document: Document, languages: Languages, memory: Memory, redo_fuzzy: bool) -> None:
         self.left: dict[Unit, str] = {}  # untranslated, each with the reason
         self._notes = document.original.notes
+        self._has_notes = document.is_resumable  # in which each draft gets its hints
         rule = document.plurals(languages.target)
         self._plurals = rule or GERMANIC._replace(language=languages.target)
 
@@ -103,8 +105,10 @@ class Filling:
         if any(match.is_near for match in plan.matches):
             hints.append("a near match")
         if self._repeats_its_source(unit, plan, results):
-            hints.append("same as its source")
-            self._warn(unit, "check the translation: it is the same as its source", "same as its source")
+            hints.append(_REPEATS)
+            self._notes.count(f"check, as the draft is the {_REPEATS}", unit.line)
+            if not self._has_notes:  # names often are, and a warning for each would hide the others
+                warn(f"{self._notes.name}, line {unit.line}: check the translation: it is the {_REPEATS}")
 
         confidence = min((results[label.row].confidence for label in plan.labels), default=math.inf)
         origins = [MODEL for _ in plan.labels] + [match.origin for match in plan.matches]

@@ -100,7 +100,9 @@ def test_a_drafts_note_gives_its_nearest_approved_entry(tmp_path, kind):
 
 def test_the_reviewer_is_told_of_a_draft_that_equals_its_source(tmp_path, capsys):
     assert "same as its source" in note_of(tmp_path / "a", "po", "Viewport", Fake(str))
-    assert "line 8: check the translation: it is the same as its source" in capsys.readouterr().err
+    assert "the draft is the same as its source: 1 (line 8)" in capsys.readouterr().err
+    fill(write(tmp_path / "a.md", "\nViewport\n"), tmp_path / "b.md", Fake(str), GERMAN)
+    assert "line 2: check the translation: it is the same as its source" in capsys.readouterr().err
     assert "same" not in note_of(tmp_path / "b", "po", "%s: %d", Fake(str))
 
 
