@@ -10,6 +10,7 @@ from .importing.pipeline import import_model as import_model
 from .messages import KformerError as KformerError
 from .model import Transformer as Transformer
 from .model_folder import save as save
+from .protection.faults import check as check
 from .text.tokenizer import Tokenizer as Tokenizer
 from .training.dataset import batches as batches
 from .training.losses import SmoothedCrossEntropy as SmoothedCrossEntropy

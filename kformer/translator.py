@@ -243,7 +243,7 @@ class Translator:
             ids = tuple(i for x in row.parts if x.has_words for i in (*(next(each) if x.is_searched else ()), END))
             log_prob = sum(x.score * ((6 + len(x.chosen.ids)) / 6) ** config.length_penalty for x in parts)
             confidence = math.exp(min(log_prob, 0) / max(sum(len(part.ids) + 1 for part in chosen), 1))
-            faults = tuple(fault.text for fault in find_faults(row.given, text, row.glossary))
+            faults = tuple(fault.text for fault in find_faults(row.given, text, row.glossary, self._languages))
             if unknown := max((part.unknown for part in parts), default=0.0):
                 faults += (MISSING_LETTER,)
                 confidence *= 1 - unknown

@@ -1,69 +1,26 @@
 """Comparing a translation with its source, whoever made it: what was lost, changed, invented or put out of order."""
 
 import html
-import itertools
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
 
-from kformer.protection import markup
-from kformer.protection.glossary import Glossary, fold
-from kformer.protection.spans import hide
-from kformer.protection.words import CHUNK, NOT_PROSE, mark_whole
-from kformer.text.cleaning import clean
-from kformer.text.markers import CLOSE, LAYOUT, LINK, OPEN, TAGS, Marked, Span
-from kformer.text.patterns import SPACED_LETTER, compiled, replace
-from kformer.text.sentences import MAX_ROW
-
-_PLACEHOLDER = f"{markup.PRINTF}|%?(?:{markup.BRACES})|{markup.MASK}"
-_READABLE = regex.compile(
-    r"""(?i)\b(alt|title|placeholder|aria-label|label|value|content)=(?:"[^"]*"|'[^']*')| "[^"]*"(?=\)$)"""
-    r"|(?<=\[hint)=[^]]*"
-)
-_WORD_IN_BRACKETS = regex.compile(r"<(?!(?:area|embed|img|input|link|meta|source|wbr)>)\p{L}[\p{L} ]{2,}>")
-"""Such as `<empty>`, which with no closing tag may be translated."""
-_NAME = regex.compile(
-    r"^[%:$]|^-+\p{L}|^__|\(\)$|[/\\.]\p{L}"
-)  # a translator may well adapt other copied words, such as `Shift+Click`
-_THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:[.,' \xa0\u202f]\d{3}(?!\d))+")
-_EXACT = regex.compile(r"(?<![\w.,:/)-])(?:[-−]\d+|\d+[.,]\d\d?|[A-Z]{1,3}\d{3,})(?![.,:/]?\d)")  # -5, 0.5, A320
-_CLOCK = regex.compile(r"(?i)\d[:.h]\d\d|\d ?[ap]\.?m\b|o.clock|\d ?(?:Uhr|h)\b")
-
-# A translator may write a small number as a word. These are how such words begin, from 0 to 12.
-_SPELLED = (
-    "zero zéro null cero nul no kein ноль 零",
-    "one a an once first single ein erst un une uno una um een jed prem prim од перв 一",
-    "two twice second both double hal zwei beid doppel verdop deux dos due dois duas twee dw segund дв втор 二 两 兩",
-    "three third drei dritt trois tres tre três drie trz terc три трет 三",
-    "four quarter vier quatr cuatro quattro czt четы 四",
-    "five fifth fünf cinq cinco vijf pię пят 五",
-    "six sechs seis sei zes sze шест 六",
-    "seven sieb sept siete sette sete zeven sied сем 七",
-    "eight acht huit ocho otto oito osiem восем 八",
-    "nine ninth neun neuf nueve nove negen dziew девят 九",
-    "ten zehn dix diez dieci dez tien dzies десят 十",
-    "eleven elf onze once undici jeden одинн 十",
-    "twel dozen zwölf dutzend douze doce dodici doze twaalf dwan двен 十",
-)
-_OTHER_AMOUNT = regex.compile(
-    r"(?i)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|illion|decade|centur|noon|midnight"
-    r"|(?:an|er|nf|ch|eb|ht|un)zig|ßig|zehn|hundert|tausend"
-)
-_MONTH = regex.compile(r"\b(?:Jan|Feb|M[aä]r(?:ch|z|\b)|Apr|Ma[iy]\b|Ju[nl]|Aug|Sept?|O[ck]t|Nov|De[cz](?:em|\b))")
-
+from kformer.languages import UNKNOWN_LANGUAGES, Languages, parse_languages
+from kformer.messages import KformerError
+from kformer.protection.checking import names, syntax
+from kformer.protection.checking.inventory import Inventory
+from kformer.protection.checking.numbers import compare_numbers
+from kformer.protection.checking.phrases import count_phrases
+from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
+from kformer.text.markers import Marked
 
 MISSING_LETTER = "the model wanted a character that it cannot write"
 """The one fault that comes from the search: at some step the model wanted the unknown token, which is banned."""
 
-
-def faults_to_report(faults: Sequence[str], is_protected: bool | None) -> tuple[str, ...]:
-    """Return the faults that a user is warned of.
-
-    A model without protection may rewrite dates or digits on purpose, so only a missing letter counts against it.
-    """
-    return tuple(fault for fault in faults if is_protected or fault == MISSING_LETTER)
+_ONLY_PROSE = regex.compile(r"(?:[\p{L}\p{M} ,'!?]++|(?<=\p{L})-)*+[.。]?")
+_LONGEST_QUOTED = 60
 
 
 class Fault(NamedTuple):
@@ -75,163 +32,157 @@ class Fault(NamedTuple):
         return self.kind in ("placeholder", "tag")
 
 
-class _Inventory:
-    """What a text holds besides prose."""
+def check(
+    source: str,
+    translation: str,
+    languages: str | Sequence[str] | None = None,
+    glossary: GlossarySource | None = None,
+) -> tuple[str, ...]:
+    """Return the faults of a translation, whoever made it, as `Translation.faults` names them.
 
-    def __init__(self, text: str) -> None:
-        self.marked = hide(text[:MAX_ROW], protect=True, keep_lines=False)
-        self.found = defaultdict[str, list[str]](list)
-        self.tags, self.prose = list[Span](), ""
-        for piece in self.marked.pieces():
-            self.prose += piece if isinstance(piece, str) else f" {self._add(piece)} "
-
-    def _add(self, span: Span) -> str:
-        """Gives the digits that are beside a placeholder, as in `1/%d`."""
-        text = span.text.strip()
-        if span.kind == LINK or compiled(markup.VERBATIM).fullmatch(text):
-            self.found["link" if span.kind == LINK else "code"].append(text)
-            self.found["placeholder"] += compiled(_PLACEHOLDER).findall(text) if text.endswith("`") else []
-            return ""
-        if branch := compiled(markup.ICU).fullmatch(text):  # each language has its own branches
-            self.found["placeholder"] += regex.findall(r"\{\s*\w+ ?, ?\w+", branch[0])
-            return ""
-        self.found["placeholder"] += compiled(_PLACEHOLDER).findall(text) if not text.startswith("{%") else []
-        if span.kind not in TAGS + LAYOUT:
-            return compiled(f"{_PLACEHOLDER}|{markup.ENTITY}").sub(" ", text)
-        if span.kind not in OPEN + LAYOUT and _WORD_IN_BRACKETS.fullmatch(text):
-            text = "<…>"
-        if text and text[0] not in "&\\→⇒▸|":
-            self.tags.append(Span(span.kind, regex.sub(r" ?/>$", ">", _READABLE.sub(r"\1", text))))
-        return ""
+    They are the placeholders, tags, links, names, terms and numbers that it lost, changed, invented
+    or put in the wrong order. `languages`, such as `"en,de"`, say how each text writes numbers.
+    Without them no word counts as a number, and only the marks between digits may change.
+    """
+    for name, text in (("source", source), ("translation", translation)):
+        if not isinstance(text, str):
+            raise KformerError(f"The {name} is of type {type(text).__name__}; check one pair of strings at a time.")
+    try:
+        known = parse_languages(languages)
+    except KformerError as error:  # its advice is for the command line
+        raise KformerError(str(error).replace("--languages", "`languages`")) from None
+    faults = find_faults(source, translation, open_glossary(glossary, known), known)
+    return tuple(fault.text for fault in faults)
 
 
-def find_faults(source: str | Marked, translation: str, glossary: Glossary | None = None) -> list[Fault]:
-    known, source = ((), source) if isinstance(source, str) else (source.spans, source.filled())
-    if not (known or glossary or regex.search(r"[^\p{L}\p{M} ,'!?-](?!$)|--|\d", source + translation)):
+def faults_to_report(faults: Sequence[str], is_protected: bool | None) -> tuple[str, ...]:
+    """Return the faults that a user is warned of.
+
+    A model without protection may rewrite dates or digits on purpose, so only a missing letter
+    counts against it.
+    """
+    return tuple(fault for fault in faults if is_protected or fault == MISSING_LETTER)
+
+
+def find_faults(
+    source: str | Marked,
+    translation: str,
+    glossary: Glossary | None = None,
+    languages: Languages = UNKNOWN_LANGUAGES,
+) -> list[Fault]:
+    """Return the faults of a translation. It must also hold each span that a parser has marked."""
+    parsed = () if isinstance(source, str) else source.spans
+    source = source if isinstance(source, str) else source.filled()
+    if not (parsed or glossary) and _ONLY_PROSE.fullmatch(source) and _ONLY_PROSE.fullmatch(translation):
         return []
-    translation = regex.sub(r"%(\d+)", lambda x: f"{x[1]}%" if f"{x[1]}%" in source else x[0], translation)  # Turkish
-    ours, theirs = _Inventory(source), _Inventory(translation)
-    faults = [*_placeholders(ours, theirs), *_tags(ours, theirs), *_numbers(ours.prose, theirs.prose)]
-    if regex.search(r"\{\s*\w+ ?, ?(?:plural|select)", source) and _branching(source) != _branching(translation):
-        faults.append(Fault("placeholder", "broke the syntax of an ICU message"))
-    faults += _differences("link", ours.found["link"], theirs.found["link"])
-    faults += [_lost("code", code) for code in ours.found["code"] if code.strip("`") not in translation]
-    for word in Counter(mark_whole(ours.marked, CHUNK, NOT_PROSE).spans) - Counter(ours.marked.spans):
-        if (glossary and glossary.occurs_in([word])) or (
-            word[0] == "$" and regex.search(rf"{regex.escape(word[1:9])} ?(?:\$|(?i:US|dollar))", theirs.prose)
-        ):
-            continue
-        is_name = _NAME.search(word) or ("_" in word and "_" not in theirs.prose)
-        if is_name and not _has_word(translation, word.lstrip("*")):
-            faults.append(_lost("placeholder" if regex.match("[%:$]", word) else "word", word))
-    for term, count in Counter(glossary.split(clean(ours.marked.text))[1::2] if glossary else ()).items():
-        faults += [_lost("term", term)] * (_has_word(fold(clean(translation)), fold(term)) < count)
-    lost = [span for span, count in Counter(known).items() if translation.count(span.strip()) < count]
-    faults += [
-        _lost("tag", x)
-        for x in ("&lt;", "&amp;")
-        if x in source and x not in translation and html.unescape(x) in theirs.prose
+
+    translation = _with_percent_signs_of(source, translation)
+    ours = Inventory(source)
+    theirs = Inventory(translation)
+    faults = [
+        *_placeholder_faults(ours, theirs),
+        *_tag_faults(ours, theirs),
+        *_number_faults(ours, theirs, languages, syntax.have_other_branches(source, translation)),
+        *_message_faults(source, translation),
+        *_differences("link", ours.links, theirs.links),
+        *(_lost("code", code) for code in names.lost_code(ours, translation)),
+        *_name_faults(ours, theirs, translation, glossary, languages),
+        *_term_faults(ours, translation, glossary),
+        *_escape_faults(source, translation, theirs),
     ]
-    return faults or [_lost("placeholder", span) for span in lost]
+    return faults or _parsed_faults(parsed, translation)
 
 
-def _placeholders(ours: _Inventory, theirs: _Inventory) -> list[Fault]:
-    """`%s … %d` may become `%2$d … %1$s`, but not `%d … %s`."""
-    before, after = ours.found["placeholder"], theirs.found["placeholder"]
-    if any(regex.match(r"\{\s*\w+ ?, ?(?:plural|select)", each) for each in before):
-        before, after = sorted(set(before)), sorted(set(after))
-    if {"%Y", "%y", "%H", "%B"} & set(before):  # those of a date name their values
-        before, after = sorted(before), sorted(after)
-    if Counter(_numbered(before)) == Counter(_numbered(after)):
+def _with_percent_signs_of(source: str, translation: str) -> str:
+    """Return the translation with `50%` for Turkish's `%50`, which looks like a placeholder."""
+    percentages = set(regex.findall(r"(?<!\d)(\d++)%", source))
+    return regex.sub(r"%(\d+)", lambda found: f"{found[1]}%" if found[1] in percentages else found[0], translation)
+
+
+def _placeholder_faults(ours: Inventory, theirs: Inventory) -> list[Fault]:
+    before = ours.placeholders
+    after = theirs.placeholders
+    if any(map(syntax.BRANCHING.match, before)):  # each branch may repeat them
+        before = sorted(set(before))
+        after = sorted(set(after))
+    if syntax.take_the_same_arguments(before, after):
         return []
-    plain = ([regex.sub(r"^%\d+\$", "%", each) for each in side] for side in (before, after))
-    return _differences("placeholder", *plain) or [Fault("placeholder", "placeholders in the wrong order")]
+    faults = _differences("placeholder", _without_positions(before), _without_positions(after))
+    return faults or [Fault("placeholder", "placeholders in the wrong order")]
 
 
-def _branching(message: str) -> tuple[int, bool, bool]:
-    """What an ICU message has in any language."""
-    has_other, has_number = (bool(regex.search(x, message)) for x in (r"other\s*\{", r"#|\{\w+(?:, ?number)?\}"))
-    return message.count("{") - message.count("}"), has_other, has_number
+def _without_positions(placeholders: list[str]) -> list[str]:
+    return [regex.sub(r"^%\d+\$", "%", each) for each in placeholders]
 
 
-def _numbered(placeholders: list[str]) -> Iterator[str]:
-    numbers = itertools.count()
-    for each in placeholders:
-        if not compiled(markup.HAS_ORDER).fullmatch(each) or regex.fullmatch("%[A-Z_]+%|%#@.+", each):
-            yield each
-        else:
-            yield f"%{next(numbers) + 1}${each[1:]}" if each[0] == "%" else f"{{{next(numbers)}{each[1:]}"
-
-
-def _tags(ours: _Inventory, theirs: _Inventory) -> list[Fault]:
-    if faults := _differences("tag", *([tag.text for tag in side.tags] for side in (ours, theirs))):
+def _tag_faults(ours: Inventory, theirs: Inventory) -> list[Fault]:
+    if faults := _differences("tag", [tag.text for tag in ours.tags], [tag.text for tag in theirs.tags]):
         return faults
-    before, after = (
-        [tag.text for tag in side.tags if tag.kind == LAYOUT and "br" not in tag.text] for side in (ours, theirs)
-    )
-    if before != after or (_are_nested(ours.tags) and not _are_nested(theirs.tags)):
+    if not syntax.keeps_order_of_tags(ours, theirs):
         return [Fault("tag", "tags in the wrong order")]
-    were, are = (len(regex.findall(rf"{OPEN}\s*{CLOSE}", side.marked.text)) for side in (ours, theirs))
-    return [Fault("tag", "lost the words between a pair of tags")] * (are > were)
+    if syntax.count_empty_pairs(theirs) > syntax.count_empty_pairs(ours):
+        return [Fault("tag", "lost the words between a pair of tags")]
+    return []
 
 
-def _are_nested(tags: list[Span]) -> bool:
-    opened = []
-    for kind, text in tags:
-        name = replace(text, markup.TAG_NAME).lower() if text[0] == "<" or text[-1] == "]" else ""
-        if kind == OPEN:
-            opened.append(name)
-        elif kind == CLOSE and (not opened or opened.pop() != name):
-            return False
-    return True
+def _number_faults(ours: Inventory, theirs: Inventory, languages: Languages, may_repeat: bool) -> list[Fault]:
+    lost, new = compare_numbers(ours.prose, theirs.prose, languages, may_repeat)
+    if lost or new:
+        return _described("number", lost, new)
+    return [Fault("number", f"changed number {_short(x)}") for x in names.lost_model_numbers(ours.prose, theirs.prose)]
 
 
-def _numbers(source: str, translation: str) -> list[Fault]:
-    """Separators may change, `11 pm` may become `23 Uhr`, and `2` may become `zwei`."""
-    if _values(source) == _values(translation) or _values(source, joined=False) == _values(translation, joined=False):
-        plain = regex.sub("[−–]|(?i:minus )", "-", translation).replace(",", ".")
-        exact = [] if _CLOCK.search(translation) and ":" in translation else _EXACT.findall(source)
-        return [
-            Fault("number", f"changed number {_short(x)}")
-            for x in exact
-            if x.replace("−", "-").replace(",", ".") not in plain
-        ]
-    lost, new = _values(source) - _values(translation), _values(translation) - _values(source)
-    if _CLOCK.search(source) or _CLOCK.search(translation):
-        is_morning = regex.search(r"(?i)\d ?a\.?m\b", source) and not regex.search(r"(?i)\d ?p\.?m\b|12", source)
-        for hour in [hour for hour in lost.elements() if len(hour) < 3 and int(hour) <= 24]:
-            if (new[other := str((int(hour) + 12) % 24)] and not is_morning) or hour == "0":
-                lost, new = lost - Counter([hour]), new - Counter([other] * (hour != "0"))
-        del new["0"]
-    invented = [number for number in new.elements() if not _is_spelled(number, source)]
-    missing = [number for number in lost.elements() if invented or not _is_spelled(number, translation)]
-    if not invented and _OTHER_AMOUNT.search(translation) and not _OTHER_AMOUNT.search(source):
+def _message_faults(source: str, translation: str) -> list[Fault]:
+    if syntax.BRANCHING.search(source) and syntax.outline_of(source) != syntax.outline_of(translation):
+        return [Fault("placeholder", "broke the syntax of an ICU message")]
+    return []
+
+
+def _name_faults(
+    ours: Inventory, theirs: Inventory, translation: str, glossary: Glossary | None, languages: Languages
+) -> list[Fault]:
+    lost = names.lost_names(ours, theirs, translation, languages.target)
+    if glossary:
+        lost = [name for name in lost if not glossary.occurs_in([name])]
+    return [_lost("placeholder" if names.is_placeholder(name) else "word", name) for name in lost]
+
+
+def _term_faults(ours: Inventory, translation: str, glossary: Glossary | None) -> list[Fault]:
+    if not glossary:
         return []
-    is_vague = (
-        _OTHER_AMOUNT.search(source) or _MONTH.search(source) or not regex.search(r"(?<![\p{L}\d])\d", translation)
-    )
-    return _differences("number", missing, [] if is_vague and not missing else invented)
+    return [_lost("term", term) for term in names.lost_terms(ours, translation, glossary)]
 
 
-def _values(text: str, joined: bool = True) -> Counter[str]:
-    """Its runs of digits in any script, with those of an amount such as `25 000` as one."""
-    text = _THOUSANDS.sub(lambda amount: regex.sub(r"\D", "", amount[0]), text) if joined else text
-    return Counter("".join(str(int(x)) for x in run).lstrip("0") or "0" for run in regex.findall(r"\d+", text))
+def _escape_faults(source: str, translation: str, theirs: Inventory) -> list[Fault]:
+    """Return the references that became the bare `<` or `&` that they were there to avoid."""
+    lost = [escape for escape in ("&lt;", "&amp;") if escape in source and escape not in translation]
+    return [_lost("tag", escape) for escape in lost if html.unescape(escape) in theirs.prose]
 
 
-def _is_spelled(number: str, text: str) -> bool:
-    words = _SPELLED[int(number)].split() if len(number) < 3 and int(number) < len(_SPELLED) else []
-    patterns = (
-        word if word > "\u3000" else rf"\b{word}" + r"\b" * (len(word) < 3 and word.isascii()) for word in words
-    )
-    return any(regex.search(pattern, text, regex.IGNORECASE) for pattern in patterns)
+def _parsed_faults(spans: Sequence[str], translation: str) -> list[Fault]:
+    wanted = Counter(span for span in spans if span.strip())
+    found = count_phrases((span.strip() for span in wanted), translation)
+    return [_lost("placeholder", span) for span, count in wanted.items() if found[span.strip()] < count]
 
 
 def _differences(kind: str, before: list[str], after: list[str]) -> list[Fault]:
-    lost, new = (list((Counter(a) - Counter(b)).elements()) for a, b in ((before, after), (after, before)))
-    changed = [Fault(kind, f"changed {kind} {_short(a)} to {_short(b)}") for a, b in zip(lost, new, strict=False)]
-    invented = [Fault(kind, f"invented {kind} {_short(text)}") for text in new[len(changed) :]]
-    return changed + [_lost(kind, text) for text in lost[len(changed) :]] + invented
+    """Return a fault for each text that one list holds more often than the other."""
+    lost = Counter(before) - Counter(after)
+    new = Counter(after) - Counter(before)
+    return _described(kind, list(lost.elements()), list(new.elements()))
+
+
+def _described(kind: str, lost: list[str], new: list[str]) -> list[Fault]:
+    """Return a change for each lost text that a new one replaces, and then what is left of either."""
+    faults = []
+    for before, after in zip(lost, new, strict=False):
+        if before == after:  # `1,500` is one and a half in German
+            faults.append(Fault(kind, f"changed {kind} {_short(before)}, which the target language reads otherwise"))
+        else:
+            faults.append(Fault(kind, f"changed {kind} {_short(before)} to {_short(after)}"))
+    faults += [_lost(kind, text) for text in lost[len(new) :]]
+    faults += [Fault(kind, f"invented {kind} {_short(text)}") for text in new[len(lost) :]]
+    return faults
 
 
 def _lost(kind: str, text: str) -> Fault:
@@ -239,14 +190,6 @@ def _lost(kind: str, text: str) -> Fault:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= 60 else f"{text[:59]}…"
-
-
-def _has_word(text: str, word: str) -> int:
-    """How often it stands as a whole word."""
-
-    def are_joined(pair: str) -> bool:
-        return bool(compiled(rf"(?:{SPACED_LETTER}|[\p{{N}}_]){{2}}").fullmatch(pair))
-
-    edges = itertools.pairwise(text.split(word))
-    return sum(not (are_joined(before[-1:] + word[0]) or are_joined(word[-1] + after[:1])) for before, after in edges)
+    if len(text) <= _LONGEST_QUOTED:
+        return text
+    return f"{text[: _LONGEST_QUOTED - 1]}…"

@@ -1,0 +1,1 @@
+"""The parts of the check, which `kformer.protection.faults` puts together."""

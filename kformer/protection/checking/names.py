@@ -1,0 +1,80 @@
+"""The words of a source that its translation must hold as they are: names, code and terms."""
+
+from collections import Counter
+
+import regex
+
+from kformer.protection.checking.conventions import conventions_of, words_of
+from kformer.protection.checking.inventory import Inventory
+from kformer.protection.checking.phrases import count_phrases
+from kformer.protection.glossary import TERM_WORD, Glossary, fold
+from kformer.protection.words import CHUNK, NOT_PROSE, mark_whole
+from kformer.text.cleaning import clean
+from kformer.text.patterns import compiled
+
+_TIME = r"\d\d?:\d\d"  # is checked as a number
+_PLACEHOLDER = r"[%:$@]"
+_OPTION = r"-+\p{L}"
+_IN_A_PROGRAM = r"^__|\(\)$"
+_PATH = r"[/\\.]\p{L}"
+_NAME = regex.compile(rf"^(?:{_PLACEHOLDER}|{_OPTION})|{_IN_A_PROGRAM}|{_PATH}")
+"""A translator may well adapt the other words that kformer copies, such as `Shift+Click`."""
+
+_MODEL_NUMBER = regex.compile(r"(?<![\w.,:/)-])[A-Z]{1,3}\d{3,}+(?![.,:/]?\d)")  # `A320`
+_DOLLAR_AND_DIGIT = regex.compile(r"\$\d(?![.,]?\d)")  # a price or a placeholder
+_DOLLAR_ALONE = regex.compile(r"\$(?!\d)")
+
+
+def is_placeholder(name: str) -> bool:
+    """Return whether a program puts a value in place of this name."""
+    return bool(regex.match(_PLACEHOLDER, name))
+
+
+def lost_names(ours: Inventory, theirs: Inventory, translation: str, language: str | None) -> list[str]:
+    """Return the words that are not prose, such as `notes.txt`, which the translation lacks."""
+    copied = Counter(mark_whole(ours.marked, CHUNK, NOT_PROSE).spans) - Counter(ours.marked.spans)
+    has_underscores = "_" in theirs.prose  # so it may have translated such names on purpose
+    names = [word for word in copied if _is_name(word) or ("_" in word and not has_underscores)]
+    prices = {name for name in names if regex.match(r"\$\d", name)}
+    if prices and not _speaks_of_dollars(theirs.prose, language):
+        prices -= set(_DOLLAR_AND_DIGIT.findall(ours.prose))
+    names = [name for name in names if name not in prices]
+
+    found = count_phrases((name.lstrip("*") for name in names), translation, _whole_words)
+    return [name for name in names if not found[name.lstrip("*")]]
+
+
+def lost_code(ours: Inventory, translation: str) -> list[str]:
+    """Return the code that the translation lacks. Quotation marks may take the place of backticks."""
+    found = count_phrases((code.strip("`") for code in ours.code), translation, _whole_words)
+    return [code for code in ours.code if not found[code.strip("`")]]
+
+
+def lost_model_numbers(source: str, translation: str) -> list[str]:
+    """Return the names such as `A320` that the prose of the translation lacks."""
+    names = list(dict.fromkeys(_MODEL_NUMBER.findall(source)))
+    found = count_phrases(names, translation)
+    return [name for name in names if not found[name]]
+
+
+def lost_terms(ours: Inventory, translation: str, glossary: Glossary) -> list[str]:
+    """Return the glossary's translations that occur less often than their terms do in the source."""
+    wanted = Counter(glossary.split(clean(ours.marked.text))[1::2])
+    found = count_phrases(map(fold, wanted), fold(clean(translation)), _whole_words)
+    return [term for term, count in wanted.items() if found[fold(term)] < count]
+
+
+def _is_name(word: str) -> bool:
+    return bool(_NAME.search(word)) and not regex.match(_TIME, word)
+
+
+def _speaks_of_dollars(text: str, language: str | None) -> bool:
+    """Return whether a text has a `$` that starts no placeholder, or its language's word for one."""
+    if _DOLLAR_ALONE.search(text):
+        return True
+    names = (" ".join(words) for words in conventions_of(language).dollars)
+    return any(count_phrases(names, text, words_of).values())
+
+
+def _whole_words(text: str) -> list[str]:
+    return compiled(TERM_WORD).findall(text)

@@ -1,0 +1,150 @@
+"""Pairing the numbers of a translation with those of its source."""
+
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable
+from decimal import Decimal
+
+import regex
+
+from kformer.languages import Languages
+from kformer.protection.checking.conventions import conventions_of
+from kformer.protection.checking.figures import Number
+from kformer.protection.checking.reading import Reader
+
+_MOST_EXPECTED = 100  # amounts above 100 that are looked for in words; spelling one takes milliseconds
+_NEAR_AN_END = 3  # words
+
+Meanings = Callable[[Number], list[Hashable]]
+
+
+def compare_numbers(
+    source: str, translation: str, languages: Languages, may_repeat: bool
+) -> tuple[list[str], list[str]]:
+    """Return the numbers in digits that only the source has, and those only in the translation.
+
+    With `may_repeat`, it does not matter how often a text has a number.
+    """
+    if not regex.search(r"\d", source + translation):
+        return [], []
+    lost, new = _unpaired(source, translation, languages, may_repeat, expected=[])
+    amounts = (abs(x) for number in lost + new for x in number.surely if isinstance(x, Decimal))
+    uncommon = dict.fromkeys(amount for amount in amounts if amount not in range(101))
+    if uncommon:
+        expected = list(itertools.islice(uncommon, _MOST_EXPECTED))
+        lost, new = _unpaired(source, translation, languages, may_repeat, expected)
+    if not lost:
+        new = [number for number in new if not number.is_in_name]  # `Home` is `Pos1`
+    return [number.text for number in lost], [number.text for number in new]
+
+
+def _unpaired(
+    source: str, translation: str, languages: Languages, may_repeat: bool, expected: list[Decimal]
+) -> tuple[list[Number], list[Number]]:
+    """Return each text's numbers in digits that have no partner. A number is a partner only once."""
+    source_conventions, target_conventions = map(conventions_of, languages)
+    any_marks = not (source_conventions.decimal_mark and target_conventions.decimal_mark)
+    ours = Reader(source, source_conventions, any_marks, expected).numbers()
+    theirs = Reader(translation, target_conventions, any_marks, expected).numbers()
+    if may_repeat:
+        ours = _without_repeats(ours)
+        theirs = _without_repeats(theirs)
+    articles = [number for number in theirs if number.may_be_article]
+    theirs = [number for number in theirs if not number.may_be_article]
+
+    paired: set[Number] = set()
+    _pair(_in_words(ours), _in_words(theirs) + articles, paired)  # the word for a word excuses no digit
+    _pair(_in_digits(ours), _in_digits(theirs), paired)
+    _pair_parts(_in_digits(ours), theirs, paired)
+    _pair_parts(_in_digits(theirs), ours, paired)
+    _pair(_in_digits(ours), _in_words(theirs), paired)
+    _pair(_in_words(ours), _in_digits(theirs), paired)
+    _pair_ones(_in_digits(ours), articles, paired)
+    lost = [number for number in _in_digits(ours) if number not in paired]
+    new = [number for number in _in_digits(theirs) if number not in paired]
+    return lost, new
+
+
+def _pair(ours: list[Number], theirs: list[Number], paired: set[Number]) -> None:
+    """Add the numbers that have a partner to `paired`, the surest partners first."""
+    for our_meanings, their_meanings in ((_surely, _surely), (_surely, _possibly), (_possibly, _surely)):
+        waiting = _Waiting(theirs, their_meanings, paired)
+        for number in ours:
+            if number not in paired and waiting.take(our_meanings(number)):
+                paired.add(number)
+
+
+def _pair_parts(wholes: list[Number], others: list[Number], paired: set[Number]) -> None:
+    """Pair each date, time or list whose parts all stand in the other text as numbers of their own."""
+    waiting = _Waiting(others, lambda number: number.surely + number.possibly, paired)
+    for whole in wholes:
+        if whole in paired or not whole.parts:
+            continue
+        partners = [waiting.take(part.surely) for part in whole.parts]
+        if all(partners):
+            paired.add(whole)
+        else:
+            paired.difference_update(partners)
+
+
+def _pair_ones(ours: list[Number], articles: list[Number], paired: set[Number]) -> None:
+    """Pair each `1` with a word for one that stands in its place, unless there are more such words.
+
+    In many languages that word is also the article, which would excuse a lost 1 in most sentences.
+    """
+    ones = [number for number in ours if number not in paired and Decimal(1) in number.surely]
+    articles = [number for number in articles if number not in paired]
+    if len(articles) > len(ones):
+        return
+    waiting = _Waiting(articles, _places, paired)
+    for one in ones:
+        if not one.is_in_name and any(waiting.take(_places(one, shift)) for shift in (0, -1, 1)):
+            paired.add(one)
+
+
+def _places(number: Number, shift: int = 0) -> list[Hashable]:
+    """Return how far a number is from each end of its text that is near. Further in, words move."""
+    distances = {"start": number.words_before, "end": number.words_after}
+    return [(end, words + shift) for end, words in distances.items() if words <= _NEAR_AN_END]
+
+
+class _Waiting:
+    """The numbers of one text that have no partner yet, by their meanings."""
+
+    def __init__(self, numbers: Iterable[Number], meanings: Meanings, paired: set[Number]) -> None:
+        self._paired = paired
+        self._by_meaning = defaultdict[Hashable, deque[Number]](deque)
+        for number in numbers:
+            for meaning in meanings(number):
+                self._by_meaning[meaning].append(number)
+
+    def take(self, meanings: list[Hashable]) -> Number | None:
+        """Return the first number with one of these meanings, which now counts as paired."""
+        for meaning in meanings:
+            queue = self._by_meaning[meaning]
+            while queue:
+                number = queue.popleft()
+                if number not in self._paired:
+                    self._paired.add(number)
+                    return number
+        return None
+
+
+def _without_repeats(numbers: list[Number]) -> list[Number]:
+    return list({number.text: number for number in numbers}.values())
+
+
+def _surely(number: Number) -> list[Hashable]:
+    return number.surely
+
+
+def _possibly(number: Number) -> list[Hashable]:
+    return number.possibly
+
+
+def _in_words(numbers: list[Number]) -> list[Number]:
+    return [number for number in numbers if number.is_in_words]
+
+
+def _in_digits(numbers: list[Number]) -> list[Number]:
+    return [number for number in numbers if not number.is_in_words]

@@ -1,0 +1,97 @@
+"""Measure the check on a corpus: how many right pairs it accuses, and how many damaged numbers it finds.
+
+A number in a target is damaged if its source has the same digits, whatever marks are between them.
+"""
+
+import argparse
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import kformer
+
+NUMBER = re.compile(r"[1-9][0-9]{0,2}(?:[ \xa0\u202f][0-9]{3})+(?![0-9])|[0-9]+(?:[.,:][0-9]+)*")
+DIGITS = "0123456789"
+
+
+def digits_of(number: str) -> str:
+    return re.sub(r"\D", "", number)
+
+
+def shared_numbers(source: str, target: str) -> Iterator[re.Match[str]]:
+    """Yield the numbers of the target whose digits the source has at least as often."""
+    in_source = Counter(map(digits_of, NUMBER.findall(source)))
+    in_target = Counter(map(digits_of, NUMBER.findall(target)))
+    for number in NUMBER.finditer(target):
+        digits = digits_of(number[0])
+        if in_source[digits] >= in_target[digits]:
+            yield number
+
+
+def damages(number: str, generator: random.Random) -> Iterator[tuple[str, str]]:
+    """Yield each kind of damage with its result, for every digit of the number."""
+    yield "removed", ""
+    places = [place for place, sign in enumerate(number) if sign in DIGITS]
+    yield "digit added", number + generator.choice(DIGITS)
+    for place in places:
+        before, digit, after = number[:place], number[place], number[place + 1 :]
+        yield "digit changed", before + generator.choice(DIGITS.replace(digit, "")) + after
+        yield "digit added", before + generator.choice(DIGITS) + digit + after
+        if len(places) > 1:
+            yield "digit dropped", before + after
+        if place + 1 in places:
+            yield "digits swapped", before + after[0] + digit + after[1:]
+    for mark in re.finditer("[.,]", number):
+        before, after = number[: mark.start()], number[mark.end() :]
+        yield "point moved", before + after[0] + mark[0] + after[1:]
+        yield "point moved", (before[:-1] or "0") + mark[0] + before[-1] + after
+
+
+def is_the_same(number: str, damaged: str) -> bool:
+    """Return whether only zeros were added or dropped where they change nothing, as in `05` or `2.50`."""
+
+    def trimmed(text: str) -> str:
+        text = re.sub(r"^0(?=[0-9](?![0-9]))", "", text)
+        return re.sub(r"(?<=[.,][0-9])0$|(?<=[.,][0-9]{2})0$|[.,]0?$", "", text)
+
+    return trimmed(number) == trimmed(damaged)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("languages", help="such as en,de")
+    parser.add_argument("corpus", nargs="+")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--show", action="store_true", help="print each accused pair and each missed damage")
+    arguments = parser.parse_args()
+
+    generator = random.Random(arguments.seed)
+    pairs = list(kformer.read_corpus(*arguments.corpus).as_written())
+    accused = 0
+    tried = Counter[str]()
+    found = Counter[str]()
+    for source, target in pairs:
+        faults = kformer.check(source, target, arguments.languages)
+        accused += bool(faults)
+        if faults and arguments.show:
+            print(f"accused: {faults}\n  {source!r}\n  {target!r}")
+        for number in shared_numbers(source, target):
+            for kind, written in damages(number[0], generator):
+                if is_the_same(number[0], written):
+                    continue
+                damaged = target[: number.start()] + written + target[number.end() :]
+                is_found = bool(Counter(kformer.check(source, damaged, arguments.languages)) - Counter(faults))
+                tried[kind] += 1
+                found[kind] += is_found
+                if arguments.show and not is_found:
+                    print(f"missed: {number[0]} to {written!r}\n  {source!r}\n  {damaged!r}")
+
+    print(f"accused {accused:,} of {len(pairs):,} pairs ({accused / len(pairs):.2%})")
+    print(f"found {found.total():,} of {tried.total():,} damaged numbers")
+    for kind in tried:
+        print(f"  {kind}: {found[kind]:,} of {tried[kind]:,}")
+
+
+if __name__ == "__main__":
+    main()
