@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import babel
 import jinja2
 import regex
 
@@ -12,10 +13,27 @@ _LEFTWARD = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 _EMBEDDINGS = regex.compile("[\u202a-\u202c\u2066-\u2069]")  # each text has a direction of its own instead
 
 
-def direction(text: str) -> str:
-    """By its main script. A browser goes by the first letter, which may be that of `%s`, a tag or a name."""
+def direction(text: str, language: str | None = None) -> str:
+    """Return `rtl` or `ltr`. A text that mixes both goes by its language, or else by its main script.
+
+    A browser goes by the first letter, which may be that of `%s`, a tag or a name.
+    """
     letters = "".join(regex.findall(r"\p{L}", _NO_PROSE.sub("", text)))
-    return "rtl" if 3 * len(_LEFTWARD.findall(letters)) > len(letters) else "ltr"
+    leftward = len(_LEFTWARD.findall(letters))
+    known = _direction_of(language) if 0 < leftward < len(letters) else None
+    if known:
+        return known
+    return "rtl" if 3 * leftward > len(letters) else "ltr"
+
+
+def _direction_of(language: str | None) -> str | None:
+    """Return the direction that Unicode's CLDR gives a language, if it has the language."""
+    if language is None:
+        return None
+    try:
+        return babel.Locale.parse(language, sep="-").text_direction
+    except (babel.UnknownLocaleError, ValueError):
+        return None
 
 
 def render(template: str, **values: Any) -> str:

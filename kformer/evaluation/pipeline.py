@@ -56,36 +56,40 @@ def evaluate(
     report: Output | None,
     translations: Output | None,
 ) -> Scores:
-    """Score the first of one or two `contenders`. Each is a model, or a file of the translations that one has made."""
-    corpus = corpus.expecting(languages := _languages_of(contenders), "give a test set in the model's languages")
+    """Score the first of one or two `contenders`. Each is a model, or a file of its translations."""
+    of_models = _languages_of(contenders)
+    corpus = corpus.expecting(of_models, "give a test set in the model's languages")
     places, sources, references = zip(*corpus.placed(), strict=True)  # as written, as sacreBLEU would read them
+    languages = of_models.filled_from(corpus.languages)
     for note in corpus.notes():
         say(note)
     kept = {path: _read_translations(path, corpus, len(sources)) for path in contenders if isinstance(path, Path)}
-    if terms := open_glossary(glossary, languages.filled_from(corpus.languages)):
+    terms = open_glossary(glossary, languages)
+    if terms:
         terms.warn_if_unused(sources)
 
     systems: list[System] = []
-    for contender in contenders:
-        systems.append(kept[contender] if isinstance(contender, Path) else _translate(contender, sources, terms))
+    for name, contender in zip(_names(contenders), contenders, strict=True):
+        if isinstance(contender, Path):
+            systems.append(System(name, kept[contender], truncated=None))
+        else:
+            systems.append(_translate(name, contender, sources, terms))
         if translations is not None and len(systems) == 1:
             _write(translations, "".join(f"{' '.join(text.splitlines())}\n" for text in systems[0].translations))
+
     with progress.bar("Scoring"):
-        scores = score(systems[0].translations, references)
-        is_guessed = corpus.languages.pair and len(corpus.paths) == 1 and not (corpus.columns or any(languages))
-        if is_guessed and score(systems[0].translations, sources).chrf > scores.chrf + 20:
-            raise KformerError(f"{systems[0].name} resembles the sources, not their translations; give --columns.")
+        ours = systems[0]
+        scores = score(ours.translations, references)
+        is_guessed = corpus.languages.pair and len(corpus.paths) == 1 and not (corpus.columns or any(of_models))
+        if is_guessed and score(ours.translations, sources).chrf > scores.chrf + 20:
+            raise KformerError(f"{ours.name} resembles the sources, not their translations; give --columns.")
         if len(systems) > 1:
-            systems[1] = systems[1]._replace(
-                name=systems[1].name + " (the other)" * (systems[0].name == systems[1].name)
-            )
-            scores = compare(
-                scores, systems[0].translations, systems[1].translations, references, (systems[0].name, systems[1].name)
-            )
+            other = systems[1]
+            scores = compare(scores, ours.translations, other.translations, references, (ours.name, other.name))
             if len(sources) < FEWEST_PAIRS:
                 warn("the test set is too small for a significance test; use several hundred pairs")
         if report is not None:
-            _write(report, render_report(corpus, places, sources, references, systems, scores, terms))
+            _write(report, render_report(corpus, places, sources, references, systems, scores, terms, languages))
     return scores
 
 
@@ -98,19 +102,33 @@ def _languages_of(contenders: Sequence[Model | Path]) -> Languages:
     return languages
 
 
-def _translate(model: Model, sources: Sequence[str], glossary: Glossary | None) -> System:
+def _translate(name: str, model: Model, sources: Sequence[str], glossary: Glossary | None) -> System:
     results = search_all(functools.partial(model.search, glossary=glossary), sources, "Translating", lines=True)
     if truncated := [i for i, result in enumerate(results) if result.truncated]:
         warn(f"{len(truncated)} of {len(sources)} translations were cut short, first number {truncated[0] + 1}")
-    return System(_name(model.folder), [result.translation for result in results], set(truncated))
+    return System(name, [result.translation for result in results], set(truncated))
 
 
-def _name(folder: StrPath | None) -> str:
-    """With its parent, since `models/en-de` and `runs/en-de` are different models."""
-    return "/".join(Path(folder).parts[-2:]).lstrip("/") or "." if folder else "the model"
+def _names(contenders: Sequence[Model | Path]) -> list[str]:
+    """Return the end of each one's path, with as many folders as tell two apart, and at least one."""
+    paths = [each if isinstance(each, Path) else each.folder for each in contenders]
+    names = [_end_of(path, 2) if path else "the model" for path in paths]
+    if len(set(names)) == len(names):
+        return names
+    whole = [Path(os.path.abspath(path)) for path in paths if path]  # noqa: PTH100 (`resolve` follows links)
+    if len(set(whole)) < 2:
+        return [names[0], f"{names[1]} (the other)"]
+    length = 2
+    while len({path.parts[-length:] for path in whole}) == 1:
+        length += 1
+    return [_end_of(path, length) for path in whole]
 
 
-def _read_translations(path: Path, corpus: Corpus, count: int) -> System:
+def _end_of(path: StrPath, length: int) -> str:
+    return "/".join(Path(path).parts[-length:]).lstrip("/") or "."
+
+
+def _read_translations(path: Path, corpus: Corpus, count: int) -> list[str]:
     advice = "give a model folder, or a UTF-8 file with one translation for each pair, as --translations writes"
     if [os.path.realpath(path)] == list(map(os.path.realpath, corpus.paths)):
         raise KformerError(f"{path} is the test set itself; {advice}.")
@@ -120,7 +138,7 @@ def _read_translations(path: Path, corpus: Corpus, count: int) -> System:
         raise KformerError(f"{str(error).rsplit('; ', 1)[0].rstrip('.')}; {advice}.") from None
     if len(lines) < count or any(map(clean, lines[count:])):
         raise KformerError(f"{path} has {len(lines):,} lines, and the test set has {count:,} pairs; {advice}.")
-    return System(_name(path), lines[:count], None)
+    return lines[:count]
 
 
 def _write(output: Output, text: str) -> None:

@@ -1,15 +1,16 @@
 """A report as one self-contained HTML page: where a model does well or badly, and what it lost."""
 
 import bisect
-import difflib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sacrebleu.metrics import CHRF
 
 from kformer.data.corpus import Corpus
+from kformer.evaluation import quoting
 from kformer.evaluation.scores import FEWEST_PAIRS, Comparison, Scores, margins, metrics
+from kformer.languages import Languages
 from kformer.pages import render
 from kformer.protection.faults import find_faults
 from kformer.protection.glossary import TERM_WORD, Glossary
@@ -18,8 +19,8 @@ from kformer.text.patterns import compiled
 SIGNATURE = rb'(?s)\s*<!doctype html>.*<link rel="icon" href="data:,">\s*<title>Evaluation of '
 """How a report begins, by which kformer knows that it may replace one."""
 
-_EXAMPLES, _FAULTS = 10, 100  # quoted in each list; later faults get one line each
-SHOWN = 1000  # characters of one text; marking differences takes quadratic time
+_EXAMPLES = 10  # in each list
+_FAULTS = 100  # that are quoted; later ones get one line each
 _LENGTH_LIMITS = (5, 10, 15, 20, 30, 50)
 
 
@@ -51,16 +52,18 @@ def render_report(
     systems: list[System],
     scores: Scores,
     glossary: Glossary | None,
+    languages: Languages,
 ) -> str:
-    """`systems` holds the evaluated model, and then any that it is compared with."""
+    """Return the page. `systems` holds the evaluated model, and then any that it is compared with."""
     totals = [scores, scores.against] if isinstance(scores, Comparison) else [scores]
-    faults = [list(faults_of(sources, system, glossary)) for system in systems]
+    faults = [list(faults_of(sources, system, glossary, languages)) for system in systems]
     chrf = [sentence_scores(system, references) for system in systems]
     return render(
         "evaluation/report.html",
         test_set=" and ".join(path.name for path in corpus.paths),
         places=places,
-        excerpt=excerpt,
+        languages=languages,
+        quoting=quoting,
         sources=sources,
         references=references,
         systems=systems,
@@ -71,8 +74,6 @@ def render_report(
         margins=[margins(system.translations, references) for system in systems],
         lengths=by_length(sources, references, systems),
         chrf=chrf,
-        differences=differences,
-        shown=SHOWN,
         has_glossary=bool(glossary),
         fault_counts=[Counter(fault.kind for fault in found) for found in faults],
         faults=faults,
@@ -82,24 +83,37 @@ def render_report(
 
 
 def _extremes(chrf: list[list[float]], references: Sequence[str]) -> dict[str, Any]:
-    """The pairs with the largest gains and losses or, for one model, the highest scores; and the lowest scores."""
-    order = sorted((i for i, text in enumerate(references) if text), key=lambda i: (chrf[0][i], len(references[i])))
-    furthest = order[: len(order) // 2]
+    """Return the pairs with the lowest scores, and those that gained and lost most.
+
+    For one model, the best are those with the highest scores. Of equally good ones, the longest
+    are the most telling.
+    """
+    scored = (pair for pair, reference in enumerate(references) if reference)
+    by_score = sorted(scored, key=lambda pair: (chrf[0][pair], len(references[pair])))
+    half = len(by_score) // 2
+    furthest = by_score[:half]
     if len(chrf) > 1:
         gains = [ours - other for ours, other in zip(*chrf, strict=True)]
-        order = sorted(range(len(gains)), key=gains.__getitem__)
-        best, worst = [i for i in reversed(order) if gains[i] > 0], [i for i in order if gains[i] < 0]
-    else:  # of equally good ones, the longest are the most telling
-        best, worst = order[len(order) // 2 :][::-1], furthest
-    lists = {"best": best, "worst": worst, "furthest": furthest}
-    return {name: pairs[:_EXAMPLES] for name, pairs in lists.items()} | {"better": len(best), "worse": len(worst)}
+        by_gain = sorted(range(len(gains)), key=gains.__getitem__)
+        best = [pair for pair in reversed(by_gain) if gains[pair] > 0]
+        worst = [pair for pair in by_gain if gains[pair] < 0]
+    else:
+        best = by_score[half:][::-1]
+        worst = furthest
+    return {
+        "furthest": furthest[:_EXAMPLES],
+        "best": best[:_EXAMPLES],
+        "worst": worst[:_EXAMPLES],
+        "better": len(best),
+        "worse": len(worst),
+    }
 
 
 def by_length(sources: Sequence[str], references: Sequence[str], systems: Sequence[System]) -> list[LengthGroup]:
-    """Grouped by the words in the source. In a script without spaces, each character counts as a word."""
+    """Return the scores by the words in the source. In a script without spaces, a character is a word."""
     members: dict[int, list[int]] = {}
     for i, source in enumerate(sources):
-        length = sum(word[0].isalnum() for word in _words(source))
+        length = sum(word[0].isalnum() for word in compiled(TERM_WORD).findall(source))
         members.setdefault(bisect.bisect_left(_LENGTH_LIMITS, length), []).append(i)
     names = [f"{low + 1}–{high}" for low, high in zip((0, *_LENGTH_LIMITS), _LENGTH_LIMITS, strict=False)]
     names.append(f"{_LENGTH_LIMITS[-1] + 1}+")
@@ -117,47 +131,22 @@ def by_length(sources: Sequence[str], references: Sequence[str], systems: Sequen
 
 
 def sentence_scores(system: System, references: Sequence[str]) -> list[float]:
-    """chrF, which is steadier than BLEU on a single sentence."""
-    chrf, pairs = CHRF(), zip(system.translations, references, strict=True)
+    """Return each pair's chrF, which is steadier than BLEU on a single sentence."""
+    chrf = CHRF()
+    pairs = zip(system.translations, references, strict=True)
     return [chrf.sentence_score(translation, [reference]).score for translation, reference in pairs]
 
 
-def differences(text: str, other: str) -> list[tuple[str, bool]]:
-    """`text` in runs of words, each with whether `other` lacks it there."""
-    words = _words(text[:SHOWN])
-    edits = difflib.SequenceMatcher(None, words, _words(other[:SHOWN]), autojunk=False)
-    runs: list[tuple[str, bool]] = []
-    for edit, start, end, *_ in edits.get_opcodes():
-        run = "".join(words[start:end])
-        differs = edit != "equal" or (run.isspace() and bool(runs) and runs[-1][1])  # a lone space joins two edits
-        if runs and runs[-1][1] == differs:
-            run = runs.pop()[0] + run
-        runs += [(run, differs)] * bool(run)
-    return runs + [("…", False)] * (len(text) > SHOWN)
-
-
-def faults_of(sources: Sequence[str], system: System, glossary: Glossary | None) -> Iterator[Finding]:
-    for i, (source, translation) in enumerate(zip(sources, system.translations, strict=True)):
-        by_kind: dict[str, list[str]] = {}
-        for kind, text in find_faults(source, translation, glossary):
-            by_kind.setdefault(kind if kind in ("term", "number") else "placeholder", []).append(text)
-        yield from (Finding(i, kind, texts) for kind, texts in by_kind.items())
-        if i in (system.truncated or ()):
-            yield Finding(i, "truncated", [])
-
-
-def excerpt(text: str, other: str, faults: Sequence[str]) -> str:
-    """The part of a long text that holds what a fault names, or else lies as far into it as that does in `other`."""
-    named = [word for fault in faults for word in fault.removesuffix("…").split()[2:] if word != "to"]
-    shares = (
-        side.find(word) / len(side)
-        for side in (text, other)
-        for word in named
-        if side.count(word) > (side is text and other.count(word))
-    )
-    start = max(0, min(int(next(shares, 0) * len(text)) - SHOWN // 2, len(text) - SHOWN))
-    return "…" * bool(start) + text[start : start + SHOWN] + "…" * (len(text) > start + SHOWN)
-
-
-def _words(text: str) -> list[str]:
-    return compiled(TERM_WORD).findall(text)
+def faults_of(
+    sources: Sequence[str], system: System, glossary: Glossary | None, languages: Languages
+) -> Iterator[Finding]:
+    """Yield one finding for each kind of fault in each pair."""
+    for pair, (source, translation) in enumerate(zip(sources, system.translations, strict=True)):
+        by_kind = defaultdict[str, list[str]](list)
+        for fault in find_faults(source, translation, glossary, languages):
+            kind = fault.kind if fault.kind in ("term", "number") else "placeholder"
+            by_kind[kind].append(fault.text)
+        for kind, texts in by_kind.items():
+            yield Finding(pair, kind, texts)
+        if pair in (system.truncated or ()):
+            yield Finding(pair, "truncated", [])

@@ -8,8 +8,9 @@ import pytest
 import sacrebleu
 
 import kformer
-from kformer.evaluation import report
+from kformer.evaluation import quoting, report
 from kformer.evaluation.report import System
+from kformer.languages import Languages
 from kformer.protection.glossary import Glossary
 from tests.browser import HOSTILE, open_page
 from tests.helpers import HELD_OUT, write_corpus
@@ -110,14 +111,16 @@ def test_length_groups_are_scored_as_sacrebleu_scores_them():
     ],
 )
 def test_differences_are_marked_by_word(text, other, marked):
-    runs = report.differences(text, other)
+    runs = quoting.differences(text, other)
     assert "".join(run for run, _ in runs) == text and [run.strip() for run, differs in runs if differs] == marked
 
 
 def test_lost_placeholders_terms_and_truncations_are_found():
     sources = ["Copy %s to %s", "<b>Delete</b> the node", "Delete {name}", "100% sure"]
     translations = ["%s kopieren", "<b>Lösche den Knoten", "{name} Entfernen", "Ganz sicher"]
-    found = report.faults_of(sources, System("", translations, {3}), Glossary([("delete", "entfernen")]))
+    found = report.faults_of(
+        sources, System("", translations, {3}), Glossary([("delete", "entfernen")]), Languages("en", "de")
+    )
     assert list(found) == [
         (0, "placeholder", ["lost placeholder %s"]),
         (1, "placeholder", ["lost tag </b>"]),

@@ -9,7 +9,7 @@ from kformer.text.patterns import compiled
 
 _GOES_ON = r"[A-Za-z0-9%(]|[-+#.]\d"  # so the `%` before it starts a directive, as in `%dx%d`
 _BETWEEN_PERCENTS = rf"(?<!%)%[A-Za-z_][A-Za-z0-9_]{{1,64}}%(?!{_GOES_ON})"  # Symfony's `%user%`
-_PLACEHOLDER = f"{_BETWEEN_PERCENTS}|{markup.PRINTF}|%?(?:{markup.BRACES})|{markup.MASK}"
+_PLACEHOLDER = f"{_BETWEEN_PERCENTS}|{markup.LINKED_MESSAGE}|{markup.PRINTF}|%?(?:{markup.BRACES})|{markup.MASK}"
 _PADDING = regex.compile(r"(?<=\{) ++|(?<! ) ++(?=[},])|(?<=,) ++")  # as in `{{ name }}`
 _ARGUMENT = regex.compile(r"\{\s*(\w+) ?, ?(\w+)")  # of an ICU message, with its type
 
