@@ -96,7 +96,7 @@ def _first_difference(text: str, other: str) -> int:
 
 def _words(text: str) -> list[str]:
     """Return the words and signs of a text. A placeholder is one word, so that no mark divides it."""
-    words = []
+    words: list[str] = []
     for place, piece in enumerate(around_syntax(text)):
         words += [piece] if place % 2 else compiled(TERM_WORD).findall(piece)
     return words

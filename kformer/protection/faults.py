@@ -85,8 +85,8 @@ def find_faults(
         *_number_faults(ours, theirs, languages, syntax.have_other_branches(source, translation)),
         *_message_faults(source, translation),
         *_differences("link", ours.links, theirs.links),
-        *(_lost("code", code) for code in names.lost_code(ours, translation)),
-        *_name_faults(ours, theirs, translation, glossary, languages),
+        *(_lost("code", code) for code in names.lost_code(ours, theirs)),
+        *_name_faults(ours, theirs, glossary, languages),
         *_term_faults(ours, translation, glossary),
         *_escape_faults(source, translation, theirs),
     ]
@@ -95,7 +95,7 @@ def find_faults(
 
 def _with_percent_signs_of(source: str, translation: str) -> str:
     """Return the translation with `50%` for Turkish's `%50`, which looks like a placeholder."""
-    percentages = set(regex.findall(r"(?<!\d)(\d++)%", source))
+    percentages = set(regex.findall(r"(?<!\d)(\d++)%", source)) - set(regex.findall(r"%(\d+)", source))
     return regex.sub(r"%(\d+)", lambda found: f"{found[1]}%" if found[1] in percentages else found[0], translation)
 
 
@@ -138,10 +138,8 @@ def _message_faults(source: str, translation: str) -> list[Fault]:
     return []
 
 
-def _name_faults(
-    ours: Inventory, theirs: Inventory, translation: str, glossary: Glossary | None, languages: Languages
-) -> list[Fault]:
-    lost = names.lost_names(ours, theirs, translation, languages.target)
+def _name_faults(ours: Inventory, theirs: Inventory, glossary: Glossary | None, languages: Languages) -> list[Fault]:
+    lost = names.lost_names(ours, theirs, languages.target)
     if glossary:
         lost = [name for name in lost if not glossary.occurs_in([name])]
     return [_lost("placeholder" if names.is_placeholder(name) else "word", name) for name in lost]

@@ -1,15 +1,20 @@
 import random
 import re
+import subprocess
+import sys
 
 import pytest
 
+import kformer
+from kformer.protection.checking.phrases import count_phrases
 from kformer.protection.faults import find_faults
-from kformer.protection.glossary import open_glossary
+from kformer.text.markers import PLACEHOLDER, Marked, Span
+from tests.growth import SPECIAL_CHARACTERS, grows_in_proportion, motifs, run_of
 from tests.marked_text import sample
 
 
 def faults(source, translation, terms=None):
-    return [fault.text for fault in find_faults(source, translation, open_glossary(terms))]
+    return list(kformer.check(source, translation, "en,de", terms))
 
 
 @pytest.mark.parametrize(
@@ -30,9 +35,9 @@ def faults(source, translation, terms=None):
         ('<a href="x">a</a>', '<a href="y">a</a>', 'changed tag <a href="x"> to <a href="y">'),
         ("See www.a.org now", "Siehe jetzt", "lost link www.a.org"),
         ("Run `make all`", "Starte `mach alles`", "lost code `make all`"),
-        ("Take 1.5 kg", "Nimm 5,1 kg", "changed number 1.5"),
-        ("It is -5 now", "Es ist jetzt 5", "changed number -5"),
-        ("At 3 am", "Um 15 Uhr", "changed number 3 to 15"),
+        ("Take 1.5 kg", "Nimm 5,1 kg", "changed number 1.5 to 5,1"),
+        ("It is -5 now", "Es ist jetzt 5", "changed number -5 to 5"),
+        ("At 3 am", "Um 15 Uhr", "changed number 3 am to 15"),
         ("The market is empty", "Der Markt ist 500 leer", "invented number 500"),
         ("{:d} of {:s}", "{:s} von {:d}", "placeholders in the wrong order"),
         ("Hello %{name}", "Hallo {name}", "changed placeholder %{name} to {name}"),
@@ -40,6 +45,14 @@ def faults(source, translation, terms=None):
         ("{n, plural, other {# dogs}}", "{n, plural, andere {# Hunde}}", "broke the syntax of an ICU message"),
         ("a &lt; b", "a < b", "lost tag &lt;"),
         ("Open notes.txt", "Öffne Notizen.txt", "lost word notes.txt"),
+        ("Write to @user now", "Schreib jetzt", "lost placeholder @user"),
+        ("See @:common.save now", "Siehe jetzt", "lost placeholder @:common.save"),
+        ("%1$#@a@ in %2$#@folders@", "%1$#@a@ in %2$#@Ordnern@", "changed placeholder %#@folders@ to %#@Ordnern@"),
+        ("Write to {'@'} now", "Schreib jetzt an ‚@‘)", "lost placeholder {'@'}"),
+        ("Hello %user%", "Hallo %uwe%", "changed placeholder %user% to %uwe%"),
+        ("Use $1 and $2", "Nutze $1 und 2", "lost placeholder $2"),
+        ("Try `a < 0.01`", "Versuche `a < 0.011`", "lost code `a < 0.01`"),
+        ("An A320", "Ein B320", "changed number A320"),
     ],
 )
 def test_a_fault_is_named(source, translation, expected):
@@ -64,6 +77,13 @@ def test_a_fault_is_named(source, translation, expected):
         ("20 dogs, 0.5 cats", "zwanzig Hunde, 0,5 Katzen"),
         ("Rooms 101 102", "Zimmer 101 und 102"),
         ("<empty>", "<leer>"),
+        ("Hello {{ name }}", "Hallo {{name}}"),
+        ("%user% deleted %file%", "%file% wurde von %user% gelöscht"),
+        ("%dx%d", "%d mal %d"),
+        ("50% off", "%50 indirim"),
+        ("It costs $5.", "Es kostet fünf Dollar."),
+        ("{count, plural, one {# dog} other {# dogs}}", "{count,plural, one {# Hund} other {# Hunde}}"),
+        ("{n, plural, one {# of 9} other {# of 9}}", "{n, plural, one {# z 9} few {# z 9} other {# z 9}}"),
         ("Shift+Click: Home", "Umschalt+Klick: Pos1"),
         ("{n, plural, one {# dog} other {# dogs}}", "{n, plural, one {# pies} few {# psy} other {# psów}}"),
     ],
@@ -88,3 +108,63 @@ def test_every_injected_fault_is_found():
                 assert faults(text, damaged), (text, damaged)
                 tried += 1
     assert tried > 1000
+
+
+def test_a_span_that_a_parser_marked_must_come_back_as_often():
+    source = Marked.of(["a ", Span(PLACEHOLDER, "«x»"), " b ", Span(PLACEHOLDER, "«x»")])
+    assert find_faults(source, "«x» c «x»") == []
+    assert find_faults(source, "«x» c") == [("placeholder", "lost placeholder «x»")]
+
+
+def test_the_public_check_gives_a_tuple_and_imports_no_keras():
+    program = """
+import sys, kformer
+assert kformer.check("Take 3", "Nimm", languages=("en", "de")) == ("lost number 3",)
+assert not {"keras", "tensorflow"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((["a"], ["b"]), "The source is of type list"),
+        (("a", None), "The translation is of type NoneType"),
+        (("a", "b", "de"), "^`languages` takes the source and the target"),
+        (("a", "b", "en,nonsense"), "There is no language 'nonsense'"),
+        (("a", "b", "en,de", 5), "A glossary cannot be of type int"),
+    ],
+)
+def test_a_bad_argument_is_named(arguments, message):
+    with pytest.raises(kformer.KformerError, match=message):
+        kformer.check(*arguments)
+
+
+def test_a_text_is_checked_to_its_end():
+    source = "Open %s now. " * 2000 + "Take 7 {fruit}."
+    translation = "Öffnen Sie jetzt bitte %s. " * 2000
+    assert faults(source, f"{translation}Nimm 7 {{fruit}}.") == []
+    assert faults(source, f"{translation}Nimm.") == ["lost placeholder {fruit}", "lost number 7"]
+
+
+def test_phrases_are_counted_as_a_search_for_each_would_count_them():
+    generator = random.Random(0)
+    for _ in range(200):
+        text = "".join(generator.choices("ab", k=30))
+        phrases = ["".join(generator.choices("ab", k=generator.randint(1, 5))) for _ in range(6)]
+        assert dict(count_phrases(phrases, text)) == {x: len(re.findall(f"(?={x})", text)) for x in phrases}
+
+
+def test_the_cost_of_long_runs_grows_in_proportion():
+    def check(text):
+        return faults(f"1 %s {text}", f"2 {text}", {"gate": "Tor"})
+
+    runs = [*SPECIAL_CHARACTERS, *motifs(10), "1.", "111 ", "1/", "ten million ", "<b>", "{a, plural, ", "a/"]
+    assert [motif for motif in runs if not grows_in_proportion(check, run_of(motif), size=6000)] == []
+
+
+def test_the_cost_of_many_different_faults_grows_in_proportion():
+    def many(size):
+        return " ".join(f"Open file{i}.txt `x{i}` {i}.5 {{a{i}}}" for i in range(size // 40))
+
+    assert grows_in_proportion(lambda text: faults(text, text.replace(".", ". ").replace("x", "y")), many, 40_000)

@@ -92,8 +92,8 @@ def conventions_of(language: str | None) -> Conventions:
 
 def spell_all(speller: RbnfEngine | None, amounts: Iterable[Decimal]) -> dict[Words, Spelled]:
     """Return the words for these amounts. A form that is both counts as a cardinal."""
-    cardinals = {}
-    ordinals = {}
+    cardinals: dict[Words, Spelled] = {}
+    ordinals: dict[Words, Spelled] = {}
     for amount in amounts:
         cardinals |= dict.fromkeys(_spell(speller, amount), Spelled(amount, is_ordinal=False))
         ordinals |= dict.fromkeys(_spell(speller, amount, as_ordinal=True), Spelled(amount, is_ordinal=True))
@@ -103,7 +103,7 @@ def spell_all(speller: RbnfEngine | None, amounts: Iterable[Decimal]) -> dict[Wo
 @functools.lru_cache(4096)
 def _spell(speller: RbnfEngine | None, amount: Decimal | int, as_ordinal: bool = False) -> frozenset[Words]:
     """Return an amount in words, in each gender and case."""
-    if speller is None or abs(amount) >= _MOST_SPELLED:
+    if speller is None or abs(int(amount)) >= _MOST_SPELLED:
         return frozenset()
     if amount == int(amount):
         amount = int(amount)  # or `5.0` would be "five point zero"
@@ -114,6 +114,8 @@ def _spell(speller: RbnfEngine | None, amount: Decimal | int, as_ordinal: bool =
         try:
             text = "".join(speller.iter_format_number(amount, name))
         except (RbnfError, RecursionError):  # not every set of rules has every number
+            continue
+        except ValueError:  # unicode-rbnf cannot read a fraction that Python writes as `1E-7`
             continue
         forms.add(words_of(clean(text)))
     return frozenset(words for words in forms if words and not any(map(str.isdecimal, words)))

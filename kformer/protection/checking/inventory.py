@@ -29,6 +29,7 @@ class Inventory:
 
     def __init__(self, text: str) -> None:
         self.marked = hide(_with_named_placeholders(text), protect=True, keep_lines=False)
+        self.text = self.marked.filled()  # without invisible characters
         self.placeholders: list[str] = []
         self.tags: list[Span] = []
         self.links: list[str] = []

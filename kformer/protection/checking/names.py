@@ -30,7 +30,7 @@ def is_placeholder(name: str) -> bool:
     return bool(regex.match(_PLACEHOLDER, name))
 
 
-def lost_names(ours: Inventory, theirs: Inventory, translation: str, language: str | None) -> list[str]:
+def lost_names(ours: Inventory, theirs: Inventory, language: str | None) -> list[str]:
     """Return the words that are not prose, such as `notes.txt`, which the translation lacks."""
     copied = Counter(mark_whole(ours.marked, CHUNK, NOT_PROSE).spans) - Counter(ours.marked.spans)
     has_underscores = "_" in theirs.prose  # so it may have translated such names on purpose
@@ -40,13 +40,13 @@ def lost_names(ours: Inventory, theirs: Inventory, translation: str, language: s
         prices -= set(_DOLLAR_AND_DIGIT.findall(ours.prose))
     names = [name for name in names if name not in prices]
 
-    found = count_phrases((name.lstrip("*") for name in names), translation, _whole_words)
+    found = count_phrases((name.lstrip("*") for name in names), theirs.text, _whole_words)
     return [name for name in names if not found[name.lstrip("*")]]
 
 
-def lost_code(ours: Inventory, translation: str) -> list[str]:
+def lost_code(ours: Inventory, theirs: Inventory) -> list[str]:
     """Return the code that the translation lacks. Quotation marks may take the place of backticks."""
-    found = count_phrases((code.strip("`") for code in ours.code), translation, _whole_words)
+    found = count_phrases((code.strip("`") for code in ours.code), theirs.text, _whole_words)
     return [code for code in ours.code if not found[code.strip("`")]]
 
 
