@@ -14,7 +14,7 @@ _EMBEDDINGS = regex.compile("[\u202a-\u202c\u2066-\u2069]")  # each text has a d
 
 
 def direction(text: str, language: str | None = None) -> str:
-    """Return `rtl` or `ltr`. A text that mixes both goes by its language, or else by its main script.
+    """Return `rtl` or `ltr`. A mixed text goes by its language, or else by its main script.
 
     A browser goes by the first letter, which may be that of `%s`, a tag or a name.
     """

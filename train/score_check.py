@@ -1,4 +1,4 @@
-"""Measure the check on a corpus: how many right pairs it accuses, and how many damaged numbers it finds.
+"""Measure the check on a corpus: the right pairs it accuses, and the damaged numbers it finds.
 
 A number in a target is damaged if its source has the same digits, whatever marks are between them.
 """
@@ -49,11 +49,15 @@ def damages(number: str, generator: random.Random) -> Iterator[tuple[str, str]]:
 
 
 def is_the_same(number: str, damaged: str) -> bool:
-    """Return whether only zeros were added or dropped where they change nothing, as in `05` or `2.50`."""
+    """Return whether two figures differ only in zeros that change nothing, as in `05` or `2.50`."""
+
+    has_decimals = bool(re.search(r"[.,][0-9]{1,2}$", number))  # three digits may be thousands
 
     def trimmed(text: str) -> str:
         text = re.sub(r"^0(?=[0-9](?![0-9]))", "", text)
-        return re.sub(r"(?<=[.,][0-9])0$|(?<=[.,][0-9]{2})0$|[.,]0?$", "", text)
+        if has_decimals and re.search("[.,]", text):
+            return text.rstrip("0").rstrip(".,")
+        return text
 
     return trimmed(number) == trimmed(damaged)
 

@@ -1,4 +1,4 @@
-"""What a report shows of a text: which part of a long one, its differences, and its placeholders."""
+"""What a report shows of a text: a part of a long one, its differences, and its placeholders."""
 
 import difflib
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from kformer.text.patterns import compiled, split_at
 SHOWN = 1000  # characters of one text; marking differences takes quadratic time
 _LISTED_FAULTS = 10  # of one kind in one pair
 
-_NAME_WITH_SIGN = r"%[A-Za-z_]{2,64}%(?![A-Za-z])|(?<!\w)(?:[:@$]|--)[A-Za-z0-9_]+"  # `%user%`, `:count`
+_NAME_WITH_SIGN = r"%[A-Za-z_]{2,64}%(?![A-Za-z])|(?<!\w)(?:[:@$]|--)[A-Za-z0-9_]+"  # `:count`
 _SYNTAX = f"{_NAME_WITH_SIGN}|{markup.span_pattern(protect=True, keep_lines=False)}"
 
 
@@ -95,7 +95,7 @@ def _first_difference(text: str, other: str) -> int:
 
 
 def _words(text: str) -> list[str]:
-    """Return the words and signs of a text. A placeholder is one word, so that no mark divides it."""
+    """Return the words and signs of a text. A placeholder is one word, so no mark divides it."""
     words: list[str] = []
     for place, piece in enumerate(around_syntax(text)):
         words += [piece] if place % 2 else compiled(TERM_WORD).findall(piece)

@@ -54,7 +54,7 @@ def render_report(
     glossary: Glossary | None,
     languages: Languages,
 ) -> str:
-    """Return the page. `systems` holds the evaluated model, and then any that it is compared with."""
+    """Return the page. `systems` holds the evaluated model, and then any other."""
     totals = [scores, scores.against] if isinstance(scores, Comparison) else [scores]
     faults = [list(faults_of(sources, system, glossary, languages)) for system in systems]
     chrf = [sentence_scores(system, references) for system in systems]
@@ -110,7 +110,7 @@ def _extremes(chrf: list[list[float]], references: Sequence[str]) -> dict[str, A
 
 
 def by_length(sources: Sequence[str], references: Sequence[str], systems: Sequence[System]) -> list[LengthGroup]:
-    """Return the scores by the words in the source. In a script without spaces, a character is a word."""
+    """Return the scores by the words in the source. Without spaces, a character is a word."""
     members: dict[int, list[int]] = {}
     for i, source in enumerate(sources):
         length = sum(word[0].isalnum() for word in compiled(TERM_WORD).findall(source))

@@ -1,4 +1,4 @@
-"""Comparing a translation with its source, whoever made it: what was lost, changed, invented or put out of order."""
+"""Comparing a translation with its source: what was lost, changed, invented or put out of order."""
 
 import html
 from collections import Counter
@@ -17,7 +17,7 @@ from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
 from kformer.text.markers import Marked
 
 MISSING_LETTER = "the model wanted a character that it cannot write"
-"""The one fault that comes from the search: at some step the model wanted the unknown token, which is banned."""
+"""The one fault that comes from the search: the model wanted the unknown token, which is banned."""
 
 _ONLY_PROSE = regex.compile(r"(?:[\p{L}\p{M} ,'!?]++|(?<=\p{L})-)*+[.。]?")
 _LONGEST_QUOTED = 60
@@ -171,7 +171,7 @@ def _differences(kind: str, before: list[str], after: list[str]) -> list[Fault]:
 
 
 def _described(kind: str, lost: list[str], new: list[str]) -> list[Fault]:
-    """Return a change for each lost text that a new one replaces, and then what is left of either."""
+    """Return a change for each lost text that a new one replaces, and then the rest of either."""
     faults = []
     for before, after in zip(lost, new, strict=False):
         if before == after:  # `1,500` is one and a half in German

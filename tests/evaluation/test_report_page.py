@@ -1,4 +1,4 @@
-"""The report as a browser lays it out. One page holds most cases, since a browser is slow to start."""
+"""The report as a browser lays it out. One page holds most cases, since a browser starts slowly."""
 
 import pytest
 

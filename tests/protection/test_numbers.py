@@ -9,6 +9,7 @@ from babel.dates import format_date
 from babel.numbers import format_compact_decimal, format_decimal
 
 import kformer
+from tests.helpers import PRETRAINED
 
 # The languages, a source, its right translations, and its wrong ones.
 CASES = [
@@ -96,3 +97,9 @@ def test_numbers_and_dates_are_read_as_babel_writes_them(language):
         day = date(generator.randint(1990, 2030), generator.randint(1, 12), generator.randint(1, 28))
         assert not is_accused(day.isoformat(), format_date(day, "long", language))
         assert is_accused(day.replace(day=day.day % 28 + 1).isoformat(), format_date(day, "long", language))
+
+
+def test_a_translator_checks_in_the_languages_of_its_model():
+    (result,) = kformer.load(PRETRAINED).search(["2 dogs play in the snow."], beam_size=1)
+    assert result.translation.startswith("Zwei ")
+    assert result.faults == ()

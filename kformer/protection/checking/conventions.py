@@ -154,7 +154,7 @@ def _bare_powers(speller: RbnfEngine | None) -> dict[Words, int]:
 
 
 def _scales(locale: babel.Locale) -> dict[Words, int]:
-    """Return the words that follow a number in patterns such as `00 million`, with their factors."""
+    """Return the words that follow a number as in `00 million`, with their factors."""
     scales = {}
     for by_plural in locale.compact_decimal_formats.values():
         for by_size in by_plural.values():
@@ -183,7 +183,7 @@ def _half_days(locale: babel.Locale, language: babel.Locale) -> dict[Words, int]
     half_days = {}
     for period, name in _names(locale.day_periods.values()):
         letters = "".join(words_of(name))
-        if period in ("am", "pm") and len(letters) > 1:  # Arabic's letter for `pm` is also for metres
+        if period in ("am", "pm") and len(letters) > 1:  # Arabic's `م` also means metres
             for words in (words_of(name), (letters,), tuple(letters)):  # `pm` and `p.m.`
                 half_days[words] = 12 if period == "pm" else 0
     return half_days
@@ -203,7 +203,7 @@ def _names(contexts: Iterable[dict]) -> Iterator[tuple]:
 
 
 def _dollars(locale: babel.Locale) -> frozenset[Words]:
-    """Return the names of the US dollar, and the words that they share with the Australian one's."""
+    """Return the names of the US dollar, and their words that the Australian one's share."""
     american = _currency_names("USD", locale)
     australian = _currency_names("AUD", locale)
     shared = set(_LONG_WORD.findall(" ".join(american))) & set(_LONG_WORD.findall(" ".join(australian)))

@@ -31,12 +31,12 @@ _DEPENDS_ON_LANGUAGE = regex.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # a thousand tim
 _CLOCK = regex.compile(r"(?P<hour>[01]?\d|2[0-4])(?:(?P<mark>[:.])(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?")
 _YEAR_FIRST = regex.compile(r"(\d{4})([./-])(\d\d?)\2(\d\d?)")
 _YEAR_LAST = regex.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)")
-_MOST_DIGITS = 24  # which `Decimal` computes with exactly; a longer figure must stay as it is written
+_MOST_DIGITS = 24  # which `Decimal` computes with exactly; a longer figure must stay as written
 
 
 @dataclass(eq=False)
 class Number:
-    """A number in a text. Two are the same if one surely means what the other surely or possibly does.
+    """A number in a text. Two are the same if they share a meaning that one of them surely has.
 
     A meaning is a `Decimal` for an amount, and otherwise a tuple such as `("time", 13, 30, 0)`.
     """
@@ -44,7 +44,7 @@ class Number:
     text: str
     surely: list[Hashable] = field(default_factory=list)
     possibly: list[Hashable] = field(default_factory=list)
-    parts: list["Number"] = field(default_factory=list)  # which may be written apart, as in `13 h 30`
+    parts: list["Number"] = field(default_factory=list)  # may be written apart, as in `13 h 30`
     is_in_words: bool = False
     is_in_name: bool = False  # as in `CO2`
     may_be_article: bool = False  # as `ein` may
@@ -102,7 +102,7 @@ def read_figure(text: str, conventions: Conventions, is_after_noon: bool, any_ma
 
 
 def read_time(text: str, figure: str, first_hour: int) -> Number | None:
-    """Return the time that a figure gives in the half of the day from `first_hour`, if it is one."""
+    """Return the time that a figure gives in the half day from `first_hour`, if any."""
     clock = _CLOCK.fullmatch(plain(figure))
     if not clock or int(clock["hour"]) > 12:
         return None
@@ -145,7 +145,7 @@ def _parts_of_time(hour: int, clock: regex.Match[str]) -> list[Number]:
 
 
 def _add_date(number: Number, figure: str, is_month_first: bool | None) -> None:
-    """Add the date that a figure gives: in its language's order, unless only another is possible."""
+    """Add a figure's date: in its language's order, unless only another is possible."""
     if found := _YEAR_FIRST.fullmatch(figure):
         year, mark, month, day = found.groups()
     elif found := _YEAR_LAST.fullmatch(figure):

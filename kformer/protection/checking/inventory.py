@@ -21,7 +21,7 @@ _READABLE = regex.compile(f"{_READABLE_ATTRIBUTE}|{_TITLE_OF_LINK}|{_HINT}")
 
 _WORD_IN_BRACKETS = regex.compile(r"<(?!(?:area|embed|img|input|link|meta|source|wbr)>)\p{L}[\p{L} ]{2,}>")
 """Such as `<empty>`, which with no closing tag may be translated."""
-_STARTS_OF_LAYOUT = tuple("&\\→⇒▸|")  # spans that are placed like tags, and that a translator may do without
+_STARTS_OF_LAYOUT = tuple("&\\→⇒▸|")  # placed like tags, but a translator may drop them
 
 
 class Inventory:

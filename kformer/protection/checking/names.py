@@ -45,7 +45,7 @@ def lost_names(ours: Inventory, theirs: Inventory, language: str | None) -> list
 
 
 def lost_code(ours: Inventory, theirs: Inventory) -> list[str]:
-    """Return the code that the translation lacks. Quotation marks may take the place of backticks."""
+    """Return the code that the translation lacks. Quotation marks may replace backticks."""
     found = count_phrases((code.strip("`") for code in ours.code), theirs.text, _whole_words)
     return [code for code in ours.code if not found[code.strip("`")]]
 
@@ -58,7 +58,7 @@ def lost_model_numbers(source: str, translation: str) -> list[str]:
 
 
 def lost_terms(ours: Inventory, translation: str, glossary: Glossary) -> list[str]:
-    """Return the glossary's translations that occur less often than their terms do in the source."""
+    """Return the glossary's translations that occur less often than their terms."""
     wanted = Counter(glossary.split(clean(ours.marked.text))[1::2])
     found = count_phrases(map(fold, wanted), fold(clean(translation)), _whole_words)
     return [term for term, count in wanted.items() if found[fold(term)] < count]
@@ -69,7 +69,7 @@ def _is_name(word: str) -> bool:
 
 
 def _speaks_of_dollars(text: str, language: str | None) -> bool:
-    """Return whether a text has a `$` that starts no placeholder, or its language's word for one."""
+    """Return whether a text has a `$` that starts no placeholder, or a word for dollars."""
     if _DOLLAR_ALONE.search(text):
         return True
     names = (" ".join(words) for words in conventions_of(language).dollars)

@@ -12,7 +12,7 @@ from kformer.protection.checking.conventions import conventions_of
 from kformer.protection.checking.figures import Number
 from kformer.protection.checking.reading import Reader
 
-_MOST_EXPECTED = 100  # amounts above 100 that are looked for in words; spelling one takes milliseconds
+_MOST_EXPECTED = 100  # large amounts that are looked for in words, since spelling is slow
 _NEAR_AN_END = 3  # words
 
 Meanings = Callable[[Number], list[Hashable]]
@@ -41,7 +41,7 @@ def compare_numbers(
 def _unpaired(
     source: str, translation: str, languages: Languages, may_repeat: bool, expected: list[Decimal]
 ) -> tuple[list[Number], list[Number]]:
-    """Return each text's numbers in digits that have no partner. A number is a partner only once."""
+    """Return each text's numbers in digits that have no partner. No partner serves twice."""
     source_conventions, target_conventions = map(conventions_of, languages)
     any_marks = not (source_conventions.decimal_mark and target_conventions.decimal_mark)
     ours = Reader(source, source_conventions, any_marks, expected).numbers()
@@ -53,7 +53,8 @@ def _unpaired(
     theirs = [number for number in theirs if not number.may_be_article]
 
     paired: set[Number] = set()
-    _pair(_in_words(ours), _in_words(theirs) + articles, paired)  # the word for a word excuses no digit
+    # Words come first, so that a word which translates a word excuses no lost digit.
+    _pair(_in_words(ours), _in_words(theirs) + articles, paired)
     _pair(_in_digits(ours), _in_digits(theirs), paired)
     _pair_parts(_in_digits(ours), theirs, paired)
     _pair_parts(_in_digits(theirs), ours, paired)
@@ -75,7 +76,7 @@ def _pair(ours: list[Number], theirs: list[Number], paired: set[Number]) -> None
 
 
 def _pair_parts(wholes: list[Number], others: list[Number], paired: set[Number]) -> None:
-    """Pair each date, time or list whose parts all stand in the other text as numbers of their own."""
+    """Pair each date, time or list whose parts all stand apart in the other text."""
     waiting = _Waiting(others, lambda number: number.surely + number.possibly, paired)
     for whole in wholes:
         if whole in paired or not whole.parts:

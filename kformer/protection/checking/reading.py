@@ -36,7 +36,7 @@ class _Term(NamedTuple):
 
 
 class Reader:
-    """Reads one text. It also knows the words for the `expected` amounts, however large they are."""
+    """Reads one text. It also knows the words for the `expected` amounts, however large."""
 
     def __init__(self, text: str, conventions: Conventions, any_marks: bool, expected: Iterable[Decimal] = ()) -> None:
         self._text = text
@@ -45,7 +45,7 @@ class Reader:
         self._tokens = [_token(found) for found in _TOKEN.finditer(text)]
         self._words = tuple(token.word for token in self._tokens)
         self._spelled = spell_all(conventions.speller, expected) | conventions.spelled
-        self._longest: dict[str, int] = {}  # by its first word, the most words that a spelled number has
+        self._longest: dict[str, int] = {}  # the most words in a number that starts with this word
         for words in sorted(self._spelled, key=len):
             self._longest[words[0]] = len(words)
         self._is_after_noon = self.mentions(conventions.after_noon)
@@ -95,7 +95,7 @@ class Reader:
         return number, end
 
     def _with_scale(self, place: int) -> tuple[Number, int]:
-        """Return a figure, multiplied by any word such as `million` after it, and the next place."""
+        """Return a figure, multiplied by any word such as `million`, and the next place."""
         figure = self._tokens[place].word
         number = read_figure(figure, self._conventions, self._is_after_noon, self._any_marks)
         amount = amount_of(plain(figure), self._conventions.decimal_mark)
@@ -106,7 +106,8 @@ class Reader:
         total = self._total(_Term(amount, place + 1))
         if total.end == place + 1:
             return number, total.end
-        if _CASED_LETTER.fullmatch("".join(self._words[place + 1 : total.end])):  # `5m` may be metres
+        scale = "".join(self._words[place + 1 : total.end])
+        if _CASED_LETTER.fullmatch(scale):  # `5m` may be metres
             number.possibly.append(total.value)
             return number, place + 1
         return Number(figure, [total.value]), total.end

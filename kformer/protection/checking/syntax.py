@@ -22,7 +22,7 @@ _NAMED = regex.compile(r"%\w+%|%#@.+")
 
 
 def take_the_same_arguments(before: list[str], after: list[str]) -> bool:
-    """Return whether placeholders give the same values: `%s %d` may become `%2$d %1$s`, not `%d %s`."""
+    """Return whether placeholders give the same values, as `%s %d` and `%2$d %1$s` do."""
     if _OF_A_DATE.intersection(before):
         return Counter(before) == Counter(after)
     return Counter(_numbered(before)) == Counter(_numbered(after))
@@ -41,7 +41,7 @@ def _numbered(placeholders: list[str]) -> Iterator[str]:
 
 
 def outline_of(message: str) -> tuple[int, bool, bool]:
-    """Return what an ICU message has in any language: its open braces, an `other`, and its number."""
+    """Return what an ICU message has in any language: open braces, `other`, and its number."""
     left_open = message.count("{") - message.count("}")
     return left_open, bool(_OTHER_BRANCH.search(message)), bool(_ITS_NUMBER.search(message))
 
