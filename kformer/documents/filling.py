@@ -33,6 +33,7 @@ class Filling:
 
     def __init__(self, document: Document, languages: Languages, memory: Memory, redo_fuzzy: bool) -> None:
         self.left: dict[Unit, str] = {}  # untranslated, each with the reason
+        self._languages = languages
         self._notes = document.original.notes
         self._has_notes = document.is_resumable  # in which each draft gets its hints
         rule = document.plurals(languages.target)
@@ -135,7 +136,7 @@ class Filling:
         text = label.finished(result.translation)
         if source.strip() and not text:
             raise Unfit("the translation is empty")
-        if broken := breaking_faults(label.source, text):
+        if broken := breaking_faults(label.source, text, self._languages):
             raise Unfit(f"the translation has faults: {', '.join(broken[:_FAULTS_SHOWN])}")
         if any(text.count(sign) > source.count(sign) for sign in _signs_of_syntax(unit)):
             raise Unfit("the translation has a sign that its program would take for syntax")

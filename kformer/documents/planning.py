@@ -98,7 +98,7 @@ class Plan:
         is_alike = match.unit.plural == unit.plural and formats_of(match.unit.flags) >= formats_of(unit.flags)
         if is_alike and unit.plural and self._rule.forms.count(number) == 1:
             return True
-        return (is_alike or self._fits(number, match.text)) and not breaking_faults(source, match.text)
+        return (is_alike or self._fits(number, match.text)) and not breaking_faults(source, match.text, self._languages)
 
     def _near_match(self, number: int, source: str) -> Match | None:
         is_one_of_several_plurals = number != self._rule.singular and self._count > 2
@@ -108,7 +108,7 @@ class Plan:
         for memory in self._memories:
             for match in memory.near(label.row.text, self._unit.context, self._languages.target):
                 text = label.finished(match.text)
-                if self._fits(number, text) and not breaking_faults(source, text):
+                if self._fits(number, text) and not breaking_faults(source, text, self._languages):
                     return match._replace(text=text)
         return None
 
@@ -149,9 +149,10 @@ def is_icu(unit: Unit) -> bool:
     return unit.is_message and ("icu-format" in unit.flags or bool(HAS_BRANCHES.search(unit.source)))
 
 
-def breaking_faults(source: str | Marked, translation: str) -> list[str]:
+def breaking_faults(source: str | Marked, translation: str, languages: Languages) -> list[str]:
     """Return the faults of a translation that would break a program, such as a lost placeholder."""
-    return [fault.text for fault in find_faults(source, translation) if fault.breaks_a_program]
+    faults = find_faults(source, translation, languages=languages)
+    return [fault.text for fault in faults if fault.breaks_a_program]
 
 
 def _between_bars(source: str) -> list[tuple[str, bool]]:

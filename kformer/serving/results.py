@@ -117,7 +117,7 @@ def _predict(signature: str, texts: Sequence[str]) -> Predict:
 
 
 def _faults(model: Model, source: str, translation: str) -> list[str]:
-    return [fault.text for fault in find_faults(source, translation)]
+    return [fault.text for fault in find_faults(source, translation, languages=model.languages)]
 
 
 def _joined(model: Model, rows: list[Row], outputs: list[Outputs]) -> Result:
