@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from kformer.formats.document import Filled, Original
 from kformer.formats.html_page import Html, Passage, passage_edits
 from kformer.languages import Languages
-from kformer.messages import KformerError
 from kformer.protection.faults import MISSING_LETTER, find_faults
 from kformer.protection.spans import hide
-from kformer.serving.rest import MAX_CHARACTERS, MAX_ROWS, Predict, Refusal, too_long
+from kformer.serving.rest import MAX_CHARACTERS, MAX_ROWS, Predict, too_long
 from kformer.text import sentences
 from kformer.text.markers import MARKER, Marked
 from kformer.text.sentences import MAX_ROW
@@ -74,7 +73,8 @@ async def translate(model: Model, texts: Sequence[str]) -> list[Result]:
 async def translate_html(model: Model, pages: Sequence[str]) -> list[Result]:
     """Translate pages as `translate-file` does. A passage whose tags would break stays as it is."""
     documents = await asyncio.to_thread(list, map(_read_html, pages))
-    sources = [passage.source for document in documents for passage in document.units]
+    passages = [passage for document in documents for passage in document.units]
+    sources = ["" if passage.problem else passage.source for passage in passages]
     found = iter(await translate(model, sources))
 
     def results() -> list[Result]:
@@ -137,12 +137,7 @@ def _joined(model: Model, rows: list[Row], outputs: list[Outputs]) -> Result:
 
 
 def _read_html(page: str) -> Html:
-    try:
-        return Html(Original.of(page))
-    except KformerError:
-        raise
-    except ValueError:  # from `html.unescape`, as `int` has a limit
-        raise Refusal(400, "Invalid request: a character reference in the HTML has too many digits.") from None
+    return Html(Original.of(page))
 
 
 def _filled(document: Html, results: list[Result]) -> Result:
@@ -151,7 +146,7 @@ def _filled(document: Html, results: list[Result]) -> Result:
     faults = []
     for passage, result in zip(document.units, results, strict=True):
         faults += result.faults
-        if _keeps_tags(passage, result.translation):
+        if not passage.problem and _keeps_tags(passage, result.translation):
             translations[passage] = Filled([result.translation], "")
         else:
             faults.append(_LEFT_AS_IT_IS)
