@@ -104,11 +104,15 @@ class Translator:
         return [best for (best,) in self._translations(self._rows(texts, config, options), config, 1)]
 
     def n_best(self, texts: Iterable[str], n: int, **options: Any) -> list[list[Translation]]:
-        """Up to `n` translations of each text, best first. The beam is at least `n`, and has no margin."""
+        """Return up to `n` different translations of each text, best first.
+
+        The beam is at least `n`, and has no margin.
+        """
         if not isinstance(n, int | np.integer) or n < 1:
             raise KformerError(f"Cannot give the {n!r} best translations; ask for 1 or more.")
         config = self._config(options, beam_size=max(int(n), self._config(options).beam_size), beam_margin=None)
-        return self._translations(self._rows(texts, config, options), config, int(n))
+        ranked = self._translations(self._rows(texts, config, options), config, int(n))
+        return [_without_repeats(results) for results in ranked]
 
     def sample(
         self,
@@ -294,6 +298,14 @@ def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluatio
             return Path(model)
         model = load(model)
     return evaluation.Model(model.folder, model._languages, functools.partial(model.search, **options))
+
+
+def _without_repeats(results: list[Translation]) -> list[Translation]:
+    """Keep the first result with each text. Different tokens can spell the same one."""
+    by_text: dict[str, Translation] = {}
+    for result in results:
+        by_text.setdefault(result.translation, result)
+    return list(by_text.values())
 
 
 def _ids(rows: Iterable[Row]) -> list[list[int]]:

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from kformer.backend.top_k import IMPOSSIBLE
 from kformer.config import END
 from kformer.decoding.beam_search import Found
 from kformer.decoding.decode import DecodingTask
@@ -58,6 +59,21 @@ def search_rows(task: DecodingTask, rows: Rows, may_have_marks: bool) -> tuple[F
 
     is_marked = rows.is_searched & (tables[0].row_lengths() > 0)
     return tf.cond(tf.reduce_any(is_marked), lambda: apart(with_marks), lambda: (found, places))
+
+
+def without_repeats(texts: tf.Tensor, score: tf.Tensor, truncated: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Keep the first translation with each text, and leave the row's last places empty instead.
+
+    All are `[batch, beam]`. An empty place scores `IMPOSSIBLE`, as one that the search did not fill.
+    """
+    is_equal = tf.equal(texts[:, :, None], texts[:, None, :])  # [batch, beam, beam]
+    rank = tf.range(tf.shape(texts)[1])
+    is_repeat = tf.reduce_any(is_equal & (rank[None, :] < rank[:, None]), axis=2)
+    order = tf.argsort(tf.cast(is_repeat, tf.int32), axis=1, stable=True)
+    texts = tf.gather(tf.where(is_repeat, "", texts), order, batch_dims=1)
+    score = tf.gather(tf.where(is_repeat, IMPOSSIBLE, score), order, batch_dims=1)
+    truncated = tf.gather(truncated & ~is_repeat, order, batch_dims=1)
+    return texts, score, truncated
 
 
 def in_groups(

@@ -10,7 +10,7 @@ from kformer.decoding.beam_search import length_penalty
 from kformer.decoding.decode import DecodingTask
 from kformer.exporting.folding import fold
 from kformer.exporting.graph_restoring import write_rows
-from kformer.exporting.graph_search import in_groups, search_rows
+from kformer.exporting.graph_search import in_groups, search_rows, without_repeats
 from kformer.exporting.graph_text import GraphText
 from kformer.model_folder import Stored
 from kformer.protection.glossary import Glossary
@@ -62,7 +62,9 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
 
     @_traced(_strings("text"))
     def n_best(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        columns = (tf.ensure_shape(x, (None, stored.decoding.beam_size)) for x in best(text, stored.decoding.beam_size))
+        beam = stored.decoding.beam_size
+        distinct = without_repeats(*best(text, beam)[:3])
+        columns = (tf.ensure_shape(column, (None, beam)) for column in distinct)
         return dict(zip(_OUTPUTS[:3], columns, strict=False))
 
     @_traced(_strings("source"), _strings("target"))

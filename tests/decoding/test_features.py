@@ -35,8 +35,18 @@ def test_every_n_best_score_is_the_score_of_its_ids(untrained):
     ]
     for text, results in zip(texts, lists, strict=True):
         scores = [result.score for result in results]
-        assert len({result.ids for result in results}) == (6 if text else 1) and scores == sorted(scores, reverse=True)
-        np.testing.assert_allclose(untrained.score([text] * 6, [r.ids for r in results]), scores, atol=1e-4)
+        assert len(results) == (6 if text else 1) and scores == sorted(scores, reverse=True)
+        ids = [result.ids for result in results]
+        np.testing.assert_allclose(untrained.score([text] * len(ids), ids), scores, atol=1e-4)
+
+
+def test_n_best_keeps_only_the_best_of_the_results_that_spell_one_text(untrained, monkeypatch):
+    (distinct,) = untrained.n_best(["the baker"], 6)
+    spellings = iter("abacbd")
+    monkeypatch.setattr("kformer.translator.write_row", lambda *_: next(spellings))
+    (results,) = untrained.n_best(["the baker"], 6)
+    assert [result.translation for result in results] == list("abcd")
+    assert [result.ids for result in results] == [distinct[rank].ids for rank in (0, 1, 3, 5)]
 
 
 def test_text_is_scored_by_the_formula_and_sentence_for_sentence(untrained):

@@ -55,7 +55,8 @@ def test_its_n_best_and_scores_are_pythons_too(saved, translator):
     texts = [*SOURCES[:10], *ODD]
     answer = serve(saved, texts, "n_best")
     for row, results in enumerate(translator.n_best(texts, 4)):
-        assert_same({name: column[row] for name, column in answer.items()}, results)
+        assert_same({name: column[row][: len(results)] for name, column in answer.items()}, results)
+        assert all(score <= -1e9 for score in answer["score"][row][len(results) :])
     sources, targets = [*texts, *ODD, "a"], [*translator.translate(texts), *reversed(ODD), "🙂" * 300]
     answer = serve(saved, signature="score", source=sources, target=targets)
     np.testing.assert_allclose(answer["score"], translator.score(sources, targets), atol=1e-3, rtol=1e-4)
