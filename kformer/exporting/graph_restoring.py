@@ -6,11 +6,13 @@ import tensorflow as tf
 
 from kformer.exporting import graph_strings as strings
 from kformer.exporting.graph_spans import with_first_capital
+from kformer.exporting.graph_spelling import respell
 from kformer.exporting.graph_strings import Marked, Pieces, clean, matches, replace, select
 from kformer.exporting.graph_text import Rows
 from kformer.exporting.graph_tokens import GraphMarks
 from kformer.exporting.graph_wrapping import rewrap
 from kformer.protection import markup, restoring
+from kformer.protection.guards import PERCENT
 from kformer.protection.restoring import AMOUNT, LEAD, SEPARATORS, TRAIL
 from kformer.protection.stand_ins import HAS_WORD
 from kformer.text.capitals import ALL_LETTERS, AS_WRITTEN
@@ -19,13 +21,21 @@ from kformer.text.sentences import JOINING
 
 
 def write_rows(rows: Rows, tokens: tf.Tensor, places: tf.Tensor, protect: bool) -> tf.Tensor:
-    """`tokens` is the text of each, `[parts, target]`. `places` is each mark's begin, end and order, `[3, marks]`."""
+    """Return the translation of each row, with its spans put back.
+
+    `tokens` is the text of each token, `[parts, target]`. `places` is each mark's begin, end and
+    order, `[3, marks]`.
+    """
     parts, numbers = _write_parts(rows, tokens, *tf.unstack(tf.cast(places, tf.int64), 3))
     text = tf.strings.unsorted_segment_join(parts.text, rows.row, tf.size(rows.truncated), "\n")
     text = clean(replace(text, JOINING))
     if protect:
         text = _without_invented(text, rows, numbers)
-    translation = Marked(replace(clean(replace(text, restoring.SEPARATING)), restoring.AROUND_LAYOUT), parts.spans)
+    text = clean(replace(text, restoring.SEPARATING))
+    text = replace(text, restoring.AROUND_LAYOUT)
+    if protect:
+        text = respell(text, rows.spellings)
+    translation = Marked(text, parts.spans)
     return rewrap(translation, rows.wraps) if rows.wraps else translation.filled()
 
 
@@ -86,4 +96,4 @@ def _without_invented(text: tf.Tensor, rows: Rows, marks: GraphMarks) -> tf.Tens
     owner = tf.concat([pieces.owner, tf.gather(rows.row, marks.owner)], 0)
     is_known = strings.is_among(digits, owner, tf.concat([tf.zeros_like(pieces.is_match), is_number], 0))
     text = pieces.joined(tf.where(pieces.is_match & is_known[: tf.size(pieces.text)], " ", pieces.text))
-    return tf.strings.regex_replace(text, markup.PERCENT, "%")
+    return tf.strings.regex_replace(text, PERCENT, "%")

@@ -9,8 +9,9 @@ from kformer.exporting import graph_strings as strings
 from kformer.exporting.graph_strings import Marked, Pieces, is_among, matches, replace, select
 from kformer.exporting.graph_tokens import AnyGraphTokenizer
 from kformer.protection import markup, spans, words
+from kformer.protection.guards import UNGUARDING
 from kformer.text.capitals import HAS_DIGIT, SMALL_START, UP_TO_FIRST_LETTER
-from kformer.text.markers import AFTER_WORD, BEFORE_WORD, CLOSE, OPEN, PLACEHOLDER, RESERVED, TAGS
+from kformer.text.markers import AFTER_WORD, BEFORE_WORD, CLOSE, OPEN, PLACEHOLDER, TAGS
 
 Found = tuple[Pieces, tf.Tensor]
 """Texts cut into pieces, and which of those are spans."""
@@ -23,18 +24,27 @@ def lookup_table(entries: Mapping[str, str]) -> Any:
 
 
 def hide(text: tf.Tensor, protect: bool, keep_lines: bool, characters: Any) -> Marked:
-    """`characters` is the `lookup_table` of `markup.CHARACTERS`."""
-    text = replace(text, ((RESERVED, "\ufffd"), *spans.CLEARING, *markup.GUARDING))
+    """Mark the markup and layout of texts that hold no reserved character.
+
+    `characters` is the `lookup_table` of `references.CHARACTERS`.
+    """
+    text = replace(text, (*spans.CLEARING, *markup.GUARDING))
     if not (protect or keep_lines):
-        return Marked(replace(text, markup.UNGUARDING), text[:0])
+        return Marked(replace(text, UNGUARDING), text[:0])
     pieces = Pieces.at(markup.span_pattern(protect, keep_lines), text)
-    found, row = (select(x, pieces.is_match) for x in (pieces.text, pieces.owner))
-    character, kinds = characters.lookup(found), first_kind(found, markup.KINDS, PLACEHOLDER)
-    found, kinds = (tf.where(tf.equal(character, ""), *choices) for choices in ((found, character), (kinds, "")))
-    kinds = _keep_order(found, _pair_up(found, kinds, row), row, pieces.owners)
+    found = select(pieces.text, pieces.is_match)
+    row = select(pieces.owner, pieces.is_match)
+
+    character = characters.lookup(found)
+    is_character = tf.not_equal(character, "")
+    kinds = tf.where(is_character, "", first_kind(found, markup.KINDS, PLACEHOLDER))
+    found = tf.where(is_character, character, found)
+    kinds = _pair_up(found, kinds, row)
+    kinds = _keep_order(found, kinds, row, pieces.owners)
+
     is_text = tf.equal(kinds, "")
     text = pieces.joined(strings.spread(tf.where(is_text, found, kinds), pieces.is_match, pieces.text))
-    return Marked(replace(text, spans.LEANING + markup.UNGUARDING), replace(select(found, ~is_text), markup.UNGUARDING))
+    return Marked(replace(text, spans.LEANING + UNGUARDING), replace(select(found, ~is_text), UNGUARDING))
 
 
 def first_kind(found: tf.Tensor, kinds: Sequence[tuple[str, str]], other: Any) -> tf.Tensor:
@@ -65,14 +75,20 @@ def mark_more(marked: Marked, kind: str, find: Callable[[tf.Tensor], Found]) -> 
 
 
 def mark_words(sentences: Marked, rules: words.CopiedWords, wanted: tf.Tensor) -> Marked:
-    text, held = tf.where(wanted, replace(sentences.text, rules.plainer), sentences.text), sentences.spans
+    """Mark the words that are copied whole, in the sentences that are `wanted`."""
+    sentences = sentences._replace(text=tf.where(wanted, replace(sentences.text, rules.plainer), sentences.text))
     for word, is_copied in rules.passes:
-        pieces = Pieces.at(word, text)
-        is_whole = pieces.is_match & tf.gather(wanted, pieces.owner) & matches(pieces.text, is_copied)
-        kinds = first_kind(select(pieces.text, is_whole), words.KINDS, AFTER_WORD)
-        held = Marked(pieces.text, held).spans_with_whole(is_whole)
-        text = pieces.joined(strings.spread(kinds, is_whole, pieces.text))
-    return Marked(replace(text, words.TOUCHING), held)
+        sentences = mark_whole(sentences, word, is_copied, wanted)
+    return sentences._replace(text=replace(sentences.text, words.TOUCHING))
+
+
+def mark_whole(texts: Marked, word: str, is_copied: str, wanted: tf.Tensor) -> Marked:
+    """Make one span of each `word` that matches `is_copied`, in the texts that are `wanted`."""
+    pieces = Pieces.at(word, texts.text)
+    is_whole = pieces.is_match & tf.gather(wanted, pieces.owner) & matches(pieces.text, is_copied)
+    kinds = first_kind(select(pieces.text, is_whole), words.KINDS, AFTER_WORD)
+    text = pieces.joined(strings.spread(kinds, is_whole, pieces.text))
+    return Marked(text, Marked(pieces.text, texts.spans).spans_with_whole(is_whole))
 
 
 def with_first_capital(text: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:

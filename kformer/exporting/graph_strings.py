@@ -56,6 +56,13 @@ def is_among(keys: tf.Tensor, owner: tf.Tensor, is_member: tf.Tensor) -> tf.Tens
     return tf.gather(total(is_member, group, size(distinct)), group) > 0
 
 
+def first_equal(keys: tf.Tensor, owner: tf.Tensor) -> tf.Tensor:
+    """Return, for each key, the place of the first equal key of the same owner."""
+    distinct, group = tf.unique(tf.strings.as_string(owner) + " " + keys)
+    firsts = tf.math.unsorted_segment_min(tf.range(size(keys)), group, size(distinct))
+    return tf.gather(firsts, group)
+
+
 class Pieces(NamedTuple):
     """Some texts, each cut into pieces. The first three are `[pieces]`."""
 

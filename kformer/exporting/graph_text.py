@@ -9,12 +9,14 @@ from kformer.exporting import graph_spans, graph_tokens
 from kformer.exporting import graph_strings as strings
 from kformer.exporting.graph_glossary import GraphGlossary
 from kformer.exporting.graph_spans import mark_more
+from kformer.exporting.graph_spelling import Spellings, spellings_of
 from kformer.exporting.graph_strings import Marked, Pieces, clean, matches, replace, select
 from kformer.exporting.graph_tokens import GraphMarks, graph_tokenizer
 from kformer.exporting.graph_wrapping import Wraps, unwrap
 from kformer.protection.glossary import Glossary
-from kformer.protection.markup import CHARACTERS
+from kformer.protection.references import CHARACTERS
 from kformer.protection.rows import AT_LAYOUT, HAS_LETTER, RowReader
+from kformer.protection.words import ATTACHED
 from kformer.text.capitals import (
     ALL_LETTERS,
     AS_WRITTEN,
@@ -23,7 +25,7 @@ from kformer.text.capitals import (
     STARTS_WITH_CAPITAL,
     WITHOUT_MARKUP,
 )
-from kformer.text.markers import COPIED, LAYOUT, NUMBER, TERM
+from kformer.text.markers import COPIED, LAYOUT, NUMBER, RESERVED, TERM
 from kformer.text.sentences import INSIDE_WORD, LINES, MAX_ROW, SPLITTING
 from kformer.text.tokenizer import Tokenizer
 
@@ -41,6 +43,7 @@ class Rows(NamedTuple):
     truncated: tf.Tensor  # [batch]
     source: Marked
     wraps: Wraps | None
+    spellings: Spellings
 
 
 class GraphText:
@@ -63,31 +66,30 @@ class GraphText:
         ]
 
     def sources(self, text: tf.Tensor) -> Rows:
+        """Read a batch of rows as `RowReader.source` reads each."""
         text, truncated = _read(text)
+        text = replace(text, ((RESERVED, "\ufffd"),))
         source = graph_spans.hide(text, self._config.protect, self._config.keep_lines, self._characters)
+        if self._config.protect:
+            source = graph_spans.mark_whole(source, *ATTACHED, wanted=tf.ones_like(text, tf.bool))
         source, wraps = unwrap(source) if self._config.keep_lines else (source, None)
+
         split = tf.where(self._is_copied(source.text), clean(source.text), self._marked(source.text))
         lines = _lines(replace(split, AT_LAYOUT))
-        capitals = graph_spans.first_kind(lines.text, _CAPITALS, AS_WRITTEN) * int(self._config.recase)
         sentences, is_copied = self._with_copies(Marked(lines.text, source.spans))
-        ids, marks = self._encode(sentences, capitals := tf.where(is_copied, AS_WRITTEN, capitals))
+        capitals = graph_spans.first_kind(lines.text, _CAPITALS, AS_WRITTEN)  # [sentences]
+        capitals = tf.where(~is_copied & self._config.recase, capitals, AS_WRITTEN)
+        ids, marks = self._encode(sentences, capitals)
 
         parts, counts = self._cut(ids)
-        last = tf.cumsum(counts) - 1
-        part = tf.minimum(
-            tf.searchsorted(parts.row_splits, marks.start, "right", tf.int64) - 1, tf.gather(last, marks.owner)
-        )
-        first, limit = tf.gather(parts.row_splits, part), tf.gather(parts.row_splits, part + 1)
-        start, end = (
-            tf.minimum(tf.maximum(x, first), limit) - first + len(self._prefix) for x in (marks.start, marks.end)
-        )
-        marks = marks._replace(start=start, end=end, owner=part)
-        row, is_copied, capitals = (tf.repeat(x, counts) for x in (lines.owner, is_copied, capitals))
-        is_first = tf.equal(tf.range(parts.nrows()), tf.repeat(last - counts + 1, counts))
+        marks = self._in_parts(marks, parts, counts)
+        row, is_copied, capitals = (tf.repeat(x, counts) for x in (lines.owner, is_copied, capitals))  # [parts]
+        is_first = tf.equal(tf.range(parts.nrows()), tf.repeat(tf.cumsum(counts, exclusive=True), counts))
         capitals = tf.where(is_first | tf.equal(capitals, ALL_LETTERS), capitals, AS_WRITTEN)
         cut_rows = self._rows_with_cut_word(parts, row, is_first)
         truncated |= strings.total(tf.ones_like(cut_rows), cut_rows, strings.size(text)) > 0
-        return Rows(self._with_prefix(parts), row, ~is_copied, capitals, marks, truncated, source, wraps)
+        spellings = spellings_of(text, self._characters)
+        return Rows(self._with_prefix(parts), row, ~is_copied, capitals, marks, truncated, source, wraps, spellings)
 
     def pairs(self, source: tf.Tensor, target: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
         """Pairs as they are written: sentence for sentence where their numbers agree, and else each side whole."""
@@ -133,6 +135,18 @@ class GraphText:
             tf.gather(in_capitals, marks.owner) & tf.equal(marks.kind, TERM) & matches(marks.text, WITHOUT_MARKUP)
         )
         return ids, marks._replace(text=tf.where(is_upper, strings.upper(sentences.spans), sentences.spans))
+
+    def _in_parts(self, marks: GraphMarks, parts: tf.RaggedTensor, counts: tf.Tensor) -> GraphMarks:
+        """Give each mark to the part in which it starts, and count its tokens from that part's first."""
+        last_part = tf.gather(tf.cumsum(counts) - 1, marks.owner)  # of its sentence
+        part = tf.minimum(tf.searchsorted(parts.row_splits, marks.start, "right", tf.int64) - 1, last_part)
+        first = tf.gather(parts.row_splits, part)
+        limit = tf.gather(parts.row_splits, part + 1)
+
+        def within(place: tf.Tensor) -> tf.Tensor:
+            return tf.minimum(tf.maximum(place, first), limit) - first + len(self._prefix)
+
+        return marks._replace(start=within(marks.start), end=within(marks.end), owner=part)
 
     def _with_prefix(self, parts: tf.RaggedTensor) -> tf.RaggedTensor:
         return tf.concat([tf.tile([self._prefix], [parts.nrows(), 1]), parts], axis=1) if self._prefix else parts

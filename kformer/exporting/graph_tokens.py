@@ -17,6 +17,7 @@ from kformer.protection.stand_ins import (
     LONGEST_TERM,
     PADDING,
     PLAIN_NUMBER,
+    STATES_NUMBER,
     StandIns,
     with_word,
 )
@@ -109,22 +110,43 @@ def encode(sentences: Marked, stand_ins: StandIns, tokenizer: AnyGraphTokenizer)
 def _shown(
     sentences: Marked, kind: tf.Tensor, owner: tf.Tensor, stand_ins: StandIns, tokenizer: AnyGraphTokenizer
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    is_phrase, is_term, count = matches(kind, f"[{PHRASES}]"), tf.equal(kind, TERM), strings.size(sentences.text)
-    ids = tokenizer.encode(tf.where(is_phrase, sentences.spans, ""))
-    is_unfamiliar = np.isin(np.arange(max(stand_ins.unfamiliar) + 2), list(stand_ins.unfamiliar))
-    is_unfamiliar = tf.gather(is_unfamiliar, tf.minimum(ids.values, len(is_unfamiliar) - 1))
-    lengths = ids.row_lengths()
-    fits = tf.where(is_term, lengths <= LONGEST_TERM, lengths <= LONGEST_SPAN) & matches(sentences.spans, HAS_WORD)
-    first = tf.gather(tf.pad(ids.values, [[0, 1]]), ids.row_starts())
-    is_seen = is_term | matches(sentences.spans, PLAIN_NUMBER)
-    fits &= is_seen | tf.equal(kind, NUMBER) | tf.not_equal(first, stand_ins.space_id)
-    needs_one = is_phrase & ~(fits & tf.equal(strings.total(is_unfamiliar, ids.value_rowids(), ids.nrows()), 0))
+    """Return what the model is shown for each span, and what each costs of the length limit."""
+    spans = sentences.spans
+    is_phrase = matches(kind, f"[{PHRASES}]")
+    is_term = tf.equal(kind, TERM)
+    is_number = tf.equal(kind, NUMBER)
+    is_plain = is_term | matches(spans, PLAIN_NUMBER)
 
-    terms = tf.strings.unsorted_segment_join(tf.where(is_seen, " " + sentences.spans, ""), owner, count)
-    needy, group = tf.unique(select(owner, needs_one))
-    stand_in = _choose(tf.gather(sentences.text + terms, needy), group, stand_ins.choices)
-    shown = strings.spread(stand_in, needs_one, tf.where(is_phrase, sentences.spans, ""))
+    ids = tokenizer.encode(tf.where(is_phrase, spans, ""))
+    first = tf.gather(tf.pad(ids.values, [[0, 1]]), ids.row_starts())
+    starts_well = is_plain | is_number | tf.not_equal(first, stand_ins.space_id)
+    needs_one = is_phrase & ~(starts_well & _is_spelled(spans, ids, is_term, stand_ins))
+
+    plain = tf.where(is_plain, " " + spans, "")
+    seen = sentences.text + tf.strings.unsorted_segment_join(plain, owner, strings.size(sentences.text))
+
+    def with_stand_ins(shown: tf.Tensor, wanted: tf.Tensor, choices: list[str]) -> tf.Tensor:
+        needy, group = tf.unique(select(owner, wanted))
+        return strings.spread(_choose(tf.gather(seen, needy), group, choices), wanted, shown)
+
+    shown = tf.where(is_phrase, spans, "")
+    if stand_ins.letters:
+        needs_letter = needs_one & ~is_number & ~matches(spans, STATES_NUMBER)
+        shown = with_stand_ins(shown, needs_letter, stand_ins.letters)
+        needs_one &= ~needs_letter
+    shown = with_stand_ins(shown, needs_one, stand_ins.choices)
+    lengths = ids.row_lengths()
     return shown, tf.where(is_term, tf.maximum(lengths - 1, 0), 0 * lengths)
+
+
+def _is_spelled(spans: tf.Tensor, ids: tf.RaggedTensor, is_term: tf.Tensor, stand_ins: StandIns) -> tf.Tensor:
+    """Return whether each span has a letter or a digit, and takes only a few, familiar tokens."""
+    table = np.isin(np.arange(max(stand_ins.unfamiliar) + 2), list(stand_ins.unfamiliar))
+    is_unfamiliar = tf.gather(table, tf.minimum(ids.values, len(table) - 1))
+    unfamiliar = strings.total(is_unfamiliar, ids.value_rowids(), ids.nrows())
+    lengths = ids.row_lengths()
+    is_short = tf.where(is_term, lengths <= LONGEST_TERM, lengths <= LONGEST_SPAN)
+    return is_short & tf.equal(unfamiliar, 0) & matches(spans, HAS_WORD)
 
 
 def _choose(sentences: tf.Tensor, owner: tf.Tensor, choices: list[str]) -> tf.Tensor:

@@ -1,38 +1,59 @@
 """What placeholders, links, tags and layout look like.
 
-Each repetition is bounded, or stops at the sign that begins another such span, so that Python's matcher does not take
-quadratic time. A Unicode class is never bounded, as RE2 would copy it for each repeat and run out of memory.
+Each repetition is bounded, or stops at the sign that begins another such span, so that Python's
+matcher does not take quadratic time. A Unicode class is never bounded, as RE2 would copy it for
+each repeat and run out of memory.
 """
-
-import html.entities
 
 import regex
 
+from kformer.protection import references
+from kformer.protection.guards import (
+    ANY_KNOWN,
+    BACKSLASH,
+    BRACKET,
+    KNOWN,
+    LINK_CLOSE,
+    LINK_OPEN,
+    PERCENT,
+    SEAM,
+    STAR,
+    STRESS_CLOSE,
+    STRESS_OPEN,
+)
 from kformer.text import markers
 from kformer.text.markers import CLOSE, MARKERS, OPEN, ORDERED, PLACEHOLDER
-from kformer.text.patterns import SPACED_LETTER, UNSPACED
-
-# The patterns cannot look around, so these characters first replace the signs whose meaning depends on their context.
-PERCENT, _STAR, _BRACKET = "\ufde0", "\ufde1", "\ufde2"  # a `%` that is text, a `*` of emphasis, a `(` of no link
-_LINK_OPEN, _LINK_CLOSE = "\ufde3", "\ufde4"  # the square brackets of a Markdown link
-_STRESS_OPEN, _STRESS_CLOSE, _SEAM = "\ufde5", "\ufde6", "\ufde7"  # before Markdown's emphasis; between two elements
-KNOWN = {PLACEHOLDER: "\ufde8", ORDERED: "\ufde9"}  # a parser's, which may be part of a longer span, such as a tag
-ANY_KNOWN = "".join(KNOWN.values())
-_BACKSLASH = "\ufdea"  # one that is part of a word
-_AMPERSAND = "\ufdeb"  # of a reference that is part of a word
+from kformer.text.patterns import ATOMIC, SPACED_LETTER, UNSPACED, any_of, holding
 
 _LETTERS = "A-Za-zÀ-ÖØ-öø-\u1fff\u3040-\ud7ff"  # roughly; with each `\p{L}`, RE2 comes nearer to its limit on memory
+
+# Placeholders
+
 _WIDTH = r"(?:[0-9]{1,4}|\*(?:[0-9]{1,2}\$)?)?"
 _CONVERSION = rf"[-+#0']{{0,4}}{_WIDTH}(?:\.{_WIDTH})?(?:hh|ll|I64|I32|[hlLqjzt])?[A-Za-z@]"
+_POSITION = r"(?:[0-9]{1,2}\$)"
 _PLAIN = rf"%(?:{_CONVERSION}|<PRI[A-Za-z0-9]{{1,12}}>)"
-_XCODE_VARIABLE = r"%(?:[0-9]{1,2}\$)?#@[A-Za-z0-9_]+@"
-_NAMED = rf"{_XCODE_VARIABLE}|%(?:[0-9]{{1,2}}\$|\([{_LETTERS}0-9_.-]+\)){_CONVERSION}|%[A-Z_]{{3,64}}%"
-PRINTF = rf"%%|{_NAMED}|%L[1-9]|{_PLAIN}|%[1-9][0-9]?"
-_IN_BRACES, _KEY = rf"[^{{}}\n{MARKERS}]", rf"[{_LETTERS}0-9_$.\[\]-]"
-_ARGUMENT = (
-    rf"\{{\{{\{{{_IN_BRACES}+\}}\}}\}}|\{{\{{{_IN_BRACES}+\}}\}}|\$\{{{_IN_BRACES}+\}}|\$t\([^()\n{MARKERS}]+\)"
-    rf"|\{{[ /]?(?:{_KEY}+(?: {_KEY}+)*)?(?:[!:,]{_IN_BRACES}*)? ?\}}|\{{{_PLAIN}\}}"
+PRINTF = any_of(
+    "%%",
+    f"%{_POSITION}?#@[A-Za-z0-9_]+@",  # Xcode's `%1$#@dogs@`
+    rf"%(?:{_POSITION}|\([{_LETTERS}0-9_.-]+\)){_CONVERSION}",  # `%1$s`, `%(name)s`
+    "%[A-Z_]{3,64}%",  # `%PATH%`
+    "%L[1-9]",
+    _PLAIN,
+    "%[1-9][0-9]?",
 )
+
+_IN_BRACES = rf"[^{{}}\n{MARKERS}]"
+_KEY = rf"[{_LETTERS}0-9_$.\[\]-]"
+_ARGUMENT = any_of(
+    rf"\{{\{{\{{{_IN_BRACES}+\}}\}}\}}",
+    rf"\{{\{{{_IN_BRACES}+\}}\}}",
+    rf"\$\{{{_IN_BRACES}+\}}",
+    rf"\$t\([^()\n{MARKERS}]+\)",  # i18next's
+    rf"\{{[ /]?(?:{_KEY}+(?: {_KEY}+)*)?(?:[!:,]{_IN_BRACES}*)? ?\}}",  # `{}`, `{first name}`, `{0:>8}`, `{/b}`
+    rf"\{{{_PLAIN}\}}",
+)
+
 BRACE_DEPTH = 8
 """Braces may be nested so deep within one span."""
 
@@ -46,122 +67,182 @@ def _balanced_braces(depth: int) -> str:
 
 
 _ANY_BRACES = _balanced_braces(BRACE_DEPTH)
-BRACES = f"{_ARGUMENT}|{_ANY_BRACES}"
-ENTITY = "&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
-MASK = r"\[[A-Z_]{1,16}[0-9]{1,6}[A-Z_]{0,16}\]|&lt;/?[A-Za-z][A-Za-z0-9]{0,16}&gt;"  # as Weblate's `[X7X]`
-MASK += r"|\[\[[A-Za-z0-9_.]{1,64}\]\]|\*\|[A-Z0-9_:]{1,64}\|\*"
-# Placeholders that touch, as in `%dx%d`, `1/{total}` or `%s.txt`, are one span with the signs and digits beside them.
+BRACES = any_of(_ARGUMENT, _ANY_BRACES)
+ENTITY = references.ENTITY
+MASK = any_of(
+    r"\[[A-Z_]{1,16}[0-9]{1,6}[A-Z_]{0,16}\]",  # Weblate's `[X7X]`
+    "&lt;/?[A-Za-z][A-Za-z0-9]{0,16}&gt;",
+    r"\[\[[A-Za-z0-9_.]{1,64}\]\]",
+    r"\*\|[A-Z0-9_:]{1,64}\|\*",  # `*|FNAME|*`
+)
+
+# Placeholders that touch, as in `%dx%d`, `1/{total}` or `%s.txt`, are one span with the signs and
+# digits beside them.
 _ONE = f"[$%#]{{0,2}}?(?:{PRINTF}|{_ARGUMENT}|{MASK}|{ENTITY}|[{ANY_KNOWN}])"
+_PREFIX = "(?:[0-9]{1,9}[./:-]?)?"
 _SUFFIX = r"(?:[./:-]?[0-9]+)*(?:\.[a-z][a-z0-9]+)?%{0,2}"
-_PLACEHOLDERS = rf"(?:[0-9]{{1,9}}[./:-]?)?{_ONE}(?:[x./:,_+*=|-]?{_ONE})*{_SUFFIX}"
-HAS_ORDER = rf"(?s:.*(?:{_PLAIN}|{KNOWN[ORDERED]}|\{{(?:[!:][^{{}}]*)?\}}).*)"  # it takes the next argument
-
-# A reference to a letter or an apostrophe is prose where it is part of a word, as in `caf&eacute;`.
-_LETTER_CODES = [code for code in range(0xC0, 0x500) if chr(code).isalpha()]  # up to Cyrillic
-_LETTER_NAMES = [name for name, code in html.entities.name2codepoint.items() if code in _LETTER_CODES]
-_LETTER_NUMBER = "#(?:19[2-9]|[2-9][0-9]{2}|1[0-2][0-9]{2}|x(?:[C-Fc-f]|[1-4][0-9A-Fa-f])[0-9A-Fa-f])"
-_LETTER_REFERENCE = f"(?:{'|'.join(_LETTER_NAMES)}|{_LETTER_NUMBER});"
-_APOSTROPHE_REFERENCE = "(?:apos|rsquo|#0?39|#x27|#8217|#x2019);"
-
-
-def _references_in_words() -> dict[str, str]:
-    """Return the character of each reference that may be part of a word."""
-    names = [*_LETTER_NAMES, "apos", "rsquo"]
-    for code in (*_LETTER_CODES, ord("'"), ord("’")):
-        names += [f"#{code}", f"#{code:03}", f"#x{code:x}", f"#x{code:X}"]
-    return {f"{_AMPERSAND}{name};": html.unescape(f"&{name};") for name in names}
-
-
-CHARACTERS = _references_in_words()
-
-# Syntax that kformer does not know. The word that touches it is copied with it, as in `{'@'}bob`.
-_PUNCTUATION = "\"'.,:;!?"
-_ESCAPED_PUNCTUATION = rf"\\[{_PUNCTUATION}]"  # this is placed like a tag, so that its word is translated
-_ESCAPED_SIGN = rf"[{_STRESS_OPEN}{_STRESS_CLOSE}]?[^A-Za-z0-9\r\n{_PUNCTUATION}{MARKERS}]"
-_ESCAPED_SPAN = rf"{_ANY_BRACES}|{PRINTF}|{ENTITY}|<[^<>\n{MARKERS}]*>"
-_ESCAPE = rf"\\(?:{_ESCAPED_SPAN}|{_ESCAPED_SIGN})|{_BACKSLASH}."  # `words` finds those of letters, as `\textbf`
-_UNKNOWN = f"{_ANY_BRACES}|{_ESCAPE}|{_AMPERSAND}[#A-Za-z0-9]+;"
+_PLACEHOLDERS = f"{_PREFIX}{_ONE}(?:[x./:,_+*=-]?{_ONE})*{_SUFFIX}"
+HAS_ORDER = holding(any_of(_PLAIN, KNOWN[ORDERED], r"\{(?:[!:][^{}]*)?\}"))
+"""A span that takes the next argument, and so must keep its place among the others."""
 
 _MESSAGE_KEY = f"[{_LETTERS}0-9_$/-]+"
 _MESSAGE_PATH = rf"{_MESSAGE_KEY}(?:[.:]{_MESSAGE_KEY}|\[[0-9]+\])*"
 LINKED_MESSAGE = rf"@(?:\.[A-Za-z]+)?:(?:{_ANY_BRACES}|\({_MESSAGE_PATH}\)|{_MESSAGE_PATH})"
 """A reference to another message in vue-i18n, such as `@:key` or `@.lower:key.path`."""
 
+# Syntax that kformer does not know. The word that touches it is copied with it, as in `{'@'}bob`.
+# `words` finds a backslash before a letter or a digit, as in `\textbf`.
+
+_PUNCTUATION = "\"'.,:;!?"
+_ESCAPED_PUNCTUATION = rf"\\[{_PUNCTUATION}]"  # this is placed like a tag, so that its word is translated
+_ESCAPED_SPAN = any_of(_ANY_BRACES, PRINTF, ENTITY, rf"<[^<>\n{MARKERS}]*>")  # as in `{dir}\{file}`
+_ESCAPED_SIGN = rf"[{STRESS_OPEN}{STRESS_CLOSE}]?[^A-Za-z0-9 \r\n{_PUNCTUATION}{MARKERS}]"
+_ESCAPE = rf"\\(?:{_ESCAPED_SPAN}|{_ESCAPED_SIGN})|{BACKSLASH}."
+_UNKNOWN = any_of(_ANY_BRACES, _ESCAPE, references.IN_WORD)
+
+# Links and numbers
+
 _NOT_IN_URL = (
-    rf"\x00-\x20\x7f-\xa0\p{{Z}}<>\"\[\](){MARKERS}{_LINK_OPEN}{_LINK_CLOSE}{_STRESS_CLOSE}"
+    rf"\x00-\x20\x7f-\xa0\p{{Z}}<>\"\[\](){MARKERS}{LINK_OPEN}{LINK_CLOSE}{STRESS_CLOSE}"
     r"\p{Pi}\p{Pf}„‚…"
     "\u3000-\u303f\uff00-\uff65"
 )
-_IN_URL = rf"[/=#][{UNSPACED}]+|[^{_NOT_IN_URL}{UNSPACED}]|\([^{_NOT_IN_URL}]*\)|\[[0-9a-f:]*\]|\[[A-Za-z_]+\]="
-_URL_END = rf"[/=#][{UNSPACED}]+|[^{_NOT_IN_URL}{UNSPACED}.,;:!?'*]|\([^{_NOT_IN_URL}]*\)"
-_URL = rf"(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|(?i:www\.|mailto:))(?:{_IN_URL})*(?:{_URL_END})"
+_UNSPACED_PATH = f"[/=#][{UNSPACED}]+"
+_URL_BRACKETS = rf"\([^{_NOT_IN_URL}]*\)"
+_IN_URL = any_of(_UNSPACED_PATH, f"[^{_NOT_IN_URL}{UNSPACED}]", _URL_BRACKETS, r"\[[0-9a-f:]*\]", r"\[[A-Za-z_]+\]=")
+_URL_END = any_of(_UNSPACED_PATH, f"[^{_NOT_IN_URL}{UNSPACED}.,;:!?'*]", _URL_BRACKETS)
+_URL_START = any_of("[A-Za-z][A-Za-z0-9+]{1,15}://", r"(?i:www\.|mailto:)")
 _LABEL = f"(?:{SPACED_LETTER}|[0-9-])+"
-LINKS = rf"{_URL}|[A-Za-z0-9À-ɏ_][A-Za-z0-9À-ɏ._+'-]{{0,63}}@{_LABEL}(?:\.{_LABEL})+"
+_EMAIL = rf"[A-Za-z0-9À-ɏ_][A-Za-z0-9À-ɏ._+'-]{{0,63}}@{_LABEL}(?:\.{_LABEL})+"
+LINKS = any_of(f"{_URL_START}{_IN_URL}*{_URL_END}", _EMAIL)
 
-NUMBERS = r"[A-Za-z]{0,20}(?:[0-9]{1,2}[.,/:-]){0,3}\p{Nd}(?:[.,]?\p{Nd}){2,}(?:[/:-][0-9]+(?:[.,][0-9]+)*)*[A-Z]{0,20}"
+_THREE_DIGITS = r"\p{Nd}(?:[.,]?\p{Nd}){2,}"
+_GROUPS_BEFORE = "(?:[0-9]{1,2}[.,/:-]){0,3}"
+_GROUPS_AFTER = "(?:[/:-][0-9]+(?:[.,][0-9]+)*)*"
+NUMBERS = f"[A-Za-z]{{0,20}}{_GROUPS_BEFORE}{_THREE_DIGITS}{_GROUPS_AFTER}[A-Z]{{0,20}}"
 """Three digits or more, with what is joined to them, as in `A320`, `500GB` or `2026-01-05`."""
 
-_QUOTED = rf'"[^"{MARKERS}]*"'
-_ATTRIBUTES = rf"""(?:[ \t\r\n=](?:[^<>"={MARKERS}]|{_QUOTED}|=(?:{_QUOTED}|'[^'{MARKERS}]*'|[^<>"'{MARKERS}]))*)?"""
-_NAME, _BB_NAME = f"[{_LETTERS}][{_LETTERS}0-9_:.-]*", "[A-Za-z][A-Za-z0-9_]{0,30}"
-_COMMENT = f"<!--(?:-?[^-{MARKERS}])*-->"
-ANGLE_TAG = rf"</?(?:{_NAME}{_ATTRIBUTES}|[0-9][0-9:.]*)/?>|{_COMMENT}|<[!?][^<>{MARKERS}]*>"
-_BB_TAG = rf"\[{_BB_NAME}(?:(?: [A-Za-z0-9_ ]{{0,64}})?=[^\[\]\n{MARKERS}]*)?\]|\[/{_BB_NAME}\]"
-_COMMAND = rf"\{{(?:%{_IN_BRACES}+%|\\{_IN_BRACES}+)\}}|\[\^[A-Za-z0-9_-]+\]"  # `{% url x %}`, `{\an8}`, `[^1]`
-_LINK_LABEL = r"\[[A-Za-z0-9 _.-]*\]"
-_LINK_TARGET = rf"""\((?:[^() \n{MARKERS}]|\([^() \n{MARKERS}]*\)|\{{\{{{_IN_BRACES}*\}}\}})*(?: "[^"\n]*")?\)"""
-_STRESS = f"[{_STRESS_OPEN}{_STRESS_CLOSE}](?:{_STAR}+|__?|~~)"
-_TAG = rf"{ANGLE_TAG}|{_BB_TAG}|{_COMMAND}|!?{_LINK_OPEN}|{_LINK_CLOSE}(?:{_LINK_TARGET}|{_LINK_LABEL})|{_STRESS}"
+# Tags
 
-# These look like tags, but stand for a word, or hold no prose.
-_CODE, _TEXT = "(?i:code|kbd|samp|var|tt|pre)", f"[^<{MARKERS}]"
-_NO_PROSE = rf"""{_CODE}{_ATTRIBUTES}|{_NAME} [^<>{MARKERS}]*(?:\btranslate=["']?no\b|\bnotranslate\b)[^<>{MARKERS}]*"""
-_INNER = "<[A-Za-z][^<>]*>(?:{})*</[^<>]*>|<[^<>]*/>|<br>"
-_CONTENT = f"{_TEXT}|{_INNER.format(f'{_TEXT}|{_INNER.format(_TEXT)}')}"
-_TICKS = rf"```(?:`?`?[^`{MARKERS}])+```|``(?:`?[^`\n{MARKERS}])+``|(?::[a-z:]{{1,24}}:)?`[^`'\n{MARKERS}]+`"
-_WINDOWS_PATH = rf"""(?:\b[A-Z]:|%[A-Z_]{{3,64}}%|\\)\\[^ \n<>"。，{MARKERS}]*[^ \n<>".,;:!?')。，{MARKERS}]"""
-VERBATIM = (
-    rf"<[A-Za-z0-9._+-]+(?:://|@)[^<> \n{MARKERS}]+>|<%[^<>{MARKERS}]*%>|<(?:{_NO_PROSE})>(?:{_CONTENT})*</[^<>]*>"
-    rf"|\[(?:img|code)\][^\[{MARKERS}]*\[/(?:img|code)\]|{_TICKS}|{_WINDOWS_PATH}"
+_QUOTED = f'"[^"{MARKERS}]*"'
+_VALUE = any_of(_QUOTED, f"'[^'{MARKERS}]*'", f"""[^<>"'{MARKERS}]""")
+_ATTRIBUTES = rf"""(?:[ \t\r\n=](?:[^<>"={MARKERS}]|{_QUOTED}|={_VALUE})*)?"""
+_NAME = f"[{_LETTERS}][{_LETTERS}0-9_:.-]*"
+ANGLE_TAG = any_of(
+    f"</?(?:{_NAME}{_ATTRIBUTES}|[0-9][0-9:.]*)/?>",
+    f"<!--(?:-?[^-{MARKERS}])*-->",
+    f"<[!?][^<>{MARKERS}]*>",
 )
+_BB_NAME = "[A-Za-z][A-Za-z0-9_]{0,30}"
+_BB_TAG = any_of(rf"\[{_BB_NAME}(?:(?: [A-Za-z0-9_ ]{{0,64}})?=[^\[\]\n{MARKERS}]*)?\]", rf"\[/{_BB_NAME}\]")
+_COMMAND = any_of(
+    rf"\{{%{_IN_BRACES}+%\}}",  # `{% url x %}`
+    rf"\{{\\{_IN_BRACES}+\}}",  # `{\an8}`
+    r"\[\^[A-Za-z0-9_-]+\]",  # `[^1]`
+)
+_LINK_LABEL = r"\[[A-Za-z0-9 _.-]*\]"
+_IN_ADDRESS = rf"[^() \n{MARKERS}]"
+_SPACED_VARIABLE = rf"\{{\{{[^{{}}() \n{MARKERS}]*[() ]{_IN_BRACES}*\}}\}}"  # `{{ site.url }}`
+_LINK_TARGET = rf"""\((?:{_IN_ADDRESS}|\({_IN_ADDRESS}*\)|{_SPACED_VARIABLE})*(?: "[^"\n]*")?\)"""
+_TAG = any_of(
+    ANGLE_TAG,
+    _BB_TAG,
+    _COMMAND,
+    f"!?{LINK_OPEN}",
+    f"{LINK_CLOSE}(?:{_LINK_TARGET}|{_LINK_LABEL})",
+    f"[{STRESS_OPEN}{STRESS_CLOSE}](?:{STAR}+|__?|~~)",
+)
+
+# What looks like tags, but stands for a word, or holds no prose
+
+_IN_TAG = f"[^<>{MARKERS}]"
+_NO_TRANSLATE = r"""(?:\btranslate=["']?no\b|\bnotranslate\b)"""
+_NO_PROSE = any_of(
+    f"(?i:code|kbd|samp|var|tt|pre){_ATTRIBUTES}",
+    f"{_NAME} {ATOMIC}{_IN_TAG}*{_NO_TRANSLATE}){_IN_TAG}*",
+)
+
+
+def _element_content(depth: int) -> str:
+    """Return the pattern of an element's content, in which others may be nested `depth` deep."""
+    text = f"[^<{MARKERS}]"
+    if depth == 0:
+        return f"{text}*"
+    element = f"<[A-Za-z][^<>]*>{_element_content(depth - 1)}</[^<>]*>"
+    return any_of(text, element, "<[^<>]*/>", "<br>") + "*"
+
+
+_TICKS = any_of(
+    f"```(?:`?`?[^`{MARKERS}])+```",
+    rf"``(?:`?[^`\n{MARKERS}])+``",
+    rf"(?::[a-z:]{{1,24}}:)?`[^`'\n{MARKERS}]+`",  # with a role of reStructuredText
+)
+_PATH_ROOT = any_of(r"\b[A-Z]:", "%[A-Z_]{3,64}%", r"\\")
+_NOT_IN_PATH = rf""" \n<>"。，{MARKERS}"""
+VERBATIM = any_of(
+    rf"<[A-Za-z0-9._+-]+(?:://|@)[^<> \n{MARKERS}]+>",  # `<info@example.org>`
+    f"<%{_IN_TAG}*%>",
+    f"<{_NO_PROSE}>{_element_content(2)}</[^<>]*>",
+    rf"\[(?:img|code)\][^\[{MARKERS}]*\[/(?:img|code)\]",
+    _TICKS,
+    rf"{_PATH_ROOT}\\[^{_NOT_IN_PATH}]*[^{_NOT_IN_PATH}.,;:!?')]",  # a path on Windows
+)
+
+# What ends a sentence
 
 _BLOCKS = (
     "address article aside blockquote body br caption dd div dl dt figcaption figure footer form h[1-6] head "
     "header hr html li main nav ol option p pre section table tbody td tfoot th thead title tr ul"
 )
-_SCRIPT = rf"<(?i:script|style){_ATTRIBUTES}>(?:[^<{MARKERS}]|<[^/sS{MARKERS}])*</(?i:script|style)>"
-_BLOCK_TAG = rf"</?(?i:{_BLOCKS.replace(' ', '|')}){_ATTRIBUTES}/?>"
-# What parts the branches of a template or of an ICU message.
-_TEMPLATE = (
-    rf"\{{%-? *(?:end)?(?:if|elif|elsif|else|for|unless|case|when|plural)\b{_IN_BRACES}*%\}}"
-    rf"|\{{\{{ ?(?:[#/^]{_IN_BRACES}*|else\b{_IN_BRACES}*)\}}\}}"
+_BLOCK_TAG = f"</?(?i:{_BLOCKS.replace(' ', '|')}){_ATTRIBUTES}/?>"
+_SCRIPT = f"<(?i:script|style){_ATTRIBUTES}>(?:[^<{MARKERS}]|<[^/sS{MARKERS}])*</(?i:script|style)>"
+_TEMPLATE_BRANCH = any_of(
+    rf"\{{%-? *(?:end)?(?:if|elif|elsif|else|for|unless|case|when|plural)\b{_IN_BRACES}*%\}}",
+    rf"\{{\{{ ?(?:[#/^]|else\b){_IN_BRACES}*\}}\}}",
 )
-_GAP, _SELECTOR = "[ \t\r\n]{0,99}", "=?[0-9A-Za-z_-]{1,40}"
-ICU = (
-    rf"\{{{_GAP}{_SELECTOR} ?, ?(?:plural|select|selectordinal) ?,{_GAP}(?:offset: ?[0-9]+{_GAP})?{_SELECTOR} ?\{{"
-    rf"|\}}(?:{_GAP}\}})+(?:{_GAP}(?:other|zero|one|two|few|many|male|female|=[0-9]+) ?\{{)?|\}}{_GAP}{_SELECTOR} ?\{{"
+_GAP = "[ \t\r\n]{0,99}"
+_SELECTOR = "=?[0-9A-Za-z_-]{1,40}"
+_COMMON_SELECTOR = "(?:other|zero|one|two|few|many|male|female|=[0-9]+)"
+_ICU_HEAD = rf"\{{{_GAP}{_SELECTOR} ?, ?(?:plural|select|selectordinal) ?,{_GAP}(?:offset: ?[0-9]+{_GAP})?"
+ICU = any_of(
+    rf"{_ICU_HEAD}{_SELECTOR} ?\{{",  # `{n, plural, one {`
+    rf"\}}(?:{_GAP}\}})+(?:{_GAP}{_COMMON_SELECTOR} ?\{{)?",  # `}}`, which may be inside another branch
+    rf"\}}{_GAP}{_SELECTOR} ?\{{",  # `} other {`
 )
-_BREAK = rf"<!\[CDATA\[|\]\]>|\[(?:\*|(?i:br|hr))\]|(?:\\r)?\\n|{_SEAM}|[→⇒▸]|\|(?:\{{[0-9]+\}}|\[[0-9]+,[0-9*]+\])"
-_BLOCK = f" ?(?:{_BLOCK_TAG}|{_SCRIPT}|{_TEMPLATE}|{ICU}|{_BREAK}) ?"
+_BREAK = any_of(
+    r"<!\[CDATA\[|\]\]>",
+    r"\[(?:\*|(?i:br|hr))\]",
+    r"(?:\\r)?\\n",
+    f"[{SEAM}→⇒▸]",
+    r"\|(?:\{[0-9]+\}|\[[0-9]+,[0-9*]+\])?",  # between cells, or plural forms with their ranges
+)
+_BLOCK = f" ?{any_of(_BLOCK_TAG, _SCRIPT, _TEMPLATE_BRANCH, ICU, _BREAK)} ?"
 
-_BLANK, _NEWLINE = " \t\xa0\u2000-\u200a\u3000", "\n\r\x0b\x0c\x85\u2028\u2029"
+# Lines
+
+_BLANK = " \t\xa0\u2000-\u200a\u3000"
+_NEWLINE = "\n\r\x0b\x0c\x85\u2028\u2029"
+_LIST_SIGN = "[-*+•–—‣·>#←-⇿■-◿☐-☒✅✓-✘]{1,6}"
 _LIST_NUMBER = r"\(?(?:[0-9]{1,3}(?:\.[0-9]{1,3})*|[A-Za-z]|[ivx]{2,4}|[IVX]{2,4})[.)]"
-_WIDE = "(?:[・①-⑳]|[0-9]{1,3}、) ?"  # these need no space after them
-_BULLETS = rf"(?:(?:[-*+•–—‣·>#←-⇿■-◿☐-☒✅✓-✘]{{1,6}}|{_LIST_NUMBER}|\[(?:[ xX]|[0-9]+)\])[{_BLANK}]+|{_WIDE})"
-_LINES = (
-    rf"(?:^[{_BLANK}]|[{_BLANK}]{{0,99}}[{_NEWLINE}]|^{_BULLETS})[{_BLANK}{_NEWLINE}]*{_BULLETS}*|[{_BLANK}]{{1,99}}$"
-    rf"|(?: {{0,2}}\t|   )[{_BLANK}]*"  # between columns
+_LIST_BOX = r"\[(?:[ xX]|[0-9]+)\]"
+_WIDE_BULLET = "(?:[・①-⑳]|[0-9]{1,3}、) ?"  # these need no space after them
+_BULLET = any_of(f"{any_of(_LIST_SIGN, _LIST_NUMBER, _LIST_BOX)}[{_BLANK}]+", _WIDE_BULLET)
+_LINE_START = any_of(f"^[{_BLANK}]", f"[{_BLANK}]{{0,99}}[{_NEWLINE}]", f"^{_BULLET}")
+_LINES = any_of(
+    f"{_LINE_START}[{_BLANK}{_NEWLINE}]*{_BULLET}*",
+    f"[{_BLANK}]{{1,99}}$",
+    rf"(?: {{0,2}}\t|   )[{_BLANK}]*",  # between columns
 )
 
 KINDS = (
     (ORDERED, VERBATIM),
-    (markers.WORD, r"\\ "),
+    (markers.WORD, f"{BACKSLASH} "),  # though it ends in a blank
     (markers.LAYOUT, f"{_BLOCK}|(?s:.*[{_BLANK}{_NEWLINE}])"),
     (PLACEHOLDER, MASK),
     (markers.JOINT, "(?:&nbsp;|&#160;|&#x[aA]0;|&thinsp;)+"),
-    (CLOSE, rf"(?s:[<\[]/.*|[{_LINK_CLOSE}{_STRESS_CLOSE}].*)"),
-    (markers.AFTER_WORD, rf"(?s:<.*/>|<[!?].*)|{_COMMAND}"),
-    (OPEN, rf"(?s:!?[<{_LINK_OPEN}{_STRESS_OPEN}].*)|{_BB_TAG}"),
+    (CLOSE, rf"(?s:[<\[]/.*|[{LINK_CLOSE}{STRESS_CLOSE}].*)"),
+    (markers.AFTER_WORD, f"(?s:<.*/>|<[!?].*)|{_COMMAND}"),
+    (OPEN, f"(?s:!?[<{LINK_OPEN}{STRESS_OPEN}].*)|{_BB_TAG}"),
     (ORDERED, HAS_ORDER),
     (markers.LINK, LINKS),
     (PLACEHOLDER, _ARGUMENT),
@@ -171,49 +252,47 @@ KINDS = (
 
 TAG_NAME = ((r"(?s)^(?:[<\[]/?([^ \t\r\n=.>\]]*))?.*", r"\1"),)  # Markdown's have none
 NO_TAG_IF_ALONE = rf"\[{_BB_NAME}\]|<\p{{L}}+(?: [^<>= {ANY_KNOWN}]+){{3,}}>"
-"""With no closing tag in its row, this is ordinary text, such as `[sic]`, or the middle of `x<y and also y>z`."""
+"""With no closing tag in its row, this is text, such as `[sic]`, or the middle of `x<y and also y>z`."""
+
+# The signs that `guards` replaces
 
 
 def _stress(sign: str, written: str) -> tuple[str, str]:
-    """Two underscores around a single word are Python's, as in `__init__`."""
-    before, first, own = rf"^|[^\p{{L}}\p{{N}}/_*%=.\\~-]|[{UNSPACED}]", r"[^ \n*_~.,/|]", sign[0]
+    """Return the rule that guards Markdown's emphasis with this sign, and writes it as `written`."""
+    own = sign[0]
+    before = rf"^|[^\p{{L}}\p{{N}}/_*%=.\\~-]|[{UNSPACED}]"
+    first = r"[^ \n*_~.,/|]"
     middle = rf"(?:[^{own}\n\\]|\\.)*"  # an escaped sign closes nothing
-    if sign == "__":
-        inside = rf"{first}[^{own}\n ]* {middle}[^ \n{own}\\]"
-    else:
-        inside = rf"{first}(?:{middle}(?:[^ \n{own}%\\]|\\.))?"
-    pattern = f"({before}){regex.escape(sign)}({inside}){regex.escape(sign)}" + r"\b" * (own == "_")
-    return pattern, rf"\1{_STRESS_OPEN}{written}\2{_STRESS_CLOSE}{written}"
+    any_words = rf"{first}(?:{middle}(?:[^ \n{own}%\\]|\\.))?"
+    several_words = rf"{first}[^{own}\n ]* {middle}[^ \n{own}\\]"
+    inside = several_words if sign == "__" else any_words  # `__init__` is Python's
+    after = r"\b" if own == "_" else ""
+    pattern = f"({before}){regex.escape(sign)}({inside}){regex.escape(sign)}{after}"
+    return pattern, rf"\1{STRESS_OPEN}{written}\2{STRESS_CLOSE}{written}"
 
 
-_ENDS, _STARTS = rf"(?:</{_BB_NAME}>|\[/{_BB_NAME}\]|{CLOSE})+", rf"(?:<[A-Za-z][^<>]*>|\[{_BB_NAME}\]|{OPEN})+"
+_AS_LINK = rf"{LINK_OPEN}\1{LINK_CLOSE}\2"
+_INLINE_LINK = (rf"\[([^\[\]\n]*)\]({_LINK_TARGET})", _AS_LINK)
+_ENDS = rf"(?:</{_BB_NAME}>|\[/{_BB_NAME}\]|{CLOSE})+"
+_STARTS = rf"(?:<[A-Za-z][^<>]*>|\[{_BB_NAME}\]|{OPEN})+"
+_TOUCHING_ELEMENTS = (rf"([^ \n>\]{CLOSE}]{_ENDS})({_STARTS}\p{{L}})", rf"\1{SEAM}\2")  # with no space between words
 PERCENT_IN_PROSE = ((r"([0-9])%(-[a-z]{2}|[a-gi-km-yA-Z][A-Za-z]|[hlz][aeo][a-z])", rf"\1{PERCENT}\2"),)  # `50%ig`
-_WITHIN_WORDS = (
-    (rf"(\p{{L}})\\([{_PUNCTUATION}]\p{{L}})", rf"\1{_BACKSLASH}\2"),  # `don\'t`
-    (r"(^|[ \n{])\\(n[a-z])", rf"\1{_BACKSLASH}\2"),  # `\noindent` is no line break
-    (f"&({_LETTER_REFERENCE})", rf"{_AMPERSAND}\1"),
-    *((rf"(^|[^\p{{L}};]){_AMPERSAND}([#A-Za-z0-9]+;(?:[^\p{{L}}{_AMPERSAND}]|$))", r"\1&\2"),) * 2,  # a lone `&pi;`
-    (rf"([\p{{L}};])&((?:{_APOSTROPHE_REFERENCE}|amp;|#38;)\p{{L}})", rf"\1{_AMPERSAND}\2"),
-)
+BLANK_ROW = (("^[ \t\xa0\u3000]+(\n*)$", r"\1"),)  # it has no indent to keep
 GUARDING = (
-    ("^[ \t\xa0\u3000]+(\n*)$", r"\1"),  # a blank row has no indent to keep
-    (rf"(\[{_BB_NAME}\])\(([^\[\]\n]*\[/)", rf"\1{_BRACKET}\2"),
-    *((rf"\[([^\[\]\n]*)\]({_LINK_TARGET})", rf"{_LINK_OPEN}\1{_LINK_CLOSE}\2"),) * 2,  # an image, then its link
-    (rf"\[([^\[\]\n= ]+ [^\[\]\n=]*)\]({_LINK_LABEL})", rf"{_LINK_OPEN}\1{_LINK_CLOSE}\2"),  # not `[b][i]`
-    *(_stress("*" * count, _STAR * count) for count in (3, 2, 1, 2)),
+    *BLANK_ROW,
+    (rf"(\[{_BB_NAME}\])\(([^\[\]\n]*\[/)", rf"\1{BRACKET}\2"),  # `[i](aside)[/i]` is no link
+    *[_INLINE_LINK] * 2,  # an image, then its link
+    (rf"\[([^\[\]\n= ]+ [^\[\]\n=]*)\]({_LINK_LABEL})", _AS_LINK),  # not `[b][i]`
+    *(_stress("*" * count, STAR * count) for count in (3, 2, 1, 2)),
     *(_stress(sign, sign) for sign in ("__", "_", "~~")),
-    *((rf"([^ \n>\]{CLOSE}]{_ENDS})({_STARTS}\p{{L}})", rf"\1{_SEAM}\2"),) * 2,
+    *[_TOUCHING_ELEMENTS] * 2,  # an element between two others is in only one match each time
     *PERCENT_IN_PROSE,
-    *_WITHIN_WORDS,
-)
-UNGUARDING = (
-    *((PERCENT, "%"), (_STAR, "*"), (_BRACKET, "("), (_LINK_OPEN, "["), (_LINK_CLOSE, "]")),
-    (f"[{_STRESS_OPEN}{_STRESS_CLOSE}{_SEAM}]", ""),
-    (_BACKSLASH, r"\\"),
-    (_AMPERSAND, "&"),
+    (rf"(\p{{L}})\\([{_PUNCTUATION} ]\p{{L}})", rf"\1{BACKSLASH}\2"),  # `don\'t`, `my\ file`
+    (r"(^|[ \n{])\\(n[a-z])", rf"\1{BACKSLASH}\2"),  # `\noindent` is no line break
+    *references.GUARDING,
 )
 
-MAY_HAVE_SPAN = regex.compile(rf"[%{{}}<>\[&@:`$\\*_~→⇒▸{CLOSE}{PERCENT}-{KNOWN[ORDERED]}]|[Ww]\.")
+MAY_HAVE_SPAN = regex.compile(rf"[%{{}}<>\[&@:`$\\*_~|→⇒▸{CLOSE}{PERCENT}-{KNOWN[ORDERED]}]|[Ww]\.")
 """Every span but a number or a word holds one of these. Most text does not, which this shows far faster."""
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kformer.protection import markup
-from kformer.protection.markup import PERCENT
+from kformer.protection.guards import PERCENT
 from kformer.protection.rows import Part, Row
+from kformer.protection.spelling import respell
 from kformer.protection.stand_ins import HAS_WORD
 from kformer.protection.wrapping import rewrap
 from kformer.text import markers
@@ -20,7 +21,7 @@ from kformer.text.tokenizer import Tokenizer
 ESCAPE = "\x01"  # no model writes this, but one with byte tokens could spell a marker
 SPACING = (
     (f"{ESCAPE}({MARKER})|{markers.RESERVED}", r"\1"),
-    (f"([{OPEN}{markers.BEFORE_WORD}][{TAGS}]*) ", r" \1"),
+    (f"([{OPEN}{markers.BEFORE_WORD}][{TAGS}]*)( ?)", r"\2\1"),  # it always matches, so it reads a run once
     (f" ([{CLOSE}{markers.AFTER_WORD}]+)", r"\1 "),
     (markers.APART, f" {markers.APART} "),
     ("^ +| +$", ""),
@@ -41,6 +42,7 @@ MARKUP = (("%", markup.PRINTF), ("{}", markup.BRACES), ("<>", markup.ANGLE_TAG),
 PERCENT_SIGNS = (*markup.PERCENT_IN_PROSE, ("%([0-9]{2,9}(?:[^0-9.$A-Za-z]|$|\\.(?: |$)))", rf"{PERCENT}\1"))  # Turkish
 
 _PLACEHOLDERS = markers.PLACEHOLDER + markers.ORDERED
+_OPENING_SIGNS = "[$%{]+"
 _TOUCHING = (
     (rf"([{_PLACEHOLDERS}{markers.WORD}][{CLOSE}]*)([^\P{{L}}{UNSPACED}\p{{Hangul}}]|\p{{N}})", r"\1 \2"),
     (rf"({SPACED_LETTER}|[\p{{N}}{PHRASES}]|[0-9{NUMBER}][.,])([{TAGS}]*[{PHRASES}])", r"\1 \2"),
@@ -48,7 +50,7 @@ _TOUCHING = (
     (rf"({LINK})([.,;:!?'*)]*[\p{{L}}\p{{M}}\p{{N}}{PHRASES}#$%&(+/=@\\^_`{{|}}~-])", r"\1 \2"),
 )
 SEPARATING = (
-    (rf"[$%{{]+([{_PLACEHOLDERS}])", r"\1"),
+    (f"{_OPENING_SIGNS}([{_PLACEHOLDERS}])|({_OPENING_SIGNS})", r"\1\2"),  # any other run is matched to skip it
     (rf"([{_PLACEHOLDERS}])\}}+", r"\1"),
     (f"%([{LINK}{TERM}])", r"% \1"),
     (rf"([{_PLACEHOLDERS}{markers.WORD}])[.:]00\b", r"\1"),  # the model took its stand-in for an hour
@@ -70,13 +72,18 @@ class Chosen(NamedTuple):
 
 
 def write_row(row: Row, chosen: Iterable[Chosen], tokenizer: Tokenizer, protect: bool) -> str:
-    """`chosen` is for the parts that were searched."""
+    """Return a row's translation, with its spans put back. `chosen` is for the searched parts."""
     remaining = iter(chosen)
     parts = [_write_part(part, next(remaining) if part.is_searched else Chosen(), tokenizer) for part in row.parts]
-    text, texts = join(part.text for part in parts), [span for part in parts for span in part.spans]
-    if protect and (row.source.spans or texts or markup.MAY_HAVE_SPAN.search(text)):
-        text = _without_invented(text, texts, row.source)
-    return rewrap(Marked(replace(clean(replace(text, SEPARATING)), AROUND_LAYOUT), texts), row.wraps)
+    text = join(part.text for part in parts)
+    spans = [span for part in parts for span in part.spans]
+    if protect and (row.source.spans or spans or markup.MAY_HAVE_SPAN.search(text)):
+        text = _without_invented(text, spans, row.source)
+    text = clean(replace(text, SEPARATING))
+    text = replace(text, AROUND_LAYOUT)
+    if protect:
+        text = respell(text, row.given.text)
+    return rewrap(Marked(text, spans), row.wraps)
 
 
 def _write_part(part: Part, chosen: Chosen, tokenizer: Tokenizer) -> Marked:

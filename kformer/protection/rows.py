@@ -14,7 +14,7 @@ from kformer.protection import spans
 from kformer.protection.glossary import Glossary
 from kformer.protection.markup import NUMBERS
 from kformer.protection.stand_ins import Mark, StandIns
-from kformer.protection.words import CopiedWords
+from kformer.protection.words import ATTACHED, CopiedWords, mark_whole
 from kformer.protection.wrapping import Wrap, unwrap
 from kformer.text import sentences
 from kformer.text.capitals import (
@@ -27,7 +27,7 @@ from kformer.text.capitals import (
     with_first_capital,
 )
 from kformer.text.cleaning import clean
-from kformer.text.markers import COPIED, LAYOUT, MARKER, NUMBER, TERM, Marked
+from kformer.text.markers import COPIED, LAYOUT, MARKER, NUMBER, TERM, WORD, Marked
 from kformer.text.patterns import compiled, replace, split_at
 from kformer.text.sentences import MAX_ROW
 from kformer.text.tokenizer import Tokenizer
@@ -81,12 +81,16 @@ class RowReader:
         self.cutter = sentences.Cutter.of(tokenizer.pieces, longest)
 
     def source(self, given: str | Marked, glossary: Glossary | None = None) -> Row:
-        """Its sentences, with each long one in several parts."""
+        """Read a row as its sentences, with each long one in several parts."""
         text, known = Marked.of([given[: MAX_ROW + 1]]) if isinstance(given, str) else given
-        row = spans.hide(read := Marked(text[:MAX_ROW], known), self._config.protect, self._config.keep_lines)
+        read = Marked(text[:MAX_ROW], known)
+        row = spans.hide(read, self._config.protect, self._config.keep_lines)
+        if self._config.protect and WORD in row.text:
+            row = mark_whole(row, *ATTACHED)
         row, wraps = unwrap(row) if self._config.keep_lines else (row, [])
         lines = [clean(row.text)] if self._is_copied(row.text) else self._sentences(row.text)
-        parts, remaining = [], iter(row.spans)
+        remaining = iter(row.spans)
+        parts = []
         for line in filter(None, replace("\n".join(lines), AT_LAYOUT).split("\n")):
             sentence = Marked(line, [next(remaining) for _ in compiled(MARKER).findall(line)])
             parts += self._parts(sentence, glossary)

@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 import regex
 
-from kformer.protection import markup
-from kformer.protection.markup import HAS_ORDER, UNGUARDING
+from kformer.protection import guards, markup
+from kformer.protection.guards import UNGUARDING
+from kformer.protection.markup import HAS_ORDER
+from kformer.protection.references import CHARACTERS
 from kformer.text.cleaning import INVISIBLE
 from kformer.text.markers import (
     AFTER_WORD,
@@ -27,29 +29,52 @@ CLEARING = ((INVISIBLE, ""), ("[\x00-\x08]", " "))
 LEANING = ((f"(^|[ \n{OPEN}{LAYOUT}]){AFTER_WORD}", rf"\1{BEFORE_WORD}"), (f"{BEFORE_WORD}( |$)", rf"{APART}\1"))
 """The spaces around a single tag say whether it is attached to the word before it, the word after it, or neither."""
 
-_KNOWN, _SURROGATES = f"[{MARKERS}{markup.ANY_KNOWN}]", regex.compile("[\ud800-\udfff]")
+_KNOWN = f"[{MARKERS}{guards.ANY_KNOWN}]"
+_SURROGATES = regex.compile("[\ud800-\udfff]")
 
 
 def hide(row: str | Marked, protect: bool, keep_lines: bool) -> Marked:
-    """Mark a row's markup and layout, beside what a parser has marked. Words and numbers wait for their sentence."""
+    """Mark a row's markup and layout, beside what a parser has marked.
+
+    Words and numbers wait for their sentence.
+    """
     text, known = Marked.of([row]) if isinstance(row, str) else row
-    text = replace(_SURROGATES.sub("\ufffd", text), (*markup.KNOWN.items(), *CLEARING))
+    text = _SURROGATES.sub("\ufffd", text)
+    text = replace(text, (*guards.KNOWN.items(), *CLEARING))
     has_markup = bool(markup.MAY_HAVE_SPAN.search(text))
-    text = replace(text, markup.GUARDING if has_markup else markup.GUARDING[:1])
-    patterns = markup.span_pattern(protect and has_markup, keep_lines), _KNOWN * bool(known)
-    pieces, remaining = split_at("|".join(filter(None, patterns)) or "(?!)", text), iter(known)
-    spans = [markup.CHARACTERS.get(span, span) for span in pieces[1::2]]
-    kinds = _keep_order(spans, _pair_up(spans, list(map(_kind, pieces[1::2]))))
-    pieces[1::2] = [kind or span for kind, span in zip(kinds, spans, strict=True)]
-    spans = [replace(span, UNGUARDING) for span in itertools.compress(spans, kinds)]
-    spans = [compiled(_KNOWN).sub(lambda _: next(remaining), span) for span in spans] if known else spans
-    return Marked(replace("".join(pieces), LEANING + UNGUARDING * has_markup), spans)
+    text = replace(text, markup.GUARDING if has_markup else markup.BLANK_ROW)
+
+    pieces = _split_at_spans(text, markup.span_pattern(protect and has_markup, keep_lines), bool(known))
+    found = [CHARACTERS.get(span, span) for span in pieces[1::2]]
+    kinds = _pair_up(found, [_kind(span) for span in pieces[1::2]])
+    kinds = _keep_order(found, kinds)
+    pieces[1::2] = [kind or span for kind, span in zip(kinds, found, strict=True)]
+    text = replace("".join(pieces), LEANING)
+    if has_markup:
+        text = replace(text, UNGUARDING)
+
+    spans = [replace(span, UNGUARDING) for span in itertools.compress(found, kinds)]
+    if known:
+        remaining = iter(known)
+        spans = [compiled(_KNOWN).sub(lambda _: next(remaining), span) for span in spans]
+    return Marked(text, spans)
+
+
+def _split_at_spans(text: str, pattern: str, has_known: bool) -> list[str]:
+    """Split as `split_at` does, at a pattern that may be empty, and at a parser's markers."""
+    alternatives = [pattern] if pattern else []
+    if has_known:
+        alternatives.append(_KNOWN)
+    return split_at("|".join(alternatives), text) if alternatives else [text]
 
 
 def _kind(span: str) -> str:
-    """Empty for what is prose after all."""
-    found = (kind for kind, pattern in markup.KINDS if compiled(pattern).fullmatch(span))
-    return span if span in MARKERS else "" if span in markup.CHARACTERS else next(found, PLACEHOLDER)
+    """Return a span's marker, or an empty string if it is prose after all."""
+    if span in MARKERS:
+        return span
+    if span in CHARACTERS:
+        return ""
+    return next((kind for kind, pattern in markup.KINDS if compiled(pattern).fullmatch(span)), PLACEHOLDER)
 
 
 def _pair_up(spans: list[str], kinds: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Text in capitals, which a model has hardly seen, as the ordinary text that it stands for."""
 
 from kformer.text.markers import PHRASES
-from kformer.text.patterns import compiled
+from kformer.text.patterns import compiled, holding
 from kformer.text.tokenizer import Tokenizer
 
 IN_CAPITALS = r"(?:[^\p{Lu}\p{Ll}\p{Lo}]*\p{Lu}){3}[^\p{Ll}\p{Lo}]*"
@@ -9,7 +9,7 @@ IN_CAPITALS = r"(?:[^\p{Lu}\p{Ll}\p{Lo}]*\p{Lu}){3}[^\p{Ll}\p{Lo}]*"
 
 STARTS_WITH_CAPITAL = rf"[^\p{{L}}\p{{N}}{PHRASES}]*\p{{Lu}}.*"
 SMALL_START = rf"^([^\p{{L}}\p{{N}}{PHRASES}]*[^\P{{Ll}}\p{{Georgian}}])([^\p{{Lu}}].*|)$"  # but not `iPhone`
-HAS_DIGIT = r".*\p{Nd}.*"
+HAS_DIGIT = holding(r"\p{Nd}")
 AS_WRITTEN, FIRST_LETTER, ALL_LETTERS = range(3)
 """Which letters of a translation become capitals."""
 

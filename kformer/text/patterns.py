@@ -9,12 +9,33 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 """The scripts that have no spaces between words."""
 SPACED_LETTER = rf"[^\P{{L}}{UNSPACED}]"
 
+ATOMIC = "(?-i:"
+"""This opens a group that Python matches only one way, where trying others could not help.
+
+To RE2, which never goes back, it is an ordinary group.
+"""
+
 _BOUNDARY = "(?:(?<=[0-9A-Za-z_])(?![0-9A-Za-z_])|(?<![0-9A-Za-z_])(?=[0-9A-Za-z_]))"  # RE2's knows only ASCII
+
+
+def any_of(*alternatives: str) -> str:
+    """Return a pattern that matches the first of the alternatives that fits."""
+    return f"(?:{'|'.join(alternatives)})"
+
+
+def holding(pattern: str) -> str:
+    """Return a pattern that matches the whole of any text in which `pattern` occurs.
+
+    The dots match line breaks too. Otherwise a text with one would be tried again at each match.
+    """
+    return f"(?s:.*{pattern}.*)"
 
 
 @functools.cache
 def compiled(pattern: str, flags: int = 0) -> regex.Pattern[str]:
-    return regex.compile(pattern.replace(r"\b", _BOUNDARY), flags)
+    """Compile a pattern so that Python finds what RE2 finds."""
+    pattern = pattern.replace(r"\b", _BOUNDARY).replace(ATOMIC, "(?>")
+    return regex.compile(pattern, flags)
 
 
 def replace(text: str, rules: Iterable[tuple[str, str]]) -> str:

@@ -61,6 +61,22 @@ BITS += [
     "IT",
 ]
 BITS += ["{'@'}", "\\", "\\'", "\\noindent", "@:", "@.lower:", "&eacute;", "&#233;", "&quot;", "&amp;", "%1$#@a@"]
+BITS += [
+    "|",
+    " | ",
+    "MM/DD/YYYY",
+    "MMM d, ",
+    "yyyy",
+    "h:mm a",
+    "<i translate=no notranslate>",
+    "</i>",
+    " Mureșan ",
+    " Mureşan ",
+    " Ĳs ",
+    " IJs ",
+    "n&#39;t",
+    "'",
+]
 BITS += PLAIN + OTHERS + [" "] * 12
 TERMS = GLOSSARY | {"a a": "b", "STRASSE": "Weg 100", "baker sells": "Laden", "Dr.": "Ärztin", "ก": "C++"}
 TERMS |= {"IT": "EDV", "Baker": "Baker", "a.py": "skript"}
@@ -129,3 +145,16 @@ def test_any_bytes_and_any_tokens(tokenizer, imported, capfd, vocabulary, settin
         searched = [found for found, part in zip(parts, row.parts, strict=True) if part.is_searched]
         assert text.decode() == write_row(row, searched, tokenizer, config.protect), row.source
     assert "DFA out of memory" not in capfd.readouterr().err
+
+
+def test_a_repeated_translation_gives_its_place_to_the_next():
+    import tensorflow as tf
+
+    from kformer.exporting.graph_search import without_repeats
+
+    texts = tf.constant([["a", "a", "b", "c"], ["a", "b", "c", "d"]])
+    score = tf.constant([[-1.0, -2.0, -3.0, -4.0]] * 2)
+    texts, score, truncated = without_repeats(texts, score, score == -3)
+    assert texts.numpy().tolist() == [[b"a", b"b", b"c", b""], [b"a", b"b", b"c", b"d"]]
+    assert score.numpy().tolist() == [[-1, -3, -4, -1e9], [-1, -2, -3, -4]]
+    assert truncated.numpy().tolist() == [[False, True, False, False], [False, False, True, False]]

@@ -11,14 +11,14 @@ from kformer.protection.glossary import open_glossary
 from kformer.protection.restoring import Chosen, write_row
 from kformer.protection.rows import RowReader
 from kformer.text import markers
-from kformer.text.capitals import in_capitals
+from kformer.text.capitals import ALL_LETTERS, in_capitals
 from tests.marked_text import sample
 
 
 @pytest.fixture(scope="module")
 def tokenizer():
     """It spells ASCII, and little else."""
-    characters = " ".join(string.printable[:94] + "看好。äé€")
+    characters = " ".join(string.printable[:94] + "看好。äé€șşȘŞĲ")
     return kformer.Tokenizer.train([*generate(500), *[(characters, characters)] * 200], vocab_size=500)
 
 
@@ -51,6 +51,7 @@ def found(reader, text):
         *("{a\n  + b}", "{" * 8 + "a b?" + "}" * 8, "#{a + b}", "{a}{'|'}{b}", r"{dir}\{file}", r"\{a b\}"),
         *(r"\{", r"\t", r"\u00e9", r"caf\u00e9", r"\textbf", r"\textbf{a b}", r"\*", r"\@bob", r"don\'t", r"my\ file"),
         *("&quot;", "&#39;", "&ldquo;", "T&amp;Cs", "T&Cs", "/search?q=1&page=2", "%1$#@dogs@", "%#@dogs2@"),
+        *("MM/DD/YYYY", "MMM d, yyyy", "HH:mm:ss", "&amp;lt;"),
         *("@:key", "@.lower:key.path", "@:{'a key'}", "@:(key)"),
         *("<img src='a.png'>", "<!-- note -->", '<x id="1"/>'),
     ],
@@ -88,11 +89,59 @@ def test_ordinary_text_is_no_span(reader, text):
         (r"a *b \* c* d", ["*", r"\*", "*"]),
         ("a &quot;good day&quot; for &pi;", ["&quot;", "&quot;", "&pi;"]),
         ("{a}{n, plural, one {x} other {y}}", ["{a}", "{n, plural, one {", "} other {", "}}"]),
+        ("| red house | a man |", ["| ", " | ", " |"]),
+        ("|red house|a man|", ["|", "|", "|"]),
+        ("|dog %s|%d cats|", ["|", "%s", "|", "%d", "|"]),
+        (r"| a \| b |", ["| ", r"\|", " |"]),
+        (r"type \ on a wall", ["\\"]),
         ("{b}good day{/b}", ["{b}", "{/b}"]),
     ],
 )
 def test_the_prose_beside_syntax_is_still_translated(reader, text, expected):
     assert found(reader, text) == expected
+
+
+def test_a_glossary_leaves_the_word_that_is_attached_to_unknown_syntax(reader):
+    (part,) = reader.source("WRITE TO {'@'}bob", open_glossary({"bob": "Robert"})).parts
+    assert [mark.text for mark in part.marks] == ["{'@'}bob"] and part.capitals == ALL_LETTERS
+
+
+def test_each_cell_of_a_table_is_translated_alone(reader):
+    cells = ["the baker", "sells", "my sister", "a bridge"]
+    table = "| {} | {} |\n|---|:-:|\n|{}|{}|".format(*cells)
+    assert reader.source(table).ids == [ids for cell in cells for ids in reader.source(cell).ids]
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [("<b>the baker</b><i> sells</i>", 1), ("<b>the baker </b><i>sells</i>", 1), ("<a>baker</a><a>sister</a>", 2)],
+)
+def test_elements_that_touch_are_one_sentence_if_a_space_parts_their_words(reader, text, sentences):
+    assert len(reader.source(text).ids) == sentences
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "expected"),
+    [
+        ("meet Mureșan", "Mureşan şi Mureşans", "Mureșan şi Mureşans"),
+        ("meet Mures\u0326an", "Mureşan", "Mureșan"),
+        ("meet Şahin", "Șahin", "Şahin"),
+        ("the Ĳsselmeer", "das IJsselmeer", "das Ĳsselmeer"),
+        ("in Zurich", "in Zürich", "in Zürich"),
+        ("the caf&eacute;", "das Café", "das Caf&eacute;"),
+        ("it isn&#39;t", "ce n'est pas", "ce n&#39;est pas"),
+        ("it isn't", "ce n'est pas", "ce n'est pas"),
+    ],
+)
+def test_what_is_taken_over_is_spelled_as_in_the_source(reader, tokenizer, source, written, expected):
+    assert write_row(reader.source(source), [Chosen(tokenizer.encode(written))], tokenizer, True) == expected
+
+
+def test_an_imported_model_is_shown_a_letter_unless_the_span_states_a_number(imported):
+    reader = RowReader(kformer.load(imported("t5")).tokenizer, DecodingConfig(protect=True))
+    (part,) = reader.source("a {first_argument} b %(first_argument)d c {second_argument}").parts
+    assert [mark.shown.isdigit() for mark in part.marks] == [False, True, False]
+    assert len({mark.shown for mark in part.marks}) == 3
 
 
 def test_a_space_parts_two_numbers(reader):
