@@ -1,4 +1,4 @@
-"""Inputs that make a careless parser slow, and a check that its cost grows no faster than they do."""
+"""Inputs that make a careless parser slow, and a check that its cost keeps in proportion."""
 
 import random
 import string
@@ -21,7 +21,7 @@ def motifs(count: int, pieces: Sequence[str] = SPECIAL_CHARACTERS, seed: int = 0
 
 
 def run_of(motif: str, before: str = "", after: str = "") -> Callable[[int], str]:
-    """Return a `make_input` that repeats a motif to a number of characters, between two fixed texts."""
+    """Return a `make_input` that repeats a motif to a given length, between two fixed texts."""
     return lambda size: before + motif * (size // len(motif)) + after
 
 

@@ -28,7 +28,7 @@ class Spellings(NamedTuple):
 
 
 def spellings_of(sources: tf.Tensor, characters: Any) -> Spellings:
-    """Collect the spellings of each source. `characters` is the `lookup_table` of `references.CHARACTERS`."""
+    """Collect each source's spellings. `characters` is a table of `references.CHARACTERS`."""
     words, word_rows = _matches(LATIN_WORD, strings.clean(sources))
     escaped, escaped_rows = _matches(references.IN_WORD, replace(sources, references.GUARDING))
     return Spellings(

@@ -137,7 +137,7 @@ class GraphText:
         return ids, marks._replace(text=tf.where(is_upper, strings.upper(sentences.spans), sentences.spans))
 
     def _in_parts(self, marks: GraphMarks, parts: tf.RaggedTensor, counts: tf.Tensor) -> GraphMarks:
-        """Give each mark to the part in which it starts, and count its tokens from that part's first."""
+        """Give each mark to the part in which it starts, and count its tokens from there."""
         last_part = tf.gather(tf.cumsum(counts) - 1, marks.owner)  # of its sentence
         part = tf.minimum(tf.searchsorted(parts.row_splits, marks.start, "right", tf.int64) - 1, last_part)
         first = tf.gather(parts.row_splits, part)

@@ -252,13 +252,13 @@ KINDS = (
 
 TAG_NAME = ((r"(?s)^(?:[<\[]/?([^ \t\r\n=.>\]]*))?.*", r"\1"),)  # Markdown's have none
 NO_TAG_IF_ALONE = rf"\[{_BB_NAME}\]|<\p{{L}}+(?: [^<>= {ANY_KNOWN}]+){{3,}}>"
-"""With no closing tag in its row, this is text, such as `[sic]`, or the middle of `x<y and also y>z`."""
+"""With no closing tag in its row, this is text, as in `[sic]` or `x<y and also y>z`."""
 
 # The signs that `guards` replaces
 
 
 def _stress(sign: str, written: str) -> tuple[str, str]:
-    """Return the rule that guards Markdown's emphasis with this sign, and writes it as `written`."""
+    """Return the rule that guards Markdown's emphasis with this sign, as `written`."""
     own = sign[0]
     before = rf"^|[^\p{{L}}\p{{N}}/_*%=.\\~-]|[{UNSPACED}]"
     first = r"[^ \n*_~.,/|]"
@@ -297,7 +297,7 @@ MAY_HAVE_SPAN = regex.compile(rf"[%{{}}<>\[&@:`$\\*_~|→⇒▸{CLOSE}{PERCENT}-
 
 
 def span_pattern(protect: bool, keep_lines: bool) -> str:
-    """Return the pattern of all spans. Of two that begin at one place, the earlier alternative wins."""
+    """Return the pattern of all spans. Of two that begin at one place, the one listed first wins."""
     alternatives = []
     if keep_lines:
         alternatives.append(_LINES)

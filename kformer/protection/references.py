@@ -25,7 +25,7 @@ GUARDING = (
     (f"&({_LETTER})", rf"{AMPERSAND}\1"),
     *[_LONE_LETTER, _JOINING_SIGN] * 2,  # of two that share a neighbour, each pass finds one
 )
-"""These mark the references that are part of a word. A letter that stands alone, as `&pi;`, is not."""
+"""These mark the references that are part of a word, which a lone `&pi;` is not."""
 
 
 def _characters() -> dict[str, str]:

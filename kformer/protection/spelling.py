@@ -40,7 +40,7 @@ def _folded(word: str) -> str:
 
 
 def _with_source_references(translation: str, source: str) -> str:
-    """Escape each character that the source escaped in a word, so that no `&#39;` becomes syntax."""
+    """Escape what the source escaped in a word, so that no `&#39;` becomes syntax."""
     written: dict[str, str] = {}
     guarded = replace(source, references.GUARDING)
     for reference in compiled(references.IN_WORD).findall(guarded):

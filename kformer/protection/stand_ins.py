@@ -20,7 +20,7 @@ HAS_WORD = holding(r"[\p{L}\p{N}]")
 _NUMERIC_PRINTF = r"%(?:\([^()%]*\))?[-+#'0-9.*$]*[hlLqjzt]{0,2}[diufFeEgGn][A-Za-z]{0,2}\b"  # with a unit
 _NUMERIC_BRACES = r"\{[^{}:,]*(?::[^{}A-Za-z]*[dfneDFN%][0-9]?\}|, ?number\b)"
 STATES_NUMBER = any_of(holding(any_of(_NUMERIC_PRINTF, _NUMERIC_BRACES)), "#", r"[^\p{L}\p{N}%{\[]*\p{N}[^\p{L}]*")
-"""A span whose own syntax says that it is a number, such as `%d`, `{0:.2f}`, ICU's `#` or `12:30`."""
+"""A span whose own syntax states a number, such as `%d`, `{0:.2f}`, ICU's `#` or `12:30`."""
 
 PADDING = (
     (rf"([\p{{L}}\p{{M}}\p{{N}}{PHRASES}])([{TERM}{LINK}{WORD}])", r"\1 \2"),
@@ -121,7 +121,7 @@ class StandIns:
 
 
 def _in_turn(choices: list[str], sentence: str) -> Iterator[str]:
-    """Cycle through the choices that a sentence does not hold already, or through all if it holds all."""
+    """Cycle through the choices that a sentence lacks, or through all if it lacks none."""
     unused = [choice for choice in choices if not compiled(with_word(choice)).fullmatch(sentence)]
     return itertools.cycle(unused or choices)
 

@@ -14,7 +14,7 @@ _ANY = PLACEHOLDER + ORDERED
 _ALNUM = rf"[\p{{L}}\p{{N}}{_ANY}]"
 _TIME = "[0-9]{1,2}(?::[0-9]{2}){1,2}"
 
-# A date pattern is a series of fields, each a run of one letter, as in `MM/DD/YYYY` or `MMM d, yyyy`.
+# A date pattern has fields that each repeat a letter, as in `MM/DD/YYYY` or `MMM d, yyyy`.
 # Some fields could be a word or a unit, so it needs one that cannot.
 _FIELD = "(?:y{1,4}|Y{1,4}|M{1,5}|Do|d{1,4}|D{1,4}|E{1,4}|HH?|hh?|mm?|ss?|S{1,3})"
 _YEAR = "(?:yyyy|YYYY|yy|YY)"
@@ -62,7 +62,7 @@ NOT_PROSE = f"(?s:{_NOT_PROSE})"
 """A whole chunk that is copied."""
 
 ATTACHED = (CHUNK, holding(WORD))
-"""A word that touches unknown syntax joins its span, before a glossary or capitals could change it."""
+"""A word that touches unknown syntax joins its span, before other rules could change it."""
 
 _IN_WORD = rf"(?:{SPACED_LETTER}|[\p{{M}}\p{{N}}{_ANY}])"
 _AMOUNT = rf"(?:[\p{{Sm}}\p{{Sc}}] ?)?\p{{N}}(?:[.,°]?{_IN_WORD}|[/:-]\p{{N}})*(?: ?\p{{Sc}})?"

@@ -87,7 +87,7 @@ def constants():
 
 
 def patterns():
-    """Return each pattern that repeats something, by name. A private part of another is left to that one."""
+    """Return each pattern that repeats something, by name, but for the private parts of others."""
     names = {}
     for name, value in constants():
         for pattern in strings_in(value):
