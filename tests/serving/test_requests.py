@@ -73,7 +73,7 @@ MALFORMED = [
     (FIELDS | {"source": "\0"}, JSON, "is not supported"),
     (FIELDS | {"format": ["html"]}, JSON, "format must be"),
     (FIELDS | {"alternatives": "²"}, JSON, "alternatives must be"),
-    (FIELDS | {"format": "html", "q": f"a &#{'9' * 5000};"}, JSON, "character reference"),
+    (FIELDS | {"format": "html", "q": f"a &#{'9' * 5000};"}, JSON, "not valid HTML"),
     (FIELDS | {"format": "html", "q": "<b>" * 600}, JSON, "nests over"),
     ("q=a&source=en&target=de&target=fr", FORM, "target has several values"),
     (WHOLE, {"Content-Type": "multipart/form-data"}, "name its boundary"),
