@@ -50,7 +50,10 @@ def base_job(data: Path, folder: Path) -> dict[str, Any]:
     model.embedding.set_weights([table])
     kformer.save(model, tokenizer, folder, extra_length=0, split_sentences=False, protect=False)
 
-    groups = [[source for source, _ in pairs if len(tokenizer.encode(source)) == n][:32] for n in (32, 24, 16, 12)]
+    groups = [
+        [source for source, _ in pairs if len(tokenizer.encode(source)) == n][:32]
+        for n in (32, 24, 16, 12)
+    ]
     return {
         "together": [source for group in groups for source in group],
         "alone": [g[i] for g in groups for i in (0, 1)],
@@ -63,11 +66,17 @@ def prepare(size: str, arguments: argparse.Namespace, folder: Path) -> dict[str,
         job = base_job(arguments.news, folder)
     elif size == "t5-small":
         kformer.import_model(arguments.t5, out=folder, to="de")
-        job = corpus_job(arguments.news / "newstest2014.en.gz", arguments.news / "newstest2014.de.gz", every=24)
+        job = corpus_job(
+            arguments.news / "newstest2014.en.gz", arguments.news / "newstest2014.de.gz", every=24
+        )
     else:
         model = arguments.model if size == "small" else arguments.tuned[0]
         shutil.copytree(model, folder, ignore=shutil.ignore_patterns("checkpoints"))
-        files = [arguments.data / f"val.{side}.gz" for side in ("en", "de")] if size == "small" else arguments.tuned[1:]
+        files = (
+            [arguments.data / f"val.{side}.gz" for side in ("en", "de")]
+            if size == "small"
+            else arguments.tuned[1:]
+        )
         job = corpus_job(*files, alone=100 if size == "small" else 10)
     return job | {"decoding": set_decoding(folder, beam_size=4)}
 
@@ -79,14 +88,18 @@ def set_decoding(folder: Path, **changes: Any) -> dict[str, Any]:
     return config["decoding"]
 
 
-def engines(model: Path, size: str, arguments: argparse.Namespace) -> dict[str, tuple[str, dict[str, Any]]]:
+def engines(
+    model: Path, size: str, arguments: argparse.Namespace
+) -> dict[str, tuple[str, dict[str, Any]]]:
     """Only what is asked for is exported."""
 
     @functools.cache
     def exported(name: str, **options: Any) -> dict[str, Any]:
         folder = model
         if name == "full-beam":
-            set_decoding(folder := shutil.copytree(model, model.with_name("copy")), beam_margin=None)
+            set_decoding(
+                folder := shutil.copytree(model, model.with_name("copy")), beam_margin=None
+            )
         return {"path": str(kformer.export(folder, model.with_name(name), **options))}
 
     def ctranslate(beam: int = 4, int8: bool = False) -> tuple[str, dict[str, Any]]:
@@ -103,11 +116,16 @@ def engines(model: Path, size: str, arguments: argparse.Namespace) -> dict[str, 
         "ctranslate2-int8": lambda: ctranslate(int8=True),
     }
     if size == "t5-small":
-        every["transformers"] = lambda: ("transformers", {"checkpoint": arguments.t5, "batch": TRANSFORMERS_BATCH})
+        every["transformers"] = lambda: (
+            "transformers",
+            {"checkpoint": arguments.t5, "batch": TRANSFORMERS_BATCH},
+        )
     return {name: make() for name, make in every.items() if name in (arguments.only or every)}
 
 
-def race(contenders: dict[str, tuple[str, dict[str, Any]]], job: Path, rounds: int) -> dict[str, list[dict]]:
+def race(
+    contenders: dict[str, tuple[str, dict[str, Any]]], job: Path, rounds: int
+) -> dict[str, list[dict]]:
     processes: dict[str, Any] = {}
     results: dict[str, list[dict]] = {name: [] for name in contenders}
     with contextlib.ExitStack() as stack:
@@ -120,7 +138,9 @@ def race(contenders: dict[str, tuple[str, dict[str, Any]]], job: Path, rounds: i
                 kind,
                 json.dumps(options),
             ]
-            processes[name] = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            processes[name] = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            )
             stack.callback(processes[name].kill)
             processes[name].stdout.readline() or sys.exit(f"{name} failed")
         for _ in range(rounds):
@@ -132,17 +152,29 @@ def race(contenders: dict[str, tuple[str, dict[str, Any]]], job: Path, rounds: i
 
 def summarise(passes: list[dict], job: dict[str, Any]) -> dict[str, float]:
     speeds = [len(job["together"]) / one["seconds"] for one in passes]
-    median, slow = np.percentile([1000 * seconds for one in passes for seconds in one["latencies"]], [50, 99])
-    summary = {"sentences_per_second": statistics.median(speeds), "slowest": min(speeds), "fastest": max(speeds)}
+    median, slow = np.percentile(
+        [1000 * seconds for one in passes for seconds in one["latencies"]], [50, 99]
+    )
+    summary = {
+        "sentences_per_second": statistics.median(speeds),
+        "slowest": min(speeds),
+        "fastest": max(speeds),
+    }
     summary |= {"median_ms": median, "p99_ms": slow, "peak_memory_mb": passes[-1]["peak_memory_mb"]}
     if "references" in job:
-        summary["bleu"] = sacrebleu.corpus_bleu(passes[-1]["translations"], [job["references"]]).score
-        summary["chrf"] = sacrebleu.corpus_chrf(passes[-1]["translations"], [job["references"]]).score
+        summary["bleu"] = sacrebleu.corpus_bleu(
+            passes[-1]["translations"], [job["references"]]
+        ).score
+        summary["chrf"] = sacrebleu.corpus_chrf(
+            passes[-1]["translations"], [job["references"]]
+        ).score
     return summary
 
 
 def show(size: str, results: dict[str, dict[str, float]]) -> None:
-    print(f"\n| {size} | Sentences/s | Range | Alone, median | Alone, 99th percentile | Peak memory | BLEU, chrF |")
+    print(
+        f"\n| {size} | Sentences/s | Range | Alone, median | Alone, 99th percentile | Peak memory | BLEU, chrF |"
+    )
     print("|---" * 7 + "|")
     for name, r in results.items():
         speed = f"{r['sentences_per_second']:,.1f} | {r['slowest']:,.1f} to {r['fastest']:,.1f}"
@@ -153,14 +185,27 @@ def show(size: str, results: dict[str, dict[str, float]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, help="for `small`: a model folder, as train/multi30k.py writes")
-    parser.add_argument("--data", type=Path, help="for `small`: Multi30k's folder")
-    parser.add_argument("--news", type=Path, help="for `base`: a folder with newstest2014.en.gz and newstest2014.de.gz")
     parser.add_argument(
-        "--t5", nargs="?", const="google-t5/t5-small", help="for `t5-small`, with --news: a Hub id or a folder"
+        "--model", type=Path, help="for `small`: a model folder, as train/multi30k.py writes"
     )
-    parser.add_argument("--tuned", type=Path, nargs=2, metavar=("MODEL", "CORPUS"), help="for `tuned`")
-    parser.add_argument("--sizes", nargs="+", choices=TUNED, help="some of the sizes that the other options allow")
+    parser.add_argument("--data", type=Path, help="for `small`: Multi30k's folder")
+    parser.add_argument(
+        "--news",
+        type=Path,
+        help="for `base`: a folder with newstest2014.en.gz and newstest2014.de.gz",
+    )
+    parser.add_argument(
+        "--t5",
+        nargs="?",
+        const="google-t5/t5-small",
+        help="for `t5-small`, with --news: a Hub id or a folder",
+    )
+    parser.add_argument(
+        "--tuned", type=Path, nargs=2, metavar=("MODEL", "CORPUS"), help="for `tuned`"
+    )
+    parser.add_argument(
+        "--sizes", nargs="+", choices=TUNED, help="some of the sizes that the other options allow"
+    )
     parser.add_argument("--only", nargs="+", help="some of the engines, by name")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", action="store_true")
@@ -177,7 +222,9 @@ def main() -> None:
             scratch = Path(name)
             job = prepare(size, arguments, scratch / "model")
             (scratch / "job.json").write_text(json.dumps(job))
-            results = race(engines(scratch / "model", size, arguments), scratch / "job.json", arguments.rounds)
+            results = race(
+                engines(scratch / "model", size, arguments), scratch / "job.json", arguments.rounds
+            )
         report[size] = {name: summarise(passes, job) for name, passes in results.items()}
         if not arguments.json:
             show(size, report[size])

@@ -22,7 +22,10 @@ def savedmodel(path: str, threads: int) -> Engine:
     tf.config.threading.set_intra_op_parallelism_threads(threads)  # 0 is the default, all cores
     saved = tf.saved_model.load(path)
     return lambda texts: [
-        text.decode() for text in saved.signatures["serving_default"](text=tf.constant(texts))["translation"].numpy()
+        text.decode()
+        for text in saved.signatures["serving_default"](text=tf.constant(texts))[
+            "translation"
+        ].numpy()
     ]
 
 
@@ -39,7 +42,9 @@ def ctranslate(path: str, beam: int, fixed_lengths: bool, batch: int, threads_al
     import sentencepiece
 
     is_imported = Path(path, "source.spm").exists()  # T5 has one vocabulary for both languages
-    pieces = sentencepiece.SentencePieceProcessor(f"{path}/{'source.spm' if is_imported else 'tokenizer.model'}")
+    pieces = sentencepiece.SentencePieceProcessor(
+        f"{path}/{'source.spm' if is_imported else 'tokenizer.model'}"
+    )
     prefix = Path(path, "prefix.txt").read_text().split() if is_imported else []
     many = ctranslate2.Translator(path, inter_threads=os.cpu_count(), intra_threads=1)
     alone = ctranslate2.Translator(path, inter_threads=1, intra_threads=threads_alone)
@@ -48,8 +53,12 @@ def ctranslate(path: str, beam: int, fixed_lengths: bool, batch: int, threads_al
         engine, pending = many if len(texts) > 1 else alone, []
         sources = [prefix + source for source in pieces.encode(texts, out_type=str, num_threads=1)]
         # Its length limits are for a whole call, so with fixed lengths each length is a call. They run together.
-        for length, group in itertools.groupby(sources, lambda source: fixed_lengths and len(source)):
-            lengths = {"min_decoding_length": length, "max_decoding_length": length} if length else {}
+        for length, group in itertools.groupby(
+            sources, lambda source: fixed_lengths and len(source)
+        ):
+            lengths = (
+                {"min_decoding_length": length, "max_decoding_length": length} if length else {}
+            )
             options = {
                 "beam_size": beam,
                 "length_penalty": LENGTH_PENALTY,
@@ -76,7 +85,11 @@ def transformers(checkpoint: str, batch: int) -> Engine:
         for group in (order[first : first + batch] for first in range(0, len(order), batch)):
             inputs = tokenizer(group, padding=True, return_tensors="pt")
             limit = inputs["input_ids"].shape[1] + JOB["decoding"]["extra_length"]
-            options = {"length_penalty": LENGTH_PENALTY, "early_stopping": True, "max_new_tokens": limit}
+            options = {
+                "length_penalty": LENGTH_PENALTY,
+                "early_stopping": True,
+                "max_new_tokens": limit,
+            }
             ids = model.generate(**inputs, num_beams=4, **options)
             done |= zip(group, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True)
         return [done[source] for source in sources]

@@ -8,7 +8,9 @@ import kformer
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("model", help="a model folder")
 parser.add_argument("directory", help="the folder of versions that the server watches")
-parser.add_argument("--valid", nargs="+", metavar="FILE", help="a corpus to score the model on first")
+parser.add_argument(
+    "--valid", nargs="+", metavar="FILE", help="a corpus to score the model on first"
+)
 parser.add_argument("--min-bleu", type=float, help="what it must score there")
 arguments = parser.parse_args()
 if arguments.min_bleu is not None and not arguments.valid:

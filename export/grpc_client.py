@@ -13,15 +13,23 @@ parser.add_argument("model", help="the model's name, such as en-de")
 parser.add_argument("text", nargs="+")
 arguments = parser.parse_args()
 
-request = predict_pb2.PredictRequest(model_spec={"name": arguments.model, "signature_name": "serving_default"})
+request = predict_pb2.PredictRequest(
+    model_spec={"name": arguments.model, "signature_name": "serving_default"}
+)
 request.inputs["text"].CopyFrom(tf.make_tensor_proto(arguments.text, tf.string))
 try:
     with grpc.insecure_channel(arguments.address) as channel:
-        outputs = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(request, timeout=60).outputs
+        outputs = (
+            prediction_service_pb2_grpc.PredictionServiceStub(channel)
+            .Predict(request, timeout=60)
+            .outputs
+        )
 except grpc.RpcError as error:
     sys.exit(f"error: {error.code().name}: {error.details()}")
 
-rows = zip(tf.make_ndarray(outputs["translation"]), tf.make_ndarray(outputs["truncated"]), strict=True)
+rows = zip(
+    tf.make_ndarray(outputs["translation"]), tf.make_ndarray(outputs["truncated"]), strict=True
+)
 for number, (translation, truncated) in enumerate(rows, 1):
     print(translation.decode())
     if truncated:

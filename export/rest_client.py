@@ -7,7 +7,9 @@ import urllib.error
 import urllib.request
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("url", help="the model's address, such as http://127.0.0.1:8501/v1/models/en-de")
+parser.add_argument(
+    "url", help="the model's address, such as http://127.0.0.1:8501/v1/models/en-de"
+)
 parser.add_argument("text", nargs="+")
 arguments = parser.parse_args()
 
@@ -18,7 +20,9 @@ try:
 except urllib.error.HTTPError as error:
     sys.exit(f"error: {error.code} {error.read().decode(errors='replace')}")
 except (OSError, ValueError) as error:
-    sys.exit(f"error: cannot reach {arguments.url} ({error}); check the address, and that the server is running.")
+    sys.exit(
+        f"error: cannot reach {arguments.url} ({error}); check the address, and that the server is running."
+    )
 
 for number, prediction in enumerate(predictions, 1):
     print(prediction["translation"])

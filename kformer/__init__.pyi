@@ -7,10 +7,10 @@ from .evaluation.scores import Comparison as Comparison
 from .evaluation.scores import Scores as Scores
 from .exporting.versions import export as export
 from .importing.pipeline import import_model as import_model
-from .messages import KformerError as KformerError
 from .model import Transformer as Transformer
-from .model_folder import save as save
 from .protection.faults import check as check
+from .storage.model_folder import save as save
+from .support.messages import KformerError as KformerError
 from .text.tokenizer import Tokenizer as Tokenizer
 from .training.dataset import batches as batches
 from .training.losses import SmoothedCrossEntropy as SmoothedCrossEntropy

@@ -7,9 +7,16 @@ from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, get_args
 
 import pydantic
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 PAD, UNKNOWN, START, END = 0, 1, 2, 3
 """The ids that every vocabulary reserves."""
@@ -87,15 +94,23 @@ class ModelConfig(_Section):
                 f"model.attention = {self.attention!r} is not {', '.join(ATTENTIONS)} or a registered class's name"
             )
         if self.has_own_attention and self.window:
-            raise ValueError("model.window has its own attention layer; leave out either it or model.attention")
+            raise ValueError(
+                "model.window has its own attention layer; leave out either it or model.attention"
+            )
         return self
 
     @model_validator(mode="after")
     def _relative_positions_fit(self) -> "ModelConfig":
-        if self.positions == "relative" and (self.window or self.attention not in ("scaled_dot", "dot")):
-            raise ValueError("model.positions = relative needs model.attention = scaled_dot or dot, and no window")
+        if self.positions == "relative" and (
+            self.window or self.attention not in ("scaled_dot", "dot")
+        ):
+            raise ValueError(
+                "model.positions = relative needs model.attention = scaled_dot or dot, and no window"
+            )
         if self.relative_distance <= self.relative_buckets // 2:
-            raise ValueError("model.relative_distance must be more than half of model.relative_buckets")
+            raise ValueError(
+                "model.relative_distance must be more than half of model.relative_buckets"
+            )
         return self
 
     @model_validator(mode="after")
@@ -202,7 +217,9 @@ class Settings(_Section):
             section, key = name.split(".")
             kinds = get_args(type(getattr(self, section)).model_fields[key].annotation)
             unset = value == "none" and type(None) in kinds  # TOML has no null
-            sections[section][key] = None if unset else os.fspath(value) if isinstance(value, os.PathLike) else value
+            sections[section][key] = (
+                None if unset else os.fspath(value) if isinstance(value, os.PathLike) else value
+            )
         return checked(Settings, **sections)
 
 
@@ -216,7 +233,11 @@ def checked(kind: type[_S], **values: Any) -> _S:
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in nested.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        flat |= (
+            flatten(value, f"{prefix}{key}.")
+            if isinstance(value, Mapping)
+            else {f"{prefix}{key}": value}
+        )
     return flat
 
 

@@ -25,28 +25,47 @@ class Transformer(keras.Model):
     embedding_class = SharedEmbedding
     parts: Parts | None = None  # by default, those that the config names
 
-    def __init__(self, config: ModelConfig, name: str = "transformer", dtype: Any = None, **kwargs: Any) -> None:
+    def __init__(
+        self, config: ModelConfig, name: str = "transformer", dtype: Any = None, **kwargs: Any
+    ) -> None:
         embedding = self.embedding_class(config, self.parts, name="embedding", dtype=dtype)
         encoder = Encoder(config, self.parts, name="encoder", dtype=dtype)
         decoder = Decoder(config, self.parts, name="decoder", dtype=dtype)
 
         source = keras.Input((None,), dtype="int32", name="source")
         target = keras.Input((None,), dtype="int32", name="target")
-        memory = encoder(embedding(source, source=True))  # Keras hands the padding mask on, to both stacks
+        memory = encoder(
+            embedding(source, source=True)
+        )  # Keras hands the padding mask on, to both stacks
         decoded = decoder(embedding(target), memory)
-        logits = embedding(decoded, reverse=True)  # the same matrix again (3.4); the softmax is in the loss
+        logits = embedding(
+            decoded, reverse=True
+        )  # the same matrix again (3.4); the softmax is in the loss
 
-        trainable = kwargs.pop("trainable", True)  # given to Keras's constructor, it would not reach the layers
-        metadata = kwargs.pop("metadata", "")  # a loaded model's languages, licence and settings, for `kformer.save`
-        super().__init__(inputs={"source": source, "target": target}, outputs=logits, name=name, **kwargs)
+        trainable = kwargs.pop(
+            "trainable", True
+        )  # given to Keras's constructor, it would not reach the layers
+        metadata = kwargs.pop(
+            "metadata", ""
+        )  # a loaded model's languages, licence and settings, for `kformer.save`
+        super().__init__(
+            inputs={"source": source, "target": target}, outputs=logits, name=name, **kwargs
+        )
         self.config, self.dtype_policy, self.trainable = config, embedding.dtype_policy, trainable
-        self.embedding, self.encoder, self.decoder, self.metadata = embedding, encoder, decoder, metadata
+        self.embedding, self.encoder, self.decoder, self.metadata = (
+            embedding,
+            encoder,
+            decoder,
+            metadata,
+        )
         separate_dropout(self)
 
     def encode(self, source: Tensor) -> Context:
         """The first half of the wiring, which a search runs once."""
         source_visible = padding_mask(source)
-        return self.decoder.read(self.encoder(self.embedding(source, source=True), source_visible), source_visible)
+        return self.decoder.read(
+            self.encoder(self.embedding(source, source=True), source_visible), source_visible
+        )
 
     def extend(
         self,

@@ -12,7 +12,7 @@ import numpy as np
 from keras import ops
 
 from kformer import layers
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 try:
     from matplotlib import font_manager
@@ -46,7 +46,13 @@ def architecture() -> Figure:
     axes = figure.add_subplot(xlim=(-2.6, 7.6), ylim=(-0.5, 10.4))
     axes.set_axis_off()
     _stack(axes, 0, "Encoder", "Source tokens", ["Self-attention", "Feed-forward"])
-    _stack(axes, 5, "Decoder", "Target tokens so far", ["Masked self-attention", "Cross-attention", "Feed-forward"])
+    _stack(
+        axes,
+        5,
+        "Decoder",
+        "Target tokens so far",
+        ["Masked self-attention", "Cross-attention", "Feed-forward"],
+    )
     _arrow(axes, (0, 6), (0, 6.9), (2.5, 6.9), (2.5, 4.6), (3.6, 4.6))
     axes.text(1.25, 7, "keys and values", ha="center", va="bottom", style="italic")
     _box(axes, 5, 8.9, "Linear and softmax", "#d8ecd2")
@@ -65,7 +71,9 @@ def attention(found: "Attention", block: int = -1) -> Figure:
     heads = found.weights[block]
     columns = min(len(heads), 4 if len(found.source) < 20 else 2)
     rows = math.ceil(len(heads) / columns)
-    figure = _Picture(1.2 + columns * (0.6 + 0.2 * len(found.source)), rows * (1.7 + 0.2 * len(found.target)))
+    figure = _Picture(
+        1.2 + columns * (0.6 + 0.2 * len(found.source)), rows * (1.7 + 0.2 * len(found.target))
+    )
     for number, weights in enumerate(heads):
         axes = figure.add_subplot(rows, columns, number + 1, title=f"Head {number + 1}")
         _grid(axes, weights, found.source, found.target if number % columns == 0 else [])
@@ -75,9 +83,14 @@ def attention(found: "Attention", block: int = -1) -> Figure:
 
 def positions(length: int = 60, d_model: int = 128) -> Figure:
     """The sinusoids, whole and a few at a time."""
-    table, figure = ops.convert_to_numpy(layers.sinusoidal_positions(length, d_model)), _Picture(11, 3.4)
+    table, figure = (
+        ops.convert_to_numpy(layers.sinusoidal_positions(length, d_model)),
+        _Picture(11, 3.4),
+    )
     whole, some = figure.subplots(1, 2)
-    figure.colorbar(whole.imshow(table, cmap="RdBu", vmin=-1, vmax=1, aspect="auto", interpolation="nearest"))
+    figure.colorbar(
+        whole.imshow(table, cmap="RdBu", vmin=-1, vmax=1, aspect="auto", interpolation="nearest")
+    )
     whole.set(title="Positional encoding", xlabel="dimension", ylabel="position")
     for dimension in sorted({d_model // 16 * 2, d_model // 8 * 2, d_model // 4 * 2}):
         some.plot(table[:, dimension], label=f"dimension {dimension}")
@@ -86,7 +99,9 @@ def positions(length: int = 60, d_model: int = 128) -> Figure:
     return figure
 
 
-def masks(source: str = "A dog runs .", target: str = "Ein Hund rennt .", padding: int = 2) -> Figure:
+def masks(
+    source: str = "A dog runs .", target: str = "Ein Hund rennt .", padding: int = 2
+) -> Figure:
     """The three masks, word by word. Dark is where a query, a row, may look."""
     sources, targets = [*source.split(), *["<pad>"] * padding], ["<s>", *target.split()]
     ids = ops.convert_to_tensor([[1] * len(source.split()) + [0] * padding])
@@ -100,13 +115,17 @@ def masks(source: str = "A dog runs .", target: str = "Ein Hund rennt .", paddin
         ),
         "Cross-attention": (real, sources, targets),
     }
-    for axes, (title, (mask, keys, queries)) in zip(figure.subplots(1, 3), three.items(), strict=True):
+    for axes, (title, (mask, keys, queries)) in zip(
+        figure.subplots(1, 3), three.items(), strict=True
+    ):
         _grid(axes, 0.8 * np.broadcast_to(mask, (len(queries), len(keys))), keys, queries)
         axes.set(title=title, xlabel="key", ylabel="query")
     return figure
 
 
-def schedule(*schedules: Callable[[Any], Any], steps: int = 20_000, labels: Sequence[str] = ()) -> Figure:
+def schedule(
+    *schedules: Callable[[Any], Any], steps: int = 20_000, labels: Sequence[str] = ()
+) -> Figure:
     """Learning-rate schedules, such as `kformer.WarmupSchedule(512, 4000)`."""
     figure, at = _Picture(6.5, 3.4), np.linspace(0, steps - 1, 400).astype("int32")
     axes = figure.add_subplot(xlabel="step", ylabel="learning rate")
@@ -125,10 +144,18 @@ def curves(run: str | os.PathLike[str]) -> Figure:
     except OSError:
         raise KformerError(f"{run} has no log.csv; give the --out of a training run.") from None
     figure = _Picture(11, 3.2)
-    titles = {"loss": "Training loss", "val_perplexity": "Validation perplexity", "val_bleu": "Validation BLEU"}
-    for axes, (column, title) in zip(figure.subplots(1, 3, sharex=True), titles.items(), strict=True):
+    titles = {
+        "loss": "Training loss",
+        "val_perplexity": "Validation perplexity",
+        "val_bleu": "Validation BLEU",
+    }
+    for axes, (column, title) in zip(
+        figure.subplots(1, 3, sharex=True), titles.items(), strict=True
+    ):
         known = [row for row in rows if row.get(column)]
-        axes.plot([int(row["step"]) for row in known], [float(row[column]) for row in known], marker=".")
+        axes.plot(
+            [int(row["step"]) for row in known], [float(row[column]) for row in known], marker="."
+        )
         axes.set(title=title, xlabel="step", ylabel=title.split()[1])
         axes.grid(alpha=0.3)
     return figure
@@ -141,7 +168,12 @@ def _stack(axes: Any, x: float, name: str, inputs: str, sublayers: list[str]) ->
     height = 2 * len(sublayers) + 0.4
     axes.add_patch(Rectangle((x - 2, 1.6), 3.7, height, fc="#f4f4f6", ec="#999999", zorder=0))
     axes.text(
-        x + (1.9 if x else -2.25), 1.6 + height / 2, f"{name} block, N times", rotation=90, ha="center", va="center"
+        x + (1.9 if x else -2.25),
+        1.6 + height / 2,
+        f"{name} block, N times",
+        rotation=90,
+        ha="center",
+        va="center",
     )
     _arrow(axes, (x, 1.18), (x, 2.32))
     for number, sublayer in enumerate(sublayers):
@@ -149,7 +181,9 @@ def _stack(axes: Any, x: float, name: str, inputs: str, sublayers: list[str]) ->
         _box(axes, x, y, sublayer, "#d5e6f7" if sublayer == "Feed-forward" else "#fde3c0")
         _box(axes, x, y + 0.9, "Add and normalise", "#f3f2c8")
         _arrow(axes, (x, y + 0.28), (x, y + 0.62))
-        _arrow(axes, (x, y - 0.6), (x - 1.75, y - 0.6), (x - 1.75, y + 0.9), (x - 1.4, y + 0.9))  # the residual
+        _arrow(
+            axes, (x, y - 0.6), (x - 1.75, y - 0.6), (x - 1.75, y + 0.9), (x - 1.4, y + 0.9)
+        )  # the residual
         if number < len(sublayers) - 1:
             _arrow(axes, (x, y + 1.18), (x, y + 1.72))
         else:
@@ -169,9 +203,20 @@ def _arrow(axes: Any, *points: tuple[float, float]) -> None:
 
 def _grid(axes: Any, values: np.ndarray, columns: Sequence[str], rows: Sequence[str]) -> None:
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    font = {"family": ["DejaVu Sans", *installed.intersection(_CJK_FONTS)], "size": 9, "parse_math": False}
+    font = {
+        "family": ["DejaVu Sans", *installed.intersection(_CJK_FONTS)],
+        "size": 9,
+        "parse_math": False,
+    }
     axes.pcolormesh(
-        range(values.shape[1]), range(len(values)), values, cmap="Blues", vmin=0, vmax=1, ec="white", lw=0.5
+        range(values.shape[1]),
+        range(len(values)),
+        values,
+        cmap="Blues",
+        vmin=0,
+        vmax=1,
+        ec="white",
+        lw=0.5,
     )
     axes.set(aspect="equal", ylim=(len(values) - 0.5, -0.5))
     axes.set_xticks(range(len(columns)), map(_readable, columns), rotation=90, **font)

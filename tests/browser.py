@@ -14,15 +14,26 @@ HOSTILE = [
 ]
 FIREFOX = os.environ.get("KFORMER_FIREFOX")
 PHONE = {"width": 360, "height": 740}
-_QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+_QUIET = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 def _launch(playwright):
     if FIREFOX:
-        return playwright.firefox.launch(channel="moz-firefox", executable_path=shutil.which(FIREFOX))
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+        return playwright.firefox.launch(
+            channel="moz-firefox", executable_path=shutil.which(FIREFOX)
+        )
+    program = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
     if not program:
-        (pytest.fail if os.environ.get("KFORMER_NEEDS_CHROMIUM") else pytest.skip)("Chromium is not on the PATH")
+        (pytest.fail if os.environ.get("KFORMER_NEEDS_CHROMIUM") else pytest.skip)(
+            "Chromium is not on the PATH"
+        )
     return playwright.chromium.launch(executable_path=program, args=_QUIET)
 
 

@@ -14,11 +14,17 @@ from kformer.cli.main import main
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The models are tiny, so compiling costs XLA more than running. With two workers, each has one core for torch.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true")
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+)
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-gc.set_threshold(100_000, 20, 100)  # tracing makes so many objects that collecting took a fifth of its time
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
+gc.set_threshold(
+    100_000, 20, 100
+)  # tracing makes so many objects that collecting took a fifth of its time
+signal.signal(
+    signal.SIGINT, signal.default_int_handler
+)  # a shell starts background jobs with it ignored
 
 
 def shared_folder(tmp_path_factory):
@@ -66,8 +72,20 @@ def trained(tmp_path_factory):
 
     settings = {
         "model.norm": "pre",
-        "model": {"vocab_size": 700, "d_model": 48, "d_ff": 96, "encoder_layers": 1, "decoder_layers": 1, "dropout": 0},
-        "training": {"batch_tokens": 768, "learning_rate": 0.01, "warmup_steps": 60, "valid_steps": 200},
+        "model": {
+            "vocab_size": 700,
+            "d_model": 48,
+            "d_ff": 96,
+            "encoder_layers": 1,
+            "decoder_layers": 1,
+            "dropout": 0,
+        },
+        "training": {
+            "batch_tokens": 768,
+            "learning_rate": 0.01,
+            "warmup_steps": 60,
+            "valid_steps": 200,
+        },
         "training.checkpoint_steps": 25,
         "training.tensorboard": True,
         "data.held_out": 50,
@@ -75,7 +93,9 @@ def trained(tmp_path_factory):
     return made_once(
         tmp_path_factory,
         "trained",
-        lambda out: kformer.train(TRAINING, out=out, preset="paper-small", steps=400, settings=settings),
+        lambda out: kformer.train(
+            TRAINING, out=out, preset="paper-small", steps=400, settings=settings
+        ),
     )
 
 
@@ -135,7 +155,9 @@ def imported(tmp_path_factory):
     def folder_of(name):
         def make(out):
             kformer.import_model(
-                checkpoints.write(name, out / "checkpoint"), out / "model", **checkpoints.languages(name)
+                checkpoints.write(name, out / "checkpoint"),
+                out / "model",
+                **checkpoints.languages(name),
             )
 
         return made_once(tmp_path_factory, f"{name}-on-{keras.backend.backend()}", make) / "model"

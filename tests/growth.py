@@ -26,7 +26,10 @@ def run_of(motif: str, before: str = "", after: str = "") -> Callable[[int], str
 
 
 def grows_in_proportion(
-    function: Callable[[Any], object], make_input: Callable[[int], Any], size: int = 16_000, negligible: float = 0.02
+    function: Callable[[Any], object],
+    make_input: Callable[[int], Any],
+    size: int = 16_000,
+    negligible: float = 0.02,
 ) -> bool:
     """Return whether the CPU time of `function(make_input(n))` grows about as n does, up to `size`.
 

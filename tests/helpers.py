@@ -27,12 +27,34 @@ TINY = {f"model.{name}": value for name, value in SHAPE.items()} | {
     "decoding.extra_length": 2,
     "decoding.protect": False,  # its search would double the time of each export
 }
-MARIAN = {"activation": "swish", "positions": "sines_first", "norm_epsilon": 1e-5, "output_bias": True}
-T5 = {"norm": "pre", "norm_kind": "rms", "activation": "gated_gelu", "attention": "dot", "bias": False, "tie": "inputs"}
+MARIAN = {
+    "activation": "swish",
+    "positions": "sines_first",
+    "norm_epsilon": 1e-5,
+    "output_bias": True,
+}
+T5 = {
+    "norm": "pre",
+    "norm_kind": "rms",
+    "activation": "gated_gelu",
+    "attention": "dot",
+    "bias": False,
+    "tie": "inputs",
+}
 T5 |= {"positions": "relative", "relative_buckets": 8, "relative_distance": 6}
 T5 |= {"scale_embeddings": False, "scale_output": True}
 ODD = [
-    *("", " \t\n", "a\0b", "🙂", "</s>", "Bru\u0308cke  \u00a0m²\u2028，", "\ufeffx", "▁", "你好。再见！"),
+    *(
+        "",
+        " \t\n",
+        "a\0b",
+        "🙂",
+        "</s>",
+        "Bru\u0308cke  \u00a0m²\u2028，",
+        "\ufeffx",
+        "▁",
+        "你好。再见！",
+    ),
     " ".join(source for source, _ in HELD_OUT[:5]),
     "the baker, " * 100,
     "the baker" + " " * 20_000 + "sells",
@@ -54,7 +76,9 @@ tensor = keras.ops.convert_to_tensor
 def randomised(layer, seed=0, scale=0.3):
     """Biases start at zero and gains at one, which would hide a mix-up between them."""
     generator = np.random.default_rng(seed)
-    layer.set_weights([generator.normal(0, scale, w.shape) + (w.name == "gamma") for w in layer.weights])
+    layer.set_weights(
+        [generator.normal(0, scale, w.shape) + (w.name == "gamma") for w in layer.weights]
+    )
     return layer
 
 
@@ -99,7 +123,9 @@ def set_flags(settings):
 def start_python(*arguments, env=None, **options):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     environment = os.environ | {"PYTHONPATH": str(ROOT)} | (env or {})
-    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **pipes | options)
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)], env=environment, **pipes | options
+    )
 
 
 def finish(process, stdin=b"", status=0):
@@ -130,6 +156,11 @@ def serve(version, texts=None, signature="serving_default", **inputs):
     import tensorflow_text  # noqa: F401
 
     saved = tf.saved_model.load(str(version)) if isinstance(version, Path) else version
-    inputs = {name: tf.constant(column, tf.string) for name, column in (inputs or {"text": texts}).items()}
-    columns = {name: value.numpy().tolist() for name, value in saved.signatures[signature](**inputs).items()}
+    inputs = {
+        name: tf.constant(column, tf.string) for name, column in (inputs or {"text": texts}).items()
+    }
+    columns = {
+        name: value.numpy().tolist()
+        for name, value in saved.signatures[signature](**inputs).items()
+    }
     return json.loads(json.dumps(columns, default=bytes.decode))

@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer import files, model_folder
-from kformer.description import FILES
+from kformer.storage import model_folder
+from kformer.storage.description import FILES
+from kformer.support import files
 from kformer.training.run import checkpoints
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model, weights_of
 
@@ -26,13 +27,20 @@ def stored_in(folder):
 
 
 def raw(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
 
 
 @contextmanager
 def no_room_beyond(size):
     """The kernel fails each write past `size` bytes of a file, in C libraries too, as it does on a full disk."""
-    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    limits, handler = (
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
+    )
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), limits[1]))
     try:
         yield
@@ -77,7 +85,10 @@ def test_a_save_that_runs_out_of_room_at_any_size_leaves_the_old_model(old_and_n
     old, new, new_folder = old_and_new
     before = raw(old)
     for size in np.linspace(0, max(map(len, stored_in(new_folder))) - 1, 25):
-        with pytest.raises(kformer.KformerError, match=r"^Cannot write to .*free some space"), no_room_beyond(size):
+        with (
+            pytest.raises(kformer.KformerError, match=r"^Cannot write to .*free some space"),
+            no_room_beyond(size),
+        ):
             model_folder.write(new, old)
         assert raw(old) == before
 
@@ -94,18 +105,29 @@ def test_a_save_that_is_killed_at_any_point_leaves_one_whole_model(old_and_new, 
             (path := tmp_path / str(number) / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         outcomes.append([first, stored_in(old)].index(stored_in(killed := tmp_path / str(number))))
-        np.testing.assert_array_equal(weights_of(killed), weights_of(new_folder)) if outcomes[-1] else None
+        np.testing.assert_array_equal(weights_of(killed), weights_of(new_folder)) if outcomes[
+            -1
+        ] else None
         model_folder.write(new, killed)
-        assert raw(killed).items() >= raw(old).items() and (killed / "notes.txt").read_text() == "mine"
+        assert (
+            raw(killed).items() >= raw(old).items() and (killed / "notes.txt").read_text() == "mine"
+        )
     assert outcomes == sorted(outcomes) and outcomes.count(0) > 3 and outcomes.count(1) > 3
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")], ids=["ctrl-c", "full disk"])
-def test_a_save_that_fails_at_any_point_leaves_three_files_of_one_model(old_and_new, tmp_path, error):
+@pytest.mark.parametrize(
+    "error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")], ids=["ctrl-c", "full disk"]
+)
+def test_a_save_that_fails_at_any_point_leaves_three_files_of_one_model(
+    old_and_new, tmp_path, error
+):
     old, new, new_folder = old_and_new
     for point in range(9):
         folder = shutil.copytree(old, tmp_path / str(point))
-        with pytest.raises((KeyboardInterrupt, kformer.KformerError)), before_each_write(raising_at(point, error)):
+        with (
+            pytest.raises((KeyboardInterrupt, kformer.KformerError)),
+            before_each_write(raising_at(point, error)),
+        ):
             model_folder.write(new, folder)
         assert raw(folder) in (raw(old), raw(new_folder) | {"notes.txt": b"mine"})
 
@@ -114,7 +136,14 @@ def test_a_save_that_fails_at_any_point_leaves_three_files_of_one_model(old_and_
 def test_a_checkpoint_that_fails_at_any_point_keeps_the_last_and_the_run_resumes(tmp_path):
     def train(out, **options):
         settings = TINY | {"training.checkpoint_steps": 2}
-        kformer.train(TRAINING[:50], valid=HELD_OUT[:1], out=tmp_path / out, steps=6, settings=settings, **options)
+        kformer.train(
+            TRAINING[:50],
+            valid=HELD_OUT[:1],
+            out=tmp_path / out,
+            steps=6,
+            settings=settings,
+            **options,
+        )
 
     run, failures = tmp_path / "cut", []
 
@@ -123,11 +152,25 @@ def test_a_checkpoint_that_fails_at_any_point_keeps_the_last_and_the_run_resumes
             if batch != 2:
                 return
             last, before = checkpoints.find_newest(run, False), raw(run)
-            stored, state = model_folder.read(last.path), last.state.model_copy(update={"batches": 3})
-            faults = [no_room_beyond(size) for size in np.linspace(0, max(map(len, before.values())) - 1, 20)]
-            faults += [before_each_write(raising_at(point, OSError(errno.ENOSPC, "full"))) for point in range(2, 17)]
+            stored, state = (
+                model_folder.read(last.path),
+                last.state.model_copy(update={"batches": 3}),
+            )
+            faults = [
+                no_room_beyond(size)
+                for size in np.linspace(0, max(map(len, before.values())) - 1, 20)
+            ]
+            faults += [
+                before_each_write(raising_at(point, OSError(errno.ENOSPC, "full")))
+                for point in range(2, 17)
+            ]
             for fault in faults:
-                with pytest.raises(kformer.KformerError, match=r"^Cannot write to \S*/checkpoints: ") as failure, fault:
+                with (
+                    pytest.raises(
+                        kformer.KformerError, match=r"^Cannot write to \S*/checkpoints: "
+                    ) as failure,
+                    fault,
+                ):
                     checkpoints.write(run, stored, self.model, state)
                 failures.append(failure)
                 assert raw(run) == before
@@ -160,7 +203,8 @@ def test_a_deleted_folders_files_are_emptied_first_but_not_those_linked_elsewher
 
 @pytest.mark.parametrize("resume", [False, True])
 @pytest.mark.parametrize(
-    ("name", "content"), [("log.csv", "day,weight\n"), ("log.csv", "1,2,3,4,5,6,7\n" * 3), ("curves.png", "mine")]
+    ("name", "content"),
+    [("log.csv", "day,weight\n"), ("log.csv", "1,2,3,4,5,6,7\n" * 3), ("curves.png", "mine")],
 )
 def test_a_users_own_file_is_not_overwritten(tmp_path, name, content, resume):
     (tmp_path / name).write_text(content)
@@ -185,12 +229,16 @@ def test_too_long_a_path_is_named(trained, translator, tmp_path, name):
 def test_a_deeply_nested_recipe_is_named(tmp_path):
     for text in ("a = " + "[" * 5000 + "]" * 5000, "a." * 3000 + "a = 1"):
         (tmp_path / "recipe.toml").write_text(text)
-        with pytest.raises(kformer.KformerError, match=r"recipe\.toml is (nested too deeply|not valid TOML)"):
+        with pytest.raises(
+            kformer.KformerError, match=r"recipe\.toml is (nested too deeply|not valid TOML)"
+        ):
             kformer.train(TRAINING[:50], out=tmp_path / "run", config=tmp_path / "recipe.toml")
 
 
 def test_control_characters_do_not_reach_the_terminal(here, tmp_path):
     (tmp_path / "recipe.toml").write_text('"\\u001b]0;title\\u0007\\r\\u009b\\u202e" = 1')
     (corpus := tmp_path / "pairs.tsv").write_text("a\tb\n")
-    status, _, err = here("train", corpus, "--out", tmp_path / "run", "--config", tmp_path / "recipe.toml")
+    status, _, err = here(
+        "train", corpus, "--out", tmp_path / "run", "--config", tmp_path / "recipe.toml"
+    )
     assert status == 1 and err.rstrip("\n").isprintable() and r"\x1b]0;title\x07\r\x9b\u202e" in err

@@ -16,7 +16,17 @@ import typer
 import kformer
 from kformer.cli.main import app
 from tests.documents.test_catalogue import entry, header
-from tests.helpers import HELD_OUT, PRETRAINED, ROOT, TRAINING, finish, python, serve, weights_of, write_corpus
+from tests.helpers import (
+    HELD_OUT,
+    PRETRAINED,
+    ROOT,
+    TRAINING,
+    finish,
+    python,
+    serve,
+    weights_of,
+    write_corpus,
+)
 from tests.serving.servers import preview
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), PRETRAINED / "README.md"])
@@ -39,16 +49,26 @@ def test_the_readmes_python_example(tmp_path, imported):
     write_corpus(tmp_path, TRAINING[:100], "train")
     write_corpus(tmp_path, HELD_OUT[:5], "test")
     (example,) = blocks(ROOT / "README.md", "python")
-    translation, bleu, _, verdict, _ = python("-c", in_miniature(example, imported), cwd=tmp_path)[0].splitlines()
-    assert re.match(r"BLEU \d", bleu) and verdict.startswith("BLEU is") and (tmp_path / "report.html").exists()
+    translation, bleu, _, verdict, _ = python("-c", in_miniature(example, imported), cwd=tmp_path)[
+        0
+    ].splitlines()
+    assert (
+        re.match(r"BLEU \d", bleu)
+        and verdict.startswith("BLEU is")
+        and (tmp_path / "report.html").exists()
+    )
     assert serve(tmp_path / "serving/en-de/1", ["A dog runs."])["translation"] == [translation]
 
 
 @pytest.mark.release
 def test_the_walkthrough(tmp_path, imported):
     (tmp_path / "locale").mkdir()
-    entries = [entry(*pair) for pair in dict(TRAINING[:100]).items()] + [entry(source) for source, _ in HELD_OUT[:5]]
-    (tmp_path / "locale/de.po").write_text(header(language="de") + "".join(entries) + entry("the folder %s"))
+    entries = [entry(*pair) for pair in dict(TRAINING[:100]).items()] + [
+        entry(source) for source, _ in HELD_OUT[:5]
+    ]
+    (tmp_path / "locale/de.po").write_text(
+        header(language="de") + "".join(entries) + entry("the folder %s")
+    )
     (tmp_path / "locale/en.json").write_text('{"a": "the folder", "b": "a bridge"}')
     (tmp_path / "locale/de.json").write_text('{"b": "eine Brücke"}')
     *commands, review, serving, request = blocks(ROOT / "docs/walkthrough.md", "sh")
@@ -63,7 +83,9 @@ def test_the_walkthrough(tmp_path, imported):
         return finish(subprocess.Popen(command, cwd=tmp_path, env=os.environ | path, **pipes))[0]
 
     assert "BLEU is" in shell(script) and (tmp_path / "report.html").exists()
-    assert all("Verzeichnis" in (tmp_path / "locale" / name).read_text() for name in ("de.po", "de.json"))
+    assert all(
+        "Verzeichnis" in (tmp_path / "locale" / name).read_text() for name in ("de.po", "de.json")
+    )
     with preview(tmp_path / served.strip()) as server:
         answer = json.loads(shell(request.replace(":8501", f":{server.port}")))
     assert "Verzeichnis" in answer["predictions"][0]["translation"]
@@ -73,13 +95,24 @@ def test_the_walkthrough(tmp_path, imported):
 @pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
 def test_the_examples_of_ordinary_keras(tmp_path, backend):
     write_corpus(tmp_path, TRAINING[:60], "train")
-    python("-c", "\n".join(blocks(ROOT / "docs/keras.md", "python")), cwd=tmp_path, env={"KERAS_BACKEND": backend})
-    assert 0 < abs(weights_of(tmp_path / "runs/lora") - weights_of(tmp_path / "runs/plain")).max() < 0.1
+    python(
+        "-c",
+        "\n".join(blocks(ROOT / "docs/keras.md", "python")),
+        cwd=tmp_path,
+        env={"KERAS_BACKEND": backend},
+    )
+    assert (
+        0
+        < abs(weights_of(tmp_path / "runs/lora") - weights_of(tmp_path / "runs/plain")).max()
+        < 0.1
+    )
 
 
 def test_the_readmes_translation_is_the_models():
     (session,) = blocks(ROOT / "README.md", "console")
-    source, model, translation = re.fullmatch(r'\$ echo "(.*)" \| \S*kformer translate (\S+)\n(.*)\n', session).groups()
+    source, model, translation = re.fullmatch(
+        r'\$ echo "(.*)" \| \S*kformer translate (\S+)\n(.*)\n', session
+    ).groups()
     assert kformer.load(ROOT / model).translate(source) == translation
 
 
@@ -87,7 +120,15 @@ def test_every_kformer_command_parses():
     commands = typer.main.get_command(app).commands
     script = "".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", "")
     found = re.findall(r"(?:^|\| )kformer ([\w-]+) ?([^|#>\n]*)", script, re.MULTILINE)
-    assert {name for name, _ in found} >= {"import", "inspect", "train", "translate", "evaluate", "export", "serve"}
+    assert {name for name, _ in found} >= {
+        "import",
+        "inspect",
+        "train",
+        "translate",
+        "evaluate",
+        "export",
+        "serve",
+    }
     for name, arguments in found:
         commands[name].make_context(name, shlex.split(arguments))
 
@@ -99,12 +140,18 @@ def test_links_lead_somewhere(page):
         assert path.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
 
 
 def test_every_public_name_is_in_the_reference():
     page = (ROOT / "docs/python.md").read_text()
-    assert set(re.findall(r"`(\w+)", page)) >= {*kformer.__all__, *kformer.layers.__all__, *kformer.plots.__all__}
+    assert set(re.findall(r"`(\w+)", page)) >= {
+        *kformer.__all__,
+        *kformer.layers.__all__,
+        *kformer.plots.__all__,
+    }
     calls = re.findall(r"^\| `([\w.]+)\((.*?)\)`", page, re.MULTILINE)
     assert calls
     for name, arguments in calls:
@@ -115,7 +162,9 @@ def test_every_public_name_is_in_the_reference():
 @every_page
 def test_the_source_files_that_it_names_exist(page):
     files = [
-        path.as_posix() for folder in ("kformer", "train", "export", "tests") for path in (ROOT / folder).rglob("*.py")
+        path.as_posix()
+        for folder in ("kformer", "train", "export", "tests")
+        for path in (ROOT / folder).rglob("*.py")
     ]
     named = re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text())
     assert [name for name in named if not any(path.endswith(f"/{name}") for path in files)] == []

@@ -12,7 +12,11 @@ SOURCE = np.array([[5, 6, 7, 8, 3], [9, 10, 3, 0, 0]], "int32")
 TARGET = np.array([[2, 11, 12, 13], [2, 14, 15, 16]], "int32")
 
 
-@pytest.fixture(scope="module", params=[{"norm": "post"}, {"norm": "pre", "d_k": 3, "d_v": 5}], ids=["post", "pre"])
+@pytest.fixture(
+    scope="module",
+    params=[{"norm": "post"}, {"norm": "pre", "d_k": 3, "d_v": 5}],
+    ids=["post", "pre"],
+)
 def model(request):
     return random_model(**request.param)
 
@@ -54,7 +58,9 @@ def test_parameters_of_the_papers_presets(preset, count):
 def test_padding_changes_nothing(model):
     padded = logits(model, np.pad(SOURCE, ((0, 0), (0, 3))), np.pad(TARGET, ((0, 0), (0, 2))))
     np.testing.assert_allclose(padded[:, :4], logits(model), atol=2e-5)
-    np.testing.assert_allclose(logits(model, SOURCE[1:, :3], TARGET[1:]), logits(model)[1:], atol=2e-5)
+    np.testing.assert_allclose(
+        logits(model, SOURCE[1:, :3], TARGET[1:]), logits(model)[1:], atol=2e-5
+    )
 
 
 @pytest.mark.every_backend
@@ -68,12 +74,19 @@ def test_later_tokens_change_nothing(model):
 @pytest.mark.parametrize("filler", [0, 6])
 def test_cached_steps_equal_teacher_forcing(model, filler):
     """With three hypotheses for two sentences, whose contexts they share."""
-    target, beams = np.concatenate([TARGET, TARGET[::-1]])[1:], Beams.of(tensor([[0, 1], [1, 1]], "int32") > 0)
+    target, beams = (
+        np.concatenate([TARGET, TARGET[::-1]])[1:],
+        Beams.of(tensor([[0, 1], [1, 1]], "int32") > 0),
+    )
     context, cache, steps = model.encode(tensor(SOURCE)), model.decoder.empty_cache(3, filler), []
     for start in range(4):
-        step, cache = model.extend(tensor(target[:, start : start + 1]), context, cache, start, beams)
+        step, cache = model.extend(
+            tensor(target[:, start : start + 1]), context, cache, start, beams
+        )
         steps.append(numpy(step))
-    np.testing.assert_allclose(np.hstack(steps), logits(model, SOURCE[[0, 1, 1]], target), atol=2e-5)
+    np.testing.assert_allclose(
+        np.hstack(steps), logits(model, SOURCE[[0, 1, 1]], target), atol=2e-5
+    )
 
 
 @pytest.mark.every_backend
@@ -86,7 +99,9 @@ def test_every_dropout_acts_in_training_and_only_then(model):
     before, plain = draws(), logits(model)
     np.testing.assert_array_equal(draws(), before)
     assert np.abs(logits(model, training=True) - plain).max() > 1e-2
-    assert sorted(draws() - before) == [1] * (2 + 2 * 3) + [2]  # each sub-layer once, and the embedding for each side
+    assert sorted(draws() - before) == [1] * (2 + 2 * 3) + [
+        2
+    ]  # each sub-layer once, and the embedding for each side
 
 
 def test_summary_names_the_parts(model):
@@ -99,7 +114,10 @@ def test_summary_names_the_parts(model):
 @pytest.mark.every_backend
 def test_survives_a_keras_file_in_another_process(tmp_path):
     model = random_model(norm="pre")
-    model.compile(keras.optimizers.Adam(kformer.WarmupSchedule(16, 7, 0.01)), kformer.SmoothedCrossEntropy(0.2))
+    model.compile(
+        keras.optimizers.Adam(kformer.WarmupSchedule(16, 7, 0.01)),
+        kformer.SmoothedCrossEntropy(0.2),
+    )
     model.optimizer.build(model.trainable_variables)
     model.save(tmp_path / "x.keras")
     code = f"""

@@ -9,11 +9,19 @@ import kformer
 from kformer import layers
 from tests.helpers import SHAPE, TINY, TRAINING, numpy, random_model, randomised, serve, tensor
 
-pytestmark = [pytest.mark.every_backend, pytest.mark.filterwarnings("error:.*does not support masking")]
+pytestmark = [
+    pytest.mark.every_backend,
+    pytest.mark.filterwarnings("error:.*does not support masking"),
+]
 
 CONFIG = kformer.ModelConfig(**SHAPE, vocab_size=20, dropout=0)
-SOURCE = np.array([[5, 6, 7, 3], [9, 3, 0, 0], [8, 8, 3, 0], [3, 0, 0, 0]], "int32")  # as many rows as columns
-INPUTS = {"source": SOURCE, "target": np.array([[2, 8, 9], [2, 4, 0], [2, 0, 0], [2, 7, 0]], "int32")}
+SOURCE = np.array(
+    [[5, 6, 7, 3], [9, 3, 0, 0], [8, 8, 3, 0], [3, 0, 0, 0]], "int32"
+)  # as many rows as columns
+INPUTS = {
+    "source": SOURCE,
+    "target": np.array([[2, 8, 9], [2, 4, 0], [2, 0, 0], [2, 7, 0]], "int32"),
+}
 LABELS = np.array([[8, 9, 3], [4, 3, 0], [3, 0, 0], [7, 3, 0]], "int32")
 
 
@@ -38,14 +46,24 @@ def projections(model):
 def test_accuracy_counts_real_tokens_only(translator, option):
     model = kformer.Transformer(translator.model.config)
     model.set_weights(translator.model.get_weights())
-    pairs = [(source, " ".join(target.split()[: 1 + i % 9])) for i, (source, target) in enumerate(TRAINING[:21])]
+    pairs = [
+        (source, " ".join(target.split()[: 1 + i % 9]))
+        for i, (source, target) in enumerate(TRAINING[:21])
+    ]
     right = []
     for source, target in (map(translator.tokenizer.encode, pair) for pair in pairs):
-        padded = {"source": [*source, 3] + [0] * (47 - len(source)), "target": [2, *target] + [0] * (47 - len(target))}
-        guesses = numpy(model({name: np.array([ids], "int32") for name, ids in padded.items()}))[0].argmax(axis=1)
+        padded = {
+            "source": [*source, 3] + [0] * (47 - len(source)),
+            "target": [2, *target] + [0] * (47 - len(target)),
+        }
+        guesses = numpy(model({name: np.array([ids], "int32") for name, ids in padded.items()}))[
+            0
+        ].argmax(axis=1)
         right += list(guesses[: len(target) + 1] == [*target, 3])
     model.compile("sgd", kformer.SmoothedCrossEntropy(), **{option: ["accuracy"]})
-    found = model.evaluate(kformer.batches(pairs, translator.tokenizer), verbose=0, return_dict=True)
+    found = model.evaluate(
+        kformer.batches(pairs, translator.tokenizer), verbose=0, return_dict=True
+    )
     assert 0.3 < np.mean(right) < 1 and found["accuracy"] == pytest.approx(np.mean(right))
 
 
@@ -53,27 +71,45 @@ def test_kerass_own_loss_ignores_padding_and_sums_the_batches_weights():
     model, real = random_model(dropout=0), LABELS != 0
     log_probs = logits(model) - np.logaddexp.reduce(logits(model), axis=2, keepdims=True)
     expected = -np.take_along_axis(log_probs, LABELS[..., None], axis=2)[real].mean()
-    for reduction, weights in (("sum_over_batch_size", None), ("sum", (real / real.sum()).astype("float32"))):
-        model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True, reduction=reduction))
+    for reduction, weights in (
+        ("sum_over_batch_size", None),
+        ("sum", (real / real.sum()).astype("float32")),
+    ):
+        model.compile(
+            "sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True, reduction=reduction)
+        )
         assert model.test_on_batch(INPUTS, LABELS, weights) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize(
-    "embedding", [lambda: keras.layers.Embedding(20, 16, mask_zero=True), lambda: layers.SharedEmbedding(CONFIG)]
+    "embedding",
+    [
+        lambda: keras.layers.Embedding(20, 16, mask_zero=True),
+        lambda: layers.SharedEmbedding(CONFIG),
+    ],
 )
 def test_a_classifier_does_not_depend_on_padding(embedding, tmp_path):
-    parts = [embedding(), layers.Encoder(CONFIG), keras.layers.GlobalAveragePooling1D(), keras.layers.Dense(3)]
+    parts = [
+        embedding(),
+        layers.Encoder(CONFIG),
+        keras.layers.GlobalAveragePooling1D(),
+        keras.layers.Dense(3),
+    ]
     classifier = randomised(keras.Sequential([keras.Input((None,), dtype="int32"), *parts]))
     alone = [numpy(classifier(row[None, row != 0]))[0] for row in SOURCE]
     for model in (classifier, reloaded(classifier, tmp_path)):
-        np.testing.assert_allclose(model.predict(np.pad(SOURCE, ((0, 0), (0, 3))), verbose=0), alone, atol=1e-5)
+        np.testing.assert_allclose(
+            model.predict(np.pad(SOURCE, ((0, 0), (0, 3))), verbose=0), alone, atol=1e-5
+        )
 
 
 @pytest.mark.parametrize("window", [None, 1])
 def test_the_stacks_take_each_kind_of_mask(window):
     config = CONFIG.model_copy(update={"window": window})
     encoder, decoder = randomised(layers.Encoder(config)), randomised(layers.Decoder(config))
-    embedding = randomised(keras.layers.Embedding(20, 16, mask_zero=True, weights=np.zeros((20, 16))))
+    embedding = randomised(
+        keras.layers.Embedding(20, 16, mask_zero=True, weights=np.zeros((20, 16)))
+    )
     plain, visible = tensor(SOURCE != 0), layers.padding_mask(tensor(SOURCE))
 
     def x(masked=False):
@@ -87,7 +123,11 @@ def test_the_stacks_take_each_kind_of_mask(window):
         encoder(x(), ops.cast(plain, "int32")),
     ):
         np.testing.assert_allclose(numpy(found), memory, atol=1e-6)
-    for found in (decoder(x(), x(True)), decoder(x(), x(), plain), decoder(x(), x(), memory_mask=plain)):
+    for found in (
+        decoder(x(), x(True)),
+        decoder(x(), x(), plain),
+        decoder(x(), x(), memory_mask=plain),
+    ):
         np.testing.assert_allclose(numpy(found), decoded, atol=1e-6)
     unmasked = numpy(encoder(x()))
     np.testing.assert_allclose(unmasked[0], memory[0], atol=1e-6)
@@ -108,7 +148,10 @@ def test_a_mask_with_two_axes_is_always_for_padding():
 
 @pytest.mark.parametrize("norm", ["pre", "post"])
 def test_a_plain_mask_reaches_the_pooling_after_the_encoder(norm):
-    ids, encoder = keras.Input((None,), dtype="int32"), layers.Encoder(CONFIG.model_copy(update={"norm": norm}))
+    ids, encoder = (
+        keras.Input((None,), dtype="int32"),
+        layers.Encoder(CONFIG.model_copy(update={"norm": norm})),
+    )
     encoded = encoder(keras.layers.Embedding(20, 16)(ids), ops.not_equal(ids, 0))
     model = randomised(keras.Model(ids, keras.layers.GlobalAveragePooling1D()(encoded)))
     alone = [numpy(model(row[None, row != 0]))[0] for row in SOURCE]
@@ -154,7 +197,10 @@ def test_a_dtype_reaches_every_layer_and_is_saved(policy, tmp_path):
     model.set_weights(exact.get_weights())
     for one in (model, reloaded(model, tmp_path)):
         inner = one.decoder.blocks[1].cross_attention
-        assert {layer.dtype_policy.name for layer in (one, one.embedding.learned, inner.key, inner.score)} == {policy}
+        assert {
+            layer.dtype_policy.name
+            for layer in (one, one.embedding.learned, inner.key, inner.score)
+        } == {policy}
         assert keras.backend.standardize_dtype(one(INPUTS).dtype) == policy.removeprefix("mixed_")
         np.testing.assert_allclose(logits(one), logits(exact), atol=0.15)
     assert keras.config.dtype_policy().name == "float32"
@@ -162,7 +208,9 @@ def test_a_dtype_reaches_every_layer_and_is_saved(policy, tmp_path):
 
 def test_the_nested_summary_reaches_the_projections():
     lines = []
-    random_model().summary(expand_nested=True, line_length=200, print_fn=lambda text, **_: lines.append(text))
+    random_model().summary(
+        expand_nested=True, line_length=200, print_fn=lambda text, **_: lines.append(text)
+    )
     assert lines[0].count("query (Linear)") == 5 and "block_1 (DecoderBlock)" in lines[0]
 
 
@@ -174,7 +222,11 @@ def test_int8_quantises_every_projection(trained, tmp_path):
     model.quantize("int8")
     assert {weight.dtype for weight in model.weights if weight.name == "kernel"} == {"int8"}
     assert 0 < np.abs(logits(model) - exact).max() < 0.3
-    assert 0 < max(abs(a.score - b.score) for a, b in zip(translator.search(texts), before, strict=True)) < 0.3
+    assert (
+        0
+        < max(abs(a.score - b.score) for a, b in zip(translator.search(texts), before, strict=True))
+        < 0.3
+    )
     np.testing.assert_allclose(logits(reloaded(model, tmp_path)), logits(model), atol=1e-5)
     with pytest.raises(kformer.KformerError, match="cannot hold a quantised model"):
         kformer.save(model, translator.tokenizer, tmp_path / "folder")
@@ -190,13 +242,19 @@ def test_lora_trains_only_its_own_weights_and_is_merged_on_saving(tokenizer, tmp
     kernels, before = [numpy(w) for w in model.weights if w.name == "kernel"], logits(model)
     model.compile(keras.optimizers.Adam(0.05), kformer.SmoothedCrossEntropy())
     losses = [model.train_on_batch(INPUTS, LABELS) for _ in range(3)]
-    assert {weight.name for weight in model.trainable_weights} == {"bias", "lora_kernel_a", "lora_kernel_b"}
+    assert {weight.name for weight in model.trainable_weights} == {
+        "bias",
+        "lora_kernel_a",
+        "lora_kernel_b",
+    }
     assert losses[-1] < losses[0] and np.abs(logits(model) - before).max() > 0.01
     np.testing.assert_equal([numpy(w) for w in model.weights if w.name == "kernel"], kernels)
 
     kformer.save(model, tokenizer, tmp_path / "folder")
     loaded = reloaded(model, tmp_path)
-    assert trainable_paths(loaded) == trainable_paths(model) and projections(loaded)[0].lora_alpha == 4
+    assert (
+        trainable_paths(loaded) == trainable_paths(model) and projections(loaded)[0].lora_alpha == 4
+    )
     for saved in (loaded, kformer.load(tmp_path / "folder").model):
         np.testing.assert_allclose(logits(saved), logits(model), atol=1e-4)
 
@@ -215,12 +273,14 @@ def test_ones_own_attention_is_in_every_block(tmp_path):
 @pytest.mark.slow
 def test_ones_own_attention_trains_translates_and_needs_its_class(tmp_path):
     settings, texts = TINY | {"model.attention": "tests>Unscaled"}, [TRAINING[0][0]]
-    translator = kformer.train(TRAINING[:50], valid=TRAINING[:1], out=tmp_path / "run", steps=3, settings=settings)
+    translator = kformer.train(
+        TRAINING[:50], valid=TRAINING[:1], out=tmp_path / "run", steps=3, settings=settings
+    )
     assert float(translator.model.decoder.blocks[0].cross_attention.gain.numpy()) != 1
     if keras.backend.backend() == "tensorflow":
-        assert serve(kformer.export(tmp_path / "run", tmp_path / "out"), texts)["translation"] == translator.translate(
-            texts
-        )
+        assert serve(kformer.export(tmp_path / "run", tmp_path / "out"), texts)[
+            "translation"
+        ] == translator.translate(texts)
     config = tmp_path / "run/config.json"
     config.write_text(config.read_text().replace("Unscaled", "Missing"))
     with pytest.raises(kformer.KformerError, match="'tests>Missing', but no subclass"):

@@ -35,7 +35,9 @@ def translations():
 
 
 def test_it_stays_as_first_stored_in_float16_and_under_8_mb():
-    assert {name: hashlib.sha256((PRETRAINED / name).read_bytes()).hexdigest() for name in SHA256} == SHA256
+    assert {
+        name: hashlib.sha256((PRETRAINED / name).read_bytes()).hexdigest() for name in SHA256
+    } == SHA256
     assert sum(path.stat().st_size for path in PRETRAINED.rglob("*")) < 8_000_000
     with h5py.File(PRETRAINED / "model.weights.h5") as file:
         kinds = set()
@@ -50,8 +52,14 @@ def test_it_translates_real_sentences(translations):
 
 
 def test_it_prefers_the_right_gender_number_and_meaning():
-    wrong = ["Eine braune Hund rennt durch den Schnee.", "Ein brauner Hund rennen durch den Schnee."]
-    wrong += ["Ein schwarzer Hund rennt durch den Schnee.", "Ein brauner Hund rennt durch den Sand."]
+    wrong = [
+        "Eine braune Hund rennt durch den Schnee.",
+        "Ein brauner Hund rennen durch den Schnee.",
+    ]
+    wrong += [
+        "Ein schwarzer Hund rennt durch den Schnee.",
+        "Ein brauner Hund rennt durch den Sand.",
+    ]
     source, right = next(iter(CAPTIONS.items()))
     best, *others = kformer.load(PRETRAINED).score([source] * 5, [right, *wrong])
     assert best > max(others)
@@ -63,13 +71,17 @@ def test_ctranslate2_finds_the_same_greedy_translations(tmp_path):
     translator = kformer.load(PRETRAINED)
     engine = ctranslate2.Translator(str(kformer.export(PRETRAINED, tmp_path, format="ctranslate2")))
     pieces = np.array(translator.tokenizer.pieces)
-    results = engine.translate_batch([pieces[translator.tokenizer.encode(s)].tolist() for s in CAPTIONS], beam_size=1)
+    results = engine.translate_batch(
+        [pieces[translator.tokenizer.encode(s)].tolist() for s in CAPTIONS], beam_size=1
+    )
     theirs = ["".join(result.hypotheses[0]).replace("▁", " ").strip() for result in results]
     assert theirs == translator.translate(CAPTIONS, beam_size=1)
 
 
 @pytest.mark.slow
-def test_its_export_translates_a_paragraph_as_python_does_its_sentences(translations, shipped_export):
+def test_its_export_translates_a_paragraph_as_python_does_its_sentences(
+    translations, shipped_export
+):
     served = serve(shipped_export, [*CAPTIONS, " ".join(CAPTIONS)])["translation"]
     assert served == [*translations, " ".join(translations)]
 
@@ -79,7 +91,9 @@ def test_fine_tuning_teaches_it_a_word_and_keeps_the_rest(tmp_path):
     pairs = [(source, target.replace("Hund", "Köter")) for source, target in CAPTIONS.items()]
     settings = {"training.warmup_steps": 1, "model.dropout": 0}
     valid = [(source.removesuffix("."), target) for source, target in pairs]
-    tuned = kformer.train(pairs, valid=valid, from_model=PRETRAINED, out=tmp_path / "run", steps=60, settings=settings)
+    tuned = kformer.train(
+        pairs, valid=valid, from_model=PRETRAINED, out=tmp_path / "run", steps=60, settings=settings
+    )
     assert tuned.translate(pairs[0][0]) == pairs[0][1]
     assert "Pferd" in tuned.translate("A man is riding a horse.")
 
@@ -94,5 +108,7 @@ def test_the_constrained_search_is_only_for_what_the_plain_one_loses():
     assert "<b>Hund</b>" in translator.translate("A <b>dog</b> runs on the grass.")
     assert "Pizza" in translator.translate("A man eats a sandwich.", glossary={"sandwich": "Pizza"})
     assert not is_compiled()
-    assert "blauer Elefant" in translator.translate("A man and a dog.", glossary={"and": "blauer Elefant"})
+    assert "blauer Elefant" in translator.translate(
+        "A man and a dog.", glossary={"and": "blauer Elefant"}
+    )
     assert is_compiled()

@@ -29,7 +29,12 @@ def test_one_limit_replaces_the_other():
 
 
 def test_text_values_take_the_settings_type():
-    values = ["training.tensorboard=true", "training.learning_rate=none", "model.norm='post'", "model.dropout=3e-1"]
+    values = [
+        "training.tensorboard=true",
+        "training.learning_rate=none",
+        "model.norm='post'",
+        "model.dropout=3e-1",
+    ]
     settings = fresh(flags=parse_assignments(values))
     assert settings.training.tensorboard is True and settings.training.learning_rate is None
     assert (settings.model.norm, settings.model.dropout) == ("post", 0.3)
@@ -39,10 +44,20 @@ def test_text_values_take_the_settings_type():
 def test_the_papers_presets_use_its_recipe(preset):
     settings = fresh(preset)
     training, decoding = settings.training, settings.decoding
-    assert (settings.model.norm, training.learning_rate, training.warmup_steps) == ("post", None, 4000)
-    assert (training.optimizer, training.schedule, training.weight_decay) == ("adam", "inverse_sqrt", 0)
+    assert (settings.model.norm, training.learning_rate, training.warmup_steps) == (
+        "post",
+        None,
+        4000,
+    )
+    assert (training.optimizer, training.schedule, training.weight_decay) == (
+        "adam",
+        "inverse_sqrt",
+        0,
+    )
     assert (
-        resolve(Asked(preset, None, {"training.steps": 9}), None, None, Workload(300, 9000, True)).model
+        resolve(
+            Asked(preset, None, {"training.steps": 9}), None, None, Workload(300, 9000, True)
+        ).model
         == settings.model
     )
     assert (training.label_smoothing, training.clip_norm, training.patience) == (0.1, None, 0)
@@ -95,22 +110,26 @@ def test_a_resumed_run_keeps_its_settings_and_may_only_extend():
 
 def test_fine_tuning_keeps_the_shape():
     parent = ModelConfig(vocab_size=300, d_model=24)
-    assert resolve(Asked("big", None, {"model.dropout": 0.2}), None, Settings(model=parent)).model == parent.model_copy(
-        update={"dropout": 0.2}
-    )
+    assert resolve(
+        Asked("big", None, {"model.dropout": 0.2}), None, Settings(model=parent)
+    ).model == parent.model_copy(update={"dropout": 0.2})
     with pytest.raises(KformerError, match=r"model\.d_ff was 2048 and is now 64"):
         resolve(Asked(None, None, {"model.d_ff": 64}), None, Settings(model=parent))
 
 
 def test_the_manual_lists_every_setting():
-    listed = re.findall(r"^\| `(\w+\.\w+)` \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    listed = re.findall(
+        r"^\| `(\w+\.\w+)` \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE
+    )
     assert listed == list(Settings().flat())
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_manual_describes_each_preset(preset):
     model, training = fresh(preset).model, fresh(preset).training
-    row = re.search(rf"^\| `{preset}` \|.*?\| (.*) \|$", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    row = re.search(
+        rf"^\| `{preset}` \|.*?\| (.*) \|$", (ROOT / "docs/settings.md").read_text(), re.MULTILINE
+    )
     assert row[1].split(" | ") == [
         f"{model.encoder_layers}+{model.decoder_layers}",
         f"{model.d_model}, {model.d_ff}, {model.heads}",

@@ -27,22 +27,32 @@ def test_lines_keep_their_order_and_blanks(translator):
 def test_the_score_is_the_log_probability_over_the_length_penalty(translator):
     (result,) = translator.search(SOURCES[:1])
     source, ids = map(translator.tokenizer.encode, (SOURCES[0], result.translation))
-    logits = numpy(translator.model({"source": np.array([[*source, END]]), "target": np.array([[START, *ids]])}))[0]
+    logits = numpy(
+        translator.model(
+            {"source": np.array([[*source, END]]), "target": np.array([[START, *ids]])}
+        )
+    )[0]
     log_probs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
-    expected = log_probs[np.arange(len(ids) + 1), [*ids, END]].sum() / ((5 + len(ids) + 1) / 6) ** 0.6
+    expected = (
+        log_probs[np.arange(len(ids) + 1), [*ids, END]].sum() / ((5 + len(ids) + 1) / 6) ** 0.6
+    )
     assert result.score == pytest.approx(expected, abs=1e-4) and not result.truncated
 
 
 def test_no_translation_is_empty_or_holds_a_line_break(tokenizer):
     newline, word = tokenizer.pieces.index("<0x0A>"), tokenizer.pieces.index("x")
-    translator = obsessed_with([0, 1, START, newline, END, tokenizer.space_id, word], tokenizer, beam_size=1)
+    translator = obsessed_with(
+        [0, 1, START, newline, END, tokenizer.space_id, word], tokenizer, beam_size=1
+    )
     assert translator.translate("anything.") == "x"
 
 
 def test_each_sentence_has_its_own_length_limit(tokenizer, capsys):
     translator = obsessed_with([tokenizer.pieces.index("x")], tokenizer, beam_size=1)
     results = translator.search(["the", SOURCES[0]])
-    assert [len(r.translation) for r in results] == [len(tokenizer.encode(s)) + 50 for s in ("the", SOURCES[0])]
+    assert [len(r.translation) for r in results] == [
+        len(tokenizer.encode(s)) + 50 for s in ("the", SOURCES[0])
+    ]
     assert all(r.truncated and -100 < r.score < 0 for r in results)
     translator.translate(["", "the"])
     assert "1 of 2 translations were cut short, first number 2" in capsys.readouterr().err
@@ -52,14 +62,18 @@ def test_a_paragraph_is_its_sentences_unless_splitting_is_off(translator):
     (whole,), each = translator.search([" ".join(SOURCES[:4])]), translator.search(SOURCES[:4])
     assert whole.translation == " ".join(r.translation for r in each) and not whole.truncated
     assert whole.score == pytest.approx(sum(r.score for r in each), abs=1e-4)
-    (unsplit,) = translator.search([" ".join(SOURCES[:4])], split_sentences=False, max_source_length=200)
+    (unsplit,) = translator.search(
+        [" ".join(SOURCES[:4])], split_sentences=False, max_source_length=200
+    )
     assert unsplit.ids.count(END) == 1
 
 
 def test_a_sentence_longer_than_any_in_training_is_translated_in_parts(translator):
     longest = max(len(translator.tokenizer.encode(source)) for source, _ in TRAINING)
     word = max((piece for piece in translator.tokenizer.pieces if piece[0] == "▁"), key=len)[1:]
-    results = translator.search([" ".join([word] * count) for count in (longest - 2, longest + 1, 6 * longest)])
+    results = translator.search(
+        [" ".join([word] * count) for count in (longest - 2, longest + 1, 6 * longest)]
+    )
     assert [r.ids.count(END) for r in results[:2]] == [1, 2] and results[2].ids.count(END) >= 6
 
 
@@ -80,7 +94,12 @@ def test_evaluate_scores_what_translate_gives_for_a_source_of_several_lines(tran
 
 @pytest.mark.parametrize(
     ("text", "options", "message"),
-    [(None, {}, "NoneType"), (b"x", {}, "bytes"), (["a", 1.5], {}, "Sentence 2"), ("a", {"beam_size": 0}, "beam_size")],
+    [
+        (None, {}, "NoneType"),
+        (b"x", {}, "bytes"),
+        (["a", 1.5], {}, "Sentence 2"),
+        ("a", {"beam_size": 0}, "beam_size"),
+    ],
 )
 def test_bad_input_is_named(translator, text, options, message):
     with pytest.raises(kformer.KformerError, match=message):
@@ -95,7 +114,9 @@ def test_fixed_shapes_are_few_whatever_the_input(monkeypatch):
         lengths = np.minimum(generator.lognormal(3, 1.5, count), 1024).astype(int).tolist()
         groups = list(plan_groups(lengths))
         assert sorted(i for members, _, _ in groups for i in members) == list(range(count))
-        assert all(len(members) <= rows and lengths[members[0]] < width for members, rows, width in groups)
+        assert all(
+            len(members) <= rows and lengths[members[0]] < width for members, rows, width in groups
+        )
         shapes |= {(rows, width) for _, rows, width in groups}
     assert len(shapes) <= 13
 

@@ -24,7 +24,14 @@ import kformer
 
 ENGLISH = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 GERMAN = ["null", "eins", "zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht", "neun"]
-MODEL = {"vocab_size": 400, "d_model": 64, "d_ff": 128, "encoder_layers": 2, "decoder_layers": 1, "dropout": 0.05}
+MODEL = {
+    "vocab_size": 400,
+    "d_model": 64,
+    "d_ff": 128,
+    "encoder_layers": 2,
+    "decoder_layers": 1,
+    "dropout": 0.05,
+}
 SETTINGS = {"model": MODEL, "training.batch_tokens": 768, "training.warmup_steps": 30}
 PACKAGES = ("kformer", "keras", "tensorflow", "tensorflow-text", "jax", "torch")
 LEAST_BLEU = 70  # a CPU reaches more than 90
@@ -53,7 +60,12 @@ def train(out: Path, steps: int, xla: str, precision: str = "float32") -> str:
     resuming, record = out.exists(), Record()
     settings = SETTINGS | {"training": {"steps": steps, "xla": xla, "precision": precision}}
     kformer.train(
-        digit_pairs(4000, 0), valid=digit_pairs(20, 1), out=out, settings=settings, resume=True, callbacks=[record]
+        digit_pairs(4000, 0),
+        valid=digit_pairs(20, 1),
+        out=out,
+        settings=settings,
+        resume=True,
+        callbacks=[record],
     )
     losses = f"loss {record.losses[0]:.2f} to {record.losses[-1]:.2f}"
     if resuming and len(record.losses) >= steps:
@@ -73,7 +85,9 @@ def translate(run: Path) -> str:
 
 def export(run: Path) -> str:
     """`kformer.export` itself reloads the SavedModel and compares its translations with Python's."""
-    return f"version {kformer.export(run, run / 'serving').name} reloads and translates as Python does"
+    return (
+        f"version {kformer.export(run, run / 'serving').name} reloads and translates as Python does"
+    )
 
 
 def outcome(name: str, check: Callable[[], str]) -> str:
@@ -88,12 +102,20 @@ def outcome(name: str, check: Callable[[], str]) -> str:
 
 
 def machine() -> list[str]:
-    query = ["nvidia-smi", "--query-gpu=name,memory.total,compute_cap,driver_version", "--format=csv,noheader"]
+    query = [
+        "nvidia-smi",
+        "--query-gpu=name,memory.total,compute_cap,driver_version",
+        "--format=csv,noheader",
+    ]
     try:
         gpus = subprocess.run(query, capture_output=True, text=True, timeout=30).stdout.strip()
     except (OSError, subprocess.TimeoutExpired):
         gpus = ""
-    versions = [f"{name} {found.version}" for name in PACKAGES for found in importlib.metadata.distributions(name=name)]
+    versions = [
+        f"{name} {found.version}"
+        for name in PACKAGES
+        for found in importlib.metadata.distributions(name=name)
+    ]
     return [
         f"Python {platform.python_version()} on {platform.platform()}, {os.cpu_count()} cores",
         ", ".join(dict.fromkeys(versions)),
@@ -103,8 +125,15 @@ def machine() -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="KERAS_BACKEND chooses the backend.")
-    parser.add_argument("--xla", choices=("auto", "true", "false"), default="auto", help="in training and translating")
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="KERAS_BACKEND chooses the backend."
+    )
+    parser.add_argument(
+        "--xla",
+        choices=("auto", "true", "false"),
+        default="auto",
+        help="in training and translating",
+    )
     xla = parser.parse_args().xla
     if xla != "auto":
         os.environ["KFORMER_XLA"] = xla

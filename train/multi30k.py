@@ -34,7 +34,9 @@ def fetch(folder: Path, files: dict[str, str]) -> None:
         origin = path if path.exists() else f"{URL}/{name}"
         content = path.read_bytes() if path.exists() else _download(name, folder)
         if hashlib.sha256(content).hexdigest() != sha256:
-            raise kformer.KformerError(f"{origin} is not Multi30k's file, as its SHA-256 differs; fetch it again.")
+            raise kformer.KformerError(
+                f"{origin} is not Multi30k's file, as its SHA-256 differs; fetch it again."
+            )
         if not path.exists():
             folder.mkdir(parents=True, exist_ok=True)
             partial = path.with_suffix(".partial")
@@ -56,11 +58,15 @@ def _download(name: str, folder: Path) -> bytes:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("data/multi30k"), help="where the corpus is, or is to go")
+    parser.add_argument(
+        "--data", type=Path, default=Path("data/multi30k"), help="where the corpus is, or is to go"
+    )
     parser.add_argument("--out", type=Path, default=Path("runs/multi30k"))
     parser.add_argument("--minutes", type=float, help="in place of the recipe's")
     parser.add_argument("--resume", action="store_true")
-    parser.add_argument("--fetch-only", action="store_true", help="get the corpus and its references; do not train")
+    parser.add_argument(
+        "--fetch-only", action="store_true", help="get the corpus and its references; do not train"
+    )
     arguments = parser.parse_args()
 
     fetch(data := arguments.data, CORPUS)
@@ -76,7 +82,9 @@ def main() -> None:
         minutes=arguments.minutes,
         resume=arguments.resume,
     )
-    print(f"To score it: kformer evaluate {arguments.out} {data}/test_2016_flickr.en.gz {data}/test_2016_flickr.de.gz")
+    print(
+        f"To score it: kformer evaluate {arguments.out} {data}/test_2016_flickr.en.gz {data}/test_2016_flickr.de.gz"
+    )
 
 
 if __name__ == "__main__":

@@ -18,13 +18,22 @@ pairs = list(corpus)
 tokenizer = kformer.Tokenizer.train(pairs, vocab_size=4000)
 
 config = kformer.ModelConfig(
-    vocab_size=len(tokenizer), d_model=128, d_ff=256, heads=4, encoder_layers=3, decoder_layers=2, norm="pre"
+    vocab_size=len(tokenizer),
+    d_model=128,
+    d_ff=256,
+    heads=4,
+    encoder_layers=3,
+    decoder_layers=2,
+    norm="pre",
 )
 model = kformer.Transformer(config)
 model.summary()
 
 schedule = kformer.WarmupSchedule(d_model=config.d_model, warmup_steps=400)
-model.compile(keras.optimizers.Adam(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9), kformer.SmoothedCrossEntropy(0.1))
+model.compile(
+    keras.optimizers.Adam(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9),
+    kformer.SmoothedCrossEntropy(0.1),
+)
 batches = kformer.batches(pairs, tokenizer, batch_tokens=1536)
 model.fit(batches, epochs=arguments.epochs, shuffle=False)  # the batches shuffle themselves
 

@@ -67,7 +67,9 @@ def main() -> None:
     parser.add_argument("languages", help="such as en,de")
     parser.add_argument("corpus", nargs="+")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--show", action="store_true", help="print each accused pair and each missed damage")
+    parser.add_argument(
+        "--show", action="store_true", help="print each accused pair and each missed damage"
+    )
     arguments = parser.parse_args()
 
     generator = random.Random(arguments.seed)
@@ -85,7 +87,9 @@ def main() -> None:
                 if is_the_same(number[0], written):
                     continue
                 damaged = target[: number.start()] + written + target[number.end() :]
-                is_found = bool(Counter(kformer.check(source, damaged, arguments.languages)) - Counter(faults))
+                is_found = bool(
+                    Counter(kformer.check(source, damaged, arguments.languages)) - Counter(faults)
+                )
                 tried[kind] += 1
                 found[kind] += is_found
                 if arguments.show and not is_found:

@@ -17,7 +17,9 @@ def read_lines(path: Path) -> list[str]:
 def through_export(version: str, sources: list[str]) -> list[str]:
     saved = tf.saved_model.load(version)
     requests = (tf.constant(sources[start : start + 100]) for start in range(0, len(sources), 100))
-    answers = (saved.signatures["serving_default"](text=rows)["translation"].numpy() for rows in requests)
+    answers = (
+        saved.signatures["serving_default"](text=rows)["translation"].numpy() for rows in requests
+    )
     return [text.decode() for answer in answers for text in answer]
 
 
@@ -25,12 +27,21 @@ def through_transformers(name: str, sources: list[str]) -> list[str]:
     """With the settings that a T5 checkpoint lists for English to German."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-    model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+    model, tokenizer = (
+        AutoModelForSeq2SeqLM.from_pretrained(name),
+        AutoTokenizer.from_pretrained(name),
+    )
     settings, texts = dict(model.config.task_specific_params["translation_en_to_de"]), []
     prefix = settings.pop("prefix")
     for start in range(0, len(sources), 8):
-        batch = tokenizer([prefix + source for source in sources[start : start + 8]], padding=True, return_tensors="pt")
-        texts += tokenizer.batch_decode(model.generate(**batch, **settings), skip_special_tokens=True)
+        batch = tokenizer(
+            [prefix + source for source in sources[start : start + 8]],
+            padding=True,
+            return_tensors="pt",
+        )
+        texts += tokenizer.batch_decode(
+            model.generate(**batch, **settings), skip_special_tokens=True
+        )
     return texts
 
 
@@ -43,11 +54,17 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("version", help="a numbered folder that `kformer export` wrote")
 parser.add_argument("sources", type=Path)
 parser.add_argument("references", type=Path)
-parser.add_argument("--transformers", metavar="T5", help="also score this checkpoint on every 30th sentence")
+parser.add_argument(
+    "--transformers", metavar="T5", help="also score this checkpoint on every 30th sentence"
+)
 arguments = parser.parse_args()
 
 sources, references = read_lines(arguments.sources), read_lines(arguments.references)
 show(translations := through_export(arguments.version, sources), references)
 if arguments.transformers:
     show(translations[::30], references[::30], "The sample: ")
-    show(through_transformers(arguments.transformers, sources[::30]), references[::30], "The sample in transformers: ")
+    show(
+        through_transformers(arguments.transformers, sources[::30]),
+        references[::30],
+        "The sample in transformers: ",
+    )

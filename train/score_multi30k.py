@@ -33,14 +33,23 @@ def main() -> None:
         sys.exit(f"error: {error}; `python train/multi30k.py --fetch-only` gets the references.")
     translations = _lines(sys.stdin.buffer.read())
     if len(translations) != len(raw):
-        sys.exit(f"error: {len(translations)} translations for {len(raw)} references; give one line for each.")
+        sys.exit(
+            f"error: {len(translations)} translations for {len(raw)} references; give one line for each."
+        )
 
     for title, metric, ours, references in (
-        ("lowercased, tokenised BLEU", BLEU(tokenize="none", force=True), map(as_published, translations), tokenised),
+        (
+            "lowercased, tokenised BLEU",
+            BLEU(tokenize="none", force=True),
+            map(as_published, translations),
+            tokenised,
+        ),
         ("cased BLEU", BLEU(), translations, raw),
         ("cased chrF", CHRF(), translations, raw),
     ):
-        print(f"{title:<27}{metric.corpus_score(list(ours), [references]).score:.2f}  {metric.get_signature()}")
+        print(
+            f"{title:<27}{metric.corpus_score(list(ours), [references]).score:.2f}  {metric.get_signature()}"
+        )
 
 
 if __name__ == "__main__":

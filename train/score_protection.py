@@ -20,7 +20,9 @@ Pairs = list[tuple[str, str]]
 
 
 def bleu(translations: list[str], pairs: Pairs) -> str:
-    return f"{sacrebleu.corpus_bleu(translations, [[target for _, target in pairs]]).score:.2f} BLEU"
+    return (
+        f"{sacrebleu.corpus_bleu(translations, [[target for _, target in pairs]]).score:.2f} BLEU"
+    )
 
 
 def compare(runs: dict[str, Callable[[], list[str]]], rounds: int) -> dict[str, list[str]]:
@@ -34,7 +36,9 @@ def compare(runs: dict[str, Callable[[], list[str]]], rounds: int) -> dict[str, 
             seconds.append(time.perf_counter() - started)
         ratios.append(seconds[1] / seconds[0])
     if ratios:
-        print(f"time, with over without: {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+        print(
+            f"time, with over without: {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        )
     return results
 
 
@@ -47,8 +51,14 @@ def terms(translator: kformer.Translator, arguments: argparse.Namespace) -> None
         "with": lambda: [translator.translate(row["en"], glossary=row["terms"]) for row in rows],
     }
     for name, texts in compare(runs, arguments.rounds).items():
-        found = [term in text for row, text in zip(rows, texts, strict=True) for term in row["terms"].values()]
-        print(f"{name}: {sum(found)} of {len(found)} terms, {bleu(texts, [(row['en'], row['de']) for row in rows])}")
+        found = [
+            term in text
+            for row, text in zip(rows, texts, strict=True)
+            for term in row["terms"].values()
+        ]
+        print(
+            f"{name}: {sum(found)} of {len(found)} terms, {bleu(texts, [(row['en'], row['de']) for row in rows])}"
+        )
 
 
 def tags(translator: kformer.Translator, pairs: Pairs) -> None:
@@ -62,7 +72,9 @@ def tags(translator: kformer.Translator, pairs: Pairs) -> None:
             if re.search(rf"(?<!\w){re.escape(term)}(?!\w)", re.sub(TAG, "", text)):
                 right.append((term in ours.get(number, ""), term == ours.get(number)))
     around, exactly = map(sum, zip(*right, strict=True))
-    print(f"{back} of {total} tags came back; of {len(right)}, {around} are around the term and {exactly} exactly so")
+    print(
+        f"{back} of {total} tags came back; of {len(right)}, {around} are around the term and {exactly} exactly so"
+    )
 
 
 def cost(translator: kformer.Translator, pairs: Pairs, rounds: int) -> None:
@@ -72,9 +84,14 @@ def cost(translator: kformer.Translator, pairs: Pairs, rounds: int) -> None:
         "with": lambda: translator.translate(sources, protect=True, recase=True),
     }
     for name, texts in compare(runs, rounds).items():
-        found = [[sorted(re.findall(PLACEHOLDER, x)) for x in both] for both in zip(sources, texts, strict=True)]
+        found = [
+            [sorted(re.findall(PLACEHOLDER, x)) for x in both]
+            for both in zip(sources, texts, strict=True)
+        ]
         whole = [ours == theirs for ours, theirs in found if ours]
-        print(f"{name}: {bleu(texts, pairs)}, placeholders whole in {sum(whole)} of {len(whole)} rows")
+        print(
+            f"{name}: {bleu(texts, pairs)}, placeholders whole in {sum(whole)} of {len(whole)} rows"
+        )
 
 
 def main() -> None:
@@ -83,7 +100,9 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("corpus", nargs="+")
     parser.add_argument("--every", type=int, default=1, help="use every Nth pair, from the first")
-    parser.add_argument("--without", metavar="REGEX", help="leave out the pairs whose source has a match")
+    parser.add_argument(
+        "--without", metavar="REGEX", help="leave out the pairs whose source has a match"
+    )
     parser.add_argument("--rounds", type=int, default=0, help="timed rounds")
     arguments = parser.parse_args()
 
@@ -91,8 +110,14 @@ def main() -> None:
     if arguments.what == "terms":
         return terms(translator, arguments)
     pairs = list(kformer.read_corpus(*arguments.corpus).as_written())[:: arguments.every]
-    pairs = [pair for pair in pairs if not (arguments.without and re.search(arguments.without, pair[0]))]
-    return tags(translator, pairs) if arguments.what == "tags" else cost(translator, pairs, arguments.rounds)
+    pairs = [
+        pair for pair in pairs if not (arguments.without and re.search(arguments.without, pair[0]))
+    ]
+    return (
+        tags(translator, pairs)
+        if arguments.what == "tags"
+        else cost(translator, pairs, arguments.rounds)
+    )
 
 
 if __name__ == "__main__":

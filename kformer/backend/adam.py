@@ -17,7 +17,10 @@ class FusedAdam(keras.optimizers.Adam):
             return
         import tensorflow as tf
 
-        (momentum, velocity), step = moments(self, variable), ops.cast(self.iterations + 1, "float32")
+        (momentum, velocity), step = (
+            moments(self, variable),
+            ops.cast(self.iterations + 1, "float32"),
+        )
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
             m=momentum.handle,

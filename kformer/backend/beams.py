@@ -40,4 +40,6 @@ class Beams(NamedTuple):
         """`[batch, heads, beam, d_head]` to `[rows, heads, d_head]`."""
         heads, beam = x.shape[1], self.row.shape[1]
         first = ops.expand_dims(self.place + self.place // beam * (beam * (heads - 1)), 1)
-        return take_rows(ops.reshape(x, (-1, x.shape[3])), first + beam * ops.arange(heads, dtype="int32"))
+        return take_rows(
+            ops.reshape(x, (-1, x.shape[3])), first + beam * ops.arange(heads, dtype="int32")
+        )

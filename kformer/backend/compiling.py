@@ -13,9 +13,15 @@ import numpy as np
 
 from kformer.backend.devices import accelerator_memory
 from kformer.backend.startup import collecting_rarely
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
-_OUT_OF_MEMORY = ("ResourceExhausted", "RESOURCE_EXHAUSTED", "OutOfMemory", "Out of memory", "can't allocate memory")
+_OUT_OF_MEMORY = (
+    "ResourceExhausted",
+    "RESOURCE_EXHAUSTED",
+    "OutOfMemory",
+    "Out of memory",
+    "can't allocate memory",
+)
 
 
 _compile_times: list[float] = []
@@ -59,7 +65,10 @@ def needs_fixed_shapes() -> bool:
 
 
 def compile_inference(
-    function: Callable[..., Any], model: keras.Model, arguments: int = 1, variables: Sequence[keras.Variable] = ()
+    function: Callable[..., Any],
+    model: keras.Model,
+    arguments: int = 1,
+    variables: Sequence[keras.Variable] = (),
 ) -> Callable[..., Any]:
     """Compile a `function` of some `[batch, length]` ids, to run from NumPy to NumPy.
 
@@ -75,7 +84,9 @@ def compile_inference(
         @functools.cache
         def for_shapes(*shapes: tuple) -> Any:
             with collecting_rarely():
-                return traced.get_concrete_function(*(tf.TensorSpec(shape, tf.int32) for shape in shapes))
+                return traced.get_concrete_function(
+                    *(tf.TensorSpec(shape, tf.int32) for shape in shapes)
+                )
 
         def for_own_shapes(*ids: Any) -> Any:
             return for_shapes(*(tuple(x.shape) for x in ids))(*ids)
@@ -123,7 +134,9 @@ def explaining_memory_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, MemoryError) or any(sign in f"{type(error).__name__} {error}" for sign in _OUT_OF_MEMORY):
+        if isinstance(error, MemoryError) or any(
+            sign in f"{type(error).__name__} {error}" for sign in _OUT_OF_MEMORY
+        ):
             raise KformerError(
                 "Out of memory; lower training.batch_tokens, and raise training.accumulate to keep an update's size."
             ) from error

@@ -13,7 +13,7 @@ from keras import ops
 from kformer.backend import Tensor
 from kformer.backend.internals import set_keras_mask, sublayers
 from kformer.config import ModelConfig
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 # By default seeds come from Python's `random`, as Keras's own do, so `keras.utils.set_random_seed` fixes them.
 _seed_source: ContextVar[Any] = ContextVar("seed_source", default=random)
@@ -26,7 +26,9 @@ class ConfiguredLayer(keras.layers.Layer):
         super().__init__(**kwargs)
         self.config, self.supports_masking = config, True
         default_policy = keras.config.dtype_policy()
-        keras.config.set_dtype_policy(self.dtype_policy)  # for this thread, so that the sublayers inherit it
+        keras.config.set_dtype_policy(
+            self.dtype_policy
+        )  # for this thread, so that the sublayers inherit it
         try:
             self.build()  # within which Keras names the weights by their path; torch needs those to be distinct
         finally:
@@ -57,8 +59,12 @@ def _sublayer_changes(layer: keras.layers.Layer) -> dict[str, Any]:
     for part in getattr(layer, "layers", ()):
         own = {
             "trainable": part.trainable if part.trainable != layer.trainable else None,
-            "dtype": part.dtype_policy.name if part.dtype_policy.name != layer.dtype_policy.name else None,
-            "lora": [part.lora_rank, part.lora_alpha] if getattr(part, "lora_enabled", False) else None,
+            "dtype": part.dtype_policy.name
+            if part.dtype_policy.name != layer.dtype_policy.name
+            else None,
+            "lora": [part.lora_rank, part.lora_alpha]
+            if getattr(part, "lora_enabled", False)
+            else None,
             "sublayers": _sublayer_changes(part) or None,
         }
         changes[part.name] = {key: value for key, value in own.items() if value is not None}
@@ -68,14 +74,18 @@ def _sublayer_changes(layer: keras.layers.Layer) -> dict[str, Any]:
 def rebuild(kind: type, config: dict[str, Any]) -> Any:
     """A layer or model from what its `get_config` gave."""
     options = {key: value for key, value in config.items() if key not in ("config", "sublayers")}
-    _apply_changes(layer := kind(ModelConfig(**config["config"]), **options), config.get("sublayers", {}))
+    _apply_changes(
+        layer := kind(ModelConfig(**config["config"]), **options), config.get("sublayers", {})
+    )
     return layer
 
 
 def _apply_changes(layer: keras.layers.Layer, changes: dict[str, Any]) -> None:
     for part in getattr(layer, "layers", ()):
         own = changes.get(part.name, {})
-        part.dtype_policy = own.get("dtype", layer.dtype_policy)  # a quantised policy quantises the layer
+        part.dtype_policy = own.get(
+            "dtype", layer.dtype_policy
+        )  # a quantised policy quantises the layer
         if "trainable" in own:
             part.trainable = own["trainable"]
         if "lora" in own:
@@ -110,7 +120,9 @@ def attention_mask(source: Tensor, *masks: Tensor) -> Tensor:
         and None not in (mask.shape[0], source.shape[0])
         and mask.shape[0] not in (1, source.shape[0])
     ):
-        raise KformerError("A mask with two axes is [batch, length]; give one of [queries, keys] as mask[None, None].")
+        raise KformerError(
+            "A mask with two axes is [batch, length]; give one of [queries, keys] as mask[None, None]."
+        )
     return mask[:, None, None] if len(mask.shape) == 2 else mask
 
 

@@ -21,9 +21,13 @@ def as_dataset(batch_at: Callable[[int], Any], epoch_length: int | None) -> Any:
 
     def batch(n: tf.Tensor) -> Any:
         parts = tf.numpy_function(lambda n: tf.nest.flatten(fetch(int(n))), [n], dtypes)
-        return tf.nest.pack_sequence_as(example, [tf.ensure_shape(part, (None, None)) for part in parts])
+        return tf.nest.pack_sequence_as(
+            example, [tf.ensure_shape(part, (None, None)) for part in parts]
+        )
 
-    dataset = tf.data.Dataset.range(epoch_length or 2**62).map(tf.autograph.experimental.do_not_convert(batch))
+    dataset = tf.data.Dataset.range(epoch_length or 2**62).map(
+        tf.autograph.experimental.do_not_convert(batch)
+    )
     if not epoch_length:
         return dataset.prefetch(2)
     options = tf.data.Options()

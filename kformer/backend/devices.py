@@ -14,9 +14,11 @@ import numpy as np
 
 from kformer.backend.lanes import open_lanes
 from kformer.backend.startup import keep_freed_memory
-from kformer.messages import KformerError, warn
+from kformer.support.messages import KformerError, warn
 
-_CLUSTER = tuple(f"KERAS_DISTRIBUTION_{name}" for name in ("JOB_ADDRESSES", "NUM_PROCESSES", "PROCESS_ID"))
+_CLUSTER = tuple(
+    f"KERAS_DISTRIBUTION_{name}" for name in ("JOB_ADDRESSES", "NUM_PROCESSES", "PROCESS_ID")
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ class Devices:
 
     def uses_xla(self, setting: str = "auto") -> bool:
         """What `training.xla` means here. `auto` is Keras's own choice: on jax, and on TensorFlow with one GPU."""
-        return self.supports_xla and (not self.is_tensorflow_on_one_cpu if setting == "auto" else setting == "true")
+        return self.supports_xla and (
+            not self.is_tensorflow_on_one_cpu if setting == "auto" else setting == "true"
+        )
 
     def __str__(self) -> str:
         processes = f" in {self.processes} processes" if self.processes > 1 else ""
@@ -85,7 +89,9 @@ class Devices:
             self.any_process(True)
             raise
         if self.any_process(False):
-            raise KformerError("Another process of this run has stopped with an error; see its output.")
+            raise KformerError(
+                "Another process of this run has stopped with an error; see its output."
+            )
 
     def require_same(self, run: bytes) -> None:
         """Processes that differ in data, settings or checkpoint would train nonsense, or wait for ever."""
@@ -93,7 +99,9 @@ class Devices:
             return
         from jax.experimental import multihost_utils
 
-        digests = multihost_utils.process_allgather(np.frombuffer(hashlib.sha256(run).digest(), np.uint8))
+        digests = multihost_utils.process_allgather(
+            np.frombuffer(hashlib.sha256(run).digest(), np.uint8)
+        )
         if (digests != digests[0]).any():
             raise KformerError(
                 "The processes of this run differ in data, settings or checkpoint; start each with the same "
@@ -115,7 +123,9 @@ def grow_gpu_memory() -> None:
     if keras.backend.backend() == "tensorflow" and "TF_FORCE_GPU_ALLOW_GROWTH" not in os.environ:
         import tensorflow as tf
 
-        with contextlib.suppress(RuntimeError, ValueError):  # the GPUs are in use, or the caller has set their memory
+        with contextlib.suppress(
+            RuntimeError, ValueError
+        ):  # the GPUs are in use, or the caller has set their memory
             for gpu in tf.config.list_physical_devices("GPU"):
                 tf.config.experimental.set_memory_growth(gpu, True)
 
@@ -150,12 +160,18 @@ def join_cluster() -> None:
     if not any(name in os.environ for name in _CLUSTER):
         return
     if keras.backend.backend() != "jax":
-        raise KformerError("Only jax trains in several processes; add --backend jax, or unset KERAS_DISTRIBUTION_*.")
+        raise KformerError(
+            "Only jax trains in several processes; add --backend jax, or unset KERAS_DISTRIBUTION_*."
+        )
     if missing := [name for name in _CLUSTER if not os.environ.get(name)]:
-        raise KformerError(f"A run in several processes also needs {' and '.join(missing)} in its environment.")
+        raise KformerError(
+            f"A run in several processes also needs {' and '.join(missing)} in its environment."
+        )
     addresses, processes, process = (os.environ[name] for name in _CLUSTER)
     if not (processes.isdigit() and process.isdigit() and int(process) < int(processes)):
-        raise KformerError(f"{_CLUSTER[2]} must count from 0 to below {_CLUSTER[1]}, not {process} of {processes}.")
+        raise KformerError(
+            f"{_CLUSTER[2]} must count from 0 to below {_CLUSTER[1]}, not {process} of {processes}."
+        )
     import jax
 
     if not jax.distributed.is_initialized():
@@ -173,7 +189,9 @@ def warn_of_unused_gpu(devices: Devices) -> None:
 
 def _nvidia_smi(*arguments: str) -> str:
     try:
-        return subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True, timeout=10).stdout
+        return subprocess.run(
+            ["nvidia-smi", *arguments], capture_output=True, text=True, timeout=10
+        ).stdout
     except (OSError, subprocess.TimeoutExpired):
         return ""
 
@@ -211,4 +229,6 @@ def sum_gradients(gradients: Sequence[Any]) -> list[Any]:
         return list(gradients)
     import tensorflow as tf
 
-    return tf.distribute.get_replica_context().all_reduce("sum", [tf.convert_to_tensor(g) for g in gradients])
+    return tf.distribute.get_replica_context().all_reduce(
+        "sum", [tf.convert_to_tensor(g) for g in gradients]
+    )

@@ -56,8 +56,12 @@ class Linear(keras.layers.Dense):
         product = matmul(x, self.kernel)
         return ops.add(product, self.bias) if self.use_bias else product
 
-    def quantize(self, mode: str | None = None, type_check: bool = True, config: Any = None) -> None:
-        super().quantize(mode, type_check=False, config=config)  # Keras otherwise skips every subclass of `Dense`
+    def quantize(
+        self, mode: str | None = None, type_check: bool = True, config: Any = None
+    ) -> None:
+        super().quantize(
+            mode, type_check=False, config=config
+        )  # Keras otherwise skips every subclass of `Dense`
 
 
 class LayerNorm(keras.layers.Layer):
@@ -74,7 +78,11 @@ class LayerNorm(keras.layers.Layer):
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         wide = ops.cast(x, "float32")
-        standard = _standardise_for_training(wide, self.epsilon) if training else _standardise(wide, self.epsilon)[0]
+        standard = (
+            _standardise_for_training(wide, self.epsilon)
+            if training
+            else _standardise(wide, self.epsilon)[0]
+        )
         return ops.cast(ops.add(ops.multiply(standard, self.gamma), self.beta), x.dtype)
 
 

@@ -23,7 +23,9 @@ def batched_matmul(a: Any, b: Any, transpose_b: bool = False) -> Any:
 def softmax(x: Any) -> Any:
     if _TENSORFLOW:
         return tf.exp(tf.nn.log_softmax(x))
-    return ops.ones_like(x) if x.shape[-1] == 1 else ops.softmax(x)  # Keras warns of one key, as in a first step
+    return (
+        ops.ones_like(x) if x.shape[-1] == 1 else ops.softmax(x)
+    )  # Keras warns of one key, as in a first step
 
 
 def take_rows(x: Any, rows: Any, axis: int = 0) -> Any:
@@ -38,7 +40,9 @@ def look_up(table: keras.Variable, rows: Any) -> Any:
     """
     values = ops.convert_to_tensor(table)
     if _TENSORFLOW and values.dtype == tf.float16:  # the gradient of a reshape adds the rows up
-        return tf.cast(tf.gather(tf.reshape(tf.cast(values, tf.float32), values.shape), rows), tf.float16)
+        return tf.cast(
+            tf.gather(tf.reshape(tf.cast(values, tf.float32), values.shape), rows), tf.float16
+        )
     return take_rows(values, rows)
 
 

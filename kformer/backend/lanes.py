@@ -20,7 +20,11 @@ def open_lanes() -> int:
     TensorFlow's threads are set once for the whole process. `KFORMER_LANES=0` leaves them alone.
     """
     cores = _cores()
-    if keras.backend.backend() != "tensorflow" or cores > _MOST_CORES or os.environ.get("KFORMER_LANES") == "0":
+    if (
+        keras.backend.backend() != "tensorflow"
+        or cores > _MOST_CORES
+        or os.environ.get("KFORMER_LANES") == "0"
+    ):
         return 1
     import tensorflow as tf
 
@@ -65,7 +69,9 @@ def _share_sizes(widest_first: Any, lanes: int) -> Any:
     rows = tf.size(widest_first)
     tokens, edges = tf.range(1, rows + 1) * widest_first[0], [tf.zeros_like(widest_first)]
     for later in reversed(range(lanes)):  # each later lane needs a row
-        edges.append(tf.minimum(edges[-1] + tokens // tf.gather(widest_first, edges[-1]), rows - later))
+        edges.append(
+            tf.minimum(edges[-1] + tokens // tf.gather(widest_first, edges[-1]), rows - later)
+        )
     chosen = tf.stack(edges)[:, tf.math.count_nonzero(edges[-1] < rows, dtype=tf.int32)]
     return chosen[1:] - chosen[:-1]
 
@@ -88,7 +94,9 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def loss_and_gradients(model: keras.Model, loss_of: Callable[[Any], Any], table: keras.Variable) -> tuple[Any, list]:
+def loss_and_gradients(
+    model: keras.Model, loss_of: Callable[[Any], Any], table: keras.Variable
+) -> tuple[Any, list]:
     """The value of `loss_of(table)`, and its gradients for the model's optimiser.
 
     The loss must use its argument for products, and the variable itself for lookups. The few rows of each lookup's
@@ -105,7 +113,12 @@ def loss_and_gradients(model: keras.Model, loss_of: Callable[[Any], Any], table:
 
     def whole(of_lookups: Any) -> Any:
         if isinstance(of_lookups, tf.IndexedSlices):
-            return tf.tensor_scatter_nd_add(of_products, of_lookups.indices[:, None], of_lookups.values)
+            return tf.tensor_scatter_nd_add(
+                of_products, of_lookups.indices[:, None], of_lookups.values
+            )
         return of_products + of_lookups  # in mixed precision, the cast has made it a whole table
 
-    return loss, [whole(g) if w is table else g for w, g in zip(model.trainable_weights, gradients, strict=True)]
+    return loss, [
+        whole(g) if w is table else g
+        for w, g in zip(model.trainable_weights, gradients, strict=True)
+    ]

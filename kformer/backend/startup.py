@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 BACKENDS = ("tensorflow", "jax", "torch")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -22,9 +22,13 @@ def start(backend: str | None = None) -> None:
     backend = backend or os.environ.get("KERAS_BACKEND")
     if backend:
         if backend not in BACKENDS:
-            raise KformerError(f"There is no backend {backend!r}; choose one of {', '.join(BACKENDS)}.")
+            raise KformerError(
+                f"There is no backend {backend!r}; choose one of {', '.join(BACKENDS)}."
+            )
         if not importlib.util.find_spec(backend):
-            raise KformerError(f"The backend {backend} is not installed; run `pip install {backend}`.")
+            raise KformerError(
+                f"The backend {backend} is not installed; run `pip install {backend}`."
+            )
         os.environ["KERAS_BACKEND"] = backend
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -34,7 +38,9 @@ def start(backend: str | None = None) -> None:
             with collecting_rarely():
                 import keras
         except ModuleNotFoundError as error:
-            raise KformerError(f"{error.name} is not installed; install it, or choose another --backend.") from None
+            raise KformerError(
+                f"{error.name} is not installed; install it, or choose another --backend."
+            ) from None
 
         gc.freeze()  # what was imported is never garbage
         keras.config.disable_traceback_filtering()  # it slows every call of a layer
@@ -73,8 +79,18 @@ def load_text_operations() -> None:
     try:
         import tensorflow_text  # noqa: F401
     except (ImportError, AttributeError, OSError, tf.errors.OpError) as error:
-        found = next((package.version for package in importlib.metadata.distributions(name="tensorflow-text")), None)
-        problem = f"tensorflow-text {found} does not load with" if found else "tensorflow-text is not installed beside"
+        found = next(
+            (
+                package.version
+                for package in importlib.metadata.distributions(name="tensorflow-text")
+            ),
+            None,
+        )
+        problem = (
+            f"tensorflow-text {found} does not load with"
+            if found
+            else "tensorflow-text is not installed beside"
+        )
         release = ".".join(tf.__version__.split(".")[:2])
         raise KformerError(
             f"{problem} TensorFlow {tf.__version__}; run `pip install 'tensorflow-text=={release}.*'`."

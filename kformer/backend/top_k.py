@@ -31,8 +31,13 @@ class BanTable:
         allowed = np.pad(allowed, [(0, 0), (0, whole_blocks(vocab) - vocab)])
         allowed = allowed.reshape(len(allowed), -1, _block_size(vocab))  # [cases, blocks, size]
         some, every = allowed.max(axis=2), allowed.min(axis=2)
-        is_mixed = (some & ~every).max(axis=0) | (np.arange(some.shape[1]) == 0)  # a few blocks, and never none
-        self._count, self._mixed = len(is_mixed), ops.convert_to_tensor(np.flatnonzero(is_mixed), "int32")
+        is_mixed = (some & ~every).max(axis=0) | (
+            np.arange(some.shape[1]) == 0
+        )  # a few blocks, and never none
+        self._count, self._mixed = (
+            len(is_mixed),
+            ops.convert_to_tensor(np.flatnonzero(is_mixed), "int32"),
+        )
         order = np.where(is_mixed, self._count + is_mixed.cumsum() - 1, np.arange(self._count))
         self._order = ops.convert_to_tensor(order, "int32")
         self._whole, self._within_mixed = as_bans(some), as_bans(allowed[:, is_mixed])
@@ -40,7 +45,9 @@ class BanTable:
 
     def maxima(self, blocks: Tensor, case: Tensor) -> Tensor:
         whole = ops.max(blocks, axis=2) + take_rows(self._whole, case)
-        mixed = ops.max(take_rows(blocks, self._mixed, axis=1) + take_rows(self._within_mixed, case), axis=2)
+        mixed = ops.max(
+            take_rows(blocks, self._mixed, axis=1) + take_rows(self._within_mixed, case), axis=2
+        )
         return take_rows(ops.concatenate([whole, mixed], axis=1), self._order, axis=1)
 
     def within(self, block: Tensor, case: Tensor) -> Tensor:
@@ -70,13 +77,18 @@ def best_tokens(
     """
     blocks = _in_blocks(logits)
     _, count, size = blocks.shape
-    maxima = bans.table.maxima(blocks, beams.to_rows(bans.case)) if bans else ops.max(blocks, axis=2)
+    maxima = (
+        bans.table.maxima(blocks, beams.to_rows(bans.case)) if bans else ops.max(blocks, axis=2)
+    )
     _, chosen = _top(beams.to_beams(maxima) + ops.expand_dims(offsets, 2), k)
     parent, block = chosen // count, chosen % count
-    candidates = take_rows(ops.reshape(blocks, (-1, size)), take_each(beams.row, parent) * count + block)
+    candidates = take_rows(
+        ops.reshape(blocks, (-1, size)), take_each(beams.row, parent) * count + block
+    )
     candidates += ops.expand_dims(take_each(offsets, parent), 2)  # [batch, k, size]
     values, places = _top(
-        candidates + bans.table.within(block, take_each(bans.case, parent)) if bans else candidates, k
+        candidates + bans.table.within(block, take_each(bans.case, parent)) if bans else candidates,
+        k,
     )
     which = places // size
     return values, take_each(parent, which), take_each(block, which) * size + places % size

@@ -10,11 +10,18 @@ import kformer
 from kformer.backend.startup import load_text_operations, quiet
 from kformer.cli import options
 from kformer.data.synthetic import generate
-from kformer.messages import say
+from kformer.support.messages import say
 
 _TRAINING, _VALIDATION, _TEST = 20_000, 200, 500
 _SETTINGS = {
-    "model": {"vocab_size": 800, "d_model": 64, "d_ff": 128, "encoder_layers": 2, "decoder_layers": 2, "dropout": 0},
+    "model": {
+        "vocab_size": 800,
+        "d_model": 64,
+        "d_ff": 128,
+        "encoder_layers": 2,
+        "decoder_layers": 2,
+        "dropout": 0,
+    },
     "training": {
         "steps": 500,
         "batch_tokens": 1024,
@@ -27,7 +34,10 @@ _SETTINGS = {
 
 def demo(
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Keep the model and its export here. By default they are deleted.")
+        Path | None,
+        Option(
+            metavar="DIR", help="Keep the model and its export here. By default they are deleted."
+        ),
     ] = None,
 ) -> None:
     """Train on synthetic English-German pairs, export, and translate through the export. Needs no network."""
@@ -41,14 +51,24 @@ def demo(
 
 
 def _demonstrate(out: Path) -> None:
-    print("This demo's sentences are synthetic: a small grammar of numbers, times and dates makes them.", flush=True)
+    print(
+        "This demo's sentences are synthetic: a small grammar of numbers, times and dates makes them.",
+        flush=True,
+    )
     options.start_backend("tensorflow")
     with quiet():
         load_text_operations()  # the export needs them, so a problem should show before training
     pairs = generate(_TEST + _VALIDATION + _TRAINING)
     test, validation, training = pairs[:_TEST], pairs[_TEST:-_TRAINING], pairs[-_TRAINING:]
     model = out / "model"
-    kformer.train(training, valid=validation, out=model, languages="en,de", settings=_SETTINGS, resume=model.exists())
+    kformer.train(
+        training,
+        valid=validation,
+        out=model,
+        languages="en,de",
+        settings=_SETTINGS,
+        resume=model.exists(),
+    )
 
     say("exporting")
     version = kformer.export(model, out / "serving")
@@ -56,8 +76,12 @@ def _demonstrate(out: Path) -> None:
     print(f"\nTranslated by the reloaded SavedModel in {version}:")
     for (source, _), translation in zip(test[:4], translations, strict=False):
         print(f"    {source}\n  → {translation}")
-    right = sum(translation == target for translation, (_, target) in zip(translations, test, strict=True))
-    print(f"\nHeld-out accuracy: {right / _TEST:.1%} ({right} of {_TEST} synthetic sentences exactly right)")
+    right = sum(
+        translation == target for translation, (_, target) in zip(translations, test, strict=True)
+    )
+    print(
+        f"\nHeld-out accuracy: {right / _TEST:.1%} ({right} of {_TEST} synthetic sentences exactly right)"
+    )
 
 
 def _translate_through(version: Path, sentences: list[str]) -> list[str]:

@@ -10,21 +10,26 @@ from typing import Annotated
 
 import typer
 
-from kformer import progress
 from kformer.cli import options
+from kformer.support import progress
 
 
 def inspect(
     corpus: options.Corpus,
     pairs: Annotated[
-        bool, typer.Option("--pairs", help="Print the kept pairs as JSON Lines, and the report on stderr.")
+        bool,
+        typer.Option(
+            "--pairs", help="Print the kept pairs as JSON Lines, and the report on stderr."
+        ),
     ] = False,
     columns: options.Columns = None,
     languages: options.Languages = None,
     encoding: options.Encoding = None,
     assignments: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a limit, such as data.max_bytes=2048."),
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Change a limit, such as data.max_bytes=2048."
+        ),
     ] = None,
 ) -> None:
     """Check a corpus: its pairs, those that training would drop, duplicates and sentence lengths."""
@@ -32,8 +37,8 @@ def inspect(
     from kformer.config import Settings
     from kformer.data.corpus import read_corpus
     from kformer.data.filtering import Duplicates, Report, keep_pairs
-    from kformer.languages import parse_languages
     from kformer.presets import parse_assignments
+    from kformer.support.languages import parse_languages
 
     limits = Settings().replace(parse_assignments(assignments or [])).data
     reader = read_corpus(*corpus, columns=columns, encoding=encoding)

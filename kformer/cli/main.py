@@ -17,7 +17,7 @@ from kformer.cli.models import export, import_model, serve
 from kformer.cli.train import settings, train
 from kformer.cli.translate import translate
 from kformer.cli.translate_file import translate_file
-from kformer.messages import KformerError, say
+from kformer.support.messages import KformerError, say
 
 _COMMANDS: dict[str, tuple[Callable[..., None], str]] = {  # each with the arguments of an example
     "demo": (demo, "--out runs/demo"),
@@ -34,7 +34,10 @@ _COMMANDS: dict[str, tuple[Callable[..., None], str]] = {  # each with the argum
 }
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, epilog="Example: kformer train --help"
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    epilog="Example: kformer train --help",
 )
 for name, (command, example) in _COMMANDS.items():
     app.command(name, epilog=f"Example:\n\nkformer {name} {example}")(command)
@@ -48,7 +51,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
 ) -> None:
     """The Transformer in Keras 3, from a parallel corpus to a served translator."""
 
@@ -62,7 +67,9 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:  # such as a full disk under redirected output
         say(f"error: {error}")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain again as it exits
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python would complain again as it exits
         sys.exit(1)
 
 

@@ -8,19 +8,29 @@ from typer import Argument, Option
 
 import kformer
 from kformer.cli import options
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 
 def import_model(
     source: Annotated[
-        str, Argument(metavar="SOURCE", help="A Hugging Face Hub id, such as google-t5/t5-small, or a local folder.")
+        str,
+        Argument(
+            metavar="SOURCE",
+            help="A Hugging Face Hub id, such as google-t5/t5-small, or a local folder.",
+        ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write.")],
     languages: options.Languages = None,
     to: Annotated[
-        str | None, Option(metavar="LANGUAGE", help="The target language, such as de, for a model that has several.")
+        str | None,
+        Option(
+            metavar="LANGUAGE",
+            help="The target language, such as de, for a model that has several.",
+        ),
     ] = None,
-    revision: Annotated[str | None, Option(metavar="R", help="A branch, tag or commit on the Hub.")] = None,
+    revision: Annotated[
+        str | None, Option(metavar="R", help="A branch, tag or commit on the Hub.")
+    ] = None,
     backend: options.Backend = None,
 ) -> None:
     """Turn a pretrained OPUS-MT, T5, M2M-100 or NLLB model into a model folder, or fetch a shared one."""
@@ -30,37 +40,59 @@ def import_model(
 
 def export(
     model: options.Model,
-    directory: Annotated[Path, Argument(metavar="DIR", help="Each export adds a numbered folder here.")],
+    directory: Annotated[
+        Path, Argument(metavar="DIR", help="Each export adds a numbered folder here.")
+    ],
     format: Annotated[str, Option(metavar="F", help="savedmodel or ctranslate2.")] = "savedmodel",
     int8: Annotated[bool, Option("--int8", help="Quantise the weights; ctranslate2 only.")] = False,
     glossary: options.Glossary = None,
 ) -> None:
     """Write a SavedModel for TF Serving, text in and text out, or a CTranslate2 model, and print its path."""
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # an export runs on the CPU, and a training run may need the GPU's memory
+    os.environ["CUDA_VISIBLE_DEVICES"] = (
+        ""  # an export runs on the CPU, and a training run may need the GPU's memory
+    )
     options.start_backend("tensorflow" if format == "savedmodel" else None)
     print(kformer.export(model, directory, format=format, int8=int8, glossary=glossary))
 
 
 def serve(
     directories: Annotated[
-        list[Path], Argument(metavar="DIR", help="Folders of exports. Each one's name is its model's.")
+        list[Path],
+        Argument(metavar="DIR", help="Folders of exports. Each one's name is its model's."),
     ],
     port: Annotated[int, Option(metavar="P", min=0, max=65535, help="The port for REST.")] = 8501,
     host: Annotated[
-        str | None, Option(metavar="H", help="The address to listen on. By default 127.0.0.1, for this machine only.")
+        str | None,
+        Option(
+            metavar="H",
+            help="The address to listen on. By default 127.0.0.1, for this machine only.",
+        ),
     ] = None,
-    preview: Annotated[bool, Option("--preview", help="Use the built-in server, which is the default.")] = False,
+    preview: Annotated[
+        bool, Option("--preview", help="Use the built-in server, which is the default.")
+    ] = False,
     tf_serving: Annotated[
-        bool, Option("--tf-serving", help="Start TF Serving, which listens on every network interface.")
+        bool,
+        Option("--tf-serving", help="Start TF Serving, which listens on every network interface."),
     ] = False,
     timeout: Annotated[
         float | None,
-        Option(metavar="S", help="Stop a REST request after this many seconds: by default 60, or 30 in TF Serving."),
+        Option(
+            metavar="S",
+            help="Stop a REST request after this many seconds: by default 60, or 30 in TF Serving.",
+        ),
     ] = None,
     api_key: Annotated[
-        str | None, Option(metavar="KEY", envvar="KFORMER_API_KEY", help="Translate only for those who give this key.")
+        str | None,
+        Option(
+            metavar="KEY",
+            envvar="KFORMER_API_KEY",
+            help="Translate only for those who give this key.",
+        ),
     ] = None,
-    allow_anyone: Annotated[bool, Option("--allow-anyone", help="Let other machines translate with no key.")] = False,
+    allow_anyone: Annotated[
+        bool, Option("--allow-anyone", help="Let other machines translate with no key.")
+    ] = False,
 ) -> None:
     """Serve exports: with the built-in server, its web page and LibreTranslate's API, or with TF Serving."""
     from kformer.serving import launch

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from kformer.backend.startup import keep_freed_memory, start
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 Corpus = Annotated[
     list[Path],
@@ -30,22 +30,36 @@ Languages = Annotated[
     str | None,
     Option("--languages", metavar="A,B", help="The source and target languages, such as en,de."),
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an output file that already exists.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace an output file that already exists.")
+]
 Encoding = Annotated[
     str | None,
-    Option("--encoding", metavar="E", help="The encoding of text that is not UTF-8, such as cp1252."),
+    Option(
+        "--encoding", metavar="E", help="The encoding of text that is not UTF-8, such as cp1252."
+    ),
 ]
 
 # Each decoding option's default is the model's own.
-Model = Annotated[Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")]
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A model folder, such as the --out of a run.")
+]
 BeamSize = Annotated[int | None, Option(metavar="K", help="The beam size; 1 is greedy search.")]
 BeamMargin = Annotated[
     str | None,
-    Option(metavar="M", help="Drop hypotheses this far behind in log-probability; `none` keeps the full beam."),
+    Option(
+        metavar="M",
+        help="Drop hypotheses this far behind in log-probability; `none` keeps the full beam.",
+    ),
 ]
-NoRepeatNgram = Annotated[int | None, Option(metavar="N", help="Never repeat a sequence of N tokens in a sentence.")]
+NoRepeatNgram = Annotated[
+    int | None, Option(metavar="N", help="Never repeat a sequence of N tokens in a sentence.")
+]
 Split = Annotated[
-    bool | None, Option("--split/--no-split", help="Whether to split each line into sentences.", show_default=False)
+    bool | None,
+    Option(
+        "--split/--no-split", help="Whether to split each line into sentences.", show_default=False
+    ),
 ]
 Protect = Annotated[
     bool | None,
@@ -56,10 +70,12 @@ Protect = Annotated[
     ),
 ]
 Glossary = Annotated[
-    list[Path] | None, Option(metavar="FILE", help="Terms and the translations that they must get. Repeatable.")
+    list[Path] | None,
+    Option(metavar="FILE", help="Terms and the translations that they must get. Repeatable."),
 ]
 Backend = Annotated[
-    str | None, Option(metavar="B", help="tensorflow, jax or torch. By default, KERAS_BACKEND decides.")
+    str | None,
+    Option(metavar="B", help="tensorflow, jax or torch. By default, KERAS_BACKEND decides."),
 ]
 
 
@@ -75,6 +91,10 @@ def start_backend(backend: str | None, many_sentences: bool = False) -> None:
 def margin(given: str | None) -> dict[str, float | None]:
     """`--beam-margin` as a translator's option, where `None` is the full beam and not the model's own setting."""
     try:
-        return {} if given is None else {"beam_margin": None if given.lower() == "none" else float(given)}
+        return (
+            {}
+            if given is None
+            else {"beam_margin": None if given.lower() == "none" else float(given)}
+        )
     except ValueError:
         raise KformerError(f"--beam-margin is {given!r}; give a number above 0, or none.") from None

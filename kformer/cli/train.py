@@ -8,13 +8,15 @@ from typer import Option
 
 import kformer
 from kformer.cli import options
-from kformer.messages import KformerError
 from kformer.presets import PRESETS, parse_assignments, preset_values
+from kformer.support.messages import KformerError
 
 
 def train(
     corpus: options.Corpus,
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the model, its checkpoints and its log.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="The folder for the model, its checkpoints and its log.")
+    ],
     valid: Annotated[
         list[Path] | None,
         Option(
@@ -23,9 +25,12 @@ def train(
             "training pairs are held out.",
         ),
     ] = None,
-    preset: Annotated[str | None, Option(metavar="P", help=f"A set of settings: one of {', '.join(PRESETS)}.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="P", help=f"A set of settings: one of {', '.join(PRESETS)}.")
+    ] = None,
     config: Annotated[
-        Path | None, Option(metavar="F", help="A recipe: a TOML file of settings, which override the preset.")
+        Path | None,
+        Option(metavar="F", help="A recipe: a TOML file of settings, which override the preset."),
     ] = None,
     assignments: Annotated[
         list[str] | None,
@@ -36,15 +41,23 @@ def train(
         ),
     ] = None,
     minutes: Annotated[
-        float | None, Option(metavar="M", help="Plan the run so that the whole command takes this many minutes.")
+        float | None,
+        Option(metavar="M", help="Plan the run so that the whole command takes this many minutes."),
     ] = None,
-    steps: Annotated[int | None, Option(metavar="N", help="Stop after this many training steps.")] = None,
+    steps: Annotated[
+        int | None, Option(metavar="N", help="Stop after this many training steps.")
+    ] = None,
     seed: Annotated[
-        int | None, Option(metavar="S", help="The random seed for the weights, the data order and dropout.")
+        int | None,
+        Option(metavar="S", help="The random seed for the weights, the data order and dropout."),
     ] = None,
-    from_model: Annotated[Path | None, Option("--from", metavar="MODEL", help="A model folder to fine-tune.")] = None,
+    from_model: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="A model folder to fine-tune.")
+    ] = None,
     languages: options.Languages = None,
-    resume: Annotated[bool, Option("--resume", help="Continue from the newest checkpoint in --out.")] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Continue from the newest checkpoint in --out.")
+    ] = False,
     backend: options.Backend = None,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
@@ -74,7 +87,9 @@ def train(
 
 
 def settings(
-    preset: Annotated[str, Option(metavar="P", help=f"Show the values of one of {', '.join(PRESETS)}.")] = "default",
+    preset: Annotated[
+        str, Option(metavar="P", help=f"Show the values of one of {', '.join(PRESETS)}.")
+    ] = "default",
 ) -> None:
     """List the keys that --set takes, with their default values. docs/settings.md explains each."""
     # Imported here, so that `kformer --help` does not wait for pydantic.

@@ -23,29 +23,42 @@ def translate_file(
     out: Annotated[
         str,
         Option(
-            metavar="FILE", help="Where to write the result: a new file, the file to fill, or - for standard output."
+            metavar="FILE",
+            help="Where to write the result: a new file, the file to fill, or - for standard output.",
         ),
     ],
     overwrite: options.Overwrite = False,
     glossary: options.Glossary = None,
     memory: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="Approved translations, which come before the model's: any corpus. Repeatable."),
+        Option(
+            metavar="FILE",
+            help="Approved translations, which come before the model's: any corpus. Repeatable.",
+        ),
     ] = None,
     redo_fuzzy: Annotated[
-        bool, Option("--redo-fuzzy", help="Also translate fuzzy entries, and keep their old text in a comment.")
+        bool,
+        Option(
+            "--redo-fuzzy",
+            help="Also translate fuzzy entries, and keep their old text in a comment.",
+        ),
     ] = False,
     to: Annotated[
-        str | None, Option(metavar="LANGUAGE", help="The target language, such as de_AT. By default, the model's.")
+        str | None,
+        Option(
+            metavar="LANGUAGE", help="The target language, such as de_AT. By default, the model's."
+        ),
     ] = None,
     beam_size: options.BeamSize = None,
     backend: options.Backend = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Translate what a localisation file, a page or a subtitle file lacks, and keep its structure."""
-    from kformer.description import read_description  # imported here, so that `kformer --help` does not wait
     from kformer.documents.pipeline import Job
     from kformer.protection.glossary import open_glossary
+    from kformer.storage.description import (
+        read_description,  # imported here, so that `kformer --help` does not wait
+    )
 
     job, languages = Job(file, out, overwrite, encoding, to), read_description(model).languages
     job.check_languages(languages)

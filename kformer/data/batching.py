@@ -33,7 +33,11 @@ class SubwordDropout:
         """Split each merged token in two with probability `rate`, and so on for the halves."""
         ids = ids.astype(np.int32)
         undecided = np.ones(len(ids), bool)
-        while (chosen := undecided & (self._halves[ids, 0] > 0) & (generator.random(len(ids)) < self.rate)).any():
+        while (
+            chosen := undecided
+            & (self._halves[ids, 0] > 0)
+            & (generator.random(len(ids)) < self.rate)
+        ).any():
             halves = self._halves[ids[chosen]].ravel()
             ids, undecided = np.repeat(ids, 1 + chosen), np.repeat(chosen, 1 + chosen)
             ids[undecided] = halves
@@ -43,7 +47,9 @@ class SubwordDropout:
 class Layout(NamedTuple):
     """What the devices need of a batch's shape. It adds padding and rows of no weight, and changes no result."""
 
-    fixed_shapes: bool = False  # XLA compiles once for each shape, so all of a bucket's batches get the same
+    fixed_shapes: bool = (
+        False  # XLA compiles once for each shape, so all of a bucket's batches get the same
+    )
     devices: int = 1  # the rows must divide among them
     widest: int | None = None  # what the model has positions for
     fewer_shapes: bool = False  # two buckets share each shape, which pads a batch by up to a third
@@ -74,7 +80,9 @@ class BatchStream:
         self._layout, self._accumulate, self._subword_dropout = layout, accumulate, subword_dropout
         self._longer_side = pairs.lengths.max(axis=1) + 1  # with END
         if subword_dropout:
-            self._longer_side = np.ceil(self._longer_side * (1 + 2 * subword_dropout.rate)).astype(np.int32)
+            self._longer_side = np.ceil(self._longer_side * (1 + 2 * subword_dropout.rate)).astype(
+                np.int32
+            )
         self._bounds = self._cut(np.sort(self._longer_side)[::-1])
         self._epochs: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.batches_per_epoch = len(self._bounds) - 1
@@ -91,16 +99,23 @@ class BatchStream:
 
         rows, width = self.fixed_shape(n) or (len(sources), 0)
         rows = math.ceil(rows / self._layout.devices) * self._layout.devices
-        source, labels = (pad(side, rows, width or max(map(len, side)) + 1) for side in (sources, targets))
+        source, labels = (
+            pad(side, rows, width or max(map(len, side)) + 1) for side in (sources, targets)
+        )
         real = labels != PAD
         target = np.where(real, np.roll(labels, 1, axis=1), PAD)
-        target[: len(targets), 0] = START  # filler rows stay all padding, so that no metric counts them
+        target[: len(targets), 0] = (
+            START  # filler rows stay all padding, so that no metric counts them
+        )
         return {"source": source, "target": target}, labels, (real / tokens).astype(np.float32)
 
     @property
     def fixed_shapes(self) -> set[tuple[int, int] | None]:
         """Every value that `fixed_shape` can have."""
-        return {self._shape(length) for length in set(np.sort(self._longer_side)[::-1][self._bounds[:-1]].tolist())}
+        return {
+            self._shape(length)
+            for length in set(np.sort(self._longer_side)[::-1][self._bounds[:-1]].tolist())
+        }
 
     def fixed_shape(self, n: int) -> tuple[int, int] | None:
         """The rows and width that batch `n` is padded to, if the layout fixes them."""
@@ -112,13 +127,19 @@ class BatchStream:
 
     def _shape(self, length: int) -> tuple[int, int] | None:
         narrow = wide = self._width(length)
-        if self._layout.fewer_shapes:  # widths 24 and 32, say, share a shape: as many rows as 24 has, each 32 wide
+        if (
+            self._layout.fewer_shapes
+        ):  # widths 24 and 32, say, share a shape: as many rows as 24 has, each 32 wide
             power = 1 << (wide - 1).bit_length()
             narrow, wide = self._width(power * 3 // 4), self._width(power)
         return (self._rows(narrow), wide) if self._layout.fixed_shapes else None
 
     def _width(self, length: int) -> int:
-        return min(bucket_width(length), self._layout.widest) if self._layout.widest else bucket_width(length)
+        return (
+            min(bucket_width(length), self._layout.widest)
+            if self._layout.widest
+            else bucket_width(length)
+        )
 
     def _rows(self, width: int) -> int:
         return max(1, self._batch_tokens // width)
@@ -140,7 +161,9 @@ class BatchStream:
             )
             plan = pair_order, generator.permutation(self.batches_per_epoch)
             # Batches are made a little ahead of their use, so the epoch before may still be asked for.
-            self._epochs = {k: v for k, v in self._epochs.items() if abs(k - number) == 1} | {number: plan}
+            self._epochs = {k: v for k, v in self._epochs.items() if abs(k - number) == 1} | {
+                number: plan
+            }
         pair_order, batch_order = plan
         return pair_order[self._bounds[batch_order[place]] : self._bounds[batch_order[place] + 1]]
 
@@ -152,5 +175,7 @@ class BatchStream:
         if self._subword_dropout:
             generator = np.random.default_rng([self._seed, n, 1])
             split = [self._subword_dropout.split(ids, generator) for ids in sequences]
-            sequences = [new if len(new) < width else old for new, old in zip(split, sequences, strict=True)]
+            sequences = [
+                new if len(new) < width else old for new, old in zip(split, sequences, strict=True)
+            ]
         return sequences[::2], sequences[1::2]

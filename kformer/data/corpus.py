@@ -9,8 +9,8 @@ from kformer.data.parts import Part, Reading, open_parts
 from kformer.formats.columns import Columns, parse_columns
 from kformer.formats.lines import check_encoding
 from kformer.formats.notes import Cleaner, Notes, NumberedPair
-from kformer.languages import Languages
-from kformer.messages import KformerError
+from kformer.support.languages import Languages
+from kformer.support.messages import KformerError
 from kformer.text.accelerators import NO_ACCELERATORS
 from kformer.text.cleaning import Pair, as_pair
 
@@ -83,13 +83,17 @@ class Corpus:
         overrules the names of files and of chosen columns, unless those are the wrong way round.
         """
         return self._read_as(
-            replace(self._reading, expected=languages, way_out=way_out, guesses=guesses, insists=insists)
+            replace(
+                self._reading, expected=languages, way_out=way_out, guesses=guesses, insists=insists
+            )
         )
 
     def expecting_as(self, other: "Corpus") -> "Corpus":
         """Return this corpus in the languages of another, whose reading has begun."""
         languages = other.expected.filled_from(other.languages)
-        return self.expecting(languages, "give a corpus in the languages of training", insists=other._reading.insists)
+        return self.expecting(
+            languages, "give a corpus in the languages of training", insists=other._reading.insists
+        )
 
     def with_test_sets(self) -> "Corpus":
         """Return this corpus with the files of a folder that are named for testing or validation."""
@@ -97,13 +101,17 @@ class Corpus:
 
     def as_earlier_read(self, clean: Cleaner, accelerator_rule: PairRule) -> "Corpus":
         """Return this corpus as an earlier release read it, with every file of a folder."""
-        corpus = self._read_as(replace(self._reading, clean=clean, takes_test_sets=True, takes_unmarked=True))
+        corpus = self._read_as(
+            replace(self._reading, clean=clean, takes_test_sets=True, takes_unmarked=True)
+        )
         corpus._accelerator_rule = accelerator_rule
         return corpus
 
     def numbered(self) -> Iterator[NumberedPair]:
         """Yield each pair after the number of its line."""
-        return ((number, *self._cleaned(source, target)) for number, source, target in self._written())
+        return (
+            (number, *self._cleaned(source, target)) for number, source, target in self._written()
+        )
 
     def as_written(self) -> Iterator[Pair]:
         """Yield the pairs without cleaning, for a translator, to which line breaks and spacing matter."""
@@ -111,7 +119,10 @@ class Corpus:
 
     def placed(self) -> Iterator[tuple[str, str, str]]:
         """Yield each pair as written, after its place, such as `line 7`."""
-        return ((f"{self.unit} {number}{self.place}", source, target) for number, source, target in self._written())
+        return (
+            (f"{self.unit} {number}{self.place}", source, target)
+            for number, source, target in self._written()
+        )
 
     def notes(self) -> list[str]:
         """Return what the latest iteration decided, skipped or ignored, in short lines."""
@@ -136,13 +147,17 @@ class Corpus:
     def _written(self) -> Iterator[NumberedPair]:
         is_stream = isinstance(self._items, Iterator) or any(path.is_fifo() for path in self.paths)
         if self._has_started and is_stream:
-            raise KformerError(f"Cannot read {self.name} a second time; give a regular file or a list.")
+            raise KformerError(
+                f"Cannot read {self.name} a second time; give a regular file or a list."
+            )
         self._has_started = True
         pairs = self._of_files() if self.paths else self._of_items()
         first = next(pairs, None)
         if first is None:
             why = f" ({'; '.join(self.notes())})" if self.notes() else ""
-            raise KformerError(f"There are no pairs in {self.name}{why}; give sentences with translations.")
+            raise KformerError(
+                f"There are no pairs in {self.name}{why}; give sentences with translations."
+            )
         yield first
         yield from pairs
 
@@ -195,5 +210,7 @@ def read_corpus(
     if isinstance(items, Corpus):
         return items
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
-        raise KformerError(f"A corpus cannot be of type {type(items).__name__}; give paths or a list of pairs.")
+        raise KformerError(
+            f"A corpus cannot be of type {type(items).__name__}; give paths or a list of pairs."
+        )
     return Corpus([], items, reading)

@@ -9,8 +9,8 @@ import numpy as np
 from kformer.config import DataConfig
 from kformer.data.corpus import Corpus
 from kformer.formats.notes import Notes
-from kformer.messages import KformerError
-from kformer.progress import Bar
+from kformer.support.messages import KformerError
+from kformer.support.progress import Bar
 from kformer.text.cleaning import Pair
 
 # Bytes, unlike characters or words, compare fairly across scripts. Adding a few to the shorter side spares
@@ -43,11 +43,20 @@ class Report:
 
     def lengths(self) -> list[str]:
         """A table of the kept sentences' lengths."""
-        lines = [f"{'UTF-8 bytes':<11}" + "".join(f"{h:>8}" for h in ("min", "median", "mean", "95%", "max"))]
+        lines = [
+            f"{'UTF-8 bytes':<11}"
+            + "".join(f"{h:>8}" for h in ("min", "median", "mean", "95%", "max"))
+        ]
         for side, sizes in (("source", self.source_bytes), ("target", self.target_bytes)):
             lengths, counts = list(sizes), list(sizes.values())
             median, high = np.quantile(lengths, [0.5, 0.95], weights=counts, method="inverted_cdf")
-            figures = min(sizes), median, f"{np.average(lengths, weights=counts):.1f}", high, max(sizes)
+            figures = (
+                min(sizes),
+                median,
+                f"{np.average(lengths, weights=counts):.1f}",
+                high,
+                max(sizes),
+            )
             lines.append(f"{side:<11}" + "".join(f"{figure:>8}" for figure in figures))
         return lines
 
@@ -72,7 +81,9 @@ class Duplicates:
         ]
 
 
-def keep_pairs(corpus: Corpus, limits: DataConfig, report: Report, bar: Bar | None = None) -> Iterator[Pair]:
+def keep_pairs(
+    corpus: Corpus, limits: DataConfig, report: Report, bar: Bar | None = None
+) -> Iterator[Pair]:
     """The pairs within `limits`; to keep none is an error. `report` is complete when the iteration ends."""
     max_bytes, max_ratio = limits.max_bytes, limits.max_ratio
     for number, source, target in corpus.numbered():
@@ -83,7 +94,9 @@ def keep_pairs(corpus: Corpus, limits: DataConfig, report: Report, bar: Bar | No
             reason = "empty side"
         elif source_size > max_bytes or target_size > max_bytes:
             reason = f"too long (data.max_bytes = {max_bytes})"
-        elif source_size > max_ratio * (target_size + _SLACK) or target_size > max_ratio * (source_size + _SLACK):
+        elif source_size > max_ratio * (target_size + _SLACK) or target_size > max_ratio * (
+            source_size + _SLACK
+        ):
             reason = f"length ratio (data.max_ratio = {max_ratio:g})"
         else:
             report.kept += 1

@@ -14,8 +14,8 @@ from kformer.formats.file_names import format_suffix, split_name
 from kformer.formats.notes import Notes, listed
 from kformer.formats.opening import document_format
 from kformer.formats.pairs import PAIR_SUFFIXES, holds_pairs
-from kformer.languages import UNKNOWN_LANGUAGES, Languages, suits
-from kformer.messages import KformerError
+from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, suits
+from kformer.support.messages import KformerError
 
 _TEST_SET = re.compile(r"(?i)(?<![a-z])(?:news|dev)?(?:tests?|tst)(?![a-z])")
 _VALIDATION_SET = re.compile(r"(?i)(?<![a-z])(?:(?:news)?dev|val|valid|validation)(?![a-z])")
@@ -32,7 +32,9 @@ class Group(NamedTuple):
     languages: Languages = UNKNOWN_LANGUAGES  # by which two files of a folder were paired
 
 
-def group_files(paths: Sequence[Path], encoding: str | None, notes: Notes, takes_test_sets: bool) -> Iterator[Group]:
+def group_files(
+    paths: Sequence[Path], encoding: str | None, notes: Notes, takes_test_sets: bool
+) -> Iterator[Group]:
     """Yield the groups in these files and folders, and note which files of a folder are in none."""
     waiting = list(paths)
     while waiting:
@@ -59,7 +61,9 @@ def _are_two_sides(first: Path, second: Path, encoding: str | None) -> bool:
 def _files(folder: Path) -> Iterator[Path]:
     """Yield the files in a folder and below it, apart from hidden ones."""
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and name != "node_modules"
+        )
         paths = (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~")))
         yield from filter(Path.is_file, paths)
 
@@ -80,7 +84,9 @@ def _is_held_out(path: Path) -> bool:
     return not is_apps and bool(_VALIDATION_SET.search(str(path)))
 
 
-def _in_folder(files: list[Path], folder: Path, encoding: str | None, notes: Notes) -> Iterator[Group]:
+def _in_folder(
+    files: list[Path], folder: Path, encoding: str | None, notes: Notes
+) -> Iterator[Group]:
     families: dict[str, Family] = {}
     for path in files:
         language, rest = _language_and_rest(path)
@@ -117,7 +123,9 @@ def _language_and_rest(path: Path) -> tuple[str | None, str]:
     return None, str(path)
 
 
-def _sources_with_translations(family: Family, encoding: str | None, wanted: Languages) -> Iterator[Group]:
+def _sources_with_translations(
+    family: Family, encoding: str | None, wanted: Languages
+) -> Iterator[Group]:
     members = _by_language(family, wanted)
     source = _source_language(members, wanted)
     if source is None or _stands_alone(members[source], encoding):
@@ -151,7 +159,9 @@ def _source_language(members: dict[str, Path], wanted: Languages) -> str | None:
     suitable = sorted(language for language in members if suits(language, source))
     if not suitable and not wanted.source:
         names = listed([str(path) for path in members.values()])
-        raise KformerError(f"It is not clear which of {names} is the source; name the languages with --languages.")
+        raise KformerError(
+            f"It is not clear which of {names} is the source; name the languages with --languages."
+        )
     return suitable[0] if suitable else None
 
 

@@ -11,8 +11,8 @@ from kformer.formats.columns import Columns
 from kformer.formats.file_names import language_in_name, pair_in_name
 from kformer.formats.notes import Cleaner, Notes, NumberedPair
 from kformer.formats.pairs import read_pairs, read_two
-from kformer.languages import UNKNOWN_LANGUAGES, Languages, suits
-from kformer.messages import KformerError
+from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, suits
+from kformer.support.messages import KformerError
 from kformer.text.cleaning import clean
 
 
@@ -59,7 +59,9 @@ class Part:
         self.pairs = itertools.chain([first], pairs)
         header = self.languages.filled_from(self._group.languages)
         is_table = len(self.paths) == 1 and not self._reading.columns
-        self.notes.languages = file_languages.of_table(header, self.paths[0]) if is_table else header
+        self.notes.languages = (
+            file_languages.of_table(header, self.paths[0]) if is_table else header
+        )
         self._is_named_as_pair = self.languages != header
         return True
 
@@ -70,24 +72,36 @@ class Part:
             return
         is_reversed = found.reversed().suit(expected)
         if self._is_named_as_pair:
-            advice = "if it does hold those, name its two columns by their languages in a first line"
+            advice = (
+                "if it does hold those, name its two columns by their languages in a first line"
+            )
             raise KformerError(f"{self.name} is named as {found}, not {expected}; {advice}.")
         can_be_overruled = bool(self._reading.columns) or len(self.paths) == 2
         if self._reading.insists and can_be_overruled and not is_reversed:
             self.notes.remark(f"took the pairs as {expected}, though they are named as {found}")
             return
-        advice = f"put the source first, or {self._reading.way_out}" if is_reversed else self._reading.way_out
+        advice = (
+            f"put the source first, or {self._reading.way_out}"
+            if is_reversed
+            else self._reading.way_out
+        )
         raise KformerError(f"The pairs in {self.name} are {found}, not {expected}; {advice}.")
 
     def is_meant_for(self, wanted: Languages) -> bool:
         """Return whether a part that cannot be read shows that it was meant to have those languages."""
-        named = Languages(None, language_in_name(self.paths[-1])).filled_from(pair_in_name(self.paths[-1]))
+        named = Languages(None, language_in_name(self.paths[-1])).filled_from(
+            pair_in_name(self.paths[-1])
+        )
         target = self.languages.filled_from(self._group.languages).filled_from(named).target
-        return target is not None and any(language and suits(target, language) for language in wanted)
+        return target is not None and any(
+            language and suits(target, language) for language in wanted
+        )
 
     def _read(self) -> Iterator[NumberedPair]:
         if len(self.paths) == 1:
-            return read_pairs(self.paths[0], self._reading.columns, self._reading.encoding, self.notes)
+            return read_pairs(
+                self.paths[0], self._reading.columns, self._reading.encoding, self.notes
+            )
         if self._reading.columns:
             self.notes.remark("ignored --columns, which applies only to a file of pairs")
         return read_two(self.paths, self._reading.encoding, self.notes)
@@ -101,7 +115,10 @@ def open_parts(paths: Sequence[Path], reading: Reading, notes: Notes) -> Iterato
     """
     wanted = reading.expected
     unmarked: list[Part] = []
-    later = replace(reading, way_out=reading.way_out or "give one pair of languages, or choose it with --languages")
+    later = replace(
+        reading,
+        way_out=reading.way_out or "give one pair of languages, or choose it with --languages",
+    )
     for group in group_files(paths, reading.encoding, notes, reading.takes_test_sets):
         part = Part(group, reading if group.paths == list(paths) else later)
         if not group.is_in_folder:
@@ -117,7 +134,9 @@ def open_parts(paths: Sequence[Path], reading: Reading, notes: Notes) -> Iterato
 
     for part in unmarked:
         if any(later.expected):
-            notes.remark(f"{part.name}: ignored, since neither its header nor its name shows both languages")
+            notes.remark(
+                f"{part.name}: ignored, since neither its header nor its name shows both languages"
+            )
         elif part.open():
             yield part
 
@@ -134,7 +153,9 @@ def _open_in_folder(part: Part, wanted: Languages, notes: Notes) -> bool:
     if not has_pairs:
         notes.remark(f"{part.name}: no pairs" + "".join(f"; {line}" for line in part.notes.lines()))
         return False
-    is_no_translation = file_languages.are_one_language(part.languages) and not file_languages.are_one_language(wanted)
+    is_no_translation = file_languages.are_one_language(
+        part.languages
+    ) and not file_languages.are_one_language(wanted)
     if is_no_translation or not part.languages.suit(wanted):
         notes.remark(f"{part.name}: ignored, since it is {part.languages}")
         return False

@@ -10,14 +10,14 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from kformer import progress
 from kformer.config import DataConfig, Settings
 from kformer.data.corpus import Corpus
 from kformer.data.filtering import Report, keep_pairs
 from kformer.data.new_tokens import warn_of_bad_fit, with_missing_tokens
-from kformer.files import explaining_write_errors
-from kformer.languages import Languages
-from kformer.messages import KformerError, say, warn
+from kformer.support import progress
+from kformer.support.files import explaining_write_errors
+from kformer.support.languages import Languages
+from kformer.support.messages import KformerError, say, warn
 from kformer.text.cleaning import Pair
 from kformer.text.tokenizer import Tokenizer
 
@@ -34,9 +34,14 @@ class EncodedPairs:
         remaining, lengths = iter(pairs), []
         with tempfile.TemporaryFile() as file:
             while chunk := list(itertools.islice(remaining, _CHUNK)):
-                sources = ([*tokenizer.prefix, *ids] for ids in tokenizer.encode_all([pair[0] for pair in chunk]))
+                sources = (
+                    [*tokenizer.prefix, *ids]
+                    for ids in tokenizer.encode_all([pair[0] for pair in chunk])
+                )
                 encoded = tokenizer.encode_all([pair[1] for pair in chunk], target=True)
-                targets = [[*tokenizer.start[1:], *ids] for ids in encoded]  # batches add START itself
+                targets = [
+                    [*tokenizer.start[1:], *ids] for ids in encoded
+                ]  # batches add START itself
                 encoded = list(itertools.chain.from_iterable(zip(sources, targets, strict=True)))
                 lengths.append(np.fromiter(map(len, encoded), np.int32))
                 file.write(np.fromiter(itertools.chain.from_iterable(encoded), dtype).tobytes())
@@ -71,7 +76,9 @@ class Scanned(NamedTuple):
 
     def sample(self) -> list[Pair]:
         """Spread evenly over the corpus."""
-        return list(self.pairs(np.arange(len(self.checksums)) % (len(self.checksums) // _SAMPLE + 1) == 0))
+        return list(
+            self.pairs(np.arange(len(self.checksums)) % (len(self.checksums) // _SAMPLE + 1) == 0)
+        )
 
 
 class Data(NamedTuple):
@@ -83,14 +90,21 @@ class Data(NamedTuple):
 
     @property
     def validation_tokens(self) -> int:
-        return sum(len(self.tokenizer.encode(target, target=True)) + 1 for _, target in self.validation)
+        return sum(
+            len(self.tokenizer.encode(target, target=True)) + 1 for _, target in self.validation
+        )
 
 
 @contextlib.contextmanager
-def scan(corpus: Corpus, valid: Corpus | None, config: DataConfig, steers_validation: bool = True) -> Iterator[Scanned]:
+def scan(
+    corpus: Corpus, valid: Corpus | None, config: DataConfig, steers_validation: bool = True
+) -> Iterator[Scanned]:
     """Filter the pairs into a temporary file, so that an iterator needs to yield them only once."""
     report, digest = Report(), hashlib.sha256()
-    with explaining_write_errors(f"{tempfile.gettempdir()} (TMPDIR)"), tempfile.TemporaryFile() as file:
+    with (
+        explaining_write_errors(f"{tempfile.gettempdir()} (TMPDIR)"),
+        tempfile.TemporaryFile() as file,
+    ):
 
         def write(pair: Pair) -> int:
             file.write(line := _line(pair))
@@ -100,16 +114,24 @@ def scan(corpus: Corpus, valid: Corpus | None, config: DataConfig, steers_valida
         with progress.bar("Reading") as bar:
             checksums = map(write, keep_pairs(corpus, config, report, bar))
             first = next(checksums)  # by now the corpus knows its languages
-            validation = valid and _read_validation(valid.expecting_as(corpus) if steers_validation else valid)
+            validation = valid and _read_validation(
+                valid.expecting_as(corpus) if steers_validation else valid
+            )
             sources = np.fromiter(itertools.chain([first], checksums), np.uint32)
         for line in report.summary():
             say(line)
         languages = corpus.expected.filled_from(corpus.languages)
-        yield Scanned(file, sources, file.tell() // 2, digest.hexdigest(), validation or None, languages)
+        yield Scanned(
+            file, sources, file.tell() // 2, digest.hexdigest(), validation or None, languages
+        )
 
 
 def tokenise(
-    scanned: Scanned, settings: Settings, given: Tokenizer | None, extend: bool = False, may_overlap: bool = False
+    scanned: Scanned,
+    settings: Settings,
+    given: Tokenizer | None,
+    extend: bool = False,
+    may_overlap: bool = False,
 ) -> Data:
     """Hold out validation pairs and learn a vocabulary, each unless it is given, and encode the training pairs.
 
@@ -131,7 +153,9 @@ def tokenise(
     else:
         with progress.bar("Learning the vocabulary"):
             sample_size = settings.data.vocabulary_sample
-            tokenizer = Tokenizer.train(scanned.pairs(trained), settings.model.vocab_size, sample_size)
+            tokenizer = Tokenizer.train(
+                scanned.pairs(trained), settings.model.vocab_size, sample_size
+            )
     with progress.bar("Tokenising") as bar:
         training = EncodedPairs(bar.track(scanned.pairs(trained), int(trained.sum())), tokenizer)
     say(
@@ -156,7 +180,9 @@ def _read_validation(valid: Corpus) -> list[Pair]:
     for note in valid.notes():
         say(f"validation: {note}")
     if not any(source and target for source, target in pairs):
-        raise KformerError("The validation corpus has no pair with text on both sides; check it, or leave it out.")
+        raise KformerError(
+            "The validation corpus has no pair with text on both sides; check it, or leave it out."
+        )
     return pairs
 
 
@@ -172,9 +198,13 @@ def _unseen_in(validation: list[Pair], sources: np.ndarray) -> np.ndarray:
     """Which pairs to train on. One with a validation pair's source would reward learning by heart."""
     trained = ~np.isin(sources, list(map(_checksum, validation)))
     if not trained.any():
-        raise KformerError("Every training pair is also in the validation corpus; give other pairs, or leave it out.")
+        raise KformerError(
+            "Every training pair is also in the validation corpus; give other pairs, or leave it out."
+        )
     if not trained.all():
-        say(f"left out of training, as their sources are in the validation corpus: {(~trained).sum():,} pairs")
+        say(
+            f"left out of training, as their sources are in the validation corpus: {(~trained).sum():,} pairs"
+        )
     return trained
 
 
@@ -187,7 +217,9 @@ def _hold_out(sources: np.ndarray, config: DataConfig) -> tuple[np.ndarray, np.n
     distinct, first = np.unique(sources, return_index=True)
     count = min(config.held_out, int(round(len(distinct) * config.held_out_share, 6)))
     if not count:
-        warn("too few different sentences to hold any out, so validation uses training pairs; give --valid")
+        warn(
+            "too few different sentences to hold any out, so validation uses training pairs; give --valid"
+        )
         return np.ones(len(sources), bool), np.isin(np.arange(len(sources)), first)
     chosen = np.random.default_rng(0).choice(len(distinct), count, replace=False)
     trained = ~np.isin(sources, distinct[chosen])

@@ -34,7 +34,8 @@ _PEOPLE = _words(
     "der Bäcker,die Lehrerin,das Kind,meine Schwester,mein Bruder,unser Nachbar",
 )
 _THINGS = _words(
-    "apples,books,chairs,candles,bottles,tickets,eggs,letters", "Äpfel,Bücher,Stühle,Kerzen,Flaschen,Karten,Eier,Briefe"
+    "apples,books,chairs,candles,bottles,tickets,eggs,letters",
+    "Äpfel,Bücher,Stühle,Kerzen,Flaschen,Karten,Eier,Briefe",
 )
 _VERBS = _words("buy,sell,count,bring,order", "kauf,verkauf,zähl,bring,bestell")
 _MODALS = _words("will,must,can,wants to", "wird,muss,kann,will")

@@ -6,7 +6,7 @@ import numpy as np
 
 from kformer.formats.lines import TextFile
 from kformer.formats.notes import Notes
-from kformer.messages import KformerError, say
+from kformer.support.messages import KformerError, say
 from kformer.text.cleaning import clean
 from kformer.text.tokenizer import SPACE, Tokenizer
 
@@ -21,7 +21,9 @@ def read_vectors(path: Path, tokenizer: Tokenizer, d_model: int) -> dict[int, np
         if not rest or (number == 1 and word.isdecimal() and rest.isdecimal()):
             continue
         token = ids.get(SPACE + clean(word).removeprefix(SPACE))
-        if width_seen and (token is None or token in found):  # most lines of a large file are not worth parsing
+        if width_seen and (
+            token is None or token in found
+        ):  # most lines of a large file are not worth parsing
             continue
         vector = _numbers(rest, f"{path}, line {number}")
         if len(vector) != d_model:
@@ -33,8 +35,12 @@ def read_vectors(path: Path, tokenizer: Tokenizer, d_model: int) -> dict[int, np
         if token is not None:
             found[token] = vector
     if not found:
-        raise KformerError(f"No word of {path} is in the vocabulary; check that it is a word2vec text file.")
-    say(f"{path} has vectors for {len(found):,} of {len(tokenizer):,} tokens ({len(found) / len(tokenizer):.1%})")
+        raise KformerError(
+            f"No word of {path} is in the vocabulary; check that it is a word2vec text file."
+        )
+    say(
+        f"{path} has vectors for {len(found):,} of {len(tokenizer):,} tokens ({len(found) / len(tokenizer):.1%})"
+    )
     return found
 
 
@@ -45,4 +51,6 @@ def _numbers(text: str, place: str) -> np.ndarray:
             return vector
     except ValueError:
         pass
-    raise KformerError(f"{place} is not a word and its finite numbers; give vectors in word2vec's text format.")
+    raise KformerError(
+        f"{place} is not a word and its finite numbers; give vectors in word2vec's text format."
+    )

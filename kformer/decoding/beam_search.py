@@ -44,18 +44,24 @@ class Live(NamedTuple):
     last: Tensor  # [batch, beam]
     ids: Tensor  # [batch, beam, target]
     log_prob: Tensor  # [batch, beam]
-    cache_row: Tensor  # [batch, beam]: the row of the key/value cache that each hypothesis continues
+    cache_row: (
+        Tensor  # [batch, beam]: the row of the key/value cache that each hypothesis continues
+    )
     unknown: Tensor  # [batch, beam]: the unknown token's highest probability at a step where it was likeliest, or 0
     extra: Any = ()  # tensors of [batch, beam, n], in which a subclass keeps what else it knows of a hypothesis
 
     def continued(self, parent: Tensor, token: Tensor, log_prob: Tensor, time: Tensor) -> "Live":
         """The hypotheses that each add a `token` to their `parent` in the beam."""
         written = ops.expand_dims(ops.where(ops.equal(token, END), PAD, token), 2)
-        is_now = ops.cast(ops.equal(ops.arange(ops.shape(self.ids)[2], dtype="int32"), time), "int32")
+        is_now = ops.cast(
+            ops.equal(ops.arange(ops.shape(self.ids)[2], dtype="int32"), time), "int32"
+        )
         ids = take_each(self.ids, parent) + written * is_now  # onto padding, which is 0
         cache_row = take_each(self.cache_row, parent)
         unknown = take_each(self.unknown, parent)
-        return self._replace(last=token, ids=ids, log_prob=log_prob, cache_row=cache_row, unknown=unknown)
+        return self._replace(
+            last=token, ids=ids, log_prob=log_prob, cache_row=cache_row, unknown=unknown
+        )
 
     def is_unfinished(self) -> Tensor:
         """Whether each sentence still has a hypothesis, `[batch]`."""
@@ -82,12 +88,19 @@ class BeamSearch:
     def run(self, extend: Extend, context: Any, cache: Any, first: int, limit: Tensor) -> Found:
         """From the token `first`, after a `cache` with a row for each sentence, to at most `limit` more tokens."""
         steps = self.fixed_steps or ops.max(limit) + 1
-        penalties = length_penalty(ops.arange(steps, dtype="int32") + 1, self.config.length_penalty)  # for each time
+        penalties = length_penalty(
+            ops.arange(steps, dtype="int32") + 1, self.config.length_penalty
+        )  # for each time
 
         def step(time: Tensor, live: Live, cache: Any) -> tuple[Tensor, Live, Any]:
             beams = Beams.of(live.log_prob > IMPOSSIBLE / 2, fixed_shapes=bool(self.fixed_steps))
-            cache, live = take_all(cache, beams.to_rows(live.cache_row)), live._replace(cache_row=beams.row)
-            logits, cache = extend(ops.expand_dims(beams.to_rows(live.last), 1), live.context, cache, time, beams)
+            cache, live = (
+                take_all(cache, beams.to_rows(live.cache_row)),
+                live._replace(cache_row=beams.row),
+            )
+            logits, cache = extend(
+                ops.expand_dims(beams.to_rows(live.last), 1), live.context, cache, time, beams
+            )
             logits = ops.reshape(logits, (-1, logits.shape[-1]))  # [rows, vocab]
             # With `log Σ exp` taken off here, and not from every logit, a token scores `log_prob` plus its logit.
             normaliser = log_sum_exp(logits)
@@ -96,23 +109,35 @@ class BeamSearch:
             live = live._replace(unknown=ops.maximum(live.unknown, unknown))
             live = _finish(self.choose(live, logits, beams, time), take_rows(penalties, time))
             live = self._stop_if_beaten(live, penalties, time)
-            cache = map_structure(lambda x: x[:, :, 1:], cache) if self.fixed_steps else cache  # less a padding slot
+            cache = (
+                map_structure(lambda x: x[:, :, 1:], cache) if self.fixed_steps else cache
+            )  # less a padding slot
             return time + 1, live, cache
 
-        def shrink_batch(time: Tensor, live: Live, cache: Any, best: Found) -> tuple[Tensor, Live, Any, Found]:
+        def shrink_batch(
+            time: Tensor, live: Live, cache: Any, best: Found
+        ) -> tuple[Tensor, Live, Any, Found]:
             """Take steps until a sentence is finished, keep its results, and take it out of the batch."""
             state = (time, live, cache)
-            time, live, cache = ops.while_loop(lambda _, live, __: ops.all(live.is_unfinished()), step, state)
-            best = map_structure(lambda x, new: ops.scatter_update(x, live.row[:, None], new), best, live.best)
+            time, live, cache = ops.while_loop(
+                lambda _, live, __: ops.all(live.is_unfinished()), step, state
+            )
+            best = map_structure(
+                lambda x, new: ops.scatter_update(x, live.row[:, None], new), best, live.best
+            )
             return time, take_all(live, ops.nonzero(live.is_unfinished())[0]), cache, best
 
         live = self.start(context, first, limit, steps, self.config.beam_size)
         cache = map_structure(lambda x: _repeat_rows(x, live.last.shape[1]), cache)
         state = (ops.convert_to_tensor(0, "int32"), live, cache)
         if self.fixed_steps:
-            best = ops.while_loop(lambda _, live, __: ops.any(live.is_unfinished()), step, state)[1].best
+            best = ops.while_loop(lambda _, live, __: ops.any(live.is_unfinished()), step, state)[
+                1
+            ].best
         else:
-            best = ops.while_loop(lambda _, live, *__: ops.size(live.row) > 0, shrink_batch, (*state, live.best))[-1]
+            best = ops.while_loop(
+                lambda _, live, *__: ops.size(live.row) > 0, shrink_batch, (*state, live.best)
+            )[-1]
         ids = ops.where(best.score[:, :, None] > IMPOSSIBLE / 2, best.ids, PAD)
         return best._replace(ids=ids, at_limit=count(ids > PAD) >= ops.maximum(limit, 1)[:, None])
 
@@ -121,7 +146,10 @@ class BeamSearch:
         row, shape = ops.arange(ops.shape(limit)[0], dtype="int32"), (ops.shape(limit)[0], beam)
         ids, none = ops.full((*shape, steps), PAD, "int32"), ops.full(shape, IMPOSSIBLE, "float32")
         log_prob = none * ops.convert_to_tensor([0.0] + [1.0] * (beam - 1), "float32")
-        last, cache_row = ops.full(shape, first, "int32"), row[:, None] * beam + ops.arange(beam, dtype="int32")
+        last, cache_row = (
+            ops.full(shape, first, "int32"),
+            row[:, None] * beam + ops.arange(beam, dtype="int32"),
+        )
         unknown = ops.zeros(shape, "float32")
         best = Found(ids, none, unknown=unknown)
         return Live(row, limit[:, None], context, best, last, ids, log_prob, cache_row, unknown)
@@ -130,7 +158,9 @@ class BeamSearch:
         """Keep each sentence's most probable continuations, of those that are not banned."""
         for rule in self.rules:
             logits = rule(logits, live, beams, time)
-        log_prob, parent, token = best_tokens(logits, beams, live.last.shape[1], live.log_prob, self.bans(live, time))
+        log_prob, parent, token = best_tokens(
+            logits, beams, live.last.shape[1], live.log_prob, self.bans(live, time)
+        )
         return live.continued(parent, token, self._drop_hopeless(log_prob), time)
 
     def _drop_hopeless(self, log_prob: Tensor) -> Tensor:
@@ -150,7 +180,11 @@ class BeamSearch:
         log-probability over the penalty at the length limit. A lookahead takes the penalty just a few tokens on: the
         search stops sooner, and misses only a translation that has many more tokens, all of them nearly certain.
         """
-        latest = ops.minimum(time + self.config.lookahead, live.limit) if self.config.lookahead else live.limit
+        latest = (
+            ops.minimum(time + self.config.lookahead, live.limit)
+            if self.config.lookahead
+            else live.limit
+        )
         bound = ops.max(live.log_prob, axis=1, keepdims=True) / take_rows(penalties, latest)
         can_win = bound > live.best.score[:, self.n_best - 1, None]
         return live._replace(log_prob=ops.where(can_win, live.log_prob, IMPOSSIBLE))
@@ -179,7 +213,9 @@ def _wish_for_unknown(logits: Tensor, normaliser: Tensor) -> Tensor:
 def _finish(live: Live, penalty: Tensor) -> Live:
     """Take the hypotheses that have just ended out of the beam, and keep those among their sentence's best."""
     ended = ops.equal(live.last, END)
-    scores = ops.where(ended & (live.log_prob > IMPOSSIBLE / 2), live.log_prob / penalty, IMPOSSIBLE)
+    scores = ops.where(
+        ended & (live.log_prob > IMPOSSIBLE / 2), live.log_prob / penalty, IMPOSSIBLE
+    )
     score, places = ops.top_k(ops.concatenate([live.best.score, scores], axis=1), scores.shape[1])
     ids = take_each(ops.concatenate([live.best.ids, live.ids], axis=1), places)
     unknown = take_each(ops.concatenate([live.best.unknown, live.unknown], axis=1), places)

@@ -19,7 +19,14 @@ from kformer.decoding.length_batches import run_in_groups
 from kformer.model import Transformer
 from kformer.text.tokenizer import Tokenizer
 
-_OF_SEARCH = {"beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "lookahead", "beam_margin"}
+_OF_SEARCH = {
+    "beam_size",
+    "length_penalty",
+    "extra_length",
+    "no_repeat_ngram",
+    "lookahead",
+    "beam_margin",
+}
 _MOST_SENTENCES = 512
 
 
@@ -44,7 +51,9 @@ class CompiledTasks:
             yield
             return
         if self._hidden is None:
-            self._hidden = keras.Variable("zeros", (vocab,), "float32", trainable=False, autocast=False)
+            self._hidden = keras.Variable(
+                "zeros", (vocab,), "float32", trainable=False, autocast=False
+            )
             self._functions.clear()
         self._hidden.assign(as_bans(np.arange(vocab) < size))
         try:
@@ -61,19 +70,40 @@ class CompiledTasks:
         sampling: Sampling | None = None,
     ) -> list[Any]:
         """Each sentence's row of `function(task, *sides)`. With `sampling`, the last side is the draws."""
-        config = DecodingConfig(**config.model_dump(include=_OF_SEARCH))  # the settings for text need no new code
-        key = (function, config, n, sampling, *map(id, self._model.weights))  # LoRA and `quantize` add weights
+        config = DecodingConfig(
+            **config.model_dump(include=_OF_SEARCH)
+        )  # the settings for text need no new code
+        key = (
+            function,
+            config,
+            n,
+            sampling,
+            *map(id, self._model.weights),
+        )  # LoRA and `quantize` add weights
         if function is DecodingTask.translate and not self.is_cache_trusted:
             check_cache(self._model)
             self.is_cache_trusted = True
         if key not in self._functions:
-            task = DecodingTask(self._model, self._tokenizer, config, needs_fixed_shapes(), n, sampling, self._hidden)
+            task = DecodingTask(
+                self._model,
+                self._tokenizer,
+                config,
+                needs_fixed_shapes(),
+                n,
+                sampling,
+                self._hidden,
+            )
             variables = [] if self._hidden is None else [self._hidden]
             of_task = functools.partial(function, task)
             self._functions[key] = compile_inference(of_task, self._model, len(sides), variables)
-        margins, is_plain = [config.extra_length] if sampling else [], function is DecodingTask.translate
+        margins, is_plain = (
+            [config.extra_length] if sampling else [],
+            function is DecodingTask.translate,
+        )
         room = functools.partial(self._room, config) if is_plain else None
-        return run_in_groups(self._functions[key], *sides, margins=margins, beam=config.beam_size, room=room)
+        return run_in_groups(
+            self._functions[key], *sides, margins=margins, beam=config.beam_size, room=room
+        )
 
     def loss_per_token(self, tokenizer: Tokenizer, pairs: Sequence[tuple[str, str]]) -> float:
         """Return the mean negative log-probability of the targets' tokens, END included.
@@ -82,16 +112,27 @@ class CompiledTasks:
         """
         sources = [[*tokenizer.prefix, *tokenizer.encode(source)] for source, _ in pairs]
         targets = [tokenizer.encode(target, target=True) for _, target in pairs]
-        log_probs = self.run(DecodingTask.score, sources, targets, config=DecodingConfig(length_penalty=0))
+        log_probs = self.run(
+            DecodingTask.score, sources, targets, config=DecodingConfig(length_penalty=0)
+        )
 
         positions = self._model.config.position_limit or math.inf
-        most_scored = positions - (len(tokenizer.start) - 1)  # a language token is given, not predicted
+        most_scored = positions - (
+            len(tokenizer.start) - 1
+        )  # a language token is given, not predicted
         tokens = sum(min(len(target) + 1, most_scored) for target in targets)
         return -math.fsum(log_probs) / tokens
 
     def _room(self, config: DecodingConfig, width: int) -> int:
         """How many sentences a quarter of a GPU's memory can search, as a power of two. With no GPU, 0."""
         shape = self._model.config
-        cache = (width + config.extra_length) * shape.decoder_layers * shape.heads * sum(shape.head_sizes)
-        each = config.beam_size * (cache + shape.vocab_size) * 2 * 4  # a step copies both, in 4 bytes a number
+        cache = (
+            (width + config.extra_length)
+            * shape.decoder_layers
+            * shape.heads
+            * sum(shape.head_sizes)
+        )
+        each = (
+            config.beam_size * (cache + shape.vocab_size) * 2 * 4
+        )  # a step copies both, in 4 bytes a number
         return 1 << min(accelerator_memory() // 4 // each, _MOST_SENTENCES).bit_length() >> 1

@@ -13,8 +13,8 @@ from kformer.backend.compiling import needs_fixed_shapes
 from kformer.backend.devices import accelerator_memory
 from kformer.backend.internals import all_layers
 from kformer.config import PAD
-from kformer.messages import KformerError
 from kformer.model import Transformer
+from kformer.support.messages import KformerError
 
 _SENTENCES = 2
 _BEAM = 2
@@ -23,7 +23,9 @@ _LENGTH_WITH_OWN_CODE = 160  # a user's layer may go wrong only beyond a window
 _CACHE_PADDING = 3
 # Both are shares of the logits' standard deviation.
 _EXACT_TOLERANCE = 1e-3  # float32 on a CPU
-_ROUNDED_TOLERANCE = 5e-2  # narrower types, and accelerators, which round the factors of a float32 product
+_ROUNDED_TOLERANCE = (
+    5e-2  # narrower types, and accelerators, which round the factors of a float32 product
+)
 
 
 class Unfaithful(KformerError):
@@ -53,7 +55,9 @@ def why_copy_differs(model: Transformer, copy: Transformer) -> str:
         cause = "it uses one block in several places"
     elif type(model).call is not Transformer.call:
         cause = f"{type(model).__name__} has its own `call`"
-    elif model.encoder.parts != copy.encoder.parts or type(model.embedding) is not type(copy.embedding):
+    elif model.encoder.parts != copy.encoder.parts or type(model.embedding) is not type(
+        copy.embedding
+    ):
         cause = "it has its own `parts` or `embedding_class`"
     else:
         cause = "a layer was replaced or shared after it was built, or keeps values that are not weights"
@@ -67,7 +71,9 @@ def check_cache(model: Transformer) -> None:
     if difference <= _tolerance(model):
         return
     if type(model).call is not Transformer.call:
-        cause = f"{type(model).__name__} has its own `call`, and the search uses `encode` and `extend`"
+        cause = (
+            f"{type(model).__name__} has its own `call`, and the search uses `encode` and `extend`"
+        )
     else:
         cause = (
             "a layer depends on a position's index or on the other queries, as a rotation from position 0 does. The "

@@ -19,7 +19,10 @@ BATCH_TOKENS = 1024
 _WIDE_BEAM = 8  # memory grows with the beam, so a wider one than this gets a smaller group
 _NARROWEST = 16  # of the fixed shapes
 _MOST_PADDING = 4  # a shape also serves sentences that are this many times narrower
-_GROUPS_PER_COMPILATION = {"cpu": 4, "gpu": 64}  # roughly how many groups run in the time that one shape compiles
+_GROUPS_PER_COMPILATION = {
+    "cpu": 4,
+    "gpu": 64,
+}  # roughly how many groups run in the time that one shape compiles
 
 
 class Shape(NamedTuple):
@@ -29,7 +32,9 @@ class Shape(NamedTuple):
 
 def group_tokens(total: Tensor, beam: int = 1) -> Tensor:
     """How many of a request's `total` tokens to run together: an even number of groups keeps two cores busy."""
-    tokens = total // (2 * (total // (2 * BATCH_TOKENS) + 1)) + 64  # the margin is for padding, and small requests
+    tokens = (
+        total // (2 * (total // (2 * BATCH_TOKENS) + 1)) + 64
+    )  # the margin is for padding, and small requests
     return for_beam(tokens, beam)
 
 
@@ -49,11 +54,19 @@ def run_in_groups(
     The last sides are wider by their `margins`, and do not count that much of their length.
     """
     margins = [*[0] * (len(sides) - len(margins)), *margins]
-    lengths = [max(len(ids) - m for ids, m in zip(row, margins, strict=True)) for row in zip(*sides, strict=True)]
+    lengths = [
+        max(len(ids) - m for ids, m in zip(row, margins, strict=True))
+        for row in zip(*sides, strict=True)
+    ]
 
     def run(group: tuple[list[int], int, int]) -> Any:
         members, rows, width = group
-        return function(*(pad([s[i] for i in members], rows, width + m) for s, m in zip(sides, margins, strict=True)))
+        return function(
+            *(
+                pad([s[i] for i in members], rows, width + m)
+                for s, m in zip(sides, margins, strict=True)
+            )
+        )
 
     results: list[Any] = [None] * len(lengths)
     groups = list(plan_groups(lengths, beam, room))

@@ -18,7 +18,12 @@ DRAWS = 2**20
 # The Unicode Standard, table 3-7. A character's first byte says how many follow, and four narrow the second's range.
 _FIRST_BYTES = {1: slice(0xC2, 0xE0), 2: slice(0xE0, 0xF0), 3: slice(0xF0, 0xF5)}
 _FOLLOWING = slice(0x80, 0xC0)
-_SECOND_BYTES = {0xE0: slice(0xA0, 0xC0), 0xED: slice(0x80, 0xA0), 0xF0: slice(0x90, 0xC0), 0xF4: slice(0x80, 0x90)}
+_SECOND_BYTES = {
+    0xE0: slice(0xA0, 0xC0),
+    0xED: slice(0x80, 0xA0),
+    0xF0: slice(0x90, 0xC0),
+    0xF4: slice(0x80, 0x90),
+}
 
 ROOMS = 5
 """Rules tell apart room for 0, 1, 2, 3, and 4 or more tokens before the length limit. No character has more bytes."""
@@ -30,7 +35,9 @@ def proper_text(tokenizer: Tokenizer, vocab: int) -> Callable[[Live, Tensor], Ba
     One row of a table says what is allowed in each case. The model's `vocab` may go beyond the tokenizer's.
     """
     anywhere, at_start, after_space = range(3)
-    allowed = np.ones((3, ROOMS, vocab), bool)  # by the last token, and by the room before the limit
+    allowed = np.ones(
+        (3, ROOMS, vocab), bool
+    )  # by the last token, and by the room before the limit
     allowed[..., [*tokenizer.unprintable_ids, *range(len(tokenizer), vocab)]] = False
     allowed[[at_start, after_space], :, END] = False
     allowed[after_space, :, tokenizer.space_id] = False
@@ -38,10 +45,15 @@ def proper_text(tokenizer: Tokenizer, vocab: int) -> Callable[[Live, Tensor], Ba
     first_case = np.full(vocab, anywhere * ROOMS, np.int32)
     first_case[[tokenizer.space_id, tokenizer.start[-1]]] = after_space * ROOMS, at_start * ROOMS
     characters = WholeCharacters(allowed, tokenizer.byte_ids) if tokenizer.byte_ids else None
-    table, cases = BanTable(characters.allowed if characters else np.concatenate(allowed)), ops.array(first_case)
+    table, cases = (
+        BanTable(characters.allowed if characters else np.concatenate(allowed)),
+        ops.array(first_case),
+    )
 
     def bans(live: Live, time: Tensor) -> Bans:
-        case = take_rows(cases, live.last) + ops.minimum(ops.maximum(live.limit - time, 0), ROOMS - 1)
+        case = take_rows(cases, live.last) + ops.minimum(
+            ops.maximum(live.limit - time, 0), ROOMS - 1
+        )
         return Bans(table, characters.case(case, live.ids, time) if characters else case)
 
     return bans
@@ -56,10 +68,14 @@ def no_repeats(n: int) -> Rule:
         place = ops.arange(steps, dtype="int32")
         follows_the_same = place >= n - 1
         for back in range(1, n):
-            earlier, latest = (ops.take(ids, ops.maximum(at - back, 0), axis=1) for at in (place, time))
+            earlier, latest = (
+                ops.take(ids, ops.maximum(at - back, 0), axis=1) for at in (place, time)
+            )
             follows_the_same = follows_the_same & ops.equal(earlier, latest[:, None])
         banned = ops.where(follows_the_same, ids, PAD)  # which is never allowed anyway
-        places = ops.reshape(banned + vocab * ops.arange(ops.shape(ids)[0], dtype="int32")[:, None], (-1, 1))
+        places = ops.reshape(
+            banned + vocab * ops.arange(ops.shape(ids)[0], dtype="int32")[:, None], (-1, 1)
+        )
         flat, bans = ops.reshape(logits, (-1,)), ops.full_like(places[:, 0], IMPOSSIBLE, "float32")
         return ops.reshape(ops.scatter_update(flat, places, bans), (-1, vocab))
 
@@ -78,7 +94,9 @@ def sampled(sampling: Sampling, draws: Tensor, bans: Callable[[Live, Tensor], Ba
         totals = ops.cumsum(ops.exp((values - values[:, :1]) / sampling.temperature), axis=1)
         sentence = take_rows(live.row, beams.place // live.last.shape[1])
         share = ops.cast(take_rows(ops.take(draws, time, axis=1), sentence), "float32") / DRAWS
-        rank = ops.sum(ops.cast(totals <= share[:, None] * totals[:, -1:], "int32"), axis=1, keepdims=True)
+        rank = ops.sum(
+            ops.cast(totals <= share[:, None] * totals[:, -1:], "int32"), axis=1, keepdims=True
+        )
         token = ops.cast(ops.take_along_axis(tokens, rank, axis=1), "int32")
         return ops.where(ops.equal(ops.arange(vocab, dtype="int32"), token), logits, IMPOSSIBLE)
 
@@ -97,17 +115,30 @@ class WholeCharacters:
         for count, first in _FIRST_BYTES.items():
             needs[byte_ids[first]] = count
         may_begin = (needs > 0) | ~np.isin(ids, byte_ids[0x80:])
-        between = [row & may_begin & (needs < max(room, 1)) for rows in allowed for room, row in enumerate(rows)]
-        within = [np.isin(ids, byte_ids[following]) for following in (_FOLLOWING, *_SECOND_BYTES.values())]
+        between = [
+            row & may_begin & (needs < max(room, 1))
+            for rows in allowed
+            for room, row in enumerate(rows)
+        ]
+        within = [
+            np.isin(ids, byte_ids[following]) for following in (_FOLLOWING, *_SECOND_BYTES.values())
+        ]
         self.allowed = np.array(between + within)
 
         case_after = np.full(len(ids), len(between), np.int32)
-        case_after[[byte_ids[byte] for byte in _SECOND_BYTES]] += np.arange(1, len(within), dtype=np.int32)
-        self._needs, self._case_after = ops.convert_to_tensor(needs), ops.convert_to_tensor(case_after)
+        case_after[[byte_ids[byte] for byte in _SECOND_BYTES]] += np.arange(
+            1, len(within), dtype=np.int32
+        )
+        self._needs, self._case_after = (
+            ops.convert_to_tensor(needs),
+            ops.convert_to_tensor(case_after),
+        )
 
     def case(self, given: Tensor, ids: Tensor, time: Tensor) -> Tensor:
         """Each hypothesis's row of `allowed`, `[batch, beam]`, from its row in the `given` table."""
         back = ops.convert_to_tensor([0, 1, 2], "int32")
-        recent = take_rows(ids, ops.maximum(time - (1 + back), 0), axis=2)  # an earlier place repeats the first
+        recent = take_rows(
+            ids, ops.maximum(time - (1 + back), 0), axis=2
+        )  # an earlier place repeats the first
         is_within = ops.any(take_rows(self._needs, recent) > back, axis=2)
         return ops.where(is_within, take_rows(self._case_after, recent[:, :, 0]), given)

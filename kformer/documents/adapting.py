@@ -12,7 +12,9 @@ from kformer.text.markers import LAYOUT, MARKERS, OPEN, PLACEHOLDER, TAGS, Marke
 from kformer.text.patterns import compiled
 
 _CLOSING = regex.compile(r"(?r)[\s.:!?…。：！？؟।]*$")
-_TWO_KINDS = str.maketrans({kind: OPEN if kind in TAGS + LAYOUT else PLACEHOLDER for kind in MARKERS})
+_TWO_KINDS = str.maketrans(
+    {kind: OPEN if kind in TAGS + LAYOUT else PLACEHOLDER for kind in MARKERS}
+)
 _FULL_WIDTH = str.maketrans(".!?", "。！？")
 _OPENING = {"?": "¿", "!": "¡"}
 

@@ -13,9 +13,9 @@ from kformer.documents.planning import Piece, Plan, breaking_faults, is_icu
 from kformer.formats.document import Document, Filled, Unfit, Unit
 from kformer.formats.notes import quoted
 from kformer.formats.plurals import GERMANIC
-from kformer.languages import Languages
-from kformer.messages import printable, warn
 from kformer.protection.directives import fits, quoted_for
+from kformer.support.languages import Languages
+from kformer.support.messages import printable, warn
 from kformer.text.cleaning import Pair
 from kformer.text.markers import Marked
 
@@ -31,7 +31,9 @@ Results = Mapping[Marked, Any]
 class Filling:
     """Plans the units of a document, gives the rows to translate, and makes drafts of the results."""
 
-    def __init__(self, document: Document, languages: Languages, memory: Memory, redo_fuzzy: bool) -> None:
+    def __init__(
+        self, document: Document, languages: Languages, memory: Memory, redo_fuzzy: bool
+    ) -> None:
         self.left: dict[Unit, str] = {}  # untranslated, each with the reason
         self._languages = languages
         self._notes = document.original.notes
@@ -40,9 +42,13 @@ class Filling:
         self._plurals = rule or GERMANIC._replace(language=languages.target)
 
         wanted = self._wanted(document, redo_fuzzy)
-        self.untouched = [unit for unit in document.units if unit.state != "approved" and unit not in wanted]
+        self.untouched = [
+            unit for unit in document.units if unit.state != "approved" and unit not in wanted
+        ]
         if rule is None and any(unit.plural is not None for unit in wanted):
-            warn(f"{self._notes.name} has no plural rule, so English's two forms apply; give its language as --to")
+            warn(
+                f"{self._notes.name} has no plural rule, so English's two forms apply; give its language as --to"
+            )
 
         self._outdated = self._for_other_sources(document, memory)
         own = Memory()
@@ -52,8 +58,12 @@ class Filling:
         self._memories = [own, memory]
 
         self._plans: dict[Unit, Plan] = {}
-        for unit in sorted(wanted, key=lambda unit: unit.is_own_draft):  # so that a second run gets further
-            plurals = self._plurals if rule else self._plurals._replace(nplurals=max(len(unit.forms), 2))
+        for unit in sorted(
+            wanted, key=lambda unit: unit.is_own_draft
+        ):  # so that a second run gets further
+            plurals = (
+                self._plurals if rule else self._plurals._replace(nplurals=max(len(unit.forms), 2))
+            )
             try:
                 self._plans[unit] = Plan(unit, wanted[unit], plurals, self._memories, languages)
             except Unfit as reason:
@@ -65,7 +75,11 @@ class Filling:
 
     def finish(self, results: Results) -> dict[Unit, Filled]:
         """Return a draft for each unit that can have one, and warn of the others."""
-        waiting = {unit for unit, plan in self._plans.items() if any(x.row not in results for x in plan.labels)}
+        waiting = {
+            unit
+            for unit, plan in self._plans.items()
+            if any(x.row not in results for x in plan.labels)
+        }
         drafts = {}
         for unit, plan in self._plans.items():
             try:
@@ -76,9 +90,17 @@ class Filling:
 
         broken_groups = {unit.group for unit in self.left} - {None}
         waiting_groups = {unit.group for unit in waiting} - {None}
-        self.left |= {unit: "another item of its list is left" for unit in drafts if unit.group in broken_groups}
+        self.left |= {
+            unit: "another item of its list is left"
+            for unit in drafts
+            if unit.group in broken_groups
+        }
         self._report()
-        whole = {unit: x for unit, x in drafts.items() if unit not in self.left and unit.group not in waiting_groups}
+        whole = {
+            unit: x
+            for unit, x in drafts.items()
+            if unit not in self.left and unit.group not in waiting_groups
+        }
         return self._with_nearest(whole)
 
     def _wanted(self, document: Document, redo_fuzzy: bool) -> dict[Unit, list[str]]:
@@ -93,8 +115,12 @@ class Filling:
 
     def _for_other_sources(self, document: Document, memory: Memory) -> dict[Unit, str]:
         """Return the approved units whose translation the memory has only for another source."""
-        approved = [unit for unit in document.units if unit.state == "approved" and not unit.problem]
-        sources = {unit: memory.other_source(unit, self._plurals) for unit in approved if memory.pairs}
+        approved = [
+            unit for unit in document.units if unit.state == "approved" and not unit.problem
+        ]
+        sources = {
+            unit: memory.other_source(unit, self._plurals) for unit in approved if memory.pairs
+        }
         return {unit: source for unit, source in sources.items() if source is not None}
 
     def _draft(self, unit: Unit, plan: Plan, results: Results) -> Filled:
@@ -109,14 +135,18 @@ class Filling:
             hints.append(_REPEATS)
             self._notes.count(f"check, as the draft is the {_REPEATS}", unit.line)
             if not self._has_notes:  # names often are, and a warning for each would hide the others
-                warn(f"{self._notes.name}, line {unit.line}: check the translation: it is the {_REPEATS}")
+                warn(
+                    f"{self._notes.name}, line {unit.line}: check the translation: it is the {_REPEATS}"
+                )
 
         confidence = min((results[label.row].confidence for label in plan.labels), default=math.inf)
         origins = [MODEL for _ in plan.labels] + [match.origin for match in plan.matches]
         return Filled(forms, origins[0] if origins else "the source", confidence, hints)
 
     def _repeats_its_source(self, unit: Unit, plan: Plan, results: Results) -> bool:
-        copies: list[str | Marked] = [match.text for match in plan.matches if match.text in (unit.source, unit.plural)]
+        copies: list[str | Marked] = [
+            match.text for match in plan.matches if match.text in (unit.source, unit.plural)
+        ]
         for label in plan.labels:
             if label.finished(results[label.row].translation) == label.source.filled():
                 copies.append(label.source)
@@ -167,16 +197,24 @@ class Filling:
         nearest = nearest_entries(set(sources.values()), approved)
         for unit, source in sources.items():
             if source in nearest:
-                drafts[unit] = drafts[unit]._replace(hints=[*drafts[unit].hints, _hint(nearest[source])])
+                drafts[unit] = drafts[unit]._replace(
+                    hints=[*drafts[unit].hints, _hint(nearest[source])]
+                )
         return drafts
 
     def _report(self) -> None:
         for unit, source in self._outdated.items():
-            problem = f"check its translation, which a memory has for another source: {quoted(source)}"
+            problem = (
+                f"check its translation, which a memory has for another source: {quoted(source)}"
+            )
             self._warn(unit, problem, "kept, but in a memory for another source")
         for unit in sorted(self.left, key=lambda unit: unit.line):
             reason = self.left[unit]
-            self._warn(unit, f"left untranslated, because {reason}", f"left untranslated, because {kind_of(reason)}")
+            self._warn(
+                unit,
+                f"left untranslated, because {reason}",
+                f"left untranslated, because {kind_of(reason)}",
+            )
 
     def _warn(self, unit: Unit, message: str, counted_as: str) -> None:
         warn(f"{self._notes.name}, line {unit.line}: {message}")

@@ -21,7 +21,9 @@ _COUNT = regex.compile(r"(?i)[diun]$|count|num|total|\{n\W")
 _ORDINAL_SUFFIX = regex.compile(r"(?:st|nd|rd|th)\b")
 _BARE_AMPERSAND = regex.compile(r"&(?!#?\w+;)")
 _WORD_START = r"""(?<![^\s"'(«„“‚¿¡/-])"""
-_MAY_TAKE_A_MARK = regex.compile(rf"{_WORD_START}(?:(?!\p{{Hangul}}){SPACED_LETTER})++(?![\w(]|\.\w)")
+_MAY_TAKE_A_MARK = regex.compile(
+    rf"{_WORD_START}(?:(?!\p{{Hangul}}){SPACED_LETTER})++(?![\w(]|\.\w)"
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Label:
     source: Marked
     is_message: bool = True
     accelerators: Accelerators = NO_ACCELERATORS
-    numbers: tuple[tuple[str, str], ...] = ()  # placeholders, and the number that the model is shown for each
+    numbers: tuple[
+        tuple[str, str], ...
+    ] = ()  # placeholders, and the number that the model is shown for each
 
     @functools.cached_property
     def row(self) -> Marked:
@@ -56,7 +60,9 @@ class Label:
         text = translation.strip()
         if not (self.is_message and text):
             return text
-        if "\xa0" in source and not has_prose(self.source):  # only spacing, which a translation would lose
+        if "\xa0" in source and not has_prose(
+            self.source
+        ):  # only spacing, which a translation would lose
             return self.source.filled()
 
         for placeholder, number in self._shown_numbers:
@@ -129,7 +135,9 @@ def _with_number(row: Marked, placeholder: str, number: str) -> Marked:
     pieces = row.pieces()
     for i, piece in enumerate(pieces):
         if isinstance(piece, Span) and piece.text == placeholder:
-            is_ordinal = _ORDINAL_SUFFIX.match(str(pieces[i + 1]))  # the model must see `2nd` as a word
+            is_ordinal = _ORDINAL_SUFFIX.match(
+                str(pieces[i + 1])
+            )  # the model must see `2nd` as a word
             pieces[i] = number if is_ordinal else piece._replace(text=number)
             return Marked.of(pieces)
         if isinstance(piece, str) and placeholder in piece:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from kformer.documents.opening import Opened
 from kformer.formats import file_languages
 from kformer.formats.file_names import language_in_name
-from kformer.formats.opening import Opened
-from kformer.languages import Languages, name_of, suits
-from kformer.messages import KformerError, warn
+from kformer.support.languages import Languages, name_of, suits
+from kformer.support.messages import KformerError, warn
 
 _ADVICE = "choose a model for that language"
 
@@ -35,24 +35,36 @@ class LanguageCheck:
         target = next((x for x in candidates if x and suits(x, model.target)), None)
         if model.target is None:
             advice = 'name them in its config.json, as in "languages": ["en", "de"]'
-            warn(f"the model's languages are not known, so it is not checked that they suit this file; {advice}")
+            warn(
+                f"the model's languages are not known, so it is not checked that they suit this file; {advice}"
+            )
         elif not any(candidates[:-1]) and self._has_translations():
-            warn(f"{self.path} does not name the language of its translations; taking it for {name_of(target)}")
+            warn(
+                f"{self.path} does not name the language of its translations; taking it for {name_of(target)}"
+            )
         return Languages(header.source or model.source, target)
 
     def _check_header_and_option(self, header: Languages, model: Languages) -> None:
         translation = self.opened.document.result.notes.name
         if not suits(self.to, header.target):
-            problem = f"The Language of {translation} is {name_of(header.target)}, not {name_of(self.to)}"
+            problem = (
+                f"The Language of {translation} is {name_of(header.target)}, not {name_of(self.to)}"
+            )
             raise KformerError(f"{problem}; leave out --to, or correct the header.")
         if not suits(self.to, model.target):
-            raise KformerError(f"--to is {name_of(self.to)}, but the model writes {name_of(model.target)}; {_ADVICE}.")
+            raise KformerError(
+                f"--to is {name_of(self.to)}, but the model writes {name_of(model.target)}; {_ADVICE}."
+            )
         if not suits(header.source, model.source):
             problem = f"{self.path} is marked as {name_of(header.source)}"
-            raise KformerError(f"{problem}, but the model reads {name_of(model.source)}; {_ADVICE}.")
+            raise KformerError(
+                f"{problem}, but the model reads {name_of(model.source)}; {_ADVICE}."
+            )
         if not suits(header.target, model.target):
             problem = f"{translation} is marked as {name_of(header.target)}"
-            raise KformerError(f"{problem}, but the model writes {name_of(model.target)}; {_ADVICE}.")
+            raise KformerError(
+                f"{problem}, but the model writes {name_of(model.target)}; {_ADVICE}."
+            )
 
     def _named(self, model: Languages) -> "_Named":
         """Return what the names say. The input's counts only where its header is silent."""
@@ -66,7 +78,11 @@ class LanguageCheck:
 
         source, target = file_languages.of_two_files(Languages(header.source), self.path, self.out)
         if self.is_in_place:  # a copy of the source may already stand where its translation belongs
-            return _Named(None, None, target) if suits(target, model.target) else _Named(source, None, None)
+            return (
+                _Named(None, None, target)
+                if suits(target, model.target)
+                else _Named(source, None, None)
+            )
         return _Named(source, None, target)
 
     def _check_names(self, named: "_Named", model: Languages) -> None:
@@ -80,7 +96,9 @@ class LanguageCheck:
                 continue
             problem = f"{path} is named as {name_of(language)}, but the model translates {model}"
             if path != self.out or self.is_in_place or not self.may_misname_out:
-                raise KformerError(f"{problem}; choose another model or, if the name misleads, add --to.")
+                raise KformerError(
+                    f"{problem}; choose another model or, if the name misleads, add --to."
+                )
             warn(problem)
 
     def _has_translations(self) -> bool:

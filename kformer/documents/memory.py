@@ -7,13 +7,14 @@ from typing import NamedTuple
 from kformer.data.corpus import read_corpus
 from kformer.data.parts import Part
 from kformer.documents.adapting import adapted, outline
-from kformer.files import StrPath
+from kformer.documents.opening import open_document
 from kformer.formats import file_languages
 from kformer.formats.document import Unit
-from kformer.formats.opening import document_format, open_document
+from kformer.formats.opening import document_format
 from kformer.formats.plurals import GERMANIC, Plurals
-from kformer.languages import Languages
-from kformer.messages import KformerError, say
+from kformer.support.files import StrPath
+from kformer.support.languages import Languages
+from kformer.support.messages import KformerError, say
 from kformer.text.cleaning import Pair
 from kformer.text.sentences import MAX_ROW
 
@@ -58,7 +59,9 @@ class Memory:
                 self.pairs.append((source, target))
                 self._sources.setdefault(target, {}).setdefault(shape, source)
                 if unit.plural is None:
-                    self._near.setdefault((unit.context, shape), []).append(Match(forms[0], origin, unit))
+                    self._near.setdefault((unit.context, shape), []).append(
+                        Match(forms[0], origin, unit)
+                    )
 
     def exact(self, unit: Unit, number: int, rule: Plurals) -> Iterator[Match]:
         """Yield the translations of the same source, for one of a unit's forms."""
@@ -97,7 +100,9 @@ def read_memory(paths: Sequence[StrPath], languages: Languages) -> Memory:
         units, plurals = _units_of(part)
         memory.add(units, plurals, f"memory ({part.paths[-1].name})")
         if not units and part.paths == list(corpus.paths):
-            raise KformerError(f"There are no pairs in {part.name}; give a memory with approved translations.")
+            raise KformerError(
+                f"There are no pairs in {part.name}; give a memory with approved translations."
+            )
     for note in corpus.notes():
         say(f"memory: {note}")
     return memory
@@ -107,13 +112,16 @@ def _units_of(part: Part) -> tuple[Sequence[Unit], Plurals]:
     """Return a part's pairs as units. A catalogue also gives contexts, and forms by its own rule."""
     accelerators = part.notes.accelerators
     units = [
-        Unit(line=line, source=source, forms=[target], accelerators=accelerators) for line, source, target in part.pairs
+        Unit(line=line, source=source, forms=[target], accelerators=accelerators)
+        for line, source, target in part.pairs
     ]
     path = part.paths[0]
     if document_format(path) != "po" or not path.is_file() or not units:
         return units, GERMANIC
     catalogue = open_document(path, None, path).document
-    is_reversed = file_languages.of_bilingual_file(catalogue.languages, path).target != part.languages.target
+    is_reversed = (
+        file_languages.of_bilingual_file(catalogue.languages, path).target != part.languages.target
+    )
     if is_reversed:
         return units, GERMANIC
     return catalogue.units, catalogue.plurals(part.languages.target) or GERMANIC

@@ -50,7 +50,10 @@ class _Index:
             for number in self._entries.get(run, ()):
                 shared[number] += weight
         shortlist = heapq.nlargest(_SHORTLIST, shared, key=shared.__getitem__)
-        likeness = {number: self._likeness(runs, _runs(self._approved[number][0])) for number in sorted(shortlist)}
+        likeness = {
+            number: self._likeness(runs, _runs(self._approved[number][0]))
+            for number in sorted(shortlist)
+        }
         best = max(likeness, key=likeness.__getitem__, default=None)
         if best is None or likeness[best] < _LEAST_LIKENESS:
             return None
@@ -61,7 +64,9 @@ class _Index:
 
     def _likeness(self, ours: set[str], theirs: set[str]) -> float:
         """Return Dice's coefficient, with weights: 1 for the same runs, and 0 for none in common."""
-        common, first, second = (math.fsum(map(self._weight, runs)) for runs in (ours & theirs, ours, theirs))
+        common, first, second = (
+            math.fsum(map(self._weight, runs)) for runs in (ours & theirs, ours, theirs)
+        )
         return 2 * common / (first + second)
 
 

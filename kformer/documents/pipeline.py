@@ -9,18 +9,19 @@ from typing import Any
 from kformer.documents.filling import Filling
 from kformer.documents.languages import LanguageCheck
 from kformer.documents.memory import Memory, read_memory
+from kformer.documents.opening import has_content, open_document
 from kformer.documents.summary import FileCounts, summarise
-from kformer.files import StrPath, explaining_write_errors
 from kformer.formats.document import Document, Filled
 from kformer.formats.draft_list import list_path
 from kformer.formats.json_messages import JsonMessages
 from kformer.formats.lines import check_encoding
-from kformer.formats.opening import document_format, has_content, open_document
-from kformer.languages import UNKNOWN_LANGUAGES, Languages, parse_language
-from kformer.messages import KformerError, say, warn
-from kformer.outputs import Output
+from kformer.formats.opening import document_format
 from kformer.protection.glossary import Glossary
-from kformer.signals import deferred_signals
+from kformer.support.files import StrPath, explaining_write_errors
+from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, parse_language
+from kformer.support.messages import KformerError, say, warn
+from kformer.support.outputs import Output
+from kformer.support.signals import deferred_signals
 from kformer.text.chunks import search_all
 from kformer.text.markers import Marked
 
@@ -32,10 +33,18 @@ class Job:
     """One file to fill. Making it finds every fault of the input and the output, before a model loads."""
 
     def __init__(
-        self, path: Path, out: StrPath, overwrite: bool = False, encoding: str | None = None, to: str | None = None
+        self,
+        path: Path,
+        out: StrPath,
+        overwrite: bool = False,
+        encoding: str | None = None,
+        to: str | None = None,
     ) -> None:
         check_encoding(encoding)
-        if document_format(path) and document_format(Path(out)) not in (None, document_format(path)):
+        if document_format(path) and document_format(Path(out)) not in (
+            None,
+            document_format(path),
+        ):
             raise KformerError(
                 f"{out} is named as another format than {path}, and none is converted; change its suffix."
             )
@@ -47,7 +56,9 @@ class Job:
         self._languages = UNKNOWN_LANGUAGES
         self._memory = Memory()
 
-        self._output = Output(out, overwrite=True)  # first, so that it notices any change after the reading
+        self._output = Output(
+            out, overwrite=True
+        )  # first, so that it notices any change after the reading
         self._opened = open_document(path, encoding, self._out)
         self._is_in_place = _are_one_file(path, self._out)
         self._had_content = not self._output.is_stream and has_content(self._out)
@@ -69,7 +80,9 @@ class Job:
         """Refuse to replace the only copy of a source, or a file that is not this translation."""
         holds = self._opened.holds
         if self._is_in_place and holds == "keyed source":
-            raise KformerError(f"{self._out} holds the source text; give the target language's file as --out.")
+            raise KformerError(
+                f"{self._out} holds the source text; give the target language's file as --out."
+            )
         if self._overwrite or (self._adds_to_output and not self._opened.is_unrelated):
             return
         if self._is_in_place:
@@ -78,22 +91,30 @@ class Job:
             problem = f"has too few of the keys of {self._path} to be its translation"
         else:
             problem = "already exists"
-        to_fill = "to fill it, give it as the input too, or else " if holds == "both languages" else ""
+        to_fill = (
+            "to fill it, give it as the input too, or else " if holds == "both languages" else ""
+        )
         action = "add to" if self._adds_to_output else "replace"
-        raise KformerError(f"{self._out} {problem}; {to_fill}choose another name, or {action} it with --overwrite.")
+        raise KformerError(
+            f"{self._out} {problem}; {to_fill}choose another name, or {action} it with --overwrite."
+        )
 
     def check_languages(self, model: Languages) -> None:
         """Refuse a model of other languages than `--to`, the file's header or its name says."""
         would_mix_languages = self._adds_to_output and self._had_content
         may_misname_out = self._overwrite and not would_mix_languages
-        check = LanguageCheck(self._opened, self._path, self._out, self._is_in_place, self._to, may_misname_out)
+        check = LanguageCheck(
+            self._opened, self._path, self._out, self._is_in_place, self._to, may_misname_out
+        )
         self._languages = check.languages_for(model)
 
     def read_memory(self, paths: Sequence[StrPath]) -> None:
         """Read the approved translations that come before the model's."""
         self._memory = read_memory(paths, self._languages)
 
-    def run(self, search: Search, glossary: Glossary | None = None, redo_fuzzy: bool = False) -> FileCounts:
+    def run(
+        self, search: Search, glossary: Glossary | None = None, redo_fuzzy: bool = False
+    ) -> FileCounts:
         """Translate, and write the output.
 
         At Ctrl-C or SIGTERM, what is finished is written too, if a later run can go on from it and
@@ -126,7 +147,9 @@ class Job:
                 say("interrupted; run the command again, with this output, to go on")
         return counts
 
-    def _write_unless_changed(self, filling: Filling, results: Mapping[Marked, Any]) -> FileCounts | None:
+    def _write_unless_changed(
+        self, filling: Filling, results: Mapping[Marked, Any]
+    ) -> FileCounts | None:
         """Write the output. If someone has saved it meanwhile, read it again and return None."""
         with self._output.locked():
             if self._adds_to_output and self._output.has_changed() and self._read_again():
@@ -134,7 +157,9 @@ class Job:
                 return None
             drafts = filling.finish(results)
             content = self._document.written(drafts, self._languages.target)
-            draft_list = self._write_draft_list(drafts)  # first, so that no kill leaves a draft unlisted
+            draft_list = self._write_draft_list(
+                drafts
+            )  # first, so that no kill leaves a draft unlisted
             self._output.write(content)
         return summarise(self._document, filling, drafts, str(self._output), draft_list)
 
@@ -157,7 +182,9 @@ class Job:
         if not (isinstance(document, JsonMessages) and document.lists_drafts):
             return None
         if self._output.is_stream:
-            warn(f"{self._output} has no list of drafts beside it, so review them before you learn from it")
+            warn(
+                f"{self._output} has no list of drafts beside it, so review them before you learn from it"
+            )
             return None
         path = list_path(self._out)
         output = Output(path, overwrite=True)

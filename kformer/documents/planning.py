@@ -9,13 +9,15 @@ from kformer.documents.labels import Label, count_of
 from kformer.documents.memory import CONTROL, Match, Memory
 from kformer.formats.document import Unfit, Unit
 from kformer.formats.plurals import Plurals
-from kformer.languages import Languages
 from kformer.protection.directives import fits, formats_of, with_directives
 from kformer.protection.faults import find_faults
+from kformer.support.languages import Languages
 from kformer.text.markers import Marked
 from kformer.text.sentences import MAX_ROW
 
-_CREDITS = re.compile(r"translator[-_]credits|_: (NAME|EMAIL) OF TRANSLATORS(?s:.*)|(NAME|EMAIL) OF TRANSLATORS")
+_CREDITS = re.compile(
+    r"translator[-_]credits|_: (NAME|EMAIL) OF TRANSLATORS(?s:.*)|(NAME|EMAIL) OF TRANSLATORS"
+)
 _HOLDS_BARS = r"\{[^{}]*+\}|<[^<>]*+>|`[^`]*+`|\*\|\w++\|\*|://\S*+|\\\|"
 _BAR = re.compile(rf"{_HOLDS_BARS}|(?P<bar>\|++)")
 
@@ -29,7 +31,12 @@ class Plan:
     """The pieces of each of a unit's forms. Making one raises `Unfit` if the unit must be left."""
 
     def __init__(
-        self, unit: Unit, present: list[str], usual: Plurals, memories: Sequence[Memory], languages: Languages
+        self,
+        unit: Unit,
+        present: list[str],
+        usual: Plurals,
+        memories: Sequence[Memory],
+        languages: Languages,
     ) -> None:
         rule = unit.rule(usual)
         if _CREDITS.fullmatch(unit.source) or _CREDITS.fullmatch(unit.key or ""):
@@ -46,7 +53,9 @@ class Plan:
 
         held = {number: text for number, text in enumerate(present) if text}
         numbers = range(max(self._count, max(held, default=0) + 1))
-        self.forms: list[Form] = [[held[number]] if number in held else self._form(number) for number in numbers]
+        self.forms: list[Form] = [
+            [held[number]] if number in held else self._form(number) for number in numbers
+        ]
 
     @property
     def labels(self) -> list[Label]:
@@ -72,13 +81,17 @@ class Plan:
             return unit.source
         count = count_of(unit.source, unit.plural)
         is_clear = self._rule.may_omit_number or count is None or count in unit.source
-        takes_singular = number == self._rule.singular and is_clear and self._fits(number, unit.source)
+        takes_singular = (
+            number == self._rule.singular and is_clear and self._fits(number, unit.source)
+        )
         return unit.source if takes_singular else unit.plural
 
     def _fits(self, number: int, text: str) -> bool:
         """Return whether a form has the right directives. gettext checks each against the plural."""
         unit = self._unit
-        may_omit = unit.plural is not None and number == self._rule.singular and self._rule.may_omit_number
+        may_omit = (
+            unit.plural is not None and number == self._rule.singular and self._rule.may_omit_number
+        )
         return fits(text, unit.plural or unit.source, unit.flags, may_omit)
 
     def _exact_match(self, number: int, source: str) -> Match | None:
@@ -95,10 +108,14 @@ class Plan:
         serves. That is trusted only under the format flags that it was approved with.
         """
         unit = self._unit
-        is_alike = match.unit.plural == unit.plural and formats_of(match.unit.flags) >= formats_of(unit.flags)
+        is_alike = match.unit.plural == unit.plural and formats_of(match.unit.flags) >= formats_of(
+            unit.flags
+        )
         if is_alike and unit.plural and self._rule.forms.count(number) == 1:
             return True
-        return (is_alike or self._fits(number, match.text)) and not breaking_faults(source, match.text, self._languages)
+        return (is_alike or self._fits(number, match.text)) and not breaking_faults(
+            source, match.text, self._languages
+        )
 
     def _near_match(self, number: int, source: str) -> Match | None:
         is_one_of_several_plurals = number != self._rule.singular and self._count > 2
@@ -146,7 +163,9 @@ class Plan:
 
 def is_icu(unit: Unit) -> bool:
     """Return whether a unit is an ICU message, by its file or by its own plural or select."""
-    return unit.is_message and ("icu-format" in unit.flags or bool(HAS_BRANCHES.search(unit.source)))
+    return unit.is_message and (
+        "icu-format" in unit.flags or bool(HAS_BRANCHES.search(unit.source))
+    )
 
 
 def breaking_faults(source: str | Marked, translation: str, languages: Languages) -> list[str]:

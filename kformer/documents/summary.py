@@ -30,7 +30,11 @@ class FileCounts:
 
 
 def summarise(
-    document: Document, filling: Filling, drafts: Mapping[Unit, Filled], output: str, draft_list: Path | None
+    document: Document,
+    filling: Filling,
+    drafts: Mapping[Unit, Filled],
+    output: str,
+    draft_list: Path | None,
 ) -> FileCounts:
     """Return the counts for a document that has been written to `output`."""
     by_model = [unit for unit in drafts if drafts[unit].origin == MODEL]
@@ -40,7 +44,9 @@ def summarise(
         f"({len(by_model):,} by the model, {from_memory:,} from memory)"
     ]
     if draft_list:
-        lines.append(f"the drafts are listed in {draft_list}; to approve one, edit it or delete its line there")
+        lines.append(
+            f"the drafts are listed in {draft_list}; to approve one, edit it or delete its line there"
+        )
     if filling.untouched:
         can_be_redone = any(unit.state == "fuzzy" for unit in filling.untouched)
         advice = "; --redo-fuzzy translates the fuzzy ones again" if can_be_redone else ""

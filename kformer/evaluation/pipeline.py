@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kformer import progress
 from kformer.data.corpus import Corpus
 from kformer.evaluation.report import SIGNATURE, System, render_report
 from kformer.evaluation.scores import FEWEST_PAIRS, Scores, compare, score
-from kformer.files import StrPath
 from kformer.formats.lines import TextFile
 from kformer.formats.notes import Notes
-from kformer.languages import UNKNOWN_LANGUAGES, Languages
-from kformer.messages import KformerError, say, warn
-from kformer.outputs import Output
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
+from kformer.support import progress
+from kformer.support.files import StrPath
+from kformer.support.languages import UNKNOWN_LANGUAGES, Languages
+from kformer.support.messages import KformerError, say, warn
+from kformer.support.outputs import Output
 from kformer.text.chunks import search_all
 from kformer.text.cleaning import clean
 
@@ -41,7 +41,9 @@ def open_outputs(
     taken = {os.path.realpath(path) for path in inputs if isinstance(path, str | os.PathLike)}
     for path in (path for path in (report, translations) if path is not None):
         if os.path.realpath(path) in taken:
-            raise KformerError(f"Writing {path} would overwrite another file of this evaluation; choose another name.")
+            raise KformerError(
+                f"Writing {path} would overwrite another file of this evaluation; choose another name."
+            )
         taken.add(os.path.realpath(path))
     return (
         None if report is None else Output(report, overwrite, SIGNATURE),
@@ -59,11 +61,17 @@ def evaluate(
     """Score the first of one or two `contenders`. Each is a model, or a file of its translations."""
     of_models = _languages_of(contenders)
     corpus = corpus.expecting(of_models, "give a test set in the model's languages")
-    places, sources, references = zip(*corpus.placed(), strict=True)  # as written, as sacreBLEU would read them
+    places, sources, references = zip(
+        *corpus.placed(), strict=True
+    )  # as written, as sacreBLEU would read them
     languages = of_models.filled_from(corpus.languages)
     for note in corpus.notes():
         say(note)
-    kept = {path: _read_translations(path, corpus, len(sources)) for path in contenders if isinstance(path, Path)}
+    kept = {
+        path: _read_translations(path, corpus, len(sources))
+        for path in contenders
+        if isinstance(path, Path)
+    }
     terms = open_glossary(glossary, languages)
     if terms:
         terms.warn_if_unused(sources)
@@ -75,21 +83,37 @@ def evaluate(
         else:
             systems.append(_translate(name, contender, sources, terms))
         if translations is not None and len(systems) == 1:
-            _write(translations, "".join(f"{' '.join(text.splitlines())}\n" for text in systems[0].translations))
+            _write(
+                translations,
+                "".join(f"{' '.join(text.splitlines())}\n" for text in systems[0].translations),
+            )
 
     with progress.bar("Scoring"):
         ours = systems[0]
         scores = score(ours.translations, references)
-        is_guessed = corpus.languages.pair and len(corpus.paths) == 1 and not (corpus.columns or any(of_models))
+        is_guessed = (
+            corpus.languages.pair
+            and len(corpus.paths) == 1
+            and not (corpus.columns or any(of_models))
+        )
         if is_guessed and score(ours.translations, sources).chrf > scores.chrf + 20:
-            raise KformerError(f"{ours.name} resembles the sources, not their translations; give --columns.")
+            raise KformerError(
+                f"{ours.name} resembles the sources, not their translations; give --columns."
+            )
         if len(systems) > 1:
             other = systems[1]
-            scores = compare(scores, ours.translations, other.translations, references, (ours.name, other.name))
+            scores = compare(
+                scores, ours.translations, other.translations, references, (ours.name, other.name)
+            )
             if len(sources) < FEWEST_PAIRS:
                 warn("the test set is too small for a significance test; use several hundred pairs")
         if report is not None:
-            _write(report, render_report(corpus, places, sources, references, systems, scores, terms, languages))
+            _write(
+                report,
+                render_report(
+                    corpus, places, sources, references, systems, scores, terms, languages
+                ),
+            )
     return scores
 
 
@@ -97,15 +121,23 @@ def _languages_of(contenders: Sequence[Model | Path]) -> Languages:
     languages = UNKNOWN_LANGUAGES
     for model in (each for each in contenders if isinstance(each, Model)):
         if not model.languages.suit(languages):
-            raise KformerError(f"One model translates {languages} and the other {model.languages}; compare like ones.")
+            raise KformerError(
+                f"One model translates {languages} and the other {model.languages}; compare like ones."
+            )
         languages = languages.filled_from(model.languages)
     return languages
 
 
-def _translate(name: str, model: Model, sources: Sequence[str], glossary: Glossary | None) -> System:
-    results = search_all(functools.partial(model.search, glossary=glossary), sources, "Translating", lines=True)
+def _translate(
+    name: str, model: Model, sources: Sequence[str], glossary: Glossary | None
+) -> System:
+    results = search_all(
+        functools.partial(model.search, glossary=glossary), sources, "Translating", lines=True
+    )
     if truncated := [i for i, result in enumerate(results) if result.truncated]:
-        warn(f"{len(truncated)} of {len(sources)} translations were cut short, first number {truncated[0] + 1}")
+        warn(
+            f"{len(truncated)} of {len(sources)} translations were cut short, first number {truncated[0] + 1}"
+        )
     return System(name, [result.translation for result in results], set(truncated))
 
 
@@ -137,7 +169,9 @@ def _read_translations(path: Path, corpus: Corpus, count: int) -> list[str]:
     except KformerError as error:  # its own advice is for a corpus
         raise KformerError(f"{str(error).rsplit('; ', 1)[0].rstrip('.')}; {advice}.") from None
     if len(lines) < count or any(map(clean, lines[count:])):
-        raise KformerError(f"{path} has {len(lines):,} lines, and the test set has {count:,} pairs; {advice}.")
+        raise KformerError(
+            f"{path} has {len(lines):,} lines, and the test set has {count:,} pairs; {advice}."
+        )
     return lines[:count]
 
 

@@ -63,7 +63,12 @@ def differences(text: str, other: str) -> list[Run]:
 
 def excerpt(text: str, other: str, faults: Sequence[str]) -> str:
     """Return the part of a long text that holds what a fault names, or where `other` has that."""
-    named = [word for fault in faults[:_LISTED_FAULTS] for word in fault.removesuffix("…").split()[2:] if word != "to"]
+    named = [
+        word
+        for fault in faults[:_LISTED_FAULTS]
+        for word in fault.removesuffix("…").split()[2:]
+        if word != "to"
+    ]
     shares = [text.find(word) / len(text) for word in named if text.count(word) > other.count(word)]
     shares += [other.find(word) / len(other) for word in named if word in other]
     middle = int(shares[0] * len(text)) if shares else 0

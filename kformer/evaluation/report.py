@@ -10,10 +10,10 @@ from sacrebleu.metrics import CHRF
 from kformer.data.corpus import Corpus
 from kformer.evaluation import quoting
 from kformer.evaluation.scores import FEWEST_PAIRS, Comparison, Scores, margins, metrics
-from kformer.languages import Languages
-from kformer.pages import render
 from kformer.protection.faults import find_faults
 from kformer.protection.glossary import TERM_WORD, Glossary
+from kformer.support.languages import Languages
+from kformer.support.pages import render
 from kformer.text.patterns import compiled
 
 SIGNATURE = rb'(?s)\s*<!doctype html>.*<link rel="icon" href="data:,">\s*<title>Evaluation of '
@@ -109,16 +109,22 @@ def _extremes(chrf: list[list[float]], references: Sequence[str]) -> dict[str, A
     }
 
 
-def by_length(sources: Sequence[str], references: Sequence[str], systems: Sequence[System]) -> list[LengthGroup]:
+def by_length(
+    sources: Sequence[str], references: Sequence[str], systems: Sequence[System]
+) -> list[LengthGroup]:
     """Return the scores by the words in the source. Without spaces, a character is a word."""
     members: dict[int, list[int]] = {}
     for i, source in enumerate(sources):
         length = sum(word[0].isalnum() for word in compiled(TERM_WORD).findall(source))
         members.setdefault(bisect.bisect_left(_LENGTH_LIMITS, length), []).append(i)
-    names = [f"{low + 1}–{high}" for low, high in zip((0, *_LENGTH_LIMITS), _LENGTH_LIMITS, strict=False)]
+    names = [
+        f"{low + 1}–{high}" for low, high in zip((0, *_LENGTH_LIMITS), _LENGTH_LIMITS, strict=False)
+    ]
     names.append(f"{_LENGTH_LIMITS[-1] + 1}+")
     bleu, chrf = metrics(references)
-    bleu.effective_order = True  # or a group of one-word labels, which has no 4-grams, would score 0
+    bleu.effective_order = (
+        True  # or a group of one-word labels, which has no 4-grams, would score 0
+    )
 
     def scores(system: System, group: list[int]) -> tuple[float, float]:
         texts = [system.translations[i] for i in group], [[references[i] for i in group]]

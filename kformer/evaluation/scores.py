@@ -7,7 +7,7 @@ import regex
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
-from kformer.messages import printable
+from kformer.support.messages import printable
 
 _HAN = regex.compile(r"\p{Han}")
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
@@ -27,7 +27,9 @@ class Scores:
     chrf_signature: str
 
     def __str__(self) -> str:
-        return f"BLEU {self.bleu:.2f}  {self.signature}\nchrF {self.chrf:.2f}  {self.chrf_signature}"
+        return (
+            f"BLEU {self.bleu:.2f}  {self.signature}\nchrF {self.chrf:.2f}  {self.chrf_signature}"
+        )
 
 
 def score(translations: Sequence[str], references: Sequence[str]) -> Scores:
@@ -50,7 +52,9 @@ def bleu_tokenizer(references: Sequence[str]) -> str:
     Chinese has its own tokenizer. Japanese and the rest go by character, which needs no dictionary.
     """
     text = "".join(references)
-    han, kana, other, letters = (len(script.findall(text)) for script in (_HAN, _KANA, _OTHER_UNSPACED, _LETTER))
+    han, kana, other, letters = (
+        len(script.findall(text)) for script in (_HAN, _KANA, _OTHER_UNSPACED, _LETTER)
+    )
     if han + kana + other <= 0.2 * letters:
         return "13a"
     return "zh" if kana + other < 0.1 * han else "char"
@@ -97,10 +101,14 @@ def compare(
     # sacreBLEU counts the resamples that differ by more than the whole set does. Where none can, because the scores
     # are equal or there is a single pair, it gives the lowest p-value instead of the highest.
     p_values = (
-        1.0 if ours.score == other.score or len(references) == 1 else ours.p_value for other, ours in (bleu, chrf)
+        1.0 if ours.score == other.score or len(references) == 1 else ours.p_value
+        for other, ours in (bleu, chrf)
     )
     return Comparison(
-        **vars(scores), against=Against(bleu[0].score, chrf[0].score, *p_values), pairs=len(references), names=names
+        **vars(scores),
+        against=Against(bleu[0].score, chrf[0].score, *p_values),
+        pairs=len(references),
+        names=names,
     )
 
 
@@ -111,13 +119,19 @@ def margins(translations: Sequence[str], references: Sequence[str]) -> list[floa
 
 def _bootstrap(systems: list[Sequence[str]], references: Sequence[str]) -> list[list]:
     """For BLEU and for chrF, each system's result. The first system is the baseline."""
-    samples = min(1000, max(200, 10**7 // len(references)))  # sacreBLEU holds all its resamples in memory
+    samples = min(
+        1000, max(200, 10**7 // len(references))
+    )  # sacreBLEU holds all its resamples in memory
     named = [(str(number), system) for number, system in enumerate(systems)]
-    _, results = PairedTest(named, dict(zip("ab", metrics(references), strict=True)), [references], "bs", samples)()
+    _, results = PairedTest(
+        named, dict(zip("ab", metrics(references), strict=True)), [references], "bs", samples
+    )()
     return [column for name, column in results.items() if name != "System"]
 
 
-def _verdict(metric: str, ours: float, other: float, p: float, pairs: int, names: tuple[str, str]) -> str:
+def _verdict(
+    metric: str, ours: float, other: float, p: float, pairs: int, names: tuple[str, str]
+) -> str:
     if ours == other:
         return f"{metric} is the same for {names[0]} as for {names[1]}: there is no difference."
     way = "higher" if ours > other else "lower"

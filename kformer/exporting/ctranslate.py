@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from kformer import model_folder
 from kformer.backend.top_k import IMPOSSIBLE
 from kformer.config import END, MAX_TOKENS, ModelConfig
-from kformer.description import TOKENIZER
-from kformer.messages import KformerError
+from kformer.storage import model_folder
+from kformer.storage.description import TOKENIZER
+from kformer.support.messages import KformerError
 from kformer.text.imported import SPLITTERS, ImportedTokenizer
 from kformer.text.tokenizer import Tokenizer
 
@@ -43,8 +43,12 @@ def _write(stored: model_folder.Stored, path: Path, quantization: str | None) ->
         for block_spec, block in zip(stack_spec.layer, stack.blocks, strict=True):
             _set_block(block_spec, block)
             if stack.relative:
-                block_spec.self_attention.relative_attention_bias = ops.convert_to_numpy(stack.relative.table)
-                block_spec.self_attention.relative_attention_max_distance = np.int32(config.relative_distance)
+                block_spec.self_attention.relative_attention_bias = ops.convert_to_numpy(
+                    stack.relative.table
+                )
+                block_spec.self_attention.relative_attention_max_distance = np.int32(
+                    config.relative_distance
+                )
 
     spec.validate()
     spec.optimize(quantization=quantization)
@@ -62,7 +66,10 @@ def _check_log_probs(stored: model_folder.Stored, path: Path) -> None:
     printable = np.setdiff1d(np.arange(END + 1, len(tokenizer)), tokenizer.unprintable_ids)
     source, target = np.random.default_rng(0).choice(printable, (2, 6)).tolist()
     target = [*tokenizer.start[1:], *target]
-    inputs = {"source": np.array([[*source, END]]), "target": np.array([[tokenizer.start[0], *target]])}
+    inputs = {
+        "source": np.array([[*source, END]]),
+        "target": np.array([[tokenizer.start[0], *target]]),
+    }
     logits = ops.cast(stored.model(inputs)[0], "float32") + ops.convert_to_tensor(_bans(tokenizer))
     log_probs = ops.convert_to_numpy(ops.log_softmax(logits))
     expected = log_probs[np.arange(len(log_probs)), [*target, END]]
@@ -90,12 +97,18 @@ def _refuse_what_it_cannot_express(config: ModelConfig) -> None:
     d_k, d_v = config.head_sizes
     unknown = [f"model.d_k = {d_k} beside model.d_v = {d_v}"] * (d_k != d_v)
     unknown += ["model.norm = branch"] * (config.norm == "branch")
-    unknown += [f"model.attention = {config.attention}"] * (config.attention not in ("scaled_dot", "dot"))
+    unknown += [f"model.attention = {config.attention}"] * (
+        config.attention not in ("scaled_dot", "dot")
+    )
     unknown += [f"model.window = {config.window}"] * bool(config.window)
     if unknown:
-        raise KformerError(f"CTranslate2 cannot express {' or '.join(unknown)}; export this model as a SavedModel.")
+        raise KformerError(
+            f"CTranslate2 cannot express {' or '.join(unknown)}; export this model as a SavedModel."
+        )
     if not importlib.util.find_spec("ctranslate2"):
-        raise KformerError("This format needs the `ctranslate2` extra; run `pip install ctranslate2`.")
+        raise KformerError(
+            "This format needs the `ctranslate2` extra; run `pip install ctranslate2`."
+        )
 
 
 def _empty_spec(config: ModelConfig) -> Any:
@@ -119,24 +132,40 @@ def _tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
     """Plain SentencePiece models, as CTranslate2 looks tokens up itself. It has no place for a prefix."""
     if not isinstance(tokenizer, ImportedTokenizer):
         return {TOKENIZER: tokenizer.proto}
-    tokens, prefixes = tokenizer.pieces, {"prefix.txt": tokenizer.prefix, "target_prefix.txt": tokenizer.start[1:]}
-    lines = {name: f"{' '.join(tokens[i] for i in ids)}\n".encode() for name, ids in prefixes.items()}
+    tokens, prefixes = (
+        tokenizer.pieces,
+        {"prefix.txt": tokenizer.prefix, "target_prefix.txt": tokenizer.start[1:]},
+    )
+    lines = {
+        name: f"{' '.join(tokens[i] for i in ids)}\n".encode() for name, ids in prefixes.items()
+    }
     return dict(zip(SPLITTERS, tokenizer.splitters, strict=True)) | lines
 
 
 def _set_embeddings(spec: Any, stored: model_folder.Stored) -> None:
     embedding, config, tokenizer = stored.model.embedding, stored.model.config, stored.tokenizer
-    spec.encoder.embeddings[0].weight, spec.decoder.embeddings.weight, spec.decoder.projection.weight = map(
-        ops.convert_to_numpy, (embedding.source_table, embedding.table, embedding.output_table)
-    )
+    (
+        spec.encoder.embeddings[0].weight,
+        spec.decoder.embeddings.weight,
+        spec.decoder.projection.weight,
+    ) = map(ops.convert_to_numpy, (embedding.source_table, embedding.table, embedding.output_table))
     for stack in (spec.encoder, spec.decoder):
         stack.scale_embeddings = config.scale_embeddings
         if config.positions != "relative":  # its own sinusoids are Marian's alone
-            longest = config.position_limit or MAX_TOKENS + len(tokenizer.prefix) + stored.decoding.extra_length + 1
-            stack.position_encodings.encodings = ops.convert_to_numpy(embedding.positions.rows(longest))
+            longest = (
+                config.position_limit
+                or MAX_TOKENS + len(tokenizer.prefix) + stored.decoding.extra_length + 1
+            )
+            stack.position_encodings.encodings = ops.convert_to_numpy(
+                embedding.positions.rows(longest)
+            )
     if config.scale_output:
         spec.decoder.scale_outputs = embedding.output_scale
-    bias = np.zeros(config.vocab_size, np.float32) if embedding.bias is None else ops.convert_to_numpy(embedding.bias)
+    bias = (
+        np.zeros(config.vocab_size, np.float32)
+        if embedding.bias is None
+        else ops.convert_to_numpy(embedding.bias)
+    )
     bias = bias + _bans(tokenizer)
     if bias.any():
         spec.decoder.projection.bias = bias
@@ -151,7 +180,11 @@ def _set_block(spec: Any, block: Any) -> None:
         _set_norm(spec.attention.layer_norm, block.around_cross.norm)
     for attention in (spec.self_attention, spec.attention) if cross else (spec.self_attention,):
         attention.queries_scale = 1.0 if config.attention == "dot" else config.head_sizes[0] ** -0.5
-    _set_linears([spec.ffn.linear_0, spec.ffn.linear_1], [block.feed_forward.inner], [block.feed_forward.outer])
+    _set_linears(
+        [spec.ffn.linear_0, spec.ffn.linear_1],
+        [block.feed_forward.inner],
+        [block.feed_forward.outer],
+    )
     _set_norm(spec.ffn.layer_norm, block.around_feed.norm)
     if config.activation == "gated_gelu":  # it keeps the gate and the values apart
         gate, values = spec.ffn.linear_0, spec.ffn.linear_0_noact

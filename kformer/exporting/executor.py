@@ -23,9 +23,13 @@ def on_one_thread(function: Callable[..., Any]) -> Callable[..., Any]:
         with tf.device("CPU"), tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
             return apart(function, *arguments)
 
-    return lambda *arguments: tf.cond(has_only_cpu, lambda: on_cpu(*arguments), lambda: apart(function, *arguments))
+    return lambda *arguments: tf.cond(
+        has_only_cpu, lambda: on_cpu(*arguments), lambda: apart(function, *arguments)
+    )
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
     """`function(*arguments)` as one operation. Inlined, each of its own would cost time even in a branch not taken."""
-    return tf.function(lambda: function(*arguments), autograph=False, experimental_attributes={"_noinline": True})()
+    return tf.function(
+        lambda: function(*arguments), autograph=False, experimental_attributes={"_noinline": True}
+    )()

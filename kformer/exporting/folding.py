@@ -33,7 +33,7 @@ from kformer.layers.parts import Parts
 from kformer.layers.variants.choice import departures
 from kformer.layers.variants.scoring import other_score
 from kformer.model import Transformer
-from kformer.model_folder import Stored
+from kformer.storage.model_folder import Stored
 
 _values = ops.convert_to_numpy
 
@@ -71,10 +71,14 @@ def fold(stored: Stored) -> Stored:
 
 
 def _folded_config(stored: Stored) -> ModelConfig:
-    config, longest = stored.model.config, MAX_TOKENS + len(stored.tokenizer.prefix) + stored.decoding.extra_length
+    config, longest = (
+        stored.model.config,
+        MAX_TOKENS + len(stored.tokenizer.prefix) + stored.decoding.extra_length,
+    )
     changes = {
         "vocab_size": whole_blocks(config.vocab_size),
-        "d_ff": config.d_ff + 16 * (config.d_ff % 1024 == 0),  # rows 4 kB apart compete for one set of a CPU's cache
+        "d_ff": config.d_ff
+        + 16 * (config.d_ff % 1024 == 0),  # rows 4 kB apart compete for one set of a CPU's cache
         "attention": "dot" if config.attention == "scaled_dot" else config.attention,
         "positions": "relative" if config.positions == "relative" else "learned",
         "max_length": config.position_limit or longest + len(stored.tokenizer.start) + 1,
@@ -91,10 +95,15 @@ def _folded_config(stored: Stored) -> ModelConfig:
 def _fold_embeddings(old: Any, new: Any) -> None:
     config = old.config
     for table, folded in ((old.table, new.table), (old.source_table, new.source_table)):
-        rows = _centred(_values(table) * old.input_scale, config) + _is_centred(config) * config.norm_epsilon**0.5
+        rows = (
+            _centred(_values(table) * old.input_scale, config)
+            + _is_centred(config) * config.norm_epsilon**0.5
+        )
         folded.assign(np.pad(rows, [(0, new.config.vocab_size - len(rows)), (0, 0)]))
     if config.positions != "relative":
-        new.positions.table.assign(_centred(_values(old.positions.rows(new.config.max_length)), config))
+        new.positions.table.assign(
+            _centred(_values(old.positions.rows(new.config.max_length)), config)
+        )
 
 
 def _fold_head(stored: Stored, folded: Transformer) -> None:
@@ -103,7 +112,9 @@ def _fold_head(stored: Stored, folded: Transformer) -> None:
     norm = _fold_norm(stored.model.decoder.last_norm, folded.decoder.last_norm, config)
     head = np.vstack(Affine(_values(old.output_table).T * old.output_scale, bias).after(norm))
     head = np.pad(head, [(0, 0), (0, folded.config.vocab_size - config.vocab_size)])
-    head[-1, [*stored.tokenizer.unscored_ids, *range(config.vocab_size, folded.config.vocab_size)]] = IMPOSSIBLE
+    head[
+        -1, [*stored.tokenizer.unscored_ids, *range(config.vocab_size, folded.config.vocab_size)]
+    ] = IMPOSSIBLE
     folded.embedding.output_table.assign(head)
 
 
@@ -117,7 +128,9 @@ def _fold_block(old: Any, new: Any, memory_norm: Affine) -> None:
     norm = _fold_norm(old.around_feed.norm, new.around_feed.norm, config)
     inner, outer = _affine(old.feed_forward.inner).after(norm), _affine(old.feed_forward.outer)
     unused = new.config.d_ff - config.d_ff
-    ends = np.arange(config.d_ff, config.inner_width + 1, config.d_ff).repeat(unused)  # a gated layer has two halves
+    ends = np.arange(config.d_ff, config.inner_width + 1, config.d_ff).repeat(
+        unused
+    )  # a gated layer has two halves
     _set(new.feed_forward.inner, Affine(*(np.insert(x, ends, 0, axis=-1) for x in inner)))
     outer = outer._replace(kernel=np.pad(outer.kernel, [(0, unused), (0, 0)]))
     _set(new.feed_forward.outer, Affine(*(_centred(x, config) for x in outer)))
@@ -145,7 +158,9 @@ def _fold_norm(old: Any, new: Any, config: ModelConfig) -> Affine:
         new.set_weights(old.get_weights())
         return Affine(identity, zeros)
     gain = _values(old.gamma) * math.sqrt(config.d_model)
-    return Affine(_centred(identity, config) * gain, _values(old.beta) if _is_centred(config) else zeros)
+    return Affine(
+        _centred(identity, config) * gain, _values(old.beta) if _is_centred(config) else zeros
+    )
 
 
 def _is_centred(config: ModelConfig) -> bool:
@@ -157,7 +172,10 @@ def _centred(x: np.ndarray, config: ModelConfig) -> np.ndarray:
 
 
 def _affine(layer: Any) -> Affine:
-    return Affine(_values(layer.kernel), _values(layer.bias) if layer.use_bias else np.zeros(layer.units, np.float32))
+    return Affine(
+        _values(layer.kernel),
+        _values(layer.bias) if layer.use_bias else np.zeros(layer.units, np.float32),
+    )
 
 
 def _set(layer: Any, affine: Affine) -> None:
@@ -186,7 +204,9 @@ class JoinedAttention(MultiHeadAttention):
         config, (d_k, d_v) = self.config, self.config.head_sizes
         self.heads, edges = config.heads, [config.heads * d_k, 2 * config.heads * d_k]
         self.joined = Linear(config.d_model, config.heads * (2 * d_k + d_v), "joined", config.bias)
-        thirds: list[Any] = [lambda x, i=i: ops.split(self.joined(x), edges, axis=-1)[i] for i in range(3)]
+        thirds: list[Any] = [
+            lambda x, i=i: ops.split(self.joined(x), edges, axis=-1)[i] for i in range(3)
+        ]
         self.query, self.key, self.value = thirds
         self.merge = Linear(config.heads * d_v, config.d_model, "merge", config.bias)
         self.score = other_score(config)
@@ -194,7 +214,11 @@ class JoinedAttention(MultiHeadAttention):
     @staticmethod
     def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = None) -> Tensor:
         """A SavedModel's cache has no padding, so a search's one new position may see all of it."""
-        return ops.convert_to_tensor(True) if isinstance(queries, int) and queries == 1 else causal_mask(queries, keys)
+        return (
+            ops.convert_to_tensor(True)
+            if isinstance(queries, int) and queries == 1
+            else causal_mask(queries, keys)
+        )
 
 
 class FoldedEmbedding(SharedEmbedding):
@@ -204,14 +228,21 @@ class FoldedEmbedding(SharedEmbedding):
     """
 
     def call(
-        self, x: Tensor, start: Tensor = 0, source: bool = False, reverse: bool = False, training: Any = None
+        self,
+        x: Tensor,
+        start: Tensor = 0,
+        source: bool = False,
+        reverse: bool = False,
+        training: Any = None,
     ) -> Any:
         """A search's step runs on `[rows, d_model]`, which spares two reshapes around every product."""
         vectors = super().call(x, start, source, reverse)
         return ops.squeeze(vectors, 1) if not (source or reverse) and x.shape[1] == 1 else vectors
 
     def new_output_table(self) -> keras.Variable:
-        return self.add_weight((self.config.d_model + 1, self.config.vocab_size), "zeros", name="head")
+        return self.add_weight(
+            (self.config.d_model + 1, self.config.vocab_size), "zeros", name="head"
+        )
 
     def logits(self, x: Tensor, projection: Tensor = None) -> Tensor:
         with_one = ops.pad(x, [(0, 0)] * (len(x.shape) - 1) + [(0, 1)], constant_values=1.0)

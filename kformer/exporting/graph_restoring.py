@@ -53,21 +53,38 @@ def _write_parts(
     segment = tf.searchsorted(edges, token, "right", tf.int64)
     texts = tf.strings.unsorted_segment_join(tf.reshape(tokens, [-1]), segment, strings.size(edges))
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="ignore")
-    owner = tf.repeat(tf.range(count), 2 * strings.total(tf.ones_like(index), marks.owner, count) + 1)
-    is_mark = strings.total(tf.ones_like(index), marks.owner + 2 * index + 1, strings.size(edges)) > 0
+    owner = tf.repeat(
+        tf.range(count), 2 * strings.total(tf.ones_like(index), marks.owner, count) + 1
+    )
+    is_mark = (
+        strings.total(tf.ones_like(index), marks.owner + 2 * index + 1, strings.size(edges)) > 0
+    )
 
     lead, middle, trail = _around(select(texts, is_mark), marks.shown)
-    following, kinds = tf.gather(texts, marks.owner + 2 * index + 2), tf.concat([marks.kind, [""]], 0)
+    following, kinds = (
+        tf.gather(texts, marks.owner + 2 * index + 2),
+        tf.concat([marks.kind, [""]], 0),
+    )
     is_pair = tf.equal(marks.kind, OPEN) & tf.equal(kinds[1:], CLOSE)
     is_pair &= tf.equal(tf.concat([marks.owner, [-1]], 0)[1:], marks.owner)
-    words = tf.where(is_pair & matches(marks.after, HAS_WORD) & ~matches(following, HAS_WORD), " " + marks.after, "")
+    words = tf.where(
+        is_pair & matches(marks.after, HAS_WORD) & ~matches(following, HAS_WORD),
+        " " + marks.after,
+        "",
+    )
     texts = strings.spread(lead + restoring.ESCAPE + marks.kind + trail + words, is_mark, texts)
     is_amount = tf.equal(marks.kind, NUMBER) & matches(middle, AMOUNT) & matches(marks.text, AMOUNT)
     is_same = is_amount & tf.equal(replace(middle, SEPARATORS), replace(marks.text, SEPARATORS))
     text = replace(tf.strings.unsorted_segment_join(texts, owner, count), restoring.SPACING)
     in_capitals, has_capital = tf.equal(rows.capitals, ALL_LETTERS), rows.capitals > AS_WRITTEN
-    text = strings.spread(strings.upper(select(text, in_capitals)), in_capitals, with_first_capital(text, has_capital))
-    is_first = tf.gather(has_capital, marks.owner) & tf.equal(marks.kind, TERM) & tf.equal(begin, marks.owner * width)
+    text = strings.spread(
+        strings.upper(select(text, in_capitals)), in_capitals, with_first_capital(text, has_capital)
+    )
+    is_first = (
+        tf.gather(has_capital, marks.owner)
+        & tf.equal(marks.kind, TERM)
+        & tf.equal(begin, marks.owner * width)
+    )
     return Marked(text, tf.where(is_same, middle, with_first_capital(marks.text, is_first))), marks
 
 
@@ -78,7 +95,9 @@ def _around(written: tf.Tensor, shown: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor,
     end = tf.maximum(size - tf.maximum(trail - own_trail, 0), begin)
     padded = written + " "  # `substr` refuses to begin at the very end
     edges = tf.unstack(tf.stack([0 * size, begin, end, size]))
-    return tuple(tf.strings.substr(padded, a, b - a, "UTF8_CHAR") for a, b in itertools.pairwise(edges))
+    return tuple(
+        tf.strings.substr(padded, a, b - a, "UTF8_CHAR") for a, b in itertools.pairwise(edges)
+    )
 
 
 def _without_invented(text: tf.Tensor, rows: Rows, marks: GraphMarks) -> tf.Tensor:
@@ -86,14 +105,22 @@ def _without_invented(text: tf.Tensor, rows: Rows, marks: GraphMarks) -> tf.Tens
     written = pieces.joined(tf.where(pieces.is_match & tf.not_equal(pieces.text, LINK), texts, ""))
     text = tf.strings.regex_replace(replace(text, restoring.PERCENT_SIGNS), markup.LINKS, " ")
     for signs, pattern in restoring.MARKUP:
-        in_markup, in_text = (matches(x, f"(?s:.*[{signs}].*)") for x in (written, rows.source.text))
+        in_markup, in_text = (
+            matches(x, f"(?s:.*[{signs}].*)") for x in (written, rows.source.text)
+        )
         if pattern:
-            text = tf.where(in_markup | ~in_text, tf.strings.regex_replace(text, pattern, " "), text)
+            text = tf.where(
+                in_markup | ~in_text, tf.strings.regex_replace(text, pattern, " "), text
+            )
         text = tf.where(in_markup & ~in_text, strings.remove(text, restoring.stray(signs)), text)
 
     pieces, is_number = Pieces.at(markup.NUMBERS, text), tf.equal(marks.kind, NUMBER)
     digits = strings.remove(tf.concat([pieces.text, marks.text], 0), r"\P{Nd}")
     owner = tf.concat([pieces.owner, tf.gather(rows.row, marks.owner)], 0)
-    is_known = strings.is_among(digits, owner, tf.concat([tf.zeros_like(pieces.is_match), is_number], 0))
-    text = pieces.joined(tf.where(pieces.is_match & is_known[: tf.size(pieces.text)], " ", pieces.text))
+    is_known = strings.is_among(
+        digits, owner, tf.concat([tf.zeros_like(pieces.is_match), is_number], 0)
+    )
+    text = pieces.joined(
+        tf.where(pieces.is_match & is_known[: tf.size(pieces.text)], " ", pieces.text)
+    )
     return tf.strings.regex_replace(text, PERCENT, "%")

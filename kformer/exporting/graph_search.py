@@ -22,13 +22,23 @@ _AT_ONCE = 64  # groups of a request that may be queued; each runs only when a t
 
 def search_rows(task: DecodingTask, rows: Rows, may_have_marks: bool) -> tuple[Found, Places]:
     """The `n_best` translations of every part, with `Places` of `[parts * n_best, marks]`. A copied part has no ids."""
-    count, n, marks, beam = tf.cast(rows.ids.nrows(), tf.int32), task.n_best, rows.marks, task.config.beam_size
+    count, n, marks, beam = (
+        tf.cast(rows.ids.nrows(), tf.int32),
+        task.n_best,
+        rows.marks,
+        task.config.beam_size,
+    )
     kind = tf.strings.unicode_decode(marks.kind, "UTF-8").values
     tables = [
-        tf.RaggedTensor.from_value_rowids(tf.cast(column, tf.int32), marks.owner, rows.ids.nrows(), validate=False)
+        tf.RaggedTensor.from_value_rowids(
+            tf.cast(column, tf.int32), marks.owner, rows.ids.nrows(), validate=False
+        )
         for column in (kind, marks.start, marks.end, marks.cost)
     ]
-    longest, most = (tf.cast(tf.maximum(tf.reduce_max(x.row_lengths()), 0), tf.int32) for x in (rows.ids, tables[0]))
+    longest, most = (
+        tf.cast(tf.maximum(tf.reduce_max(x.row_lengths()), 0), tf.int32)
+        for x in (rows.ids, tables[0])
+    )
     ids = tf.zeros([count, n, longest + task.config.extra_length + 1], tf.int32)
     found = Found(ids, tf.zeros([count, n]), tf.zeros([count, n], tf.bool), tf.zeros([count, n]))
     places = Places(*[tf.zeros([count * n, most + 1], tf.int32)] * 3)
@@ -42,14 +52,22 @@ def search_rows(task: DecodingTask, rows: Rows, may_have_marks: bool) -> tuple[F
     if not may_have_marks:
         return found, places
 
-    def each(step: Callable[..., Any], results: Any, wanted: tf.Tensor, sides: list[tf.RaggedTensor]) -> Any:
+    def each(
+        step: Callable[..., Any], results: Any, wanted: tf.Tensor, sides: list[tf.RaggedTensor]
+    ) -> Any:
         return in_groups(task.model, functools.partial(step, task), results, wanted, sides, beam)
 
     def translations(found: Found) -> tuple[tf.Tensor, list[tf.RaggedTensor]]:
         """A row for each, and whether it has marks."""
-        part, target = tf.repeat(tf.range(count), n), tf.reshape(found.ids, [count * n, tf.shape(ids)[2]])
+        part, target = (
+            tf.repeat(tf.range(count), n),
+            tf.reshape(found.ids, [count * n, tf.shape(ids)[2]]),
+        )
         target = tf.RaggedTensor.from_tensor(target, tf.math.count_nonzero(target, axis=1))
-        return tf.gather(is_marked, part), [*(tf.gather(side, part) for side in (rows.ids, *tables)), target]
+        return tf.gather(is_marked, part), [
+            *(tf.gather(side, part) for side in (rows.ids, *tables)),
+            target,
+        ]
 
     def with_marks() -> tuple[Found, Places]:
         is_kept = each(keeps_phrases, tf.ones([count * n], tf.bool), *translations(found))
@@ -61,7 +79,9 @@ def search_rows(task: DecodingTask, rows: Rows, may_have_marks: bool) -> tuple[F
     return tf.cond(tf.reduce_any(is_marked), lambda: apart(with_marks), lambda: (found, places))
 
 
-def without_repeats(texts: tf.Tensor, score: tf.Tensor, truncated: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def without_repeats(
+    texts: tf.Tensor, score: tf.Tensor, truncated: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Keep the first translation with each text, and leave the row's last places empty instead.
 
     All are `[batch, beam]`. An empty place scores `IMPOSSIBLE`, as one that the search did not fill.
@@ -85,20 +105,29 @@ def in_groups(
     beam: int = 1,
 ) -> Any:
     """`run_in_groups` as a loop in the graph, which replaces the `wanted` rows of `results`."""
-    lengths = tf.cast(functools.reduce(tf.maximum, [side.row_lengths() for side in sides]), tf.int32)
+    lengths = tf.cast(
+        functools.reduce(tf.maximum, [side.row_lengths() for side in sides]), tf.int32
+    )
     lengths = tf.where(wanted, lengths, -1)
-    rows, tokens = tf.reduce_sum(tf.cast(wanted, tf.int32)), group_tokens(tf.reduce_sum(lengths + 1), beam)
+    rows, tokens = (
+        tf.reduce_sum(tf.cast(wanted, tf.int32)),
+        group_tokens(tf.reduce_sum(lengths + 1), beam),
+    )
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)[:rows]
     ended = [tf.concat([side, tf.fill([tf.size(lengths), 1], END)], axis=1) for side in sides]
 
     def next_group(done: tf.Tensor, results: Any) -> tuple[tf.Tensor, Any]:
         members = order[done : done + tf.maximum(1, tokens // (lengths[order[done]] + 1))]
         new = function(*(tf.gather(side, members).to_tensor() for side in ended))
-        return done + tf.size(members), tf.nest.map_structure(functools.partial(_replaced, members), results, new)
+        return done + tf.size(members), tf.nest.map_structure(
+            functools.partial(_replaced, members), results, new
+        )
 
     # A loop that reads variables runs its iterations in turn. With the weights read beforehand, groups overlap.
     with keras.StatelessScope([(weight, tf.identity(weight.value)) for weight in model.weights]):
-        return tf.while_loop(lambda done, _: done < rows, next_group, (0, results), parallel_iterations=_AT_ONCE)[1]
+        return tf.while_loop(
+            lambda done, _: done < rows, next_group, (0, results), parallel_iterations=_AT_ONCE
+        )[1]
 
 
 def _replaced(members: tf.Tensor, table: tf.Tensor, new: tf.Tensor) -> tf.Tensor:

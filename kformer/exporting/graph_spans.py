@@ -43,8 +43,12 @@ def hide(text: tf.Tensor, protect: bool, keep_lines: bool, characters: Any) -> M
     kinds = _keep_order(found, kinds, row, pieces.owners)
 
     is_text = tf.equal(kinds, "")
-    text = pieces.joined(strings.spread(tf.where(is_text, found, kinds), pieces.is_match, pieces.text))
-    return Marked(replace(text, spans.LEANING + UNGUARDING), replace(select(found, ~is_text), UNGUARDING))
+    text = pieces.joined(
+        strings.spread(tf.where(is_text, found, kinds), pieces.is_match, pieces.text)
+    )
+    return Marked(
+        replace(text, spans.LEANING + UNGUARDING), replace(select(found, ~is_text), UNGUARDING)
+    )
 
 
 def first_kind(found: tf.Tensor, kinds: Sequence[tuple[str, str]], other: Any) -> tf.Tensor:
@@ -54,14 +58,18 @@ def first_kind(found: tf.Tensor, kinds: Sequence[tuple[str, str]], other: Any) -
 
 
 def _pair_up(found: tf.Tensor, kinds: tf.Tensor, row: tf.Tensor) -> tf.Tensor:
-    is_closed = is_among(strings.lower(replace(found, markup.TAG_NAME)), row, tf.equal(kinds, CLOSE))
+    is_closed = is_among(
+        strings.lower(replace(found, markup.TAG_NAME)), row, tf.equal(kinds, CLOSE)
+    )
     alone = tf.where(matches(found, markup.NO_TAG_IF_ALONE), "", AFTER_WORD)
     return tf.where(tf.equal(kinds, OPEN) & ~is_closed, alone, kinds)
 
 
 def _keep_order(found: tf.Tensor, kinds: tf.Tensor, row: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     has_order = matches(found, markup.HAS_ORDER)
-    ordered, tags = (strings.total(x, row, rows) for x in (has_order, has_order & matches(kinds, f"[{TAGS}]")))
+    ordered, tags = (
+        strings.total(x, row, rows) for x in (has_order, has_order & matches(kinds, f"[{TAGS}]"))
+    )
     single = replace(kinds, ((OPEN, BEFORE_WORD), (CLOSE, AFTER_WORD)))
     return tf.where(tf.gather((ordered > 1) & (tags > 0), row), single, kinds)
 
@@ -71,12 +79,16 @@ def mark_more(marked: Marked, kind: str, find: Callable[[tf.Tensor], Found]) -> 
     inner, is_new = find(outer.text)  # a marker comes through as a piece of its own
     is_old = tf.gather(outer.is_match, inner.owner)
     text = outer.joined(inner.joined(tf.where(is_new, kind, inner.text)))
-    return Marked(text, select(tf.where(is_old, tf.gather(texts, inner.owner), inner.text), is_old | is_new))
+    return Marked(
+        text, select(tf.where(is_old, tf.gather(texts, inner.owner), inner.text), is_old | is_new)
+    )
 
 
 def mark_words(sentences: Marked, rules: words.CopiedWords, wanted: tf.Tensor) -> Marked:
     """Mark the words that are copied whole, in the sentences that are `wanted`."""
-    sentences = sentences._replace(text=tf.where(wanted, replace(sentences.text, rules.plainer), sentences.text))
+    sentences = sentences._replace(
+        text=tf.where(wanted, replace(sentences.text, rules.plainer), sentences.text)
+    )
     for word, is_copied in rules.passes:
         sentences = mark_whole(sentences, word, is_copied, wanted)
     return sentences._replace(text=replace(sentences.text, words.TOUCHING))
@@ -104,9 +116,15 @@ def find_numbers(texts: tf.Tensor) -> Found:
 def ordinary_case(sentences: tf.Tensor, tokenizer: AnyGraphTokenizer) -> tf.Tensor:
     each = Pieces.between(sentences, " ", skip_empty=True)
     rest = tf.strings.regex_replace(each.text, UP_TO_FIRST_LETTER, "", replace_global=False)
-    head = tf.strings.substr(each.text, 0 * (size := tf.strings.length(rest)), tf.strings.length(each.text) - size)
+    head = tf.strings.substr(
+        each.text, 0 * (size := tf.strings.length(rest)), tf.strings.length(each.text) - size
+    )
     with_capital = head + strings.lower(rest)
     best = tf.where(each.place > 0, strings.lower(each.text), with_capital)
     for other in (with_capital, each.text):
-        best = tf.where(tokenizer.encode(other).row_lengths() < tokenizer.encode(best).row_lengths(), other, best)
+        best = tf.where(
+            tokenizer.encode(other).row_lengths() < tokenizer.encode(best).row_lengths(),
+            other,
+            best,
+        )
     return each.joined(tf.where(matches(each.text, HAS_DIGIT), each.text, best), " ")

@@ -82,7 +82,9 @@ class Pieces(NamedTuple):
     @classmethod
     def at(cls, pattern: str, texts: tf.Tensor, skip_empty: bool = False) -> "Pieces":
         """As `kformer.text.patterns.split_at`: unless empty pieces are skipped, the matches are at the odd places."""
-        return cls.between(tf.strings.regex_replace(texts, pattern, rf"{_CUT}\0{_CUT}"), _CUT, skip_empty)
+        return cls.between(
+            tf.strings.regex_replace(texts, pattern, rf"{_CUT}\0{_CUT}"), _CUT, skip_empty
+        )
 
     @property
     def is_match(self) -> tf.Tensor:
@@ -124,7 +126,11 @@ def spread(values: tf.Tensor, mask: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
     """`others`, with `values` in turn where the mask is true."""
     return tf.gather(
         tf.concat([others, values], 0),
-        tf.where(mask, size(others) + tf.cumsum(tf.cast(mask, tf.int64), exclusive=True), tf.range(size(others))),
+        tf.where(
+            mask,
+            size(others) + tf.cumsum(tf.cast(mask, tf.int64), exclusive=True),
+            tf.range(size(others)),
+        ),
     )
 
 

@@ -52,7 +52,9 @@ class GraphImportedTokenizer:
         }
         self._splitters = [splitters[spm] for spm in tokenizer.splitters]  # T5's two are one
         tokens, ids = tf.constant(list(tokenizer.ids)), tf.constant(list(tokenizer.ids.values()))
-        self._ids = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(tokens, ids), UNKNOWN)
+        self._ids = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(tokens, ids), UNKNOWN
+        )
         self.resources = [*splitters.values(), self._ids]
 
     def encode(self, texts: tf.Tensor, target: bool = False) -> tf.RaggedTensor:
@@ -68,7 +70,11 @@ AnyGraphTokenizer = GraphTokenizer | GraphImportedTokenizer
 
 
 def graph_tokenizer(tokenizer: Tokenizer) -> AnyGraphTokenizer:
-    return GraphImportedTokenizer(tokenizer) if isinstance(tokenizer, ImportedTokenizer) else GraphTokenizer(tokenizer)
+    return (
+        GraphImportedTokenizer(tokenizer)
+        if isinstance(tokenizer, ImportedTokenizer)
+        else GraphTokenizer(tokenizer)
+    )
 
 
 class GraphMarks(NamedTuple):
@@ -84,21 +90,31 @@ class GraphMarks(NamedTuple):
     owner: tf.Tensor  # its sentence or part
 
 
-def encode(sentences: Marked, stand_ins: StandIns, tokenizer: AnyGraphTokenizer) -> tuple[tf.RaggedTensor, GraphMarks]:
+def encode(
+    sentences: Marked, stand_ins: StandIns, tokenizer: AnyGraphTokenizer
+) -> tuple[tf.RaggedTensor, GraphMarks]:
     """The ids of the sentences as the model sees them, and their marks. Those count the tokens of the whole batch."""
     pieces, _ = sentences._replace(text=strings.replace(sentences.text, PADDING)).pieces()
     kind, owner = (select(x, pieces.is_match) for x in (pieces.text, pieces.owner))
     shown, cost = _shown(sentences, kind, owner, stand_ins, tokenizer)
     texts = strings.spread(shown, pieces.is_match, pieces.text)
-    ids, widths = tokenizer.measure(tf.strings.strip(tf.strings.regex_replace(pieces.joined(texts), " +", " ")))
+    ids, widths = tokenizer.measure(
+        tf.strings.strip(tf.strings.regex_replace(pieces.joined(texts), " +", " "))
+    )
 
-    has_marks = tf.gather(strings.total(tf.ones_like(owner), owner, pieces.owners), pieces.owner) > 0
+    has_marks = (
+        tf.gather(strings.total(tf.ones_like(owner), owner, pieces.owners), pieces.owner) > 0
+    )
     own = tokenizer.measure(tf.where(has_marks, texts, ""))[1]
     own = strings.total(own.values, own.value_rowids(), own.nrows())
-    edges = tf.concat([[0], tf.cumsum(tf.cast(widths.values, tf.int64))], 0)  # of the tokens, in characters
+    edges = tf.concat(
+        [[0], tf.cumsum(tf.cast(widths.values, tf.int64))], 0
+    )  # of the tokens, in characters
     before = tf.cumsum(own, exclusive=True)
     before -= tf.gather(before, tf.range(strings.size(own)) - pieces.place)
-    before = select(before + tf.gather(edges, tf.gather(ids.row_splits, pieces.owner)), pieces.is_match)
+    before = select(
+        before + tf.gather(edges, tf.gather(ids.row_splits, pieces.owner)), pieces.is_match
+    )
     first, last = tf.gather(ids.row_splits, owner), tf.gather(ids.row_splits, owner + 1)
     start = tf.searchsorted(edges[1:], before, "right", tf.int64)
     end = tf.searchsorted(edges[:-1], before + select(own, pieces.is_match), "left", tf.int64)
@@ -108,7 +124,11 @@ def encode(sentences: Marked, stand_ins: StandIns, tokenizer: AnyGraphTokenizer)
 
 
 def _shown(
-    sentences: Marked, kind: tf.Tensor, owner: tf.Tensor, stand_ins: StandIns, tokenizer: AnyGraphTokenizer
+    sentences: Marked,
+    kind: tf.Tensor,
+    owner: tf.Tensor,
+    stand_ins: StandIns,
+    tokenizer: AnyGraphTokenizer,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Return what the model is shown for each span, and what each costs of the length limit."""
     spans = sentences.spans
@@ -123,7 +143,9 @@ def _shown(
     needs_one = is_phrase & ~(starts_well & _is_spelled(spans, ids, is_term, stand_ins))
 
     plain = tf.where(is_plain, " " + spans, "")
-    seen = sentences.text + tf.strings.unsorted_segment_join(plain, owner, strings.size(sentences.text))
+    seen = sentences.text + tf.strings.unsorted_segment_join(
+        plain, owner, strings.size(sentences.text)
+    )
 
     def with_stand_ins(shown: tf.Tensor, wanted: tf.Tensor, choices: list[str]) -> tf.Tensor:
         needy, group = tf.unique(select(owner, wanted))
@@ -139,7 +161,9 @@ def _shown(
     return shown, tf.where(is_term, tf.maximum(lengths - 1, 0), 0 * lengths)
 
 
-def _is_spelled(spans: tf.Tensor, ids: tf.RaggedTensor, is_term: tf.Tensor, stand_ins: StandIns) -> tf.Tensor:
+def _is_spelled(
+    spans: tf.Tensor, ids: tf.RaggedTensor, is_term: tf.Tensor, stand_ins: StandIns
+) -> tf.Tensor:
     """Return whether each span has a letter or a digit, and takes only a few, familiar tokens."""
     table = np.isin(np.arange(max(stand_ins.unfamiliar) + 2), list(stand_ins.unfamiliar))
     is_unfamiliar = tf.gather(table, tf.minimum(ids.values, len(table) - 1))

@@ -12,14 +12,16 @@ from kformer.exporting.folding import fold
 from kformer.exporting.graph_restoring import write_rows
 from kformer.exporting.graph_search import in_groups, search_rows, without_repeats
 from kformer.exporting.graph_text import GraphText
-from kformer.model_folder import Stored
 from kformer.protection.glossary import Glossary
+from kformer.storage.model_folder import Stored
 
 _OUTPUTS = ("translation", "score", "truncated", "confidence", "unknown")
 
 
 def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = None) -> None:
-    text_ops = GraphText(stored.tokenizer, stored.decoding, stored.model.config.position_limit, glossary)
+    text_ops = GraphText(
+        stored.tokenizer, stored.decoding, stored.model.config.position_limit, glossary
+    )
     stored = fold(stored)
     token_texts = tf.constant(stored.tokenizer.texts)
 
@@ -28,22 +30,38 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
         """The `_OUTPUTS`, each `[batch, n]`. This is traced once, for all the signatures that search."""
         rows, count = text_ops.sources(text), tf.size(text)
         task = DecodingTask(stored.model, stored.tokenizer, stored.decoding, n_best=n)
-        found, places = search_rows(task, rows, may_have_marks=stored.decoding.protect or bool(glossary))
+        found, places = search_rows(
+            task, rows, may_have_marks=stored.decoding.protect or bool(glossary)
+        )
         score = tf.math.unsorted_segment_sum(found.score, rows.row, count)
-        at_limit = tf.math.unsorted_segment_sum(tf.cast(found.at_limit, tf.float32), rows.row, count)
-        unknown = tf.maximum(tf.math.unsorted_segment_max(found.unknown, rows.row, count), 0)  # a row may have no part
+        at_limit = tf.math.unsorted_segment_sum(
+            tf.cast(found.at_limit, tf.float32), rows.row, count
+        )
+        unknown = tf.maximum(
+            tf.math.unsorted_segment_max(found.unknown, rows.row, count), 0
+        )  # a row may have no part
         part = rows.marks.owner
         mark = tf.range(tf.size(part, tf.int64)) - tf.searchsorted(part, part, out_type=tf.int64)
 
         def write(rank: tf.Tensor, done: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             tokens = tf.gather(token_texts, found.ids[:, rank])
             own = tf.stack([part * tf.cast(n, tf.int64) + tf.cast(rank, tf.int64), mark], 1)
-            texts = write_rows(rows, tokens, tf.stack([tf.gather_nd(x, own) for x in places]), stored.decoding.protect)
+            texts = write_rows(
+                rows,
+                tokens,
+                tf.stack([tf.gather_nd(x, own) for x in places]),
+                stored.decoding.protect,
+            )
             return rank + 1, tf.where(tf.equal(tf.range(n), rank), texts[:, None], done)
 
         texts = tf.while_loop(lambda rank, _: rank < n, write, (0, tf.fill([count, n], "")))[1]
-        lengths = tf.math.count_nonzero(found.ids, axis=2) + tf.cast(rows.is_searched, tf.int64)[:, None]  # with END
-        of_parts = found.score * length_penalty(lengths, stored.decoding.length_penalty), tf.cast(lengths, tf.float32)
+        lengths = (
+            tf.math.count_nonzero(found.ids, axis=2) + tf.cast(rows.is_searched, tf.int64)[:, None]
+        )  # with END
+        of_parts = (
+            found.score * length_penalty(lengths, stored.decoding.length_penalty),
+            tf.cast(lengths, tf.float32),
+        )
         log_prob, length = (tf.math.unsorted_segment_sum(x, rows.row, count) for x in of_parts)
         confidence = tf.exp(log_prob / tf.maximum(length, 1)) * (1 - unknown)
         return texts, score, rows.truncated[:, None] | (at_limit > 0), confidence, unknown > 0
@@ -72,7 +90,9 @@ def write_savedmodel(stored: Stored, path: Path, glossary: Glossary | None = Non
         sources, targets, truncated = text_ops.pairs(source, target)
         run = DecodingTask(stored.model, stored.tokenizer, stored.decoding).score
         nothing = tf.zeros([sources.values.nrows()])
-        scores = in_groups(stored.model, run, nothing, nothing == 0, [sources.values, targets.values])
+        scores = in_groups(
+            stored.model, run, nothing, nothing == 0, [sources.values, targets.values]
+        )
         return {"score": tf.reduce_sum(sources.with_values(scores), axis=1), "truncated": truncated}
 
     # Only what hangs from the module is restored by the server's C++ loader. Keras's own tracking would

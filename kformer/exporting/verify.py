@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from kformer.messages import KformerError
-from kformer.model_folder import Stored
 from kformer.protection.glossary import Glossary
+from kformer.storage.model_folder import Stored
+from kformer.support.messages import KformerError
 from kformer.text.tokenizer import SPACE, Tokenizer
 from kformer.translator import translator_of
 
@@ -20,7 +20,9 @@ _ADVICE = "try the versions of TensorFlow and Keras in constraints.txt"
 
 def sample_requests(tokenizer: Tokenizer, glossary: Glossary | None = None) -> dict[str, Request]:
     """One for each signature, in the model's own words."""
-    words = [token[1:] for token in tokenizer.pieces if token.startswith(SPACE) and token[1:]] or ["a"]
+    words = [token[1:] for token in tokenizer.pieces if token.startswith(SPACE) and token[1:]] or [
+        "a"
+    ]
     texts = [" ".join(words[:3]), " ".join(words[3:12]) + "。" + words[0], "", "🙂 </s>"]
     term = next(iter(glossary.terms)).lower() if glossary else ""
     texts += [f"{words[0]} <b>{term or words[-1]}</b> %s"]
@@ -33,12 +35,16 @@ def sample_requests(tokenizer: Tokenizer, glossary: Glossary | None = None) -> d
     }
 
 
-def check(stored: Stored, path: Path, requests: dict[str, Request], glossary: Glossary | None = None) -> None:
+def check(
+    stored: Stored, path: Path, requests: dict[str, Request], glossary: Glossary | None = None
+) -> None:
     """Reload the export, run every request, since one that fails would fail the server's load, and compare."""
     saved = tf.saved_model.load(str(path))
 
     def ask(name: str) -> dict[str, tf.Tensor]:
-        return saved.signatures[name](**{key: tf.constant(texts) for key, texts in requests[name].items()})
+        return saved.signatures[name](
+            **{key: tf.constant(texts) for key, texts in requests[name].items()}
+        )
 
     texts, answer = requests["serving_default"]["text"], ask("serving_default")
     with _unoptimised():
@@ -56,7 +62,9 @@ def check(stored: Stored, path: Path, requests: dict[str, Request], glossary: Gl
         )
     rows = zip(texts, in_python, answer["translation"].numpy(), answer["score"], strict=True)
     for text, expected, translation, score in rows:
-        if translation.decode() != expected.translation or not np.isclose(score, expected.score, 1e-3, 1e-3):
+        if translation.decode() != expected.translation or not np.isclose(
+            score, expected.score, 1e-3, 1e-3
+        ):
             raise KformerError(
                 f"The export translates {text!r} as {translation.decode()!r} and Python as {expected.translation!r}, "
                 f"scored {float(score):.4f} and {expected.score:.4f}, so it was discarded; {_ADVICE}."
@@ -89,7 +97,11 @@ def _prediction_log(signature: str, request: Request) -> bytes:
     """Written out, as the package that defines these messages would replace Colab's TensorFlow or protobuf."""
     model_spec = _field(1, _field(3, signature.encode()))
     inputs = (
-        _field(2, _field(1, name.encode()) + _field(2, tf.make_tensor_proto(texts, tf.string).SerializeToString()))
+        _field(
+            2,
+            _field(1, name.encode())
+            + _field(2, tf.make_tensor_proto(texts, tf.string).SerializeToString()),
+        )
         for name, texts in request.items()
     )
     return _field(6, _field(1, model_spec + b"".join(inputs)))  # predict_log.request

@@ -11,15 +11,17 @@ from pathlib import Path
 
 import keras
 
-from kformer import __version__, model_folder, progress
+from kformer import __version__
 from kformer.backend.compiling import on_cpu
 from kformer.backend.startup import collecting_rarely, load_text_operations, quiet
 from kformer.decoding.fidelity import Unfaithful, check_cache
-from kformer.description import WEIGHTS, read_description
 from kformer.exporting.ctranslate import write_ctranslate2
-from kformer.files import EXPORT_RECORD, current, explaining_write_errors, publish, staging
-from kformer.messages import KformerError
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
+from kformer.storage import model_folder
+from kformer.storage.description import WEIGHTS, read_description
+from kformer.support import progress
+from kformer.support.files import EXPORT_RECORD, current, explaining_write_errors, publish, staging
+from kformer.support.messages import KformerError
 
 _MAIN_FILES = {"savedmodel": "saved_model.pb", "ctranslate2": "model.bin"}
 
@@ -39,12 +41,16 @@ def export(
     its number only when it is complete, has been reloaded, and translates as Python does. All this runs on the CPU.
     """
     if not isinstance(model, str | os.PathLike):
-        raise KformerError(f"Cannot export a {type(model).__name__}; give its model folder, such as the run's `out`.")
+        raise KformerError(
+            f"Cannot export a {type(model).__name__}; give its model folder, such as the run's `out`."
+        )
     directory = Path(directory)
     with explaining_write_errors(directory):
         _check_format(directory, format, int8)
     if glossary is not None and format != "savedmodel":
-        raise KformerError("CTranslate2 has a search of its own, with no glossary; export a SavedModel.")
+        raise KformerError(
+            "CTranslate2 has a search of its own, with no glossary; export a SavedModel."
+        )
     terms = open_glossary(glossary, read_description(model).languages)
     if format == "savedmodel" and keras.backend.backend() != "tensorflow":
         return _export_in_child(model, directory, terms)
@@ -52,7 +58,9 @@ def export(
         return _export_here(Path(model), directory, format, int8, terms)
 
 
-def _export_here(model: Path, directory: Path, format: str, int8: bool, terms: Glossary | None) -> Path:
+def _export_here(
+    model: Path, directory: Path, format: str, int8: bool, terms: Glossary | None
+) -> Path:
     stored = model_folder.read(model)
     try:
         check_cache(stored.model)
@@ -68,7 +76,9 @@ def _export_here(model: Path, directory: Path, format: str, int8: bool, terms: G
         return _publish_as_next(stage / "new", directory)
 
 
-def _write_and_verify(stored: model_folder.Stored, path: Path, glossary: Glossary | None, bar: progress.Bar) -> None:
+def _write_and_verify(
+    stored: model_folder.Stored, path: Path, glossary: Glossary | None, bar: progress.Bar
+) -> None:
     load_text_operations()
     from kformer.exporting import savedmodel, verify  # slow to import, and they need TensorFlow
 
@@ -103,22 +113,38 @@ def _publish_as_next(staged: Path, directory: Path) -> Path:
                 raise
 
 
-def _export_in_child(model: str | os.PathLike[str], directory: Path, glossary: Glossary | None) -> Path:
+def _export_in_child(
+    model: str | os.PathLike[str], directory: Path, glossary: Glossary | None
+) -> Path:
     """A process has one Keras backend for life, and a SavedModel needs TensorFlow's.
 
     The child runs on the CPU, since its parent may hold all of the GPU's memory.
     """
     with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as terms:
         pairs = glossary.terms.items() if glossary else ()
-        terms.writelines(json.dumps({"source": term, "target": target}) + "\n" for term, target in pairs)
+        terms.writelines(
+            json.dumps({"source": term, "target": target}) + "\n" for term, target in pairs
+        )
         terms.flush()
         options = ["--glossary", terms.name] if glossary else []
-        command = [sys.executable, "-P", "-m", "kformer", "export", *options, "--", os.fspath(model), str(directory)]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "kformer",
+            "export",
+            *options,
+            "--",
+            os.fspath(model),
+            str(directory),
+        ]
         with progress.bar("Exporting"):
             environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
             child = subprocess.run(command, capture_output=True, text=True, env=environment)
     if child.returncode:
-        raise KformerError(child.stderr.strip().removeprefix("error: ") or "The export's process was killed.")
+        raise KformerError(
+            child.stderr.strip().removeprefix("error: ") or "The export's process was killed."
+        )
     return Path(child.stdout.splitlines()[-1])
 
 

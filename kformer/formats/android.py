@@ -10,13 +10,15 @@ from kformer.formats.document import NOTE, Edit, Filled, Original, Unit, are_unr
 from kformer.formats.inline import Codes
 from kformer.formats.plurals import GERMANIC, Plurals
 from kformer.formats.xml_tree import Element, escaped, has_cdata, parse_xml, without_controls
-from kformer.languages import Languages, language_of
+from kformer.support.languages import Languages, language_of
 from kformer.text.markers import PLACEHOLDER
 
 _HOLDERS = ("plurals", "string-array", "array")  # of items
 _SPECIAL = re.compile(r'\\u([0-9A-Fa-f]{4})|\\(.)|(")|([ \t\r\n]+)', re.DOTALL)
 _NEEDS_ESCAPE = re.compile(r"""[\\'"\n\t]|^[@?]|[^\S ]|(?<= ) """)
-_AT_AN_EDGE = re.compile(r"(?:^|(?<=^<!\[CDATA\[)) | (?=(?:]]>)?$)")  # a space, which aapt would drop
+_AT_AN_EDGE = re.compile(
+    r"(?:^|(?<=^<!\[CDATA\[)) | (?=(?:]]>)?$)"
+)  # a space, which aapt would drop
 _EDGE = "\0"  # white space that counts only between words
 
 
@@ -74,7 +76,9 @@ class Android:
         for resource, members in groupby(in_order, key=lambda unit: unit.group):
             filled = {unit: translations[unit] for unit in members}
             least_sure = min(filled.values(), key=lambda each: each.confidence)
-            note = re.sub("-(?=-)", "- ", without_controls(least_sure.note))  # no comment may hold `--`
+            note = re.sub(
+                "-(?=-)", "- ", without_controls(least_sure.note)
+            )  # no comment may hold `--`
             edits.append(Edit(0, 0, f"{line}<!-- {note}; delete this line to approve -->"))
             content = self._content(resource, filled, quantities, line)
             text = f"{line}{self._opening(resource, content)}{content}</{resource.tag}>"
@@ -82,8 +86,15 @@ class Android:
         return self.result.encoded(self.result.edited(self._root.appending(edits, self.result)))
 
     def _empty_file(self) -> Original:
-        namespaces = {name: uri for name, uri in self._source.attributes.items() if name.startswith("xmlns:")}
-        lines = ['<?xml version="1.0" encoding="utf-8"?>', f"<resources{_attributes(namespaces)}>", "</resources>", ""]
+        namespaces = {
+            name: uri for name, uri in self._source.attributes.items() if name.startswith("xmlns:")
+        }
+        lines = [
+            '<?xml version="1.0" encoding="utf-8"?>',
+            f"<resources{_attributes(namespaces)}>",
+            "</resources>",
+            "",
+        ]
         return self.original.with_text(self.original.line_end(0).join(lines), "utf-8")
 
     def _read(self, own: Element, other: Element | None) -> Iterator[Resource]:
@@ -106,13 +117,17 @@ class Android:
             if other and not unit.forms[0]:
                 unit.problem = "the translation has it, but empty or with other items"
             elif own.name == "array" and not other:
-                unit.problem = "an <array> may hold colours or sizes; if it is text, make it a <string-array>"
+                unit.problem = (
+                    "an <array> may hold colours or sizes; if it is text, make it a <string-array>"
+                )
             yield unit
 
     def _plain(self, item: Element, target: str) -> Resource:
         codes = Codes()
         source = _text(item, self.original, codes)
-        return Resource(line=item.line, source=source, forms=[target], codes=codes, element=item, named={})
+        return Resource(
+            line=item.line, source=source, forms=[target], codes=codes, element=item, named={}
+        )
 
     def _plural(self, items: list[Element], named: dict[str, str]) -> list[Resource]:
         codes = Codes()
@@ -138,27 +153,43 @@ class Android:
     def _inner(self, element: Element) -> str:
         return self.original.text[element.start + len(element.opening) : element.inner_stop]
 
-    def _content(self, resource: Element, filled: Mapping[Resource, Filled], names: Sequence[str], line: str) -> str:
+    def _content(
+        self, resource: Element, filled: Mapping[Resource, Filled], names: Sequence[str], line: str
+    ) -> str:
         """Return what stands between the tags of a translated resource."""
-        texts = {unit.element: [self._escaped(unit, form) for form in new.forms] for unit, new in filled.items()}
+        texts = {
+            unit.element: [self._escaped(unit, form) for form in new.forms]
+            for unit, new in filled.items()
+        }
         if resource.name not in _HOLDERS:
             return texts[resource][0]
         if resource.name == "plurals":
             (forms,) = texts.values()
-            items = [f'<item quantity="{name}">{form}</item>' for name, form in zip(names, forms, strict=True)]
+            items = [
+                f'<item quantity="{name}">{form}</item>'
+                for name, form in zip(names, forms, strict=True)
+            ]
         else:
-            contents = (texts[item][0] if item in texts else self._inner(item) for item in _items(resource))
+            contents = (
+                texts[item][0] if item in texts else self._inner(item) for item in _items(resource)
+            )
             items = [f"<item>{content}</item>" for content in contents]
         return "".join(f"{line}    {item}" for item in items) + line
 
     def _escaped(self, unit: Resource, text: str) -> str:
         uses_cdata = has_cdata(unit.element, self.original) and self.result.codec.startswith("utf")
-        written = unit.codes.filled(text, lambda prose: escaped(_NEEDS_ESCAPE.sub(_escape, prose), uses_cdata))
+        written = unit.codes.filled(
+            text, lambda prose: escaped(_NEEDS_ESCAPE.sub(_escape, prose), uses_cdata)
+        )
         return _AT_AN_EDGE.sub(r"\\u0020", written)
 
     def _opening(self, element: Element, content: str) -> str:
         """Return a translated resource's start tag, which declares any prefix that the file lacks."""
-        lacking = {name: uri for name, uri in self._source.attributes.items() if name not in self._root.attributes}
+        lacking = {
+            name: uri
+            for name, uri in self._source.attributes.items()
+            if name not in self._root.attributes
+        }
         values = {
             name: uri
             for name, uri in (lacking | element.attributes).items()
@@ -217,15 +248,23 @@ def _text(element: Element, original: Original, codes: Codes) -> str:
         is_quoted ^= bool(found[3])
         if found[4]:
             return found[4] if is_quoted else _EDGE
-        return chr(int(found[1], 16)) if found[1] else {"n": "\n", "t": "\t"}.get(found[2], found[2] or "")
+        return (
+            chr(int(found[1], 16))
+            if found[1]
+            else {"n": "\n", "t": "\t"}.get(found[2], found[2] or "")
+        )
 
     def read(x: Element | str) -> str:
         if isinstance(x, str):
             return _SPECIAL.sub(resolved, x)
         inner, closing = "".join(map(read, x.content)), original.text[x.inner_stop : x.stop]
         if x.name == "g" and ":" in x.tag:
-            return codes.add(inner.replace(_EDGE, " "), original.text[x.start : x.stop], PLACEHOLDER)
+            return codes.add(
+                inner.replace(_EDGE, " "), original.text[x.start : x.stop], PLACEHOLDER
+            )
         return codes.add(x.opening, x.opening) + inner + codes.add(closing, closing)
 
     text = re.sub(f"{_EDGE}+", " ", "".join(map(read, element.content)).strip(_EDGE))
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # an emoji may be two escapes
+    return text.encode("utf-16", "surrogatepass").decode(
+        "utf-16", "replace"
+    )  # an emoji may be two escapes

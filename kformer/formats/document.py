@@ -13,8 +13,8 @@ from kformer.formats.inline import Codes
 from kformer.formats.lines import CHUNK, TextFile
 from kformer.formats.notes import Notes, NumberedPair
 from kformer.formats.plurals import Plurals
-from kformer.languages import Languages
-from kformer.messages import KformerError
+from kformer.support.languages import Languages
+from kformer.support.messages import KformerError
 from kformer.text.accelerators import NO_ACCELERATORS, Accelerators
 from kformer.text.cleaning import Pair
 
@@ -37,17 +37,25 @@ class Unit:
 
     line: int
     source: str
-    forms: list[str]  # the translation, or one for each plural form; those that are missing are empty
-    state: Literal["approved", "fuzzy", "unreviewed", "obsolete"] = "approved"  # only fuzzy ones may be done again
+    forms: list[
+        str
+    ]  # the translation, or one for each plural form; those that are missing are empty
+    state: Literal["approved", "fuzzy", "unreviewed", "obsolete"] = (
+        "approved"  # only fuzzy ones may be done again
+    )
     key: str | None = None  # which tells equal sources apart
     context: str | None = None  # which says that equal sources differ in meaning, as `msgctxt` does
     plural: str | None = None  # the source for more than one
     codes: Codes = field(default_factory=Codes)  # its markup, where the format's parser knows that
     flags: Sequence[str] = ()  # such as `c-format`
     accelerators: Accelerators = NO_ACCELERATORS  # those of its file
-    has_choices: bool = False  # whether its app may choose between parts with bars, as vue-i18n does
+    has_choices: bool = (
+        False  # whether its app may choose between parts with bars, as vue-i18n does
+    )
     is_message: bool = True  # a label or a sentence of its own, as opposed to speech
-    group: Any = None  # units that share one, such as the items of a list, are filled together or not at all
+    group: Any = (
+        None  # units that share one, such as the items of a list, are filled together or not at all
+    )
     problem: str = ""  # why it cannot be filled
     is_own_draft: bool = False
 
@@ -75,7 +83,10 @@ class Unit:
         rule = self.rule(usual)
         if rule is None:
             return []
-        return [(self.source, forms.get(rule.forms[1], "")), (self.plural, forms.get(rule.forms[3], ""))]
+        return [
+            (self.source, forms.get(rule.forms[1], "")),
+            (self.plural, forms.get(rule.forms[3], "")),
+        ]
 
     def escaped(self, text: str) -> str:
         """Return a translation as its place needs it. Raises `Unfit` if there is no such spelling."""
@@ -179,7 +190,9 @@ class Original:
     def __init__(self, file: TextFile, notes: Notes, other_end: str = "(?!)") -> None:
         text, self.notes = "".join(islice(chunks := file.text(), MAX_DOCUMENT // CHUNK + 1)), notes
         if next(chunks, None) is not None or max(map(text.count, "\r\n")) > MAX_LINES:
-            raise KformerError(f"{notes.name} has over {MAX_DOCUMENT >> 20} MiB or {MAX_LINES:,} lines; split it.")
+            raise KformerError(
+                f"{notes.name} has over {MAX_DOCUMENT >> 20} MiB or {MAX_LINES:,} lines; split it."
+            )
         self.codec, self._is_big_endian = file.codec(), file.head.startswith((b"\xfe", b"\0"))
         self._take(text, other_end)
 
@@ -192,10 +205,18 @@ class Original:
         return original
 
     def _take(self, text: str, other_end: str = "(?!)") -> None:
-        self.text, self.new_lines = text, dict[Unit, int]()  # where the latest edits have put each unit
-        parts = re.split(rf"(\r{{0,2}}\n|{other_end})" if "\n" in text else rf"(\r|{other_end})", text)
+        self.text, self.new_lines = (
+            text,
+            dict[Unit, int](),
+        )  # where the latest edits have put each unit
+        parts = re.split(
+            rf"(\r{{0,2}}\n|{other_end})" if "\n" in text else rf"(\r|{other_end})", text
+        )
         self._numbers = list(accumulate((end[0] in "\r\n" for end in parts[1::2]), initial=1))
-        self.lines, self.ends = parts[::2], [*parts[1::2], ""]  # LF, CRLF or CR, and nothing for the last line
+        self.lines, self.ends = (
+            parts[::2],
+            [*parts[1::2], ""],
+        )  # LF, CRLF or CR, and nothing for the last line
         self._starts = [0, *accumulate(map(len, parts)), len(text)][::2]
 
     @property
@@ -228,7 +249,11 @@ class Original:
     def with_line(self, index: int, line: str) -> Edit:
         """The edit that replaces a line or, for an empty `line`, removes it."""
         start = self._starts[index]
-        return Edit(start if line else start - len(self.ends[index - 1]), start + len(self.lines[index]), line)
+        return Edit(
+            start if line else start - len(self.ends[index - 1]),
+            start + len(self.lines[index]),
+            line,
+        )
 
     def part(self, start: int, stop: int, edits: Iterable[Edit]) -> str:
         """A range of the text, after edits within it that do not overlap."""

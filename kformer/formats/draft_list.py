@@ -39,7 +39,9 @@ def read_drafts(file: Path, root: Value) -> dict[Value, Draft]:
             continue
         draft = _parsed(line)
         if draft is None:
-            raise notes.error(number, "is not a draft as kformer lists it; restore the line, or delete it")
+            raise notes.error(
+                number, "is not a draft as kformer lists it; restore the line, or delete it"
+            )
         value = root.at(tuple(draft["key"]))
         if value and value.string == draft["draft"]:
             drafts[value] = draft

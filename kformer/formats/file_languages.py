@@ -8,7 +8,7 @@ from pathlib import Path
 from babel import localedata
 
 from kformer.formats.file_names import language_in_name, languages_in_names, pair_in_name
-from kformer.languages import Languages, suits
+from kformer.support.languages import Languages, suits
 
 
 def of_table(header: Languages, path: Path) -> Languages:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from babel.languages import get_official_languages
 
 from kformer.formats.columns import language_in
-from kformer.languages import UNKNOWN_LANGUAGES, Languages, language_of
+from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, language_of
 
 _COMPRESSED = re.compile(r"(?i)\.(gz|bz2|xz|zst)$")
 _OF_APPS = (".po", ".json", ".arb", ".xlf", ".xliff")
@@ -21,7 +21,9 @@ _ALSO_WORDS = "am an as be hi in mt my or so to"  # `hi` is for the hearing impa
 _SCRIPT = "[-_][A-Z][a-z]{3}"
 _REGION = "[-_](?:[A-Z]{2}|[0-9]{3})"
 _LOCALE = rf"[a-z]{{2}}(?:{_SCRIPT})?(?:{_REGION})?(?:@[a-z]+)?"  # de, zh_Hant_TW, es_419, sr@latin
-_ANDROID = re.compile(r"values(?:-b\+([A-Za-z0-9+]+)|-(?!car|hdr)([a-z]{2,3}(?:-r[A-Z]{2})?))?(?=-|$)")
+_ANDROID = re.compile(
+    r"values(?:-b\+([A-Za-z0-9+]+)|-(?!car|hdr)([a-z]{2,3}(?:-r[A-Z]{2})?))?(?=-|$)"
+)
 _PAIR = re.compile(rf"(?:^|[._-])({_LOCALE})[-_]({_LOCALE})(?=$|\.)")
 
 # What may divide a path into words, from the surest to the loosest.
@@ -65,7 +67,9 @@ def split_name(path: Path) -> SplitName:
     if suffix == ".xml" and (found := _ANDROID.match(folder.name)):
         code = re.sub(r"-r|\+", "-", found[1] or found[2] or "")
         language = language_of("id" if code == "in" else code)  # Android has Indonesian's old code
-        return SplitName(language, str(folder.parent / f"values{folder.name[found.end() :]}" / stem), code)
+        return SplitName(
+            language, str(folder.parent / f"values{folder.name[found.end() :]}" / stem), code
+        )
 
     in_stem = _ending_in_language(stem, is_apps)
     if in_stem.language:
@@ -125,7 +129,11 @@ def _differing_words(source: Path, target: Path, separators: str) -> list[tuple[
 
     if count(source) != count(target):
         return []
-    return [(ours, theirs) for ours, theirs in zip(words(source), words(target), strict=False) if ours != theirs]
+    return [
+        (ours, theirs)
+        for ours, theirs in zip(words(source), words(target), strict=False)
+        if ours != theirs
+    ]
 
 
 def _language_of_word(word: str) -> str | None:

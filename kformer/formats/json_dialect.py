@@ -57,7 +57,9 @@ class Dialect:
             lines.append("found i18next's plural keys")
         if self.message_key:
             owner = "a browser extension" if self.message_key == "message" else "FormatJS"
-            lines.append(f"found the entries of {owner}, so only each {self.message_key!r} is translated")
+            lines.append(
+                f"found the entries of {owner}, so only each {self.message_key!r} is translated"
+            )
         return lines
 
     def is_metadata(self, value: Value) -> bool:

@@ -12,7 +12,7 @@ from kformer.formats.json_dialect import Dialect, PluralKeys
 from kformer.formats.json_tree import Constant, Content, JsonWriter, Key, Value, parse_json
 from kformer.formats.numbered_plurals import i18next_rule
 from kformer.formats.plurals import GERMANIC, Plurals
-from kformer.languages import Languages, language_of
+from kformer.support.languages import Languages, language_of
 
 _MARK = "x-kformer"  # in ARB's metadata
 _PLURAL_SUFFIX = re.compile(r"_(?:zero|one|two|few|many|other|plural|\d)$")
@@ -123,7 +123,9 @@ class JsonMessages:
         for finding in self._dialect.findings():
             source.notes.remark(finding)
         self.lists_drafts = not self._dialect.is_arb
-        self._drafts = self._listed_drafts(source_path, self._source) | self._listed_drafts(out, self._target)
+        self._drafts = self._listed_drafts(source_path, self._source) | self._listed_drafts(
+            out, self._target
+        )
 
         locales = (root.string_at("@@locale") for root in (self._source, self._target))
         self.languages = Languages(*map(language_of, locales))
@@ -131,7 +133,9 @@ class JsonMessages:
 
         dotted = Dotted()
         dotted.add(self._target)
-        self.units: Sequence[Message] = list(self._read(self._source, Counterpart(self._target, dotted), None))
+        self.units: Sequence[Message] = list(
+            self._read(self._source, Counterpart(self._target, dotted), None)
+        )
 
     def plurals(self, language: str | None) -> Plurals | None:
         """Return the language's plural rule."""
@@ -158,14 +162,20 @@ class JsonMessages:
 
     def listed_drafts(self, translations: Mapping[Message, Filled], language: str | None) -> bytes:
         """Return the list of drafts: those that still wait, and these new ones."""
-        drafts = list(self._listed_drafts(self._out, self._target).values())  # a line may have gone meanwhile
+        drafts = list(
+            self._listed_drafts(self._out, self._target).values()
+        )  # a line may have gone meanwhile
         usual = self.plurals(language) or GERMANIC
         for unit, filled in translations.items():
             parent = unit.value.path()[:-1]
             for key, text in _forms_by_key(unit, filled, usual).items():
                 source = unit.value.parent and unit.value.parent.string_at(key)
                 if not unit.siblings.text(key):
-                    drafts.append(draft_list.new_draft((*parent, key), source or unit.value.string, text, filled.note))
+                    drafts.append(
+                        draft_list.new_draft(
+                            (*parent, key), source or unit.value.string, text, filled.note
+                        )
+                    )
         return draft_list.list_content(self._out, drafts)
 
     def _listed_drafts(self, path: Path, root: Value) -> dict[Value, draft_list.Draft]:
@@ -178,14 +188,21 @@ class JsonMessages:
                 continue
             if value.members:
                 is_whole = value.kind == "array" or self._dialect.message_key is not None
-                yield from self._read(value, target.within(value), group or (value if is_whole else None))
+                yield from self._read(
+                    value, target.within(value), group or (value if is_whole else None)
+                )
             elif value.string:
                 plural_keys = self._dialect.plural_keys(value)
                 if plural_keys is None or value.key == plural_keys.general:
                     yield self._message(source, value, plural_keys, target, group)
 
     def _message(
-        self, parent: Value, value: Value, plural_keys: PluralKeys | None, target: Counterpart, group: Value | None
+        self,
+        parent: Value,
+        value: Value,
+        plural_keys: PluralKeys | None,
+        target: Counterpart,
+        group: Value | None,
     ) -> Message:
         keys = _possible_keys(plural_keys) if plural_keys else [value.key]
         present = [other for other in map(target.get, keys) if other]
@@ -222,9 +239,15 @@ class _Additions:
     """Works out what the translation gains, in the order of the source."""
 
     def __init__(
-        self, dialect: Dialect, units: Sequence[Message], translations: Mapping[Message, Filled], usual: Plurals
+        self,
+        dialect: Dialect,
+        units: Sequence[Message],
+        translations: Mapping[Message, Filled],
+        usual: Plurals,
     ) -> None:
-        self.forms = {unit: _forms_by_key(unit, filled, usual) for unit, filled in translations.items()}
+        self.forms = {
+            unit: _forms_by_key(unit, filled, usual) for unit, filled in translations.items()
+        }
         self._dialect = dialect
         self._unfilled = {unit.group for unit in units if unit not in translations}
         self._gains: dict[Value, Members] = {unit.value: {} for unit in units}
@@ -232,7 +255,9 @@ class _Additions:
             self._add(unit, translations[unit])
 
     def _add(self, unit: Message, filled: Filled) -> None:
-        new: Members = {key: text for key, text in self.forms[unit].items() if not unit.siblings.text(key)}
+        new: Members = {
+            key: text for key, text in self.forms[unit].items() if not unit.siblings.text(key)
+        }
         siblings = unit.value.parent.members if unit.value.parent else {}
         for key in new.keys() & siblings.keys():
             self._gains[siblings[key]] = {}  # a plural's `_zero` takes the place of the plain one
@@ -240,7 +265,9 @@ class _Additions:
             new[f"@{unit.value.key}"] = {_MARK: filled.note}
         self._gains[unit.value] = new
 
-    def edits(self, source: Value, target: Value, writer: JsonWriter, first: Members) -> Iterator[Edit]:
+    def edits(
+        self, source: Value, target: Value, writer: JsonWriter, first: Members
+    ) -> Iterator[Edit]:
         """Yield the edits for one object. New members go before the next one that it has already."""
         waiting = dict(first)
         for key, value in source.members.items():
@@ -248,14 +275,22 @@ class _Additions:
             if present and waiting:
                 yield writer.inserted(waiting, present)
                 waiting = {}
-            if present and present.kind == value.kind == "object" and not self._dialect.is_metadata(value):
+            if (
+                present
+                and present.kind == value.kind == "object"
+                and not self._dialect.is_metadata(value)
+            ):
                 yield from self.edits(value, present, writer, {})
                 continue
             for name, content in self._gained(value).items():
                 other = target.members.get(name)
                 if other is None:
                     waiting[name] = content
-                elif self._dialect.is_metadata(other) and other.kind == "object" and isinstance(content, dict):
+                elif (
+                    self._dialect.is_metadata(other)
+                    and other.kind == "object"
+                    and isinstance(content, dict)
+                ):
                     yield from [] if _MARK in other.members else [writer.appended(content, other)]
         if waiting:
             yield writer.appended(waiting, target)

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from kformer.formats.document import MAX_DEPTH, Edit, Original
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
-_TOKEN = re.compile(rf'(?P<key>{_STRING})\s*+:|(?P<string>{_STRING})|(?P<open>[{{\[])|(?P<close>[]}}])|[^][{{}}\s,"]+')
+_TOKEN = re.compile(
+    rf'(?P<key>{_STRING})\s*+:|(?P<string>{_STRING})|(?P<open>[{{\[])|(?P<close>[]}}])|[^][{{}}\s,"]+'
+)
 
 Key = str | int  # in an object, or in an array
 
@@ -82,11 +84,15 @@ def parse_json(original: Original) -> Value:
             if token["open"]:
                 parents.append(value)
         if len(parents) > MAX_DEPTH + 1:
-            raise original.notes.error(original.line_at(token.start()), f"nests over {MAX_DEPTH} deep")
+            raise original.notes.error(
+                original.line_at(token.start()), f"nests over {MAX_DEPTH} deep"
+            )
     root = top.members[0]
     root.parent = None
     if root.kind != "object":
-        raise original.notes.error(1, 'does not open an object of messages, such as {"open": "Open"}')
+        raise original.notes.error(
+            1, 'does not open an object of messages, such as {"open": "Open"}'
+        )
     return root
 
 
@@ -94,7 +100,9 @@ def _require_valid(original: Original) -> None:
     try:
         json.loads(original.text, strict=False, parse_int=str)  # `int` would refuse a huge number
     except json.JSONDecodeError as error:
-        raise original.notes.error(error.lineno, f"is not valid JSON ({error.msg}); correct it") from None
+        raise original.notes.error(
+            error.lineno, f"is not valid JSON ({error.msg}); correct it"
+        ) from None
     except RecursionError:
         raise original.notes.error(1, f"starts a value that nests over {MAX_DEPTH} deep") from None
 
@@ -121,7 +129,9 @@ class JsonWriter:
     def inserted(self, members: Mapping[Key, Content], following: Value) -> Edit:
         """Return the edit that puts new members before one that is there."""
         line = self._file.before(following.start)
-        return Edit(following.start, following.start, f"{self._members(members, line)},{line or ' '}")
+        return Edit(
+            following.start, following.start, f"{self._members(members, line)},{line or ' '}"
+        )
 
     def appended(self, members: Mapping[Key, Content], parent: Value) -> Edit:
         """Return the edit that puts new members at the end of an object."""
@@ -136,7 +146,10 @@ class JsonWriter:
 
     def _members(self, members: Mapping[Key, Content], line: str) -> str:
         """Return members as text. `line` is the line end and indent between two, or nothing."""
-        texts = (f"{self._string(str(key))}: {self._value(value, line)}" for key, value in members.items())
+        texts = (
+            f"{self._string(str(key))}: {self._value(value, line)}"
+            for key, value in members.items()
+        )
         return f",{line or ' '}".join(texts)
 
     def _value(self, value: Content, line: str) -> str:

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from kformer.languages import UNKNOWN_LANGUAGES
-from kformer.messages import KformerError
+from kformer.support.languages import UNKNOWN_LANGUAGES
+from kformer.support.messages import KformerError
 from kformer.text.accelerators import NO_ACCELERATORS
 from kformer.text.cleaning import clean
 
-NumberedPair = tuple[int, str, str]  # a line's number, its source and its target; the readers give them as written
+NumberedPair = tuple[
+    int, str, str
+]  # a line's number, its source and its target; the readers give them as written
 Cleaner = Callable[[str], str]
 _PLACES_SHOWN = 5
 
@@ -25,7 +27,9 @@ class Notes:
         self.expected = UNKNOWN_LANGUAGES  # by which a reader chooses the source and the target, if it has a choice
         self.languages = UNKNOWN_LANGUAGES  # what the file says that they are
         self.accelerators = NO_ACCELERATORS  # that the file shows
-        self.guesses = True  # whether it may take the first two of several columns that have no names
+        self.guesses = (
+            True  # whether it may take the first two of several columns that have no names
+        )
         self.share_read = 0.0  # of the file's bytes, if its size is known
         self.counts: Counter[str] = Counter()
         self._first_places: dict[str, list[str]] = {}
@@ -42,7 +46,9 @@ class Notes:
     def count(self, what: str, line: int) -> None:
         self.counts[what] += 1
         if (count := self.counts[what]) <= _PLACES_SHOWN + 1:
-            self._first_places.setdefault(what, []).append(str(line) if count <= _PLACES_SHOWN else "...")
+            self._first_places.setdefault(what, []).append(
+                str(line) if count <= _PLACES_SHOWN else "..."
+            )
 
     def error(self, line: int, problem: str) -> KformerError:
         return KformerError(f"{self.name}, {self.unit} {line} {problem}.")

@@ -18,12 +18,14 @@ from kformer.formats.columns import (
 )
 from kformer.formats.lines import MAX_LINE, SAMPLE, take_sample
 from kformer.formats.notes import Cleaner, Notes, NumberedPair, listed, quoted
-from kformer.languages import Languages, language_of, suits
-from kformer.messages import KformerError
+from kformer.support.languages import Languages, language_of, suits
+from kformer.support.messages import KformerError
 
 _UNQUOTED = ("\t", "|||")  # never part of a sentence, so these files mostly have no quoting
 _QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
-_ESCAPED_CELL = re.compile(r'"[^"]*(?:""[^"]*)+"')  # only a CSV writer would produce "Say ""no"" now"
+_ESCAPED_CELL = re.compile(
+    r'"[^"]*(?:""[^"]*)+"'
+)  # only a CSV writer would produce "Say ""no"" now"
 
 
 def read_table(
@@ -45,16 +47,26 @@ def read_table(
         [name * (i not in marks) for i, name in enumerate(names)], unmarked, columns, line, notes
     )
     if marks:
-        notes.remark(f"each row's languages are in column {' and '.join(str(i + 1) for i in marks)}")
+        notes.remark(
+            f"each row's languages are in column {' and '.join(str(i + 1) for i in marks)}"
+        )
     needed = max(source, target, *marks) + 1
     for number, cells in chain(first_rows[len(sample) - len(body) :], rows):
         if grid:
             cells += [""] * (needed - len(cells))
-        if len(cells) < needed or (not grid and len(cells) > width and any(map(clean, cells[width:]))):
+        if len(cells) < needed or (
+            not grid and len(cells) > width and any(map(clean, cells[width:]))
+        ):
             notes.count(f"skipped, odd row (not {width} cells)", number)
-        elif header and clean(cells[source]) == names[source] and clean(cells[target]) == names[target]:
+        elif (
+            header
+            and clean(cells[source]) == names[source]
+            and clean(cells[target]) == names[target]
+        ):
             notes.count("skipped, repeated header", number)
-        elif marks and not _is_wanted(Languages(*(language_of(cells[i]) for i in marks)), number, notes):
+        elif marks and not _is_wanted(
+            Languages(*(language_of(cells[i]) for i in marks)), number, notes
+        ):
             notes.count("skipped, row in other languages", number)
         else:
             if len(cells) < width and not grid:
@@ -70,7 +82,9 @@ def _is_wanted(languages: Languages, number: int, notes: Notes) -> bool:
         return False
     if not languages.suit(notes.languages):
         problem = f"is {languages}, and those above are {notes.languages}"
-        raise notes.error(number, f"{problem}; choose with --languages, or read all rows with --columns")
+        raise notes.error(
+            number, f"{problem}; choose with --languages, or read all rows with --columns"
+        )
     notes.languages = notes.languages.filled_from(languages)
     return True
 
@@ -80,12 +94,18 @@ def _take_header(
 ) -> tuple[list[str], list[NumberedRow]]:
     """The header's cells, if there is one, and the rows below it."""
     place = find_header(sample, columns)
-    if place is None:  # there may be one in words that we do not know, so show the user the first row
+    if (
+        place is None
+    ):  # there may be one in words that we do not know, so show the user the first row
         number, cells = next((row for row in sample if _width(row[1]) > 1), sample[0])
-        notes.remark(f"found no header, so {notes.unit} {number} is a pair: {listed([*map(quoted, cells[:4])])}")
+        notes.remark(
+            f"found no header, so {notes.unit} {number} is a pair: {listed([*map(quoted, cells[:4])])}"
+        )
         for number, cells in sample[1:20]:
             if _width(cells) == 2 and is_header(cells):
-                notes.count("kept, though it looks like a header, since pairs stand above it", number)
+                notes.count(
+                    "kept, though it looks like a header, since pairs stand above it", number
+                )
         return [], sample
     for number, _ in sample[:place]:
         notes.count("skipped, title above the header", number)
@@ -98,7 +118,11 @@ def _take_header(
 
 def cleaned_rows(sample: Iterable[NumberedRow], clean: Cleaner) -> list[NumberedRow]:
     """The rows that hold text, cleaned."""
-    return [(number, cells) for number, row in sample if any(cells := [cell and clean(cell) for cell in row])]
+    return [
+        (number, cells)
+        for number, row in sample
+        if any(cells := [cell and clean(cell) for cell in row])
+    ]
 
 
 def filled_rows(rows: Iterable[NumberedRow], notes: Notes) -> Iterator[NumberedRow]:
@@ -123,10 +147,14 @@ def _width(cells: list[str]) -> int:
     return max(i + 1 for i, cell in enumerate(cells) if cell)
 
 
-def read_delimited(lines: Iterator[str], suffix: str, columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
+def read_delimited(
+    lines: Iterator[str], suffix: str, columns: Columns | None, notes: Notes
+) -> Iterator[NumberedPair]:
     """The pairs in the lines of a TSV or CSV file."""
     head, start = take_sample(lines), 1
-    if head and (declared := re.fullmatch(r'"?sep=([^"])"?\W*', head[0], re.IGNORECASE)):  # Excel's way to name it
+    if head and (
+        declared := re.fullmatch(r'"?sep=([^"])"?\W*', head[0], re.IGNORECASE)
+    ):  # Excel's way to name it
         separator, head, start = declared[1], head[1:], 2
     else:
         separator = _find_separator(head, suffix, columns, notes)
@@ -142,20 +170,30 @@ def _plain_rows(lines: Iterable[str], separator: str, start: int) -> Iterator[Nu
     for number, line in enumerate(lines, start):
         cells = line.split(separator)
         if '""' in line:
-            cells = [cell[1:-1].replace('""', '"') if _ESCAPED_CELL.fullmatch(cell) else cell for cell in cells]
+            cells = [
+                cell[1:-1].replace('""', '"') if _ESCAPED_CELL.fullmatch(cell) else cell
+                for cell in cells
+            ]
         yield number, cells
 
 
-def _quoted_rows(lines: Iterable[str], separator: str, start: int, notes: Notes) -> Iterator[NumberedRow]:
+def _quoted_rows(
+    lines: Iterable[str], separator: str, start: int, notes: Notes
+) -> Iterator[NumberedRow]:
     # Strict parsing stops at a quote that is never closed, but also at a harmless space after one that is.
     padded = re.compile(rf'("[^"]*")(?: +(?={re.escape(separator)}|$))?')
-    number, size = start, 0  # the first line of the row that is being read, and its characters so far
+    number, size = (
+        start,
+        0,
+    )  # the first line of the row that is being read, and its characters so far
 
     def limited() -> Iterator[str]:
         nonlocal size
         for line in lines:
             if (size := size + len(line) + 1) > MAX_LINE + 1:
-                raise notes.error(number, f"starts a row of more than {MAX_LINE:,} characters; close its quotes")
+                raise notes.error(
+                    number, f"starts a row of more than {MAX_LINE:,} characters; close its quotes"
+                )
             yield (padded.sub(r"\1", line) if '" ' in line else line) + "\n"
 
     reader = csv.reader(limited(), delimiter=separator, skipinitialspace=True, strict=True)
@@ -167,7 +205,9 @@ def _quoted_rows(lines: Iterable[str], separator: str, start: int, notes: Notes)
             number, size = start + reader.line_num, 0
     except csv.Error:
         advice = 'put the whole cell in quotes, and double each quote inside it ("")'
-        raise notes.error(number, f"opens a quote that does not close at the end of its cell; {advice}") from None
+        raise notes.error(
+            number, f"opens a quote that does not close at the end of its cell; {advice}"
+        ) from None
 
 
 def _rows(reader: Any) -> Iterator[list[str]]:
@@ -203,28 +243,40 @@ def _find_separator(head: list[str], suffix: str, columns: Columns | None, notes
             return mark
     if fit.has_header:
         return best
-    if suffix != ".csv" and (fit.even < 0.9 or fit.tight < 0.5):  # sentences of one language have commas too
+    if suffix != ".csv" and (
+        fit.even < 0.9 or fit.tight < 0.5
+    ):  # sentences of one language have commas too
         return "\t"
     if not fit.even:
         return ","  # one column, or a quote that swallows the rest: the parser will say which
     if fit.even < 0.5 or fit == fits[second] or (fit.tight < 0.9 and max(map(len, rows[best])) > 2):
         advice = "add a header line, such as source,target, and put quotes around cells that hold the separator"
-        raise KformerError(f"{notes.name}, line 1: cannot tell how the lines divide into two columns; {advice}.")
+        raise KformerError(
+            f"{notes.name}, line 1: cannot tell how the lines divide into two columns; {advice}."
+        )
     return best
 
 
 def _fit(rows: list[list[str]], columns: Columns | None, clean: Cleaner) -> _Fit:
-    starts = ([cell.strip().strip('"')[:100] for cell in cells] for cells in rows)  # enough to tell names and ids
+    starts = (
+        [cell.strip().strip('"')[:100] for cell in cells] for cells in rows
+    )  # enough to tell names and ids
     sample = cleaned_rows(enumerate(starts), clean)
     if not (widths := Counter(len(cells) for _, cells in sample if len(cells) > 1)):
         return _Fit()
     tight = [not cell.startswith(" ") for number, _ in sample for cell in rows[number][1:]]
-    return _Fit(find_header(sample, columns) is not None, max(widths.values()) / len(sample), sum(tight) / len(tight))
+    return _Fit(
+        find_header(sample, columns) is not None,
+        max(widths.values()) / len(sample),
+        sum(tight) / len(tight),
+    )
 
 
 def _is_quoted_tsv(head: list[str]) -> bool:
     """Whether a spreadsheet wrote these lines: it quotes whole cells, and all of them or those that need it."""
-    cells = re.findall(r'(?m)(?:^|(?<=\t))(?:"[^"\t]*(?:""[^"\t]*)*"(?=\t|$)|[^\t\n]+)', "\n".join(head))
+    cells = re.findall(
+        r'(?m)(?:^|(?<=\t))(?:"[^"\t]*(?:""[^"\t]*)*"(?=\t|$)|[^\t\n]+)', "\n".join(head)
+    )
     if len(head) == SAMPLE:
         del cells[-2:]  # the sample may end inside a cell
     wrapped = [cell for cell in cells if _QUOTED_CELL.fullmatch(cell)]
@@ -237,4 +289,6 @@ def _is_quoted_tsv(head: list[str]) -> bool:
     if any(map(_ESCAPED_CELL.fullmatch, wrapped)):
         return True
     for_commas = all("," in cell for cell in wrapped) and not any("," in cell for cell in bare)
-    return len(wrapped) > 2 and (for_commas or not any(re.search(r"[^\W\d]", cell) for cell in bare))
+    return len(wrapped) > 2 and (
+        for_commas or not any(re.search(r"[^\W\d]", cell) for cell in bare)
+    )

@@ -14,16 +14,20 @@ from kformer.formats.columns import MAX_COLUMNS, Columns, NumberedRow, find_head
 from kformer.formats.lines import CHUNK, MAX_LINE, SAMPLE, take_sample
 from kformer.formats.notes import Notes, NumberedPair, listed, quoted
 from kformer.formats.tables import cleaned_rows, read_table
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 MAX_UNPACKED = 1 << 30  # bytes; a workbook's strings, unlike its rows, are held in memory
 _MAX_ROWS = 1 << 20  # Excel's own limit
 _CONTROL = re.compile("_x00([01][0-9A-F])_")  # Excel's spelling of CR and other control characters
 
 
-def read_workbook(chunks: Iterator[bytes], columns: Columns | None, notes: Notes) -> Iterator[NumberedPair]:
+def read_workbook(
+    chunks: Iterator[bytes], columns: Columns | None, notes: Notes
+) -> Iterator[NumberedPair]:
     notes.unit = "row"
-    with tempfile.TemporaryFile() as file:  # a zip is read from its end, which a pipe or gz does not allow
+    with (
+        tempfile.TemporaryFile() as file
+    ):  # a zip is read from its end, which a pipe or gz does not allow
         file.writelines(islice(chunks, MAX_UNPACKED // CHUNK + 1))
         with closing(_open(file, notes.name)) as book:
             if not book.worksheets:
@@ -37,11 +41,15 @@ def read_workbook(chunks: Iterator[bytes], columns: Columns | None, notes: Notes
 def _open(file: IO[bytes], name: str) -> Any:
     import openpyxl  # slow to import, and only workbooks need it
 
-    limit = min(MAX_UNPACKED, max(16 << 20, 100 * file.tell()))  # real workbooks unpack to 5 or 20 times their size
+    limit = min(
+        MAX_UNPACKED, max(16 << 20, 100 * file.tell())
+    )  # real workbooks unpack to 5 or 20 times their size
     with _openpyxl_faults(name), zipfile.ZipFile(file) as archive:
         parts = archive.infolist()
     if not any(part.filename.startswith("xl/") for part in parts):
-        raise KformerError(f"{name} is a zip archive but not an xlsx workbook; unpack it, or save it as xlsx.")
+        raise KformerError(
+            f"{name} is a zip archive but not an xlsx workbook; unpack it, or save it as xlsx."
+        )
     if sum(part.file_size for part in parts) > limit:
         raise KformerError(f"{name} unpacks to more than {limit:,} bytes; save it as CSV.")
     with _openpyxl_faults(name):
@@ -60,14 +68,24 @@ def _rows(sheet: Any, notes: Notes) -> Iterator[NumberedRow]:
     sheet.reset_dimensions()  # some programs state a size that is too small, and openpyxl would stop there
     rows = enumerate(sheet.iter_rows(), 1)
     while True:
-        with _openpyxl_faults(notes.name):  # in batches, as warnings must not stay muted while the caller runs
-            batch = [(number, list(map(_text, row[:MAX_COLUMNS]))) for number, row in islice(rows, SAMPLE)]
+        with _openpyxl_faults(
+            notes.name
+        ):  # in batches, as warnings must not stay muted while the caller runs
+            batch = [
+                (number, list(map(_text, row[:MAX_COLUMNS])))
+                for number, row in islice(rows, SAMPLE)
+            ]
         if not batch:
             return
         for number, cells in batch:
             if number > _MAX_ROWS or sum(map(len, cells)) > MAX_LINE:
-                raise notes.error(number, f"is past {_MAX_ROWS:,} rows or {MAX_LINE:,} characters; save it as CSV")
-            yield number, [cell and _CONTROL.sub(lambda code: chr(int(code[1], 16)), cell) for cell in cells]
+                raise notes.error(
+                    number, f"is past {_MAX_ROWS:,} rows or {MAX_LINE:,} characters; save it as CSV"
+                )
+            yield (
+                number,
+                [cell and _CONTROL.sub(lambda code: chr(int(code[1], 16)), cell) for cell in cells],
+            )
 
 
 def _text(cell: Any) -> str:
@@ -87,4 +105,6 @@ def _openpyxl_faults(name: str) -> Iterator[None]:
     except MemoryError:
         raise KformerError(f"{name} does not fit in memory; save it as CSV.") from None
     except Exception as error:
-        raise KformerError(f"{name} is damaged or cut off; save it again as xlsx or CSV.") from error
+        raise KformerError(
+            f"{name} is damaged or cut off; save it again as xlsx or CSV."
+        ) from error

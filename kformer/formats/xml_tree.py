@@ -38,7 +38,9 @@ class Element:
         return self.attributes.get(attribute, "")
 
     def children(self, *names: str) -> Iterator["Element"]:
-        return (child for child in self.content if isinstance(child, Element) and child.name in names)
+        return (
+            child for child in self.content if isinstance(child, Element) and child.name in names
+        )
 
     def child(self, name: str) -> "Element | None":
         return next(self.children(name), None)
@@ -48,7 +50,11 @@ class Element:
         new = {name: f" {name}={quoteattr(value)}" for name, value in values.items()}
         tag = _ATTRIBUTE.sub(lambda found: new.pop(found[1], found[0]), self.opening)
         end = len(tag.rstrip("/>"))
-        return Edit(self.start, self.start + len(self.opening), tag[:end] + "".join(new.values()) + tag[end:])
+        return Edit(
+            self.start,
+            self.start + len(self.opening),
+            tag[:end] + "".join(new.values()) + tag[end:],
+        )
 
     def removed(self, original: Original) -> Edit:
         """Return the edit that takes it out, with its line if it has one to itself."""
@@ -60,13 +66,19 @@ class Element:
         if not (texts and self.opening.endswith("/>")):
             return [edit._replace(start=at, stop=at) for edit in texts]
         closing = Edit(at, at, f"{original.line_end(0)}</{self.tag}>")
-        return [Edit(at - 2, at, ">"), *(edit._replace(start=at, stop=at) for edit in texts), closing]
+        return [
+            Edit(at - 2, at, ">"),
+            *(edit._replace(start=at, stop=at) for edit in texts),
+            closing,
+        ]
 
 
 def parse_xml(original: Original, root: str) -> Element:
     """Refuses entity declarations, and never loads a DTD."""
     text, parser, top = original.text, expat.ParserCreate("utf-8"), Element("", {}, 0, 0, "")
-    at = len(text) - len(text.lstrip())  # XML allows nothing before its declaration, but files have it
+    at = len(text) - len(
+        text.lstrip()
+    )  # XML allows nothing before its declaration, but files have it
     data, skipped, done, stack = text[at:].encode(), text.count("\n", 0, at), 0, [top]
     comments: list[str] = []  # since the last element began
 
@@ -82,7 +94,14 @@ def parse_xml(original: Original, root: str) -> Element:
         if len(stack) > MAX_DEPTH:
             refuse(f"nests over {MAX_DEPTH} elements deep; flatten it")
         opening = next(_START_TAG.finditer(text, place()))[0]
-        element = Element(tag, attributes, parser.CurrentLineNumber + skipped, at, opening, comment="".join(comments))
+        element = Element(
+            tag,
+            attributes,
+            parser.CurrentLineNumber + skipped,
+            at,
+            opening,
+            comment="".join(comments),
+        )
         if stack == [top] and element.name != root:
             refuse(f"opens with <{tag}>, not <{root}>; convert the file to XLIFF or gettext")
         stack[-1].content.append(element)
@@ -99,7 +118,11 @@ def parse_xml(original: Original, root: str) -> Element:
         refuse("has an XML entity, which is not expanded; write its text out")
 
     parser.buffer_text = parser.specified_attributes = True
-    parser.StartElementHandler, parser.EndElementHandler, parser.CommentHandler = start, end, comments.append
+    parser.StartElementHandler, parser.EndElementHandler, parser.CommentHandler = (
+        start,
+        end,
+        comments.append,
+    )
     parser.CharacterDataHandler = lambda characters: stack[-1].content.append(characters)
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
@@ -124,4 +147,7 @@ def escaped(text: str, in_cdata: bool = False) -> str:
 
 def has_cdata(element: Element, original: Original) -> bool:
     """CDATA has no character references, so it needs an encoding that holds every character."""
-    return original.codec.startswith("utf") and original.text.find("<![CDATA[", element.start, element.stop) >= 0
+    return (
+        original.codec.startswith("utf")
+        and original.text.find("<![CDATA[", element.start, element.stop) >= 0
+    )

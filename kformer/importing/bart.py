@@ -7,9 +7,13 @@ from pydantic import AliasChoices, BaseModel, Field
 from kformer.config import DecodingConfig, ModelConfig, checked
 from kformer.importing.family import DECODING, for_each_block
 from kformer.importing.source import Source
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
-EMBEDDINGS = ("model.shared.weight", "model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight")
+EMBEDDINGS = (
+    "model.shared.weight",
+    "model.encoder.embed_tokens.weight",
+    "model.decoder.embed_tokens.weight",
+)
 _PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "merge": "out_proj"}
 
 
@@ -20,7 +24,9 @@ class _Generation(BaseModel):
 class Config(_Generation):
     vocab_size: int
     d_model: int
-    encoder_layers: int = Field(le=256, validation_alias=AliasChoices("num_hidden_layers", "encoder_layers"))
+    encoder_layers: int = Field(
+        le=256, validation_alias=AliasChoices("num_hidden_layers", "encoder_layers")
+    )
     decoder_layers: int = Field(le=256)
     encoder_ffn_dim: int
     decoder_ffn_dim: int
@@ -35,16 +41,23 @@ class Config(_Generation):
 
 
 def decoding(source: Source, theirs: Config) -> DecodingConfig:
-    beams = source.read("generation_config.json", _Generation, optional=True).num_beams or theirs.num_beams
+    beams = (
+        source.read("generation_config.json", _Generation, optional=True).num_beams
+        or theirs.num_beams
+    )
     return DECODING.replace({"beam_size": beams or DECODING.beam_size})
 
 
 def model_config(source: Source, theirs: Config, vocab_size: int, **own: Any) -> ModelConfig:
     if not theirs.share_encoder_decoder_embeddings:
-        raise KformerError(f"{source.name} has two vocabularies, and kformer shares one; choose another model.")
+        raise KformerError(
+            f"{source.name} has two vocabularies, and kformer shares one; choose another model."
+        )
     d_ff, heads = theirs.encoder_ffn_dim, theirs.encoder_attention_heads
     if (d_ff, heads) != (theirs.decoder_ffn_dim, theirs.decoder_attention_heads):
-        raise KformerError(f"{source.name} has an encoder and a decoder of different widths; choose another model.")
+        raise KformerError(
+            f"{source.name} has an encoder and a decoder of different widths; choose another model."
+        )
     return checked(
         ModelConfig,
         vocab_size=vocab_size,
@@ -57,7 +70,9 @@ def model_config(source: Source, theirs: Config, vocab_size: int, **own: Any) ->
         norm_epsilon=1e-5,
         activation=theirs.activation_function.replace("silu", "swish"),
         scale_embeddings=theirs.scale_embedding,
-        tie="all" if theirs.tie_word_embeddings else "inputs",  # some tied checkpoints hold a wrong `lm_head`
+        tie="all"
+        if theirs.tie_word_embeddings
+        else "inputs",  # some tied checkpoints hold a wrong `lm_head`
         **own,
     )
 
@@ -69,8 +84,17 @@ def names(config: ModelConfig) -> dict[str, tuple[str, ...]]:
 
 
 def _block(stack: str) -> dict[str, str]:
-    names = {"feed_forward/inner": "fc1", "feed_forward/outer": "fc2", "around_feed/norm": "final_layer_norm"}
-    for kind, attention in [("self", "self_attn")] + [("cross", "encoder_attn")] * (stack == "decoder"):
-        names |= {f"{kind}_attention/{ours}": f"{attention}.{theirs}" for ours, theirs in _PROJECTIONS.items()}
+    names = {
+        "feed_forward/inner": "fc1",
+        "feed_forward/outer": "fc2",
+        "around_feed/norm": "final_layer_norm",
+    }
+    for kind, attention in [("self", "self_attn")] + [("cross", "encoder_attn")] * (
+        stack == "decoder"
+    ):
+        names |= {
+            f"{kind}_attention/{ours}": f"{attention}.{theirs}"
+            for ours, theirs in _PROJECTIONS.items()
+        }
         names[f"around_{kind}/norm"] = f"{attention}_layer_norm"
     return {ours: f"model.{stack}.layers.{{i}}.{theirs}" for ours, theirs in names.items()}

@@ -11,8 +11,8 @@ from langcodes.data_dicts import MACROLANGUAGES
 
 from kformer.config import DecodingConfig, ModelConfig
 from kformer.importing.source import Source
-from kformer.languages import Languages, language_of, suits
-from kformer.messages import KformerError
+from kformer.support.languages import Languages, language_of, suits
+from kformer.support.messages import KformerError
 from kformer.text.imported import ImportedTokenizer
 
 DECODING = DecodingConfig(extra_length=80, max_source_length=160)
@@ -31,12 +31,18 @@ class Plan(NamedTuple):
     languages: Languages
     rows: list[int]  # the checkpoint's id for each of ours
     vocab_size: int  # the checkpoint's own
-    embeddings: tuple[str, ...]  # the names under which the input embedding may be stored, best first
-    names: dict[str, tuple[str, ...]]  # each layer's path here, and the layers there that it joins side by side
+    embeddings: tuple[
+        str, ...
+    ]  # the names under which the input embedding may be stored, best first
+    names: dict[
+        str, tuple[str, ...]
+    ]  # each layer's path here, and the layers there that it joins side by side
     license: str | None = None  # the family's, which no model card can loosen
 
 
-def choose_language(source: Source, wanted: str | None, codes: Sequence[str], option: str = "--to") -> str:
+def choose_language(
+    source: Source, wanted: str | None, codes: Sequence[str], option: str = "--to"
+) -> str:
     """Which of a model's language codes a user means: `de`, `de_AT`, `deu` and `German` are the same.
 
     The same country comes first, and then no country. `cmn_Hans` comes before `cmn`, which holds what was left over
@@ -46,16 +52,27 @@ def choose_language(source: Source, wanted: str | None, codes: Sequence[str], op
         return wanted or codes[0]
     tag, listed = language_of(wanted), ", ".join(sorted(codes))
     if wanted is None:
-        raise KformerError(f"{source.name} has several target languages; choose one of {listed} with {option}.")
+        raise KformerError(
+            f"{source.name} has several target languages; choose one of {listed} with {option}."
+        )
     tags = {code: own for code in codes if tag and (own := language_of(code)) and suits(own, tag)}
-    members = (code for code in codes if tag and MACROLANGUAGES.get(code[:3]) == tag)  # as NLLB's `pbt` is of `ps`
+    members = (
+        code for code in codes if tag and MACROLANGUAGES.get(code[:3]) == tag
+    )  # as NLLB's `pbt` is of `ps`
     if not (tag and (tags := tags or dict.fromkeys(members, tag))):
-        raise KformerError(f"{source.name} does not translate {wanted!r}; give {option} one of: {listed}.")
+        raise KformerError(
+            f"{source.name} does not translate {wanted!r}; give {option} one of: {listed}."
+        )
 
     def distance(code: str) -> tuple[bool, ...]:
         country = langcodes.get(tags[code]).territory
         is_other = _language(code) != _language(wanted)  # both `aka` and `twi` are Akan
-        return country != langcodes.get(tag).territory, bool(country), not re.search("_[A-Z][a-z]{3}", code), is_other
+        return (
+            country != langcodes.get(tag).territory,
+            bool(country),
+            not re.search("_[A-Z][a-z]{3}", code),
+            is_other,
+        )
 
     return min(tags, key=distance)
 
@@ -68,9 +85,13 @@ def _language(code: str) -> str | None:
 
 def read_splitter(source: Source, file: str) -> sentencepiece.SentencePieceProcessor:
     try:
-        return sentencepiece.SentencePieceProcessor(model_proto=source.path(file).read_bytes() or b"\0")
+        return sentencepiece.SentencePieceProcessor(
+            model_proto=source.path(file).read_bytes() or b"\0"
+        )
     except RuntimeError:
-        raise KformerError(f"{source.path(file)} is not a SentencePiece model; download or copy it again.") from None
+        raise KformerError(
+            f"{source.path(file)} is not a SentencePiece model; download or copy it again."
+        ) from None
 
 
 def check_fit(source: Source, file: str, vocabulary: Collection[str]) -> None:
@@ -84,11 +105,16 @@ def check_fit(source: Source, file: str, vocabulary: Collection[str]) -> None:
         )
 
 
-def for_each_block(config: ModelConfig, names: Mapping[str, Mapping[str, str]]) -> dict[str, tuple[str, ...]]:
+def for_each_block(
+    config: ModelConfig, names: Mapping[str, Mapping[str, str]]
+) -> dict[str, tuple[str, ...]]:
     """`names` gives each stack's layers of block `{i}`. Layers that are joined have a `+` between them."""
     return {
         f"{stack}/block_{i}/{ours}": tuple(theirs.format(i=i).split("+"))
-        for stack, blocks in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers))
+        for stack, blocks in (
+            ("encoder", config.encoder_layers),
+            ("decoder", config.decoder_layers),
+        )
         for i in range(blocks)
         for ours, theirs in names[stack].items()
     }

@@ -10,8 +10,8 @@ from kformer.importing import bart
 from kformer.importing.family import Plan, check_fit, choose_language, read_splitter
 from kformer.importing.source import Source
 from kformer.importing.tokenizer_json import TOKENIZER_JSON, read_added_tokens, rebuild_splitter
-from kformer.languages import Languages, language_of
-from kformer.messages import KformerError
+from kformer.support.languages import Languages, language_of
+from kformer.support.messages import KformerError
 from kformer.text.imported import SPECIAL_TOKENS, ImportedTokenizer
 
 _SPLITTER = "sentencepiece.bpe.model"
@@ -38,30 +38,67 @@ class _Tokenizer(BaseModel):
 
 def plan(source: Source, wanted: Languages) -> Plan:
     """The folder is for one pair of languages, so it has only their two tokens."""
-    theirs, listed = source.read("config.json", bart.Config), source.read("tokenizer_config.json", _Tokenizer, True)
-    if listed.legacy_behaviour or listed.language_codes != "m2m100" or source.find("tokenization_small100.py"):
-        raise KformerError(f"{source.name} has other language tokens than M2M-100 and NLLB; choose one of those.")
+    theirs, listed = (
+        source.read("config.json", bart.Config),
+        source.read("tokenizer_config.json", _Tokenizer, True),
+    )
+    if (
+        listed.legacy_behaviour
+        or listed.language_codes != "m2m100"
+        or source.find("tokenization_small100.py")
+    ):
+        raise KformerError(
+            f"{source.name} has other language tokens than M2M-100 and NLLB; choose one of those."
+        )
     if not (wanted.source and wanted.target):
-        raise KformerError(f"{source.name} translates between many languages; choose two, as in --languages en,sw.")
+        raise KformerError(
+            f"{source.name} translates between many languages; choose two, as in --languages en,sw."
+        )
     is_nllb = not source.find("vocab.json")
-    splitter, vocabulary = _read_nllb_vocabulary(source) if is_nllb else _read_m2m_vocabulary(source)
+    splitter, vocabulary = (
+        _read_nllb_vocabulary(source) if is_nllb else _read_m2m_vocabulary(source)
+    )
     added = _added_tokens(source, listed, len(vocabulary), is_nllb)
-    codes = {found[1] or found[2]: token for token in added if (found := _LANGUAGE_TOKEN.fullmatch(token))}
+    codes = {
+        found[1] or found[2]: token
+        for token in added
+        if (found := _LANGUAGE_TOKEN.fullmatch(token))
+    }
     if not codes or (is_nllb and any(token.startswith("__") for token in codes.values())):
         raise source.lacking("neither M2M-100's vocab.json nor NLLB's list of languages")
-    chosen = [codes[choose_language(source, language, list(codes), "--languages")] for language in wanted]
+    chosen = [
+        codes[choose_language(source, language, list(codes), "--languages")] for language in wanted
+    ]
 
     ids = {token: i for token, i in vocabulary.items() if token not in (*_THEIR_SPECIALS, "")}
     ids |= {token: added[token] for token in chosen}
     tokens = [*SPECIAL_TOKENS, *ids]
-    rows = [vocabulary["<pad>"], vocabulary["<unk>"], theirs.decoder_start_token_id, vocabulary["</s>"], *ids.values()]
+    rows = [
+        vocabulary["<pad>"],
+        vocabulary["<unk>"],
+        theirs.decoder_start_token_id,
+        vocabulary["</s>"],
+        *ids.values(),
+    ]
     prefix, start = ([tokens.index(token)] for token in chosen)
-    tokenizer = ImportedTokenizer.of([splitter.serialized_model_proto()] * 2, tokens, prefix, [START, *start])
+    tokenizer = ImportedTokenizer.of(
+        [splitter.serialized_model_proto()] * 2, tokens, prefix, [START, *start]
+    )
     config = bart.model_config(source, theirs, len(tokens), norm="pre", positions="fairseq")
     decoding = bart.decoding(source, theirs)
     names, licence = bart.names(config), "cc-by-nc-4.0" if is_nllb else None
     languages = Languages(*map(language_of, wanted))
-    return Plan(config, tokenizer, decoding, languages, rows, theirs.vocab_size, bart.EMBEDDINGS, names, licence)
+    return Plan(
+        config,
+        tokenizer,
+        decoding,
+        languages,
+        rows,
+        theirs.vocab_size,
+        bart.EMBEDDINGS,
+        names,
+        licence,
+    )
 
 
 def _read_m2m_vocabulary(source: Source) -> tuple[SentencePieceProcessor, dict[str, int]]:
@@ -76,18 +113,24 @@ def _read_nllb_vocabulary(source: Source) -> tuple[SentencePieceProcessor, dict[
     """Return NLLB's splitter, and the checkpoint's id for each token but the added ones."""
     if source.find(_SPLITTER):
         splitter = read_splitter(source, _SPLITTER)
-        ordinary = splitter.id_to_piece(list(range(3, len(splitter))))  # it has no <pad>, so its ids are one too low
+        ordinary = splitter.id_to_piece(
+            list(range(3, len(splitter)))
+        )  # it has no <pad>, so its ids are one too low
         return splitter, {token: i for i, token in enumerate([*_THEIR_SPECIALS, *ordinary])}
 
     splitter = rebuild_splitter(source, _SPLITTER)
     tokens = enumerate(splitter.id_to_piece(list(range(len(splitter)))))
-    vocabulary = {token: i for i, token in tokens if token in _THEIR_SPECIALS or not splitter.is_control(i)}
+    vocabulary = {
+        token: i for i, token in tokens if token in _THEIR_SPECIALS or not splitter.is_control(i)
+    }
     if not vocabulary.keys() >= {*_THEIR_SPECIALS}:
         raise source.lacking(f"a {TOKENIZER_JSON} that lacks one of {', '.join(_THEIR_SPECIALS)}")
     return splitter, vocabulary
 
 
-def _added_tokens(source: Source, listed: _Tokenizer, first_id: int, is_nllb: bool) -> dict[str, int]:
+def _added_tokens(
+    source: Source, listed: _Tokenizer, first_id: int, is_nllb: bool
+) -> dict[str, int]:
     """Return the ids of the tokens that follow the vocabulary. Where they are listed depends on who saved them."""
     added = {token.content: i for i, token in listed.added_tokens_decoder.items()}
     if any(map(_LANGUAGE_TOKEN.fullmatch, added)):

@@ -12,7 +12,12 @@ from typing import IO, Any
 import ml_dtypes
 import numpy as np
 
-_STORAGES = {"Float": np.float32, "Half": np.float16, "BFloat16": ml_dtypes.bfloat16, "Double": np.float64}
+_STORAGES = {
+    "Float": np.float32,
+    "Half": np.float16,
+    "BFloat16": ml_dtypes.bfloat16,
+    "Double": np.float64,
+}
 _STORAGES |= {"Long": np.int64, "Int": np.int32, "Byte": np.uint8, "Bool": np.bool_}
 
 
@@ -48,7 +53,9 @@ def read_pickle(path: Path) -> dict[str, np.ndarray]:
         arrays[str(name)] = array = np.ndarray(
             shape, storage.dtype, storage, offset * size, [x * size for x in strides]
         )
-        if array.size > storage.size:  # NumPy has checked the bounds, but a stride of 0 could make it any size
+        if (
+            array.size > storage.size
+        ):  # NumPy has checked the bounds, but a stride of 0 could make it any size
             raise ValueError(name)
     return arrays
 
@@ -63,9 +70,16 @@ def _zipped(file: IO[bytes], data: np.ndarray) -> tuple[Any, dict[str, np.ndarra
     storages = {}
     for key, dtype in reader.dtypes.items():
         entry = entries[f"data/{key}"]
-        start = entry.header_offset + 30 + sum(struct.unpack_from("<HH", data.data, entry.header_offset + 26))
+        start = (
+            entry.header_offset
+            + 30
+            + sum(struct.unpack_from("<HH", data.data, entry.header_offset + 26))
+        )
         storages[key] = data[start : start + entry.file_size].view(dtype)
-        if entry.CRC not in (0, zlib.crc32(data[start : start + entry.file_size].data)):  # torch may leave it out
+        if entry.CRC not in (
+            0,
+            zlib.crc32(data[start : start + entry.file_size].data),
+        ):  # torch may leave it out
             raise ValueError(key)
     return tensors, storages
 

@@ -9,24 +9,34 @@ from typing import Any
 import keras
 import numpy as np
 
-from kformer import model_folder, progress
 from kformer.backend.configured import seeded
 from kformer.backend.devices import grow_gpu_memory
-from kformer.card import CARD, replace_card, write_card
-from kformer.description import CONFIG, FILES, Metadata, Origin, holds_model, read_description
-from kformer.files import StrPath, explaining_write_errors
 from kformer.importing import m2m, marian, t5
 from kformer.importing.family import Plan
 from kformer.importing.source import Source
 from kformer.importing.tensors import Tensors, read_tensors
-from kformer.languages import Languages, parse_language, parse_languages
-from kformer.messages import KformerError, say, warn
 from kformer.model import Transformer
+from kformer.storage import model_folder
+from kformer.storage.card import CARD, replace_card, write_card
+from kformer.storage.description import (
+    CONFIG,
+    FILES,
+    Metadata,
+    Origin,
+    holds_model,
+    read_description,
+)
+from kformer.support import progress
+from kformer.support.files import StrPath, explaining_write_errors
+from kformer.support.languages import Languages, parse_language, parse_languages
+from kformer.support.messages import KformerError, say, warn
 from kformer.translator import Translator, translator_of
 
 _FAMILIES = {"marian": marian.plan, "t5": t5.plan, "m2m_100": m2m.plan}
 _OUTPUT, _OUTPUT_BIAS = "lm_head.weight", "final_logits_bias"
-_IN_A_BLOCK = re.compile(r"\.\d+\.(?!.*relative_attention_bias)")  # old T5 files have one such table that is unused
+_IN_A_BLOCK = re.compile(
+    r"\.\d+\.(?!.*relative_attention_bias)"
+)  # old T5 files have one such table that is unused
 _NON_COMMERCIAL = re.compile(r"\bnc\b|non.?commercial", re.IGNORECASE)
 
 
@@ -53,7 +63,9 @@ def import_model(
     if languages is not None and to is not None:
         raise KformerError("--languages and --to each name the target; give only one.")
     given = parse_languages(languages)
-    as_typed = Languages(*(languages.split(",") if isinstance(languages, str) else languages or (None, to)))
+    as_typed = Languages(
+        *(languages.split(",") if isinstance(languages, str) else languages or (None, to))
+    )
     with explaining_write_errors(out):
         _refuse_to_overwrite(Path(out))
     files = Source(source, revision)
@@ -67,24 +79,36 @@ def import_model(
         )
     plan = _FAMILIES[family](files, as_typed)
     if max(plan.rows) >= plan.vocab_size:
-        raise KformerError(f"The tokenizer of {files.name} has more ids than its model; give one checkpoint's files.")
+        raise KformerError(
+            f"The tokenizer of {files.name} has more ids than its model; give one checkpoint's files."
+        )
     origin = files.origin(plan.license)
     _warn_of_licence(origin, files.name)
-    metadata = Metadata(languages=_languages(plan, given, to, files.name), decoding=plan.decoding, origin=origin)
+    metadata = Metadata(
+        languages=_languages(plan, given, to, files.name), decoding=plan.decoding, origin=origin
+    )
     tensors = read_tensors(files)  # a download has the Hub's own progress bar
     try:
         with progress.bar("Converting"):
             model = _build(plan, tensors)
     except _MismatchError as error:
-        raise KformerError(f"The weights of {files.name} {error}; give the files of one whole checkpoint.") from None
+        raise KformerError(
+            f"The weights of {files.name} {error}; give the files of one whole checkpoint."
+        ) from None
 
     del tensors
     stored = model_folder.Stored(model, plan.tokenizer, metadata)
     with _removed_if_left_empty(Path(out)):
         model_folder.write(stored, Path(out))
         _warn_if_kept(write_card(Path(out), metadata), Path(out))
-    say(f"{out} holds {files.name}: {model.count_params():,} parameters, licence {origin.license or 'not stated'}")
-    advice = "" if metadata.languages.pair else "; --languages names them, so that files can be checked against them"
+    say(
+        f"{out} holds {files.name}: {model.count_params():,} parameters, licence {origin.license or 'not stated'}"
+    )
+    advice = (
+        ""
+        if metadata.languages.pair
+        else "; --languages names them, so that files can be checked against them"
+    )
     say(f"it translates {metadata.languages}{advice}")
     if prefix := plan.tokenizer.decode(plan.tokenizer.prefix):
         say(f"each sentence will get the prefix {prefix!r}")
@@ -101,20 +125,29 @@ def _copy_shared(files: Source, out: Path, given: Languages, to: str | None) -> 
     languages = _checked(stored.metadata.languages, wanted, files.name)
     own = stored.metadata.origin
     origin = files.origin(own.license if own else None)
-    changes = {"languages": languages, "origin": origin if origin.revision else own}  # a local copy is the same model
+    changes = {
+        "languages": languages,
+        "origin": origin if origin.revision else own,
+    }  # a local copy is the same model
     stored = stored._replace(metadata=stored.metadata.model_copy(update=changes))
     _warn_of_licence(origin, files.name)
     with _removed_if_left_empty(out):
         model_folder.write(stored, out)
         card = files.find(CARD)
-        _warn_if_kept(replace_card(out, card.read_bytes()) if card else write_card(out, stored.metadata), out)
-    say(f"{out} holds {files.name}, which translates {languages}; licence {origin.license or 'not stated'}")
+        _warn_if_kept(
+            replace_card(out, card.read_bytes()) if card else write_card(out, stored.metadata), out
+        )
+    say(
+        f"{out} holds {files.name}, which translates {languages}; licence {origin.license or 'not stated'}"
+    )
     return translator_of(stored, out)
 
 
 def _warn_of_licence(origin: Origin, name: str) -> None:
     if _NON_COMMERCIAL.search(origin.license or ""):
-        warn(f"{name} is for non-commercial use only ({origin.license}), and so is what you fine-tune from it")
+        warn(
+            f"{name} is for non-commercial use only ({origin.license}), and so is what you fine-tune from it"
+        )
 
 
 def _warn_if_kept(is_written: bool, out: Path) -> None:
@@ -147,7 +180,9 @@ def _refuse_to_overwrite(out: Path) -> None:
             origin = read_description(out).origin
             if origin and not origin.fine_tuned and not (out / "checkpoints").exists():
                 return
-        raise KformerError(f"{out} already holds a model, which the import would overwrite; choose another --out.")
+        raise KformerError(
+            f"{out} already holds a model, which the import would overwrite; choose another --out."
+        )
 
 
 @contextlib.contextmanager
@@ -164,26 +199,39 @@ def _removed_if_left_empty(folder: Path) -> Iterator[None]:
 def _build(plan: Plan, tensors: Tensors) -> Transformer:
     embedding = next((name for name in plan.embeddings if name in tensors), None)
     if not embedding and _OUTPUT in tensors:
-        warn(f"the embedding is stored only as {_OUTPUT}, which is wrong in some published files; try a sentence")
+        warn(
+            f"the embedding is stored only as {_OUTPUT}, which is wrong in some published files; try a sentence"
+        )
     table = _tensor(tensors, embedding or _OUTPUT)
     output, config = tensors.get(_OUTPUT, table), plan.config
     config = config.model_copy(update={"tie": "all"}) if np.array_equal(output, table) else config
     widest = max(config.vocab_size, config.d_ff, config.heads * config.head_sizes[0])
-    if widest * config.d_model > max(tensor.size for tensor in tensors.values()) * 2:  # it would take long to build
+    if (
+        widest * config.d_model > max(tensor.size for tensor in tensors.values()) * 2
+    ):  # it would take long to build
         raise _MismatchError("are smaller than its config.json and its vocabulary say")
 
     layers = {name for names in plan.names.values() for name in names}
-    if extra := [name for name in tensors if _IN_A_BLOCK.search(name) and name.rpartition(".")[0] not in layers]:
+    if extra := [
+        name
+        for name in tensors
+        if _IN_A_BLOCK.search(name) and name.rpartition(".")[0] not in layers
+    ]:
         raise _MismatchError(f"hold {min(extra)}, for which its config.json has no place")
 
     grow_gpu_memory()
-    with seeded(0):  # these seeds' weights are replaced, so they need not come from the caller's `random`
+    with seeded(
+        0
+    ):  # these seeds' weights are replaced, so they need not come from the caller's `random`
         model = Transformer(config, dtype="float32")
     bias = tensors.get(_OUTPUT_BIAS, np.zeros(len(table))).ravel()
     by_id = {"embedding/table": table, "embedding/output_table": output, "embedding/bias": bias}
     for weight in model.weights:
         path = weight.path
-        _assign(weight, _in_our_order(by_id[path], plan) if path in by_id else _of_layer(path, plan, tensors))
+        _assign(
+            weight,
+            _in_our_order(by_id[path], plan) if path in by_id else _of_layer(path, plan, tensors),
+        )
     return model
 
 
@@ -197,7 +245,8 @@ def _of_layer(path: str, plan: Plan, tensors: Tensors) -> np.ndarray:
     """torch stores a kernel as `[outputs, inputs]`, and calls a norm's gain its weight."""
     layer, _, kind = path.rpartition("/")
     parts = [
-        _tensor(tensors, f"{name}.{'bias' if kind in ('bias', 'beta') else 'weight'}") for name in plan.names[layer]
+        _tensor(tensors, f"{name}.{'bias' if kind in ('bias', 'beta') else 'weight'}")
+        for name in plan.names[layer]
     ]
     if len({part.shape for part in parts}) > 1:
         raise _MismatchError(f"have halves of different shapes for {path}")
@@ -213,7 +262,9 @@ def _tensor(tensors: Tensors, name: str) -> np.ndarray:
 
 def _assign(weight: keras.Variable, value: np.ndarray) -> None:
     if value.shape != tuple(weight.shape):
-        raise _MismatchError(f"give {weight.path} the shape {value.shape}, where its config.json says {weight.shape}")
+        raise _MismatchError(
+            f"give {weight.path} the shape {value.shape}, where its config.json says {weight.shape}"
+        )
     if not np.isfinite(value := np.ascontiguousarray(value, np.float32)).all():
         raise _MismatchError(f"hold NaN or infinity for {weight.path}")
     weight.assign(value)

@@ -9,7 +9,7 @@ from kformer.config import ModelConfig, checked
 from kformer.importing.family import DECODING, Plan, choose_language, for_each_block, read_splitter
 from kformer.importing.source import Source
 from kformer.importing.tokenizer_json import rebuild_splitter
-from kformer.languages import UNKNOWN_LANGUAGES, Languages, language_of
+from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, language_of
 from kformer.text.imported import SPECIAL_TOKENS, ImportedTokenizer
 
 _SPLITTER = "spiece.model"
@@ -45,18 +45,40 @@ class _Config(BaseModel):
 def plan(source: Source, wanted: Languages) -> Plan:
     """Plan the import. The checkpoint's last ids are left out: they mark gaps in pretraining, or are unused."""
     theirs = source.read("config.json", _Config)
-    splitter = read_splitter(source, _SPLITTER) if source.find(_SPLITTER) else rebuild_splitter(source, _SPLITTER)
-    start = theirs.pad_token_id if theirs.decoder_start_token_id is None else theirs.decoder_start_token_id
-    ordinary = [i for i in range(splitter.get_piece_size()) if not (splitter.is_control(i) or splitter.is_unknown(i))]
+    splitter = (
+        read_splitter(source, _SPLITTER)
+        if source.find(_SPLITTER)
+        else rebuild_splitter(source, _SPLITTER)
+    )
+    start = (
+        theirs.pad_token_id
+        if theirs.decoder_start_token_id is None
+        else theirs.decoder_start_token_id
+    )
+    ordinary = [
+        i
+        for i in range(splitter.get_piece_size())
+        if not (splitter.is_control(i) or splitter.is_unknown(i))
+    ]
     rows = [theirs.pad_token_id, splitter.unk_id(), start, theirs.eos_token_id, *ordinary]
-    (task, languages), config = _task(source, theirs, wanted.target), _model_config(theirs, len(rows))
-    tokens, prefix = [*SPECIAL_TOKENS, *splitter.id_to_piece(ordinary)], map(rows.index, splitter.encode(task.prefix))
+    (task, languages), config = (
+        _task(source, theirs, wanted.target),
+        _model_config(theirs, len(rows)),
+    )
+    tokens, prefix = (
+        [*SPECIAL_TOKENS, *splitter.id_to_piece(ordinary)],
+        map(rows.index, splitter.encode(task.prefix)),
+    )
 
     stacks = ("encoder", "decoder")
-    names = for_each_block(config, {stack: _block(stack, config.activation == "gated_gelu") for stack in stacks})
+    names = for_each_block(
+        config, {stack: _block(stack, config.activation == "gated_gelu") for stack in stacks}
+    )
     for stack in stacks:
         names[f"{stack}/norm"] = (f"{stack}.final_layer_norm",)
-        names[f"{stack}/relative"] = (f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias",)
+        names[f"{stack}/relative"] = (
+            f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias",
+        )
     return Plan(
         config,
         ImportedTokenizer.of([splitter.serialized_model_proto()] * 2, tokens, list(prefix)),
@@ -70,7 +92,11 @@ def plan(source: Source, wanted: Languages) -> Plan:
 
 
 def _model_config(theirs: _Config, vocab_size: int) -> ModelConfig:
-    scale_output = theirs.tie_word_embeddings if theirs.scale_decoder_outputs is None else theirs.scale_decoder_outputs
+    scale_output = (
+        theirs.tie_word_embeddings
+        if theirs.scale_decoder_outputs is None
+        else theirs.scale_decoder_outputs
+    )
     return checked(
         ModelConfig,
         vocab_size=vocab_size,
@@ -104,7 +130,9 @@ def _task(source: Source, theirs: _Config, to: str | None) -> tuple[_Task, Langu
         for name, task in (theirs.task_specific_params or {}).items()
         if (named := re.fullmatch(r"translation_(.+)_to_(.+)", name))
     }
-    return tasks[choose_language(source, to, list(tasks))] if tasks else (_Task(), UNKNOWN_LANGUAGES)
+    return (
+        tasks[choose_language(source, to, list(tasks))] if tasks else (_Task(), UNKNOWN_LANGUAGES)
+    )
 
 
 def _block(stack: str, gated: bool) -> dict[str, str]:
@@ -112,7 +140,10 @@ def _block(stack: str, gated: bool) -> dict[str, str]:
     names: dict[str, str] = {}
     for n, (kind, attention) in enumerate(attentions):
         layer = f"{stack}.block.{{i}}.layer.{n}"
-        names |= {f"{kind}_attention/{ours}": f"{layer}.{attention}.{theirs}" for ours, theirs in _PROJECTIONS.items()}
+        names |= {
+            f"{kind}_attention/{ours}": f"{layer}.{attention}.{theirs}"
+            for ours, theirs in _PROJECTIONS.items()
+        }
         names[f"around_{kind}/norm"] = f"{layer}.layer_norm"
     layer = f"{stack}.block.{{i}}.layer.{len(attentions)}"
     dense = f"{layer}.DenseReluDense"

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from kformer.importing.pickles import read_pickle
 from kformer.importing.source import Source
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 Tensors = dict[str, np.ndarray]
 
@@ -19,12 +19,19 @@ class _Index(BaseModel):
 
 def read_tensors(source: Source) -> Tensors:
     """A large checkpoint comes in several files, which an index lists."""
-    for name, read in (("model.safetensors", _read_safetensors), ("pytorch_model.bin", _read_pickle)):
+    for name, read in (
+        ("model.safetensors", _read_safetensors),
+        ("pytorch_model.bin", _read_pickle),
+    ):
         if path := source.find(name):
             return read(path)
         if source.find(index := f"{name}.index.json"):
-            files = sorted({Path(file).name for file in source.read(index, _Index).weight_map.values()})
-            return {key: tensor for file in files for key, tensor in read(source.path(file)).items()}
+            files = sorted(
+                {Path(file).name for file in source.read(index, _Index).weight_map.values()}
+            )
+            return {
+                key: tensor for file in files for key, tensor in read(source.path(file)).items()
+            }
     raise source.lacking("neither model.safetensors nor pytorch_model.bin")
 
 

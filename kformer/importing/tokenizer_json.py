@@ -11,7 +11,7 @@ import sentencepiece
 from pydantic import BaseModel, FiniteFloat
 
 from kformer.importing.source import Source
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 from kformer.text.sentencepiece_proto import Algorithm, Kind, Piece, model_proto
 from kformer.text.tokenizer import SPACE
 
@@ -40,7 +40,9 @@ class _AddedToken(BaseModel):
 
 class _Model(BaseModel):
     type: str = "Unigram"  # the oldest files do not say
-    vocab: list[tuple[str, FiniteFloat]] | dict[str, int]  # Unigram's tokens and scores, or BPE's tokens and ids
+    vocab: (
+        list[tuple[str, FiniteFloat]] | dict[str, int]
+    )  # Unigram's tokens and scores, or BPE's tokens and ids
     merges: list[tuple[str, str] | str] = []
     unk_id: int | None = None
     unk_token: str | None = None
@@ -74,7 +76,9 @@ def rebuild_splitter(source: Source, missing_file: str) -> sentencepiece.Sentenc
             "the model learnt it; choose a checkpoint that has its family's own tokenizer."
         ) from None
     except (RuntimeError, ValueError, TypeError, KeyError, OverflowError):
-        raise KformerError(f"{source.path(TOKENIZER_JSON)} is damaged; download or copy it again.") from None
+        raise KformerError(
+            f"{source.path(TOKENIZER_JSON)} is damaged; download or copy it again."
+        ) from None
 
 
 def read_added_tokens(source: Source) -> dict[str, int]:
@@ -117,7 +121,9 @@ def _scored_by_rank(ids: dict[str, int]) -> list[tuple[str, float]]:
     return [(token, -ids[token]) for token in sorted(ids, key=ids.__getitem__)]
 
 
-def _pieces(scored: list[tuple[str, float]], unknown_id: int | None, special: set[str]) -> list[Piece]:
+def _pieces(
+    scored: list[tuple[str, float]], unknown_id: int | None, special: set[str]
+) -> list[Piece]:
     if unknown_id not in range(len(scored)):
         raise _NotSentencePiece("no unknown token")
     pieces = []
@@ -140,7 +146,9 @@ def _check_merges(merges: list[tuple[str, str] | str], pieces: list[Piece]) -> N
     possible: set[tuple[str, str]] = set()
     for token in scores:
         splits = ((token[:i], token[i:]) for i in range(1, len(token)))
-        possible.update((left, right) for left, right in splits if left in scores and right in scores)
+        possible.update(
+            (left, right) for left, right in splits if left in scores and right in scores
+        )
 
     pairs = (tuple(merge.split(" ")) if isinstance(merge, str) else merge for merge in merges)
     listed = [pair for pair in pairs if pair in possible]  # the others make special tokens
@@ -150,7 +158,12 @@ def _check_merges(merges: list[tuple[str, str] | str], pieces: list[Piece]) -> N
 
 
 def _check_options(model: _Model) -> None:
-    for option in ("byte_fallback", "ignore_merges", "continuing_subword_prefix", "end_of_word_suffix"):
+    for option in (
+        "byte_fallback",
+        "ignore_merges",
+        "continuing_subword_prefix",
+        "end_of_word_suffix",
+    ):
         if getattr(model, option):
             raise _NotSentencePiece(f"{option} set")
     if not model.fuse_unk:
@@ -163,11 +176,15 @@ def _check_word_marks(steps: list[_Step]) -> None:
     if kinds == ["Metaspace"]:
         schemes = ["always", "first"]
     elif kinds == ["WhitespaceSplit", "Metaspace"]:
-        schemes = ["always"]  # the spaces are gone by then, so "first" would mark only the first word
+        schemes = [
+            "always"
+        ]  # the spaces are gone by then, so "first" would mark only the first word
     else:
         raise _NotSentencePiece(f"the pre-tokenizers {kinds}")
     marking = steps[-1]
-    marks_the_start = marking.get("add_prefix_space", True) and marking.get("prepend_scheme", "always") in schemes
+    marks_the_start = (
+        marking.get("add_prefix_space", True) and marking.get("prepend_scheme", "always") in schemes
+    )
     if marking["replacement"] != SPACE or not marks_the_start:
         raise _NotSentencePiece(f"a pre-tokenizer that does not start every word with {SPACE}")
 

@@ -28,7 +28,11 @@ def masked_softmax(scores: Tensor, visible: Tensor) -> Tensor:
 
 
 def scaled_dot_product_attention(
-    queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor, score: Callable[..., Tensor] = scaled_dot_product
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    visible: Tensor,
+    score: Callable[..., Tensor] = scaled_dot_product,
 ) -> Tensor:
     """`softmax(QKᵀ / √d_k) V` (3.2.1), over the keys that are `visible` to each query."""
     weights = masked_softmax(score(queries, keys), visible)
@@ -59,7 +63,9 @@ class KeysAndValues(NamedTuple):
     values: Tensor  # [batch, heads, source, d_v]
 
     def append(self, new: "KeysAndValues") -> "KeysAndValues":
-        return KeysAndValues(*(ops.concatenate(parts, axis=2) for parts in zip(self, new, strict=True)))
+        return KeysAndValues(
+            *(ops.concatenate(parts, axis=2) for parts in zip(self, new, strict=True))
+        )
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -77,9 +83,13 @@ class MultiHeadAttention(ConfiguredLayer):
 
     def project(self, x: Tensor) -> KeysAndValues:
         """The keys and values of `x`, `[batch, source, d_model]`."""
-        return KeysAndValues(split_heads(self.key(x), self.heads), split_heads(self.value(x), self.heads))
+        return KeysAndValues(
+            split_heads(self.key(x), self.heads), split_heads(self.value(x), self.heads)
+        )
 
-    def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor, beams: Beams | None = None) -> Tensor:
+    def call(
+        self, x: Tensor, seen: KeysAndValues, visible: Tensor, beams: Beams | None = None
+    ) -> Tensor:
         """Let each position of `x`, `[batch, target, d_model]`, attend to `seen`.
 
         In a search, a sentence's hypotheses are simply its queries, so its keys and values are never repeated.
@@ -95,4 +105,6 @@ class MultiHeadAttention(ConfiguredLayer):
 
     def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Where each head looks, `[batch, heads, target, source]`."""
-        return masked_softmax(self.score(split_heads(self.query(x), self.heads), seen.keys), visible)
+        return masked_softmax(
+            self.score(split_heads(self.query(x), self.heads), seen.keys), visible
+        )

@@ -17,7 +17,9 @@ class FeedForward(Assembled):
     """`max(0, xW₁ + b₁)W₂ + b₂` at each position (3.3)."""
 
     def build(self, _: Any = None) -> None:
-        self.inner = Linear(self.config.d_model, self.config.inner_width, "inner", self.config.bias)  # d_ff wide
+        self.inner = Linear(
+            self.config.d_model, self.config.inner_width, "inner", self.config.bias
+        )  # d_ff wide
         self.outer = Linear(self.config.d_ff, self.config.d_model, "outer", self.config.bias)
 
     def call(self, x: Tensor) -> Tensor:
@@ -86,10 +88,16 @@ class DecoderBlock(Assembled):
         x, cache = self.look_back(x, cache, start, training)
         h = self.cross_attention(self.around_cross.enter(x), source, source_visible, beams=beams)
         x = self.around_cross(x, h, training=training)
-        return self.around_feed(x, self.feed_forward(self.around_feed.enter(x)), training=training), cache
+        return self.around_feed(
+            x, self.feed_forward(self.around_feed.enter(x)), training=training
+        ), cache
 
     def look_back(
-        self, x: Tensor, cache: KeysAndValues | None = None, start: Tensor = 0, training: bool = False
+        self,
+        x: Tensor,
+        cache: KeysAndValues | None = None,
+        start: Tensor = 0,
+        training: bool = False,
     ) -> tuple[Tensor, KeysAndValues]:
         """The first sub-layer: each position attends to itself and to those before it."""
         h = self.around_self.enter(x)

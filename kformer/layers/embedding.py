@@ -24,16 +24,31 @@ class SharedEmbedding(Assembled):
     def build(self, _: Any = None) -> None:
         config = self.config
         self.table = self._new_table("table")
-        self.source_table = self.table if config.tie in ("all", "inputs") else self._new_table("source_table")
-        self.output_table = self.table if config.tie in ("all", "target") else self.new_output_table()
-        self.bias = self.add_weight((config.vocab_size,), "zeros", name="bias") if config.output_bias else None
+        self.source_table = (
+            self.table if config.tie in ("all", "inputs") else self._new_table("source_table")
+        )
+        self.output_table = (
+            self.table if config.tie in ("all", "target") else self.new_output_table()
+        )
+        self.bias = (
+            self.add_weight((config.vocab_size,), "zeros", name="bias")
+            if config.output_bias
+            else None
+        )
         self.input_scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
         self.output_scale = 1 / math.sqrt(config.d_model) if config.scale_output else 1.0
-        self.positions = self.learned = self.parts.positions(config)  # `learned` is their path in saved weights
+        self.positions = self.learned = self.parts.positions(
+            config
+        )  # `learned` is their path in saved weights
         self.dropout = Dropout(config.dropout)
 
     def call(
-        self, x: Tensor, start: Tensor = 0, source: bool = False, reverse: bool = False, training: bool = False
+        self,
+        x: Tensor,
+        start: Tensor = 0,
+        source: bool = False,
+        reverse: bool = False,
+        training: bool = False,
     ) -> Tensor:
         """Ids `[batch, length]`, the first at position `start`, to vectors `[batch, length, d_model]`.
 
@@ -62,14 +77,20 @@ class SharedEmbedding(Assembled):
         return self._new_table("output_table")
 
     def _new_table(self, name: str) -> keras.Variable:
-        spread = 1.0 if self.config.scale_output else self.config.d_model**-0.5  # either way, logits start near 1
+        spread = (
+            1.0 if self.config.scale_output else self.config.d_model**-0.5
+        )  # either way, logits start near 1
         initializer = keras.initializers.RandomNormal(stddev=spread, seed=weight_seed())
-        return self.add_weight((self.config.vocab_size, self.config.d_model), initializer, name=name)
+        return self.add_weight(
+            (self.config.vocab_size, self.config.d_model), initializer, name=name
+        )
 
     def compute_mask(self, x: Tensor, mask: Tensor = None) -> Tensor:
         """Embedded ids carry a Keras mask that is false at padding, and logits keep the mask of their vectors."""
         return ops.not_equal(x, PAD) if len(x.shape) == 2 else mask
 
-    def compute_output_spec(self, x: Tensor, *_: Any, reverse: bool = False, **__: Any) -> keras.KerasTensor:
+    def compute_output_spec(
+        self, x: Tensor, *_: Any, reverse: bool = False, **__: Any
+    ) -> keras.KerasTensor:
         width = self.config.vocab_size if reverse else self.config.d_model
         return keras.KerasTensor((*x.shape[:2], width), self.compute_dtype)

@@ -30,8 +30,14 @@ class Stack(Assembled):
         """Pre-norm blocks leave their sum unnormalised, so such a stack ends with a norm of its own."""
         config, is_pre_norm = self.config, self.config.norm == "pre"
         self.blocks = [block(config, self.parts, name=f"block_{i}") for i in range(count)]
-        self.relative = relative_positions(config, self.blocks, causal)  # T5's, which rescore the blocks' attention
-        self.last_norm = self.parts.norm(config.d_model, config.norm_epsilon) if is_pre_norm else Identity(name="norm")
+        self.relative = relative_positions(
+            config, self.blocks, causal
+        )  # T5's, which rescore the blocks' attention
+        self.last_norm = (
+            self.parts.norm(config.d_model, config.norm_epsilon)
+            if is_pre_norm
+            else Identity(name="norm")
+        )
 
     def compute_output_shape(self, x_shape: tuple) -> tuple:
         return x_shape
@@ -44,7 +50,9 @@ class Encoder(Stack):
     def build(self, _: Any = None) -> None:
         self.stack(EncoderBlock, self.config.encoder_layers, causal=False)
 
-    def call(self, x: Tensor, source_visible: Tensor = None, training: bool = False, mask: Tensor = None) -> Tensor:
+    def call(
+        self, x: Tensor, source_visible: Tensor = None, training: bool = False, mask: Tensor = None
+    ) -> Tensor:
         visible = attention_mask(x, source_visible, mask)
         for block in self.blocks:
             x = block(x, visible, training=training)
@@ -59,28 +67,45 @@ class Decoder(Stack):
         self.stack(DecoderBlock, self.config.decoder_layers, causal=True)
 
     def call(
-        self, x: Tensor, memory: Tensor, source_visible: Tensor = None, training: bool = False, memory_mask: Any = None
+        self,
+        x: Tensor,
+        memory: Tensor,
+        source_visible: Tensor = None,
+        training: bool = False,
+        memory_mask: Any = None,
     ) -> Tensor:
         """Training is `extend` with no cache. The target's padding comes last, so the causal mask hides it."""
         context = self.read(memory, attention_mask(memory, source_visible, memory_mask))
         return self.extend(x, context, None, 0, None, training)[0]
 
     def read(self, memory: Tensor, source_visible: Tensor) -> Context:
-        return Context(tuple(block.cross_attention.project(memory) for block in self.blocks), source_visible)
+        return Context(
+            tuple(block.cross_attention.project(memory) for block in self.blocks), source_visible
+        )
 
     def extend(
-        self, x: Tensor, context: Context, cache: Cache | None, start: Tensor, beams: Beams | None, training: bool
+        self,
+        x: Tensor,
+        context: Context,
+        cache: Cache | None,
+        start: Tensor,
+        beams: Beams | None,
+        training: bool,
     ) -> tuple[Tensor, Cache]:
         """Decode the positions from `start` on, after those in the `cache`."""
         extended = []
         for i, (block, source) in enumerate(zip(self.blocks, context.source, strict=True)):
             own = cache and cache[i]
-            x, own = block(x, source, context.visible, cache=own, start=start, beams=beams, training=training)
+            x, own = block(
+                x, source, context.visible, cache=own, start=start, beams=beams, training=training
+            )
             extended.append(own)
         return self.last_norm(x), tuple(extended)
 
     def empty_cache(self, rows: Tensor, padding: Tensor) -> Cache:
         """It has no position yet, but `padding` slots that the causal mask hides."""
         shape = (rows, self.config.heads, padding)
-        empty = KeysAndValues(*(ops.zeros((*shape, d_head), self.compute_dtype) for d_head in self.config.head_sizes))
+        empty = KeysAndValues(
+            *(ops.zeros((*shape, d_head), self.compute_dtype) for d_head in self.config.head_sizes)
+        )
         return (empty,) * len(self.blocks)

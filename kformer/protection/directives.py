@@ -11,7 +11,9 @@ from kformer.text.markers import ORDERED, PLACEHOLDER, Marked, Span
 from kformer.text.patterns import split_at
 
 # A pattern also matches a stray sign that would start a directive, so that a translation cannot add one.
-_PRINTF = r"%(?:\([^()]*\)|\d+\$|[<{]\w+[>}])?[-+ #0'I]*[\d*$]*(?:\.[\d*$]*)?(?:<PRI\w+>|[hlLqjzt]*.)?"
+_PRINTF = (
+    r"%(?:\([^()]*\)|\d+\$|[<{]\w+[>}])?[-+ #0'I]*[\d*$]*(?:\.[\d*$]*)?(?:<PRI\w+>|[hlLqjzt]*.)?"
+)
 _BRACES = r"\{\{|\}\}|\{(?:[^{}]|\{[^{}]*\})*\}|[{}]"
 _NUMBERED = r"%L?(?:\d+|n)"
 _TILDE = r"~[\d,#vV:@]*.?"
@@ -31,14 +33,23 @@ _NAMED = re.compile(r"%\(|%\d+[$%]|%[<{]\w|%L?(\d+|n)$|\{\w|\$")  # such a direc
 
 def formats_of(flags: Iterable[str]) -> set[str]:
     """`c` for `c-format`, and so on."""
-    return {found[1] for flag in flags if (found := re.fullmatch(r"(?!no-)(?:possible-)?(.+)-format", flag))}
+    return {
+        found[1]
+        for flag in flags
+        if (found := re.fullmatch(r"(?!no-)(?:possible-)?(.+)-format", flag))
+    }
 
 
 def fits(translation: str, source: str, flags: Sequence[str], may_omit: bool = False) -> bool:
     """Whether `translation` takes the arguments of `source`, or with `may_omit`, as few as its format allows."""
     for name in formats_of(flags) - {"icu"}:
-        (named, ordered), (all_named, all_ordered) = _directives(translation, name), _directives(source, name)
-        if may_omit and (name in _MAY_OMIT_NAMED or (name == "kde" and len(all_named - named) == 1)):
+        (named, ordered), (all_named, all_ordered) = (
+            _directives(translation, name),
+            _directives(source, name),
+        )
+        if may_omit and (
+            name in _MAY_OMIT_NAMED or (name == "kde" and len(all_named - named) == 1)
+        ):
             all_named &= named
         if may_omit and name in _MAY_OMIT_LAST:
             all_ordered = all_ordered[: len(ordered)]
@@ -49,10 +60,14 @@ def fits(translation: str, source: str, flags: Sequence[str], may_omit: bool = F
 
 def with_directives(text: str, flags: Sequence[str]) -> Marked:
     """The flags say what is a directive, such as `$HOME`, `~A` or `% d`, so that need not be guessed."""
-    pattern = "|".join(sorted({_PATTERNS.get(name, _PRINTF) for name in formats_of(flags) - {"icu"}}))
+    pattern = "|".join(
+        sorted({_PATTERNS.get(name, _PRINTF) for name in formats_of(flags) - {"icu"}})
+    )
     pieces: list[Any] = split_at(pattern or "(?!)", text)
     kinds = [PLACEHOLDER if _NAMED.match(found) else ORDERED for found in pieces[1::2]]
-    pieces[1::2] = [x if x in _LITERALS else Span(kind, x) for kind, x in zip(kinds, pieces[1::2], strict=True)]
+    pieces[1::2] = [
+        x if x in _LITERALS else Span(kind, x) for kind, x in zip(kinds, pieces[1::2], strict=True)
+    ]
     return Marked.of(pieces)
 
 
@@ -64,6 +79,14 @@ def quoted_for(flags: Sequence[str], translation: str, source: str) -> str:
 
 def _directives(text: str, name: str) -> tuple[set[str], list[str]]:
     """Those that name or number their argument, and those that take the next one."""
-    text = re.sub("'[^']*'?", "", text) if name == "java" else text  # what is quoted is no directive
-    found = [each for each in re.findall(_PATTERNS.get(name, _PRINTF), text, re.DOTALL) if each not in _LITERALS]
-    return set(filter(_NAMED.match, found)), [directive for directive in found if not _NAMED.match(directive)]
+    text = (
+        re.sub("'[^']*'?", "", text) if name == "java" else text
+    )  # what is quoted is no directive
+    found = [
+        each
+        for each in re.findall(_PATTERNS.get(name, _PRINTF), text, re.DOTALL)
+        if each not in _LITERALS
+    ]
+    return set(filter(_NAMED.match, found)), [
+        directive for directive in found if not _NAMED.match(directive)
+    ]

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import regex
 
-from kformer.languages import UNKNOWN_LANGUAGES, Languages, parse_languages
-from kformer.messages import KformerError
 from kformer.protection.checking import names, syntax
 from kformer.protection.checking.inventory import Inventory
 from kformer.protection.checking.numbers import compare_numbers
 from kformer.protection.checking.phrases import count_phrases
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
+from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, parse_languages
+from kformer.support.messages import KformerError
 from kformer.text.markers import Marked
 
 MISSING_LETTER = "the model wanted a character that it cannot write"
@@ -46,7 +46,9 @@ def check(
     """
     for name, text in (("source", source), ("translation", translation)):
         if not isinstance(text, str):
-            raise KformerError(f"The {name} is of type {type(text).__name__}; check one pair of strings at a time.")
+            raise KformerError(
+                f"The {name} is of type {type(text).__name__}; check one pair of strings at a time."
+            )
     try:
         known = parse_languages(languages)
     except KformerError as error:  # its advice is for the command line
@@ -73,7 +75,11 @@ def find_faults(
     """Return the faults of a translation. It must also hold each span that a parser has marked."""
     parsed = () if isinstance(source, str) else source.spans
     source = source if isinstance(source, str) else source.filled()
-    if not (parsed or glossary) and _ONLY_PROSE.fullmatch(source) and _ONLY_PROSE.fullmatch(translation):
+    if (
+        not (parsed or glossary)
+        and _ONLY_PROSE.fullmatch(source)
+        and _ONLY_PROSE.fullmatch(translation)
+    ):
         return []
 
     translation = _with_percent_signs_of(source, translation)
@@ -95,8 +101,14 @@ def find_faults(
 
 def _with_percent_signs_of(source: str, translation: str) -> str:
     """Return the translation with `50%` for Turkish's `%50`, which looks like a placeholder."""
-    percentages = set(regex.findall(r"(?<!\d)(\d++)%", source)) - set(regex.findall(r"%(\d+)", source))
-    return regex.sub(r"%(\d+)", lambda found: f"{found[1]}%" if found[1] in percentages else found[0], translation)
+    percentages = set(regex.findall(r"(?<!\d)(\d++)%", source)) - set(
+        regex.findall(r"%(\d+)", source)
+    )
+    return regex.sub(
+        r"%(\d+)",
+        lambda found: f"{found[1]}%" if found[1] in percentages else found[0],
+        translation,
+    )
 
 
 def _placeholder_faults(ours: Inventory, theirs: Inventory) -> list[Fault]:
@@ -116,7 +128,9 @@ def _without_positions(placeholders: list[str]) -> list[str]:
 
 
 def _tag_faults(ours: Inventory, theirs: Inventory) -> list[Fault]:
-    if faults := _differences("tag", [tag.text for tag in ours.tags], [tag.text for tag in theirs.tags]):
+    if faults := _differences(
+        "tag", [tag.text for tag in ours.tags], [tag.text for tag in theirs.tags]
+    ):
         return faults
     if not syntax.keeps_order_of_tags(ours, theirs):
         return [Fault("tag", "tags in the wrong order")]
@@ -125,20 +139,29 @@ def _tag_faults(ours: Inventory, theirs: Inventory) -> list[Fault]:
     return []
 
 
-def _number_faults(ours: Inventory, theirs: Inventory, languages: Languages, may_repeat: bool) -> list[Fault]:
+def _number_faults(
+    ours: Inventory, theirs: Inventory, languages: Languages, may_repeat: bool
+) -> list[Fault]:
     lost, new = compare_numbers(ours.prose, theirs.prose, languages, may_repeat)
     if lost or new:
         return _described("number", lost, new)
-    return [Fault("number", f"changed number {_short(x)}") for x in names.lost_model_numbers(ours.prose, theirs.prose)]
+    return [
+        Fault("number", f"changed number {_short(x)}")
+        for x in names.lost_model_numbers(ours.prose, theirs.prose)
+    ]
 
 
 def _message_faults(source: str, translation: str) -> list[Fault]:
-    if syntax.BRANCHING.search(source) and syntax.outline_of(source) != syntax.outline_of(translation):
+    if syntax.BRANCHING.search(source) and syntax.outline_of(source) != syntax.outline_of(
+        translation
+    ):
         return [Fault("placeholder", "broke the syntax of an ICU message")]
     return []
 
 
-def _name_faults(ours: Inventory, theirs: Inventory, glossary: Glossary | None, languages: Languages) -> list[Fault]:
+def _name_faults(
+    ours: Inventory, theirs: Inventory, glossary: Glossary | None, languages: Languages
+) -> list[Fault]:
     lost = names.lost_names(ours, theirs, languages.target)
     if glossary:
         lost = [name for name in lost if not glossary.occurs_in([name])]
@@ -153,14 +176,18 @@ def _term_faults(ours: Inventory, translation: str, glossary: Glossary | None) -
 
 def _escape_faults(source: str, translation: str, theirs: Inventory) -> list[Fault]:
     """Return the references that became the bare `<` or `&` that they were there to avoid."""
-    lost = [escape for escape in ("&lt;", "&amp;") if escape in source and escape not in translation]
+    lost = [
+        escape for escape in ("&lt;", "&amp;") if escape in source and escape not in translation
+    ]
     return [_lost("tag", escape) for escape in lost if html.unescape(escape) in theirs.prose]
 
 
 def _parsed_faults(spans: Sequence[str], translation: str) -> list[Fault]:
     wanted = Counter(span for span in spans if span.strip())
     found = count_phrases((span.strip() for span in wanted), translation)
-    return [_lost("placeholder", span) for span, count in wanted.items() if found[span.strip()] < count]
+    return [
+        _lost("placeholder", span) for span, count in wanted.items() if found[span.strip()] < count
+    ]
 
 
 def _differences(kind: str, before: list[str], after: list[str]) -> list[Fault]:
@@ -175,7 +202,12 @@ def _described(kind: str, lost: list[str], new: list[str]) -> list[Fault]:
     faults = []
     for before, after in zip(lost, new, strict=False):
         if before == after:  # `1,500` is one and a half in German
-            faults.append(Fault(kind, f"changed {kind} {_short(before)}, which the target language reads otherwise"))
+            faults.append(
+                Fault(
+                    kind,
+                    f"changed {kind} {_short(before)}, which the target language reads otherwise",
+                )
+            )
         else:
             faults.append(Fault(kind, f"changed {kind} {_short(before)} to {_short(after)}"))
     faults += [_lost(kind, text) for text in lost[len(new) :]]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from kformer.data.corpus import read_corpus
 from kformer.formats.notes import quoted
-from kformer.languages import UNKNOWN_LANGUAGES, Languages
-from kformer.messages import KformerError, say, warn
 from kformer.protection.words import CHUNK, NOT_PROSE
+from kformer.support.languages import UNKNOWN_LANGUAGES, Languages
+from kformer.support.messages import KformerError, say, warn
 from kformer.text.cleaning import clean
 from kformer.text.patterns import SPACED_LETTER, compiled, replace, split_at
 from kformer.text.sentences import MAX_ROW
@@ -22,21 +22,31 @@ TERM_WORD = rf"{_WORD}|(?s:.)\p{{M}}*"
 """A term begins and ends where one of these does. In a script without spaces, each character counts as a word."""
 
 EXACT = "\x01"  # before a key that matches only in its own letter case
-FOLDING = (("’", "'"), ("[\u2010\u2011]", "-"), ("\u0307", ""))  # the dot is what Turkish `İ` leaves in lower case
+FOLDING = (
+    ("’", "'"),
+    ("[\u2010\u2011]", "-"),
+    ("\u0307", ""),
+)  # the dot is what Turkish `İ` leaves in lower case
 """Differences that matching ignores, besides letter case."""
 
 UNUSED = "no term of the glossary occurs in the text; check that its source terms are in the text's language"
 
 
 def fold(text: str) -> str:
-    return replace(text.lower().upper(), FOLDING)  # so that `ß` is `SS`, and both of Greek's sigmas are one
+    return replace(
+        text.lower().upper(), FOLDING
+    )  # so that `ß` is `SS`, and both of Greek's sigmas are one
 
 
 def words_of(text: str) -> list[str]:
     """What is not prose, such as `app.py`, is one word."""
     chunks = enumerate(split_at(CHUNK, text))
     is_whole, split = compiled(NOT_PROSE).fullmatch, compiled(TERM_WORD).findall
-    return [word for i, chunk in chunks for word in ([chunk] if i % 2 and is_whole(chunk) else split(chunk))]
+    return [
+        word
+        for i, chunk in chunks
+        for word in ([chunk] if i % 2 and is_whole(chunk) else split(chunk))
+    ]
 
 
 class Glossary:
@@ -50,7 +60,9 @@ class Glossary:
             if not (source and target):
                 skipped.append(f"{corpus.unit} {number}{corpus.place} has an empty side")
             elif len(source) > MAX_TERM:
-                skipped.append(f"{corpus.unit} {number}{corpus.place} has a term of over {MAX_TERM} characters")
+                skipped.append(
+                    f"{corpus.unit} {number}{corpus.place} has a term of over {MAX_TERM} characters"
+                )
             elif (first := self.terms.setdefault(replace(source, FOLDING), target)) != target:
                 skipped.append(
                     f"{corpus.unit} {number}{corpus.place} has {quoted(source)} again, which stays {quoted(first)}"
@@ -101,10 +113,14 @@ class Glossary:
         return [*pieces, "".join(words[done:])]
 
 
-GlossarySource = str | os.PathLike[str] | Mapping[str, str] | Iterable[Sequence[str]] | Sequence[Path] | Glossary
+GlossarySource = (
+    str | os.PathLike[str] | Mapping[str, str] | Iterable[Sequence[str]] | Sequence[Path] | Glossary
+)
 
 
-def open_glossary(source: GlossarySource | None, languages: Languages = UNKNOWN_LANGUAGES) -> Glossary | None:
+def open_glossary(
+    source: GlossarySource | None, languages: Languages = UNKNOWN_LANGUAGES
+) -> Glossary | None:
     """Read a mapping, a file or pairs. The last few are kept, so that a large one costs nothing on the next call."""
     if source is None or isinstance(source, Glossary):
         return source
@@ -113,7 +129,9 @@ def open_glossary(source: GlossarySource | None, languages: Languages = UNKNOWN_
         files = tuple(map(Path, paths))  # type: ignore[arg-type]
         return _of_files(files, languages, tuple(map(_version, files)))
     if isinstance(source, bytes) or not isinstance(source, Iterable):
-        raise KformerError(f"A glossary cannot be of type {type(source).__name__}; give a mapping or a file of pairs.")
+        raise KformerError(
+            f"A glossary cannot be of type {type(source).__name__}; give a mapping or a file of pairs."
+        )
     return _of_pairs(dict(source) if isinstance(source, Mapping) else list(source))
 
 
@@ -127,14 +145,18 @@ def _version(path: Path) -> object:
 def _of_files(paths: tuple[Path, ...], languages: Languages, _versions: object) -> Glossary:
     """A glossary takes none of a corpus's options, so it gets other advice."""
     try:
-        glossary = Glossary(read_corpus(*paths).expecting(languages, "give a glossary for the model", guesses=False))
+        glossary = Glossary(
+            read_corpus(*paths).expecting(languages, "give a glossary for the model", guesses=False)
+        )
     except KformerError as error:
         problem, _, advice = str(error).partition("; ")
         if "--encoding" in advice:
             advice = 'save the glossary as UTF-8, which Excel calls "CSV UTF-8".'
         elif "--" in advice:
             names = ",".join(languages.pair or ("source", "target"))
-            advice = f"give the glossary only the two columns that it needs, under the header {names}."
+            advice = (
+                f"give the glossary only the two columns that it needs, under the header {names}."
+            )
         raise KformerError(f"{problem}; {advice}" if advice else problem) from None
     for note in glossary.notes:
         if "--" not in note:

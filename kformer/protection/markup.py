@@ -94,7 +94,9 @@ LINKED_MESSAGE = rf"@(?:\.[A-Za-z]+)?:(?:{_ANY_BRACES}|\({_MESSAGE_PATH}\)|{_MES
 # `words` finds a backslash before a letter or a digit, as in `\textbf`.
 
 _PUNCTUATION = "\"'.,:;!?"
-_ESCAPED_PUNCTUATION = rf"\\[{_PUNCTUATION}]"  # this is placed like a tag, so that its word is translated
+_ESCAPED_PUNCTUATION = (
+    rf"\\[{_PUNCTUATION}]"  # this is placed like a tag, so that its word is translated
+)
 _ESCAPED_SPAN = any_of(_ANY_BRACES, PRINTF, ENTITY, rf"<[^<>\n{MARKERS}]*>")  # as in `{dir}\{file}`
 _ESCAPED_SIGN = rf"[{STRESS_OPEN}{STRESS_CLOSE}]?[^A-Za-z0-9 \r\n{_PUNCTUATION}{MARKERS}]"
 _ESCAPE = rf"\\(?:{_ESCAPED_SPAN}|{_ESCAPED_SIGN})|{BACKSLASH}."
@@ -109,7 +111,13 @@ _NOT_IN_URL = (
 )
 _UNSPACED_PATH = f"[/=#][{UNSPACED}]+"
 _URL_BRACKETS = rf"\([^{_NOT_IN_URL}]*\)"
-_IN_URL = any_of(_UNSPACED_PATH, f"[^{_NOT_IN_URL}{UNSPACED}]", _URL_BRACKETS, r"\[[0-9a-f:]*\]", r"\[[A-Za-z_]+\]=")
+_IN_URL = any_of(
+    _UNSPACED_PATH,
+    f"[^{_NOT_IN_URL}{UNSPACED}]",
+    _URL_BRACKETS,
+    r"\[[0-9a-f:]*\]",
+    r"\[[A-Za-z_]+\]=",
+)
 _URL_END = any_of(_UNSPACED_PATH, f"[^{_NOT_IN_URL}{UNSPACED}.,;:!?'*]", _URL_BRACKETS)
 _URL_START = any_of("[A-Za-z][A-Za-z0-9+]{1,15}://", r"(?i:www\.|mailto:)")
 _LABEL = f"(?:{SPACED_LETTER}|[0-9-])+"
@@ -134,7 +142,9 @@ ANGLE_TAG = any_of(
     f"<[!?][^<>{MARKERS}]*>",
 )
 _BB_NAME = "[A-Za-z][A-Za-z0-9_]{0,30}"
-_BB_TAG = any_of(rf"\[{_BB_NAME}(?:(?: [A-Za-z0-9_ ]{{0,64}})?=[^\[\]\n{MARKERS}]*)?\]", rf"\[/{_BB_NAME}\]")
+_BB_TAG = any_of(
+    rf"\[{_BB_NAME}(?:(?: [A-Za-z0-9_ ]{{0,64}})?=[^\[\]\n{MARKERS}]*)?\]", rf"\[/{_BB_NAME}\]"
+)
 _COMMAND = any_of(
     rf"\{{%{_IN_BRACES}+%\}}",  # `{% url x %}`
     rf"\{{\\{_IN_BRACES}+\}}",  # `{\an8}`
@@ -203,7 +213,9 @@ _TEMPLATE_BRANCH = any_of(
 _GAP = "[ \t\r\n]{0,99}"
 _SELECTOR = "=?[0-9A-Za-z_-]{1,40}"
 _COMMON_SELECTOR = "(?:other|zero|one|two|few|many|male|female|=[0-9]+)"
-_ICU_HEAD = rf"\{{{_GAP}{_SELECTOR} ?, ?(?:plural|select|selectordinal) ?,{_GAP}(?:offset: ?[0-9]+{_GAP})?"
+_ICU_HEAD = (
+    rf"\{{{_GAP}{_SELECTOR} ?, ?(?:plural|select|selectordinal) ?,{_GAP}(?:offset: ?[0-9]+{_GAP})?"
+)
 ICU = any_of(
     rf"{_ICU_HEAD}{_SELECTOR} ?\{{",  # `{n, plural, one {`
     rf"\}}(?:{_GAP}\}})+(?:{_GAP}{_COMMON_SELECTOR} ?\{{)?",  # `}}`, which may be inside another branch
@@ -275,8 +287,13 @@ _AS_LINK = rf"{LINK_OPEN}\1{LINK_CLOSE}\2"
 _INLINE_LINK = (rf"\[([^\[\]\n]*)\]({_LINK_TARGET})", _AS_LINK)
 _ENDS = rf"(?:</{_BB_NAME}>|\[/{_BB_NAME}\]|{CLOSE})+"
 _STARTS = rf"(?:<[A-Za-z][^<>]*>|\[{_BB_NAME}\]|{OPEN})+"
-_TOUCHING_ELEMENTS = (rf"([^ \n>\]{CLOSE}]{_ENDS})({_STARTS}\p{{L}})", rf"\1{SEAM}\2")  # with no space between words
-PERCENT_IN_PROSE = ((r"([0-9])%(-[a-z]{2}|[a-gi-km-yA-Z][A-Za-z]|[hlz][aeo][a-z])", rf"\1{PERCENT}\2"),)  # `50%ig`
+_TOUCHING_ELEMENTS = (
+    rf"([^ \n>\]{CLOSE}]{_ENDS})({_STARTS}\p{{L}})",
+    rf"\1{SEAM}\2",
+)  # with no space between words
+PERCENT_IN_PROSE = (
+    (r"([0-9])%(-[a-z]{2}|[a-gi-km-yA-Z][A-Za-z]|[hlz][aeo][a-z])", rf"\1{PERCENT}\2"),
+)  # `50%ig`
 BLANK_ROW = (("^[ \t\xa0\u3000]+(\n*)$", r"\1"),)  # it has no indent to keep
 GUARDING = (
     *BLANK_ROW,

@@ -13,7 +13,9 @@ ENTITY = f"&{_BODY}"
 IN_WORD = f"{AMPERSAND}{_BODY}"
 
 _LETTER_CODES = [code for code in range(0xC0, 0x500) if chr(code).isalpha()]  # up to Cyrillic
-_LETTER_NAMES = [name for name, code in html.entities.name2codepoint.items() if code in _LETTER_CODES]
+_LETTER_NAMES = [
+    name for name, code in html.entities.name2codepoint.items() if code in _LETTER_CODES
+]
 _LETTER_IN_DECIMAL = "#(?:19[2-9]|[2-9][0-9]{2}|1[0-2][0-9]{2})"
 _LETTER_IN_HEXADECIMAL = "#x(?:[C-Fc-f]|[1-4][0-9A-Fa-f])[0-9A-Fa-f]"
 _LETTER = f"(?:{'|'.join(_LETTER_NAMES)}|{_LETTER_IN_DECIMAL}|{_LETTER_IN_HEXADECIMAL});"

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kformer.config import END, MAX_TOKENS, PAD, DecodingConfig
-from kformer.messages import KformerError
 from kformer.protection import spans
 from kformer.protection.glossary import Glossary
 from kformer.protection.markup import NUMBERS
 from kformer.protection.stand_ins import Mark, StandIns
 from kformer.protection.words import ATTACHED, CopiedWords, mark_whole
 from kformer.protection.wrapping import Wrap, unwrap
+from kformer.support.messages import KformerError
 from kformer.text import sentences
 from kformer.text.capitals import (
     ALL_LETTERS,
@@ -50,7 +50,12 @@ class Part(NamedTuple):
     @property
     def tables(self) -> list[list[int]]:
         """What the search takes: the ids and, if there are marks, their kinds, starts, ends and costs."""
-        return [self.ids, *map(list, zip(*((ord(m.kind), m.start, m.end, m.cost) for m in self.marks), strict=True))]
+        return [
+            self.ids,
+            *map(
+                list, zip(*((ord(m.kind), m.start, m.end, m.cost) for m in self.marks), strict=True)
+            ),
+        ]
 
     @property
     def is_searched(self) -> bool:
@@ -72,11 +77,19 @@ class Row(NamedTuple):
 
 
 class RowReader:
-    def __init__(self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, config: DecodingConfig, position_limit: int | None = None
+    ) -> None:
         self._tokenizer, self._config, self.stand_ins = tokenizer, config, StandIns(tokenizer)
         self.words = CopiedWords(tokenizer) if config.protect else None
-        self.most_tokens = min(MAX_TOKENS, position_limit - 1 - len(tokenizer.prefix)) if position_limit else MAX_TOKENS
-        self._most_ids = position_limit - 1 if position_limit else 2 * MAX_TOKENS  # that a search can give
+        self.most_tokens = (
+            min(MAX_TOKENS, position_limit - 1 - len(tokenizer.prefix))
+            if position_limit
+            else MAX_TOKENS
+        )
+        self._most_ids = (
+            position_limit - 1 if position_limit else 2 * MAX_TOKENS
+        )  # that a search can give
         longest = min(config.max_source_length or _UNKNOWN_LENGTH, self.most_tokens)
         self.cutter = sentences.Cutter.of(tokenizer.pieces, longest)
 
@@ -97,7 +110,9 @@ class RowReader:
         truncated = len(text) > MAX_ROW or any(part.starts_inside_word for part in parts)
         return Row(parts, truncated, row, wraps, read, glossary)
 
-    def pair(self, source: str, target: str | Sequence[int], glossary: Glossary | None = None) -> tuple[Row, Row]:
+    def pair(
+        self, source: str, target: str | Sequence[int], glossary: Glossary | None = None
+    ) -> tuple[Row, Row]:
         """Two rows of as many parts: sentence for sentence where their numbers agree, and else each side whole."""
         if not isinstance(target, str):
             return self._with_ids(self.source(source, glossary), target)
@@ -123,20 +138,31 @@ class RowReader:
             sentence = self.words.mark(sentence)
         if sentence.text == LAYOUT or self._is_copied(sentence.text):
             return [
-                Part([], [Mark(LAYOUT if sentence.text == LAYOUT else COPIED, sentence.filled())], has_words=has_words)
+                Part(
+                    [],
+                    [Mark(LAYOUT if sentence.text == LAYOUT else COPIED, sentence.filled())],
+                    has_words=has_words,
+                )
             ]
         if capitals == ALL_LETTERS:
             sentence = sentence._replace(text=ordinary_case(sentence.text, self._tokenizer))
         if self._config.protect and compiled(HAS_DIGIT).fullmatch(sentence.text):
             sentence = spans.mark_more(sentence, NUMBER, functools.partial(split_at, NUMBERS))
-        if capitals and sentence.text.startswith(TERM):  # or the model would write a capital of its own before it
+        if capitals and sentence.text.startswith(
+            TERM
+        ):  # or the model would write a capital of its own before it
             first, *others = sentence.spans
-            ids, marks = self.stand_ins.encode(sentence._replace(spans=[with_first_capital(first), *others]))
+            ids, marks = self.stand_ins.encode(
+                sentence._replace(spans=[with_first_capital(first), *others])
+            )
             marks[0] = marks[0]._replace(text=first)
         else:
             ids, marks = self.stand_ins.encode(sentence)
         if capitals == ALL_LETTERS:
-            marks = [mark._replace(text=mark.text.upper()) if _takes_capitals(mark) else mark for mark in marks]
+            marks = [
+                mark._replace(text=mark.text.upper()) if _takes_capitals(mark) else mark
+                for mark in marks
+            ]
         return self._cut(ids, marks, capitals)
 
     def _cut(self, ids: list[int], marks: list[Mark], capitals: int) -> list[Part]:
@@ -167,7 +193,9 @@ class RowReader:
     def _with_ids(self, source: Row, ids: Any) -> tuple[Row, Row]:
         ids = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, bytes) else [None]
         if not all(isinstance(i, int | np.integer) and PAD < i < len(self._tokenizer) for i in ids):
-            raise KformerError("A target is neither text nor ids of this vocabulary; pass a string, or a result's ids.")
+            raise KformerError(
+                "A target is neither text nor ids of this vocabulary; pass a string, or a result's ids."
+            )
         ends = [-1, *(place for place, i in enumerate(ids) if i == END)]
         parts = [ids[a + 1 : b] for a, b in itertools.pairwise(ends)]
         is_too_long = any(len(part) > self._most_ids for part in parts)
@@ -177,7 +205,9 @@ class RowReader:
                 f"The ids of a target must be {len(own)} sentence(s), as its source has, each closed by id "
                 f"{END}; pass a result's ids, or a string."
             )
-        return source, Row([Part(ids) for ids, part in zip(parts, own, strict=True) if part.is_searched], False)
+        return source, Row(
+            [Part(ids) for ids, part in zip(parts, own, strict=True) if part.is_searched], False
+        )
 
 
 def _takes_capitals(mark: Mark) -> bool:
@@ -186,9 +216,13 @@ def _takes_capitals(mark: Mark) -> bool:
 
 def as_list(texts: Iterable[Any], of_strings: bool = True) -> list[Any]:
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-        raise KformerError(f"Expected a list of strings, not {type(texts).__name__}; pass the sentences as a list.")
+        raise KformerError(
+            f"Expected a list of strings, not {type(texts).__name__}; pass the sentences as a list."
+        )
     texts = list(texts)
     for number, text in enumerate(texts, 1):
         if of_strings and not isinstance(text, str | Marked):
-            raise KformerError(f"Sentence {number} is of type {type(text).__name__}; pass strings only.")
+            raise KformerError(
+                f"Sentence {number} is of type {type(text).__name__}; pass strings only."
+            )
     return texts

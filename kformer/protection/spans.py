@@ -26,7 +26,10 @@ from kformer.text.markers import (
 from kformer.text.patterns import compiled, replace, split_at
 
 CLEARING = ((INVISIBLE, ""), ("[\x00-\x08]", " "))
-LEANING = ((f"(^|[ \n{OPEN}{LAYOUT}]){AFTER_WORD}", rf"\1{BEFORE_WORD}"), (f"{BEFORE_WORD}( |$)", rf"{APART}\1"))
+LEANING = (
+    (f"(^|[ \n{OPEN}{LAYOUT}]){AFTER_WORD}", rf"\1{BEFORE_WORD}"),
+    (f"{BEFORE_WORD}( |$)", rf"{APART}\1"),
+)
 """The spaces around a single tag say whether it is attached to the word before it, the word after it, or neither."""
 
 _KNOWN = f"[{MARKERS}{guards.ANY_KNOWN}]"
@@ -44,7 +47,9 @@ def hide(row: str | Marked, protect: bool, keep_lines: bool) -> Marked:
     has_markup = bool(markup.MAY_HAVE_SPAN.search(text))
     text = replace(text, markup.GUARDING if has_markup else markup.BLANK_ROW)
 
-    pieces = _split_at_spans(text, markup.span_pattern(protect and has_markup, keep_lines), bool(known))
+    pieces = _split_at_spans(
+        text, markup.span_pattern(protect and has_markup, keep_lines), bool(known)
+    )
     found = [CHARACTERS.get(span, span) for span in pieces[1::2]]
     kinds = _pair_up(found, [_kind(span) for span in pieces[1::2]])
     kinds = _keep_order(found, kinds)
@@ -74,20 +79,30 @@ def _kind(span: str) -> str:
         return span
     if span in CHARACTERS:
         return ""
-    return next((kind for kind, pattern in markup.KINDS if compiled(pattern).fullmatch(span)), PLACEHOLDER)
+    return next(
+        (kind for kind, pattern in markup.KINDS if compiled(pattern).fullmatch(span)), PLACEHOLDER
+    )
 
 
 def _pair_up(spans: list[str], kinds: list[str]) -> list[str]:
     """An opening tag that nothing closes stands alone, as `<img>` does, or is no tag at all."""
     names = [replace(span, markup.TAG_NAME).lower() for span in spans]
     closed = {name for name, kind in zip(names, kinds, strict=True) if kind == CLOSE}
-    alone = ["" if compiled(markup.NO_TAG_IF_ALONE).fullmatch(span) else AFTER_WORD for span in spans]
-    return [kind if kind != OPEN or names[i] in closed else alone[i] for i, kind in enumerate(kinds)]
+    alone = [
+        "" if compiled(markup.NO_TAG_IF_ALONE).fullmatch(span) else AFTER_WORD for span in spans
+    ]
+    return [
+        kind if kind != OPEN or names[i] in closed else alone[i] for i, kind in enumerate(kinds)
+    ]
 
 
 def _keep_order(spans: list[str], kinds: list[str]) -> list[str]:
     """A pair of tags may move, which `<a href="%s">` must not do past another `%s`. Single tags keep their order."""
-    ordered = [kind for span, kind in zip(spans, kinds, strict=True) if kind and compiled(HAS_ORDER).fullmatch(span)]
+    ordered = [
+        kind
+        for span, kind in zip(spans, kinds, strict=True)
+        if kind and compiled(HAS_ORDER).fullmatch(span)
+    ]
     if len(ordered) < 2 or not set(ordered) & set(TAGS):
         return kinds
     return [{OPEN: BEFORE_WORD, CLOSE: AFTER_WORD}.get(kind, kind) for kind in kinds]

@@ -29,7 +29,9 @@ def _with_source_words(translation: str, source: str) -> str:
     spellings: dict[str, str] = {}
     for word in compiled(LATIN_WORD).findall(clean(source)):
         spellings.setdefault(_folded(word), word)
-    return compiled(LATIN_WORD).sub(lambda word: spellings.get(_folded(word[0]), word[0]), translation)
+    return compiled(LATIN_WORD).sub(
+        lambda word: spellings.get(_folded(word[0]), word[0]), translation
+    )
 
 
 def _folded(word: str) -> str:
@@ -46,4 +48,6 @@ def _with_source_references(translation: str, source: str) -> str:
     for reference in compiled(references.IN_WORD).findall(guarded):
         if character := references.CHARACTERS.get(reference):
             written.setdefault(character, replace(reference, UNGUARDING))
-    return compiled(references.ANY_CHARACTER).sub(lambda found: written.get(found[0], found[0]), translation)
+    return compiled(references.ANY_CHARACTER).sub(
+        lambda found: written.get(found[0], found[0]), translation
+    )

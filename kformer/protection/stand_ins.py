@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from kformer.config import UNKNOWN
 from kformer.text.imported import ImportedTokenizer
-from kformer.text.markers import AFTER_WORD, JOINT, LINK, MARKER, NUMBER, PHRASES, TERM, WORD, Marked
+from kformer.text.markers import (
+    AFTER_WORD,
+    JOINT,
+    LINK,
+    MARKER,
+    NUMBER,
+    PHRASES,
+    TERM,
+    WORD,
+    Marked,
+)
 from kformer.text.patterns import SPACED_LETTER, any_of, compiled, holding, replace, split_at
 from kformer.text.tokenizer import Tokenizer
 
@@ -17,15 +27,22 @@ LONGEST_SPAN, LONGEST_TERM = 8, 32
 PLAIN_NUMBER = "[0-9][0-9.,]*"
 HAS_WORD = holding(r"[\p{L}\p{N}]")
 
-_NUMERIC_PRINTF = r"%(?:\([^()%]*\))?[-+#'0-9.*$]*[hlLqjzt]{0,2}[diufFeEgGn][A-Za-z]{0,2}\b"  # with a unit
+_NUMERIC_PRINTF = (
+    r"%(?:\([^()%]*\))?[-+#'0-9.*$]*[hlLqjzt]{0,2}[diufFeEgGn][A-Za-z]{0,2}\b"  # with a unit
+)
 _NUMERIC_BRACES = r"\{[^{}:,]*(?::[^{}A-Za-z]*[dfneDFN%][0-9]?\}|, ?number\b)"
-STATES_NUMBER = any_of(holding(any_of(_NUMERIC_PRINTF, _NUMERIC_BRACES)), "#", r"[^\p{L}\p{N}%{\[]*\p{N}[^\p{L}]*")
+STATES_NUMBER = any_of(
+    holding(any_of(_NUMERIC_PRINTF, _NUMERIC_BRACES)), "#", r"[^\p{L}\p{N}%{\[]*\p{N}[^\p{L}]*"
+)
 """A span whose own syntax states a number, such as `%d`, `{0:.2f}`, ICU's `#` or `12:30`."""
 
 PADDING = (
     (rf"([\p{{L}}\p{{M}}\p{{N}}{PHRASES}])([{TERM}{LINK}{WORD}])", r"\1 \2"),
     (rf"([{TERM}{LINK}{WORD}])([\p{{L}}\p{{N}}{PHRASES}])", r"\1 \2"),
-    (rf"([{PHRASES.replace(NUMBER, '')}{AFTER_WORD}{JOINT}])({SPACED_LETTER}|[\p{{N}}{PHRASES}])", r"\1 \2"),
+    (
+        rf"([{PHRASES.replace(NUMBER, '')}{AFTER_WORD}{JOINT}])({SPACED_LETTER}|[\p{{N}}{PHRASES}])",
+        r"\1 \2",
+    ),
 )
 """Spaces that keep a span from sharing a token with its neighbours."""
 
@@ -74,19 +91,26 @@ class StandIns:
             return self._tokenizer.encode(sentence.text), []
         pieces = split_at(MARKER, replace(sentence.text, PADDING))
         marks = self._marks(pieces[1::2], sentence)
-        marks = [mark._replace(after=after) for mark, after in zip(marks, pieces[2::2], strict=True)]
+        marks = [
+            mark._replace(after=after) for mark, after in zip(marks, pieces[2::2], strict=True)
+        ]
         pieces[1::2] = [mark.shown for mark in marks]
         ids, widths = self._tokenizer.measure(" ".join("".join(pieces).split()))
         ends = list(itertools.accumulate(widths))  # of each token, in characters other than spaces
         starts = [end - width for end, width in zip(ends, widths, strict=True)]
         at = list(itertools.accumulate(sum(self._tokenizer.measure(piece)[1]) for piece in pieces))
         return ids, [
-            mark._replace(start=bisect.bisect_right(ends, at[2 * i]), end=bisect.bisect_left(starts, at[2 * i + 1]))
+            mark._replace(
+                start=bisect.bisect_right(ends, at[2 * i]),
+                end=bisect.bisect_left(starts, at[2 * i + 1]),
+            )
             for i, mark in enumerate(marks)
         ]
 
     def _familiar(self, characters: str) -> list[str]:
-        return [each for each in characters if self.unfamiliar.isdisjoint(self._tokenizer.encode(each))]
+        return [
+            each for each in characters if self.unfamiliar.isdisjoint(self._tokenizer.encode(each))
+        ]
 
     def _marks(self, kinds: list[str], sentence: Marked) -> list[Mark]:
         """Decide what the model is shown for each span."""
@@ -117,7 +141,11 @@ class StandIns:
     def _is_spelled(self, kind: str, span: str, ids: list[int]) -> bool:
         """Return whether a span has a letter or a digit, and takes only a few, familiar tokens."""
         longest = LONGEST_TERM if kind == TERM else LONGEST_SPAN
-        return len(ids) <= longest and self.unfamiliar.isdisjoint(ids) and bool(compiled(HAS_WORD).fullmatch(span))
+        return (
+            len(ids) <= longest
+            and self.unfamiliar.isdisjoint(ids)
+            and bool(compiled(HAS_WORD).fullmatch(span))
+        )
 
 
 def _in_turn(choices: list[str], sentence: str) -> Iterator[str]:

@@ -6,8 +6,25 @@ from itertools import groupby
 
 from kformer.config import UNKNOWN
 from kformer.protection.spans import LEANING
-from kformer.text.markers import AFTER_WORD, BEFORE_WORD, MARKER, MARKERS, ORDERED, PLACEHOLDER, WORD, Marked
-from kformer.text.patterns import SPACED_LETTER, UNSPACED, any_of, compiled, holding, replace, split_at
+from kformer.text.markers import (
+    AFTER_WORD,
+    BEFORE_WORD,
+    MARKER,
+    MARKERS,
+    ORDERED,
+    PLACEHOLDER,
+    WORD,
+    Marked,
+)
+from kformer.text.patterns import (
+    SPACED_LETTER,
+    UNSPACED,
+    any_of,
+    compiled,
+    holding,
+    replace,
+    split_at,
+)
 from kformer.text.tokenizer import Tokenizer
 
 _ANY = PLACEHOLDER + ORDERED
@@ -69,15 +86,30 @@ _AMOUNT = rf"(?:[\p{{Sm}}\p{{Sc}}] ?)?\p{{N}}(?:[.,°]?{_IN_WORD}|[/:-]\p{{N}})*
 _UNIT = rf"{_AMOUNT}|{_IN_WORD}+|[\p{{So}}\p{{Sk}}\p{{M}}\p{{Cf}}]+|[^ ]\p{{M}}*"
 _WITH_UNIT = f"[A-Za-z0-9]?[{_ANY}](?:[A-Za-z0-9]?[{_ANY}])*[0-9]*(?:[a-z]{{1,3}}|[A-Z]{{1,3}}|[kKMGT]i?[Bb])?"  # %dpx
 
-KINDS = ((ORDERED, holding(ORDERED)), (PLACEHOLDER, holding(PLACEHOLDER)), (WORD, holding(rf"[\p{{L}}\p{{N}}#{WORD}]")))
+KINDS = (
+    (ORDERED, holding(ORDERED)),
+    (PLACEHOLDER, holding(PLACEHOLDER)),
+    (WORD, holding(rf"[\p{{L}}\p{{N}}#{WORD}]")),
+)
 """A copied word is of the first kind that fits. A bare sign, such as an emoji, is placed like a tag."""
 
 _LETTER = rf"[^\P{{L}}{UNSPACED}\p{{Hangul}}]"  # Korean joins its particles to any word
-TOUCHING = ((f"({_LETTER})[{_ANY}]", rf"\1{AFTER_WORD}"), (f"[{_ANY}]({_LETTER})", rf"{BEFORE_WORD}\1"), *LEANING)
+TOUCHING = (
+    (f"({_LETTER})[{_ANY}]", rf"\1{AFTER_WORD}"),
+    (f"[{_ANY}]({_LETTER})", rf"{BEFORE_WORD}\1"),
+    *LEANING,
+)
 """A placeholder that touches a word of prose, as in `%sRead more%s`, stands for a tag."""
 
 _PLAINER = {"'": "‘’‚ʼ", '"': "“”„«»", "-": "‐‑–—", "...": "…"}
-_OTHER_MEANING = ("<super>", "<sub>", "<fraction>", "<font>", "<circle>", "<square>")  # NFKC makes `10²` 102
+_OTHER_MEANING = (
+    "<super>",
+    "<sub>",
+    "<fraction>",
+    "<font>",
+    "<circle>",
+    "<square>",
+)  # NFKC makes `10²` 102
 
 
 class CopiedWords:
@@ -85,8 +117,12 @@ class CopiedWords:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         known = _spellable(tokenizer)
-        lacking = {plain: set(signs) - known for plain, signs in _PLAINER.items() if plain[0] in known}
-        self.plainer = [(f"[{''.join(sorted(signs))}]", plain) for plain, signs in lacking.items() if signs]
+        lacking = {
+            plain: set(signs) - known for plain, signs in _PLAINER.items() if plain[0] in known
+        }
+        self.plainer = [
+            (f"[{''.join(sorted(signs))}]", plain) for plain, signs in lacking.items() if signs
+        ]
         is_unspellable = f".*[^ {MARKERS}{_as_ranges(known)}].*"
         self.passes = (
             (CHUNK, NOT_PROSE),
@@ -100,7 +136,9 @@ class CopiedWords:
         for word, is_copied in self.passes:
             if any(map(compiled(is_copied).fullmatch, compiled(word).findall(sentence.text))):
                 sentence = mark_whole(sentence, word, is_copied)
-        return sentence._replace(text=replace(sentence.text, TOUCHING)) if sentence.spans else sentence
+        return (
+            sentence._replace(text=replace(sentence.text, TOUCHING)) if sentence.spans else sentence
+        )
 
 
 def mark_whole(sentence: Marked, word: str, is_copied: str) -> Marked:
@@ -112,7 +150,9 @@ def mark_whole(sentence: Marked, word: str, is_copied: str) -> Marked:
         own = [next(remaining) for _ in compiled(MARKER).findall(piece)]
         if i % 2 and compiled(is_copied).fullmatch(piece):
             own = [Marked(piece, own).filled()]
-            pieces[i] = next((kind for kind, pattern in KINDS if compiled(pattern).fullmatch(piece)), AFTER_WORD)
+            pieces[i] = next(
+                (kind for kind, pattern in KINDS if compiled(pattern).fullmatch(piece)), AFTER_WORD
+            )
         spans += own
     return Marked("".join(pieces), spans)
 
@@ -120,13 +160,17 @@ def mark_whole(sentence: Marked, word: str, is_copied: str) -> Marked:
 @functools.lru_cache(4)
 def _spellable(tokenizer: Tokenizer) -> set[str]:
     """The characters that have a token, perhaps after a harmless normalisation such as `，` to `,`."""
-    own = set(b"".join(text for text in tokenizer.texts if len(text) > 1 or text < b"\x80").decode())
+    own = set(
+        b"".join(text for text in tokenizer.texts if len(text) > 1 or text < b"\x80").decode()
+    )
     rewritten = {c for c in map(chr, range(0x10000)) if unicodedata.decomposition(c)}
     characters, unfamiliar = sorted(own | rewritten), {UNKNOWN, *tokenizer.byte_ids}
     return {
         c
         for c, ids in zip(characters, tokenizer.encode_all(characters), strict=True)
-        if ids and unfamiliar.isdisjoint(ids) and (tokenizer.decode(ids) == c or not _changes_meaning(c))
+        if ids
+        and unfamiliar.isdisjoint(ids)
+        and (tokenizer.decode(ids) == c or not _changes_meaning(c))
     }
 
 
@@ -137,4 +181,6 @@ def _changes_meaning(character: str) -> bool:
 def _as_ranges(characters: set[str]) -> str:
     runs = groupby(enumerate(sorted(map(ord, characters))), key=lambda place: place[1] - place[0])
     ends = ((codes[0][1], codes[-1][1]) for codes in (list(run) for _, run in runs))
-    return "".join("-".join(rf"\x{code:02x}" if code < 128 else chr(code) for code in pair) for pair in ends)
+    return "".join(
+        "-".join(rf"\x{code:02x}" if code < 128 else chr(code) for code in pair) for pair in ends
+    )

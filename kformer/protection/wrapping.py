@@ -62,10 +62,19 @@ def unwrap(row: Marked) -> tuple[Marked, list[Wrap]]:
         return row, []
     pieces = split_at(LAYOUT, row.text)
     for i, span in zip(range(1, len(pieces), 2), _spans_of(LAYOUT, row), strict=True):
-        pieces[i] = _kind(f"{pieces[i - 1]}\n{pieces[i + 1]}") if compiled(BREAK).fullmatch(span) else LAYOUT
+        pieces[i] = (
+            _kind(f"{pieces[i - 1]}\n{pieces[i + 1]}")
+            if compiled(BREAK).fullmatch(span)
+            else LAYOUT
+        )
     runs = enumerate(split_at(WRAPPED, "".join(pieces)))
-    paragraphs = "".join(run.replace(UNSURE, WRAP if i % 2 else LAYOUT) for i, run in runs).split(LAYOUT)
-    text = LAYOUT.join(one if compiled(SENTENCES).fullmatch(one) else one.replace(WRAP, LAYOUT) for one in paragraphs)
+    paragraphs = "".join(run.replace(UNSURE, WRAP if i % 2 else LAYOUT) for i, run in runs).split(
+        LAYOUT
+    )
+    text = LAYOUT.join(
+        one if compiled(SENTENCES).fullmatch(one) else one.replace(WRAP, LAYOUT)
+        for one in paragraphs
+    )
     row = row._replace(text=text)
     wraps = list(map(Wrap, _places(WRAP, text), _spans_of(WRAP, row)))
     return Marked(replace(text, JOINING), _spans_of(MARKERS, row)), wraps
@@ -80,17 +89,26 @@ def rewrap(translation: Marked, wraps: Sequence[Wrap]) -> str:
     gaps = [i for i, place in enumerate(places) if place % PARAGRAPH]  # not at the very end
     for wrap in wraps:
         after = bisect.bisect_left(gaps, wrap.place, key=places.__getitem__)
-        near = [i for i in gaps[max(after - 1, 0) : after + 1] if places[i] // PARAGRAPH == wrap.place // PARAGRAPH]
+        near = [
+            i
+            for i in gaps[max(after - 1, 0) : after + 1]
+            if places[i] // PARAGRAPH == wrap.place // PARAGRAPH
+        ]
         if near:
             chosen.setdefault(min(near, key=lambda i: abs(places[i] - wrap.place)), wrap.text)
     for i in chosen:
         pieces[2 * i + 1] += WRAP
-    texts, translation = iter(chosen.values()), translation._replace(text=replace("".join(pieces), AROUND_WRAP))
+    texts, translation = (
+        iter(chosen.values()),
+        translation._replace(text=replace("".join(pieces), AROUND_WRAP)),
+    )
     return compiled(WRAP).sub(lambda _: next(texts), translation.filled())
 
 
 def _kind(lines: str) -> str:
-    goes_on, ends, after_title = (compiled(pattern).fullmatch(lines) for pattern in (GOES_ON, ENDS, AFTER_TITLE))
+    goes_on, ends, after_title = (
+        compiled(pattern).fullmatch(lines) for pattern in (GOES_ON, ENDS, AFTER_TITLE)
+    )
     return WRAP if after_title or (goes_on and not ends) else LAYOUT if ends else UNSURE
 
 

@@ -40,7 +40,10 @@ class Access:
         if self.needs_key or not self._is_local:
             return
         if not _OWN_HOST.fullmatch(request.headers.get("host", "")):
-            raise Refusal(400, "This server answers only to this machine's names; start it with --api-key for others.")
+            raise Refusal(
+                400,
+                "This server answers only to this machine's names; start it with --api-key for others.",
+            )
 
     def admits_head(self, request: Request) -> bool:
         """Return whether the address and the headers are enough to admit a request.
@@ -57,7 +60,9 @@ class Access:
     def check_head(self, request: Request) -> None:
         """Refuse a request that lacks the key in its address and its headers."""
         if not self.admits_head(request):
-            raise Refusal(401, "This server needs its API key, as a Bearer token or as api_key in the query.")
+            raise Refusal(
+                401, "This server needs its API key, as a Bearer token or as api_key in the query."
+            )
 
     def check_field(self, given: object) -> None:
         """Refuse a request whose field `api_key` is not the key, with LibreTranslate's statuses."""

@@ -101,7 +101,10 @@ class Admission:
     @contextlib.contextmanager
     def _place(self, status_if_full: int) -> Iterator[None]:
         if self._places_taken >= MAX_REQUESTS:
-            raise Refusal(status_if_full, f"The server already has {MAX_REQUESTS} requests; try again shortly.")
+            raise Refusal(
+                status_if_full,
+                f"The server already has {MAX_REQUESTS} requests; try again shortly.",
+            )
         self._places_taken += 1
         try:
             yield

@@ -14,8 +14,6 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from kformer.messages import KformerError, say
-from kformer.pages import render
 from kformer.serving import libretranslate, rest, results, review
 from kformer.serving.access import Access
 from kformer.serving.admission import Admission
@@ -25,6 +23,8 @@ from kformer.serving.queues import Queues
 from kformer.serving.rest import Refusal
 from kformer.serving.uploads import drain
 from kformer.serving.versions import Version, Watcher
+from kformer.support.messages import KformerError, say
+from kformer.support.pages import render
 
 _CLIENT_LEFT = 499  # nginx's status for it; only the log and the metrics see it
 _PAGE_POLICY = "default-src 'none'; connect-src 'self'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'"
@@ -95,7 +95,9 @@ class Server:
 
     async def _translate(self, request: Request) -> Any:
         async with self._admission.with_fields(request) as fields:
-            work = libretranslate.translate(fields, self._versions, functools.partial(self._model, request))
+            work = libretranslate.translate(
+                fields, self._versions, functools.partial(self._model, request)
+            )
             return await self._in_time(request, work)
 
     async def _predict(self, request: Request) -> Any:
@@ -117,7 +119,9 @@ class Server:
         answer = asyncio.ensure_future(work)
         # After the body, the only message is a disconnection.
         left = asyncio.ensure_future(request.receive())
-        done, waiting = await asyncio.wait([answer, left], timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED)
+        done, waiting = await asyncio.wait(
+            [answer, left], timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED
+        )
         for task in waiting:
             task.cancel()
         if answer in done:
@@ -132,7 +136,9 @@ class Server:
         ask = functools.partial(self._ask, request, version)
         return results.Model(ask, version.fullest_signature, version.languages)
 
-    async def _ask(self, request: Request, version: Version, predict: rest.Predict) -> list[dict[str, Any]]:
+    async def _ask(
+        self, request: Request, version: Version, predict: rest.Predict
+    ) -> list[dict[str, Any]]:
         visit = visit_of(request)
         visit.model = version.name
         visit.characters += predict.characters
@@ -166,7 +172,9 @@ class Server:
     def _status(self, request: Request) -> Any:
         number = str(self._version(request).number)
         status = {"error_code": "OK", "error_message": ""}
-        return {"model_version_status": [{"version": number, "state": "AVAILABLE", "status": status}]}
+        return {
+            "model_version_status": [{"version": number, "state": "AVAILABLE", "status": status}]
+        }
 
     def _metadata(self, request: Request) -> Any:
         version = self._version(request)
@@ -181,10 +189,15 @@ class Server:
         """Return the version being served, if it is the one that the address names."""
         asked = request.path_params.get("version")
         if asked is not None and rest.version_number(asked) is None:
-            raise Refusal(400, "Failed to convert version to numeric; give a whole number that fits in 64 bits.")
+            raise Refusal(
+                400,
+                "Failed to convert version to numeric; give a whole number that fits in 64 bits.",
+            )
         versions = self._versions
         for version in versions:
-            if version.name == request.path_params["name"] and (asked is None or int(asked) == version.number):
+            if version.name == request.path_params["name"] and (
+                asked is None or int(asked) == version.number
+            ):
                 return version
         served = ", ".join(f"version {version.number} of {version.name}" for version in versions)
         raise Refusal(404, f"Servable not found for request; this is {served}.")

@@ -36,7 +36,10 @@ def read_fields(body: bytes, content_type: str, query: bytes) -> dict[str, Any]:
     A repeated `q` is a list. This blocks and runs its own event loop, so call it in a thread.
     """
     if len(content_type) > _LONGEST_CONTENT_TYPE:
-        raise Refusal(400, f"Invalid request: Content-Type is longer than {_LONGEST_CONTENT_TYPE:,} characters.")
+        raise Refusal(
+            400,
+            f"Invalid request: Content-Type is longer than {_LONGEST_CONTENT_TYPE:,} characters.",
+        )
     media_type = content_type.partition(";")[0].strip().lower()
     starts_as_json = body.lstrip().startswith(b"{")  # `curl -d` calls JSON a form
     if starts_as_json or (body and "json" in media_type):
@@ -49,7 +52,9 @@ def read_fields(body: bytes, content_type: str, query: bytes) -> dict[str, Any]:
     in_query = _by_name(_read_url_encoded(query))
     for name in _NAMES:
         if name in in_body and name in in_query and in_body[name] != in_query[name]:
-            raise Refusal(400, f"Invalid request: the query and the body differ in {name}; give it once.")
+            raise Refusal(
+                400, f"Invalid request: the query and the body differ in {name}; give it once."
+            )
     return in_query | in_body
 
 
@@ -108,7 +113,9 @@ def _read_url_encoded(form: bytes) -> list[tuple[str, str]]:
 def _read_multipart(form: bytes, content_type: str) -> list[tuple[str, str]]:
     _, parameters = parse_options_header(content_type)
     if not (boundary := parameters.get(b"boundary")):
-        raise Refusal(400, "Invalid request: the Content-Type of a multipart form must name its boundary.")
+        raise Refusal(
+            400, "Invalid request: the Content-Type of a multipart form must name its boundary."
+        )
     if b"\r\n--" + boundary + b"--" not in form:  # python-multipart would leave out the last field
         raise Refusal(400, "Invalid request: the multipart form lacks its closing boundary.")
     return asyncio.run(_read_form(form, f"{_MULTIPART};{content_type.partition(';')[2]}"))
@@ -124,7 +131,9 @@ async def _read_form(form: bytes, content_type: str) -> list[tuple[str, str]]:
     request = Request({"type": "http", "headers": headers}, receive)
     longest_field = len("%00") * MAX_BODY
     try:
-        fields = await request.form(max_files=0, max_fields=_MAX_FIELDS, max_part_size=longest_field)
+        fields = await request.form(
+            max_files=0, max_fields=_MAX_FIELDS, max_part_size=longest_field
+        )
     except MultiPartException as error:
         raise Refusal(400, f"Invalid request: the form cannot be read. {error.message}") from None
     return [(name, str(value)) for name, value in fields.multi_items()]

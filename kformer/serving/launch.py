@@ -22,8 +22,8 @@ from kformer.backend.startup import (
     silence_native_code,
     start,
 )
-from kformer.languages import Languages
-from kformer.messages import KformerError, say, warn
+from kformer.support.languages import Languages
+from kformer.support.messages import KformerError, say, warn
 
 BATCHING = Path(__file__).with_name("batching.config")
 # A search's operations are too small to share. Each core takes its own group of sentences, or its own request.
@@ -46,17 +46,30 @@ def serve(
     for directory in directories:
         _check_has_versions(directory)
     if len({directory.name for directory in directories}) < len(directories):
-        raise KformerError("Two of the folders have the same name, which is their model's; rename one, or link to it.")
+        raise KformerError(
+            "Two of the folders have the same name, which is their model's; rename one, or link to it."
+        )
     if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT:
-        raise KformerError(f"--timeout is {timeout:g}; give a number of seconds above 0, up to {_LONGEST_TIMEOUT:,}.")
+        raise KformerError(
+            f"--timeout is {timeout:g}; give a number of seconds above 0, up to {_LONGEST_TIMEOUT:,}."
+        )
     if key and not re.fullmatch("[!-~]+", key):
-        raise KformerError("An HTTP header cannot hold this API key; use only ASCII letters, digits and signs.")
+        raise KformerError(
+            "An HTTP header cannot hold this API key; use only ASCII letters, digits and signs."
+        )
     if not tf_serving:
         return _run_built_in(
-            directories, port, "127.0.0.1" if host is None else host, timeout or _TIMEOUT, key, allow_anyone
+            directories,
+            port,
+            "127.0.0.1" if host is None else host,
+            timeout or _TIMEOUT,
+            key,
+            allow_anyone,
         )
     if key:
-        raise KformerError("TF Serving cannot check an API key; leave out --tf-serving, or the key.")
+        raise KformerError(
+            "TF Serving cannot check an API key; leave out --tf-serving, or the key."
+        )
     if len(directories) > 1:
         raise KformerError(
             "--tf-serving takes one folder; for several, give TF Serving a file like export/models.config."
@@ -68,15 +81,21 @@ def _check_has_versions(directory: Path) -> None:
     if any(path.parent.name.isdecimal() for path in directory.glob("*/saved_model.pb")):
         return
     if (directory / "saved_model.pb").exists():
-        raise KformerError(f"{directory} is one version; serve the folder of versions, {directory.parent}.")
-    raise KformerError(f"{directory} holds no SavedModel; run `kformer export MODEL DIR`, and serve that DIR.")
+        raise KformerError(
+            f"{directory} is one version; serve the folder of versions, {directory.parent}."
+        )
+    raise KformerError(
+        f"{directory} holds no SavedModel; run `kformer export MODEL DIR`, and serve that DIR."
+    )
 
 
 def _listen(host: str, port: int, may_be_public: bool) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         if not (may_be_public or ipaddress.ip_address(address[0]).is_loopback):
-            raise KformerError(f"Other machines can reach {host}; give --api-key, or waive that with --allow-anyone.")
+            raise KformerError(
+                f"Other machines can reach {host}; give --api-key, or waive that with --allow-anyone."
+            )
         return socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
         raise KformerError(
@@ -91,18 +110,29 @@ def _become_tf_serving(directory: Path, port: int, host: str | None, timeout: fl
             "--tf-serving to use the built-in server, or --host to accept that."
         )
     if not (server := shutil.which("tensorflow_model_server")):
-        raise KformerError("tensorflow_model_server is not on the PATH; install TF Serving, or leave out --tf-serving.")
+        raise KformerError(
+            "tensorflow_model_server is not on the PATH; install TF Serving, or leave out --tf-serving."
+        )
     if port < 2:
-        raise KformerError("TF Serving uses --port minus 1 for gRPC; choose a higher one, such as 8501.")
-    for name, number in ("REST", port), ("gRPC, on --port minus 1", port - 1):  # it would stay up without its REST port
+        raise KformerError(
+            "TF Serving uses --port minus 1 for gRPC; choose a higher one, such as 8501."
+        )
+    for name, number in (
+        ("REST", port),
+        ("gRPC, on --port minus 1", port - 1),
+    ):  # it would stay up without its REST port
         try:
-            socket.create_server(("", number), family=_EITHER, dualstack_ipv6=_EITHER == socket.AF_INET6).close()
+            socket.create_server(
+                ("", number), family=_EITHER, dualstack_ipv6=_EITHER == socket.AF_INET6
+            ).close()
         except OSError as error:
             raise KformerError(
                 f"TF Serving cannot listen on port {number} for {name} ({os.strerror(error.errno or 0)}); choose a "
                 "--port that is free, with a free one below it."
             ) from None
-    say(f"starting {server}: REST on port {port}, at /v1/models/{quote(directory.name)}, and gRPC on port {port - 1}")
+    say(
+        f"starting {server}: REST on port {port}, at /v1/models/{quote(directory.name)}, and gRPC on port {port - 1}"
+    )
     warn(
         "TF Serving listens on every network interface, with no password; whoever reaches its gRPC port can also "
         "replace its models and start its profiler, so keep both ports behind a firewall"
@@ -111,11 +141,27 @@ def _become_tf_serving(directory: Path, port: int, host: str | None, timeout: fl
     batching = ["--enable_batching=true", f"--batching_parameters_file={BATCHING}"]
     deadline = [f"--rest_api_timeout_in_ms={round(1000 * timeout)}"] if timeout else []
     prefer_onednn()
-    os.execv(server, [server, f"--rest_api_port={port}", f"--port={port - 1}", *model, *batching, *deadline, THREADS])
+    os.execv(
+        server,
+        [
+            server,
+            f"--rest_api_port={port}",
+            f"--port={port - 1}",
+            *model,
+            *batching,
+            *deadline,
+            THREADS,
+        ],
+    )
 
 
 def _run_built_in(
-    directories: list[Path], port: int, host: str, timeout: float, key: str | None, allow_anyone: bool
+    directories: list[Path],
+    port: int,
+    host: str,
+    timeout: float,
+    key: str | None,
+    allow_anyone: bool,
 ) -> None:
     """Load the models, and serve them until the process is stopped."""
     _check_serve_extra()
@@ -135,7 +181,9 @@ def _run_built_in(
     root = _root_url(host, listener.getsockname()[1])
     urls = {name: f"{root}/v1/models/{quote(name)}" for name in models}
     for name, watcher in models.items():
-        say(f"serving version {watcher.version.number} at {urls[name]}; it translates {watcher.version.languages}")
+        say(
+            f"serving version {watcher.version.number} at {urls[name]}; it translates {watcher.version.languages}"
+        )
         threading.Thread(target=watcher.watch, daemon=True).start()
     _warn_of_languages({name: watcher.version.languages for name, watcher in models.items()})
     say(f"open {root}/ in a browser, give that address to a client of LibreTranslate, or try:")
@@ -145,9 +193,15 @@ def _run_built_in(
 
 
 def _check_serve_extra() -> None:
-    missing = [package for package in _SERVE_EXTRA if not importlib.util.find_spec(package.replace("-", "_"))]
+    missing = [
+        package
+        for package in _SERVE_EXTRA
+        if not importlib.util.find_spec(package.replace("-", "_"))
+    ]
     if missing:
-        raise KformerError(f"The built-in server needs the `serve` extra; run `pip install {' '.join(missing)}`.")
+        raise KformerError(
+            f"The built-in server needs the `serve` extra; run `pip install {' '.join(missing)}`."
+        )
 
 
 def _root_url(host: str, port: int) -> str:
@@ -173,4 +227,6 @@ def _warn_of_languages(models: dict[str, Languages]) -> None:
                 "model's config.json, and export it again"
             )
         elif first.setdefault(pair, name) != name:
-            warn(f"{first[pair]} and {name} both translate {languages}; LibreTranslate's API uses the first")
+            warn(
+                f"{first[pair]} and {name} both translate {languages}; LibreTranslate's API uses the first"
+            )

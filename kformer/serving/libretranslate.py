@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import langcodes
 
-from kformer.languages import Languages, language_of, name_of, suits
 from kformer.serving import results
 from kformer.serving.rest import MAX_CHARACTERS, Refusal
 from kformer.serving.versions import Version
+from kformer.support.languages import Languages, language_of, name_of, suits
 
 _LINE_END = "<br />"  # as Subtitle Edit sends it
 _ITS_OWN_CODES = {"pb": "pt-BR", "zt": "zh-Hant"}
@@ -77,7 +77,10 @@ def _read_order(fields: Mapping[str, Any]) -> _Order:
     is_list = isinstance(fields["q"], list)
     texts = fields["q"] if is_list else [fields["q"]]
     if not all(isinstance(text, str) for text in (*texts, fields["source"], fields["target"])):
-        raise Refusal(400, "Invalid request: q must be a string or a list of strings, and source and target strings")
+        raise Refusal(
+            400,
+            "Invalid request: q must be a string or a list of strings, and source and target strings",
+        )
     results.check_size(texts)
 
     kind = fields.get("format") or "text"
@@ -100,13 +103,17 @@ async def _columns(order: _Order, model: results.Model) -> dict[str, list[Any]]:
     best = [result.translation for result in found]
 
     columns: dict[str, list[Any]] = {}
-    columns["translatedText"] = [text.replace("\n", end) for text, end in zip(best, ends, strict=True)]
+    columns["translatedText"] = [
+        text.replace("\n", end) for text, end in zip(best, ends, strict=True)
+    ]
     if order.alternatives and order.is_html:
         columns["alternatives"] = [[] for _ in texts]
     elif order.alternatives:
         columns["alternatives"] = []
         for others, end in zip(await results.alternatives(model, texts, best), ends, strict=True):
-            columns["alternatives"].append([other.replace("\n", end) for other in others[: order.alternatives]])
+            columns["alternatives"].append(
+                [other.replace("\n", end) for other in others[: order.alternatives]]
+            )
     if not order.languages.source:
         # Nothing was detected, so there is no confidence.
         detected = {"confidence": 0, "language": _code(model.languages.source or "")}
@@ -124,7 +131,9 @@ def _line_end(text: str, is_html: bool) -> str:
 
 
 def _fitting(versions: list[Version], wanted: Languages) -> list[Version]:
-    return [version for version in versions if version.languages.pair and version.languages.suit(wanted)]
+    return [
+        version for version in versions if version.languages.pair and version.languages.suit(wanted)
+    ]
 
 
 def _choose(versions: list[Version], wanted: Languages) -> Version:
@@ -136,7 +145,9 @@ def _choose(versions: list[Version], wanted: Languages) -> Version:
         raise Refusal(400, f"No model translates {asked}; there is {served}")
     if not all(suits(version.languages.source, fitting[0].languages.source) for version in fitting):
         sources = ", ".join(sorted({_code(version.languages.source or "") for version in fitting}))
-        raise Refusal(400, f"kformer does not detect languages; give one of {sources} as the source")
+        raise Refusal(
+            400, f"kformer does not detect languages; give one of {sources} as the source"
+        )
 
     def distance(version: Version) -> tuple[int, int]:
         own = version.languages

@@ -48,19 +48,35 @@ def visit_of(request: Request) -> Visit:
 class Monitor:
     """Counts every request, and gives a line about it to `log`."""
 
-    def __init__(self, models: Mapping[str, Watcher], admission: Admission, log: Callable[[str], None]) -> None:
+    def __init__(
+        self, models: Mapping[str, Watcher], admission: Admission, log: Callable[[str], None]
+    ) -> None:
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
         counter = functools.partial(Counter, namespace="kformer", registry=self._registry)
         gauge = functools.partial(Gauge, namespace="kformer", registry=self._registry)
-        histogram = functools.partial(Histogram, namespace="kformer", registry=self._registry, buckets=_BUCKETS)
+        histogram = functools.partial(
+            Histogram, namespace="kformer", registry=self._registry, buckets=_BUCKETS
+        )
 
-        self._requests = counter("requests", "Requests that have ended.", ["route", "model", "status"])
-        self._seconds = histogram("request_duration_seconds", "Time from a request's head to its answer.", ["route"])
-        self._characters = counter("characters", "Characters that were given to a model.", ["model"])
-        self._lost_lines = counter("lost_log_lines", "Lines left out of the log because nothing was reading it.")
-        gauge("requests_in_progress", "Requests that hold a place.").set_function(admission.places_taken)
-        gauge("uploads_in_progress", "Requests whose body is still arriving.").set_function(admission.uploads)
+        self._requests = counter(
+            "requests", "Requests that have ended.", ["route", "model", "status"]
+        )
+        self._seconds = histogram(
+            "request_duration_seconds", "Time from a request's head to its answer.", ["route"]
+        )
+        self._characters = counter(
+            "characters", "Characters that were given to a model.", ["model"]
+        )
+        self._lost_lines = counter(
+            "lost_log_lines", "Lines left out of the log because nothing was reading it."
+        )
+        gauge("requests_in_progress", "Requests that hold a place.").set_function(
+            admission.places_taken
+        )
+        gauge("uploads_in_progress", "Requests whose body is still arriving.").set_function(
+            admission.uploads
+        )
         versions = gauge("model_version", "The version that is served.", ["model"])
         for name, watcher in models.items():
             versions.labels(name).set_function(functools.partial(_version_number, watcher))

@@ -30,15 +30,28 @@ class Queues:
     async def answer(self, version: Version, predict: rest.Predict) -> list[dict[str, Any]]:
         """Each row's outputs. Cancelling this drops the calls that have not begun."""
         work, deadline, calls = predict.work, time.monotonic() + self._timeout, []
-        index, order = bisect.bisect_left(_MOST_WORK, sum(work)), sorted(range(len(work)), key=work.__getitem__)
+        index, order = (
+            bisect.bisect_left(_MOST_WORK, sum(work)),
+            sorted(range(len(work)), key=work.__getitem__),
+        )
         up_to = dict(zip(order, accumulate(sorted(work)), strict=True))
-        for _, rows in groupby(order, key=lambda row: up_to[row] // _WORK_A_CALL):  # rows of similar length
+        for _, rows in groupby(
+            order, key=lambda row: up_to[row] // _WORK_A_CALL
+        ):  # rows of similar length
             calls.append(call := Future[list]())
             run = functools.partial(version.run, predict.only(rows), index, deadline)
-            self._waiting[index].put((deadline + sum(work) / _WORK_A_SECOND, next(self._arrivals), call, run))
+            self._waiting[index].put(
+                (deadline + sum(work) / _WORK_A_SECOND, next(self._arrivals), call, run)
+            )
             self._pools[index].submit(self._run_next, index)
         try:
-            outputs = dict(zip(order, chain(*await asyncio.gather(*map(asyncio.wrap_future, calls))), strict=True))
+            outputs = dict(
+                zip(
+                    order,
+                    chain(*await asyncio.gather(*map(asyncio.wrap_future, calls))),
+                    strict=True,
+                )
+            )
         finally:
             for call in calls:  # after a failure too
                 call.cancel()

@@ -27,7 +27,10 @@ class Refusal(Exception):
 
 def too_long() -> Refusal:
     """Return the refusal of a request with more text than the server takes."""
-    return Refusal(413, f"The request is too long; send at most {MAX_ROWS:,} texts and {MAX_CHARACTERS:,} characters.")
+    return Refusal(
+        413,
+        f"The request is too long; send at most {MAX_ROWS:,} texts and {MAX_CHARACTERS:,} characters.",
+    )
 
 
 class Predict(NamedTuple):
@@ -44,7 +47,10 @@ class Predict(NamedTuple):
     def work(self) -> list[int]:
         """Of each row, in bytes of ordinary text. A rare character, such as an emoji, takes a token for each byte."""
         texts = ("".join(map(_translated, row.values())) for row in self.rows)
-        return [len(text.encode()) + _EXTRA_WORK * (1 + len(_SENTENCE_OR_SPAN.findall(text))) for text in texts]
+        return [
+            len(text.encode()) + _EXTRA_WORK * (1 + len(_SENTENCE_OR_SPAN.findall(text)))
+            for text in texts
+        ]
 
     def only(self, rows: Iterable[int]) -> "Predict":
         return self._replace(rows=[self.rows[row] for row in rows])
@@ -52,7 +58,11 @@ class Predict(NamedTuple):
 
 def version_number(text: str) -> int | None:
     """As in TF Serving, a version is a 64-bit number."""
-    return int(text) if text.isascii() and text.isdecimal() and len(text) < 20 and int(text) < 2**63 else None
+    return (
+        int(text)
+        if text.isascii() and text.isdecimal() and len(text) < 20 and int(text) < 2**63
+        else None
+    )
 
 
 def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
@@ -68,11 +78,18 @@ def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
     if signature == "":
         signature = "serving_default"
     if not isinstance(signature, str) or signature not in signatures:
-        raise Refusal(400, f"Serving signature name not found in signature def; there are {', '.join(signatures)}.")
+        raise Refusal(
+            400,
+            f"Serving signature name not found in signature def; there are {', '.join(signatures)}.",
+        )
 
     names = sorted(signatures[signature])
     by_rows = "instances" in content
-    instances = _from_rows(content["instances"], names) if by_rows else _from_columns(content["inputs"], names)
+    instances = (
+        _from_rows(content["instances"], names)
+        if by_rows
+        else _from_columns(content["inputs"], names)
+    )
     rows = [{name: _bytes(value) for name, value in instance.items()} for instance in instances]
     predict = Predict(signature, rows, by_rows)
     if predict.characters > MAX_CHARACTERS:
@@ -138,4 +155,7 @@ def _bytes(value: Any) -> bytes:
             return base64.b64decode(value["b64"], validate=True)
     except (TypeError, ValueError):
         pass
-    raise Refusal(400, f'A value of type {type(value).__name__} is not of expected type: string, or {{"b64": ...}}.')
+    raise Refusal(
+        400,
+        f'A value of type {type(value).__name__} is not of expected type: string, or {{"b64": ...}}.',
+    )

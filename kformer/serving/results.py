@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from kformer.documents.pages.html_page import Html, Passage, passage_edits
 from kformer.formats.document import Filled, Original
-from kformer.formats.html_page import Html, Passage, passage_edits
-from kformer.languages import Languages
 from kformer.protection.faults import MISSING_LETTER, find_faults
 from kformer.protection.spans import hide
 from kformer.serving.rest import MAX_CHARACTERS, MAX_ROWS, Predict, too_long
+from kformer.support.languages import Languages
 from kformer.text import sentences
 from kformer.text.markers import MARKER, Marked
 from kformer.text.sentences import MAX_ROW
@@ -78,12 +78,16 @@ async def translate_html(model: Model, pages: Sequence[str]) -> list[Result]:
     found = iter(await translate(model, sources))
 
     def results() -> list[Result]:
-        return [_filled(document, list(islice(found, len(document.units)))) for document in documents]
+        return [
+            _filled(document, list(islice(found, len(document.units)))) for document in documents
+        ]
 
     return await asyncio.to_thread(results)
 
 
-async def alternatives(model: Model, texts: Sequence[str], translations: Sequence[str]) -> list[list[str]]:
+async def alternatives(
+    model: Model, texts: Sequence[str], translations: Sequence[str]
+) -> list[list[str]]:
     """Return each text's other translations that pass the check and are close to the best."""
     texts = [text if len(text) <= LONGEST_WITH_ALTERNATIVES else "" for text in texts]
     outputs = await model.ask(_predict("n_best", texts))
@@ -91,7 +95,9 @@ async def alternatives(model: Model, texts: Sequence[str], translations: Sequenc
     def others(text: str, best: str, output: Outputs) -> list[str]:
         lowest_score = output["score"][0] - _CLOSE
         good = []
-        for encoded, score, truncated in zip(output["translation"], output["score"], output["truncated"], strict=True):
+        for encoded, score, truncated in zip(
+            output["translation"], output["score"], output["truncated"], strict=True
+        ):
             other = encoded.decode()
             if score > lowest_score and not truncated and not _faults(model, text, other):
                 good.append(other)

@@ -24,7 +24,9 @@ def description(version: Version, is_public: bool) -> dict[str, Any]:
     }
 
 
-async def answer(fields: Mapping[str, Any], version: Version, model: results.Model) -> dict[str, Any]:
+async def answer(
+    fields: Mapping[str, Any], version: Version, model: results.Model
+) -> dict[str, Any]:
     """Answer one of the page's three questions about a `text`, which it asks in turn.
 
     | Other field   | Answer                                              |
@@ -34,7 +36,9 @@ async def answer(fields: Mapping[str, Any], version: Version, model: results.Mod
     """
     text = fields.get("text")
     if not isinstance(text, str) or not isinstance(fields.get("best", ""), str):
-        raise Refusal(400, "Invalid request: text must be a string, and so must best if it is given.")
+        raise Refusal(
+            400, "Invalid request: text must be a string, and so must best if it is given."
+        )
     results.check_size([text])
     if "best" in fields:
         (others,) = await results.alternatives(model, [text], [fields["best"]])
@@ -62,4 +66,7 @@ async def _confidences(model: results.Model, sentences: list[str]) -> list[dict[
     """Translate each sentence alone. An export gives only a row's mean, which hides a bad one."""
     distinct = list(dict.fromkeys(sentences))
     found = await results.translate(model, distinct)
-    return [{"text": text, "confidence": result.confidence} for text, result in zip(distinct, found, strict=True)]
+    return [
+        {"text": text, "confidence": result.confidence}
+        for text, result in zip(distinct, found, strict=True)
+    ]

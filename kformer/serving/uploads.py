@@ -41,8 +41,12 @@ class Lobby:
                 yield await self._read(request, deadline)
         except TimeoutError:
             if deadline in self._sizes:
-                raise Refusal(408, f"The body did not arrive whole within {BODY_SECONDS} seconds.") from None
-            raise Refusal(408, "Too many uploads were waiting, and this one was dropped; send it again.") from None
+                raise Refusal(
+                    408, f"The body did not arrive whole within {BODY_SECONDS} seconds."
+                ) from None
+            raise Refusal(
+                408, "Too many uploads were waiting, and this one was dropped; send it again."
+            ) from None
         finally:
             self._sizes.pop(deadline, None)
 

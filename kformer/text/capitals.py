@@ -8,7 +8,9 @@ IN_CAPITALS = r"(?:[^\p{Lu}\p{Ll}\p{Lo}]*\p{Lu}){3}[^\p{Ll}\p{Lo}]*"
 """A whole sentence with three capitals or more, and no other letter."""
 
 STARTS_WITH_CAPITAL = rf"[^\p{{L}}\p{{N}}{PHRASES}]*\p{{Lu}}.*"
-SMALL_START = rf"^([^\p{{L}}\p{{N}}{PHRASES}]*[^\P{{Ll}}\p{{Georgian}}])([^\p{{Lu}}].*|)$"  # but not `iPhone`
+SMALL_START = (
+    rf"^([^\p{{L}}\p{{N}}{PHRASES}]*[^\P{{Ll}}\p{{Georgian}}])([^\p{{Lu}}].*|)$"  # but not `iPhone`
+)
 HAS_DIGIT = holding(r"\p{Nd}")
 AS_WRITTEN, FIRST_LETTER, ALL_LETTERS = range(3)
 """Which letters of a translation become capitals."""
@@ -22,7 +24,11 @@ def in_capitals(text: str) -> bool:
 
 
 def capitals_of(sentence: str) -> int:
-    return ALL_LETTERS if in_capitals(sentence) else int(bool(compiled(STARTS_WITH_CAPITAL).fullmatch(sentence)))
+    return (
+        ALL_LETTERS
+        if in_capitals(sentence)
+        else int(bool(compiled(STARTS_WITH_CAPITAL).fullmatch(sentence)))
+    )
 
 
 def with_first_capital(text: str) -> str:
@@ -36,8 +42,14 @@ def ordinary_case(sentence: str, tokenizer: Tokenizer) -> str:
     """
     words: list[str] = []
     for word in sentence.split(" "):
-        spellings = [word] * 2 if compiled(HAS_DIGIT).fullmatch(word) else [word.lower(), _with_capital(word), word]
-        words.append(min(spellings[not words :], key=lambda spelling: len(tokenizer.encode(spelling))))
+        spellings = (
+            [word] * 2
+            if compiled(HAS_DIGIT).fullmatch(word)
+            else [word.lower(), _with_capital(word), word]
+        )
+        words.append(
+            min(spellings[not words :], key=lambda spelling: len(tokenizer.encode(spelling)))
+        )
     return " ".join(words)
 
 

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from kformer import progress
-from kformer.messages import say
+from kformer.support import progress
+from kformer.support.messages import say
 
 _FIRST, _FEWEST, _MOST = 32, 128, 1024  # texts in a chunk; very few would leave cores idle
 _SECONDS_A_CHUNK = 3
@@ -19,7 +19,10 @@ _Result = TypeVar("_Result")
 
 
 def search_all(
-    search: Callable[[list[Any]], Sequence[_Result]], texts: Sequence[Any], description: str, lines: bool = False
+    search: Callable[[list[Any]], Sequence[_Result]],
+    texts: Sequence[Any],
+    description: str,
+    lines: bool = False,
 ) -> list[_Result]:
     """`search(texts)`, with a bar at a terminal. Elsewhere, `lines` asks for a line of progress now and then."""
     with progress.bar(description) as bar:
@@ -75,6 +78,8 @@ def ready_chunks(lines: Iterator[str], longest: int, beam: int = 1) -> Iterator[
         began = time.monotonic()
         if chunk:
             yield chunk
-        most = max(min(_next_size(len(chunk), time.monotonic() - began), 8 * _MOST // beam), _FIRST_LINES)
+        most = max(
+            min(_next_size(len(chunk), time.monotonic() - began), 8 * _MOST // beam), _FIRST_LINES
+        )
     if item is not None:
         raise item

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Set
 from itertools import groupby, islice
 
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 # White space, control characters and the byte-order mark. They are listed as literal characters because
 # Python's `re` and the exported graph's RE2 disagree about `\s` and about escapes.
@@ -25,7 +25,9 @@ Pair = tuple[str, str]
 _INVISIBLE = re.compile(INVISIBLE)
 _SPACES = re.compile(SPACES)
 _SURROGATES = re.compile("[\ud800-\udfff]")
-_MANY_MARKS = re.compile(r"(?<![^\w\s])[^\w\s]{100,}")  # a combining mark is neither a letter nor a space
+_MANY_MARKS = re.compile(
+    r"(?<![^\w\s])[^\w\s]{100,}"
+)  # a combining mark is neither a letter nor a space
 
 
 def clean(text: str, keep_invisible: bool = False) -> str:
@@ -34,7 +36,9 @@ def clean(text: str, keep_invisible: bool = False) -> str:
     NFC, unlike NFKC, leaves `，` and `m²` as written. A lone surrogate, which UTF-8 cannot hold, becomes U+FFFD.
     `keep_invisible` is for resuming a run that began before such characters were removed.
     """
-    if not text.isprintable():  # in the usual case, the only white space is U+0020 and nothing is invisible
+    if (
+        not text.isprintable()
+    ):  # in the usual case, the only white space is U+0020 and nothing is invisible
         text = text if keep_invisible else _INVISIBLE.sub("", text)
         text = _SPACES.sub(" ", _SURROGATES.sub("\ufffd", text))
     elif "  " in text:
@@ -51,7 +55,9 @@ def as_pair(number: int, item: object) -> Pair:
             case [str(source), str(target)]:
                 return source, target
     shown = " ".join(repr(item)[:80].split())
-    raise KformerError(f"Item {number} of the corpus is {shown}; each must be two strings, (source, target).")
+    raise KformerError(
+        f"Item {number} of the corpus is {shown}; each must be two strings, (source, target)."
+    )
 
 
 def _sort_marks(run: re.Match[str]) -> str:

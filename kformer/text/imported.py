@@ -9,8 +9,8 @@ import regex
 import sentencepiece
 
 from kformer.config import END, PAD, START, UNKNOWN
-from kformer.languages import Languages, language_of
-from kformer.messages import KformerError
+from kformer.support.languages import Languages, language_of
+from kformer.support.messages import KformerError
 from kformer.text.patterns import replace
 from kformer.text.sentencepiece_proto import Kind, Piece, pieces_proto
 from kformer.text.tokenizer import SPACE, Tokenizer
@@ -33,7 +33,10 @@ class ImportedTokenizer(Tokenizer):
     Pieces are looked up by their text, since the list may hold a character that a splitter lacks, and the reverse.
     """
 
-    unscored_ids = (PAD, START)  # Marian's checkpoints gained this row after training, and never learnt to avoid it
+    unscored_ids = (
+        PAD,
+        START,
+    )  # Marian's checkpoints gained this row after training, and never learnt to avoid it
 
     def __init__(self, proto: bytes) -> None:
         """`proto` is the content of a `tokenizer.model` file: here a zip archive, which `of` makes."""
@@ -44,21 +47,33 @@ class ImportedTokenizer(Tokenizer):
                 vocabulary = json.loads(archive.read(_VOCABULARY))
             self._tokens, self.prefix = vocabulary["pieces"], tuple(vocabulary["prefix"])
             self.start = tuple(vocabulary.get("start", [START]))
-            self._processors = [sentencepiece.SentencePieceProcessor(model_proto=spm) for spm in self.splitters]
+            self._processors = [
+                sentencepiece.SentencePieceProcessor(model_proto=spm) for spm in self.splitters
+            ]
         except (zipfile.BadZipFile, KeyError, ValueError, RuntimeError):
-            raise KformerError("These bytes are not an imported tokenizer; give a whole tokenizer.model.") from None
+            raise KformerError(
+                "These bytes are not an imported tokenizer; give a whole tokenizer.model."
+            ) from None
         self.ids = {token: i for i, token in enumerate(self._tokens) if i > END}
 
     @classmethod
     def of(
-        cls, splitters: Sequence[bytes], tokens: Sequence[str], prefix: Sequence[int], start: Sequence[int] = (START,)
+        cls,
+        splitters: Sequence[bytes],
+        tokens: Sequence[str],
+        prefix: Sequence[int],
+        start: Sequence[int] = (START,),
     ) -> "ImportedTokenizer":
         """From the SentencePiece models for sources and for targets, and the tokens by id."""
         own_start = {"start": list(start)} if len(start) > 1 else {}
-        vocabulary = json.dumps({"prefix": list(prefix), "pieces": list(tokens)} | own_start).encode()
+        vocabulary = json.dumps(
+            {"prefix": list(prefix), "pieces": list(tokens)} | own_start
+        ).encode()
         with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
             for name, data in zip((*SPLITTERS, _VOCABULARY), (*splitters, vocabulary), strict=True):
-                archive.writestr(zipfile.ZipInfo(name), data)  # with no date, so that equal content gives equal bytes
+                archive.writestr(
+                    zipfile.ZipInfo(name), data
+                )  # with no date, so that equal content gives equal bytes
         return cls(content.getvalue())
 
     def __len__(self) -> int:
@@ -100,8 +115,15 @@ class ImportedTokenizer(Tokenizer):
         for target in (False, True):
             processor = self._processors[target]
             lowest = min(processor.get_score(list(range(len(processor)))))
-            new = [token for token in tokens if len(token) == 1 and not self.can_split_off(token, target)]
-            pieces = [Piece(c, lowest, Kind.USER_DEFINED if self.rewrites(c, target) else Kind.NORMAL) for c in new]
+            new = [
+                token
+                for token in tokens
+                if len(token) == 1 and not self.can_split_off(token, target)
+            ]
+            pieces = [
+                Piece(c, lowest, Kind.USER_DEFINED if self.rewrites(c, target) else Kind.NORMAL)
+                for c in new
+            ]
             splitters.append(self.splitters[target] + pieces_proto(pieces))
         all_tokens = self._tokens + [token for token in tokens if token not in self.ids]
         return self.of(splitters, all_tokens, self.prefix, self.start)
@@ -121,8 +143,16 @@ class ImportedTokenizer(Tokenizer):
 
     @property
     def unprintable_ids(self) -> list[int]:
-        languages = [i for token, i in self.ids.items() if token[0] == ">" and LANGUAGE_TOKEN.fullmatch(token)]
-        return [*super().unprintable_ids, *languages, *((*self.prefix, *self.start[1:]) if self.start[1:] else ())]
+        languages = [
+            i
+            for token, i in self.ids.items()
+            if token[0] == ">" and LANGUAGE_TOKEN.fullmatch(token)
+        ]
+        return [
+            *super().unprintable_ids,
+            *languages,
+            *((*self.prefix, *self.start[1:]) if self.start[1:] else ()),
+        ]
 
     def is_unigram(self, target: bool) -> bool:
         """As opposed to byte-pair encoding, which has only one way to split a text."""
@@ -140,7 +170,9 @@ def checkpoint_languages(tokenizer: ImportedTokenizer, name: str) -> Languages:
     prefix = tokenizer.decode(tokenizer.prefix)
     if task := regex.fullmatch(r"translate (.+) to (.+): *", prefix):
         return Languages(*map(language_of, task.groups()))
-    named = regex.search(r"opus-mt-(?:tc-(?:bible-)?(?:big|base)-)?([\w+]+)-([\w+]+)(?![\w+-])", name)
+    named = regex.search(
+        r"opus-mt-(?:tc-(?:bible-)?(?:big|base)-)?([\w+]+)-([\w+]+)(?![\w+-])", name
+    )
     source, target = named.groups() if named else (None, None)
     token = LANGUAGE_TOKEN.fullmatch(prefix)
     return Languages(language_of(source), language_of(token[1] if token else target))

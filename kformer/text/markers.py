@@ -39,7 +39,9 @@ class Marked(NamedTuple):
     @classmethod
     def of(cls, pieces: Iterable[str | Span]) -> "Marked":
         pieces = list(pieces)
-        text = "".join(re.sub(RESERVED, "\ufffd", x) if isinstance(x, str) else x.kind for x in pieces)
+        text = "".join(
+            re.sub(RESERVED, "\ufffd", x) if isinstance(x, str) else x.kind for x in pieces
+        )
         return cls(text, tuple(x.text for x in pieces if isinstance(x, Span)))
 
     def pieces(self) -> list[str | Span]:

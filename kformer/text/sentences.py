@@ -8,7 +8,17 @@ import numpy as np
 import regex
 
 from kformer.text.cleaning import INVISIBLE, clean
-from kformer.text.markers import AFTER_WORD, APART, BEFORE_WORD, CLOSE, LINK, OPEN, ORDERED, PLACEHOLDER, WORD
+from kformer.text.markers import (
+    AFTER_WORD,
+    APART,
+    BEFORE_WORD,
+    CLOSE,
+    LINK,
+    OPEN,
+    ORDERED,
+    PLACEHOLDER,
+    WORD,
+)
 from kformer.text.patterns import SPACED_LETTER, compiled, replace
 
 MAX_ROW = 16_384
@@ -20,16 +30,18 @@ _ABBREVIATIONS = (
     "Inc Ltd Co Corp Bros Dept Univ Ave Blvd Rd Vol pp vs cf etc approx Feb Apr Jun Jul Aug Sep Sept Oct Okt Nov Dec "
     "Hr Fr Nr Str Abb Abs Bd Dipl Ing Mio Mrd bzw ca usw vgl ggf evtl inkl bspw sog Dott Dra"
 )
-_ALSO_WORDS = "No Nos Fig Art Sec Ch Ed al est med Sig Jan Mar Dez"  # in another case, only before a number
+_ALSO_WORDS = (
+    "No Nos Fig Art Sec Ch Ed al est med Sig Jan Mar Dez"  # in another case, only before a number
+)
 # Those that may also end a sentence, as a capital after them shows.
 _UNITS_AND_OTHERS = (
     "lb lbs oz sq yd hrs yrs mins avg incl excl esp viz ibid eg ie govt assn misc resp Calif Fla "
     "bzgl zzgl gem lt insb allg ehem Std Tsd Mill Jh env aprox ecc ул руб тыс млн млрд стр др гг"
 )
-_BEFORE_NUMBER = (
-    "min max tel ext ref eq para chap op pg pt ver Mon Tue Tues Wed Thu Thur Thurs Fri Mär Kap Ziff rd pág núm"
+_BEFORE_NUMBER = "min max tel ext ref eq para chap op pg pt ver Mon Tue Tues Wed Thu Thur Thurs Fri Mär Kap Ziff rd pág núm"
+_BEFORE_ORDINAL = (
+    "am im vom zum zur beim ins der die das den dem des bis ab seit ein eine"  # "am 3. Mai"
 )
-_BEFORE_ORDINAL = "am im vom zum zur beim ins der die das den dem des bis ab seit ein eine"  # "am 3. Mai"
 _MONTHS = "Januar Februar März April Mai Juni Juli August September Oktober November Dezember"
 
 
@@ -49,12 +61,16 @@ def _sentence_terminals() -> str:
 
 STOPS = _sentence_terminals()
 _DOTS, _QUESTIONS, _WIDE_STOPS = ".․﹒．", "!?؟‼‽⁇⁈⁉", "。！？｡︒︕︖﹖﹗"
-_SCRIPT_STOPS = "".join(stop for stop in STOPS if stop not in _DOTS + _QUESTIONS + _WIDE_STOPS)  # such as । ۔ ።
+_SCRIPT_STOPS = "".join(
+    stop for stop in STOPS if stop not in _DOTS + _QUESTIONS + _WIDE_STOPS
+)  # such as । ۔ ።
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _QUOTES, _END_TAGS, _START_TAGS = "\"'“”‘’«»‹›", CLOSE + AFTER_WORD, OPEN + BEFORE_WORD + APART
 _SPANS = PLACEHOLDER + ORDERED + LINK + WORD
 _CLOSER = rf"[{_QUOTES})\]{_END_TAGS}]"
-_CLOSERS = f"{_CLOSER}*(?: [»›{_END_TAGS}]{_CLOSER}*){{0,2}}"  # French has a space inside its quotes
+_CLOSERS = (
+    f"{_CLOSER}*(?: [»›{_END_TAGS}]{_CLOSER}*){{0,2}}"  # French has a space inside its quotes
+)
 _OPENERS = rf"(?:[«‹{APART}] |[{_QUOTES}„‚(\[¿¡#@\p{{Sc}}{_START_TAGS}{_END_TAGS}])*"
 _TAGS = f"(?:{APART} |[{_START_TAGS}{_END_TAGS}])*"
 _WORD_START = r"(?:^|[^\p{L}\p{M}\p{N}'’])"
@@ -85,11 +101,18 @@ LINES = (
 """Before cleaning: a line such as a heading ends a sentence, unless the next line seems to go on with it."""
 
 SPLITTING = (
-    *((f"([{STOPS}]{_CLOSERS})({APART}? {_OPENERS}{start})", rf"\1{end}\2") for end, start in _STARTS.items()),
+    *(
+        (f"([{STOPS}]{_CLOSERS})({APART}? {_OPENERS}{start})", rf"\1{end}\2")
+        for end, start in _STARTS.items()
+    ),
     # Initials and abbreviations
-    _goes_on(rf"{_WORD_START}(?:[\p{{Lu}}\p{{Ll}}]|{_one_of(f'{_ABBREVIATIONS} {_ALSO_WORDS} dr prof')}){_DOT}"),
+    _goes_on(
+        rf"{_WORD_START}(?:[\p{{Lu}}\p{{Ll}}]|{_one_of(f'{_ABBREVIATIONS} {_ALSO_WORDS} dr prof')}){_DOT}"
+    ),
     _goes_on(_WORD_START + _any_case(_ABBREVIATIONS) + _DOT, _CAPITALS + _SMALL + _DIGIT + _SPAN),
-    _goes_on(f"(?:{_WORD_START}(?:{_any_case(_UNITS_AND_OTHERS)}|[IVX]+)|str){_DOT}", _SMALL + _DIGIT),
+    _goes_on(
+        f"(?:{_WORD_START}(?:{_any_case(_UNITS_AND_OTHERS)}|[IVX]+)|str){_DOT}", _SMALL + _DIGIT
+    ),
     _goes_on(_WORD_START + _any_case(f"{_ALSO_WORDS} {_BEFORE_NUMBER}") + _DOT, _DIGIT + _SPAN),
     _goes_on(rf"{_WORD_START}(?:et al\.|[Yy]ahoo!)", _SMALL),
     # Ordinals: in a list, after an article, after a move in chess, after another, and before a month
@@ -98,14 +121,20 @@ SPLITTING = (
         rf"{_TAGS}[0-9]{{1,3}}{_DOT}"
     ),
     _goes_on(rf"[0-9]\.[{_ENDS}]? (?:und|oder) [0-9]{{1,3}}\."),
-    _goes_on(f"[0-9]{_DOT}", before=f" {_TAGS}(?:{_one_of(_MONTHS)}|{_one_of(_MONTHS.upper())}(?:[^A-Z]|$))"),
+    _goes_on(
+        f"[0-9]{_DOT}",
+        before=f" {_TAGS}(?:{_one_of(_MONTHS)}|{_one_of(_MONTHS.upper())}(?:[^A-Z]|$))",
+    ),
     # Dates in any language: "lun. 3", "3 janv. 2020", "févr. 3, 2020", "2020. 3. 4."
     _goes_on(r"^\p{L}{2,4}\.", _DIGIT),
     _goes_on(rf"[0-9]\.?[{_ENDS}]? (?:de )?\p{{L}}{{3,5}}\.", _DIGIT, " [12][0-9]{3}"),
     _goes_on(r"\p{L}\.", _DIGIT, rf" [0-9]{{1,2}}(?:, [12][0-9]{{3}}|\.[{_ENDS}]? [0-9])"),
     _goes_on(r"[0-9]\.", _DIGIT, r" [0-9]{1,2}\."),
     # After a number, only a capital starts a sentence, unless the number is a year in prose.
-    (rf"(\p{{L}}{{2}},? (?:[0-9]{{1,2}}, )?(?:1[5-9]|20)[0-9]{{2}}\.{_CLOSER}*)[{_SMALL}{_DIGIT}]", rf"\1{_CAPITAL}"),
+    (
+        rf"(\p{{L}}{{2}},? (?:[0-9]{{1,2}}, )?(?:1[5-9]|20)[0-9]{{2}}\.{_CLOSER}*)[{_SMALL}{_DIGIT}]",
+        rf"\1{_CAPITAL}",
+    ),
     _goes_on(rf"\p{{Nd}}[{_END_TAGS}]* ?[.!?]{{1,2}}", _SMALL + _DIGIT),
     # An ellipsis, a quoted question (its speaker may follow), an aside in brackets, and a stop that is itself quoted
     _goes_on(rf"(?:\.\.|[{_QUESTIONS}][{_END_TAGS}]*(?:[{_QUOTES}]| »))"),
@@ -116,13 +145,21 @@ SPLITTING = (
         f"([{_WIDE_STOPS}][”’）{_END_TAGS}]*) ?({_TAGS}[^{STOPS}”’）」』)\"' \n{_START_TAGS}{_END_TAGS}])",
         "\\1\n\\2",
     ),
-    (f"((?:[{_SCRIPT_STOPS}]|[{_UNSPACED}][．﹒])[{_END_TAGS}]*)({_TAGS}[\\p{{L}}{_SPANS}])", "\\1\n\\2"),
+    (
+        f"((?:[{_SCRIPT_STOPS}]|[{_UNSPACED}][．﹒])[{_END_TAGS}]*)({_TAGS}[\\p{{L}}{_SPANS}])",
+        "\\1\n\\2",
+    ),
     (f"[ \n]?{_BREAK}[ \n{_BREAK}]*", "\n"),
     ("^\n|\n$", ""),
 )
 """Replacements that put a newline between the sentences of clean text. In doubt, they do not."""
 
-JOINING = ((f"([{_UNSPACED}\u3001-\u303f\ufe10-\ufe19\ufe50-\ufe57\uff01-\uff65][”’{_END_TAGS}]*)\n", r"\1"),)
+JOINING = (
+    (
+        f"([{_UNSPACED}\u3001-\u303f\ufe10-\ufe19\ufe50-\ufe57\uff01-\uff65][”’{_END_TAGS}]*)\n",
+        r"\1",
+    ),
+)
 """Chinese and Japanese have no space between sentences. Cleaning turns the newlines that are left into spaces."""
 
 _IN_WORD = rf"(?:{SPACED_LETTER}|\p{{Nd}})"
@@ -175,7 +212,9 @@ class Cutter(NamedTuple):
         if len(ids) <= self.limit:
             return [ids]
         count, tokens = math.ceil(len(ids) / (self.limit - self.leeway)), np.array(ids)
-        places = (np.arange(1, count) * len(ids) // count)[:, None] - np.arange(self.leeway + 1)  # [cuts, choices]
+        places = (np.arange(1, count) * len(ids) // count)[:, None] - np.arange(
+            self.leeway + 1
+        )  # [cuts, choices]
         best = (self.after[tokens[places - 1]] + self.before[tokens[places]]).argmax(axis=1)
         return [part.tolist() for part in np.split(tokens, places[:, 0] - best)]
 

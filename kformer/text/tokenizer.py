@@ -12,7 +12,7 @@ import numpy as np
 import sentencepiece
 
 from kformer.config import END, PAD, START, UNKNOWN, DataConfig
-from kformer.messages import KformerError, warn
+from kformer.support.messages import KformerError, warn
 from kformer.text.cleaning import as_pair, clean
 
 SPACE = "▁"
@@ -45,11 +45,16 @@ class Tokenizer:
         try:
             self._processor.LoadFromSerializedProto(proto)
         except RuntimeError:
-            raise KformerError("These bytes are not a SentencePiece model; give a whole tokenizer.model.") from None
+            raise KformerError(
+                "These bytes are not a SentencePiece model; give a whole tokenizer.model."
+            ) from None
 
     @classmethod
     def train(
-        cls, pairs: Iterable[Sequence[str]], vocab_size: int = 8000, sample: int = DataConfig().vocabulary_sample
+        cls,
+        pairs: Iterable[Sequence[str]],
+        vocab_size: int = 8000,
+        sample: int = DataConfig().vocabulary_sample,
     ) -> "Tokenizer":
         """Learn at most `vocab_size` tokens from at most `sample` pairs. A small corpus yields fewer tokens."""
         if vocab_size < _SMALLEST:
@@ -60,7 +65,9 @@ class Tokenizer:
         sampled = _sample(itertools.starmap(as_pair, enumerate(pairs, 1)), sample)
         texts = [text[:_LONGEST_SAMPLE] for pair in sampled for text in map(clean, pair) if text]
         if not texts:
-            raise KformerError("There is no text to learn a vocabulary from; give at least one pair.")
+            raise KformerError(
+                "There is no text to learn a vocabulary from; give at least one pair."
+            )
         proto = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(_without_rarest_characters(texts, vocab_size)),
@@ -108,7 +115,10 @@ class Tokenizer:
     @functools.cached_property
     def texts(self) -> list[bytes]:
         """What every id adds to a text, in UTF-8."""
-        texts = [b"" if i <= END else piece.replace(SPACE, " ").encode() for i, piece in enumerate(self.pieces)]
+        texts = [
+            b"" if i <= END else piece.replace(SPACE, " ").encode()
+            for i, piece in enumerate(self.pieces)
+        ]
         for byte, i in enumerate(self.byte_ids):
             texts[i] = bytes([byte])
         return texts
@@ -116,7 +126,9 @@ class Tokenizer:
     @functools.cached_property
     def widths(self) -> list[int]:
         """The characters other than spaces that begin in every id's text."""
-        return [sum(byte != 0x20 and not 0x80 <= byte < 0xC0 for byte in text) for text in self.texts]
+        return [
+            sum(byte != 0x20 and not 0x80 <= byte < 0xC0 for byte in text) for text in self.texts
+        ]
 
     @property
     def space_id(self) -> int:

@@ -25,11 +25,14 @@ class Adafactor(RunOptimizer):
         gradient = ops.reshape(ops.convert_to_tensor(gradient), (variable.shape[0], -1))
         squares, share = gradient**2 + 1e-30, ops.cast(self.iterations + 1, "float32") ** -0.8
         by_row, by_column = (
-            (1 - share) * old + share * ops.mean(squares, axis, True) for axis, old in ((1, rows), (0, columns))
+            (1 - share) * old + share * ops.mean(squares, axis, True)
+            for axis, old in ((1, rows), (0, columns))
         )
         update = gradient * ops.rsqrt(by_row / ops.mean(by_row)) * ops.rsqrt(by_column)
         rate = (
-            learning_rate * ops.maximum(_root_mean_square(variable), 1e-3) / ops.maximum(_root_mean_square(update), 1)
+            learning_rate
+            * ops.maximum(_root_mean_square(variable), 1e-3)
+            / ops.maximum(_root_mean_square(update), 1)
         )
         self.assign(rows, by_row)
         self.assign(columns, by_column)

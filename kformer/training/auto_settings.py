@@ -9,7 +9,10 @@ from kformer.presets import preset_values
 from kformer.text.cleaning import Pair
 
 _BYTES_A_TOKEN = 4.5
-_TOKENS_A_MINUTE_ON_CPU, _TOKENS_A_MINUTE_ELSEWHERE = 500_000, 3_000_000  # only the order of magnitude matters
+_TOKENS_A_MINUTE_ON_CPU, _TOKENS_A_MINUTE_ELSEWHERE = (
+    500_000,
+    3_000_000,
+)  # only the order of magnitude matters
 _PARAMETERS = 1_200_000  # of the model that has those speeds
 _FEWEST_STEPS = 600
 
@@ -17,9 +20,15 @@ _FEWEST_STEPS = 600
 _VOCAB_SIZE = {0: 1000, 1000: 2000, 5000: 4000, 200_000: 8000}
 _WEIGHT_DECAY = {0: 0.3, 5000: 0.2, 20_000: 0.1, 200_000: 0.05}
 _DROPOUT = {0: 0.0, 5: 0.1, 20: 0.15, 40: 0.2, 80: 0.3}
-_LARGE_PAIRS, _LARGE_TOKENS = 200_000, 100_000_000  # a run with this much of both gets the `medium` model
+_LARGE_PAIRS, _LARGE_TOKENS = (
+    200_000,
+    100_000_000,
+)  # a run with this much of both gets the `medium` model
 _LARGE = dict(preset_values("medium").items() - preset_values("default").items())
-_LONG_PAIRS, _LONG_EPOCHS = 20_000, 60  # and one with this much of both, the recipe of the shipped model
+_LONG_PAIRS, _LONG_EPOCHS = (
+    20_000,
+    60,
+)  # and one with this much of both, the recipe of the shipped model
 _LONG = {
     "model.vocab_size": 6000,
     "model.d_ff": 384,
@@ -38,7 +47,10 @@ _FINE_TUNING_IMPORTED = _FINE_TUNING | {
     "training.weight_decay": 0.0,
     "training.valid_steps": 500,
 }
-_IMPORTED_ON_CPU = {"training.batch_tokens": 768, "data.held_out": 250}  # steps and validation are both slow there
+_IMPORTED_ON_CPU = {
+    "training.batch_tokens": 768,
+    "data.held_out": 250,
+}  # steps and validation are both slow there
 # A model as large as M2M-100 must fit a GPU of 15 GB, and its checkpoints a Drive of 15 GB.
 _HUGE_PARAMETERS, _HUGE = (
     400_000_000,
@@ -54,10 +66,14 @@ FEW_TO_VALIDATE = 20  # pairs; with fewer, BLEU is mostly luck
 _IMPORTED_DROPOUT, _IMPORTED_EPOCHS, _IMPORTED_FEWEST_STEPS = 0.1, 3, 100
 # The rates above are for Muon and scaled Adam. A deep post-norm model, such as Marian, needs the lowest of Adam's.
 _ADAM_RATE, _ADAM_RATE_FINE_TUNING, _ADAM_RATE_POST_NORM = 0.004, 0.001, 0.0001
-_PARAMETERS_A_CHECKPOINT_MINUTE = 30_000_000  # a large model takes long to save, so it is saved less often
+_PARAMETERS_A_CHECKPOINT_MINUTE = (
+    30_000_000  # a large model takes long to save, so it is saved less often
+)
 
 _CURVE_POINTS, _FEWEST_VALID_STEPS = 4, 10
-_FINE_TUNING_VALIDATIONS = 2  # the starting model gives a first point, and each also validates the average with it
+_FINE_TUNING_VALIDATIONS = (
+    2  # the starting model gives a first point, and each also validates the average with it
+)
 
 NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING, *_FINE_TUNING_IMPORTED, *_HUGE})
 """Every setting that may be chosen here."""
@@ -105,7 +121,10 @@ def _for_workload(workload: Workload, config: TrainingConfig) -> dict[str, Any]:
         return dict(sorted(_LARGE.items())) | values
     if workload.pairs >= _LONG_PAIRS and tokens >= _LONG_EPOCHS * workload.tokens:
         return dict(_LONG)
-    by_pairs: dict[str, dict[int, Any]] = {"model.vocab_size": _VOCAB_SIZE, "training.weight_decay": _WEIGHT_DECAY}
+    by_pairs: dict[str, dict[int, Any]] = {
+        "model.vocab_size": _VOCAB_SIZE,
+        "training.weight_decay": _WEIGHT_DECAY,
+    }
     return values | {name: _row(table, workload.pairs) for name, table in by_pairs.items()}
 
 
@@ -137,10 +156,18 @@ def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:
 
 
 def _tokens_to_train_on(workload: Workload, config: TrainingConfig) -> float:
-    size = max(workload.parent_parameters / _PARAMETERS, 1)  # a small model leaves an accelerator mostly idle
-    speed = _TOKENS_A_MINUTE_ON_CPU / size if workload.on_cpu else _TOKENS_A_MINUTE_ELSEWHERE / math.sqrt(size)
+    size = max(
+        workload.parent_parameters / _PARAMETERS, 1
+    )  # a small model leaves an accelerator mostly idle
+    speed = (
+        _TOKENS_A_MINUTE_ON_CPU / size
+        if workload.on_cpu
+        else _TOKENS_A_MINUTE_ELSEWHERE / math.sqrt(size)
+    )
     steps = config.steps or (math.inf if config.minutes else default_steps(workload, config))
-    return min(steps * config.batch_tokens * config.accumulate, (config.minutes or math.inf) * speed)
+    return min(
+        steps * config.batch_tokens * config.accumulate, (config.minutes or math.inf) * speed
+    )
 
 
 def _row(table: dict[int, Any], amount: float) -> Any:

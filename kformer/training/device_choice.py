@@ -6,7 +6,7 @@ import keras
 
 from kformer.backend.devices import Devices
 from kformer.config import TrainingConfig
-from kformer.messages import KformerError, say, warn
+from kformer.support.messages import KformerError, say, warn
 
 # With less work than this for each replica, a step's time goes to launching thousands of small operations and to
 # summing the gradients. On TensorFlow, several devices also cost the step its XLA.
@@ -19,7 +19,9 @@ def choose_devices(found: Devices, config: TrainingConfig, parameters: int) -> D
     available = len(found.names)
     if found.processes > 1:
         if config.devices not in ("auto", "all", available):
-            raise KformerError("A run in several processes trains on all their devices; leave training.devices out.")
+            raise KformerError(
+                "A run in several processes trains on all their devices; leave training.devices out."
+            )
         return found
     if config.devices == "auto":
         count = min(available, _worth_using(config, parameters))
@@ -28,7 +30,9 @@ def choose_devices(found: Devices, config: TrainingConfig, parameters: int) -> D
     elif config.devices <= available:
         count = config.devices
     else:
-        raise KformerError(f"training.devices is {config.devices}, but there is only {found}; lower it, or give all.")
+        raise KformerError(
+            f"training.devices is {config.devices}, but there is only {found}; lower it, or give all."
+        )
     if available > 1:
         say(f"using {count} of {available} devices, {_reason(config, count < available)}")
     return dataclasses.replace(found, names=found.names[:count])

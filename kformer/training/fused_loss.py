@@ -44,7 +44,10 @@ class TransformerInLanes(Transformer):
 
 def covers(model: Transformer) -> bool:
     """Whether a compiled model is one whose loss this file works out. It makes no logits, so it can feed no metric."""
-    head = [getattr(method, "__func__", None) for method in (model.embedding.logits, model.embedding.projection)]
+    head = [
+        getattr(method, "__func__", None)
+        for method in (model.embedding.logits, model.embedding.projection)
+    ]
     has_linear_head = head == [SharedEmbedding.logits, SharedEmbedding.projection]
     has_known_loss = type(model.loss) in (SmoothedCrossEntropy, RDropLoss) and not model.losses
     is_plain = has_linear_head and model.embedding.trainable
@@ -54,22 +57,38 @@ def covers(model: Transformer) -> bool:
 def in_lanes(model: Transformer, batch: Any, lanes: int) -> tuple[Tensor, list[Tensor]]:
     """The compiled loss of the model in training and its gradients, summed over `lanes` shares of the batch."""
     up_to_projection, embedding = keras.Model(model.input, model.decoder.output), model.embedding
-    smoothing, r_drop = model.loss.smoothing, model.loss.strength if isinstance(model.loss, RDropLoss) else 0.0
+    smoothing, r_drop = (
+        model.loss.smoothing,
+        model.loss.strength if isinstance(model.loss, RDropLoss) else 0.0,
+    )
 
     def loss(table: Tensor, inputs: Any, labels: Tensor, weights: Tensor) -> Tensor:
         decoded = ops.cast(up_to_projection(inputs, training=True), "float32")
         if r_drop:  # first copies, then second copies
-            decoded, labels, weights = (ops.concatenate([t[0::2], t[1::2]]) for t in (decoded, labels, weights))
+            decoded, labels, weights = (
+                ops.concatenate([t[0::2], t[1::2]]) for t in (decoded, labels, weights)
+            )
         real = ops.nonzero(ops.reshape(weights, (-1,)))[0]
-        x = take_rows(ops.reshape(decoded, (-1, decoded.shape[-1])), real) * embedding.output_scale  # [tokens, d_model]
+        x = (
+            take_rows(ops.reshape(decoded, (-1, decoded.shape[-1])), real) * embedding.output_scale
+        )  # [tokens, d_model]
         labels, weights = (take_rows(ops.reshape(part, (-1,)), real) for part in (labels, weights))
-        bias = [] if embedding.bias is None else [embedding.bias[:]]  # a tensor, as the gradient needs
-        of_label = ops.sum(x * take_rows(ops.convert_to_tensor(embedding.output_table), labels), axis=1)
+        bias = (
+            [] if embedding.bias is None else [embedding.bias[:]]
+        )  # a tensor, as the gradient needs
+        of_label = ops.sum(
+            x * take_rows(ops.convert_to_tensor(embedding.output_table), labels), axis=1
+        )
         of_label += take_rows(bias[0], labels) if bias else 0.0
-        return ops.sum(weights * (_of_all_logits(smoothing, r_drop)(x, table, *bias) - (1 - smoothing) * of_label))
+        return ops.sum(
+            weights
+            * (_of_all_logits(smoothing, r_drop)(x, table, *bias) - (1 - smoothing) * of_label)
+        )
 
     parts = shares(batch, lanes, together=2 if r_drop else 1)
-    return loss_and_gradients(model, lambda table: sum(loss(table, *part) for part in parts), embedding.output_table)
+    return loss_and_gradients(
+        model, lambda table: sum(loss(table, *part) for part in parts), embedding.output_table
+    )
 
 
 def _of_all_logits(smoothing: float, r_drop: float) -> Any:

@@ -9,7 +9,7 @@ from keras import ops
 from kformer.backend import Tensor
 from kformer.config import PAD
 from kformer.data.batching import Batch
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -54,7 +54,9 @@ def _token_losses(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     @ops.custom_gradient
     def losses(logits: Tensor, labels: Tensor) -> tuple[Tensor, Any]:
         probabilities = ops.softmax(logits)
-        log_total = ops.max(logits, axis=1) - ops.log(ops.max(probabilities, axis=1))  # log Σ exp, with no second exp
+        log_total = ops.max(logits, axis=1) - ops.log(
+            ops.max(probabilities, axis=1)
+        )  # log Σ exp, with no second exp
         expected = (1 - smoothing) * _at(logits, labels) + smoothing * ops.mean(logits, axis=1)
 
         def gradient(*arguments: Tensor, upstream: Tensor = None) -> tuple[Tensor, None]:

@@ -12,7 +12,9 @@ from kformer.backend.internals import moments, weight_index
 from kformer.training.run_optimizer import RunOptimizer
 
 _MOMENTUM = 0.95
-_ADAMS_SIZE = 0.2  # the root mean square of a typical Adam update, so that one learning rate suits both
+_ADAMS_SIZE = (
+    0.2  # the root mean square of a typical Adam update, so that one learning rate suits both
+)
 
 # Each is the minimax fit to 1 over the range that the one before leaves. Together they take any singular value from
 # 0.01 to 1 to within 0.3 of 1. The usual five steps reach smaller values, but in equal time the model learns less.
@@ -39,7 +41,9 @@ class Muon(RunOptimizer, FusedAdam):
         momentum = ops.add(gradient, ops.multiply(stored, _MOMENTUM))
         self.assign(stored, momentum)
         direction = orthogonalise(gradient + _MOMENTUM * momentum)
-        self.assign_sub(variable, direction * (learning_rate * _ADAMS_SIZE * math.sqrt(max(variable.shape))))
+        self.assign_sub(
+            variable, direction * (learning_rate * _ADAMS_SIZE * math.sqrt(max(variable.shape)))
+        )
 
 
 def orthogonalise(x: Tensor) -> Tensor:

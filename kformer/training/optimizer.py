@@ -32,7 +32,13 @@ def make_optimizer(settings: Settings) -> tuple[Any, keras.Variable]:
         optimizer = Adafactor(schedule, weight_decay=training.weight_decay or None)
     else:
         kind = {"adam": Adam, "scaled_adam": ScaledAdam, "muon": Muon}[training.optimizer]
-        optimizer = kind(schedule, beta_1=0.9, beta_2=0.98, epsilon=1e-9, weight_decay=training.weight_decay or None)
+        optimizer = kind(
+            schedule,
+            beta_1=0.9,
+            beta_2=0.98,
+            epsilon=1e-9,
+            weight_decay=training.weight_decay or None,
+        )
     last_step = optimizer.last_step
     if training.accumulate > 1 or training.clip_norm is not None:
         optimizer = WholeUpdate(optimizer, training.accumulate, training.clip_norm)
@@ -52,7 +58,9 @@ class WholeUpdate(keras.optimizers.Optimizer):
     accumulation fails. And its schedules then count batches, where they should count updates.
     """
 
-    def __init__(self, inner: keras.optimizers.Optimizer, accumulate: int, clip_norm: float | None) -> None:
+    def __init__(
+        self, inner: keras.optimizers.Optimizer, accumulate: int, clip_norm: float | None
+    ) -> None:
         super().__init__(learning_rate=0.0, name="whole_update")
         self.inner, self.accumulate, self.clip_norm = inner, accumulate, clip_norm
 
@@ -62,7 +70,9 @@ class WholeUpdate(keras.optimizers.Optimizer):
         self.sums = self.add_optimizer_variables(variables, "sum") if self.accumulate > 1 else []
         super().build(variables)
 
-    def apply(self, grads: Sequence[Tensor], trainable_variables: Sequence[keras.Variable] | None = None) -> None:
+    def apply(
+        self, grads: Sequence[Tensor], trainable_variables: Sequence[keras.Variable] | None = None
+    ) -> None:
         if not self.built:
             self.build(list(trainable_variables or ()))
         weights = list(trainable_variables or updated_weights(self))
@@ -75,7 +85,9 @@ class WholeUpdate(keras.optimizers.Optimizer):
         # unless the batch completes the sum.
         self.batches.assign_add(1)
         complete = ops.equal(self.batches % self.accumulate, 0)
-        gradients = [ops.add(total, gradient) for total, gradient in zip(self.sums, gradients, strict=True)]
+        gradients = [
+            ops.add(total, gradient) for total, gradient in zip(self.sums, gradients, strict=True)
+        ]
         state = weights + self.inner.variables
         before = [ops.copy(ops.convert_to_tensor(variable)) for variable in state]
         self._update(gradients, weights)
@@ -109,7 +121,9 @@ class WholeUpdate(keras.optimizers.Optimizer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "WholeUpdate":
-        return cls(**config | {"inner": keras.optimizers.deserialize(config["inner"], custom_objects)})
+        return cls(
+            **config | {"inner": keras.optimizers.deserialize(config["inner"], custom_objects)}
+        )
 
 
 @keras.saving.register_keras_serializable("kformer")

@@ -10,16 +10,17 @@ from typing import Any
 
 import keras
 
-from kformer import model_folder, progress
 from kformer.backend.compiling import explaining_memory_errors
 from kformer.backend.configured import seeded
 from kformer.backend.devices import Devices, open_devices
 from kformer.data.batching import BatchStream
 from kformer.data.corpus import CorpusSource
-from kformer.files import StrPath
-from kformer.messages import say
 from kformer.model import Transformer
-from kformer.signals import deferred_signals
+from kformer.storage import model_folder
+from kformer.support import progress
+from kformer.support.files import StrPath
+from kformer.support.messages import say
+from kformer.support.signals import deferred_signals
 from kformer.training.compiling import check_fits_float16, compile_model
 from kformer.training.dataset import endless_batches, training_stream
 from kformer.training.device_choice import check_against_devices, choose_devices
@@ -50,7 +51,8 @@ def train(
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
     callbacks: Iterable[keras.callbacks.Callback] = (),
-    _started: float | None = None,  # the command line's `time.monotonic()`, since its imports count against `minutes`
+    _started: float
+    | None = None,  # the command line's `time.monotonic()`, since its imports count against `minutes`
 ) -> Translator:
     """Train on files and folders, as `read_corpus` takes them, or an iterable of pairs, and leave a model in `out`.
 
@@ -77,9 +79,13 @@ def train(
     with contextlib.ExitStack() as held, explaining_memory_errors():
         with devices.failing_together():
             held.enter_context(claim(out, resume) if leads else contextlib.nullcontext())
-            start = Start.of(checkpoints.find_newest(out, set_aside=leads) if resume else None, from_model)
+            start = Start.of(
+                checkpoints.find_newest(out, set_aside=leads) if resume else None, from_model
+            )
             data, state = prepare(corpora, asked, start, devices)
-        devices.require_same(f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto)
+        devices.require_same(
+            f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto
+        )
 
         with seeded(state.settings.training.seed):
             copy = start.float32_copy(state.settings, data)
@@ -92,11 +98,18 @@ def train(
         elif start.stored and state.settings.training.precision == "mixed_float16":
             check_fits_float16(copy.model, stream[0])
         with devices.failing_together():
-            folder = RunFolder(out, copy, data, state, asked.names, is_alone=devices.processes == 1) if leads else None
+            folder = (
+                RunFolder(out, copy, data, state, asked.names, is_alone=devices.processes == 1)
+                if leads
+                else None
+            )
         if folder:
             held.callback(folder.log.close)
         budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)
-        signals, bar = held.enter_context(deferred_signals()), held.enter_context(progress.bar("Training"))
+        signals, bar = (
+            held.enter_context(deferred_signals()),
+            held.enter_context(progress.bar("Training")),
+        )
         run = RunCallback(state, stream, devices, folder, signals, budget, bar)
         with devices.failing_together():
             run.begin_from(start.to_beat(state, data.languages, asked.names), model)
@@ -111,7 +124,13 @@ def train(
         return translator_of(copy, out)
 
 
-def _fit(model: Transformer, stream: BatchStream, run: RunCallback, devices: Devices, callbacks: Iterable[Any]) -> None:
+def _fit(
+    model: Transformer,
+    stream: BatchStream,
+    run: RunCallback,
+    devices: Devices,
+    callbacks: Iterable[Any],
+) -> None:
     """Train until a limit or a signal ends the run."""
     training = run.state.settings.training
     batches = endless_batches(stream, run.state.batches, devices, r_drop=training.r_drop > 0)

@@ -14,7 +14,9 @@ class RunOptimizer(keras.optimizers.Optimizer):
     def __init__(self, learning_rate: Any = 0.001, **options: Any) -> None:
         super().__init__(learning_rate=learning_rate, **options)
         is_linear = isinstance(learning_rate, LinearSchedule)
-        initializer = keras.initializers.Constant(learning_rate.last_step if is_linear else UNPLANNED)
+        initializer = keras.initializers.Constant(
+            learning_rate.last_step if is_linear else UNPLANNED
+        )
         # Only the optimiser's own variables reach a compiled step on jax, every replica, and a checkpoint.
         # Keras's "int" is int64 on TensorFlow, which cannot keep an int32 variable on a GPU.
         self.last_step = self.add_variable((), initializer, "int", name="last_step")

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 UNPLANNED = 2**30
 """The last step of a run that has not measured its speed yet."""
@@ -21,7 +21,9 @@ class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
 
     def __init__(self, d_model: int, warmup_steps: int = 4000, peak: float | None = None) -> None:
         if d_model < 1 or warmup_steps < 1:
-            raise KformerError(f"d_model and warmup_steps must be at least 1, not {d_model} and {warmup_steps}.")
+            raise KformerError(
+                f"d_model and warmup_steps must be at least 1, not {d_model} and {warmup_steps}."
+            )
         self.d_model, self.warmup_steps, self.peak = d_model, warmup_steps, peak
 
     def __call__(self, step: Tensor) -> Tensor:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from kformer.config import ModelConfig, Settings, flatten
 from kformer.data.prepare import Data
-from kformer.messages import KformerError, say, warn
 from kformer.presets import preset_values, read_recipe
+from kformer.support.messages import KformerError, say, warn
 from kformer.training import auto_settings, text_rules
 from kformer.training.run.checkpoints import RunState
 
@@ -38,7 +38,9 @@ class Asked(NamedTuple):
     flags: Mapping[str, Any]
 
     @classmethod
-    def of(cls, preset: str | None, recipe: Any, settings: Mapping[str, Any] | None, **training: Any) -> "Asked":
+    def of(
+        cls, preset: str | None, recipe: Any, settings: Mapping[str, Any] | None, **training: Any
+    ) -> "Asked":
         given = {f"training.{name}": value for name, value in training.items() if value is not None}
         return cls(preset, recipe, flatten(settings or {}) | given)
 
@@ -50,7 +52,10 @@ class Asked(NamedTuple):
 
 
 def resolve(
-    asked: Asked, resumed: Settings | None, parent: Settings | None, workload: auto_settings.Workload | None = None
+    asked: Asked,
+    resumed: Settings | None,
+    parent: Settings | None,
+    workload: auto_settings.Workload | None = None,
 ) -> Settings:
     """Later layers win: the resumed run or the default, the preset, the model to fine-tune, the recipe, the flags.
 
@@ -64,7 +69,10 @@ def resolve(
     values = preset_values(preset) if preset else {}
     if resumed and preset == "default":  # what was chosen at the run's start stays
         values = {name: value for name, value in values.items() if name not in auto_settings.NAMES}
-    below, above = [values, parent.model_dump(include={"model", "decoding"}) if parent else {}], [written, flags]
+    below, above = (
+        [values, parent.model_dump(include={"model", "decoding"}) if parent else {}],
+        [written, flags],
+    )
     settings = _stack(resumed or Settings(), *below, *above)
 
     if workload and not resumed:
@@ -102,19 +110,33 @@ def _for_new_run(
     if is_automatic and _VALID_STEPS not in given:
         interval = auto_settings.valid_steps(workload, settings.training)
         last |= {_VALID_STEPS: interval} if interval != settings.training.valid_steps else {}
-    if chosen := [f"{name}={value}" for name, value in (automatic | last).items() if name not in given]:
+    if chosen := [
+        f"{name}={value}" for name, value in (automatic | last).items() if name not in given
+    ]:
         say(f"chosen for {workload.pairs:,} pairs and the length of this run: {', '.join(chosen)}")
     return settings.replace(last)
 
 
-def _follow_new_length(resumed: Settings, extended: Settings, workload: auto_settings.Workload) -> Settings:
+def _follow_new_length(
+    resumed: Settings, extended: Settings, workload: auto_settings.Workload
+) -> Settings:
     """An interval between validations that was chosen for a short run must not slow a longer one."""
-    then, now = (auto_settings.valid_steps(workload, settings.training) for settings in (resumed, extended))
-    return extended.replace({_VALID_STEPS: now}) if resumed.training.valid_steps == then < now else extended
+    then, now = (
+        auto_settings.valid_steps(workload, settings.training) for settings in (resumed, extended)
+    )
+    return (
+        extended.replace({_VALID_STEPS: now})
+        if resumed.training.valid_steps == then < now
+        else extended
+    )
 
 
-def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: auto_settings.Workload) -> None:
-    then, now = (auto_settings.choose(workload, s.training)["model.dropout"] for s in (resumed, extended))
+def _warn_if_outgrown(
+    resumed: Settings, extended: Settings, workload: auto_settings.Workload
+) -> None:
+    then, now = (
+        auto_settings.choose(workload, s.training)["model.dropout"] for s in (resumed, extended)
+    )
     if resumed.model.dropout == then < now:
         warn(
             f"this run keeps its model.dropout of {then}, and a new run of this length would get {now}; "
@@ -125,16 +147,23 @@ def _warn_if_outgrown(resumed: Settings, extended: Settings, workload: auto_sett
 def _stack(base: Settings, *layers: Mapping[str, Any]) -> Settings:
     values: dict[str, Any] = {}
     for layer in map(flatten, layers):
-        if any(limit in layer for limit in _LIMITS):  # `--minutes 5` replaces a recipe's steps, and the reverse
+        if any(
+            limit in layer for limit in _LIMITS
+        ):  # `--minutes 5` replaces a recipe's steps, and the reverse
             values |= dict.fromkeys(_LIMITS)
         values |= layer
     return base.replace(values)
 
 
-def starting_state(settings: Settings, data: Data, resumed: RunState | None, has_parent: bool) -> RunState:
+def starting_state(
+    settings: Settings, data: Data, resumed: RunState | None, has_parent: bool
+) -> RunState:
     if not resumed:
         return RunState(
-            settings=settings, fingerprints=data.fingerprints, languages=data.languages, has_parent=has_parent
+            settings=settings,
+            fingerprints=data.fingerprints,
+            languages=data.languages,
+            has_parent=has_parent,
         )
     for name, fingerprint in data.fingerprints.items():
         if fingerprint != resumed.fingerprints[name]:
@@ -147,10 +176,17 @@ def starting_state(settings: Settings, data: Data, resumed: RunState | None, has
 
 def _refuse_another_shape(settings: Settings, parent: ModelConfig) -> None:
     if settings.training.embeddings:
-        raise KformerError("A model given with --from keeps its embeddings; leave training.embeddings out.")
-    free = ("model.dropout", "model.vocab_size")  # the latter is only a ceiling for a new vocabulary
+        raise KformerError(
+            "A model given with --from keeps its embeddings; leave training.embeddings out."
+        )
+    free = (
+        "model.dropout",
+        "model.vocab_size",
+    )  # the latter is only a ceiling for a new vocabulary
     if changed := _differences(Settings(model=parent), Settings(model=settings.model), free):
-        raise KformerError(f"A model given with --from keeps its shape, but {changed}; leave that setting out.")
+        raise KformerError(
+            f"A model given with --from keeps its shape, but {changed}; leave that setting out."
+        )
 
 
 def _differences(old: Settings, new: Settings, free: tuple[str, ...]) -> str:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import regex
 
 from kformer.config import MAX_TOKENS, Settings
-from kformer.messages import say
 from kformer.protection import spans
 from kformer.protection.markup import NUMBERS
+from kformer.support.messages import say
 from kformer.text import sentences
 from kformer.text.capitals import AS_WRITTEN, capitals_of, in_capitals, with_first_capital
 from kformer.text.cleaning import Pair
@@ -23,7 +23,13 @@ _KEEP_LINES = "decoding.keep_lines"
 _SPLIT = "decoding.split_sentences"
 _CUT = "decoding.max_source_length"
 
-RULES_OFF: dict[str, Any] = {_PROTECT: False, _RECASE: False, _KEEP_LINES: False, _SPLIT: False, _CUT: MAX_TOKENS}
+RULES_OFF: dict[str, Any] = {
+    _PROTECT: False,
+    _RECASE: False,
+    _KEEP_LINES: False,
+    _SPLIT: False,
+    _CUT: MAX_TOKENS,
+}
 """The setting of each text rule, and the value that turns the rule off."""
 
 _FEW = 10  # pairs that could be a corpus's noise
@@ -74,14 +80,18 @@ class Votes(NamedTuple):
         return f"{len(self.against):,} of {self.cast:,}"
 
 
-def turn_off_unsuited(sample: Sequence[Pair], parent: Settings | None, given: Collection[str]) -> dict[str, Any]:
+def turn_off_unsuited(
+    sample: Sequence[Pair], parent: Settings | None, given: Collection[str]
+) -> dict[str, Any]:
     """Return the settings that turn off the rules that do not suit the sample, and tell the user why.
 
     A rule stays as it is if the user has `given` its setting, or if the `parent` has it off already.
     """
     objections = _to_fine_tuning(sample) if parent else _to_new_model(sample)
     before = (parent or Settings()).flat()
-    changeable = {name for name, off in RULES_OFF.items() if name not in given and before[name] != off}
+    changeable = {
+        name for name, off in RULES_OFF.items() if name not in given and before[name] != off
+    }
     changes: dict[str, Any] = {}
     for objection in objections:
         rules = [name for name in objection.rules if name in changeable and name not in changes]
@@ -192,9 +202,13 @@ def _keeps_sentences(source: str, target: str) -> bool | None:
 def _changed_spans(sample: Sequence[Pair], rules: Sequence[str]) -> Objection | None:
     """Object if the targets rewrite what protection would copy, as in a task on dates."""
     with_words = [pair for pair in sample if _has_words(pair[0])]
-    is_prose = len(with_words) > len(sample) / 4  # then the rest are its table cells, which are often noisy
+    is_prose = (
+        len(with_words) > len(sample) / 4
+    )  # then the rest are its table cells, which are often noisy
     votes = Votes.of(with_words if is_prose else sample, _copies_spans)
-    is_rare = len(votes.against) <= votes.sampled / 50  # any translator writes some numbers in words
+    is_rare = (
+        len(votes.against) <= votes.sampled / 50
+    )  # any translator writes some numbers in words
     if is_rare or not votes.are_common:
         return None
     reason = f"in {votes} sampled pairs with numbers, placeholders, tags or no letters, the target does not copy them"

@@ -7,7 +7,7 @@ from keras import ops
 
 from kformer.config import END, UNKNOWN
 from kformer.data.prepare import Data
-from kformer.model_folder import Stored
+from kformer.storage.model_folder import Stored
 
 _PAIRS = 8  # that are shown to the parent
 _SEARCHED = 50_000  # pairs, in which those are looked for
@@ -19,9 +19,13 @@ def writes_unknown(parent: Stored, data: Data, letters: list[int]) -> bool:
     """Return whether the parent expects the unknown token where the corpus's targets have one of these new ids."""
     pairs = (data.training[i] for i in range(min(len(data.training), _SEARCHED)))
     short = (
-        pair for pair in pairs if max(map(len, pair)) < min(_LONGEST, parent.model.config.position_limit or _LONGEST)
+        pair
+        for pair in pairs
+        if max(map(len, pair)) < min(_LONGEST, parent.model.config.position_limit or _LONGEST)
     )
-    with_letters = list(itertools.islice((pair for pair in short if np.isin(pair[1], letters).any()), _PAIRS))
+    with_letters = list(
+        itertools.islice((pair for pair in short if np.isin(pair[1], letters).any()), _PAIRS)
+    )
     if not with_letters:
         return False
 

@@ -22,7 +22,9 @@ WORKER = Path(__file__).with_name("replica_worker.py")
 
 
 def start(mode, out, backend, devices, accumulate=1, **env):
-    return start_python(WORKER, mode, out, devices, accumulate, env={"KERAS_BACKEND": backend} | env)
+    return start_python(
+        WORKER, mode, out, devices, accumulate, env={"KERAS_BACKEND": backend} | env
+    )
 
 
 def assert_same_weights(one, other):
@@ -41,7 +43,9 @@ def test_two_tensorflow_devices_match_one(tmp_path, mode, accumulate):
     assert_same_weights(tmp_path / "1", tmp_path / "2")
     if mode == "whole_run":
         assert "on cpu:0, cpu:1" in err.lower()
-        assert last_loss(tmp_path / "2") == pytest.approx(last_loss(tmp_path / "1"), rel=0.03)  # filler rows weigh in
+        assert last_loss(tmp_path / "2") == pytest.approx(
+            last_loss(tmp_path / "1"), rel=0.03
+        )  # filler rows weigh in
 
 
 @pytest.mark.slow
@@ -57,7 +61,8 @@ def test_two_jax_devices_and_two_processes_match_one_device_and_only_the_first_w
     assert last_loss(tmp_path / "two") == pytest.approx(last_loss(tmp_path / "alone"), rel=0.03)
 
     processes = [
-        start("whole_run", tmp_path / i, "jax", 1, 2, **cluster, KERAS_DISTRIBUTION_PROCESS_ID=i) for i in "01"
+        start("whole_run", tmp_path / i, "jax", 1, 2, **cluster, KERAS_DISTRIBUTION_PROCESS_ID=i)
+        for i in "01"
     ]
     try:
         assert all("in 2 processes" in finish(process)[1] for process in processes)
@@ -75,20 +80,35 @@ def test_replicas_draw_their_own_dropout_and_float16_is_refused(tmp_path):
 
 @pytest.mark.every_backend
 def test_two_accumulated_halves_match_one_batch(tokenizer):
-    pairs = [(source, " ".join(target.split()[: 1 + i % 7])) for i, (source, target) in enumerate(TRAINING[:37])]
+    pairs = [
+        (source, " ".join(target.split()[: 1 + i % 7]))
+        for i, (source, target) in enumerate(TRAINING[:37])
+    ]
     stream = BatchStream(EncodedPairs(pairs, tokenizer), 225, 0, Layout(), accumulate=2)
 
     def padded(x, rows):
         return np.pad(x, ((0, rows - len(x)), (0, 48 - x.shape[1])))
 
-    halves = [keras.tree.map_structure(lambda x: padded(x, 10), stream[n]) for n in range(2 * stream.batches_per_epoch)]
-    wholes = [keras.tree.map_structure(lambda *xs: np.vstack(xs), *halves[n : n + 2]) for n in range(0, len(halves), 2)]
+    halves = [
+        keras.tree.map_structure(lambda x: padded(x, 10), stream[n])
+        for n in range(2 * stream.batches_per_epoch)
+    ]
+    wholes = [
+        keras.tree.map_structure(lambda *xs: np.vstack(xs), *halves[n : n + 2])
+        for n in range(0, len(halves), 2)
+    ]
     results = []
     for accumulate, batches in ((2, halves), (1, wholes)):
         model = random_model(vocab_size=len(tokenizer), dropout=0, decoder_layers=1)
         adam = keras.optimizers.Adam(kformer.WarmupSchedule(16, 3, 0.01), epsilon=1e-3)
-        model.compile(WholeUpdate(adam, 2, None) if accumulate == 2 else adam, kformer.SmoothedCrossEntropy())
-        for inputs, labels, weights in batches:  # a whole batch gets no weights, and finds its own mean
+        model.compile(
+            WholeUpdate(adam, 2, None) if accumulate == 2 else adam, kformer.SmoothedCrossEntropy()
+        )
+        for (
+            inputs,
+            labels,
+            weights,
+        ) in batches:  # a whole batch gets no weights, and finds its own mean
             model.train_on_batch(inputs, labels, weights if accumulate == 2 else None)
         results.append(np.concatenate([weight.ravel() for weight in model.get_weights()]))
     np.testing.assert_allclose(*results, atol=1e-5)
@@ -124,6 +144,8 @@ def test_an_unused_gpu_gets_a_warning(tmp_path, monkeypatch, capsys, device, lis
 )
 def test_where_xla_is_used(monkeypatch, capsys, backend, names, expected):
     monkeypatch.setattr("keras.backend.backend", lambda: backend)
-    assert [Devices(tuple(names)).uses_xla(setting) for setting in ("auto", "true", "false")] == expected
+    assert [
+        Devices(tuple(names)).uses_xla(setting) for setting in ("auto", "true", "false")
+    ] == expected
     check_against_devices(TrainingConfig(xla=True), Devices(tuple(names)))
     assert ("has no effect" in capsys.readouterr().err) != expected[1]

@@ -63,14 +63,24 @@ def test_kernels():
     a, b = normal(2, 3, 4, 5), normal(2, 3, 6, 5, seed=1)
     product = kernels.batched_matmul(tensor(a), tensor(b), transpose_b=True)
     np.testing.assert_allclose(numpy(product), a @ b.swapaxes(-1, -2), atol=1e-5)
-    np.testing.assert_allclose(numpy(kernels.softmax(tensor(a))), np.exp(a) / np.exp(a).sum(-1)[..., None], atol=1e-6)
-    np.testing.assert_array_equal(numpy(kernels.take_rows(tensor(a), tensor([[1, 0, 1]], "int32"))), a[[[1, 0, 1]]])
+    np.testing.assert_allclose(
+        numpy(kernels.softmax(tensor(a))), np.exp(a) / np.exp(a).sum(-1)[..., None], atol=1e-6
+    )
+    np.testing.assert_array_equal(
+        numpy(kernels.take_rows(tensor(a), tensor([[1, 0, 1]], "int32"))), a[[[1, 0, 1]]]
+    )
 
 
 @pytest.mark.parametrize("with_bans", [False, True])
-@pytest.mark.parametrize(("beam", "vocab"), [(1, 400), (4, 400), (4, 397), (30, 9), (2, 32_015), (2, 58_102)])
+@pytest.mark.parametrize(
+    ("beam", "vocab"), [(1, 400), (4, 400), (4, 397), (30, 9), (2, 32_015), (2, 58_102)]
+)
 def test_top_k_by_blocks_equals_sorting(beam, vocab, with_bans):
-    x, offsets, case = normal(5, beam, vocab), normal(5, beam, seed=1), np.arange(5 * beam).reshape(5, beam) % 3
+    x, offsets, case = (
+        normal(5, beam, vocab),
+        normal(5, beam, seed=1),
+        np.arange(5 * beam).reshape(5, beam) % 3,
+    )
     x[0, 0, :4] += 10  # all of the highest in one block
     x[1, 0, -1] = x[2, -1, 0] = 9
     is_live = np.arange(5 * beam).reshape(5, beam) % beam != (1 if beam > 2 else -1)
@@ -78,8 +88,12 @@ def test_top_k_by_blocks_equals_sorting(beam, vocab, with_bans):
     beams, words = Beams.of(ops.convert_to_tensor(is_live)), np.arange(vocab)
     allowed = np.array([words > 1, words % 3 > 0, words < vocab // 2]) | (not with_bans)
     bans = Bans(BanTable(allowed), tensor(case, "int32")) if with_bans else None
-    values, parent, token = map(numpy, best_tokens(tensor(x[is_live]), beams, beam, tensor(offsets), bans))
+    values, parent, token = map(
+        numpy, best_tokens(tensor(x[is_live]), beams, beam, tensor(offsets), bans)
+    )
     total = np.where(allowed[case], x + offsets[:, :, None], -np.inf)
     np.testing.assert_allclose(values, -np.sort(-total.reshape(5, -1))[:, :beam], atol=1e-6)
     np.testing.assert_allclose(total[np.arange(5)[:, None], parent, token], values, atol=1e-6)
-    np.testing.assert_allclose(numpy(log_sum_exp(tensor(x[0] * 20))), np.logaddexp.reduce(x[0] * 20.0, 1), 1e-5)
+    np.testing.assert_allclose(
+        numpy(log_sum_exp(tensor(x[0] * 20))), np.logaddexp.reduce(x[0] * 20.0, 1), 1e-5
+    )

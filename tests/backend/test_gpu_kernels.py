@@ -34,33 +34,57 @@ def gpu_kernels(op, attributes):
         return set(value.list.type or [value.type]) <= set(constraint.allowed_values.list.type)
 
     kernels = get_registered_kernels_for_op(op).kernel
-    return [k for k in kernels if k.device_type in ("GPU", "DEFAULT") and not k.label and all(map(fits, k.constraint))]
+    return [
+        k
+        for k in kernels
+        if k.device_type in ("GPU", "DEFAULT") and not k.label and all(map(fits, k.constraint))
+    ]
 
 
 def host_variables(variables):
     def attributes(variable):
         return {"dtype": tf.compat.v1.AttrValue(type=tf.as_dtype(variable.dtype).as_datatype_enum)}
 
-    return [variable.path for variable in variables if not gpu_kernels("VarHandleOp", attributes(variable))]
+    return [
+        variable.path
+        for variable in variables
+        if not gpu_kernels("VarHandleOp", attributes(variable))
+    ]
 
 
 def misplaced_operations(function, *signature):
     """Those with no GPU kernel, and those whose kernel leaves its results on the host without a listed reason."""
-    graph = tf.function(function, autograph=False).get_concrete_function(*signature).graph.as_graph_def()
-    nodes, found = [*graph.node, *(node for inner in graph.library.function for node in inner.node_def)], set()
+    graph = (
+        tf.function(function, autograph=False)
+        .get_concrete_function(*signature)
+        .graph.as_graph_def()
+    )
+    nodes, found = (
+        [*graph.node, *(node for inner in graph.library.function for node in inner.node_def)],
+        set(),
+    )
     assert len(nodes) > 200
     for node in nodes:
         outputs, kernels = op_def_registry.get(node.op).output_arg, gpu_kernels(node.op, node.attr)
-        types = [tf.as_dtype(output.type or node.attr[output.type_attr].type or tf.variant).name for output in outputs]
+        types = [
+            tf.as_dtype(output.type or node.attr[output.type_attr].type or tf.variant).name
+            for output in outputs
+        ]
         name = f"{node.op}({', '.join(types)})"
-        on_host = outputs and all({output.name for output in outputs} <= set(k.host_memory_arg) for k in kernels)
-        if not kernels or (on_host and not any(re.fullmatch(pattern, name) for pattern in ON_THE_HOST)):
+        on_host = outputs and all(
+            {output.name for output in outputs} <= set(k.host_memory_arg) for k in kernels
+        )
+        if not kernels or (
+            on_host and not any(re.fullmatch(pattern, name) for pattern in ON_THE_HOST)
+        ):
             found.add(name)
     return found
 
 
 def test_the_registry_shows_the_fault_that_this_guards_against():
-    variables = [keras.Variable(0, dtype=dtype, name=dtype) for dtype in ("int32", "int64", "float32")]
+    variables = [
+        keras.Variable(0, dtype=dtype, name=dtype) for dtype in ("int32", "int64", "float32")
+    ]
     assert host_variables(variables) == ["int32"]
 
 
@@ -72,7 +96,15 @@ class Stop(Exception):
     "settings",
     [
         {},
-        {"training": {"optimizer": "adam", "schedule": "inverse_sqrt", "accumulate": 2, "clip_norm": 1, "r_drop": 1}},
+        {
+            "training": {
+                "optimizer": "adam",
+                "schedule": "inverse_sqrt",
+                "accumulate": 2,
+                "clip_norm": 1,
+                "r_drop": 1,
+            }
+        },
         {"training": {"precision": "mixed_float16", "accumulate": 2}, "model.norm": "post"},
         {"training.precision": "mixed_bfloat16"},
         {"model": {"window": 2, "positions": "learned", "attention": "additive", "tie": "none"}},
@@ -86,14 +118,25 @@ def test_the_training_step(tmp_path, settings):
 
     settings = TINY | settings | {"training.xla": True}
     with pytest.raises(Stop) as stop:
-        kformer.train(TRAINING[:30], valid=HELD_OUT[:1], out=tmp_path, steps=9, settings=settings, callbacks=[Take()])
+        kformer.train(
+            TRAINING[:30],
+            valid=HELD_OUT[:1],
+            out=tmp_path,
+            steps=9,
+            settings=settings,
+            callbacks=[Take()],
+        )
     (model,) = stop.value.args
     batch = ({"source": IDS, "target": IDS}, IDS, tf.TensorSpec((None, None)))
     assert misplaced_operations(model.train_step, batch) == set()
-    assert host_variables(model.variables + model.optimizer.variables + model.metrics_variables) == []
+    assert (
+        host_variables(model.variables + model.optimizer.variables + model.metrics_variables) == []
+    )
 
 
-@pytest.mark.parametrize("changes", [{}, {"window": 2, "positions": "learned", "attention": "additive"}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"window": 2, "positions": "learned", "attention": "additive"}]
+)
 @pytest.mark.slow
 def test_the_search_sampling_and_scoring(tokenizer, changes):
     model, config = (
@@ -102,9 +145,9 @@ def test_the_search_sampling_and_scoring(tokenizer, changes):
     )
 
     def everything(source, draws):
-        drawn = DecodingTask(model, tokenizer, DecodingConfig(beam_size=1), sampling=Sampling()).translate(
-            source, draws
-        )
+        drawn = DecodingTask(
+            model, tokenizer, DecodingConfig(beam_size=1), sampling=Sampling()
+        ).translate(source, draws)
         task = DecodingTask(model, tokenizer, config)
         marked = (
             search_with_phrases(task, *[source] * 5),

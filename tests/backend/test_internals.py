@@ -16,11 +16,19 @@ def test_no_other_file_uses_a_private_name_that_it_does_not_define():
         nodes = list(ast.walk(ast.parse(path.read_text())))
         attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
         known = {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
-        known |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
+        known |= {
+            node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+        }
         known |= {"_replace", "_make", "_exit"}
-        private = {node.attr for node in attributes if node.attr.startswith("_") and not node.attr.endswith("__")}
+        private = {
+            node.attr
+            for node in attributes
+            if node.attr.startswith("_") and not node.attr.endswith("__")
+        }
         modules = [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-        if private - known or any(module.startswith(("keras.src", "tensorflow.python")) for module in modules):
+        if private - known or any(
+            module.startswith(("keras.src", "tensorflow.python")) for module in modules
+        ):
             found.add(path.name)
     assert found == {"internals.py"}
 
@@ -35,9 +43,14 @@ def test_a_models_sublayers_and_loss_weights():
 
 @pytest.mark.every_backend
 def test_adams_weights_and_moments():
-    weights, adam = [keras.Variable(np.zeros(n, "float32")) for n in (1, 2)], keras.optimizers.Adam()
+    weights, adam = (
+        [keras.Variable(np.zeros(n, "float32")) for n in (1, 2)],
+        keras.optimizers.Adam(),
+    )
     adam.apply([tensor([1.0]), tensor([2.0, 3.0])], weights)
-    assert [id(weight) for weight in internals.updated_weights(adam)] == [id(weight) for weight in weights]
+    assert [id(weight) for weight in internals.updated_weights(adam)] == [
+        id(weight) for weight in weights
+    ]
     assert internals.weight_index(adam, weights[1]) == 1
     np.testing.assert_allclose(
         list(map(numpy, internals.moments(adam, weights[1]))), [[0.2, 0.3], [0.004, 0.009]], 1e-4
@@ -47,5 +60,7 @@ def test_adams_weights_and_moments():
 def test_the_vocabulary_resource_tokenises_by_itself(tokenizer):
     import keras_nlp
 
-    resource = internals.vocabulary_resource(keras_nlp.tokenizers.SentencePieceTokenizer(tokenizer.proto))
+    resource = internals.vocabulary_resource(
+        keras_nlp.tokenizers.SentencePieceTokenizer(tokenizer.proto)
+    )
     assert resource.tokenize("the baker").numpy().tolist() == tokenizer.encode("the baker")

@@ -4,19 +4,32 @@ import numpy as np
 import pytest
 
 from tests.conftest import made_once
-from tests.helpers import HELD_OUT, TINY, TRAINING, python, serve, set_flags, weights_of, write_corpus
+from tests.helpers import (
+    HELD_OUT,
+    TINY,
+    TRAINING,
+    python,
+    serve,
+    set_flags,
+    weights_of,
+    write_corpus,
+)
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("backend", ["jax", "torch"])]
 
 TEXTS = [source for source, _ in HELD_OUT] + ["", "🙂", "the baker " * 12]
 
 
-def test_one_folder_translates_alike_on_every_backend_and_in_the_export(backend, trained, translator, exported):
+def test_one_folder_translates_alike_on_every_backend_and_in_the_export(
+    backend, trained, translator, exported
+):
     code = f"""
 import json, kformer
 print(json.dumps([(r.translation, r.score) for r in kformer.load({str(trained)!r}).search({TEXTS!r})]))
 """
-    translations, scores = zip(*json.loads(python("-c", code, env={"KERAS_BACKEND": backend})[0]), strict=True)
+    translations, scores = zip(
+        *json.loads(python("-c", code, env={"KERAS_BACKEND": backend})[0]), strict=True
+    )
     served = serve(exported, TEXTS)
     assert list(translations) == translator.translate(TEXTS) == served["translation"]
     np.testing.assert_allclose(scores, served["score"], atol=1e-3)

@@ -15,7 +15,14 @@ def test_training_leaves_pythons_random_alone_and_follows_its_own_seed(tmp_path)
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         random.seed(name)
         before = random.getstate()
-        kformer.train(TRAINING[:50], valid=HELD_OUT[:1], out=tmp_path / name, settings=TINY, steps=2, seed=seed)
+        kformer.train(
+            TRAINING[:50],
+            valid=HELD_OUT[:1],
+            out=tmp_path / name,
+            settings=TINY,
+            steps=2,
+            seed=seed,
+        )
         assert random.getstate() == before
     a, b, c = (weights_of(tmp_path / name) for name in "abc")
     assert abs(a - b).max() < 1e-5 and abs(a - c).max() > 0.1
@@ -25,8 +32,12 @@ def test_training_leaves_pythons_random_alone_and_follows_its_own_seed(tmp_path)
 def test_gpu_memory_grows_unless_the_user_has_chosen(monkeypatch, variable, grown):
     calls = []
     monkeypatch.setattr("os.environ", {"TF_FORCE_GPU_ALLOW_GROWTH": variable} if variable else {})
-    monkeypatch.setattr("tensorflow.config.list_physical_devices", lambda kind: {"GPU": ["first", "second"]}[kind])
-    monkeypatch.setattr("tensorflow.config.experimental.set_memory_growth", lambda gpu, on: on and calls.append(gpu))
+    monkeypatch.setattr(
+        "tensorflow.config.list_physical_devices", lambda kind: {"GPU": ["first", "second"]}[kind]
+    )
+    monkeypatch.setattr(
+        "tensorflow.config.experimental.set_memory_growth", lambda gpu, on: on and calls.append(gpu)
+    )
     grow_gpu_memory()
     assert calls == grown
 
@@ -51,13 +62,19 @@ def test_feeding_leaves_the_allocator_alone(tokenizer):
     assert b"MapDataset" in graph and b"GeneratorDataset" not in graph
 
 
-@pytest.mark.parametrize(("libc", "switch", "calls"), [("glibc", "", 3), ("glibc", "0", 0), ("", "", 0)])
-def test_the_allocator_is_tuned_only_on_glibc_and_can_be_left_alone(monkeypatch, libc, switch, calls):
+@pytest.mark.parametrize(
+    ("libc", "switch", "calls"), [("glibc", "", 3), ("glibc", "0", 0), ("", "", 0)]
+)
+def test_the_allocator_is_tuned_only_on_glibc_and_can_be_left_alone(
+    monkeypatch, libc, switch, calls
+):
     made = []
     monkeypatch.setenv("KFORMER_TUNE_ALLOCATOR", switch)
     monkeypatch.setattr(startup.platform, "libc_ver", lambda: (libc, ""))
     monkeypatch.setattr(
-        startup.ctypes, "CDLL", lambda _: type("Libc", (), {"mallopt": lambda *call: made.append(call)})
+        startup.ctypes,
+        "CDLL",
+        lambda _: type("Libc", (), {"mallopt": lambda *call: made.append(call)}),
     )
     startup.keep_freed_memory()
     assert len(made) == calls

@@ -19,7 +19,10 @@ with mock.patch("kformer.cli.translate.time") as time:
 
 def test_help_and_import_load_nothing_heavy():
     out, err = python("-X", "importtime", "-m", "kformer", "--help")
-    assert all(command in out for command in ("demo", "inspect", "train", "translate", "evaluate", "export"))
+    assert all(
+        command in out
+        for command in ("demo", "inspect", "train", "translate", "evaluate", "export")
+    )
     assert not re.findall(r"\| +(keras|tensorflow|jax|torch|sacrebleu)$", err, re.MULTILINE)
 
 
@@ -42,9 +45,17 @@ def test_evaluate_prints_json(here, trained, translator, tmp_path):
 def test_train_reports_on_standard_error(here, tmp_path):
     valid = [f"--valid={path}" for path in write_corpus(tmp_path, HELD_OUT[:7], "valid")]
     corpus = write_corpus(tmp_path, [*TRAINING[:200], ("", "leer"), TRAINING[200]])
-    status, out, err = here("train", *corpus, *valid, "--out", tmp_path / "run", "--steps", 4, *set_flags(TINY))
+    status, out, err = here(
+        "train", *corpus, *valid, "--out", tmp_path / "run", "--steps", 4, *set_flags(TINY)
+    )
     assert not status and not out
-    for expected in ("201 training pairs", "7 validation pairs", "empty side", "tensorflow on CPU:0", "tok:13a"):
+    for expected in (
+        "201 training pairs",
+        "7 validation pairs",
+        "empty side",
+        "tensorflow on CPU:0",
+        "tok:13a",
+    ):
         assert expected in err
     assert re.search(r"step 4/4  loss \d\.\d+  [\d,]+ tokens/s  0:00:00 left", err)
     assert re.search(rf"validation BLEU \d.*\n +{HELD_OUT[0][0]}\n +→ \S", err)

@@ -24,7 +24,11 @@ def inspect(tmp_path):
     def run(*arguments, **environment):
         command = [sys.executable, "-c", _COMMAND, "inspect", *arguments]
         return subprocess.run(
-            command, cwd=tmp_path, env=os.environ | environment, capture_output=True, encoding="utf-8"
+            command,
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            encoding="utf-8",
         )
 
     return run
@@ -41,17 +45,24 @@ def test_duplicates_are_counted(inspect, tmp_path):
     (tmp_path / "p.tsv").write_text(
         "Open\tÖffnen\nOpen\tOffen\nOpen\t Öffnen\nRun\tLauf\nRun\tLauf\n", encoding="utf-8"
     )
-    assert "training keeps: 2\nsources with more than one translation: 1\n" in inspect("p.tsv").stdout
+    assert (
+        "training keeps: 2\nsources with more than one translation: 1\n" in inspect("p.tsv").stdout
+    )
 
 
 def test_pairs_have_stdout_to_themselves_in_any_locale(inspect):
     result = inspect("a.en", "a.de", "--pairs", PYTHONIOENCODING="ascii")
-    assert [json.loads(line) for line in result.stdout.splitlines()] == [["The door.", "Die Tür."], ["Run", "Lauf"]]
+    assert [json.loads(line) for line in result.stdout.splitlines()] == [
+        ["The door.", "Die Tür."],
+        ["Run", "Lauf"],
+    ]
     assert "kept 2" in result.stderr
 
 
 def test_options_reach_the_reader_and_the_filter(inspect, tmp_path):
-    (tmp_path / "p.csv").write_bytes("de;en\nTür;Door\nGuten Morgen;Good morning\n".encode("cp1252"))
+    (tmp_path / "p.csv").write_bytes(
+        "de;en\nTür;Door\nGuten Morgen;Good morning\n".encode("cp1252")
+    )
     options = "--columns en,de --encoding cp1252 --set data.max_bytes=8 --set data.max_ratio=2"
     assert inspect("p.csv", "--pairs", *options.split()).stdout == '["Door", "Tür"]\n'
 

@@ -26,15 +26,24 @@ def test_help_has_an_example_that_parses(here, name):
 
 
 def test_the_listed_settings_can_be_given_back_to_set(here):
-    listed = parse_assignments(line.split()[0] for line in here("settings", "--preset", "big")[1].splitlines())
-    assert list(listed) == list(Settings().flat()) and Settings().replace(listed).model.d_model == 1024
-    assert "model.d_model=128" in here("settings")[1] and "no preset" in here("settings", "--preset", "huge")[2]
+    listed = parse_assignments(
+        line.split()[0] for line in here("settings", "--preset", "big")[1].splitlines()
+    )
+    assert (
+        list(listed) == list(Settings().flat()) and Settings().replace(listed).model.d_model == 1024
+    )
+    assert (
+        "model.d_model=128" in here("settings")[1]
+        and "no preset" in here("settings", "--preset", "huge")[2]
+    )
     assert "one of scaled_dot, dot, additive" in here("settings")[1]
 
 
 def test_chunks_keep_the_order_of_the_texts():
     texts = [source for source, _ in TRAINING[:700]]
-    assert search_all(lambda chunk: list(map(str.upper, chunk)), texts, "", lines=True) == list(map(str.upper, texts))
+    assert search_all(lambda chunk: list(map(str.upper, chunk)), texts, "", lines=True) == list(
+        map(str.upper, texts)
+    )
 
 
 # Runs each command in turn. A bar is drawn at each update, as a fast machine might finish between two timed drawings.

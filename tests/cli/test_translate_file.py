@@ -39,10 +39,14 @@ def test_a_catalogue_is_filled_with_placeholders_and_terms(here, tmp_path):
 
 def test_a_sentence_over_two_cues_is_translated_as_one(here, tmp_path):
     (path := tmp_path / "en.srt").write_text(SUBTITLES)
-    status, _, _ = here("translate-file", PRETRAINED, path, "--out", tmp_path / "de.srt", "--beam-size", 1)
+    status, _, _ = here(
+        "translate-file", PRETRAINED, path, "--out", tmp_path / "de.srt", "--beam-size", 1
+    )
     cues = srt.parse((tmp_path / "de.srt").read_text(encoding="utf-8"))
     first, second = (re.fullmatch("<i>(.+)</i>", cue.content)[1] for cue in cues)
-    whole = kformer.load(PRETRAINED).translate("A man in a blue shirt is standing on a ladder.", beam_size=1)
+    whole = kformer.load(PRETRAINED).translate(
+        "A man in a blue shirt is standing on a ladder.", beam_size=1
+    )
     assert not status and f"{first} {second}" == whole
 
 
@@ -61,7 +65,9 @@ def test_a_sentence_over_two_cues_is_translated_as_one(here, tmp_path):
         ("de.po --out old.po --overwrite", "not a model folder"),
     ],
 )
-def test_a_mistake_is_found_before_the_model_loads_and_changes_nothing(here, tmp_path, monkeypatch, arguments, mention):
+def test_a_mistake_is_found_before_the_model_loads_and_changes_nothing(
+    here, tmp_path, monkeypatch, arguments, mention
+):
     monkeypatch.chdir(tmp_path)
     files = {"de.po": CATALOGUE, "old.po": "old", "notes.txt": "A dog."}
     for name, content in files.items():

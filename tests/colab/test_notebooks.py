@@ -72,19 +72,30 @@ def execute(content, tmp_path, monkeypatch):
     def run(notebook, in_colab):
         if in_colab and not COLAB_PYTHON.exists():
             pytest.skip("`make test-release` installs Colab's versions")
-        command = [str(COLAB_PYTHON if in_colab else sys.executable), "-m", "ipykernel", "-f", "{connection_file}"]
+        command = [
+            str(COLAB_PYTHON if in_colab else sys.executable),
+            "-m",
+            "ipykernel",
+            "-f",
+            "{connection_file}",
+        ]
         (tmp_path / "kernels/tested").mkdir(parents=True, exist_ok=True)
-        (tmp_path / "kernels/tested/kernel.json").write_text(json.dumps({"argv": command, "display_name": "tested"}))
+        (tmp_path / "kernels/tested/kernel.json").write_text(
+            json.dumps({"argv": command, "display_name": "tested"})
+        )
         monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
         notebook.cells.insert(
-            0, nbformat.v4.new_code_cell(NO_NETWORK + (COLAB_STAND_IN if in_colab else LABELLED_AXES))
+            0,
+            nbformat.v4.new_code_cell(NO_NETWORK + (COLAB_STAND_IN if in_colab else LABELLED_AXES)),
         )
         try:
             NotebookClient(notebook, timeout=900, kernel_name="tested").execute(cwd=content)
         finally:
             nbformat.write(notebook, tmp_path / "executed.ipynb")  # to look at
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-        return "".join(o.get("text", "") for o in outputs), sum("image/png" in o.get("data", {}) for o in outputs)
+        return "".join(o.get("text", "") for o in outputs), sum(
+            "image/png" in o.get("data", {}) for o in outputs
+        )
 
     return run
 
@@ -94,13 +105,19 @@ def check_quick_start(printed, model):
     assert "By sentence length" in (model.parent / "report.html").read_text()
     translation = re.search(r"^with: +(.*)", printed, re.MULTILINE)[1]
     (served,) = json.loads(re.search(r'^{"predictions.*', printed, re.MULTILINE)[0])["predictions"]
-    assert served["translation"] == translation and all(kept in translation for kept in ("Vierbeiner", "<b>", "{name}"))
+    assert served["translation"] == translation and all(
+        kept in translation for kept in ("Vierbeiner", "<b>", "{name}")
+    )
 
 
 @pytest.fixture
 def form(imported):
     """A tiny T5 stands in for the download."""
-    return {"pretrained": str(imported("t5").with_name("checkpoint")), "language": TARGET["t5"], "port": free_port()}
+    return {
+        "pretrained": str(imported("t5").with_name("checkpoint")),
+        "language": TARGET["t5"],
+        "port": free_port(),
+    }
 
 
 @pytest.mark.release
@@ -108,24 +125,34 @@ def test_quick_start_with_multi30k_and_from_scratch(execute, content, form):
     (cache := content / "runs/datasets").mkdir(parents=True)  # what is there is not downloaded
     for path in write_corpus(cache, TRAINING[:100], "train"):
         (cache / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
-    printed, pictures = execute(read("quick_start", minutes=0.3, scratch_minutes=0.3, **form), in_colab=False)
+    printed, pictures = execute(
+        read("quick_start", minutes=0.3, scratch_minutes=0.3, **form), in_colab=False
+    )
     assert pictures == 2 and printed.count("BLEU is ") == 2
     check_quick_start(printed, content / "runs/first-run/fine-tuned")
 
 
 @pytest.mark.release
-def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(execute, content, tmp_path, form):
+def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(
+    execute, content, tmp_path, form
+):
     (tmp_path / "laptop").mkdir()
     for number, path in enumerate(write_corpus(tmp_path / "laptop", TRAINING[:100])):
         path.rename(path.with_name(f"{number} by another name"))
     form |= {"corpus": "my pairs.en, my pairs.de", "minutes": 0.3}
     first = read("quick_start", **form)
-    first.cells = first.cells[: 1 + next(i for i, cell in enumerate(first.cells) if "kformer.train(" in cell.source)]
+    first.cells = first.cells[
+        : 1 + next(i for i, cell in enumerate(first.cells) if "kformer.train(" in cell.source)
+    ]
     assert "starts from step 0" in execute(first, in_colab=True)[0]
 
     shutil.rmtree(content / "models")
-    assert [path.name for path in content.iterdir()] == ["drive"]  # which is all that a new runtime has
-    (content / "kformer").symlink_to(ROOT)  # and a checkout beside the notebook must not hide the package
+    assert [path.name for path in content.iterdir()] == [
+        "drive"
+    ]  # which is all that a new runtime has
+    (content / "kformer").symlink_to(
+        ROOT
+    )  # and a checkout beside the notebook must not hide the package
     printed, _ = execute(read("quick_start", **form), in_colab=True)
     assert int(re.search(r"resumed from step (\d+)", printed)[1]) > 0
     assert " → ".join(TRAINING[0]) in printed and "Upload" not in printed
@@ -137,7 +164,9 @@ def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(execute, 
 def test_piece_by_piece(execute, content, in_colab):
     if in_colab:
         (content / "kformer").symlink_to(ROOT)
-    printed, pictures = execute(read("piece_by_piece", epochs=2 if in_colab else 20, longest=256), in_colab)
+    printed, pictures = execute(
+        read("piece_by_piece", epochs=2 if in_colab else 20, longest=256), in_colab
+    )
     assert pictures == 16 and len(re.findall("^beam ", printed, re.MULTILINE)) == 4
     assert ("Ein Mädchen" if in_colab else "3 4 7 → drei hundert sieben und vierzig") in printed
 
@@ -150,17 +179,23 @@ def test_a_notebook_has_no_output_and_uses_public_names_only(name):
     for module in (kformer, kformer.layers, kformer.plots):
         used = re.findall(rf"(?<!keras\.)\b{module.__name__.split('.')[-1]}\.(\w+)", code)
         assert set(used) <= set(module.__all__)
-    assert code_of(notebook)[0] == code_of(read(NOTEBOOKS[0]))[0]  # so that the tests below hold for both
+    assert (
+        code_of(notebook)[0] == code_of(read(NOTEBOOKS[0]))[0]
+    )  # so that the tests below hold for both
 
 
 def test_a_corpus_is_found_by_its_path_and_its_columns(content, monkeypatch, capsys):
     monkeypatch.chdir(content)
     (content / "data").mkdir()
-    (content / "data/p.csv").write_text("de,en,fr\n" + "".join(f"Hund {i},dog {i},chien {i}\n" for i in range(40)))
+    (content / "data/p.csv").write_text(
+        "de,en,fr\n" + "".join(f"Hund {i},dog {i},chien {i}\n" for i in range(40))
+    )
     cells = code_of(read("quick_start", corpus="data/p.csv", columns="en,de"))
     exec("\n".join(cells[2:4]), names := {"kformer": kformer, "Path": Path})
     assert "dog 0 → Hund 0" in capsys.readouterr().out
-    assert sorted(names["training"] + names["test"]) == sorted((f"dog {i}", f"Hund {i}") for i in range(40))
+    assert sorted(names["training"] + names["test"]) == sorted(
+        (f"dog {i}", f"Hund {i}") for i in range(40)
+    )
     with pytest.raises(kformer.KformerError, match=r"no file data/q\.csv"):
         exec(cells[3].replace("p.csv", "q.csv"), names)
 
@@ -171,9 +206,18 @@ def test_installing_tf_serving_leaves_no_apt_source_behind(tmp_path, failing):
     (cell,) = (cell for cell in code_of(read("quick_start")) if "APT = " in cell)
     exec(cell, names := {"in_colab": False})
     script = re.sub(r"/etc/apt/sources.list.d|/usr/share/keyrings", str(tmp_path), names["APT"])
-    stand_ins = {"curl": "echo key", "gpg": 'cat > "$4"', "apt-get": f"grep -q tensorflow {tmp_path}/serving.list"}
-    prefix = "".join(f"{name}() {{ {'false' if name == failing else body}; }}\n" for name, body in stand_ins.items())
-    assert subprocess.run(["bash", "-eo", "pipefail", "-c", prefix + script]).returncode == bool(failing)
+    stand_ins = {
+        "curl": "echo key",
+        "gpg": 'cat > "$4"',
+        "apt-get": f"grep -q tensorflow {tmp_path}/serving.list",
+    }
+    prefix = "".join(
+        f"{name}() {{ {'false' if name == failing else body}; }}\n"
+        for name, body in stand_ins.items()
+    )
+    assert subprocess.run(["bash", "-eo", "pipefail", "-c", prefix + script]).returncode == bool(
+        failing
+    )
     assert not list(tmp_path.iterdir())
 
 
@@ -194,7 +238,9 @@ def install(content, monkeypatch):
             patch.chdir(folder)
             patch.setattr("importlib.metadata.distributions", lambda name: [])
             names["get_ipython"] = Shell
-            exec(TransformerManager().transform_cell(code_of(read(NOTEBOOKS[0], **fields))[0]), names)
+            exec(
+                TransformerManager().transform_cell(code_of(read(NOTEBOOKS[0], **fields))[0]), names
+            )
         return asked[-1]
 
     return first_cell

@@ -6,7 +6,7 @@ import pytest
 from kformer.config import DataConfig
 from kformer.data.corpus import read_corpus
 from kformer.data.filtering import Report, keep_pairs
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 
 def keep(pairs, **limits):
@@ -15,7 +15,14 @@ def keep(pairs, **limits):
 
 
 def test_each_drop_is_reported_with_its_reason_and_place():
-    pairs = [("a", "A"), ("", "B"), ("c", " "), ("ü" * 51, "x" * 90), ("ü" * 50, "x" * 100), ("x" * 90, "@")]
+    pairs = [
+        ("a", "A"),
+        ("", "B"),
+        ("c", " "),
+        ("ü" * 51, "x" * 90),
+        ("ü" * 50, "x" * 100),
+        ("x" * 90, "@"),
+    ]
     kept, report = keep(pairs, max_bytes=100)
     assert kept == [pairs[0], pairs[4]]
     assert report.summary() == [
@@ -40,13 +47,18 @@ def test_only_the_first_places_are_remembered():
 def test_the_summary_includes_the_readers_notes(tmp_path):
     (tmp_path / "p.csv").write_text("en,de\nRun,Lauf\nGo,\n")
     _, report = keep(tmp_path / "p.csv")
-    assert report.summary()[1:3] == ["dropped, empty side: 1 (line 3)", "skipped the header in line 1"]
+    assert report.summary()[1:3] == [
+        "dropped, empty side: 1 (line 3)",
+        "skipped the header in line 1",
+    ]
 
 
 def test_lengths_agree_with_numpy():
     sizes = random.Random(0).choices(range(1, 300), k=501)
     _, report = keep([("x" * size, "ü" * size) for size in sizes])
-    for line, lengths in zip(report.lengths()[1:], (np.array(sizes), 2 * np.array(sizes)), strict=True):
+    for line, lengths in zip(
+        report.lengths()[1:], (np.array(sizes), 2 * np.array(sizes)), strict=True
+    ):
         high = np.quantile(lengths, 0.95, method="inverted_cdf")
         expected = [lengths.min(), np.median(lengths), lengths.mean(), high, lengths.max()]
         assert [float(figure) for figure in line.split()[1:]] == pytest.approx(expected, abs=0.05)

@@ -12,7 +12,9 @@ def prepared(pairs, valid=None):
     valid = valid and kformer.read_corpus(valid)
     with scan(kformer.read_corpus(pairs), valid, SETTINGS.data) as scanned:
         data = tokenise(scanned, SETTINGS, None)
-    return data, [tuple(map(data.tokenizer.decode, data.training[i])) for i in range(len(data.training))]
+    return data, [
+        tuple(map(data.tokenizer.decode, data.training[i])) for i in range(len(data.training))
+    ]
 
 
 def test_held_out_sentences_and_their_repeats_leave_training(capsys):
@@ -41,7 +43,10 @@ def test_nothing_left_to_train_on():
 
 def test_pairs_whose_sources_are_validated_on_leave_training(capsys):
     pairs = list(dict(TRAINING[:60]).items())
-    assert prepared(pairs[:50], pairs[50:])[1] == pairs[:50] and "left out" not in capsys.readouterr().err
+    assert (
+        prepared(pairs[:50], pairs[50:])[1] == pairs[:50]
+        and "left out" not in capsys.readouterr().err
+    )
     data, training = prepared(pairs[:50] * 2, valid := [*pairs[47:54], (pairs[0][0], "Anders.")])
     assert training == pairs[1:47] * 2 and data.validation == valid
     assert "in the validation corpus: 8 pairs" in capsys.readouterr().err

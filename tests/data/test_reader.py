@@ -14,7 +14,7 @@ from collections import deque
 import pytest
 
 from kformer.data.corpus import read_corpus
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 PAIRS = [("The door is open.", "Die Tür ist offen."), ("Yes, thanks.", "Ja, danke."), ("Go", "Geh")]
 EN, DE = ("".join(f"{pair[side]}\n" for pair in PAIRS) for side in (0, 1))
@@ -36,13 +36,19 @@ ORDINARY = {
     "windows": ("\ufeff" + EN.replace("\n", "\r\n"), DE.replace("\n", "\r\n").rstrip()),
     "old mac": (EN.replace("\n", "\r"), DE),
     "inner cr": (EN.replace("door ", "door\r"), DE.replace("Ja, ", "Ja,\r")),
-    "unicode separators": (EN.replace("door ", "door\u2028").replace(", ", ",\x85"), DE.replace(" ", "\f")),
+    "unicode separators": (
+        EN.replace("door ", "door\u2028").replace(", ", ",\x85"),
+        DE.replace(" ", "\f"),
+    ),
     "tab in a sentence": (EN, DE.replace("ist ", "ist \t")),
     "stray nul": (EN.replace("door ", "door\0"), DE),
     "decomposed": (EN, unicodedata.normalize("NFD", DE)),
     "one side gz": (gzip.compress(EN.encode()), DE),
     "bz2 and xz": (bz2.compress(EN.encode()), lzma.compress(DE.encode())),
-    "zstd": (bytes.fromhex("28b52ffd2022110100") + EN.encode(), DE),  # one frame of 34 bytes, stored raw
+    "zstd": (
+        bytes.fromhex("28b52ffd2022110100") + EN.encode(),
+        DE,
+    ),  # one frame of 34 bytes, stored raw
     "joined archives": (gzip.compress(EN[:7].encode()) + gzip.compress(EN[7:].encode()), DE),
     "utf-16 and utf-32": (EN.encode("utf-16"), DE.encode("utf-32")),
     "trailing blank lines": (EN + "\n \n\n", DE + "\n"),
@@ -58,7 +64,13 @@ def test_an_ordinary_file_reads_like_a_clean_one(aligned, files):
 
 def test_blank_lines_keep_their_place(aligned):
     corpus = aligned("a\n\nc\n\ne\n", "A\nB\n \n\nE\n")
-    assert list(corpus.numbered()) == [(1, "a", "A"), (2, "", "B"), (3, "c", ""), (4, "", ""), (5, "e", "E")]
+    assert list(corpus.numbered()) == [
+        (1, "a", "A"),
+        (2, "", "B"),
+        (3, "c", ""),
+        (4, "", ""),
+        (5, "e", "E"),
+    ]
 
 
 def test_full_width_marks_and_superscripts_stay(aligned):
@@ -71,7 +83,9 @@ def test_a_header_in_aligned_files_is_skipped_aloud(aligned):
     assert corpus.notes() == ["skipped the header in line 1: 'English', 'German'"]
 
 
-@pytest.mark.parametrize("first", [("Reference", "Quelle"), ("Date", "Note"), ("Yes", "Ja"), ("one", "en")])
+@pytest.mark.parametrize(
+    "first", [("Reference", "Quelle"), ("Date", "Note"), ("Yes", "Ja"), ("one", "en")]
+)
 def test_a_first_pair_that_only_looks_like_column_names_is_kept(aligned, first):
     assert list(aligned(f"{first[0]}\n{EN}", f"{first[1]}\n{DE}")) == [first, *PAIRS]
 
@@ -130,7 +144,10 @@ def test_a_named_encoding_is_never_overruled(aligned):
 
 MISTAKES = {
     "longer": (DE + "Eins.\nZwei.\n", r"a\.en has 3 lines but .*a\.de has 5"),
-    "shorter, padded": ("Eins.\nZwei.\n\n", r"a\.en has 3 lines but .*a\.de has 2, not counting blank"),
+    "shorter, padded": (
+        "Eins.\nZwei.\n\n",
+        r"a\.en has 3 lines but .*a\.de has 2, not counting blank",
+    ),
     "bad bytes": (DE.encode().replace(b"danke", b"dank\xe9"), r"a\.de, line 2 .*--encoding"),
     "cut character": (DE.encode().rstrip() + b"\xc3", r"a\.de, line 3 .*--encoding"),
     "no mark, le": (DE.encode("utf-16-le"), r"a\.de looks like UTF-16.*--encoding utf-16-le"),
@@ -184,7 +201,9 @@ def test_a_mistaken_call(corpus, options, message):
         list(read_corpus(*corpus, **options))
 
 
-@pytest.mark.parametrize("item", ["ab", ("a",), ("a", "b", "c"), ("a", None), {"en": "a", "de": "b"}, {"a", "b"}, 3])
+@pytest.mark.parametrize(
+    "item", ["ab", ("a",), ("a", "b", "c"), ("a", None), {"en": "a", "de": "b"}, {"a", "b"}, 3]
+)
 def test_an_item_must_be_two_strings(item):
     with pytest.raises(KformerError, match=r"Item 2 .* two strings"):
         list(read_corpus([("a", "A"), item]))

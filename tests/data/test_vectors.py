@@ -12,7 +12,10 @@ from tests.helpers import TINY, TRAINING, numpy
 def test_a_word_is_the_piece_that_begins_with_a_space(tokenizer, tmp_path, capsys, header):
     content = f"{header}zebra 9 9\nthe 1 -2.5e-1 \r\n\na\t3 4\nthe 7 7\n"
     (tmp_path / "v.gz").write_bytes(gzip.compress(content.encode()))
-    found = {tokenizer.pieces[i]: list(v) for i, v in read_vectors(tmp_path / "v.gz", tokenizer, 2).items()}
+    found = {
+        tokenizer.pieces[i]: list(v)
+        for i, v in read_vectors(tmp_path / "v.gz", tokenizer, 2).items()
+    }
     assert found == {"▁the": [1, -0.25], "▁a": [3, 4]}
     assert "2 of 400 tokens (0.5%)" in capsys.readouterr().err
 
@@ -35,7 +38,16 @@ def test_refusals(tokenizer, tmp_path, content, message):
 
 def test_training_starts_from_them_in_every_table(tmp_path):
     (tmp_path / "v").write_text("the" + " 0.25" * 16)
-    settings = {"training.embeddings": str(tmp_path / "v"), "model.tie": "none", "training.learning_rate": 1e-7}
-    translator = kformer.train(TRAINING[:100], out=tmp_path / "run", steps=1, settings=TINY | settings)
-    rows = [numpy(table)[translator.tokenizer.pieces.index("▁the")] for table in translator.model.embedding.weights]
+    settings = {
+        "training.embeddings": str(tmp_path / "v"),
+        "model.tie": "none",
+        "training.learning_rate": 1e-7,
+    }
+    translator = kformer.train(
+        TRAINING[:100], out=tmp_path / "run", steps=1, settings=TINY | settings
+    )
+    rows = [
+        numpy(table)[translator.tokenizer.pieces.index("▁the")]
+        for table in translator.model.embedding.weights
+    ]
     np.testing.assert_allclose(rows, np.full((3, 16), 0.25), atol=1e-5)

@@ -21,12 +21,16 @@ pytestmark = pytest.mark.every_backend
 VOCAB, WORDS = 7, (4, 5, 6)
 SOURCE = np.array([[4, 5, 6, 3], [6, 3, 0, 0], [5, 5, 3, 0], [6, 4, 4, 3], [4, 3, 0, 0]], "int32")
 LIMITS = np.array([4, 2, 3, 4, 1], "int32")
-SHAPES = {"tensorflow": [False], "jax": [True], "torch": [False, True]}[keras.backend.backend()]  # fixed or not
+SHAPES = {"tensorflow": [False], "jax": [True], "torch": [False, True]}[
+    keras.backend.backend()
+]  # fixed or not
 
 
 def bans_of_words():
     """Words until the limit, and END anywhere but first."""
-    table = BanTable(np.array([np.isin(range(VOCAB), tokens) for tokens in ((*WORDS, END), WORDS, [END])]))
+    table = BanTable(
+        np.array([np.isin(range(VOCAB), tokens) for tokens in ((*WORDS, END), WORDS, [END])])
+    )
     return lambda live, time: Bans(
         table, ops.where(time < live.limit, ops.cast(ops.equal(live.last, START), "int32"), 2)
     )
@@ -36,7 +40,9 @@ def searcher(model, beam, alpha, fixed, n=1, lookahead=0, margin=None):
     """For each sentence in turn, its `n` best."""
 
     def search(source, limit):
-        config = DecodingConfig(beam_size=beam, length_penalty=alpha, lookahead=lookahead, beam_margin=margin)
+        config = DecodingConfig(
+            beam_size=beam, length_penalty=alpha, lookahead=lookahead, beam_margin=margin
+        )
         steps = 13 if fixed else None
         cache = model.decoder.empty_cache(ops.shape(limit)[0], steps or 0 * ops.max(limit))
         beam_search = BeamSearch(config, bans_of_words(), n_best=n, fixed_steps=steps)
@@ -54,7 +60,9 @@ def searcher(model, beam, alpha, fixed, n=1, lookahead=0, margin=None):
 def log_probs(model, source, prefixes):
     target = np.array([[START, *prefix] for prefix in prefixes], "int32")
     rows, width = target.shape
-    padded = np.pad(target, [(0, -rows % 9), (0, -width % 3)])  # jax compiles each operation for each shape
+    padded = np.pad(
+        target, [(0, -rows % 9), (0, -width % 3)]
+    )  # jax compiles each operation for each shape
     inputs = {"source": tensor(np.tile(source, (len(padded), 1))), "target": tensor(padded)}
     logits = numpy(model(inputs))[:rows, :width].astype("float64")
     return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
@@ -65,7 +73,9 @@ def brute_force(model, source, limit, alpha):
     for length in range(1, limit + 1):
         sentences = list(itertools.product(WORDS, repeat=length))
         for words, table in zip(sentences, log_probs(model, source, sentences), strict=True):
-            scores[words] = table[np.arange(length + 1), [*words, END]].sum() / ((5 + length + 1) / 6) ** alpha
+            scores[words] = (
+                table[np.arange(length + 1), [*words, END]].sum() / ((5 + length + 1) / 6) ** alpha
+            )
     return sorted(scores.items(), key=lambda item: -item[1])
 
 
@@ -75,10 +85,16 @@ def model_for(seed):
 
 
 @pytest.mark.parametrize("fixed", SHAPES)
-@pytest.mark.parametrize(("seed", "alpha", "n"), [(0, 0.6, 1), (1, 4.0, 1), (0, 0.6, 3)])  # 4 favours late ones
+@pytest.mark.parametrize(
+    ("seed", "alpha", "n"), [(0, 0.6, 1), (1, 4.0, 1), (0, 0.6, 3)]
+)  # 4 favours late ones
 def test_a_wide_beam_equals_brute_force(seed, alpha, n, fixed):
     sentences, scores = searcher(model_for(seed), 3**4 + 3**3, alpha, fixed, n)(SOURCE, LIMITS)
-    expected = [x for row in zip(SOURCE, LIMITS, strict=True) for x in brute_force(model_for(seed), *row, alpha)[:n]]
+    expected = [
+        x
+        for row in zip(SOURCE, LIMITS, strict=True)
+        for x in brute_force(model_for(seed), *row, alpha)[:n]
+    ]
     assert sentences == [words for words, _ in expected]
     np.testing.assert_allclose(scores, [score for _, score in expected], atol=1e-4)
 
@@ -90,9 +106,19 @@ def textbook_search(model, source, limit, beam, margin):
         counts.append(len(live))
         tables = log_probs(model, source, [words for _, words in live])[:, -1]
         allowed = [END] if len(counts) > limit else WORDS if len(counts) == 1 else (*WORDS, END)
-        offers = [(p + table[i], (*words, i)) for (p, words), table in zip(live, tables, strict=True) for i in allowed]
-        kept = [offer for offer in sorted(offers, reverse=True)[:beam] if offer[0] >= max(offers)[0] - margin]
-        finished += [(p / ((5 + len(words)) / 6) ** 2, words[:-1]) for p, words in kept if words[-1] == END]
+        offers = [
+            (p + table[i], (*words, i))
+            for (p, words), table in zip(live, tables, strict=True)
+            for i in allowed
+        ]
+        kept = [
+            offer
+            for offer in sorted(offers, reverse=True)[:beam]
+            if offer[0] >= max(offers)[0] - margin
+        ]
+        finished += [
+            (p / ((5 + len(words)) / 6) ** 2, words[:-1]) for p, words in kept if words[-1] == END
+        ]
         live = [offer for offer in kept if offer[1][-1] != END]
     return max(finished)[1], counts
 
@@ -100,10 +126,15 @@ def textbook_search(model, source, limit, beam, margin):
 @pytest.mark.parametrize("fixed", SHAPES)
 def test_a_margin_drops_what_is_that_far_behind_but_not_for_n_best(fixed):
     def expected(seed, margin):
-        return [textbook_search(model_for(seed), *row, 4, margin)[0] for row in zip(SOURCE, 2 * LIMITS, strict=True)]
+        return [
+            textbook_search(model_for(seed), *row, 4, margin)[0]
+            for row in zip(SOURCE, 2 * LIMITS, strict=True)
+        ]
 
     for seed, margin in (0, 0.5), (4, 1.0):
-        assert searcher(model_for(seed), 4, 2.0, fixed, margin=margin)(SOURCE, 2 * LIMITS)[0] == expected(seed, margin)
+        assert searcher(model_for(seed), 4, 2.0, fixed, margin=margin)(SOURCE, 2 * LIMITS)[
+            0
+        ] == expected(seed, margin)
     best = searcher(model_for(0), 4, 2.0, fixed, n=2, margin=0.5)(SOURCE, 2 * LIMITS)[0][::2]
     assert best == expected(0, 99) != expected(0, 0.5)
 
@@ -117,8 +148,16 @@ def test_only_live_hypotheses_go_through_the_decoder():
         assert len(cache[0].keys) == len(ids)
         return model.extend(ids, context, cache, *others)
 
-    search = BeamSearch(DecodingConfig(length_penalty=2, lookahead=0, beam_margin=1), bans_of_words())
-    search.run(extend, model.encode(tensor(SOURCE[:1])), model.decoder.empty_cache(1, 0), START, tensor([8], "int32"))
+    search = BeamSearch(
+        DecodingConfig(length_penalty=2, lookahead=0, beam_margin=1), bans_of_words()
+    )
+    search.run(
+        extend,
+        model.encode(tensor(SOURCE[:1])),
+        model.decoder.empty_cache(1, 0),
+        START,
+        tensor([8], "int32"),
+    )
     assert rows == textbook_search(model, SOURCE[0], 8, 4, 1)[1][: len(rows)]
     assert len(set(rows)) > 1
 
@@ -140,9 +179,16 @@ def test_a_beam_of_one_is_greedy():
 @pytest.mark.parametrize("fixed", SHAPES)
 @pytest.mark.parametrize(("lookahead", "margin"), [(0, None), (1, 3.0)])
 def test_a_sentence_alone_equals_itself_in_any_batch(fixed, lookahead, margin):
-    search, limits = searcher(model_for(1), 2, 2.0, fixed, lookahead=lookahead, margin=margin), 3 * LIMITS
-    alone = [search(SOURCE[i : i + 1, : (SOURCE[i] > 0).sum()], limits[i : i + 1]) for i in range(5)]
-    assert len({len(sentences[0]) for sentences, _ in alone}) > 1  # so some leave the batch before others
+    search, limits = (
+        searcher(model_for(1), 2, 2.0, fixed, lookahead=lookahead, margin=margin),
+        3 * LIMITS,
+    )
+    alone = [
+        search(SOURCE[i : i + 1, : (SOURCE[i] > 0).sum()], limits[i : i + 1]) for i in range(5)
+    ]
+    assert (
+        len({len(sentences[0]) for sentences, _ in alone}) > 1
+    )  # so some leave the batch before others
     for seed in range(4):
         rows = np.random.default_rng(seed).choice(5, size=6)
         sentences, scores = search(SOURCE[rows], limits[rows])
@@ -151,7 +197,8 @@ def test_a_sentence_alone_equals_itself_in_any_batch(fixed, lookahead, margin):
 
 
 @pytest.mark.parametrize(
-    ("p_end", "lookahead", "length"), [(0.6, 0, 11), (0.999999, 0, 1), (0.6, 5, 1), (0.6, 6, 11), (0.6, 99, 11)]
+    ("p_end", "lookahead", "length"),
+    [(0.6, 0, 11), (0.999999, 0, 1), (0.6, 5, 1), (0.6, 6, 11), (0.6, 99, 11)],
 )
 def test_stops_only_when_no_live_beam_can_win(p_end, lookahead, length):
     """After one word END is the likeliest, but a longer sentence then costs nothing more and has a larger penalty.
@@ -172,11 +219,16 @@ def test_stops_only_when_no_live_beam_can_win(p_end, lookahead, length):
 
 
 @pytest.mark.parametrize("fixed", SHAPES)
-@pytest.mark.parametrize("variant", [{"positions": "learned", "max_length": 9}, T5], ids=["learned", "relative"])
+@pytest.mark.parametrize(
+    "variant", [{"positions": "learned", "max_length": 9}, T5], ids=["learned", "relative"]
+)
 def test_the_decoder_can_start_from_given_tokens(tokenizer, variant, fixed):
     model, tokenizer = random_model(vocab_size=len(tokenizer), **variant), copy.copy(tokenizer)
     tokenizer.start = (START, 300, 301)
-    task, source = DecodingTask(model, tokenizer, DecodingConfig(extra_length=4, length_penalty=0), fixed), SOURCE[:2]
+    task, source = (
+        DecodingTask(model, tokenizer, DecodingConfig(extra_length=4, length_penalty=0), fixed),
+        SOURCE[:2],
+    )
     found = compile_inference(task.translate, model)(source)
     for row, ids, score in zip(source, found.ids[:, 0], found.score[:, 0], strict=True):
         tokens = [*ids[ids > 0], END]

@@ -22,13 +22,21 @@ def untrained(tokenizer):
 
 
 def log_probs(translator, source, target):
-    inputs = {"source": np.array([[*translator.tokenizer.encode(source), END]]), "target": np.array([[START, *target]])}
+    inputs = {
+        "source": np.array([[*translator.tokenizer.encode(source), END]]),
+        "target": np.array([[START, *target]]),
+    }
     logits = numpy(translator.model(inputs))[0].astype("float64")
     return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
 
 def test_every_n_best_score_is_the_score_of_its_ids(untrained):
-    texts = ["the baker", SOURCES[0], "", "The baker. The sister."]  # whole, cut into parts, blank, and split
+    texts = [
+        "the baker",
+        SOURCES[0],
+        "",
+        "The baker. The sister.",
+    ]  # whole, cut into parts, blank, and split
     lists = untrained.n_best(texts, 6)
     assert [results[0].ids for results in lists] == [
         best.ids for best in untrained.search(texts, beam_size=6, beam_margin=None)
@@ -53,7 +61,8 @@ def test_text_is_scored_by_the_formula_and_sentence_for_sentence(untrained):
     def formula(source, target):
         ids = untrained.tokenizer.encode(target)
         return (
-            log_probs(untrained, source, ids)[np.arange(len(ids) + 1), [*ids, END]].sum() / ((6 + len(ids)) / 6) ** 0.6
+            log_probs(untrained, source, ids)[np.arange(len(ids) + 1), [*ids, END]].sum()
+            / ((6 + len(ids)) / 6) ** 0.6
         )
 
     whole = [("the baker", "der Bäcker"), ("the", ""), ("", "der"), ("Go! Go!", "Los!")]
@@ -76,16 +85,24 @@ def test_samples_follow_the_tempered_top_k(untrained):
 
 def test_a_seed_fixes_the_samples_however_they_are_batched(untrained):
     def drawn(texts, seed):
-        return [sample.ids for sample in untrained.sample(texts, top_k=3, temperature=0.2, seed=seed)]
+        return [
+            sample.ids for sample in untrained.sample(texts, top_k=3, temperature=0.2, seed=seed)
+        ]
 
     texts, stream = ["the", "the baker", "", "the", "my sister"], np.random.default_rng(7)
-    assert drawn(texts, 7) == [ids for text in texts for ids in drawn([text], stream)] != drawn(texts, 8)
+    assert (
+        drawn(texts, 7)
+        == [ids for text in texts for ids in drawn([text], stream)]
+        != drawn(texts, 8)
+    )
 
 
 @pytest.mark.parametrize("n", [1, 3])
 def test_blocking_equals_a_greedy_loop_that_skips_repeats(tokenizer, n):
     favourites = [tokenizer.pieces.index(letter) for letter in "abcdefghiklmnopr"]
-    translator = obsessed_with(favourites, tokenizer, beam_size=1, extra_length=10, no_repeat_ngram=n)
+    translator = obsessed_with(
+        favourites, tokenizer, beam_size=1, extra_length=10, no_repeat_ngram=n
+    )
     expected = []
     while len(expected) < len(tokenizer.encode("the")) + 10:
         seen = {tuple(expected[i : i + n]) for i in range(len(expected) - n + 1)}
@@ -95,13 +112,22 @@ def test_blocking_equals_a_greedy_loop_that_skips_repeats(tokenizer, n):
 
 def test_attention_is_the_softmax_of_what_cross_attention_is_given(untrained, monkeypatch):
     found, given = untrained.attention("the baker"), []
-    assert "".join(found.source) == "▁the▁baker</s>" and found.translation == untrained.translate("the baker")
+    assert "".join(found.source) == "▁the▁baker</s>" and found.translation == untrained.translate(
+        "the baker"
+    )
     real = kformer.layers.attention.scaled_dot_product_attention
     monkeypatch.setattr(
-        "kformer.layers.attention.scaled_dot_product_attention", lambda *xs: given.append(xs) or real(*xs)
+        "kformer.layers.attention.scaled_dot_product_attention",
+        lambda *xs: given.append(xs) or real(*xs),
     )
-    log_probs(untrained, "the baker", [untrained.tokenizer.pieces.index(piece) for piece in found.target[:-1]])
-    for weights, (queries, keys, *_) in zip(found.weights, given[2::2], strict=True):  # after one encoder block
+    log_probs(
+        untrained,
+        "the baker",
+        [untrained.tokenizer.pieces.index(piece) for piece in found.target[:-1]],
+    )
+    for weights, (queries, keys, *_) in zip(
+        found.weights, given[2::2], strict=True
+    ):  # after one encoder block
         powers = np.exp(numpy(queries)[0] @ numpy(keys)[0].swapaxes(1, 2) / np.sqrt(8))
         np.testing.assert_allclose(weights, powers / powers.sum(-1, keepdims=True), atol=1e-5)
 
@@ -109,7 +135,9 @@ def test_attention_is_the_softmax_of_what_cross_attention_is_given(untrained, mo
 def test_attention_stays_within_each_sentence(untrained):
     found = untrained.attention("Go! The baker.")
     row, column = found.target.index("</s>") + 1, found.source.index("</s>") + 1
-    assert not found.weights[..., :row, column:].any() and not found.weights[..., row:, :column].any()
+    assert (
+        not found.weights[..., :row, column:].any() and not found.weights[..., row:, :column].any()
+    )
     np.testing.assert_allclose(found.weights.sum(-1), 1, atol=1e-5)
 
 
@@ -140,8 +168,13 @@ def test_a_batch_shrinks_as_its_beam_grows(beam):
 
 
 def test_none_turns_the_margin_off_and_n_best_never_has_one(untrained):
-    narrow = kformer.Translator(untrained.model, untrained.tokenizer, extra_length=3, beam_margin=1e-6)
+    narrow = kformer.Translator(
+        untrained.model, untrained.tokenizer, extra_length=3, beam_margin=1e-6
+    )
     full = [best.ids for (best,) in narrow.n_best(SOURCES[:8], 1)]
     assert [x.ids for x in narrow.search(SOURCES[:8])] != full
     assert [x.ids for x in narrow.search(SOURCES[:8], beam_margin=None)] == full
-    assert kformer.config.Settings().replace({"decoding.beam_margin": "none"}).decoding.beam_margin is None
+    assert (
+        kformer.config.Settings().replace({"decoding.beam_margin": "none"}).decoding.beam_margin
+        is None
+    )

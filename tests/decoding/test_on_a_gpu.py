@@ -14,7 +14,9 @@ from kformer.decoding.decode import DecodingTask
 from kformer.decoding.length_batches import plan_groups
 from tests.helpers import T5, random_model
 
-pytestmark = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="jax always uses XLA")
+pytestmark = pytest.mark.skipif(
+    keras.backend.backend() != "tensorflow", reason="jax always uses XLA"
+)
 
 
 @pytest.fixture
@@ -37,7 +39,9 @@ def test_xla_gives_what_the_growing_cache_gives(tokenizer, monkeypatch):
         monkeypatch.setenv("KFORMER_XLA", xla)
         translator = kformer.Translator(model, tokenizer, extra_length=4)
         found = translator.search(texts) + translator.sample(texts[:2], seed=0)
-        return [x.translation for x in found], [x.score for x in found] + translator.score(texts[:1], ["der"])
+        return [x.translation for x in found], [x.score for x in found] + translator.score(
+            texts[:1], ["der"]
+        )
 
     (expected, expected_scores), (translations, scores) = results("0"), results("1")
     assert translations == expected
@@ -52,7 +56,11 @@ def test_a_gpu_gets_xla_and_a_few_large_shapes(tokenizer, a_t4, monkeypatch):
 
     monkeypatch.setattr("kformer.decoding.compiled.compile_inference", recording)
     tasks = kformer.Translator(random_model(vocab_size=len(tokenizer)), tokenizer)._tasks
-    tasks.run(DecodingTask.translate, [[5] * (1 + i % 30) for i in range(2000)], config=kformer.config.DecodingConfig())
+    tasks.run(
+        DecodingTask.translate,
+        [[5] * (1 + i % 30) for i in range(2000)],
+        config=kformer.config.DecodingConfig(),
+    )
     assert needs_fixed_shapes()
     assert shapes == [(512, 32)] * 4  # a second shape would take longer to compile than it saves
     tasks.run(DecodingTask.translate, [[5], [6]], config=kformer.config.DecodingConfig())
@@ -63,7 +71,9 @@ def test_a_gpu_gets_xla_and_a_few_large_shapes(tokenizer, a_t4, monkeypatch):
 
 def test_a_group_of_a_large_model_fits_the_gpu(tokenizer, a_t4):
     translator = kformer.Translator(model := random_model(vocab_size=len(tokenizer)), tokenizer)
-    model.config = kformer.ModelConfig(vocab_size=256_000, d_model=1024, heads=16, decoder_layers=12)  # as NLLB
+    model.config = kformer.ModelConfig(
+        vocab_size=256_000, d_model=1024, heads=16, decoder_layers=12
+    )  # as NLLB
     for width in (16, 64, 1024):
         rows = translator._tasks._room(kformer.config.DecodingConfig(), width)
         keys_and_values = rows * 4 * (width + 50) * 12 * 2 * 1024 * 4
@@ -91,12 +101,18 @@ def test_xla_does_not_compute_the_first_cache_as_it_compiles(tokenizer, start):
     model = random_model(vocab_size=len(tokenizer), decoder_layers=1)
     task = DecodingTask(model, tokenizer, kformer.config.DecodingConfig(), fixed_shapes=True)
     search = tf.function(lambda ids: task.translate(ids), jit_compile=True, autograph=False)
-    before_the_loop = search.get_concrete_function(tf.TensorSpec((8, 16), tf.int32)).graph.get_operations()
-    caches = [op.type for op in before_the_loop if op.outputs and op.outputs[0].shape[:2] == (32, 2)]  # rows, heads
+    before_the_loop = search.get_concrete_function(
+        tf.TensorSpec((8, 16), tf.int32)
+    ).graph.get_operations()
+    caches = [
+        op.type for op in before_the_loop if op.outputs and op.outputs[0].shape[:2] == (32, 2)
+    ]  # rows, heads
     assert caches and "GatherV2" not in caches
 
 
-def test_an_export_is_written_and_checked_on_the_cpu_without_xla(trained, tmp_path, a_t4, monkeypatch):
+def test_an_export_is_written_and_checked_on_the_cpu_without_xla(
+    trained, tmp_path, a_t4, monkeypatch
+):
     """A GPU's TF32 products would differ from the export's by more than the check allows."""
     from tensorflow.python.eager import context
 

@@ -20,7 +20,10 @@ def wishful(tokenizer, tmp_path_factory):
     model = random_model(vocab_size=len(tokenizer), decoder_layers=1, output_bias=True)
     settings = {"protect": False, "extra_length": 2}
     found = kformer.Translator(model, tokenizer, **settings).search(TEXTS)
-    logits = [logits_along(model, tokenizer, text, result) for text, result in zip(TEXTS, found, strict=True)]
+    logits = [
+        logits_along(model, tokenizer, text, result)
+        for text, result in zip(TEXTS, found, strict=True)
+    ]
     shortfalls = [(x.max(axis=1) - x[:, UNKNOWN]).min() for x in logits]
     bias = numpy(model.embedding.bias).copy()
     bias[UNKNOWN] += np.median(shortfalls)
@@ -32,7 +35,10 @@ def wishful(tokenizer, tmp_path_factory):
 
 def logits_along(model, tokenizer, text, result):
     """In one shape, since jax compiles each operation for each."""
-    inputs = {"source": pad([tokenizer.encode(text)], 1, 64), "target": pad([[START, *result.ids[:-1]]], 1, 64)}
+    inputs = {
+        "source": pad([tokenizer.encode(text)], 1, 64),
+        "target": pad([[START, *result.ids[:-1]]], 1, 64),
+    }
     return numpy(model(inputs))[0, : len(result.ids)].astype("float64")
 
 
@@ -46,7 +52,9 @@ def test_it_is_a_fault_and_lowers_the_confidence_by_its_probability(wishful):
         wishes = np.exp(log_probs[logits.argmax(axis=1) == UNKNOWN, UNKNOWN])
         geometric_mean = np.exp(log_probs[np.arange(len(logits)), result.ids].mean())
         assert (FAULT in result.faults) == bool(len(wishes))
-        assert result.confidence == pytest.approx(geometric_mean * (1 - wishes.max(initial=0)), rel=1e-3)
+        assert result.confidence == pytest.approx(
+            geometric_mean * (1 - wishes.max(initial=0)), rel=1e-3
+        )
         flags.append(FAULT in result.faults)
     assert any(flags) and not all(flags)
 
@@ -67,7 +75,9 @@ def test_an_export_and_the_server_say_so_too(wishful, tmp_path):
     version = kformer.export(wishful, tmp_path / "model")
     answer = serve(version, [*TEXTS, ""], "checked")
     assert answer["unknown"] == [*flags, False]
-    assert answer["confidence"] == pytest.approx([result.confidence for result in expected] + [1], rel=1e-3)
+    assert answer["confidence"] == pytest.approx(
+        [result.confidence for result in expected] + [1], rel=1e-3
+    )
     with preview(version.parent) as server:
         reviews = [server.send({"text": text}, ":review")[1] for text in TEXTS]
     assert [review["faults"] for review in reviews] == [[FAULT] * flag for flag in flags]
@@ -84,9 +94,16 @@ def test_new_letters_start_as_the_unknown_token_if_the_parent_writes_that(
     kformer.save(parent.model, parent.tokenizer, tmp_path / "parent")
     pairs = [(source, f"Ő Ű {{ {target}") for source, target in TRAINING[:8]]
     settings = {"training.parent_share": 0}
-    monkeypatch.setattr(Validator, "__call__", lambda _, step, *__: Validation(step=step, bleu=0, perplexity=1))
+    monkeypatch.setattr(
+        Validator, "__call__", lambda _, step, *__: Validation(step=step, bleu=0, perplexity=1)
+    )
     kformer.train(
-        pairs, valid=pairs[:1], out=tmp_path / "run", from_model=tmp_path / "parent", steps=1, settings=settings
+        pairs,
+        valid=pairs[:1],
+        out=tmp_path / "run",
+        from_model=tmp_path / "parent",
+        steps=1,
+        settings=settings,
     )
 
     start = kformer.load(tmp_path / "run/checkpoints/step-0")
@@ -94,4 +111,6 @@ def test_new_letters_start_as_the_unknown_token_if_the_parent_writes_that(
     table = numpy(start.model.embedding.table)
     assert np.allclose(table[letters].mean(axis=0), table[UNKNOWN], atol=1e-5) == writes_unknown
     assert not np.allclose(*table[letters], atol=0.01)
-    assert abs(numpy(start.model.embedding.bias)[start.tokenizer.pieces.index("{")]) < 10  # a sign is no letter
+    assert (
+        abs(numpy(start.model.embedding.bias)[start.tokenizer.pieces.index("{")]) < 10
+    )  # a sign is no letter

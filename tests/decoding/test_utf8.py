@@ -33,14 +33,35 @@ def can_be_finished(start, room):
 @pytest.mark.parametrize("room", [0, 1, 2, 3, 9])
 def test_exactly_the_bytes_that_can_lead_to_valid_text_are_allowed(tokenizer, room):
     firsts = [b"aa" + bytes([byte]) for byte in range(0xC2, 0xF5)]
-    longer = [b"a\xe0\xa0", b"a\xc3\xa4", b"\xe2\x82\xac", b"a\xf0\x90", b"\xf4\x8f\xbf", b"\xc3\xa4\xed", b"aaa"]
+    longer = [
+        b"a\xe0\xa0",
+        b"a\xc3\xa4",
+        b"\xe2\x82\xac",
+        b"a\xf0\x90",
+        b"\xf4\x8f\xbf",
+        b"\xc3\xa4\xed",
+        b"aaa",
+    ]
     starts = [start for start in firsts + longer if can_be_finished(start, room + 1)]
-    ids = np.array([[[tokenizer.byte_ids[byte] for byte in start] + [0] * 10 for start in starts]], "int32")
-    known = {"limit": tensor(np.array([[4 + room]], "int32")), "last": tensor(ids[:, :, 2]), "ids": tensor(ids)}
+    ids = np.array(
+        [[[tokenizer.byte_ids[byte] for byte in start] + [0] * 10 for start in starts]], "int32"
+    )
+    known = {
+        "limit": tensor(np.array([[4 + room]], "int32")),
+        "last": tensor(ids[:, :, 2]),
+        "ids": tensor(ids),
+    }
     live = Live(**dict.fromkeys(Live._fields) | known)
     log_probs = tensor(np.zeros((len(starts), len(tokenizer)), "float32"))
     beams = Beams.of(live.last > 0)
-    allowed = numpy(proper_text(tokenizer, len(tokenizer))(live, tensor(np.int32(3))).added_to(log_probs, beams)) == 0
+    allowed = (
+        numpy(
+            proper_text(tokenizer, len(tokenizer))(live, tensor(np.int32(3))).added_to(
+                log_probs, beams
+            )
+        )
+        == 0
+    )
     for start, row in zip(starts, allowed, strict=True):
         expected = [can_be_finished(start + bytes([byte]), room) for byte in range(0x80, 0x100)]
         assert row[tokenizer.byte_ids[0x80:]].tolist() == expected, start

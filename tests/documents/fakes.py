@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from kformer.documents.pipeline import Job
-from kformer.languages import UNKNOWN_LANGUAGES
+from kformer.support.languages import UNKNOWN_LANGUAGES
 from kformer.text.markers import Marked
 
 PROTECTED = r"<[^<>]*>|\{[^{}]*\}|%\w\w+%|https?://\S+|%(?:\(\w+\)|\d\$)?[a-z]|&\w+;"
@@ -26,7 +26,11 @@ class Fake:
     """Translates with a function or a mapping, and remembers what it was asked."""
 
     def __init__(self, translate=shout, truncated=()):
-        self.translate, self.truncated, self.asked = getattr(translate, "get", translate), truncated, []
+        self.translate, self.truncated, self.asked = (
+            getattr(translate, "get", translate),
+            truncated,
+            [],
+        )
 
     def __call__(self, texts, **_):
         rows = [Marked.of([text]) if isinstance(text, str) else text for text in texts]
@@ -34,7 +38,11 @@ class Fake:
         return [Result(self._of(row), row.filled() in self.truncated) for row in rows]
 
     def _of(self, row):
-        return Marked(shout(row.text), row.spans).filled() if self.translate is shout else self.translate(row.filled())
+        return (
+            Marked(shout(row.text), row.spans).filled()
+            if self.translate is shout
+            else self.translate(row.filled())
+        )
 
 
 def fill(path, out, search=None, model=UNKNOWN_LANGUAGES, memory=(), redo_fuzzy=False, **options):

@@ -11,7 +11,7 @@ import pytest
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po
 
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 from tests.documents.fakes import Fake, shout, translated
 
 RUSSIAN = "nplurals=3; plural=n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2;"
@@ -21,21 +21,34 @@ PLACEHOLDER = "nplurals=INTEGER; plural=EXPRESSION;"
 
 
 def header(rule=GERMAN, charset="UTF-8", language=""):
-    fields = f"Language: {language}", f"Content-Type: text/plain; charset={charset}", f"Plural-Forms: {rule}"
+    fields = (
+        f"Language: {language}",
+        f"Content-Type: text/plain; charset={charset}",
+        f"Plural-Forms: {rule}",
+    )
     return '# A title.\nmsgid ""\nmsgstr ""\n' + "".join(f'"{field}\\n"\n' for field in fields)
 
 
 def entry(msgid, *forms, plural=None, flags=None, context=None):
-    lines = [f"#, {flags}"] * bool(flags) + [f'msgctxt "{context}"'] * bool(context) + [f'msgid "{msgid}"']
+    lines = (
+        [f"#, {flags}"] * bool(flags)
+        + [f'msgctxt "{context}"'] * bool(context)
+        + [f'msgid "{msgid}"']
+    )
     if plural:
-        lines += [f'msgid_plural "{plural}"', *(f'msgstr[{n}] "{form}"' for n, form in enumerate(forms or ("", "")))]
+        lines += [
+            f'msgid_plural "{plural}"',
+            *(f'msgstr[{n}] "{form}"' for n, form in enumerate(forms or ("", ""))),
+        ]
     else:
         lines += [f'msgstr "{"".join(forms)}"']
     return "\n" + "".join(f"{line}\n" for line in lines)
 
 
 def parsed(content):
-    return read_po(io.BytesIO(content if isinstance(content, bytes) else content.encode()), abort_invalid=True)
+    return read_po(
+        io.BytesIO(content if isinstance(content, bytes) else content.encode()), abort_invalid=True
+    )
 
 
 def compiled(content):
@@ -68,7 +81,9 @@ def test_only_untranslated_entries_change(fill, end):
     )
     before = template.format("", "", "", '""')
     after = template.format("#, fuzzy\n", "OPEN", " fuzzy,", '""\n"\\n"\n"SAVE \\"%s\\" \\n"')
-    assert fill(before.replace("\n", end), Fake(lambda text: shout(text).strip())) == after.replace("\n", end)
+    assert fill(before.replace("\n", end), Fake(lambda text: shout(text).strip())) == after.replace(
+        "\n", end
+    )
     assert fill(after) == after
 
 
@@ -84,11 +99,15 @@ def test_only_untranslated_entries_change(fill, end):
 )
 def test_there_is_a_form_for_each_plural(fill, rule, forms):
     result = fill(header(rule) + entry("One file", plural="%d files", flags="c-format"))
-    assert result == header(rule) + entry("One file", *forms, plural="%d files", flags="fuzzy, c-format")
+    assert result == header(rule) + entry(
+        "One file", *forms, plural="%d files", flags="fuzzy, c-format"
+    )
 
 
 def test_a_template_gets_its_language_plural_rule_and_charset(fill):
-    template = header(PLACEHOLDER, "CHARSET") + entry("%d café", plural="%d cafés", flags="c-format")
+    template = header(PLACEHOLDER, "CHARSET") + entry(
+        "%d café", plural="%d cafés", flags="c-format"
+    )
     polish = compiled(fill(template, to="pl"))
     assert [polish.plural(n) for n in (1, 2, 5, 22)] == [0, 1, 2, 1]
     assert [polish.ngettext("%d café", "", n) % n for n in (1, 5)] == ["1 CAFÉ", "5 CAFÉS"]
@@ -103,25 +122,43 @@ def test_a_missing_plural_rule_is_a_warning_and_a_missing_header_is_added(fill, 
 
 
 def test_a_partly_filled_entry_loses_nothing(fill):
-    result = fill(header(RUSSIAN) + entry("cat", "кот", "", plural="cats") + entry("dog", flags="fuzzy"))
+    result = fill(
+        header(RUSSIAN) + entry("cat", "кот", "", plural="cats") + entry("dog", flags="fuzzy")
+    )
     cat = entry("cat", "кот", "CATS", "CATS", plural="cats", flags="fuzzy")
     assert result == header(RUSSIAN) + cat + entry("dog", "DOG", flags="fuzzy")
 
 
 def test_approved_translations_are_reused(fill):
-    approved = entry("Open", "Öffnen", context="verb") + entry("%s of %d", "%2$d: %1$s", flags="c-format")
-    approved += entry("cat", "Katze", "Katzen", plural="cats") + entry("Close", "Nah", flags="fuzzy")
-    new = entry("Open") + entry("%s of %d", flags="c-format", context="x") + entry("cat", plural="cats", context="x")
-    new += entry("cat", context="y") + entry("Close", context="x") + entry("Open", plural="Opens", context="y")
+    approved = entry("Open", "Öffnen", context="verb") + entry(
+        "%s of %d", "%2$d: %1$s", flags="c-format"
+    )
+    approved += entry("cat", "Katze", "Katzen", plural="cats") + entry(
+        "Close", "Nah", flags="fuzzy"
+    )
+    new = (
+        entry("Open")
+        + entry("%s of %d", flags="c-format", context="x")
+        + entry("cat", plural="cats", context="x")
+    )
+    new += (
+        entry("cat", context="y")
+        + entry("Close", context="x")
+        + entry("Open", plural="Opens", context="y")
+    )
     result = parsed(fill(header() + new + approved, search := Fake()))
     messages = list(result)[1:7]
     expected = ["Öffnen", "%2$d: %1$s", ("Katze", "Katzen"), "Katze", "CLOSE", ("Öffnen", "OPENS")]
-    assert [message.string for message in messages] == expected and all(message.fuzzy for message in messages)
+    assert [message.string for message in messages] == expected and all(
+        message.fuzzy for message in messages
+    )
     assert search.asked == ["Close", "Opens"]
 
 
 def test_a_translation_is_not_reused_where_it_would_break_the_format(fill):
-    result = fill(header() + entry("%d left", "Übrig") + entry("%d left", flags="c-format", context="x"))
+    result = fill(
+        header() + entry("%d left", "Übrig") + entry("%d left", flags="c-format", context="x")
+    )
     assert compiled(result).pgettext("x", "%d left") % 3 == "3 LEFT"
 
 
@@ -175,20 +212,34 @@ def test_python_can_format_the_result_whatever_the_model_says(fill, translate):
     result = compiled(fill(every_format(GERMAN), Fake(translate)))
     text = "in %s are %d files\n"
     assert "7" in result.pgettext("possible-python", text) % ("x", 7)
-    assert "7" in result.pgettext("python-brace", "in {name} are {count} files\n").format(name="x", count=7)
+    assert "7" in result.pgettext("python-brace", "in {name} are {count} files\n").format(
+        name="x", count=7
+    )
 
 
 def test_java_gets_its_apostrophes_doubled(fill):
-    result = fill(header() + entry("The tree {0}", flags="java-format"), Fake({"The tree {0}": "L'arbre {0}"}))
+    result = fill(
+        header() + entry("The tree {0}", flags="java-format"), Fake({"The tree {0}": "L'arbre {0}"})
+    )
     assert parsed(result)["The tree {0}"].string == "L''arbre {0}"
 
 
 def test_what_cannot_be_translated_stays_empty_with_a_warning(fill, capsys):
-    source = header() + entry("\\033[1mBold") + entry("%d left", flags="c-format") + entry("word " * 4000) + entry("x")
+    source = (
+        header()
+        + entry("\\033[1mBold")
+        + entry("%d left", flags="c-format")
+        + entry("word " * 4000)
+        + entry("x")
+    )
     assert fill(source, Fake(lambda text: {"%d left": "übrig", "x": ""}.get(text, text))) == source
-    warnings = [line for line in capsys.readouterr().err.splitlines() if ": left untranslated" in line]
+    warnings = [
+        line for line in capsys.readouterr().err.splitlines() if ": left untranslated" in line
+    ]
     numbers = [n for n, line in enumerate(source.split("\n"), 1) if line.startswith("msgid")][1:]
-    assert len(warnings) == 4 and all(f"line {n}:" in line for n, line in zip(numbers, warnings, strict=True))
+    assert len(warnings) == 4 and all(
+        f"line {n}:" in line for n, line in zip(numbers, warnings, strict=True)
+    )
 
 
 def test_a_truncated_translation_is_written_with_a_warning(fill, capsys):
@@ -198,9 +249,15 @@ def test_a_truncated_translation_is_written_with_a_warning(fill, capsys):
 
 @pytest.mark.parametrize(("word", "charset"), [("Œuvre", "iso-8859-15"), ("„Łódź“", "utf-8")])
 def test_the_charset_changes_only_if_it_must(fill, word, charset):
-    source = (header(charset="ISO-8859-15") + entry("Price", "Prix en €") + entry("Work")).encode("iso-8859-15")
+    source = (header(charset="ISO-8859-15") + entry("Price", "Prix en €") + entry("Work")).encode(
+        "iso-8859-15"
+    )
     result = parsed(fill(source, Fake({"Work": word})))
-    assert (result.charset, result["Price"].string, result["Work"].string) == (charset, "Prix en €", word)
+    assert (result.charset, result["Price"].string, result["Work"].string) == (
+        charset,
+        "Prix en €",
+        word,
+    )
 
 
 def test_a_filled_catalogue_has_no_byte_order_mark(fill):
@@ -235,14 +292,26 @@ def test_escapes_in_a_header_stay_as_they_are_when_it_gains_a_field(fill):
 
 
 def test_approved_text_means_the_same_after_the_switch_to_utf8(fill):
-    text = header(charset="cp1252") + entry("quote", "„a“") + '\nmsgid "door"\nmsgstr "T\\374r"\n' + entry("city")
+    text = (
+        header(charset="cp1252")
+        + entry("quote", "„a“")
+        + '\nmsgid "door"\nmsgstr "T\\374r"\n'
+        + entry("city")
+    )
     messages = compiled(fill(text.encode("cp1252"), Fake({"city": "Łódź"})).decode())
     assert list(map(messages.gettext, ["quote", "door", "city"])) == ["„a“", "Tür", "Łódź"]
 
 
 @pytest.mark.parametrize("approved", [b"\x84a\x93", b"\\204a\\223"])
 def test_bytes_that_the_declared_charset_has_no_letter_for_are_not_converted(fill, approved):
-    text = (header(charset="ISO-8859-1") + entry("quote", "X") + entry("city")).encode().replace(b"X", approved)
+    text = (
+        (header(charset="ISO-8859-1") + entry("quote", "X") + entry("city"))
+        .encode()
+        .replace(b"X", approved)
+    )
     with pytest.raises(KformerError, match="--encoding"):
         fill(text, Fake({"city": "Łódź"}))
-    assert compiled(fill(text, Fake({"city": "Łódź"}), encoding="cp1252").decode()).gettext("quote") == "„a“"
+    assert (
+        compiled(fill(text, Fake({"city": "Łódź"}), encoding="cp1252").decode()).gettext("quote")
+        == "„a“"
+    )

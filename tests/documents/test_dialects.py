@@ -6,7 +6,7 @@ import polib
 import pytest
 
 import kformer
-from kformer.languages import Languages
+from kformer.support.languages import Languages
 from kformer.text.accelerators import Accelerators
 from tests.documents.fakes import Fake, fill
 from tests.documents.test_catalogue import entry, header
@@ -48,14 +48,23 @@ def test_a_file_shows_its_accelerators_by_several_labels(sources, stated, mark):
     assert Accelerators.of(sources, stated).mark == mark
 
 
-@pytest.mark.parametrize("text", ["Our T&Cs", "R&D", "Drag&Drop", "/a?b=x&c=2", "a &amp; b", "A && B", "&a or &b"])
+@pytest.mark.parametrize(
+    "text", ["Our T&Cs", "R&D", "Drag&Drop", "/a?b=x&c=2", "a &amp; b", "A && B", "&a or &b"]
+)
 def test_these_are_no_accelerators_even_in_a_file_that_has_them(text):
     assert Accelerators("&").find(text) is None
 
 
 def test_a_catalogue_loses_its_accelerators_for_training_and_a_table_does_not(tmp_path):
-    pairs = [("&Open", "Ö&ffnen"), ("&Save", "保存(&S)"), ("Set max_depth", "Setze max_tiefe"), ("Q&A", "F&A")]
-    catalogue = kformer.read_corpus(write(tmp_path / "a.po", header() + "".join(entry(*pair) for pair in pairs)))
+    pairs = [
+        ("&Open", "Ö&ffnen"),
+        ("&Save", "保存(&S)"),
+        ("Set max_depth", "Setze max_tiefe"),
+        ("Q&A", "F&A"),
+    ]
+    catalogue = kformer.read_corpus(
+        write(tmp_path / "a.po", header() + "".join(entry(*pair) for pair in pairs))
+    )
     assert list(catalogue) == [("Open", "Öffnen"), ("Save", "保存"), *pairs[2:]]
     assert "found accelerators, marked with &" in catalogue.notes()
     table = write(tmp_path / "a.tsv", "".join(f"{source}\t{target}\n" for source, target in pairs))
@@ -64,7 +73,9 @@ def test_a_catalogue_loses_its_accelerators_for_training_and_a_table_does_not(tm
 
 def test_xliff_may_have_accelerators_and_json_never_does(tmp_path, filled_json):
     path = write(tmp_path / "a.xlf", xliff12(unit(1, "&amp;Open"), unit(2, "&amp;Save")))
-    assert "found accelerators" in str(fill(path, path, search := Fake(), GERMAN)) and search.asked == ["Open", "Save"]
+    assert "found accelerators" in str(
+        fill(path, path, search := Fake(), GERMAN)
+    ) and search.asked == ["Open", "Save"]
     filled_json({"a": "&Open", "b": "&Save"}, search=(search := Fake()))
     assert search.asked == ["&Open", "&Save"]
 
@@ -77,7 +88,10 @@ def test_a_header_may_state_the_mark(tmp_path):
 
 def test_a_key_named_message_does_not_make_a_browser_extension(filled_json):
     result, summary = filled_json({"form": {"name": "a", "message": "b", "send": "c"}})
-    assert result == {"form": {"name": "A", "message": "B", "send": "C"}} and "extension" not in summary
+    assert (
+        result == {"form": {"name": "A", "message": "B", "send": "C"}}
+        and "extension" not in summary
+    )
 
 
 def test_an_extensions_entry_is_added_with_its_message_or_not_at_all(filled_json):
@@ -118,7 +132,10 @@ def test_a_key_is_the_same_flat_or_nested(filled_json, source, so_far, added):
 def test_the_choices_between_bars_are_translated_one_by_one(filled_json):
     search = Fake(lambda text: f"{text.replace('dog', 'Hund')}.")
     result, _ = filled_json({"a": "no dog | one dog|{n} dog", "b": "a {'|'} dog"}, search=search)
-    assert result == {"a": "no Hund | one Hund|{n} Hund", "b": "a {'|'} Hund"} and len(search.asked) == 4
+    assert (
+        result == {"a": "no Hund | one Hund|{n} Hund", "b": "a {'|'} Hund"}
+        and len(search.asked) == 4
+    )
 
 
 def test_a_bar_parts_plural_forms_only_in_a_file_that_shows_symfonys(tmp_path):
@@ -130,7 +147,9 @@ def test_a_bar_parts_plural_forms_only_in_a_file_that_shows_symfonys(tmp_path):
 
 def test_unknown_syntax_comes_back_from_a_real_model(tmp_path):
     kept = ["T&Cs", "/search?q=1&page=2", "{'@'}bob", "@:common.dog", "%1$#@dogs@"]
-    source = write(tmp_path / "en.json", json.dumps({text: f"A man looks at {text}" for text in kept}))
+    source = write(
+        tmp_path / "en.json", json.dumps({text: f"A man looks at {text}" for text in kept})
+    )
     kformer.load(PRETRAINED).translate_file(source, tmp_path / "de.json")
     result = json.loads((tmp_path / "de.json").read_text())
     assert [text for text in kept if text not in result[text] or "Mann" not in result[text]] == []

@@ -8,7 +8,7 @@ import pytest
 
 import kformer
 from kformer.documents.nearest import nearest_entries
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 from tests.documents.fakes import Fake, fill
 from tests.documents.test_catalogue import entry, header
 from tests.documents.test_resources import GERMAN, unit, write, xliff12
@@ -31,8 +31,15 @@ def listed(path):
 
 def test_plain_jsons_drafts_are_listed_and_not_learnt_in_either_direction(project):
     source, out, drafts = project
-    assert [(line["key"], line["draft"]) for line in listed(drafts)] == [(["b", "c"], "CAT"), (["b", "d", 0], "COW")]
-    assert list(kformer.read_corpus(source, out)) == list(kformer.read_corpus(source.parent)) == [("dog", "Hund")]
+    assert [(line["key"], line["draft"]) for line in listed(drafts)] == [
+        (["b", "c"], "CAT"),
+        (["b", "d", 0], "COW"),
+    ]
+    assert (
+        list(kformer.read_corpus(source, out))
+        == list(kformer.read_corpus(source.parent))
+        == [("dog", "Hund")]
+    )
     assert list(kformer.read_corpus(out, source)) == [("Hund", "dog")]
 
 
@@ -40,7 +47,9 @@ def test_a_draft_is_not_reused_and_stays_listed(project):
     source, out, drafts = project
     write(source, json.dumps(json.loads(source.read_text()) | {"e": "cat"}))
     counts = fill(source, out, model=GERMAN)
-    assert (counts.from_model, counts.from_memory, counts.fuzzy) == (1, 0, 2) and len(listed(drafts)) == 3
+    assert (counts.from_model, counts.from_memory, counts.fuzzy) == (1, 0, 2) and len(
+        listed(drafts)
+    ) == 3
 
 
 @pytest.mark.parametrize("saved", ["plain", "crlf", "bom", "utf-16"])
@@ -48,13 +57,19 @@ def test_editing_a_draft_or_deleting_its_line_approves_it(project, saved):
     source, out, drafts = project
     write(out, out.read_text().replace("CAT", "Katze"))
     assert dict(kformer.read_corpus(source, out)) == {"dog": "Hund", "cat": "Katze"}
-    write(drafts, "".join(line for line in drafts.read_text().splitlines(True) if "COW" not in line), saved)
+    write(
+        drafts,
+        "".join(line for line in drafts.read_text().splitlines(True) if "COW" not in line),
+        saved,
+    )
     assert len(list(kformer.read_corpus(source, out))) == 3
     fill(source, out, model=GERMAN)
     assert not drafts.exists()
 
 
-@pytest.mark.parametrize("line", ["<<<<<<< HEAD", '{"key": "a"}', '{"key": [[]], "draft": ""}', "[" * 100_000])
+@pytest.mark.parametrize(
+    "line", ["<<<<<<< HEAD", '{"key": "a"}', '{"key": [[]], "draft": ""}', "[" * 100_000]
+)
 def test_a_damaged_list_is_refused_and_stays(project, line):
     source, out, drafts = project
     before = write(drafts, f"{drafts.read_text()}{line}\n").read_bytes()
@@ -68,20 +83,29 @@ def test_a_near_match_is_a_draft(tmp_path):
     out = write(tmp_path / "de.json", '{"status": "Offen"}')
     fill(source, out, model=GERMAN)
     (draft,) = listed(tmp_path / "de.drafts.txt")
-    assert draft["draft"] == "Offen..." and "a near match; nearest approved: Open -> Offen" in draft["note"]
+    assert (
+        draft["draft"] == "Offen..."
+        and "a near match; nearest approved: Open -> Offen" in draft["note"]
+    )
     assert list(kformer.read_corpus(source, out)) == [("Open", "Offen")]
 
 
 def note_of(tmp_path, kind, source, search=None):
     """Fill one message in this kind of file, and return its note as another reader finds it."""
-    options = {"search": search, "model": GERMAN, "memory": [write(tmp_path / "old.tsv", "\t".join(APPROVED))]}
+    options = {
+        "search": search,
+        "model": GERMAN,
+        "memory": [write(tmp_path / "old.tsv", "\t".join(APPROVED))],
+    }
     contents = {
         "po": header() + entry(source),
         "xlf": xliff12(unit(1, source)),
         "xml": f'<resources><string name="a">{source}</string></resources>',
     }
     out = tmp_path / f"b.{kind}"
-    fill(write(tmp_path / f"a.{kind}", contents.get(kind, json.dumps({"a": source}))), out, **options)
+    fill(
+        write(tmp_path / f"a.{kind}", contents.get(kind, json.dumps({"a": source}))), out, **options
+    )
     if kind == "po":
         return polib.pofile(str(out))[0].tcomment
     if kind == "json":
@@ -110,4 +134,7 @@ def test_the_nearest_entry_shares_the_rare_words():
     approved = [(f"Open the {thing}", thing) for thing in ("file", "door", "menu", "folder")]
     approved += [("Bake lightmaps", "bake"), ("删除图层", "layer")]
     nearest = nearest_entries(["Open the lightmap", "删除图层吗", "Quux"], approved)
-    assert {source: pair[1] for source, pair in nearest.items()} == {"Open the lightmap": "bake", "删除图层吗": "layer"}
+    assert {source: pair[1] for source, pair in nearest.items()} == {
+        "Open the lightmap": "bake",
+        "删除图层吗": "layer",
+    }

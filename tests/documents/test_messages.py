@@ -2,7 +2,7 @@
 
 import pytest
 
-from kformer.languages import Languages
+from kformer.support.languages import Languages
 from tests.documents.fakes import Fake, translated
 from tests.documents.test_catalogue import RUSSIAN, compiled, entry, header, parsed
 from tests.documents.test_subtitles import subtitles, texts_of
@@ -12,7 +12,10 @@ from tests.documents.test_subtitles import subtitles, texts_of
 def message(tmp_path):
     def run(source, search=None, language="de", others=""):
         content = translated(
-            tmp_path / "a.po", header() + entry(source) + others, search, model=Languages("en", language)
+            tmp_path / "a.po",
+            header() + entry(source) + others,
+            search,
+            model=Languages("en", language),
         )
         return parsed(content)[source].string
 
@@ -55,7 +58,11 @@ def test_each_plural_form_is_translated_with_a_number_that_takes_it(tmp_path):
     search = Fake({"1 file": "1 файл", "2 files": "2 файла", "5 files": "5 файлов"})
     content = header(RUSSIAN) + entry("%d file", "", "", "", plural="%d files", flags="c-format")
     program = compiled(translated(tmp_path / "a.po", content, search))
-    assert [program.ngettext("%d file", "", n) % n for n in (21, 3, 11)] == ["21 файл", "3 файла", "11 файлов"]
+    assert [program.ngettext("%d file", "", n) % n for n in (21, 3, 11)] == [
+        "21 файл",
+        "3 файла",
+        "11 файлов",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -70,12 +77,21 @@ def test_each_plural_form_is_translated_with_a_number_that_takes_it(tmp_path):
             "{n, plural, =0 {none} one {{n} dog} other {{n} dogs}}",
             "{n, plural, =0 {NONE} one {{n} DOG} other {{n} DOGS}}",
         ),
-        ("{g, select, male {he} other {they}} left {x}", "{g, select, male {HE LEFT {x}} other {THEY LEFT {x}}}"),
+        (
+            "{g, select, male {he} other {they}} left {x}",
+            "{g, select, male {HE LEFT {x}} other {THEY LEFT {x}}}",
+        ),
         ("{n, plural, other {see '#'{id}}}", "{n, plural, one {SEE '#'{id}} other {SEE '#'{id}}}"),
         ("{g, select, other {use '<'b'>' or '{'}}", "{g, select, other {USE '<'b'>' OR '{'}}"),
-        ("{VAR_SELECT, select, male {he} female {she}}", "{VAR_SELECT, select, male {HE} female {SHE}}"),
+        (
+            "{VAR_SELECT, select, male {he} female {she}}",
+            "{VAR_SELECT, select, male {HE} female {SHE}}",
+        ),
         ("No. #{id} is {g, select, other {theirs}}", "{g, select, other {NO. #{id} IS THEIRS}}"),
-        ("{n, selectordinal, one {#st place} other {# place}}", "{n, selectordinal, other {# PLACE}}"),
+        (
+            "{n, selectordinal, one {#st place} other {# place}}",
+            "{n, selectordinal, other {# PLACE}}",
+        ),
         (
             "{n, plural, offset:1 =1 {you} other {you and # more}}",
             "{n, plural, offset:1 =1 {YOU} one {YOU AND # MORE} other {YOU AND # MORE}}",
@@ -96,14 +112,19 @@ def test_an_icu_message_is_translated_by_whole_sentences(message, source, expect
 
 
 def test_an_icu_message_gets_the_targets_categories(message):
-    search = Fake({"1 file": "1 plik", "2 files": "2 pliki", "5 files": "5 plików", "1.5 files": "1.5 pliku"})
+    search = Fake(
+        {"1 file": "1 plik", "2 files": "2 pliki", "5 files": "5 plików", "1.5 files": "1.5 pliku"}
+    )
     assert message("{n, plural, one {# file} other {# files}}", search, "pl") == (
         "{n, plural, one {# plik} few {# pliki} many {# plików} other {# pliku}}"
     )
 
 
 def test_an_apostrophe_does_not_quote_an_argument(message):
-    assert message("{g, select, other {of {x}}}", Fake(lambda _: "d'{x}"), "fr") == "{g, select, other {d’{x}}}"
+    assert (
+        message("{g, select, other {of {x}}}", Fake(lambda _: "d'{x}"), "fr")
+        == "{g, select, other {d’{x}}}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -112,7 +133,11 @@ def test_an_apostrophe_does_not_quote_an_argument(message):
         ("{n, plural, one {# dog}}", "", "not a valid ICU message"),
         ("{g, select, male {he}}", "", "not a valid ICU message"),
         ("Issue #42 has {n, plural, one {# note} other {# notes}}", "", "its # is only a sign"),
-        ("{n, plural, other {# for {g, select, other {team #1}}}} {m, plural, other {#}}", "", "its # is only a sign"),
+        (
+            "{n, plural, other {# for {g, select, other {team #1}}}} {m, plural, other {#}}",
+            "",
+            "its # is only a sign",
+        ),
         ("{n, plural, other {number one}}", "#1", "take for syntax"),
         ("Hello {name}", "Hallo", "lost placeholder {name}"),
         ("A <b>dog</b>", "Ein <b>Hund", "tag </b>"),
@@ -133,5 +158,7 @@ def test_what_would_break_a_program_is_left_empty(message, capsys, source, answe
     ],
 )
 def test_the_signs_of_subtitles_survive(tmp_path, cue, asked, expected):
-    assert texts_of("srt", translated(tmp_path / "a.srt", subtitles("srt", cue), search := Fake())) == [expected]
+    assert texts_of(
+        "srt", translated(tmp_path / "a.srt", subtitles("srt", cue), search := Fake())
+    ) == [expected]
     assert search.asked == [asked]

@@ -4,21 +4,59 @@ import contextlib
 
 import pytest
 
+from kformer.documents.pages.html_page import Html
+from kformer.documents.pages.markdown import Markdown
+from kformer.documents.pages.templates import find_foreign
+from kformer.documents.subtitles.document import Subtitles
 from kformer.formats.document import Filled, Original, Unfit
-from kformer.formats.html_page import Html
-from kformer.formats.markdown import Markdown
-from kformer.formats.subtitles.document import Subtitles
-from kformer.formats.templates import find_foreign
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 from kformer.text.sentences import MAX_ROW
 from tests.growth import SPECIAL_CHARACTERS, grows_in_proportion, motifs, run_of
 
-TEMPLATES = ["{{", "}}", "{% a %}", "{% enda %}", "{{< a >}}", "{{< /a >}}", "<?", "<%", "{/*", "@if ", "&#123;"]
+TEMPLATES = [
+    "{{",
+    "}}",
+    "{% a %}",
+    "{% enda %}",
+    "{{< a >}}",
+    "{{< /a >}}",
+    "<?",
+    "<%",
+    "{/*",
+    "@if ",
+    "&#123;",
+]
 TEMPLATES += ["$$", "$$\n", "\\(", "\\[", "\\begin{a}", "\\end{a}", "<!--", "<pre>"]
 HTML = ["<a", "<a ", "<a>", "</a>", "<p>", "<br>", "<![", " a=", ' title="a"', "&#", "&amp;", "a "]
-MARKDOWN = ["<Ab", "<Ab ", "<Ab>", "</Ab>", "[[", "[a]", "](", "[^a]", ":::", ":::a\n", "!!! a\n", "\n\n", "# a\n"]
+MARKDOWN = [
+    "<Ab",
+    "<Ab ",
+    "<Ab>",
+    "</Ab>",
+    "[[",
+    "[a]",
+    "](",
+    "[^a]",
+    ":::",
+    ":::a\n",
+    "!!! a\n",
+    "\n\n",
+    "# a\n",
+]
 MARKDOWN += ["> ", "- ", "    ", "*a ", "import {", "http://"]
-SUBTITLES = ["<i>", "</i>", "<i>a ", "a</i> ", "{\\i1}", "<00:01.000>a ", "...", "A:", "a\n", "- ", "-->"]
+SUBTITLES = [
+    "<i>",
+    "</i>",
+    "<i>a ",
+    "a</i> ",
+    "{\\i1}",
+    "<00:01.000>a ",
+    "...",
+    "A:",
+    "a\n",
+    "- ",
+    "-->",
+]
 CUE = "00:00:01.000 --> 00:00:02.000\n"
 
 
@@ -54,12 +92,22 @@ def slow_motifs(parser, before, after, size, random_motifs):
     function, own = PARSERS[parser]
     pieces = [*SPECIAL_CHARACTERS, *own]
     tried = [*pieces, *motifs(random_motifs, pieces)]
-    return [motif for motif in tried if not grows_in_proportion(function, run_of(motif, before, after), size)]
+    return [
+        motif
+        for motif in tried
+        if not grows_in_proportion(function, run_of(motif, before, after), size)
+    ]
 
 
 @pytest.mark.parametrize(
     ("parser", "before"),
-    [("templates", ""), ("html", "<p>a "), ("markdown", "a "), ("srt", f"1\n{CUE}a "), ("vtt", f"WEBVTT\n\n{CUE}a ")],
+    [
+        ("templates", ""),
+        ("html", "<p>a "),
+        ("markdown", "a "),
+        ("srt", f"1\n{CUE}a "),
+        ("vtt", f"WEBVTT\n\n{CUE}a "),
+    ],
 )
 def test_time_grows_in_proportion_to_a_run_in_prose(parser, before):
     assert slow_motifs(parser, before, " a", size=4_000, random_motifs=15) == []
@@ -76,7 +124,10 @@ def test_a_tag_that_never_ends_is_read_in_linear_time():
         *(("templates", before, "") for before in ("", "{{<", "{%", "@if")),
         *(("html", before, " a") for before in ("<p>a ", "<a", "<a ", '<a title="', "&#")),
         ("html", "<img alt=a ", ">"),
-        *(("markdown", before, " a") for before in ("", "# a ", "<a", "<Ab ", "<div>\n", "import {", ":::tip")),
+        *(
+            ("markdown", before, " a")
+            for before in ("", "# a ", "<a", "<Ab ", "<div>\n", "import {", ":::tip")
+        ),
         ("markdown", "---\ntitle: a", "\n---\n"),
         ("markdown", '+++\ntitle = "a', '"\n+++\n'),
         *(("srt", before, " a") for before in ("1\n00:00:01,", f"1\n{CUE}", f"1\n{CUE}a ")),

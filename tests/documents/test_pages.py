@@ -8,7 +8,7 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
-from kformer.languages import Languages
+from kformer.support.languages import Languages
 from tests.documents.fakes import Fake, fill, translated
 
 GERMAN = Languages("en", "de")
@@ -54,7 +54,11 @@ def rendered(text):
 
 def structure(page):
     tree = html5lib.parse(page, namespaceHTMLElements=False)
-    return sorted((x.tag, x.get("href", ""), x.get("src", ""), len(x)) for x in tree.iter() if isinstance(x.tag, str))
+    return sorted(
+        (x.tag, x.get("href", ""), x.get("src", ""), len(x))
+        for x in tree.iter()
+        if isinstance(x.tag, str)
+    )
 
 
 def shown(page):
@@ -79,26 +83,34 @@ def shouting_words(text):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(("name", "template"), [("a.MD", MARKDOWN), ("a.html", PAGE)], ids=["markdown", "html"])
+@pytest.mark.parametrize(
+    ("name", "template"), [("a.MD", MARKDOWN), ("a.html", PAGE)], ids=["markdown", "html"]
+)
 def test_only_the_prose_and_the_language_change(tmp_path, name, template, end):
     template = "\ufeff" + template.replace("\n", end)
     search = Fake(lambda text: shouting_words(text).replace("dog", "HUND"))
-    result = translated(tmp_path / name, template.format("é salt", "pepper", "en"), search, model=GERMAN)
+    result = translated(
+        tmp_path / name, template.format("é salt", "pepper", "en"), search, model=GERMAN
+    )
     assert result == template.format("é SALT", "PEPPER", "de")
 
 
 def test_a_wrapped_paragraph_is_one_text_and_a_label_stays_a_link(tmp_path):
-    result = translated(tmp_path / "a.md", "- see the\n  [guide]\n\n[guide]: a.md\n", search := Fake())
-    assert search.asked == ["see the <g2>guide</g2>"] and '<li>SEE THE <a href="a.md">GUIDE</a>' in rendered(result)
+    result = translated(
+        tmp_path / "a.md", "- see the\n  [guide]\n\n[guide]: a.md\n", search := Fake()
+    )
+    assert search.asked == [
+        "see the <g2>guide</g2>"
+    ] and '<li>SEE THE <a href="a.md">GUIDE</a>' in rendered(result)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_heading_keeps_its_anchor_but_not_in_its_own_text(tmp_path, end):
-    source = (
-        "# Get `it` now!\n| a |\n|---|\n## Get it now\n## Get {#own}\n## Same\n\nGet it now\n---\n[up](#get-it-now-1)"
-    )
+    source = "# Get `it` now!\n| a |\n|---|\n## Get it now\n## Get {#own}\n## Same\n\nGet it now\n---\n[up](#get-it-now-1)"
     source = source.replace("\n", end)
-    page = rendered(translated(tmp_path / "a.md", source, Fake(lambda text: text.replace("Get", "Hol"))))
+    page = rendered(
+        translated(tmp_path / "a.md", source, Fake(lambda text: text.replace("Get", "Hol")))
+    )
     assert re.findall('id="(.*?)"', page) == ["get-it-now", "get-it-now-1", "get-it-now-2"]
     assert without_anchors(page) == rendered(source).replace("Get", "Hol")
     assert page.startswith("<h1>")
@@ -107,7 +119,9 @@ def test_a_heading_keeps_its_anchor_but_not_in_its_own_text(tmp_path, end):
 @pytest.mark.parametrize("heading", ["> ## A dog", "- ## A dog", "## A dog {{ name }}"])
 def test_a_heading_that_can_have_no_anchor_is_reported(tmp_path, heading):
     (tmp_path / "a.md").write_text(heading)
-    counts = fill(tmp_path / "a.md", tmp_path / "b.md", Fake(lambda text: text.replace("dog", "Hund")))
+    counts = fill(
+        tmp_path / "a.md", tmp_path / "b.md", Fake(lambda text: text.replace("dog", "Hund"))
+    )
     assert (tmp_path / "b.md").read_text() == heading.replace("dog", "Hund")
     assert "links to a heading may break" in str(counts)
 
@@ -119,27 +133,41 @@ def test_no_translation_changes_the_structure(tmp_path, frame):
         ["3. ", "- ", "# ", "> ", "*a*", "_", "`", "|", "[a](b)", "\\", "&amp;", "~~", "a", " #"],
     )
     for _ in range(60):
-        text = "".join(generator.choices(signs, k=generator.randint(1, 4))).strip() + generator.choice(["", "a"])
-        result = rendered(translated(tmp_path / "a.md", frame.format("May"), Fake(lambda _, text=text: text)))
+        text = "".join(
+            generator.choices(signs, k=generator.randint(1, 4))
+        ).strip() + generator.choice(["", "a"])
+        result = rendered(
+            translated(tmp_path / "a.md", frame.format("May"), Fake(lambda _, text=text: text))
+        )
         assert structure(without_anchors(result)) == structure(rendered(frame.format("May"))), text
         assert shown(result) in (text, text.removesuffix("."), "May"), text
 
 
 def test_emphasis_that_would_not_close_gives_up_its_punctuation(tmp_path):
-    result = translated(tmp_path / "a.md", "**Note:** it runs", Fake(lambda _: "<g0>注意：</g0>它运行"))
+    result = translated(
+        tmp_path / "a.md", "**Note:** it runs", Fake(lambda _: "<g0>注意：</g0>它运行")
+    )
     assert rendered(result) == "<p><strong>注意</strong>：它运行</p>\n"
 
 
 def test_front_matter_stays_yaml(tmp_path):
     result = translated(
-        tmp_path / "a.md", "---\ntitle: Dogs\ndescription: >\n  A\n  dog\nx: 1\n---\n", Fake(lambda _: 'a: "b" #c')
+        tmp_path / "a.md",
+        "---\ntitle: Dogs\ndescription: >\n  A\n  dog\nx: 1\n---\n",
+        Fake(lambda _: 'a: "b" #c'),
     )
-    assert yaml.safe_load(result.strip("-\n")) == {"title": 'a: "b" #c', "description": 'a: "b" #c', "x": 1}
+    assert yaml.safe_load(result.strip("-\n")) == {
+        "title": 'a: "b" #c',
+        "description": 'a: "b" #c',
+        "x": 1,
+    }
 
 
 @pytest.mark.parametrize("head", [b"", b'<meta charset="iso-8859-1">'])
 def test_a_page_escapes_what_its_place_or_its_charset_cannot_hold(tmp_path, head):
-    page = translated(tmp_path / "a.htm", head + b"<p title=dog>a dog", Fake(lambda _: 'ä "犬" < & >'))
+    page = translated(
+        tmp_path / "a.htm", head + b"<p title=dog>a dog", Fake(lambda _: 'ä "犬" < & >')
+    )
     paragraph = html5lib.parse(page, namespaceHTMLElements=False).find(".//p")
     assert paragraph.text == paragraph.get("title") == 'ä "犬" < & >'
 
@@ -147,14 +175,23 @@ def test_a_page_escapes_what_its_place_or_its_charset_cannot_hold(tmp_path, head
 @pytest.mark.parametrize(
     ("name", "template"),
     [
-        ("a.html", '---\nlayout: dog\n---\n<a href=x {% if dog > 1 %}class="dog"{% endif %}>salt</a>'),
-        ("a.html", "<p>salt <?= $dog->dog ?> <%= dog %> {{ t('dog', {dog: 3}) }} salt</p>@if (dog) { salt }"),
+        (
+            "a.html",
+            '---\nlayout: dog\n---\n<a href=x {% if dog > 1 %}class="dog"{% endif %}>salt</a>',
+        ),
+        (
+            "a.html",
+            "<p>salt <?= $dog->dog ?> <%= dog %> {{ t('dog', {dog: 3}) }} salt</p>@if (dog) { salt }",
+        ),
         ("a.html", '<p translate=no>dog<nav>salt <i class="material-icons">dog</i></nav>'),
         (
             "a.md",
             "[salt]({% link dog.md %}) [salt](a.md){ .dog }\n\n{% highlight dog %}\ndog\n\ndog\n{% endhighlight %}",
         ),
-        ("a.md", ':::tip salt\nsalt\n:::\n\n!!! dog "dog"\n\nimport dog from "dog";\n\nsalt\n: salt\n'),
+        (
+            "a.md",
+            ':::tip salt\nsalt\n:::\n\n!!! dog "dog"\n\nimport dog from "dog";\n\nsalt\n: salt\n',
+        ),
         ("a.md", '<div translate="no">\n\ndog\n\n</div>\n\nsalt'),
     ],
 )
@@ -221,7 +258,9 @@ UNKNOWN_SYNTAX = [
         *((name, page, 1) for name, page in UNKNOWN_SYNTAX),
     ],
 )
-def test_the_model_sees_only_prose_and_what_may_hold_more_is_reported(tmp_path, name, page, left, end):
+def test_the_model_sees_only_prose_and_what_may_hold_more_is_reported(
+    tmp_path, name, page, left, end
+):
     page = page.replace("\n", end)
     result, asked, reported = filled(tmp_path / name, page)
     assert "dog" not in asked.lower()
@@ -242,7 +281,9 @@ def test_references_and_escapes_come_back_as_they_were_written(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["a.md", "a.html"])
 def test_a_letter_is_spelled_as_in_the_source(tmp_path, name):
-    result = translated(tmp_path / name, "the caf&eacute;&rsquo;s door", Fake({"the café’s door": "Tür vom Café’s"}))
+    result = translated(
+        tmp_path / name, "the caf&eacute;&rsquo;s door", Fake({"the café’s door": "Tür vom Café’s"})
+    )
     assert result.endswith("Caf&eacute;&rsquo;s")
 
 
@@ -262,8 +303,37 @@ def test_inline_elements_are_one_sentence_unless_they_are_links_side_by_side(tmp
 
 
 def test_any_mix_of_markup_is_rendered_as_its_source_is(tmp_path):
-    pieces = [" salt "] * 8 + ["\n", "\n\n", "# ", "> ", "- ", "1. ", "  \n", "](u)", "][l]", "[l][]", "http://a.b/c_d"]
-    pieces += ["*", "**", "_", "`", "[", "]", "![", "\\", "\\*", "\\{", "&amp;", "&#123;", "& ", "{", "}", "$$"]
+    pieces = [" salt "] * 8 + [
+        "\n",
+        "\n\n",
+        "# ",
+        "> ",
+        "- ",
+        "1. ",
+        "  \n",
+        "](u)",
+        "][l]",
+        "[l][]",
+        "http://a.b/c_d",
+    ]
+    pieces += [
+        "*",
+        "**",
+        "_",
+        "`",
+        "[",
+        "]",
+        "![",
+        "\\",
+        "\\*",
+        "\\{",
+        "&amp;",
+        "&#123;",
+        "& ",
+        "{",
+        "}",
+        "$$",
+    ]
     pieces += ["{{ a }}", "{% if a %}", "{% endif %}", "<b>", "</b>", "<Ab>", "</Ab>", "<div>"]
     generator = random.Random(0)
     for _ in range(200):

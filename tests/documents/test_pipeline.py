@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 from tests.documents.fakes import Fake, fill, translated
 
 BEFORE, AFTER = 'msgid "Open"\nmsgstr ""\n', '#, fuzzy\nmsgid "Open"\nmsgstr "OPEN"\n'
@@ -26,7 +26,10 @@ def test_the_output_may_be_the_input_and_keeps_its_mode_and_links(path):
 
 
 def test_compression_goes_by_the_name(tmp_path):
-    assert gzip.decompress(translated(tmp_path / "a.po.gz", gzip.compress(BEFORE.encode()))).decode() == AFTER
+    assert (
+        gzip.decompress(translated(tmp_path / "a.po.gz", gzip.compress(BEFORE.encode()))).decode()
+        == AFTER
+    )
     fill(tmp_path / "a.po.gz", tmp_path / "new/a.po", Fake())
     assert (tmp_path / "new/a.po").read_text() == AFTER
 
@@ -48,5 +51,9 @@ def test_an_interruption_or_a_full_disk_leaves_the_old_file(path, monkeypatch):
 
 def test_progress_counts_each_text_once(path, monkeypatch, capsys):
     monkeypatch.setattr("kformer.text.chunks._SECONDS_BETWEEN_LINES", -1)
-    translated(path, "".join(f'msgctxt "{n}"\nmsgid "a{n % 200}"\nmsgstr ""\n' for n in range(400)), search := Fake())
+    translated(
+        path,
+        "".join(f'msgctxt "{n}"\nmsgid "a{n % 200}"\nmsgstr ""\n' for n in range(400)),
+        search := Fake(),
+    )
     assert len(search.asked) == 200 and "200 of 200 translated" in capsys.readouterr().err

@@ -7,13 +7,17 @@ import signal
 import pytest
 
 import kformer
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 from tests.documents.fakes import Fake, fill
 from tests.documents.test_catalogue import entry, header
 from tests.documents.test_resources import GERMAN, keeps, unit, write, xliff12
 
 SYMFONY = xliff12(unit(1, "a.dog", "<target>A dog</target>"), languages='source-language="en"')
-PAGES = {"a.md": "A dog.\n", "a.html": "<p>A dog.</p>", "a.srt": "1\n00:00:01,000 --> 00:00:02,000\nA dog.\n"}
+PAGES = {
+    "a.md": "A dog.\n",
+    "a.html": "<p>A dog.</p>",
+    "a.srt": "1\n00:00:01,000 --> 00:00:02,000\nA dog.\n",
+}
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -34,19 +38,33 @@ def test_symfonys_source_file_is_never_filled_in_place(tmp_path):
     with pytest.raises(KformerError, match="holds the source"):
         fill(path, path, model=GERMAN, overwrite=True)
     fill(path, out := tmp_path / "messages.de.xlf", model=GERMAN)
-    assert path.read_text() == SYMFONY and "A DOG" in out.read_text() and 'target-language="de"' in out.read_text()
+    assert (
+        path.read_text() == SYMFONY
+        and "A DOG" in out.read_text()
+        and 'target-language="de"' in out.read_text()
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "source", "other"),
     [
         ("en.json", '{"a": "A dog"}', '{"name": "shop", "private": true}'),
-        ("en.json", '{"name": "A cat", "a": "A dog"}', json.dumps(dict.fromkeys(["name", *"bcde"], "x"))),
-        ("a.xml", '<resources><string name="a">A dog</string></resources>', '<resources><color name="b"/></resources>'),
+        (
+            "en.json",
+            '{"name": "A cat", "a": "A dog"}',
+            json.dumps(dict.fromkeys(["name", *"bcde"], "x")),
+        ),
+        (
+            "a.xml",
+            '<resources><string name="a">A dog</string></resources>',
+            '<resources><color name="b"/></resources>',
+        ),
         ("a.en.xlf", SYMFONY, xliff12(unit(1, "b.cat", "<target>Katze</target>"))),
     ],
 )
-def test_a_file_that_is_not_this_translation_is_added_to_only_on_request(tmp_path, name, source, other):
+def test_a_file_that_is_not_this_translation_is_added_to_only_on_request(
+    tmp_path, name, source, other
+):
     path = write(tmp_path / name, source)
     out = write(path.with_stem("other"), other)
     with pytest.raises(KformerError, match="too few of the keys"):
@@ -82,7 +100,9 @@ def test_an_interrupted_overwrite_leaves_the_old_file(tmp_path):
 
 @pytest.mark.parametrize("exists", [False, True])
 def test_two_runs_at_once_keep_both_their_keys_and_drafts(tmp_path, exists):
-    sources = [write(tmp_path / f"{key}.json", json.dumps({"old": "old", key: "dog"})) for key in "ab"]
+    sources = [
+        write(tmp_path / f"{key}.json", json.dumps({"old": "old", key: "dog"})) for key in "ab"
+    ]
     out = tmp_path / "de.json"
     if exists:
         write(out, '{"old": "alt"}')

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 import kformer
-from kformer.languages import Languages
-from kformer.messages import KformerError
+from kformer.support.languages import Languages
+from kformer.support.messages import KformerError
 from tests.documents.fakes import Fake, fill
 
 GERMAN, POLISH = Languages("en", "de"), Languages("en", "pl")
@@ -52,7 +52,9 @@ def unit(id, source, rest="", attributes=""):
 
 def targets(path):
     root = ElementTree.fromstring(path.read_bytes())
-    return [(target.get("state"), "".join(target.itertext())) for target in root.findall(".//{*}target")]
+    return [
+        (target.get("state"), "".join(target.itertext())) for target in root.findall(".//{*}target")
+    ]
 
 
 UNITS = (
@@ -70,7 +72,13 @@ UNITS = (
 def test_xliff_gets_its_empty_targets_marked_for_review(tmp_path, saved):
     path = write(tmp_path / "A.XLF", xliff12(*UNITS), saved)
     counts, review = fill(path, path, model=GERMAN), "needs-review-translation"
-    expected = [(review, "OPEN"), ("final", "Kaffee"), (review, "Nah"), (review, "SAVE"), (review, "A < B & C")]
+    expected = [
+        (review, "OPEN"),
+        ("final", "Kaffee"),
+        (review, "Nah"),
+        (review, "SAVE"),
+        (review, "A < B & C"),
+    ]
     assert targets(path) == [*expected, (None, "x")] and (counts.from_model, counts.fuzzy) == (3, 1)
     assert keeps(SAVED[saved](xliff12(*UNITS[:3])), path.read_bytes())
     assert list(kformer.read_corpus(path)) == [("Café", "Kaffee")]
@@ -108,8 +116,16 @@ def test_xliff_2_has_its_own_states_and_notes(tmp_path):
     path = write(tmp_path / "a.xlf", xliff20(f'<unit id="a">{segments}{done}</unit>'))
     fill(path, path, model=GERMAN)
     root = ElementTree.parse(path).getroot()
-    assert root.get("trgLang") == "de" and source.format("DOG").replace("source", "target") in path.read_text()
-    assert [re.sub("{.*}", "", x.tag) for x in root.find(".//{*}unit")] == ["notes", "segment", "ignorable", "segment"]
+    assert (
+        root.get("trgLang") == "de"
+        and source.format("DOG").replace("source", "target") in path.read_text()
+    )
+    assert [re.sub("{.*}", "", x.tag) for x in root.find(".//{*}unit")] == [
+        "notes",
+        "segment",
+        "ignorable",
+        "segment",
+    ]
     assert root.find(".//{*}segment").attrib == {"state": "translated", "subState": "kformer:mt"}
     assert list(kformer.read_corpus(path)) == [("Cat", "Katze")]
 
@@ -117,23 +133,41 @@ def test_xliff_2_has_its_own_states_and_notes(tmp_path):
 def test_xliff_with_keys_as_sources_takes_its_text_from_the_other_file(tmp_path):
     texts = {"a.open": "Open", "a.close": "Close", "a.save": "Save"}
     units = [unit(key, key, f"<target>{text}</target>") for key, text in texts.items()]
-    english = write(tmp_path / "m.en.xlf", xliff12(*units, languages='source-language="en" target-language="en"'))
+    english = write(
+        tmp_path / "m.en.xlf",
+        xliff12(*units, languages='source-language="en" target-language="en"'),
+    )
     german = write(
-        tmp_path / "m.de.xlf", xliff12(unit("a.close", "a.close", "<target>Zu</target>"), unit("a.save", "a.save"))
+        tmp_path / "m.de.xlf",
+        xliff12(unit("a.close", "a.close", "<target>Zu</target>"), unit("a.save", "a.save")),
     )
     assert fill(german, german, model=GERMAN).left == {"its source is only a key": 1}
-    assert list(kformer.read_corpus(english, german)) == list(kformer.read_corpus(tmp_path)) == [("Close", "Zu")]
+    assert (
+        list(kformer.read_corpus(english, german))
+        == list(kformer.read_corpus(tmp_path))
+        == [("Close", "Zu")]
+    )
     fill(english, german, model=GERMAN)
     assert [text for _, text in targets(german)] == ["Zu", "SAVE", "OPEN"]
     fill(english, new := tmp_path / "new.xlf", model=GERMAN)
-    assert [text for _, text in targets(new)] == ["OPEN", "CLOSE", "SAVE"] and 'target-language="de"' in new.read_text()
+    assert [text for _, text in targets(new)] == [
+        "OPEN",
+        "CLOSE",
+        "SAVE",
+    ] and 'target-language="de"' in new.read_text()
 
 
 def test_symfonys_plurals_get_the_targets_forms(tmp_path):
     path = write(
-        tmp_path / "a.xlf", xliff12(unit(1, "{{ n }} red file|{{ n }} red files"), languages='source-language="en"')
+        tmp_path / "a.xlf",
+        xliff12(unit(1, "{{ n }} red file|{{ n }} red files"), languages='source-language="en"'),
     )
-    fill(path, path, Fake({"1 red file": "1 plik", "2 red files": "2 pliki", "5 red files": "5 plików"}), POLISH)
+    fill(
+        path,
+        path,
+        Fake({"1 red file": "1 plik", "2 red files": "2 pliki", "5 red files": "5 plików"}),
+        POLISH,
+    )
     assert targets(path)[0][1] == "{{ n }} plik|{{ n }} pliki|{{ n }} plików"
 
 
@@ -155,7 +189,9 @@ STRINGS = r"""<resources xmlns:xliff="urn:oasis:names:tc:xliff:document:1.2">
 def test_android_gains_the_keys_that_it_lacks(tmp_path, saved):
     source = write(tmp_path / "values/strings.xml", STRINGS, saved)
     out = write(
-        tmp_path / "values-pl/strings.xml", '<resources>\n\t<string name="open">Otwórz</string>\n</resources>', saved
+        tmp_path / "values-pl/strings.xml",
+        '<resources>\n\t<string name="open">Otwórz</string>\n</resources>',
+        saved,
     )
     before = out.read_bytes()
     fill(source, out, model=POLISH)
@@ -172,21 +208,36 @@ def test_android_gains_the_keys_that_it_lacks(tmp_path, saved):
         "bold": "HELLO %1$s",
         "html": r"<i>IT\'S</i>",
     }
-    assert [len(root[2]), len(root[3])] == [2, 0] and [item.text for item in root[5]] == ["MONDAY", "@string/app"]
+    assert [len(root[2]), len(root[3])] == [2, 0] and [item.text for item in root[5]] == [
+        "MONDAY",
+        "@string/app",
+    ]
     assert list(kformer.read_corpus(source, out)) == [("Open now", "Otwórz")]
     after = out.read_bytes()
-    assert fill(source, out, model=POLISH, overwrite=True).from_model == 0 and out.read_bytes() == after
+    assert (
+        fill(source, out, model=POLISH, overwrite=True).from_model == 0
+        and out.read_bytes() == after
+    )
 
 
 def test_a_list_is_added_whole_or_not_at_all(tmp_path):
     strings = '<resources><string-array name="a"><item>One</item><item>Two %s</item></string-array></resources>'
-    counts = fill(write(tmp_path / "a.xml", strings), tmp_path / "b.xml", Fake(lambda _: "@ja"), GERMAN)
-    assert len(ElementTree.parse(tmp_path / "b.xml").getroot()) == 0 and sum(counts.left.values()) == 2
+    counts = fill(
+        write(tmp_path / "a.xml", strings), tmp_path / "b.xml", Fake(lambda _: "@ja"), GERMAN
+    )
+    assert (
+        len(ElementTree.parse(tmp_path / "b.xml").getroot()) == 0 and sum(counts.left.values()) == 2
+    )
 
 
 MESSAGES = {
     "a/b": "Open",
-    "menu": {"close": 'Close "{{name}}"', "size": 3, "days": ["Monday", "Friday"], "deep": {"end": "End"}},
+    "menu": {
+        "close": 'Close "{{name}}"',
+        "size": 3,
+        "days": ["Monday", "Friday"],
+        "deep": {"end": "End"},
+    },
     "file_one": "{{count}} file",
     "file_other": "{{count}} files",
     "kind_other": "Other",
@@ -198,7 +249,9 @@ MESSAGES = {
 def test_json_gains_the_keys_that_it_lacks(tmp_path, saved, indent):
     source = write(tmp_path / "en/app.json", json.dumps(MESSAGES, indent=indent), saved)
     so_far = {"menu": {"close": "Zamknij {{name}}", "deep": {}}, "file_one": "plik", "own": "ó"}
-    before = write(out := tmp_path / "pl/app.json", json.dumps(so_far, indent=indent), saved).read_bytes()
+    before = write(
+        out := tmp_path / "pl/app.json", json.dumps(so_far, indent=indent), saved
+    ).read_bytes()
     assert list(kformer.read_corpus(source, out)) == [
         ('Close "{{name}}"', "Zamknij {{name}}"),
         ("{{count}} file", "plik"),
@@ -206,7 +259,12 @@ def test_json_gains_the_keys_that_it_lacks(tmp_path, saved, indent):
     fill(source, out, model=POLISH)
     assert keeps(before, out.read_bytes()) and json.loads(out.read_bytes()) == so_far | {
         "a/b": "OPEN",
-        "menu": {"close": "Zamknij {{name}}", "size": 3, "days": ["MONDAY", "FRIDAY"], "deep": {"end": "END"}},
+        "menu": {
+            "close": "Zamknij {{name}}",
+            "size": 3,
+            "days": ["MONDAY", "FRIDAY"],
+            "deep": {"end": "END"},
+        },
         **{f"file_{name}": "{{count}} FILES" for name in ("few", "many", "other")},
         "kind_other": "OTHER",
     }
@@ -220,7 +278,12 @@ def test_older_plural_keys_follow_the_target(tmp_path):
 
 
 def test_arb_keeps_its_metadata_out_and_skips_an_invalid_message(tmp_path, capsys):
-    messages = {"@@locale": "en", "a": "Of {x}", "@a": {"description": "Text"}, "b": "{n, plural, one {x}}"}
+    messages = {
+        "@@locale": "en",
+        "a": "Of {x}",
+        "@a": {"description": "Text"},
+        "b": "{n, plural, one {x}}",
+    }
     source = write(tmp_path / "app_en.arb", json.dumps(messages, indent=2))
     fill(source, out := tmp_path / "app_fr.arb", Fake(lambda _: "D'{x}"), Languages("en", "fr"))
     mark = {"x-kformer": "kformer: from the model, confidence 0.50"}
@@ -236,7 +299,12 @@ def test_arb_keeps_its_metadata_out_and_skips_an_invalid_message(tmp_path, capsy
         ("a.xlf", '<!DOCTYPE x [<!ENTITY a "b">]><xliff>&a;</xliff>', "b.xlf", "not expanded"),
         ("a.xlf", "<xliff>\n<file></xliff>", "b.xlf", "line 2 is not well-formed"),
         ("a.xlf", "<xliff>" + "<group>" * 200, "b.xlf", "100 elements deep"),
-        ("a.xlf", xliff12(languages='source-language="en" target-language="fr"'), "b.xlf", "French"),
+        (
+            "a.xlf",
+            xliff12(languages='source-language="en" target-language="fr"'),
+            "b.xlf",
+            "French",
+        ),
         ("a.xml", "<TS/>", "b.xml", "XLIFF or gettext"),
         ("a.xml", "<resources/>", "values-fr/a.xml", "French"),
         ("a.json", '{"a": "b",\n}', "b.json", "line 2 is not valid JSON"),
@@ -254,11 +322,15 @@ def test_a_bad_file_is_refused(tmp_path, name, content, out, mention):
 
 def test_units_with_one_id_and_different_keys_are_not_joined(tmp_path):
     same = 'source-language="en" target-language="en"'
-    english = write(tmp_path / "a.xlf", xliff12(unit(1, "a.save", "<target>Save</target>"), languages=same))
+    english = write(
+        tmp_path / "a.xlf", xliff12(unit(1, "a.save", "<target>Save</target>"), languages=same)
+    )
     german = write(tmp_path / "b.xlf", xliff12(unit(1, "a.delete", "<target>Weg</target>")))
     fill(english, german, model=GERMAN, overwrite=True)
     assert [text for _, text in targets(german)] == ["Weg", "SAVE"]
-    assert len({each.get("id") for each in ElementTree.parse(german).findall(".//{*}trans-unit")}) == 2
+    assert (
+        len({each.get("id") for each in ElementTree.parse(german).findall(".//{*}trans-unit")}) == 2
+    )
 
 
 def test_a_unit_with_anothers_source_and_its_own_name_is_added(tmp_path):
@@ -273,7 +345,10 @@ def test_a_unit_with_anothers_source_and_its_own_name_is_added(tmp_path):
 
 @pytest.mark.parametrize("notes", ["<notes/>", "<notes></notes>", "<notes>\n</notes>"])
 def test_xliff_2_keeps_one_element_of_notes(tmp_path, notes):
-    path = write(tmp_path / "a.xlf", xliff20(f'<unit id="a">{notes}<segment><source>Dog</source></segment></unit>'))
+    path = write(
+        tmp_path / "a.xlf",
+        xliff20(f'<unit id="a">{notes}<segment><source>Dog</source></segment></unit>'),
+    )
     fill(path, path, model=GERMAN)
     assert [len(each) for each in ElementTree.parse(path).findall(".//{*}notes")] == [1]
 
@@ -296,7 +371,10 @@ def test_xliff_2_keeps_one_element_of_notes(tmp_path, notes):
 )
 def test_only_states_that_mean_approval_are_learnt(tmp_path, of_unit, of_target, is_learnt):
     sure = unit(1, "Cat", '<target state="final">Katze</target>')
-    path = write(tmp_path / "a.xlf", xliff12(sure, unit(2, "Dog", f"<target {of_target}>Hund</target>", f" {of_unit}")))
+    path = write(
+        tmp_path / "a.xlf",
+        xliff12(sure, unit(2, "Dog", f"<target {of_target}>Hund</target>", f" {of_unit}")),
+    )
     assert (("Dog", "Hund") in list(kformer.read_corpus(path))) == is_learnt
     assert fill(path, path, model=GERMAN).from_model == 0
 
@@ -314,36 +392,79 @@ def test_androids_other_elements_are_translated_or_counted(tmp_path):
 
 def test_json_keeps_its_numbers_as_they_are_written(tmp_path):
     numbers = ["1e400", "1.10", "-0", "9" * 5000]
-    fill(write(tmp_path / "a.json", f'{{"a": "x", "b": [{", ".join(numbers)}]}}'), tmp_path / "b.json", model=GERMAN)
-    assert json.loads((tmp_path / "b.json").read_text(), parse_int=str, parse_float=str)["b"] == numbers
+    fill(
+        write(tmp_path / "a.json", f'{{"a": "x", "b": [{", ".join(numbers)}]}}'),
+        tmp_path / "b.json",
+        model=GERMAN,
+    )
+    assert (
+        json.loads((tmp_path / "b.json").read_text(), parse_int=str, parse_float=str)["b"]
+        == numbers
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "language", "locale"),
-    [("app_es_419", "es", "es_419"), ("a_zh_Hant_TW", "zh-TW", "zh_Hant_TW"), ("a_no", "nb", "no"), ("x", "de", "de")],
+    [
+        ("app_es_419", "es", "es_419"),
+        ("a_zh_Hant_TW", "zh-TW", "zh_Hant_TW"),
+        ("a_no", "nb", "no"),
+        ("x", "de", "de"),
+    ],
 )
 def test_arbs_locale_is_spelled_as_in_its_name(tmp_path, name, language, locale):
-    fill(write(tmp_path / "app_en.arb", '{"a": "x"}'), out := tmp_path / f"{name}.arb", model=Languages("en", language))
+    fill(
+        write(tmp_path / "app_en.arb", '{"a": "x"}'),
+        out := tmp_path / f"{name}.arb",
+        model=Languages("en", language),
+    )
     assert json.loads(out.read_text())["@@locale"] == locale
 
 
 def test_a_segmented_unit_keeps_its_segments(tmp_path):
     segments = '<mrk mtype="seg" mid="1">{}</mrk> <mrk mtype="seg" mid="2">{}</mrk>'
     rest = f"<seg-source>{segments.format('A dog.', 'A cat.')}</seg-source><target>{segments.format('', '')}</target>"
-    fill(path := write(tmp_path / "a.xlf", xliff12(unit(1, "A dog. A cat.", rest))), path, model=GERMAN)
+    fill(
+        path := write(tmp_path / "a.xlf", xliff12(unit(1, "A dog. A cat.", rest))),
+        path,
+        model=GERMAN,
+    )
     assert f"{segments.format('A DOG.', 'A CAT.')}</target>" in path.read_text()
 
 
 @pytest.mark.parametrize(
     ("name", "source", "so_far", "added"),
     [
-        ("json", {"a": {"message": "dog", "description": "x"}}, {}, {"a": {"message": "DOG", "description": "x"}}),
-        ("json", {"a_one": "x", "a_two": "y", "a_other": "z"}, {}, {"a_one": "X", "a_two": "Y", "a_other": "Z"}),
-        ("json", {"a_one": "{{count}} x", "a_other": "{{count}} y"}, {"a_one": "", "a_other": ""}, {}),
-        ("arb", {"a": "x"}, {"@a": {}}, {"a": "X", "@a": {"x-kformer": "kformer: from the model, confidence 0.50"}}),
+        (
+            "json",
+            {"a": {"message": "dog", "description": "x"}},
+            {},
+            {"a": {"message": "DOG", "description": "x"}},
+        ),
+        (
+            "json",
+            {"a_one": "x", "a_two": "y", "a_other": "z"},
+            {},
+            {"a_one": "X", "a_two": "Y", "a_other": "Z"},
+        ),
+        (
+            "json",
+            {"a_one": "{{count}} x", "a_other": "{{count}} y"},
+            {"a_one": "", "a_other": ""},
+            {},
+        ),
+        (
+            "arb",
+            {"a": "x"},
+            {"@a": {}},
+            {"a": "X", "@a": {"x-kformer": "kformer: from the model, confidence 0.50"}},
+        ),
     ],
 )
 def test_only_messages_are_translated_and_counted(tmp_path, name, source, so_far, added):
-    paths = [write(tmp_path / f"{stem}.{name}", json.dumps(x)) for stem, x in (("a", source), ("b", so_far))]
+    paths = [
+        write(tmp_path / f"{stem}.{name}", json.dumps(x))
+        for stem, x in (("a", source), ("b", so_far))
+    ]
     assert bool(fill(*paths, model=GERMAN).from_model) == bool(added)
     assert json.loads(paths[1].read_text()) == so_far | added

@@ -7,7 +7,7 @@ import pytest
 import srt
 import webvtt
 
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 from tests.documents.fakes import Fake, translated
 
 
@@ -16,7 +16,10 @@ def subtitles(kind, *texts, pause=0):
         return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{',' if kind == 'srt' else '.'}000"
 
     starts = [n * (2 + pause) for n in range(len(texts))]
-    cues = [f"{n + 1}\n{time(starts[n])} --> {time(starts[n] + 2)}\n{text}\n" for n, text in enumerate(texts)]
+    cues = [
+        f"{n + 1}\n{time(starts[n])} --> {time(starts[n] + 2)}\n{text}\n"
+        for n, text in enumerate(texts)
+    ]
     return "\n".join(["WEBVTT\n"] * (kind == "vtt") + cues)
 
 
@@ -30,7 +33,9 @@ def texts_of(kind, content):
 def translate(request, tmp_path):
     def run(texts, search=None, pause=0):
         kind = request.param
-        return texts_of(kind, translated(tmp_path / f"a.{kind}", subtitles(kind, *texts, pause=pause), search))
+        return texts_of(
+            kind, translated(tmp_path / f"a.{kind}", subtitles(kind, *texts, pause=pause), search)
+        )
 
     return run
 
@@ -79,7 +84,9 @@ SRT = """
 @pytest.mark.parametrize(("name", "template"), [("a.vtt", VTT), ("a.srt", SRT)])
 def test_only_the_words_change(tmp_path, name, template, end):
     words, template = ["Salt", "pepper", "One", "two"], template.replace("\n", end)
-    assert translated(tmp_path / name, template.format(*words)) == template.format(*map(str.upper, words))
+    assert translated(tmp_path / name, template.format(*words)) == template.format(
+        *map(str.upper, words)
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,9 +127,17 @@ def test_a_pause_or_a_length_ends_a_sentence_with_no_full_stop(translate):
         (["<i>Thank you</i>", "<i>very much.</i>"], "Danke.", ["<i>Danke.</i>", "<i>Danke.</i>"]),
         (["<i>Thank you\nvery much.</i>"], "Danke.", ["<i>Danke.</i>"]),
         (["I <b>see</b>", "you."], "<b>Ich sehe</b>", ["<b>Ich</b>", "<b>sehe</b>"]),
-        (["a <b>red</b> car", "is here."], "voici une voiture <b>rouge</b>", ["voici une", "voiture <b>rouge</b>"]),
+        (
+            ["a <b>red</b> car", "is here."],
+            "voici une voiture <b>rouge</b>",
+            ["voici une", "voiture <b>rouge</b>"],
+        ),
         (["Are you", "there?"], "Ici maintenant ?", ["Ici", "maintenant ?"]),
-        (["go <00:01.000>to", "my <00:03.000>house."], "aa bb cc dd", ["aa <00:01.000>bb", "cc <00:03.000>dd"]),
+        (
+            ["go <00:01.000>to", "my <00:03.000>house."],
+            "aa bb cc dd",
+            ["aa <00:01.000>bb", "cc <00:03.000>dd"],
+        ),
         (["- Well..."], "- Nun.", ["- Nun..."]),
         (["Left."], "a --> b\n\nc", ["a -> b c"]),
     ],
@@ -132,7 +147,9 @@ def test_a_translation_is_shared_out(translate, cues, translation, expected):
 
 
 def test_webvtt_escapes_what_would_be_markup(tmp_path):
-    result = translated(tmp_path / "a.vtt", subtitles("vtt", "Less."), Fake(lambda _: "a < b & c &amp; d"))
+    result = translated(
+        tmp_path / "a.vtt", subtitles("vtt", "Less."), Fake(lambda _: "a < b & c &amp; d")
+    )
     assert texts_of("vtt", result) == ["a &lt; b &amp; c &amp; d"]
 
 
@@ -145,7 +162,10 @@ def test_every_cue_stays_whole_and_no_word_is_lost(translate, seed):
         return f"<{tag}>{text}</{tag}>" if rng.random() < 0.25 else text
 
     def line():
-        words = [marked(f"w{next(names)}") + rng.choice(["", "", "", ",", "."]) for _ in range(rng.randint(1, 4))]
+        words = [
+            marked(f"w{next(names)}") + rng.choice(["", "", "", ",", "."])
+            for _ in range(rng.randint(1, 4))
+        ]
         return marked(rng.choice(["", "", "", "- "]) + " ".join(words))
 
     def invent(word):  # a pair of tags must keep a word
@@ -161,8 +181,12 @@ def test_every_cue_stays_whole_and_no_word_is_lost(translate, seed):
     results = translate(cues, Fake(model))
     assert len(results) == len(cues)
     for before, after in zip(cues, results, strict=True):
-        shown = "".join(ElementTree.fromstring(f"<cue>{after}</cue>").itertext())  # fails unless the tags nest
-        assert all(row.strip() for row in shown.split("\n")) and after.count("\n") <= before.count("\n")
+        shown = "".join(
+            ElementTree.fromstring(f"<cue>{after}</cue>").itertext()
+        )  # fails unless the tags nest
+        assert all(row.strip() for row in shown.split("\n")) and after.count("\n") <= before.count(
+            "\n"
+        )
         assert after.count("-") == before.count("-")
     assert list(dict.fromkeys(re.findall(r"[tw]\w+", " ".join(results)))) == made
 
@@ -171,11 +195,15 @@ def test_a_translation_that_falls_short_is_named_by_its_line(tmp_path, capsys):
     search = Fake({"One.": "Eins", "A <b>cat</b>.": "Katze"}, truncated=["One."])
     result = translated(tmp_path / "a.srt", subtitles("srt", "One.", "A <b>cat</b>."), search)
     assert texts_of("srt", result) == ["Eins", "A <b>cat</b>."]
-    assert re.search("line 3: the translation was cut.*\n.*line 7: left untranslated", capsys.readouterr().err)
+    assert re.search(
+        "line 3: the translation was cut.*\n.*line 7: left untranslated", capsys.readouterr().err
+    )
 
 
 def test_an_older_encoding_becomes_utf8(tmp_path):
-    result = translated(tmp_path / "a.srt", subtitles("srt", "café").encode("cp1252"), encoding="cp1252")
+    result = translated(
+        tmp_path / "a.srt", subtitles("srt", "café").encode("cp1252"), encoding="cp1252"
+    )
     assert result == subtitles("srt", "CAFÉ").encode()
 
 

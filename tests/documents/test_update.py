@@ -8,8 +8,8 @@ import polib
 import pytest
 
 import kformer
-from kformer.languages import Languages
-from kformer.messages import KformerError
+from kformer.support.languages import Languages
+from kformer.support.messages import KformerError
 from tests.documents.fakes import Fake, Result, fill
 from tests.documents.test_catalogue import RUSSIAN, entry, header
 from tests.documents.test_resources import GERMAN, STRINGS, write
@@ -41,56 +41,92 @@ def catalogue(path, *entries):
     ],
 )
 @pytest.mark.parametrize("is_own", [False, True])
-def test_a_match_is_adapted_or_else_the_model_translates(tmp_path, old, approved, new, expected, is_own):
+def test_a_match_is_adapted_or_else_the_model_translates(
+    tmp_path, old, approved, new, expected, is_own
+):
     menu = entry("&Help", "&Hilfe") + entry("&Quit", "&Ende")
     memory = catalogue(tmp_path / "old.po", entry(old, approved), menu)
     path = catalogue(tmp_path / "a.po", entry(new), entry(old, approved) if is_own else "", menu)
     counts = fill(path, path, search := Fake(), GERMAN, memory=[] if is_own else [memory])
     filled = polib.pofile(str(path))[0]
     assert filled.msgstr == expected and filled.fuzzy and counts.from_memory == (not search.asked)
-    assert ("confidence 0.50" if search.asked else "this file" if is_own else "old.po") in filled.tcomment
+    assert (
+        "confidence 0.50" if search.asked else "this file" if is_own else "old.po"
+    ) in filled.tcomment
 
 
-@pytest.mark.parametrize(("context", "expected"), [("status", "Offen..."), ("menu", "OPEN..."), (None, "OPEN...")])
+@pytest.mark.parametrize(
+    ("context", "expected"), [("status", "Offen..."), ("menu", "OPEN..."), (None, "OPEN...")]
+)
 def test_a_near_match_does_not_cross_contexts(tmp_path, context, expected):
-    path = catalogue(tmp_path / "a.po", entry("Open...", context=context), entry("Open", "Offen", context="status"))
+    path = catalogue(
+        tmp_path / "a.po",
+        entry("Open...", context=context),
+        entry("Open", "Offen", context="status"),
+    )
     fill(path, path, model=GERMAN)
     assert polib.pofile(str(path))[0].msgstr == expected
 
 
-def test_a_translation_that_a_memory_has_for_another_source_is_reported_and_not_reused(tmp_path, capsys):
-    source = write(tmp_path / "en.json", '{"a": "Keep it",\n"b": "Keep it",\n"c": "Close:",\n"d": "Close:"}')
+def test_a_translation_that_a_memory_has_for_another_source_is_reported_and_not_reused(
+    tmp_path, capsys
+):
+    source = write(
+        tmp_path / "en.json", '{"a": "Keep it",\n"b": "Keep it",\n"c": "Close:",\n"d": "Close:"}'
+    )
     out = write(tmp_path / "de.json", '{"a": "Löschen", "c": "Zu"}')
-    fill(source, out, model=GERMAN, memory=[write(tmp_path / "old.tsv", "Delete it\tLöschen\nClose\tZu\n")])
+    fill(
+        source,
+        out,
+        model=GERMAN,
+        memory=[write(tmp_path / "old.tsv", "Delete it\tLöschen\nClose\tZu\n")],
+    )
     assert json.loads(out.read_text()) == {"a": "Löschen", "b": "KEEP IT", "c": "Zu", "d": "Zu"}
     warnings = [line for line in capsys.readouterr().err.splitlines() if line.startswith("warning")]
     assert len(warnings) == 1 and "line 1" in warnings[0] and "Delete it" in warnings[0]
 
 
 def test_a_memory_is_any_corpus_in_the_right_languages(tmp_path):
-    files = [write(tmp_path / "a.csv", "de,en\nOffen,Open now\n"), catalogue(tmp_path / "b.po", entry("Monday", "Mo"))]
+    files = [
+        write(tmp_path / "a.csv", "de,en\nOffen,Open now\n"),
+        catalogue(tmp_path / "b.po", entry("Monday", "Mo")),
+    ]
     source = write(tmp_path / "values/strings.xml", STRINGS)
-    assert fill(source, tmp_path / "values-de/strings.xml", model=GERMAN, memory=files).from_memory == 2
+    assert (
+        fill(source, tmp_path / "values-de/strings.xml", model=GERMAN, memory=files).from_memory
+        == 2
+    )
     with pytest.raises(KformerError, match="French"):
-        fill(source, tmp_path / "c.xml", model=GERMAN, memory=[write(tmp_path / "c.csv", "en,fr\nOpen,Ouvrir\n")])
+        fill(
+            source,
+            tmp_path / "c.xml",
+            model=GERMAN,
+            memory=[write(tmp_path / "c.csv", "en,fr\nOpen,Ouvrir\n")],
+        )
 
 
 def test_a_catalogue_as_memory_gives_every_plural_form(tmp_path):
-    memory = write(tmp_path / "old.po", header(RUSSIAN) + entry("cat", "кот", "кота", "котов", plural="cats"))
+    memory = write(
+        tmp_path / "old.po", header(RUSSIAN) + entry("cat", "кот", "кота", "котов", plural="cats")
+    )
     path = write(tmp_path / "a.po", header(RUSSIAN) + entry("cat", "", "", "", plural="cats"))
     fill(path, path, model=Languages("en", "ru"), memory=[memory])
     assert list(polib.pofile(str(path))[0].msgstr_plural.values()) == ["кот", "кота", "котов"]
 
 
 def test_fuzzy_entries_are_counted_and_redone_only_on_request(tmp_path):
-    path = catalogue(tmp_path / "a.po", entry("Close", 'Nah\\n\\"a\\"', flags="fuzzy"), entry("Open"))
+    path = catalogue(
+        tmp_path / "a.po", entry("Close", 'Nah\\n\\"a\\"', flags="fuzzy"), entry("Open")
+    )
     counts = fill(path, path)
     assert (counts.fuzzy, counts.from_model) == (1, 1) and "--redo-fuzzy" in str(counts)
     for _ in range(2):
         fill(path, path, redo_fuzzy=True)
     redone = polib.pofile(str(path))[0]
     assert redone.msgstr == "CLOSE" and redone.fuzzy
-    assert redone.tcomment == 'kformer: from the model, confidence 0.50\nkformer: was "Nah\\n\\"a\\""'
+    assert (
+        redone.tcomment == 'kformer: from the model, confidence 0.50\nkformer: was "Nah\\n\\"a\\""'
+    )
 
 
 @pytest.mark.parametrize("name", ["a.po", "a.json", "a.xml", "a.md"])
@@ -104,7 +140,9 @@ def test_the_least_confident_are_listed_by_their_lines_in_the_output(tmp_path, n
     }[name]
 
     def search(rows, **_):
-        return [Result(row.text.upper(), False, confidence=min(len(row.text) / 100, 1)) for row in rows]
+        return [
+            Result(row.text.upper(), False, confidence=min(len(row.text) / 100, 1)) for row in rows
+        ]
 
     counts = fill(write(tmp_path / name, text), out := tmp_path / f"out-{name}", search)
     lines = out.read_text().split("\n")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kformer.pages import direction
+from kformer.support.pages import direction
 from tests.browser import open_page
 
 NAME = "Massachusetts Institute of Technology Media Laboratory"
@@ -12,7 +12,12 @@ FOURTEEN = " ".join(f"{{{number}}}" for number in range(14))
 
 ROWS = {  # the source, the reference, and the two translations
     "name": (f"Visit {NAME}", f"زر {NAME}", f"زوروا {NAME}", f"اذهب {NAME}"),
-    "placeholders": ("Hi " + " and ".join(PLACEHOLDERS), "مرحبا", "مرحبا " + " مع ".join(PLACEHOLDERS), "أهلا"),
+    "placeholders": (
+        "Hi " + " and ".join(PLACEHOLDERS),
+        "مرحبا",
+        "مرحبا " + " مع ".join(PLACEHOLDERS),
+        "أهلا",
+    ),
     "long": ("Long", f"{SAME_START}صباح", f"{SAME_START}صباح", f"{SAME_START}مساء"),
     "tie": ("Tie", "تعادل", "خخخ", "ضضض"),
     "fourteen": (f"Many {FOURTEEN}", "كثير", "كثير", f"عدد {FOURTEEN}"),
@@ -99,7 +104,10 @@ def test_faults_that_are_not_listed_are_counted(page):
 
 
 def test_numbers_are_checked_in_the_languages_of_the_test_set(page):
-    assert page.locator(".faults tr", has_text="A number").locator("td").all_inner_texts() == ["0", "1"]
+    assert page.locator(".faults tr", has_text="A number").locator("td").all_inner_texts() == [
+        "0",
+        "1",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 
 from kformer.config import DecodingConfig
 from kformer.decoding.decode import DecodingTask
-from kformer.description import Metadata
 from kformer.exporting.folding import fold
-from kformer.model_folder import Stored, read
+from kformer.storage.description import Metadata
+from kformer.storage.model_folder import Stored, read
 from tests.helpers import MARIAN, numpy, random_model, tensor
 from tests.importing.checkpoints import TARGET as FAMILIES
 from tests.layers.test_variants import SOURCE, TARGET, TOGETHER, VARIANTS, reference
@@ -26,8 +26,12 @@ PRE_NORM = [  # where most is folded
 def test_teacher_forcing_and_cached_steps_give_the_same_logits(variant, tokenizer):
     model = random_model(**variant)
     folded = fold(Stored(model, tokenizer, Metadata())).model
-    expected = np.array([reference(model, s[s > 0], t) for s, t in zip(SOURCE, TARGET, strict=True)])
-    np.testing.assert_allclose(numpy(folded({"source": SOURCE, "target": TARGET})), expected, atol=5e-4)
+    expected = np.array(
+        [reference(model, s[s > 0], t) for s, t in zip(SOURCE, TARGET, strict=True)]
+    )
+    np.testing.assert_allclose(
+        numpy(folded({"source": SOURCE, "target": TARGET})), expected, atol=5e-4
+    )
     context, cache = folded.encode(tensor(SOURCE)), folded.decoder.empty_cache(2, 0)
     for start in range(4):
         step, cache = folded.extend(tensor(TARGET[:, start : start + 1]), context, cache, start)
@@ -40,7 +44,9 @@ def test_an_imported_model_finds_the_same_translations(family, no_repeat_ngram, 
     stored = read(imported(family))
     config = stored.decoding.replace({"extra_length": 1, "no_repeat_ngram": no_repeat_ngram})
     source = tensor(np.pad(SOURCE, [(0, 0), (len(stored.tokenizer.prefix), 0)], constant_values=9))
-    expected, found = (DecodingTask(*one[:2], config).translate(source) for one in (stored, fold(stored)))
+    expected, found = (
+        DecodingTask(*one[:2], config).translate(source) for one in (stored, fold(stored))
+    )
     np.testing.assert_array_equal(numpy(found.ids)[:, 0], numpy(expected.ids)[:, 0])
     np.testing.assert_allclose(numpy(found.score)[:, 0], numpy(expected.score)[:, 0], atol=1e-3)
 
@@ -62,7 +68,14 @@ def test_a_search_holds_nothing_that_would_block_the_single_threaded_executor(va
         tokenizer,
         Metadata(decoding=DecodingConfig(no_repeat_ngram=2)),
     )
-    search = tf.function(DecodingTask(*fold(stored)[:2], stored.decoding).translate, autograph=False)
+    search = tf.function(
+        DecodingTask(*fold(stored)[:2], stored.decoding).translate, autograph=False
+    )
     graph = search.get_concrete_function(tf.TensorSpec((None, None), tf.int32)).graph.as_graph_def()
-    used = {node.op for node in [*graph.node, *(node for f in graph.library.function for node in f.node_def)]}
-    assert "MatMul" in used and not [name for name in used if name.endswith(("If", "Case", "PartitionedCall"))]
+    used = {
+        node.op
+        for node in [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
+    }
+    assert "MatMul" in used and not [
+        name for name in used if name.endswith(("If", "Case", "PartitionedCall"))
+    ]

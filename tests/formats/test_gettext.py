@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from kformer.data.corpus import read_corpus
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 from tests.documents.fakes import translated
 
 ENTRIES = r"""
@@ -38,8 +38,14 @@ PAIRS = [("Open %s", "%s öffnen"), ('Say "no" twice', "Sag zweimal nein")]
 
 
 def header(charset="UTF-8", plural="n != 1"):
-    fields = "Language: de_DE", f"Content-Type: text/plain; charset={charset}", f"Plural-Forms: plural={plural};"
-    return '# Title\n#, fuzzy\nmsgid ""\nmsgstr ""\n' + "".join(f'"{field}\\n"\n' for field in fields)
+    fields = (
+        "Language: de_DE",
+        f"Content-Type: text/plain; charset={charset}",
+        f"Plural-Forms: plural={plural};",
+    )
+    return '# Title\n#, fuzzy\nmsgid ""\nmsgstr ""\n' + "".join(
+        f'"{field}\\n"\n' for field in fields
+    )
 
 
 @pytest.fixture
@@ -88,19 +94,29 @@ def test_a_catalogue_is_known_by_its_content(catalogue, text, encoding):
     ],
 )
 def test_plural_forms_follow_the_rule_of_the_language(catalogue, rule, forms, expected):
-    entry = 'msgid "file"\nmsgid_plural "files"\n' + "".join(f'msgstr[{i}] "{form}"\n' for i, form in enumerate(forms))
-    assert list(catalogue(header(plural=rule) + entry)) == list(zip(["file", "files"], expected, strict=True))
+    entry = 'msgid "file"\nmsgid_plural "files"\n' + "".join(
+        f'msgstr[{i}] "{form}"\n' for i, form in enumerate(forms)
+    )
+    assert list(catalogue(header(plural=rule) + entry)) == list(
+        zip(["file", "files"], expected, strict=True)
+    )
 
 
 @pytest.mark.parametrize("columns", ["en,de", "msgid,msgstr", "1,2", "English,German"])
 def test_columns_choose_the_direction(catalogue, columns):
     assert list(catalogue(header() + ENTRIES, columns)) == PAIRS
-    assert list(catalogue(header() + ENTRIES, columns.split(",")[::-1])) == [pair[::-1] for pair in PAIRS]
+    assert list(catalogue(header() + ENTRIES, columns.split(",")[::-1])) == [
+        pair[::-1] for pair in PAIRS
+    ]
 
 
 MISTAKES = {
     "cut off": ('msgid "Run"\nmsgstr "Lau', None, "line 2 is not valid gettext"),
-    "bare quote": ('msgid "Run"\nmsgstr "Lauf"\nmsgid "a"b"\nmsgstr "c"\n', None, "line 3 .*not valid gettext"),
+    "bare quote": (
+        'msgid "Run"\nmsgstr "Lauf"\nmsgid "a"b"\nmsgstr "c"\n',
+        None,
+        "line 3 .*not valid gettext",
+    ),
     "template": ('msgid "Run"\nmsgstr ""\n', None, "no pairs.*untranslated message: 1"),
     "other language": (header() + ENTRIES, "en,fr", "language 'de_DE'"),
     "unknown charset": (header("klingon") + ENTRIES, None, "unknown encoding 'klingon'"),
@@ -130,5 +146,8 @@ def test_all_that_msgfmt_accepts_is_read_and_filled(catalogue, tmp_path, text):
     assert next(iter(catalogue(re.sub("#, fuzzy\n", "", filled)))) == ("ab", "AB")
     if shutil.which("msgfmt"):
         subprocess.run(
-            ["msgfmt", "--use-fuzzy", "-o", tmp_path / "de.mo", "-"], input=filled.encode(), check=True, timeout=60
+            ["msgfmt", "--use-fuzzy", "-o", tmp_path / "de.mo", "-"],
+            input=filled.encode(),
+            check=True,
+            timeout=60,
         )

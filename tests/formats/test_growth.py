@@ -11,8 +11,8 @@ import kformer
 from kformer.documents.icu import sentences, syntax
 from kformer.documents.labels import count_of
 from kformer.formats.document import MAX_DOCUMENT, Unfit
-from kformer.messages import KformerError
 from kformer.protection import directives
+from kformer.support.messages import KformerError
 from kformer.text.markers import Marked
 from tests.documents.fakes import Result, fill
 from tests.documents.test_catalogue import entry, header
@@ -40,9 +40,20 @@ RUNS = [*SPECIAL_CHARACTERS, *SYNTAX, *motifs(12, [*SPECIAL_CHARACTERS, *SYNTAX]
 # For each kind of file, what stands before and after a run: between its parts, and within a token.
 PLACES = {
     "a.json": [("{\n", ""), ('{\n"a": "', ""), ('{\n"', '": "a"}')],
-    "a.xlf": [("", "<xliff/>"), ("<xliff>", ""), ('<xliff><file><body><trans-unit id="', '"/></body></file></xliff>')],
-    "a.xml": [("<resources>", "</resources>"), ('<resources><string name="a">', "</string></resources>")],
-    "a.po": [('msgid "a"\n', ""), ('msgid ""\nmsgstr "Plural-Forms: ', '"\n'), ("#", '\nmsgid "a"\nmsgstr "b"')],
+    "a.xlf": [
+        ("", "<xliff/>"),
+        ("<xliff>", ""),
+        ('<xliff><file><body><trans-unit id="', '"/></body></file></xliff>'),
+    ],
+    "a.xml": [
+        ("<resources>", "</resources>"),
+        ('<resources><string name="a">', "</string></resources>"),
+    ],
+    "a.po": [
+        ('msgid "a"\n', ""),
+        ('msgid ""\nmsgstr "Plural-Forms: ', '"\n'),
+        ("#", '\nmsgid "a"\nmsgstr "b"'),
+    ],
     "a.tmx": [("<tmx>", ""), ("", "<tmx/>")],
     "a.tsv": [("", "\tb\n"), ("en\tde\na\t", "\n")],
     "a.csv": [("", ",b\n"), ('en,de\na,"', "")],
@@ -50,16 +61,32 @@ PLACES = {
 }
 MESSAGES = {
     "a.json": lambda text: json.dumps({"a_one": text, "a_other": "{{count}}" + text, "b": text}),
-    "a.xlf": lambda text: xliff12(unit(1, escape(text)), unit(2, f"{escape(text)}:", "<target>b</target>")),
-    "a.po": lambda text: header() + entry(json.dumps(text, ensure_ascii=False)[1:-1], flags="c-format"),
+    "a.xlf": lambda text: xliff12(
+        unit(1, escape(text)), unit(2, f"{escape(text)}:", "<target>b</target>")
+    ),
+    "a.po": lambda text: (
+        header() + entry(json.dumps(text, ensure_ascii=False)[1:-1], flags="c-format")
+    ),
 }
 MANY = {
-    "segments in a unit": ("a.xlf", lambda n: xliff20(f"<unit>{'<segment><source>a</source></segment>' * n}</unit>")),
+    "segments in a unit": (
+        "a.xlf",
+        lambda n: xliff20(f"<unit>{'<segment><source>a</source></segment>' * n}</unit>"),
+    ),
     "comments": ("a.xml", lambda n: f"<resources>{'<!-- a comment -->' * 30 * n}</resources>"),
-    "codes in a unit": ("a.xlf", lambda n: xliff12(unit(1, "".join(f'a<x id="{i}"/>' for i in range(n // 4))))),
-    "items": ("a.xml", lambda n: f"<resources><string-array>{'<item>a</item>' * n}</string-array></resources>"),
+    "codes in a unit": (
+        "a.xlf",
+        lambda n: xliff12(unit(1, "".join(f'a<x id="{i}"/>' for i in range(n // 4)))),
+    ),
+    "items": (
+        "a.xml",
+        lambda n: f"<resources><string-array>{'<item>a</item>' * n}</string-array></resources>",
+    ),
     "keys": ("a.json", lambda n: json.dumps({f"a.{i}": f"dog {i}" for i in range(n)})),
-    "similar entries": ("a.po", lambda n: "".join(entry(f"a dog {i}", "b" * (i % 2)) for i in range(n // 2))),
+    "similar entries": (
+        "a.po",
+        lambda n: "".join(entry(f"a dog {i}", "b" * (i % 2)) for i in range(n // 2)),
+    ),
 }
 
 
@@ -87,7 +114,11 @@ def use(tmp_path):
 @pytest.mark.parametrize("name", PLACES)
 def test_a_long_run_anywhere_in_a_file(use, name):
     cases = [(run, *place) for run in RUNS for place in PLACES[name]]
-    slow = [case for case in cases if not grows_in_proportion(lambda x: use(name, x), run_of(*case), negligible=0.1)]
+    slow = [
+        case
+        for case in cases
+        if not grows_in_proportion(lambda x: use(name, x), run_of(*case), negligible=0.1)
+    ]
     assert slow == []
 
 
@@ -96,11 +127,18 @@ def test_a_long_run_in_a_message(use, name):
     def fill_with(text):
         use(name, MESSAGES[name](text))
 
-    assert [run for run in RUNS if not grows_in_proportion(fill_with, run_of(run, "a"), 4000, negligible=0.1)] == []
+    assert [
+        run
+        for run in RUNS
+        if not grows_in_proportion(fill_with, run_of(run, "a"), 4000, negligible=0.1)
+    ] == []
 
 
 def test_a_long_run_for_the_parsers_of_messages():
-    flags = [f"{name}-format" for name in ("c", "python-brace", "qt", "lisp", "boost", "gcc-internal", "sh", "java")]
+    flags = [
+        f"{name}-format"
+        for name in ("c", "python-brace", "qt", "lisp", "boost", "gcc-internal", "sh", "java")
+    ]
 
     def parse(text):
         with contextlib.suppress(Unfit):
@@ -111,7 +149,11 @@ def test_a_long_run_for_the_parsers_of_messages():
         directives.fits(text, text, flags)
 
     cases = [(run, before) for run in RUNS for before in ("%", "{n, plural, other {")]
-    assert [case for case in cases if not grows_in_proportion(parse, run_of(*case), 4000, negligible=0.05)] == []
+    assert [
+        case
+        for case in cases
+        if not grows_in_proportion(parse, run_of(*case), 4000, negligible=0.05)
+    ] == []
 
 
 @pytest.mark.parametrize(("name", "make_text"), MANY.values(), ids=MANY)

@@ -11,7 +11,7 @@ import pytest
 
 from kformer.data.corpus import read_corpus
 from kformer.formats.lines import MAX_LINE, read_sentences
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 
 def lines_of(chunks, encoding=None):
@@ -50,7 +50,11 @@ def test_bad_bytes_are_replaced_with_a_warning(tmp_path, capsys):
 
 def test_a_line_on_a_pipe_does_not_wait_for_the_next(monkeypatch):
     reading, writing = os.pipe()
-    with os.fdopen(reading) as stdin, ThreadPoolExecutor(1) as pool, os.fdopen(writing, "wb", 0) as keyboard:
+    with (
+        os.fdopen(reading) as stdin,
+        ThreadPoolExecutor(1) as pool,
+        os.fdopen(writing, "wb", 0) as keyboard,
+    ):
         monkeypatch.setattr(sys, "stdin", stdin)
         sentences = read_sentences(None)
         for line in "a", "", "Grüße":
@@ -62,7 +66,9 @@ def test_a_line_on_a_pipe_does_not_wait_for_the_next(monkeypatch):
 def test_lines_do_not_depend_on_where_chunks_end(encoding):
     rng = random.Random(0)
     for _ in range(300):
-        lines = ["".join(rng.choices("aü中😀 ", k=rng.randrange(4))) for _ in range(rng.randint(3, 6))]
+        lines = [
+            "".join(rng.choices("aü中😀 ", k=rng.randrange(4))) for _ in range(rng.randint(3, 6))
+        ]
         end = rng.choice(["\n", "\r\n", "\r"])
         content = "".join(line + end for line in lines).encode(encoding)
         cuts = [0, *sorted(rng.choices(range(2, len(content)), k=4)), len(content)]

@@ -14,14 +14,40 @@ import pytest
 
 from kformer.data.corpus import read_corpus
 
-WORDS = ["a", "Tür", "naïve", "中文", "，", "😀", '"', '"so"', "'", ",", ";", "|", "<b>", "&amp;", "\\n", "3.5", "{"]
+WORDS = [
+    "a",
+    "Tür",
+    "naïve",
+    "中文",
+    "，",
+    "😀",
+    '"',
+    '"so"',
+    "'",
+    ",",
+    ";",
+    "|",
+    "<b>",
+    "&amp;",
+    "\\n",
+    "3.5",
+    "{",
+]
 COMPRESSIONS = {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
 # Each encoding, with what --encoding must say for it.
-ENCODINGS = {"utf-8": None, "utf-8-sig": None, "utf-16": None, "utf-16-be": "utf-16-be", "gb18030": "gb18030"}
+ENCODINGS = {
+    "utf-8": None,
+    "utf-8-sig": None,
+    "utf-16": None,
+    "utf-16-be": "utf-16-be",
+    "gb18030": "gb18030",
+}
 
 
 def aligned(pairs, end, rng):
-    return {f"a.{side}": "".join(pair[i] + end for pair in pairs) for i, side in enumerate(("en", "de"))}
+    return {
+        f"a.{side}": "".join(pair[i] + end for pair in pairs) for i, side in enumerate(("en", "de"))
+    }
 
 
 def tsv(pairs, end, rng):
@@ -40,7 +66,11 @@ def spreadsheet(pairs, end, rng):
 
 def jsonl(pairs, end, rng):
     shape = rng.choice([lambda a, b: [a, b], lambda a, b: {"translation": {"en": a, "de": b}}])
-    return {"p.jsonl": end.join(json.dumps(shape(*pair), ensure_ascii=rng.random() < 0.5) for pair in pairs)}
+    return {
+        "p.jsonl": end.join(
+            json.dumps(shape(*pair), ensure_ascii=rng.random() < 0.5) for pair in pairs
+        )
+    }
 
 
 def tmx(pairs, end, rng):

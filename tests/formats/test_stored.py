@@ -18,15 +18,20 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.migration import FORMAT_VERSION
+from kformer.storage.migration import FORMAT_VERSION
 from kformer.training.run import checkpoints
 from tests.helpers import COLAB_PYTHON, numpy, python, serve, tensor, weights_of
 
 HERE = Path(__file__).parent
-STORED = json.loads((HERE / "run-v1.json").read_text())  # its pairs, and what the version that wrote it computed
+STORED = json.loads(
+    (HERE / "run-v1.json").read_text()
+)  # its pairs, and what the version that wrote it computed
 FROM_KERAS = json.loads((HERE / "keras-v1.json").read_text())
 IMPORTED = json.loads((HERE / "imported-v2.json").read_text())
-SOURCE, LABELS = np.array([[5, 6, 7, 3], [9, 3, 0, 0]], "int32"), np.array([[8, 9, 3], [4, 3, 0]], "int32")
+SOURCE, LABELS = (
+    np.array([[5, 6, 7, 3], [9, 3, 0, 0]], "int32"),
+    np.array([[8, 9, 3], [4, 3, 0]], "int32"),
+)
 INPUTS = {"source": SOURCE, "target": np.array([[2, 8, 9], [2, 4, 0]], "int32")}
 
 
@@ -41,7 +46,9 @@ def test_every_earlier_format_has_a_stored_run_and_a_keras_file(version):
 def test_a_version_1_model_gives_the_same_logits():
     translator = kformer.load(HERE / "run-v1/checkpoints/step-4")
     ids = np.array([translator.tokenizer.encode(STORED["pairs"][0][0])])
-    np.testing.assert_allclose(translator.model({"source": ids, "target": ids})[0, -1, :8], STORED["logits"], atol=1e-5)
+    np.testing.assert_allclose(
+        translator.model({"source": ids, "target": ids})[0, -1, :8], STORED["logits"], atol=1e-5
+    )
 
 
 def test_a_version_1_model_does_not_protect_spans_unless_asked():
@@ -52,26 +59,39 @@ def test_a_version_1_model_does_not_protect_spans_unless_asked():
 
 @pytest.mark.parametrize("name", ["run-v1", "run-v2"])
 def test_a_checkpoint_resumes_to_the_same_weights(tmp_path, name):
-    run, expected = shutil.copytree(HERE / name, tmp_path / "run"), json.loads((HERE / f"{name}.json").read_text())
+    run, expected = (
+        shutil.copytree(HERE / name, tmp_path / "run"),
+        json.loads((HERE / f"{name}.json").read_text()),
+    )
     kformer.train(STORED["pairs"], out=run, resume=True, steps=6)
     assert not json.loads((run / "config.json").read_text())["decoding"].get("protect")
     weights = weights_of(checkpoints.path_of(run, 6))
-    np.testing.assert_allclose(weights[:: len(weights) // 20], expected["weights_at_step_6"], atol=1e-4)
+    np.testing.assert_allclose(
+        weights[:: len(weights) // 20], expected["weights_at_step_6"], atol=1e-4
+    )
 
 
 @pytest.mark.slow
-def test_a_version_1_run_keeps_the_invisible_characters_that_it_began_with_and_a_new_run_does_not(tmp_path):
+def test_a_version_1_run_keeps_the_invisible_characters_that_it_began_with_and_a_new_run_does_not(
+    tmp_path,
+):
     run, corpus = shutil.copytree(HERE / "invisible-v1", tmp_path / "run"), tmp_path / "pairs.tsv"
     expected = json.loads((HERE / "invisible-v1.json").read_text())
-    corpus.write_text("\n".join(expected["lines"]), encoding="utf-8")  # they also hide its header and an empty row
+    corpus.write_text(
+        "\n".join(expected["lines"]), encoding="utf-8"
+    )  # they also hide its header and an empty row
     for steps in 4, 6:
         kformer.train(corpus, out=run, resume=True, steps=steps)
     weights = weights_of(checkpoints.path_of(run, 6))
-    np.testing.assert_allclose(weights[:: len(weights) // 20], expected["weights_at_step_6"], atol=1e-4)
+    np.testing.assert_allclose(
+        weights[:: len(weights) // 20], expected["weights_at_step_6"], atol=1e-4
+    )
 
     kformer.train(corpus, out=tmp_path / "new", from_model=run, steps=1)
     kformer.train(corpus, out=tmp_path / "new", resume=True, steps=2)
-    old, new = (checkpoints.find_newest(folder, set_aside=False).state for folder in (run, tmp_path / "new"))
+    old, new = (
+        checkpoints.find_newest(folder, set_aside=False).state for folder in (run, tmp_path / "new")
+    )
     assert new.step == 2 and new.fingerprints["training"] != old.fingerprints["training"]
 
 
@@ -82,8 +102,13 @@ def test_an_interrupted_version_1_run_ends_as_that_version_ended_it(tmp_path):
     code = f"import kformer; kformer.train({STORED['pairs']}, out='run', resume=True)"
     _, err = python("-c", code, cwd=tmp_path, env={"KFORMER_LANES": "0"})
     assert "resumed from step 3" in err and "the mean of the last 3 checkpoints" in err
-    weights, expected = weights_of(checkpoints.path_of(run, 8)), json.loads((HERE / "interrupted-v1.json").read_text())
-    np.testing.assert_allclose(weights[:: len(weights) // 20], expected["weights_at_step_8"], atol=1e-4)
+    weights, expected = (
+        weights_of(checkpoints.path_of(run, 8)),
+        json.loads((HERE / "interrupted-v1.json").read_text()),
+    )
+    np.testing.assert_allclose(
+        weights[:: len(weights) // 20], expected["weights_at_step_8"], atol=1e-4
+    )
 
 
 @pytest.mark.every_backend
@@ -92,7 +117,9 @@ def test_a_version_1_keras_file_gives_the_same_logits_and_trains_on():
     assert isinstance(model, kformer.Transformer)
     np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], FROM_KERAS["logits"], atol=1e-5)
     model.train_on_batch(INPUTS, LABELS)
-    np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], FROM_KERAS["logits_after_another_step"], atol=1e-4)
+    np.testing.assert_allclose(
+        numpy(model(INPUTS))[0, -1, :8], FROM_KERAS["logits_after_another_step"], atol=1e-4
+    )
 
 
 @pytest.mark.every_backend
@@ -104,8 +131,14 @@ def test_a_version_1_keras_file_of_ones_own_model_gives_the_same_output():
 
 def test_importing_kformer_registers_every_class_that_a_keras_file_may_name():
     sources = "".join(path.read_text() for path in Path(kformer.__file__).parent.rglob("*.py"))
-    classes = re.findall(r'^@keras.saving.register_keras_serializable\("kformer"\)\nclass (\w+)', sources, re.MULTILINE)
-    registered = python("-c", "import keras, kformer; print(*keras.saving.get_custom_objects())")[0].split()
+    classes = re.findall(
+        r'^@keras.saving.register_keras_serializable\("kformer"\)\nclass (\w+)',
+        sources,
+        re.MULTILINE,
+    )
+    registered = python("-c", "import keras, kformer; print(*keras.saving.get_custom_objects())")[
+        0
+    ].split()
     assert len(classes) > 10 and {f"kformer>{name}" for name in classes} <= set(registered)
 
 
@@ -116,7 +149,9 @@ model = keras.saving.load_model({str(HERE / "keras-v1/from-train.keras")!r})
 inputs = {{"source": np.array({SOURCE.tolist()}), "target": np.array({INPUTS["target"].tolist()})}}
 print(model(inputs).numpy()[0, -1, :8].tolist())
 """
-    np.testing.assert_allclose(json.loads(python("-c", code)[0]), FROM_KERAS["from_train_logits"], atol=1e-5)
+    np.testing.assert_allclose(
+        json.loads(python("-c", code)[0]), FROM_KERAS["from_train_logits"], atol=1e-5
+    )
 
 
 @pytest.mark.release
@@ -127,23 +162,35 @@ def test_colabs_versions_open_it_too_and_write_what_the_newest_open(tmp_path):
     code = f"import kformer as k; k.train({STORED['pairs']}, out='run', resume=True, steps=6); k.export('run', 'out')"
     subprocess.run([COLAB_PYTHON, "-c", code], cwd=tmp_path, check=True)
     weights = weights_of(checkpoints.path_of(run, 6))
-    np.testing.assert_allclose(weights[:: len(weights) // 20], STORED["weights_at_step_6"], atol=1e-4)
+    np.testing.assert_allclose(
+        weights[:: len(weights) // 20], STORED["weights_at_step_6"], atol=1e-4
+    )
     assert serve(tmp_path / "out/1", ["the"])["translation"] == kformer.load(run).translate(["the"])
 
 
 @pytest.mark.parametrize("name", ["tc-big", "flan-t5"])
 def test_an_imported_model_gives_the_same_translation(name):
-    (found,) = kformer.load(HERE / "imported-v2" / name).search([IMPORTED["pairs"][0][0]], extra_length=2)
-    assert (list(found.ids), found.translation) == (IMPORTED[name]["ids"], IMPORTED[name]["translation"])
+    (found,) = kformer.load(HERE / "imported-v2" / name).search(
+        [IMPORTED["pairs"][0][0]], extra_length=2
+    )
+    assert (list(found.ids), found.translation) == (
+        IMPORTED[name]["ids"],
+        IMPORTED[name]["translation"],
+    )
     assert found.score == pytest.approx(IMPORTED[name]["score"], abs=1e-3)
 
 
 @pytest.mark.slow
 def test_a_fine_tune_with_added_tokens_resumes_to_the_same_weights(tmp_path):
-    run, pairs = shutil.copytree(HERE / "imported-v2/fine-tuned", tmp_path / "run"), IMPORTED["pairs"]
+    run, pairs = (
+        shutil.copytree(HERE / "imported-v2/fine-tuned", tmp_path / "run"),
+        IMPORTED["pairs"],
+    )
     kformer.train(pairs, valid=pairs[:2], out=run, resume=True, steps=6)
     weights = weights_of(checkpoints.path_of(run, 6))
-    np.testing.assert_allclose(weights[:: len(weights) // 20], IMPORTED["weights_at_step_6"], atol=1e-4)
+    np.testing.assert_allclose(
+        weights[:: len(weights) // 20], IMPORTED["weights_at_step_6"], atol=1e-4
+    )
 
 
 @pytest.mark.every_backend
@@ -155,8 +202,14 @@ def test_a_version_2_keras_file_gives_the_same_logits_and_trains_on():
     assert isinstance(model, Transformer)
     np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, :8], expected["logits"], atol=1e-5)
     model.train_on_batch(INPUTS, LABELS)
-    on_jax = [-0.09042969, -0.21018864, 0.25011095]  # version 2's own step there, which differs from TensorFlow's
-    after = expected["logits_after_another_step"] if keras.backend.backend() == "tensorflow" else on_jax
+    on_jax = [
+        -0.09042969,
+        -0.21018864,
+        0.25011095,
+    ]  # version 2's own step there, which differs from TensorFlow's
+    after = (
+        expected["logits_after_another_step"] if keras.backend.backend() == "tensorflow" else on_jax
+    )
     np.testing.assert_allclose(numpy(model(INPUTS))[0, -1, : len(after)], after, atol=1e-4)
     assert int(model.optimizer.iterations) == 2
 
@@ -169,7 +222,9 @@ def test_a_version_2_keras_file_gives_the_same_logits_and_trains_on():
         ("imported-v2/tc-big", "Helsinki-NLP/opus-mt-tc-big-en-pt", ["en", "pt"], True),
     ],
 )
-def test_the_migration_finds_the_languages_and_keeps_the_settings(tmp_path, folder, source, languages, is_protected):
+def test_the_migration_finds_the_languages_and_keeps_the_settings(
+    tmp_path, folder, source, languages, is_protected
+):
     old = json.loads((shutil.copytree(HERE / folder, tmp_path / "old") / "config.json").read_text())
     if source:
         old["origin"]["source"], old["decoding"]["protect"] = source, True

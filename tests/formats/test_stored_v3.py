@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.migration import FORMAT_VERSION, upgraded_state
+from kformer.storage.migration import FORMAT_VERSION, upgraded_state
 from kformer.training.preparation import as_first_read
 from kformer.training.run import checkpoints
 from tests.formats.test_stored import INPUTS, LABELS, STORED
@@ -49,7 +49,9 @@ def assert_keeps_the_description(old_folder, new_folder):
 
 def test_a_model_gives_the_same_logits():
     model = kformer.load(HERE / "run-v3").model
-    np.testing.assert_allclose(last_logits(model), read_json(HERE / "run-v3.json")["logits"], atol=1e-5)
+    np.testing.assert_allclose(
+        last_logits(model), read_json(HERE / "run-v3.json")["logits"], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("name", ["run-v3", "imported-v3/fine-tuned"])
@@ -71,7 +73,9 @@ def test_an_imported_model_gives_the_same_translation():
     ("name", "valid", "record"),
     [
         ("run-v3", None, "run-v3.json"),
-        pytest.param("imported-v3/fine-tuned", PAIRS[:2], "imported-v3.json", marks=pytest.mark.slow),
+        pytest.param(
+            "imported-v3/fine-tuned", PAIRS[:2], "imported-v3.json", marks=pytest.mark.slow
+        ),
     ],
     ids=["from scratch", "fine-tuned"],
 )
@@ -114,9 +118,21 @@ def test_a_recipe_still_sets_all_that_it_names(tmp_path):
 
 
 def test_a_run_goes_on_with_its_pairs_as_format_3_read_them(tmp_path):
-    written = [("&Open", "Ö&ffnen"), ("Set max_depth", "Setze max_tiefe"), ("R&D", "F&E"), ("_Save", "保存(_S)")]
-    then = [("Open", "Öffnen"), ("Set maxdepth", "Setze maxtiefe"), ("R&D", "F&E"), ("Save", "保存")]
-    (tmp_path / "test.tsv").write_text("".join(f"{source}\t{target}\n" for source, target in written))
+    written = [
+        ("&Open", "Ö&ffnen"),
+        ("Set max_depth", "Setze max_tiefe"),
+        ("R&D", "F&E"),
+        ("_Save", "保存(_S)"),
+    ]
+    then = [
+        ("Open", "Öffnen"),
+        ("Set maxdepth", "Setze maxtiefe"),
+        ("R&D", "F&E"),
+        ("Save", "保存"),
+    ]
+    (tmp_path / "test.tsv").write_text(
+        "".join(f"{source}\t{target}\n" for source, target in written)
+    )
     fields = read_json(HERE / "run-v3/checkpoints/step-4/state.json")
     state = checkpoints.RunState(**upgraded_state(fields, version=3))
     assert list(as_first_read(kformer.read_corpus(tmp_path), state)) == then

@@ -4,11 +4,13 @@ import pytest
 
 from kformer.data.corpus import read_corpus
 from kformer.formats.lines import CHUNK, MAX_LINE
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 
 def unit(**texts):
-    variants = "".join(f'<tuv xml:lang="{tag}"><seg>{text}</seg></tuv>' for tag, text in texts.items())
+    variants = "".join(
+        f'<tuv xml:lang="{tag}"><seg>{text}</seg></tuv>' for tag, text in texts.items()
+    )
     return f"<tu>{variants}</tu>\n"
 
 
@@ -41,12 +43,28 @@ def test_languages_go_by_tag_and_inline_codes_are_dropped(tmx):
     assert "skipped, unit without de: 1 (line 6)" in corpus.notes()
 
 
-BREAKS = ["<br/>", "<BR>", "</p><p>", "<w:tab/>", r"\tab ", r"{\line}", r"\par", r"\n", "&nbsp;", "\t"]
+BREAKS = [
+    "<br/>",
+    "<BR>",
+    "</p><p>",
+    "<w:tab/>",
+    r"\tab ",
+    r"{\line}",
+    r"\par",
+    r"\n",
+    "&nbsp;",
+    "\t",
+]
 
 
 @pytest.mark.parametrize(
     "code",
-    [*(f"<ph>{escape(markup)}</ph>" for markup in BREAKS), '<ph type="lb"/>', '<ut type="x-tab">1</ut>', "<ph/>"],
+    [
+        *(f"<ph>{escape(markup)}</ph>" for markup in BREAKS),
+        '<ph type="lb"/>',
+        '<ut type="x-tab">1</ut>',
+        "<ph/>",
+    ],
 )
 def test_a_break_or_a_tab_leaves_a_space(tmx, code):
     corpus = tmx(memory(RUN, unit(en=f"Weight{code}unknown", de=f"{code}Gewicht {code}unbekannt")))
@@ -54,13 +72,17 @@ def test_a_break_or_a_tab_leaves_a_space(tmx, code):
     assert "kept, unit that lost inline codes: 1 (line 3)" in corpus.notes()
 
 
-@pytest.mark.parametrize("markup", ["<b>", "<sub>", '<span class="page">', r"{\b ", r"{\cf1\lang1031 ", r"\-"])
+@pytest.mark.parametrize(
+    "markup", ["<b>", "<sub>", '<span class="page">', r"{\b ", r"{\cf1\lang1031 ", r"\-"]
+)
 def test_formatting_inside_a_word_leaves_nothing(tmx, markup):
     text = memory(unit(en=f"un<bpt>{escape(markup)}</bpt>kn<ept/>own", ja="不<ph/>明"))
     assert list(tmx(text)) == [("unknown", "不明")]
 
 
-@pytest.mark.parametrize(("hard", "soft"), [("&#x1E;", "&#x1F;"), ("&#30;", "&#x001f;"), ("\x1e", "\x1f")])
+@pytest.mark.parametrize(
+    ("hard", "soft"), [("&#x1E;", "&#x1F;"), ("&#30;", "&#x001f;"), ("\x1e", "\x1f")]
+)
 def test_the_hyphens_of_word_are_read_wherever_a_chunk_ends(tmx, hard, soft):
     text = memory(unit(en=f"O{hard}ring", de=f"Dich{soft}tung&#xB;"))
     for shift in range(len(hard) + 1):
@@ -75,7 +97,9 @@ def test_the_header_names_the_source(tmx):
 
 @pytest.mark.parametrize("columns", [None, "pt,pt-BR"])
 def test_two_variants_of_one_language(tmx, columns):
-    assert list(tmx(memory(unit(pt_BR="trem", pt="comboio"), source="pt"), columns)) == [("comboio", "trem")]
+    assert list(tmx(memory(unit(pt_BR="trem", pt="comboio"), source="pt"), columns)) == [
+        ("comboio", "trem")
+    ]
 
 
 def test_the_declared_encoding_is_used(tmx):
@@ -91,14 +115,22 @@ def test_an_external_dtd_is_not_read(tmx, tmp_path):
 
 
 MISTAKES = {
-    "entity": (memory(RUN, prolog='<!DOCTYPE tmx [<!ENTITY a "b">]>'), None, "line 1 declares an XML entity"),
+    "entity": (
+        memory(RUN, prolog='<!DOCTYPE tmx [<!ENTITY a "b">]>'),
+        None,
+        "line 1 declares an XML entity",
+    ),
     "cut off": (memory(RUN, RUN)[:-20], None, "line 3 is not well-formed"),
     "bare ampersand": (memory(RUN, unit(en="R & D", de="F")), None, "line 3 is not well-formed"),
     "bad bytes": (memory(RUN, unit(en="Door", de="Tür")), None, "line 3 .*--encoding"),
     "unknown encoding": ('<?xml version="1.0" encoding="x"?>', None, "unknown encoding 'x'"),
     "three languages": (memory(unit(en="a", de="b", fr="c")), None, r"\(en, de, fr\).*--columns"),
     "absent language": (memory(RUN), "en,fr", r"both en and fr.*\(en, de\)"),
-    "variants": (memory(unit(en="a", pt_BR="b", pt_PT="c")), "en,pt", "line 2 has several variants"),
+    "variants": (
+        memory(unit(en="a", pt_BR="b", pt_PT="c")),
+        "en,pt",
+        "line 2 has several variants",
+    ),
     "other xml": ('<?xml version="1.0"?><html/>', None, "not TMX"),
     "huge unit": (memory(unit(en="x" * 2 * MAX_LINE, de="y")), None, "no unit ends within"),
     "deep": (memory(unit(en="<hi>" * 200, de="y")), None, "nests too deeply"),

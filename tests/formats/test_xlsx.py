@@ -6,7 +6,7 @@ import pytest
 
 from kformer.data.corpus import read_corpus
 from kformer.formats import xlsx
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 
 def save(path, **sheets):
@@ -40,8 +40,16 @@ def test_a_sheet_as_people_lay_it_out(tmp_path):
         [None, "Go", "#N/A"],
     ]
     corpus = read_corpus(save(tmp_path / "b.xlsx", Cover=[["Made by", "Ann"]], Data=rows))
-    assert list(corpus) == [("Two lines", "Zwei Zeilen"), ("1984", "2020-05-01"), ("Run", ""), ("Go", "")]
-    assert corpus.notes()[:2] == ["read the sheet 'Data'; ignored 'Cover'", "skipped the header in row 3"]
+    assert list(corpus) == [
+        ("Two lines", "Zwei Zeilen"),
+        ("1984", "2020-05-01"),
+        ("Run", ""),
+        ("Go", ""),
+    ]
+    assert corpus.notes()[:2] == [
+        "read the sheet 'Data'; ignored 'Cover'",
+        "skipped the header in row 3",
+    ]
 
 
 def test_a_wrongly_stated_size_loses_no_rows(tmp_path):
@@ -51,7 +59,8 @@ def test_a_wrongly_stated_size_loses_no_rows(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [(b"</sheetData>", b""), (b"<worksheet", b'<!DOCTYPE w [<!ENTITY a "b">]><worksheet')]
+    ("old", "new"),
+    [(b"</sheetData>", b""), (b"<worksheet", b'<!DOCTYPE w [<!ENTITY a "b">]><worksheet')],
 )
 def test_broken_xml_and_entities_are_refused(tmp_path, old, new):
     path = save(tmp_path / "b.xlsx", Data=[["Run", "Lauf"]])

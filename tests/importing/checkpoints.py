@@ -22,13 +22,16 @@ def write(name, folder, **changes):
         config, shapes = _m2m(folder, name == "nllb")
     else:
         config, shapes = (
-            _t5(folder, name == "flan-t5") if "t5" in name else _marian(folder, name == "tc-big", name == "tc-bible")
+            _t5(folder, name == "flan-t5")
+            if "t5" in name
+            else _marian(folder, name == "tc-big", name == "tc-bible")
         )
     (folder / "config.json").write_text(json.dumps(config | changes))
     (folder / "README.md").write_text("---\nlicense: cc-by-4.0\n---\nRandom weights.\n")
     generator = np.random.default_rng(0)
     tensors = {
-        key: generator.normal("norm.weight" in key, 0.4, shape).astype("float32") for key, shape in shapes.items()
+        key: generator.normal("norm.weight" in key, 0.4, shape).astype("float32")
+        for key, shape in shapes.items()
     }
     if name == "tc-bible":  # transformers would write half a character, which kformer never does
         ids = json.loads((folder / "vocab.json").read_text())
@@ -63,7 +66,12 @@ def edit_json(path, **changes):
 
 def _splitter(path, texts, **ids):
     """A unigram model with SentencePiece's own normalisation and no byte fallback, as both families have."""
-    options = {"vocab_size": 150, "hard_vocab_limit": False, "character_coverage": 1.0, "minloglevel": 2} | ids
+    options = {
+        "vocab_size": 150,
+        "hard_vocab_limit": False,
+        "character_coverage": 1.0,
+        "minloglevel": 2,
+    } | ids
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(texts), model_writer=(proto := io.BytesIO()), **options
     )
@@ -78,18 +86,31 @@ def _marian(folder, big, has_bytes):
     pieces = {
         piece
         for name, texts in zip(("source", "target"), sides, strict=True)
-        for piece in _splitter(folder / f"{name}.spm", texts, byte_fallback=has_bytes, vocab_size=150 + 256 * has_bytes)
+        for piece in _splitter(
+            folder / f"{name}.spm", texts, byte_fallback=has_bytes, vocab_size=150 + 256 * has_bytes
+        )
     }
     pieces = sorted(pieces - {"–"} | {"€"})
     pieces = (
-        [*sorted([*pieces, "</s>", "<unk>", ">>por<<", ">>pob<<"], reverse=True)] if big else ["</s>", "<unk>", *pieces]
+        [*sorted([*pieces, "</s>", "<unk>", ">>por<<", ">>pob<<"], reverse=True)]
+        if big
+        else ["</s>", "<unk>", *pieces]
     )
     ids = {piece: i for i, piece in enumerate([*pieces, "<pad>"])}
     (folder / "vocab.json").write_text(json.dumps(ids))
     (folder / "tokenizer_config.json").write_text('{"source_lang": "en", "target_lang": "de"}')
-    config = {"model_type": "marian", "d_model": D_MODEL, "vocab_size": len(ids), "scale_embedding": True}
+    config = {
+        "model_type": "marian",
+        "d_model": D_MODEL,
+        "vocab_size": len(ids),
+        "scale_embedding": True,
+    }
     config |= {"activation_function": "relu" if big else "swish", "max_position_embeddings": 512}
-    config |= {"pad_token_id": ids["<pad>"], "decoder_start_token_id": ids["<pad>"], "eos_token_id": ids["</s>"]}
+    config |= {
+        "pad_token_id": ids["<pad>"],
+        "decoder_start_token_id": ids["<pad>"],
+        "eos_token_id": ids["</s>"],
+    }
     if big:
         (folder / "generation_config.json").write_text('{"num_beams": 3}')
     shapes = {"model.shared.weight": (len(ids), D_MODEL), "final_logits_bias": (1, len(ids))}
@@ -101,7 +122,9 @@ def _m2m(folder, is_nllb):
     texts = [text for pair in TRAINING[:500] for text in pair] + ["( 1. – 2, )"]
     pieces = _splitter(folder / "sentencepiece.bpe.model", texts, model_type="bpe")
     if is_nllb:
-        (folder / "special_tokens_map.json").write_text(json.dumps({"additional_special_tokens": NLLB_CODES}))
+        (folder / "special_tokens_map.json").write_text(
+            json.dumps({"additional_special_tokens": NLLB_CODES})
+        )
     else:
         pieces = sorted({*pieces, "€"} - {"–"})
         (folder / "vocab.json").write_text(
@@ -110,18 +133,35 @@ def _m2m(folder, is_nllb):
     (folder / "tokenizer_config.json").write_text(
         json.dumps({"tokenizer_class": "NllbTokenizer" if is_nllb else "M2M100Tokenizer"})
     )
-    config = {"model_type": "m2m_100", "d_model": D_MODEL, "vocab_size": 4 + len(pieces) + 108, "scale_embedding": True}
+    config = {
+        "model_type": "m2m_100",
+        "d_model": D_MODEL,
+        "vocab_size": 4 + len(pieces) + 108,
+        "scale_embedding": True,
+    }
     config |= {"activation_function": "relu", "decoder_start_token_id": 2}
-    shapes = {f"model.{stack}.layer_norm.{kind}": (D_MODEL,) for stack in BLOCKS for kind in ("weight", "bias")}
-    return _with_blocks(config, shapes | {"model.shared.weight": (config["vocab_size"], D_MODEL)}, 2)
+    shapes = {
+        f"model.{stack}.layer_norm.{kind}": (D_MODEL,)
+        for stack in BLOCKS
+        for kind in ("weight", "bias")
+    }
+    return _with_blocks(
+        config, shapes | {"model.shared.weight": (config["vocab_size"], D_MODEL)}, 2
+    )
 
 
 def _with_blocks(config, shapes, heads):
     for stack, blocks in BLOCKS.items():
-        config |= {f"{stack}_layers": blocks, f"{stack}_ffn_dim": D_FF, f"{stack}_attention_heads": heads}
+        config |= {
+            f"{stack}_layers": blocks,
+            f"{stack}_ffn_dim": D_FF,
+            f"{stack}_attention_heads": heads,
+        }
         layers = {"fc1": (D_FF, D_MODEL), "fc2": (D_MODEL, D_FF), "final_layer_norm": (D_MODEL,)}
         for attention in ["self_attn", "encoder_attn"][: 1 + (stack == "decoder")]:
-            layers |= {f"{attention}.{part}_proj": (D_MODEL, D_MODEL) for part in ("q", "k", "v", "out")}
+            layers |= {
+                f"{attention}.{part}_proj": (D_MODEL, D_MODEL) for part in ("q", "k", "v", "out")
+            }
             layers[f"{attention}_layer_norm"] = (D_MODEL,)
         for i in range(blocks):
             for layer, shape in layers.items():
@@ -140,21 +180,42 @@ def _t5(folder, flan):
     texts = [text for pair in TRAINING[:500] for text in pair] + [
         task["prefix"] + "( 1. 2, )" for task in tasks.values()
     ]
-    vocab = 3 + len(_splitter(folder / "spiece.model", texts, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)) + 5
+    vocab = (
+        3
+        + len(_splitter(folder / "spiece.model", texts, pad_id=0, eos_id=1, unk_id=2, bos_id=-1))
+        + 5
+    )
     heads, d_kv = (3, 4) if flan else (2, 8)
-    config = {"model_type": "t5", "d_model": D_MODEL, "d_ff": D_FF, "d_kv": d_kv, "num_heads": heads}
-    config |= {"vocab_size": vocab, "num_layers": BLOCKS["encoder"], "num_decoder_layers": BLOCKS["decoder"]}
+    config = {
+        "model_type": "t5",
+        "d_model": D_MODEL,
+        "d_ff": D_FF,
+        "d_kv": d_kv,
+        "num_heads": heads,
+    }
+    config |= {
+        "vocab_size": vocab,
+        "num_layers": BLOCKS["encoder"],
+        "num_decoder_layers": BLOCKS["decoder"],
+    }
     config |= {"decoder_start_token_id": 0, "task_specific_params": tasks}
     config |= {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False} if flan else {}
     shapes = dict.fromkeys(["shared", "lm_head"][: 1 + flan], (vocab, D_MODEL))
     attention = dict.fromkeys("qkv", (heads * d_kv, D_MODEL)) | {"o": (D_MODEL, heads * d_kv)}
-    dense = dict.fromkeys(["wi_0", "wi_1"] if flan else ["wi"], (D_FF, D_MODEL)) | {"wo": (D_MODEL, D_FF)}
+    dense = dict.fromkeys(["wi_0", "wi_1"] if flan else ["wi"], (D_FF, D_MODEL)) | {
+        "wo": (D_MODEL, D_FF)
+    }
     for stack, blocks in BLOCKS.items():
         kinds = ["SelfAttention", "EncDecAttention"][: 1 + (stack == "decoder")]
         shapes[f"{stack}.final_layer_norm"] = (D_MODEL,)
         shapes[f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias"] = (32, heads)
         for i in range(blocks):
-            for n, (kind, parts) in enumerate([*((kind, attention) for kind in kinds), ("DenseReluDense", dense)]):
-                shapes |= {f"{stack}.block.{i}.layer.{n}.{kind}.{part}": shape for part, shape in parts.items()}
+            for n, (kind, parts) in enumerate(
+                [*((kind, attention) for kind in kinds), ("DenseReluDense", dense)]
+            ):
+                shapes |= {
+                    f"{stack}.block.{i}.layer.{n}.{kind}.{part}": shape
+                    for part, shape in parts.items()
+                }
                 shapes[f"{stack}.block.{i}.layer.{n}.layer_norm"] = (D_MODEL,)
     return config, {f"{name}.weight": shape for name, shape in shapes.items()}

@@ -18,10 +18,20 @@ pytestmark = pytest.mark.slow
 
 PUBLISHED = ["google-t5/t5-small", "google/flan-t5-small"]
 NEWS = [
-    ("The council will vote on the new bridge in March.", "Der Rat wird im März über die neue Brücke abstimmen."),
+    (
+        "The council will vote on the new bridge in March.",
+        "Der Rat wird im März über die neue Brücke abstimmen.",
+    ),
     ("Prices rose by 3.5 percent.", "Die Preise stiegen um 3,5 Prozent."),
 ]
-STRANGE = ["5 € or €€ – m² …", "a <b>{0}</b> \\ ^~ œ", "你好，世界 🙂", "ﬁne Ａ  x\u00a0y", "Ärger ẞ", "€"]
+STRANGE = [
+    "5 € or €€ – m² …",
+    "a <b>{0}</b> \\ ^~ œ",
+    "你好，世界 🙂",
+    "ﬁne Ａ  x\u00a0y",
+    "Ärger ẞ",
+    "€",
+]
 
 
 @pytest.fixture
@@ -30,17 +40,28 @@ def both(request, imported, tmp_path_factory):
     import transformers
 
     if (name := request.param) in PUBLISHED:
-        folder = made_once(tmp_path_factory, name.split("/")[1], lambda out: kformer.import_model(name, out, to="de"))
+        folder = made_once(
+            tmp_path_factory,
+            name.split("/")[1],
+            lambda out: kformer.import_model(name, out, to="de"),
+        )
     else:
         folder = imported(name)
         name = folder.parent / "checkpoint"
-    model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, output_loading_info=True)
+    model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+        name, output_loading_info=True
+    )
     assert not report["missing_keys"]
     codes = {"m2m": ("en", "de"), "nllb": ("eng_Latn", "deu_Latn")}.get(request.param, ())
     options = dict(zip(("src_lang", "tgt_lang"), codes, strict=False))
-    if request.param == "nllb":  # with no tokenizer.json, transformers must be told what follows the vocabulary
+    if (
+        request.param == "nllb"
+    ):  # with no tokenizer.json, transformers must be told what follows the vocabulary
         options |= {"mask_token": None, "extra_special_tokens": checkpoints.NLLB_CODES}
-    translator, tokenizer = kformer.load(folder), transformers.AutoTokenizer.from_pretrained(name, **options)
+    translator, tokenizer = (
+        kformer.load(folder),
+        transformers.AutoTokenizer.from_pretrained(name, **options),
+    )
     ids = np.array(tokenizer.convert_tokens_to_ids(translator.tokenizer.pieces))
     ids[START] = model.config.decoder_start_token_id
     return translator, model.eval(), tokenizer, ids
@@ -68,22 +89,35 @@ def prefix_of(model):
     return f"translate English to {'French' if is_tiny_flan else 'German'}: "
 
 
-@tiny_and_published(on_every_backend=["tc-big", "flan-t5", "nllb", *PUBLISHED])  # a tiny one of each family
+@tiny_and_published(
+    on_every_backend=["tc-big", "flan-t5", "nllb", *PUBLISHED]
+)  # a tiny one of each family
 def test_logits_and_greedy_output_are_equal(both):
     import torch
 
     translator, model, tokenizer, theirs_of = both
     pairs = NEWS if model.config.d_model > checkpoints.D_MODEL else HELD_OUT[:3]
-    long_pair = [" ".join([text] * 14) for text in pairs[0]]  # past the last bucket of relative positions
+    long_pair = [
+        " ".join([text] * 14) for text in pairs[0]
+    ]  # past the last bucket of relative positions
     sources, targets = zip(*pairs, long_pair, strict=True)
-    batch = tokenizer([prefix_of(model) + s for s in sources], text_target=targets, padding=True, return_tensors="pt")
+    batch = tokenizer(
+        [prefix_of(model) + s for s in sources],
+        text_target=targets,
+        padding=True,
+        return_tensors="pt",
+    )
     with torch.no_grad():
         expected = model(**batch).logits.numpy()[:, :, theirs_of]
     inputs, labels = in_one_batch(translator.tokenizer, sources, targets)
     np.testing.assert_array_equal(theirs_of[inputs["source"]], batch["input_ids"])
-    np.testing.assert_allclose(numpy(translator.model(inputs))[labels != 0], expected[labels != 0], atol=1e-3, rtol=0)
+    np.testing.assert_allclose(
+        numpy(translator.model(inputs))[labels != 0], expected[labels != 0], atol=1e-3, rtol=0
+    )
 
-    allowed = theirs_of[np.setdiff1d(np.arange(len(theirs_of)), translator.tokenizer.unprintable_ids)]
+    allowed = theirs_of[
+        np.setdiff1d(np.arange(len(theirs_of)), translator.tokenizer.unprintable_ids)
+    ]
     banned = np.setdiff1d(np.arange(model.config.vocab_size), allowed).tolist()
     given = theirs_of[list(translator.tokenizer.start)].tolist()
     space, end = theirs_of[[translator.tokenizer.space_id, END]].tolist()
@@ -93,7 +127,12 @@ def test_logits_and_greedy_output_are_equal(both):
         limit = len(translator.tokenizer.encode(source)) + 9
         generated = model.generate(
             **tokenizer(prefix_of(model) + source, return_tensors="pt"),
-            **{"num_beams": 1, "min_new_tokens": 1, "max_new_tokens": limit + 1, "forced_eos_token_id": end},
+            **{
+                "num_beams": 1,
+                "min_new_tokens": 1,
+                "max_new_tokens": limit + 1,
+                "forced_eos_token_id": end,
+            },
             **{
                 "suppress_tokens": banned,
                 "sequence_bias": [[[space, space], -1e9]],
@@ -129,7 +168,10 @@ def test_token_ids_are_equal_in_python_and_in_the_graph(both):
         ours = translator.tokenizer.encode_all(texts, target=target)
         assert [theirs_of[ids].tolist() for ids in ours] == expected
         assert (UNKNOWN in ours[-4]) != bool(translator.tokenizer.byte_ids)
-        assert graph_tokenizer(translator.tokenizer).encode(tf.constant(texts), target).to_list() == ours
+        assert (
+            graph_tokenizer(translator.tokenizer).encode(tf.constant(texts), target).to_list()
+            == ours
+        )
 
 
 @pytest.mark.release
@@ -140,9 +182,13 @@ def test_the_graph_nearly_always_breaks_ties_between_splits_as_python_does(both)
     from kformer.exporting.graph_tokens import graph_tokenizer
 
     tokenizer = both[0].tokenizer
-    texts = [f"{source} x{c * n}X" for source, _ in HELD_OUT[:20] for c in "0123456789" for n in (3, 5)]
+    texts = [
+        f"{source} x{c * n}X" for source, _ in HELD_OUT[:20] for c in "0123456789" for n in (3, 5)
+    ]
     pairs = zip(
-        graph_tokenizer(tokenizer).encode(tf.constant(texts)).to_list(), tokenizer.encode_all(texts), strict=True
+        graph_tokenizer(tokenizer).encode(tf.constant(texts)).to_list(),
+        tokenizer.encode_all(texts),
+        strict=True,
     )
     assert np.mean([a == b for a, b in pairs]) > 0.97
 
@@ -182,7 +228,11 @@ def test_pytorch_files_and_what_transformers_saves_give_the_same_model(imported,
             model.save_pretrained(folder, max_shard_size="20KB")
             (folder / "pytorch_model.bin").unlink(missing_ok=True)
         else:
-            torch.save(model.state_dict(), folder / "pytorch_model.bin", _use_new_zipfile_serialization=zipped)
+            torch.save(
+                model.state_dict(),
+                folder / "pytorch_model.bin",
+                _use_new_zipfile_serialization=zipped,
+            )
         again = kformer.import_model(folder, tmp_path / "model", **checkpoints.languages(name))
         assert again.model.config == kformer.load(imported(name)).model.config
         np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(imported(name)))
@@ -198,7 +248,8 @@ def test_the_export_runs_in_tensorflow_2_20s_cpp_loader(both, tmp_path):
     sources, targets = zip(*HELD_OUT[:3], strict=True)
     requests = {"serving_default": {"text": texts}, "score": {"source": sources, "target": targets}}
     encoded = [
-        (name, {key: [t.encode() for t in row] for key, row in request.items()}) for name, request in requests.items()
+        (name, {key: [t.encode() for t in row] for key, row in request.items()})
+        for name, request in requests.items()
     ]
     version, (answer, scored) = through_cpp(
         kformer.export(tmp_path / "model", tmp_path / "out"), encoded, SERVING_PYTHON

@@ -28,7 +28,12 @@ TEXTS = [
         "€",
         "",
     ),
-    *("THE BAKER'S (twenty-one)", "einundzwanzigtausendsiebenhundert", "مرحبا the שלום", "x" + "ten" * 50),
+    *(
+        "THE BAKER'S (twenty-one)",
+        "einundzwanzigtausendsiebenhundert",
+        "مرحبا the שלום",
+        "x" + "ten" * 50,
+    ),
 ]
 
 
@@ -95,9 +100,15 @@ def test_the_model_is_the_one_that_the_sentencepiece_file_gives(imported, resave
     assert rebuilt.start == original.start
     np.testing.assert_array_equal(weights_of(tmp_path / "model"), weights_of(imported(name)))
 
-    texts = [*TEXTS, " the\tbaker \n", "</s> <pad> <extra_id_0> deu_Latn"]  # special tokens are ordinary text here
+    texts = [
+        *TEXTS,
+        " the\tbaker \n",
+        "</s> <pad> <extra_id_0> deu_Latn",
+    ]  # special tokens are ordinary text here
     assert rebuilt.encode_all(texts) == original.encode_all(texts)
-    assert rebuilt.with_tokens(["€", "…"]).encode_all(texts) == original.with_tokens(["€", "…"]).encode_all(texts)
+    assert rebuilt.with_tokens(["€", "…"]).encode_all(texts) == original.with_tokens(
+        ["€", "…"]
+    ).encode_all(texts)
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -107,15 +118,21 @@ def test_the_graph_splits_text_as_python_does(resaved, tmp_path, name):
     from kformer.exporting.graph_tokens import graph_tokenizer
 
     tokenizer = import_as(name, resaved(name), tmp_path).tokenizer
-    assert graph_tokenizer(tokenizer).encode(tf.constant(TEXTS)).to_list() == tokenizer.encode_all(TEXTS)
+    assert graph_tokenizer(tokenizer).encode(tf.constant(TEXTS)).to_list() == tokenizer.encode_all(
+        TEXTS
+    )
 
 
 def test_the_export_translates_as_python_does(resaved, tmp_path):
     translator = import_as("nllb", resaved("nllb"), tmp_path)
-    kformer.save(translator.model, translator.tokenizer, tmp_path / "short", extra_length=2, protect=False)
+    kformer.save(
+        translator.model, translator.tokenizer, tmp_path / "short", extra_length=2, protect=False
+    )
     kformer.export(tmp_path / "short", tmp_path / "serving")
     texts = [HELD_OUT[0][0], "ﬁne Ａ 你好"]
-    assert serve(tmp_path / "serving/1", texts)["translation"] == kformer.load(tmp_path / "short").translate(texts)
+    assert serve(tmp_path / "serving/1", texts)["translation"] == kformer.load(
+        tmp_path / "short"
+    ).translate(texts)
 
 
 def test_nllbs_languages_are_found_beside_a_sentencepiece_file_too(imported, resaved, tmp_path):
@@ -140,19 +157,26 @@ def metaspace(**changes):
 
 def as_transformers_4_wrote_nllb(content):
     content["model"]["merges"] = [" ".join(pair) for pair in content["model"]["merges"]]
-    content["model"]["vocab"] |= {token["content"]: token["id"] for token in content["added_tokens"]}
+    content["model"]["vocab"] |= {
+        token["content"]: token["id"] for token in content["added_tokens"]
+    }
     content["pre_tokenizer"] = metaspace(add_prefix_space=True)
 
 
 def as_transformers_4_wrote_t5(content):
     strip = {"type": "Strip", "strip_left": False, "strip_right": True}
     join = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": "▁"}
-    content["normalizer"] = {"type": "Sequence", "normalizers": [content["normalizer"], strip, join]}
+    content["normalizer"] = {
+        "type": "Sequence",
+        "normalizers": [content["normalizer"], strip, join],
+    }
     content["pre_tokenizer"] = metaspace(prepend_scheme="first")
     del content["model"]["type"]
 
 
-@pytest.mark.parametrize(("name", "edit"), [("nllb", as_transformers_4_wrote_nllb), ("t5", as_transformers_4_wrote_t5)])
+@pytest.mark.parametrize(
+    ("name", "edit"), [("nllb", as_transformers_4_wrote_nllb), ("t5", as_transformers_4_wrote_t5)]
+)
 def test_older_files_give_the_same_model(imported, edited, tmp_path, name, edit):
     folder = edited(name, edit)
     assert_splits_as_its_file_says(import_as(name, folder, tmp_path).tokenizer, folder)
@@ -183,29 +207,55 @@ REFUSED = {
     "added token": ("t5", top(added_tokens=[{"id": 250, "content": "{"}]), "the added token '{'"),
     "lower case": ("t5", top(normalizer={"type": "Lowercase"}), "the normalizer 'Lowercase'"),
     "bytes": ("t5", top(pre_tokenizer={"type": "ByteLevel"}), "pre-tokenizers.*ByteLevel"),
-    "no first space": ("t5", top(pre_tokenizer=metaspace(prepend_scheme="never")), "does not start every word"),
-    "one space": ("t5", top(pre_tokenizer={"type": "Sequence", "pretokenizers": FIRST_WORD_ONLY}), "every word"),
+    "no first space": (
+        "t5",
+        top(pre_tokenizer=metaspace(prepend_scheme="never")),
+        "does not start every word",
+    ),
+    "one space": (
+        "t5",
+        top(pre_tokenizer={"type": "Sequence", "pretokenizers": FIRST_WORD_ONLY}),
+        "every word",
+    ),
     "byte fallback": ("t5", model(byte_fallback=True), "byte_fallback set"),
     "no unknown": ("t5", model(unk_id=None), "no unknown token"),
     "two words": ("t5", add_piece("▁of▁the"), "'▁of▁the', which spans words"),
     "word pieces": ("nllb", model(type="WordPiece"), "'WordPiece' model"),
     "separate unknowns": ("nllb", model(fuse_unk=False), "fuse_unk"),
-    "fewer merges": ("nllb", lambda content: content["model"]["merges"].pop(), "merges that do not follow"),
-    "other order": ("nllb", lambda content: content["model"]["merges"].reverse(), "merges that do not follow"),
+    "fewer merges": (
+        "nllb",
+        lambda content: content["model"]["merges"].pop(),
+        "merges that do not follow",
+    ),
+    "other order": (
+        "nllb",
+        lambda content: content["model"]["merges"].reverse(),
+        "merges that do not follow",
+    ),
     "gap": ("nllb", lambda content: content["model"]["vocab"].pop("er"), "gaps or repeats"),
     "no padding": ("nllb", rename_padding, "lacks one of <s>, <pad>"),
-    "no languages": ("nllb", lambda content: content.update(added_tokens=content["added_tokens"][:4]), "languages"),
+    "no languages": (
+        "nllb",
+        lambda content: content.update(added_tokens=content["added_tokens"][:4]),
+        "languages",
+    ),
     "repeated token": ("t5", add_piece("▁"), "is damaged"),
     "not base64": ("t5", precompiled("?"), "is damaged"),
     "cut map": ("t5", precompiled(base64.b64encode(b"\xff" * 40).decode()), "is damaged"),
     "nameless step": ("t5", top(normalizer={}), "is damaged"),
     "no vocabulary": ("t5", model(vocab=None), "its tokenizer.json has"),
-    "bad score": ("t5", lambda content: content["model"]["vocab"][9].append(0), "its tokenizer.json has"),
+    "bad score": (
+        "t5",
+        lambda content: content["model"]["vocab"][9].append(0),
+        "its tokenizer.json has",
+    ),
 }
 
 
 @pytest.mark.parametrize(("name", "edit", "message"), REFUSED.values(), ids=REFUSED)
-def test_a_tokenizer_that_cannot_be_followed_is_refused_in_one_sentence(edited, tmp_path, name, edit, message):
+def test_a_tokenizer_that_cannot_be_followed_is_refused_in_one_sentence(
+    edited, tmp_path, name, edit, message
+):
     with pytest.raises(kformer.KformerError, match=message) as error:
         import_as(name, edited(name, edit), tmp_path)
     assert "\n" not in str(error.value)
@@ -213,7 +263,9 @@ def test_a_tokenizer_that_cannot_be_followed_is_refused_in_one_sentence(edited, 
     assert not (tmp_path / "model").exists()
 
 
-@pytest.mark.parametrize(("name", "file"), [("t5", "spiece.model"), ("nllb", "sentencepiece.bpe.model")])
+@pytest.mark.parametrize(
+    ("name", "file"), [("t5", "spiece.model"), ("nllb", "sentencepiece.bpe.model")]
+)
 def test_with_neither_file_the_error_names_both(resaved, tmp_path, name, file):
     folder = shutil.copytree(resaved(name), tmp_path / "checkpoint")
     (folder / "tokenizer.json").unlink()

@@ -45,16 +45,30 @@ def test_scaled_dot_product_attention():
 
 def test_attention_over_nothing_but_padding_stays_finite():
     x = tensor(normal(1, 1, 3, 4))
-    assert np.isfinite(numpy(layers.scaled_dot_product_attention(x, x, x, tensor(np.zeros((3, 3), bool))))).all()
+    assert np.isfinite(
+        numpy(layers.scaled_dot_product_attention(x, x, x, tensor(np.zeros((3, 3), bool))))
+    ).all()
 
 
 @pytest.mark.parametrize(("d_k", "d_v"), [(4, 4), (5, 2)])
 def test_multi_head_attention(d_k, d_v):
-    layer = randomised(layers.MultiHeadAttention(ModelConfig(d_model=12, heads=3, d_k=d_k, d_v=d_v)))
-    x, memory, ids = normal(2, 4, 12), normal(2, 5, 12), np.array([[4, 5, 6, 7, 8], [4, 5, 0, 0, 0]])
-    result = numpy(layer(tensor(x), layer.project(tensor(memory)), layers.padding_mask(tensor(ids))))
+    layer = randomised(
+        layers.MultiHeadAttention(ModelConfig(d_model=12, heads=3, d_k=d_k, d_v=d_v))
+    )
+    x, memory, ids = (
+        normal(2, 4, 12),
+        normal(2, 5, 12),
+        np.array([[4, 5, 6, 7, 8], [4, 5, 0, 0, 0]]),
+    )
+    result = numpy(
+        layer(tensor(x), layer.project(tensor(memory)), layers.padding_mask(tensor(ids)))
+    )
     for row in range(2):
-        projected = affine(layer.query, x[row]), affine(layer.key, memory[row]), affine(layer.value, memory[row])
+        projected = (
+            affine(layer.query, x[row]),
+            affine(layer.key, memory[row]),
+            affine(layer.value, memory[row]),
+        )
         per_head = zip(*(np.split(part, 3, axis=1) for part in projected), strict=True)
         heads = [attention(q, k, v, [ids[row] != 0] * 4) for q, k, v in per_head]
         np.testing.assert_allclose(result[row], affine(layer.merge, np.hstack(heads)), atol=1e-4)
@@ -68,8 +82,12 @@ def test_causal_mask_is_a_triangle_at_the_right_hand_end():
 
 @pytest.mark.parametrize("d", [16, 7])
 def test_positions(d):
-    np.testing.assert_allclose(numpy(layers.sinusoidal_positions(600, d)), positions(600, d), atol=1e-4)
-    np.testing.assert_allclose(numpy(layers.sinusoidal_positions(2, d, start=9)), positions(11, d)[9:], atol=1e-5)
+    np.testing.assert_allclose(
+        numpy(layers.sinusoidal_positions(600, d)), positions(600, d), atol=1e-4
+    )
+    np.testing.assert_allclose(
+        numpy(layers.sinusoidal_positions(2, d, start=9)), positions(11, d)[9:], atol=1e-5
+    )
 
 
 def test_an_offset_is_a_fixed_rotation():
@@ -81,7 +99,9 @@ def test_an_offset_is_a_fixed_rotation():
 def test_embedding_is_scaled_and_tied():
     layer = layers.SharedEmbedding(ModelConfig(vocab_size=11, d_model=8))
     (table,), ids, x = layer.get_weights(), np.array([[3, 10, 5]], "int32"), normal(1, 3, 8)
-    np.testing.assert_allclose(numpy(layer(tensor(ids))), table[ids] * np.sqrt(8) + positions(3, 8), atol=1e-5)
+    np.testing.assert_allclose(
+        numpy(layer(tensor(ids))), table[ids] * np.sqrt(8) + positions(3, 8), atol=1e-5
+    )
     np.testing.assert_allclose(numpy(layer(tensor(x), reverse=True)), x @ table.T, atol=1e-5)
 
 

@@ -7,13 +7,17 @@ from kformer import ModelConfig, layers
 from tests.helpers import numpy, randomised, tensor
 
 SOURCE_IDS = np.array([[4, 5, 6, 7, 8], [4, 5, 6, 0, 0]])
-SOURCE, TARGET = (np.random.default_rng(n).normal(size=(2, n, 12)).astype("float32") for n in (5, 4))
+SOURCE, TARGET = (
+    np.random.default_rng(n).normal(size=(2, n, 12)).astype("float32") for n in (5, 4)
+)
 
 
 def both(name, ours, norm):
     import keras_nlp
 
-    theirs = getattr(keras_nlp.layers, name)(20, 3, layer_norm_epsilon=1e-6, normalize_first=norm == "pre")
+    theirs = getattr(keras_nlp.layers, name)(
+        20, 3, layer_norm_epsilon=1e-6, normalize_first=norm == "pre"
+    )
     return randomised(ours(ModelConfig(d_model=12, d_ff=20, heads=3, norm=norm))), theirs
 
 
@@ -35,7 +39,11 @@ def copy_weights(ours, theirs, extra=()):
         (ours.around_feed, theirs._feedforward_layer_norm),
         *extra,
     ]
-    assert sum(part.count_params() for _, part in parts) == theirs.count_params() == ours.count_params()
+    assert (
+        sum(part.count_params() for _, part in parts)
+        == theirs.count_params()
+        == ours.count_params()
+    )
     for source, destination in parts:
         values = zip(source.get_weights(), destination.weights, strict=True)
         destination.set_weights([value.reshape(weight.shape) for value, weight in values])
@@ -47,7 +55,9 @@ def test_encoder_block(norm):
     theirs(SOURCE)
     copy_weights(ours, theirs)
     result = ours(tensor(SOURCE), layers.padding_mask(SOURCE_IDS))
-    np.testing.assert_allclose(numpy(result), numpy(theirs(SOURCE, padding_mask=SOURCE_IDS != 0)), atol=2e-5)
+    np.testing.assert_allclose(
+        numpy(result), numpy(theirs(SOURCE, padding_mask=SOURCE_IDS != 0)), atol=2e-5
+    )
 
 
 @pytest.mark.parametrize("norm", ["post", "pre"])
@@ -56,6 +66,10 @@ def test_decoder_block(norm):
     theirs(TARGET, SOURCE)
     cross = attention_parts(ours.cross_attention, theirs._cross_attention_layer)
     copy_weights(ours, theirs, [*cross, (ours.around_cross, theirs._cross_attention_layer_norm)])
-    result, _ = ours(tensor(TARGET), ours.cross_attention.project(tensor(SOURCE)), layers.padding_mask(SOURCE_IDS))
+    result, _ = ours(
+        tensor(TARGET),
+        ours.cross_attention.project(tensor(SOURCE)),
+        layers.padding_mask(SOURCE_IDS),
+    )
     expected = theirs(TARGET, SOURCE, encoder_padding_mask=SOURCE_IDS != 0)
     np.testing.assert_allclose(numpy(result), numpy(expected), atol=2e-5)

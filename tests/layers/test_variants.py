@@ -27,7 +27,14 @@ VARIANTS = [
     T5,
 ]
 TOGETHER = [
-    {"norm": "branch", "positions": "learned", "max_length": 60, "attention": "additive", "window": 3, "tie": "none"},
+    {
+        "norm": "branch",
+        "positions": "learned",
+        "max_length": 60,
+        "attention": "additive",
+        "window": 3,
+        "tie": "none",
+    },
     {"attention": "dot", "tie": "target"},
     MARIAN,
     T5,
@@ -49,21 +56,30 @@ def tanh_gelu(x):
 
 
 def normed(layer, x, config):
-    x, beta = (x, 0) if config.norm_kind == "rms" else (x - x.mean(-1, keepdims=True), numpy(layer.beta))
-    return x / np.sqrt((x**2).mean(-1, keepdims=True) + config.norm_epsilon) * numpy(layer.gamma) + beta
+    x, beta = (
+        (x, 0) if config.norm_kind == "rms" else (x - x.mean(-1, keepdims=True), numpy(layer.beta))
+    )
+    return (
+        x / np.sqrt((x**2).mean(-1, keepdims=True) + config.norm_epsilon) * numpy(layer.gamma)
+        + beta
+    )
 
 
 def bucket(config, distance, causal):
     count, size = config.relative_buckets // (1 if causal else 2), abs(distance)
     if size >= (exact := count // 2):
-        size = min(count - 1, exact + int(math.log(size / exact, config.relative_distance / exact) * exact))
+        size = min(
+            count - 1, exact + int(math.log(size / exact, config.relative_distance / exact) * exact)
+        )
     return size + count * (distance > 0)
 
 
 def attended(layer, x, memory, sees, bias=lambda distance, head: 0):
     config, heads = layer.config, []
     parts = (affine(layer.query, x), affine(layer.key, memory), affine(layer.value, memory))
-    for head, (q, k, v) in enumerate(zip(*(np.split(p, config.heads, axis=1) for p in parts), strict=True)):
+    for head, (q, k, v) in enumerate(
+        zip(*(np.split(p, config.heads, axis=1) for p in parts), strict=True)
+    ):
         rows = []
         for i, query in enumerate(q):
             near = [j for j in range(len(k)) if sees(i, j)]
@@ -81,7 +97,9 @@ def around(residual, x, f):
     norm, config = residual.norm, residual.config
     if config.norm == "pre":
         return x + f(normed(norm, x, config))
-    return normed(norm, x + f(x), config) if config.norm == "post" else x + normed(norm, f(x), config)
+    return (
+        normed(norm, x + f(x), config) if config.norm == "post" else x + normed(norm, f(x), config)
+    )
 
 
 def block_of(block, x, memory, relative):
@@ -89,62 +107,106 @@ def block_of(block, x, memory, relative):
     ahead, activation = window if memory is None else 0, ACTIVATIONS[block.config.activation]
 
     def bias(distance, head):
-        return numpy(relative.table)[bucket(block.config, distance, memory is not None), head] if relative else 0
+        return (
+            numpy(relative.table)[bucket(block.config, distance, memory is not None), head]
+            if relative
+            else 0
+        )
 
     x = around(
         block.around_self,
         x,
-        lambda h: attended(block.self_attention, h, h, lambda i, j: -window <= j - i <= ahead, bias),
+        lambda h: attended(
+            block.self_attention, h, h, lambda i, j: -window <= j - i <= ahead, bias
+        ),
     )
     if memory is not None:
-        x = around(block.around_cross, x, lambda h: attended(block.cross_attention, h, memory, lambda *_: True))
-    return around(block.around_feed, x, lambda h: affine(feed.outer, activation(affine(feed.inner, h))))
+        x = around(
+            block.around_cross,
+            x,
+            lambda h: attended(block.cross_attention, h, memory, lambda *_: True),
+        )
+    return around(
+        block.around_feed, x, lambda h: affine(feed.outer, activation(affine(feed.inner, h)))
+    )
 
 
 def reference(model, source, target):
-    config, tables = model.config, {w.name: numpy(w).astype("float64") for w in model.embedding.weights}
+    config, tables = (
+        model.config,
+        {w.name: numpy(w).astype("float64") for w in model.embedding.weights},
+    )
     assert (
-        len(tables) == {"all": 1, "none": 3}.get(config.tie, 2) + (config.positions == "learned") + config.output_bias
+        len(tables)
+        == {"all": 1, "none": 3}.get(config.tie, 2)
+        + (config.positions == "learned")
+        + config.output_bias
     )
     sinusoids = positions(16, 16)
-    others = {"sines_first": np.hstack([sinusoids[:, ::2], sinusoids[:, 1::2]]), "relative": 0 * sinusoids}
+    others = {
+        "sines_first": np.hstack([sinusoids[:, ::2], sinusoids[:, 1::2]]),
+        "relative": 0 * sinusoids,
+    }
     added = tables.get("positions", others.get(config.positions, sinusoids))
     memory = None
-    for stack, ids, name in ((model.encoder, source, "source_table"), (model.decoder, target, "table")):
-        x = tables.get(name, tables["table"])[ids] * (4 if config.scale_embeddings else 1) + added[: len(ids)]
+    for stack, ids, name in (
+        (model.encoder, source, "source_table"),
+        (model.decoder, target, "table"),
+    ):
+        x = (
+            tables.get(name, tables["table"])[ids] * (4 if config.scale_embeddings else 1)
+            + added[: len(ids)]
+        )
         for block in stack.blocks:
             x = block_of(block, x, memory, stack.relative)
         memory = normed(stack.last_norm, x, config) if config.norm == "pre" else x
-    return memory @ tables.get("output_table", tables["table"]).T / (4 if config.scale_output else 1) + tables.get(
-        "bias", 0
-    )
+    return memory @ tables.get("output_table", tables["table"]).T / (
+        4 if config.scale_output else 1
+    ) + tables.get("bias", 0)
 
 
 @pytest.mark.every_backend
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
 def test_teacher_forcing_and_cached_steps_equal_numpy(variant):
     model = random_model(**variant)
-    expected = np.array([reference(model, s[s > 0], t) for s, t in zip(SOURCE, TARGET, strict=True)])
-    np.testing.assert_allclose(numpy(model({"source": SOURCE, "target": TARGET})), expected, atol=5e-4)
-    context, cache = model.encode(tensor(SOURCE)), model.decoder.empty_cache(2, 2)  # with filler, as under XLA
+    expected = np.array(
+        [reference(model, s[s > 0], t) for s, t in zip(SOURCE, TARGET, strict=True)]
+    )
+    np.testing.assert_allclose(
+        numpy(model({"source": SOURCE, "target": TARGET})), expected, atol=5e-4
+    )
+    context, cache = (
+        model.encode(tensor(SOURCE)),
+        model.decoder.empty_cache(2, 2),
+    )  # with filler, as under XLA
     for start, stop in [(0, 1), (1, 5), (5, 6), (6, 7)]:
         step, cache = model.extend(tensor(TARGET[:, start:stop]), context, cache, start)
         np.testing.assert_allclose(numpy(step), expected[:, start:stop], atol=5e-4)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("variant", [pytest.param(TOGETHER[0], marks=pytest.mark.every_backend), *TOGETHER[1:]])
+@pytest.mark.parametrize(
+    "variant", [pytest.param(TOGETHER[0], marks=pytest.mark.every_backend), *TOGETHER[1:]]
+)
 def test_variants_train_translate_and_export(variant, tmp_path):
     settings = TINY | {f"model.{name}": value for name, value in variant.items()}
     first = []
-    note = keras.callbacks.LambdaCallback(on_train_begin=lambda _: first.extend(note.model.get_weights()))
-    trained = kformer.train(TRAINING[:1] * 9, out=tmp_path / "run", steps=30, settings=settings, callbacks=[note])
+    note = keras.callbacks.LambdaCallback(
+        on_train_begin=lambda _: first.extend(note.model.get_weights())
+    )
+    trained = kformer.train(
+        TRAINING[:1] * 9, out=tmp_path / "run", steps=30, settings=settings, callbacks=[note]
+    )
     for before, after in zip(first, trained.model.weights, strict=True):
         assert "key/bias" in after.path or np.abs(before - numpy(after)).max() > 1e-3, after.path
     texts = [TRAINING[0][0], TRAINING[0][0][:20]]
     results = trained.search(texts)
-    assert trained.score(texts, [r.ids for r in results]) == pytest.approx([r.score for r in results], abs=1e-3)
-    if keras.backend.backend() == "tensorflow":  # the other backends hand an export to a process on TensorFlow
+    assert trained.score(texts, [r.ids for r in results]) == pytest.approx(
+        [r.score for r in results], abs=1e-3
+    )
+    if (
+        keras.backend.backend() == "tensorflow"
+    ):  # the other backends hand an export to a process on TensorFlow
         served = serve(kformer.export(tmp_path / "run", tmp_path / "out"), texts)
         assert served["translation"] == [r.translation for r in results]
 
@@ -156,9 +218,14 @@ def test_learned_positions_have_a_clear_limit(tokenizer, tmp_path, capsys):
         model.embedding(tensor(np.ones((1, 13), "int32")))
     translator = kformer.Translator(model, tokenizer, beam_size=2)
     (result,) = translator.search(["the baker " * 9])
-    assert result.ids.count(3) > 1 and len(result.ids) <= 12 * result.ids.count(3) and np.isfinite(result.score)
     assert (
-        np.isfinite(translator.score(["the baker " * 9], ["x" * 40])).all() and "cut short" in capsys.readouterr().err
+        result.ids.count(3) > 1
+        and len(result.ids) <= 12 * result.ids.count(3)
+        and np.isfinite(result.score)
+    )
+    assert (
+        np.isfinite(translator.score(["the baker " * 9], ["x" * 40])).all()
+        and "cut short" in capsys.readouterr().err
     )
     with pytest.raises(kformer.KformerError, match=r"model\.max_length to \d+"):
         settings = TINY | {"model.positions": "learned", "model.max_length": 12}
@@ -172,20 +239,29 @@ def test_local_attention_makes_nothing_that_grows_with_the_square():
     for length in (256, 2048):
         ids = tf.TensorSpec((1, length), tf.int32)
         run = tf.function(
-            lambda x, m=model: m.decoder.blocks[0].look_back(m.encoder(m.embedding(x), x[:, None, None] > 0))
+            lambda x, m=model: m.decoder.blocks[0].look_back(
+                m.encoder(m.embedding(x), x[:, None, None] > 0)
+            )
         )
         operations = run.get_concrete_function(ids).graph.get_operations()
         largest.append(max(t.shape.num_elements() or 0 for op in operations for t in op.outputs))
     assert largest[1] == 8 * largest[0]
 
 
-@pytest.mark.parametrize(("block", "ahead"), [(kformer.layers.EncoderBlock, 2), (kformer.layers.DecoderBlock, 0)])
+@pytest.mark.parametrize(
+    ("block", "ahead"), [(kformer.layers.EncoderBlock, 2), (kformer.layers.DecoderBlock, 0)]
+)
 def test_local_weights_are_the_full_ones_within_the_window(block, ahead):
     full, local = (
-        randomised(block(kformer.ModelConfig(d_model=8, d_ff=8, heads=2, window=window)).self_attention)
+        randomised(
+            block(kformer.ModelConfig(d_model=8, d_ff=8, heads=2, window=window)).self_attention
+        )
         for window in (None, 2)
     )
-    x, visible = tensor(np.random.default_rng(0).normal(size=(1, 7, 8)).astype("float32")), np.ones(7, bool)
+    x, visible = (
+        tensor(np.random.default_rng(0).normal(size=(1, 7, 8)).astype("float32")),
+        np.ones(7, bool),
+    )
     expected = np.triu(np.tril(numpy(full.weights_of(x, full.project(x), visible)), ahead), -2)
     found = numpy(local.weights_of(x, local.project(x), visible))
     np.testing.assert_allclose(found, expected / expected.sum(axis=-1, keepdims=True), atol=1e-6)

@@ -42,12 +42,20 @@ def faults(source, translation, terms=None):
         ("{:d} of {:s}", "{:s} von {:d}", "placeholders in the wrong order"),
         ("Hello %{name}", "Hallo {name}", "changed placeholder %{name} to {name}"),
         ("{% if a %}Yes{% endif %}", "{% endif %}Ja{% if a %}", "tags in the wrong order"),
-        ("{n, plural, other {# dogs}}", "{n, plural, andere {# Hunde}}", "broke the syntax of an ICU message"),
+        (
+            "{n, plural, other {# dogs}}",
+            "{n, plural, andere {# Hunde}}",
+            "broke the syntax of an ICU message",
+        ),
         ("a &lt; b", "a < b", "lost tag &lt;"),
         ("Open notes.txt", "Öffne Notizen.txt", "lost word notes.txt"),
         ("Write to @user now", "Schreib jetzt", "lost placeholder @user"),
         ("See @:common.save now", "Siehe jetzt", "lost placeholder @:common.save"),
-        ("%1$#@a@ in %2$#@folders@", "%1$#@a@ in %2$#@Ordnern@", "changed placeholder %#@folders@ to %#@Ordnern@"),
+        (
+            "%1$#@a@ in %2$#@folders@",
+            "%1$#@a@ in %2$#@Ordnern@",
+            "changed placeholder %#@folders@ to %#@Ordnern@",
+        ),
         ("Write to {'@'} now", "Schreib jetzt an ‚@‘)", "lost placeholder {'@'}"),
         ("Hello %user%", "Hallo %uwe%", "changed placeholder %user% to %uwe%"),
         ("Use $1 and $2", "Nutze $1 und 2", "lost placeholder $2"),
@@ -82,10 +90,19 @@ def test_a_fault_is_named(source, translation, expected):
         ("%dx%d", "%d mal %d"),
         ("50% off", "%50 indirim"),
         ("It costs $5.", "Es kostet fünf Dollar."),
-        ("{count, plural, one {# dog} other {# dogs}}", "{count,plural, one {# Hund} other {# Hunde}}"),
-        ("{n, plural, one {# of 9} other {# of 9}}", "{n, plural, one {# z 9} few {# z 9} other {# z 9}}"),
+        (
+            "{count, plural, one {# dog} other {# dogs}}",
+            "{count,plural, one {# Hund} other {# Hunde}}",
+        ),
+        (
+            "{n, plural, one {# of 9} other {# of 9}}",
+            "{n, plural, one {# z 9} few {# z 9} other {# z 9}}",
+        ),
         ("Shift+Click: Home", "Umschalt+Klick: Pos1"),
-        ("{n, plural, one {# dog} other {# dogs}}", "{n, plural, one {# pies} few {# psy} other {# psów}}"),
+        (
+            "{n, plural, one {# dog} other {# dogs}}",
+            "{n, plural, one {# pies} few {# psy} other {# psów}}",
+        ),
     ],
 )
 def test_a_right_translation_is_not_accused(source, translation):
@@ -152,19 +169,35 @@ def test_phrases_are_counted_as_a_search_for_each_would_count_them():
     for _ in range(200):
         text = "".join(generator.choices("ab", k=30))
         phrases = ["".join(generator.choices("ab", k=generator.randint(1, 5))) for _ in range(6)]
-        assert dict(count_phrases(phrases, text)) == {x: len(re.findall(f"(?={x})", text)) for x in phrases}
+        assert dict(count_phrases(phrases, text)) == {
+            x: len(re.findall(f"(?={x})", text)) for x in phrases
+        }
 
 
 def test_the_cost_of_long_runs_grows_in_proportion():
     def check(text):
         return faults(f"1 %s {text}", f"2 {text}", {"gate": "Tor"})
 
-    runs = [*SPECIAL_CHARACTERS, *motifs(10), "1.", "111 ", "1/", "ten million ", "<b>", "{a, plural, ", "a/"]
-    assert [motif for motif in runs if not grows_in_proportion(check, run_of(motif), size=6000)] == []
+    runs = [
+        *SPECIAL_CHARACTERS,
+        *motifs(10),
+        "1.",
+        "111 ",
+        "1/",
+        "ten million ",
+        "<b>",
+        "{a, plural, ",
+        "a/",
+    ]
+    assert [
+        motif for motif in runs if not grows_in_proportion(check, run_of(motif), size=6000)
+    ] == []
 
 
 def test_the_cost_of_many_different_faults_grows_in_proportion():
     def many(size):
         return " ".join(f"Open file{i}.txt `x{i}` {i}.5 {{a{i}}}" for i in range(size // 40))
 
-    assert grows_in_proportion(lambda text: faults(text, text.replace(".", ". ").replace("x", "y")), many, 40_000)
+    assert grows_in_proportion(
+        lambda text: faults(text, text.replace(".", ". ").replace("x", "y")), many, 40_000
+    )

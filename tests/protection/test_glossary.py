@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from kformer.messages import KformerError
 from kformer.protection.glossary import open_glossary
+from kformer.support.messages import KformerError
 
 
 def marked(terms, text):
@@ -16,12 +16,20 @@ def marked(terms, text):
     ("terms", "text", "expected"),
     [
         ({"dog": "x"}, "Dog, hotdog, dogs, dog_tag, (DOG)", "[x], hotdog, dogs, dog_tag, ([x])"),
-        ({"hot dog": "x", "dog": "y", "dog stand owner": "z"}, "hot dog, hot dog stand owner", "[x], hot [z]"),
+        (
+            {"hot dog": "x", "dog": "y", "dog stand owner": "z"},
+            "hot dog, hot dog stand owner",
+            "[x], hot [z]",
+        ),
         ({"Straße": "x", "οδός": "y", "istanbul": "z"}, "STRASSE ΟΔΌΣ İstanbul", "[x] [y] [z]"),
         ({"C++": "x", ".NET": "y", "don't": "z"}, "C++ or .NET, don’t", "[x] or [y], [z]"),
         ({"狗": "x", "热狗": "y", "API": "z"}, "狗吃热狗的API吗", "[x]吃[y]的[z]吗"),
         ({"หมา": "x", "ก": "y"}, "หมากิน", "[x]กิน"),
-        ({"IT": "x", "app": "y"}, "IT has it, in app.py of the App", "[x] has it, in app.py of the [y]"),
+        (
+            {"IT": "x", "app": "y"},
+            "IT has it, in app.py of the App",
+            "[x] has it, in app.py of the [y]",
+        ),
         ({"Apple": "x", "apple": "y"}, "Apple, apple, APPLE", "[x], [y], [y]"),
         ({"black&white": "x"}, "in black&white", "in [x]"),
         ({"कम": "x"}, "कम कमी", "[x] कमी"),
@@ -35,8 +43,14 @@ def test_whole_words_in_any_case_longest_first(terms, text, expected):
 def test_it_finds_what_replacing_the_terms_one_by_one_finds():
     generator = random.Random(0)
     for _ in range(200):
-        phrases = (" ".join(generator.choices(["a", "bb", "cccc"], k=generator.randint(1, 3))) for _ in range(9))
-        terms = {phrase: str(size) for size, phrase in {len(phrase): phrase for phrase in phrases}.items()}
+        phrases = (
+            " ".join(generator.choices(["a", "bb", "cccc"], k=generator.randint(1, 3)))
+            for _ in range(9)
+        )
+        terms = {
+            phrase: str(size)
+            for size, phrase in {len(phrase): phrase for phrase in phrases}.items()
+        }
         text = expected = " ".join(generator.choices(["a", "bb", "cccc", "ab"], k=20))
         for term in sorted(terms, key=len, reverse=True):
             expected = re.sub(rf"\b{term}\b", f"[{terms[term]}]", expected)

@@ -22,7 +22,11 @@ from kformer.text import markers
 from kformer.text.patterns import compiled
 from tests.growth import SPECIAL_CHARACTERS, grows_in_proportion, motifs, run_of
 
-TESTED_ELSEWHERE = ("kformer.protection.faults", "kformer.protection.search", "kformer.text.accelerators")
+TESTED_ELSEWHERE = (
+    "kformer.protection.faults",
+    "kformer.protection.search",
+    "kformer.text.accelerators",
+)
 
 # These are only ever matched against a whole text. Any other pattern is searched for.
 MATCHED_WHOLE = {
@@ -37,11 +41,36 @@ MATCHED_WHOLE = {
         "HAS_LETTER",
         "HAS_DIGIT",
     ),
-    *("STATES_NUMBER", "PLAIN_NUMBER", "AMOUNT", "BREAK", "GOES_ON", "ENDS", "AFTER_TITLE", "SENTENCES", "IN_CAPITALS"),
+    *(
+        "STATES_NUMBER",
+        "PLAIN_NUMBER",
+        "AMOUNT",
+        "BREAK",
+        "GOES_ON",
+        "ENDS",
+        "AFTER_TITLE",
+        "SENTENCES",
+        "IN_CAPITALS",
+    ),
     *("STARTS_WITH_CAPITAL", "WITHOUT_MARKUP", "INSIDE_WORD", "LANGUAGE_TOKEN"),
 }
 
-OPENINGS = ("<a ", "<a x=", "<code>", "<!--", "<style>", "[a](", "[a=", "{{", "{%", "{a:", "%(", "http://", "a@", "@:")
+OPENINGS = (
+    "<a ",
+    "<a x=",
+    "<code>",
+    "<!--",
+    "<style>",
+    "[a](",
+    "[a=",
+    "{{",
+    "{%",
+    "{a:",
+    "%(",
+    "http://",
+    "a@",
+    "@:",
+)
 PIECES = (
     *SPECIAL_CHARACTERS,
     *OPENINGS,
@@ -91,14 +120,20 @@ def patterns():
     names = {}
     for name, value in constants():
         for pattern in strings_in(value):
-            if not isinstance(pattern, str) or re.search(r"[\]).a-z}][*+]|[^(\[\\][*+]$|,}", pattern):
+            if not isinstance(pattern, str) or re.search(
+                r"[\]).a-z}][*+]|[^(\[\\][*+]$|,}", pattern
+            ):
                 names.setdefault(pattern, name)
     texts = [getattr(pattern, "pattern", pattern) for pattern in names]
     found = {}
     for pattern, name in names.items():
-        is_part = isinstance(pattern, str) and any(pattern in text and pattern != text for text in texts)
+        is_part = isinstance(pattern, str) and any(
+            pattern in text and pattern != text for text in texts
+        )
         if not (is_part and name.startswith("_")):
-            found.setdefault(name, []).append(compiled(pattern) if isinstance(pattern, str) else pattern)
+            found.setdefault(name, []).append(
+                compiled(pattern) if isinstance(pattern, str) else pattern
+            )
     return found
 
 
@@ -109,13 +144,18 @@ def runs(pieces, random_motifs):
     """
     generator = random.Random(0)
     endings = ("", "a", f" \n{string.punctuation}{markers.MARKERS} a.")
-    plain = [(motif, "", generator.choice(endings)) for motif in (*pieces, *motifs(random_motifs, pieces))]
+    plain = [
+        (motif, "", generator.choice(endings))
+        for motif in (*pieces, *motifs(random_motifs, pieces))
+    ]
     opened = [(motif, generator.choice(OPENINGS), "") for motif in pieces]
     return [*plain, *opened]
 
 
 def slow_runs(function, inputs, size, negligible):
-    return [run for run in inputs if not grows_in_proportion(function, run_of(*run), size, negligible)]
+    return [
+        run for run in inputs if not grows_in_proportion(function, run_of(*run), size, negligible)
+    ]
 
 
 PATTERNS = patterns()
@@ -125,7 +165,9 @@ PATTERNS = patterns()
 def test_each_pattern(name):
     for pattern in PATTERNS[name]:
         match = pattern.fullmatch if name in MATCHED_WHOLE else pattern.findall
-        assert slow_runs(match, runs(PIECES, 150), size=4_000, negligible=0.01) == [], pattern.pattern
+        assert slow_runs(match, runs(PIECES, 150), size=4_000, negligible=0.01) == [], (
+            pattern.pattern
+        )
         assert slow_runs(match, COSTLY, size=16_000, negligible=0.01) == [], pattern.pattern
 
 
@@ -136,7 +178,9 @@ def test_the_walk_finds_plain_compiled_and_tabled_patterns():
 @pytest.fixture(scope="module")
 def tokenizer():
     characters = " ".join(string.printable[:94])
-    return kformer.Tokenizer.train([*generate(200), *[(characters, characters)] * 100], vocab_size=450)
+    return kformer.Tokenizer.train(
+        [*generate(200), *[(characters, characters)] * 100], vocab_size=450
+    )
 
 
 def test_reading_a_row_and_writing_it_back(tokenizer):
@@ -154,12 +198,18 @@ def test_reading_a_row_and_writing_it_back(tokenizer):
         return write_row(row, chosen, tokenizer, protect=True)
 
     pieces = [piece for piece in PIECES if piece not in markers.MARKERS]
-    inputs = [(motif, "A word ", "") for motif in (*pieces, *motifs(100, pieces), "the dog runs in the\n", "A DOG. ")]
+    inputs = [
+        (motif, "A word ", "")
+        for motif in (*pieces, *motifs(100, pieces), "the dog runs in the\n", "A DOG. ")
+    ]
     assert slow_runs(echo, inputs, size=4_000, negligible=0.04) == []
 
 
 def test_finding_and_comparing_directives():
-    flags = [f"{name}-format" for name in ("c", "python-brace", "java", "qt", "lisp", "boost", "gcc-internal", "sh")]
+    flags = [
+        f"{name}-format"
+        for name in ("c", "python-brace", "java", "qt", "lisp", "boost", "gcc-internal", "sh")
+    ]
 
     def compare(text):
         directives.with_directives(text, flags)

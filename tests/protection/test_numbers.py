@@ -14,12 +14,32 @@ from tests.helpers import PRETRAINED
 # The languages, a source, its right translations, and its wrong ones.
 CASES = [
     ("en,de", "Port 8080 is used by default.", [], ["Standardmäßig wird Port verwendet."]),
-    ("en,de", "Take 25 mg regularly", ["Fünfundzwanzig mg"], ["Regelmäßig mg einnehmen", "Fünf mg"]),
+    (
+        "en,de",
+        "Take 25 mg regularly",
+        ["Fünfundzwanzig mg"],
+        ["Regelmäßig mg einnehmen", "Fünf mg"],
+    ),
     ("en,de", "Go to page 6.", ["Gehe zu Seite sechs."], ["Gehe zu Seite.", "Gehe zu Seite six."]),
-    ("en,de", "3 matches found", ["Drei Treffer gefunden"], ["Treffer gefunden", "Der dritte Treffer"]),
+    (
+        "en,de",
+        "3 matches found",
+        ["Drei Treffer gefunden"],
+        ["Treffer gefunden", "Der dritte Treffer"],
+    ),
     ("en,de", "Hold for 2 seconds.", [], ["Sekunden halten.", "Zwei Millionen Sekunden halten."]),
-    ("de,en", "2 Sekunden halten", ["Hold for two seconds"], ["Hold for a second", "Hold for twenty-two seconds"]),
-    ("de,en", "500 Leute", ["Five hundred people"], ["Five hundred two people", "Five hundred thousand people"]),
+    (
+        "de,en",
+        "2 Sekunden halten",
+        ["Hold for two seconds"],
+        ["Hold for a second", "Hold for twenty-two seconds"],
+    ),
+    (
+        "de,en",
+        "500 Leute",
+        ["Five hundred people"],
+        ["Five hundred two people", "Five hundred thousand people"],
+    ),
     ("en,de", "Separate the mesh", [], ["Mesh 50 trennen"]),
     ("en,de", "two dogs and 2 cats", ["zwei Hunde und zwei Katzen"], ["zwei Hunde und Katzen"]),
     ("en,de", "On the 3rd day", ["Am dritten Tag", "Am 3. Tag"], ["Am vierten Tag"]),
@@ -35,23 +55,58 @@ CASES = [
     ("en,de", "Agent 007", [], ["Agent 7"]),
     ("en,de", "Version 4.2.1", ["Version 4.2.1"], ["Version 4.1.2", "Version 42.1", "Version 4.2"]),
     ("en,de", "1/2 cup", ["½ Tasse"], ["2/1 Tasse"]),
-    ("en,de", "At -5 degrees", ["Bei −5 Grad", "Bei minus fünf Grad"], ["Bei 5 Grad", "Bei fünf Grad"]),
+    (
+        "en,de",
+        "At -5 degrees",
+        ["Bei −5 Grad", "Bei minus fünf Grad"],
+        ["Bei 5 Grad", "Bei fünf Grad"],
+    ),
     ("en,de", "5-6 days", ["5–6 Tage", "5 bis 6 Tage"], ["5 Tage"]),
-    ("en,de", "It opens at 9:00 a.m.", ["Um 9:00 Uhr.", "Um 9 Uhr.", "Um neun Uhr."], ["Um 21 Uhr.", "Um 9:30 Uhr."]),
-    ("en,de", "At 1:30 p.m.", ["Um 13:30 Uhr.", "Um 13.30 Uhr", "Um 1:30 nachmittags"], ["Um 1:30 Uhr", "Um 13 Uhr"]),
+    (
+        "en,de",
+        "It opens at 9:00 a.m.",
+        ["Um 9:00 Uhr.", "Um 9 Uhr.", "Um neun Uhr."],
+        ["Um 21 Uhr.", "Um 9:30 Uhr."],
+    ),
+    (
+        "en,de",
+        "At 1:30 p.m.",
+        ["Um 13:30 Uhr.", "Um 13.30 Uhr", "Um 1:30 nachmittags"],
+        ["Um 1:30 Uhr", "Um 13 Uhr"],
+    ),
     ("en,fr", "At 1:30 pm", ["À 13 h 30", "À 13h30"], ["À 14 h 30"]),
     ("de,en", "12 am Montag", ["12 on Monday"], ["0 on Monday"]),
-    ("en,de", "05/06/2026", ["6.5.2026", "6. Mai 2026", "2026-05-06"], ["5.6.2026", "6. Juni 2026"]),
+    (
+        "en,de",
+        "05/06/2026",
+        ["6.5.2026", "6. Mai 2026", "2026-05-06"],
+        ["5.6.2026", "6. Juni 2026"],
+    ),
     ("en-GB,de", "05/06/2026", ["5.6.2026"], ["6.5.2026"]),
     ("en,de", "31/10/2013", ["31.10.2013"], ["30.10.2013"]),
     ("en,ja", "On May 7", ["5月7日に"], ["6月7日に", "5月に"]),
     ("en,de", "5 people in May", [], ["Leute im Mai"]),
-    ("en,de", "It costs $5 million.", ["Es kostet 5 Millionen Dollar.", "5 Mio. $"], ["5 Dollar", "5 Milliarden $"]),
-    ("en,de", "5 million", ["5.000.000", "fünf Millionen"], ["500.000", "Millionen", "5 Billionen"]),
+    (
+        "en,de",
+        "It costs $5 million.",
+        ["Es kostet 5 Millionen Dollar.", "5 Mio. $"],
+        ["5 Dollar", "5 Milliarden $"],
+    ),
+    (
+        "en,de",
+        "5 million",
+        ["5.000.000", "fünf Millionen"],
+        ["500.000", "Millionen", "5 Billionen"],
+    ),
     ("en,de", "1 million", ["eine Million"], ["Million"]),
     ("en,de", "It costs $2,400.", ["Es kostet 2.400 $."], ["Es kostet 240 $."]),
     ("en,de", "£2m for 5 m", ["2 Millionen Pfund für 5 Meter"], ["2 Milliarden Pfund für 5 Meter"]),
-    ("en,zh", "It costs 5000 yuan.", ["要五千元。", "要5千元。"], ["要三千元。", "要五千三百元。", "要一万五千元。"]),
+    (
+        "en,zh",
+        "It costs 5000 yuan.",
+        ["要五千元。", "要5千元。"],
+        ["要三千元。", "要五千三百元。", "要一万五千元。"],
+    ),
     ("en,zh", "5 dogs", ["五只狗", "５只狗"], ["十五只狗", "五十只狗", "五万只狗"]),
     ("en,ja", "120 million", ["1億2000万", "1.2億"], ["120万"]),
     ("en,hi", "1,500,000", ["15,00,000", "१५ लाख"], ["१५ करोड़", "1,50,000"]),
@@ -61,12 +116,19 @@ CASES = [
     ("en,fr", "20 days", ["Vingt jours"], ["Vingt et un jours", "Quatre-vingts jours"]),
     ("en,nb", "4 days", ["Fire dager"], ["Fem dager"]),
     ("en,tlh", "4 days", ["4 jaj"], ["loS jaj"]),
-    (None, "3 of 25,000.5", ["3 von 25.000,5", "3 von 25000,5"], ["drei von 25.000,5", "three of 25,000.5"]),
+    (
+        None,
+        "3 of 25,000.5",
+        ["3 von 25.000,5", "3 von 25000,5"],
+        ["drei von 25.000,5", "three of 25,000.5"],
+    ),
     (None, "1,500", ["1,500", "1.500", "1 500"], ["1500", "1,5"]),
 ]
 
 
-@pytest.mark.parametrize(("languages", "source", "right", "wrong"), CASES, ids=[case[1] for case in CASES])
+@pytest.mark.parametrize(
+    ("languages", "source", "right", "wrong"), CASES, ids=[case[1] for case in CASES]
+)
 def test_only_the_wrong_translations_have_faults(languages, source, right, wrong):
     assert [text for text in right + wrong if kformer.check(source, text, languages)] == wrong
 
@@ -82,7 +144,9 @@ def test_numbers_and_dates_are_read_as_babel_writes_them(language):
         return format_decimal(amount, locale=language, numbering_system="default")
 
     for _ in range(40):
-        amount = Decimal(generator.randrange(1, 10 ** generator.randint(1, 9))).scaleb(-generator.randint(0, 3))
+        amount = Decimal(generator.randrange(1, 10 ** generator.randint(1, 9))).scaleb(
+            -generator.randint(0, 3)
+        )
         source = format_decimal(amount, locale="en")
         assert not is_accused(source, written(amount))
         for other in (amount + 1, amount * 10, amount * 1000, -amount):
@@ -90,13 +154,19 @@ def test_numbers_and_dates_are_read_as_babel_writes_them(language):
         assert is_accused(source, "")
 
         large = generator.randint(11, 99) * 10 ** generator.randint(5, 9)
-        compact = format_compact_decimal(large, format_type="long", fraction_digits=1, locale=language)
+        compact = format_compact_decimal(
+            large, format_type="long", fraction_digits=1, locale=language
+        )
         assert not is_accused(f"{large:,}", compact)
         assert is_accused(f"{large * 1000:,}", compact)
 
-        day = date(generator.randint(1990, 2030), generator.randint(1, 12), generator.randint(1, 28))
+        day = date(
+            generator.randint(1990, 2030), generator.randint(1, 12), generator.randint(1, 28)
+        )
         assert not is_accused(day.isoformat(), format_date(day, "long", language))
-        assert is_accused(day.replace(day=day.day % 28 + 1).isoformat(), format_date(day, "long", language))
+        assert is_accused(
+            day.replace(day=day.day % 28 + 1).isoformat(), format_date(day, "long", language)
+        )
 
 
 def test_a_translator_checks_in_the_languages_of_its_model():

@@ -19,7 +19,9 @@ from tests.marked_text import sample
 def tokenizer():
     """It spells ASCII, and little else."""
     characters = " ".join(string.printable[:94] + "看好。äé€șşȘŞĲ")
-    return kformer.Tokenizer.train([*generate(500), *[(characters, characters)] * 200], vocab_size=500)
+    return kformer.Tokenizer.train(
+        [*generate(500), *[(characters, characters)] * 200], vocab_size=500
+    )
 
 
 @pytest.fixture(scope="module")
@@ -34,23 +36,124 @@ def found(reader, text):
 @pytest.mark.parametrize(
     "span",
     [
-        *("%s", "%d", "%-5.2f", "%lld", "%%", "%@", "%1$s", "%2$0.1f", "%(name)s", "%(count)05d", "%1", "%dx%d"),
-        *("{}", "{0}", "{name}", "{0:>8.2f}", "{user.name!r}", "{{ name }}", "{{name}}", "${name}", "%{count}"),
+        *(
+            "%s",
+            "%d",
+            "%-5.2f",
+            "%lld",
+            "%%",
+            "%@",
+            "%1$s",
+            "%2$0.1f",
+            "%(name)s",
+            "%(count)05d",
+            "%1",
+            "%dx%d",
+        ),
+        *(
+            "{}",
+            "{0}",
+            "{name}",
+            "{0:>8.2f}",
+            "{user.name!r}",
+            "{{ name }}",
+            "{{name}}",
+            "${name}",
+            "%{count}",
+        ),
         *("&nbsp;", "https://example.org/a_(b)?c=1&d=%20#e", "www.example.org", "res://a/b.png"),
         *("first.last+tag@example.co.uk", "100", "4817", "25,000.50", "2026-01-05", "A320"),
-        *("%'d", "%1$*2$d", "%I64d", "%Y-%m-%d", "%PATH%", "%s.txt", "${a + b}", "$t(common.dog)", "<%= name %>"),
+        *(
+            "%'d",
+            "%1$*2$d",
+            "%I64d",
+            "%Y-%m-%d",
+            "%PATH%",
+            "%s.txt",
+            "${a + b}",
+            "$t(common.dog)",
+            "<%= name %>",
+        ),
         *("500GB", "0x80070005", "550e8400-e29b-41d4-a716-446655440000", "१२३४", "`git push`"),
-        *("<info@example.org>", "o'brien@example.org", "https://example.org/?a[x]=2", "[img]icon.png[/img]"),
+        *(
+            "<info@example.org>",
+            "o'brien@example.org",
+            "https://example.org/?a[x]=2",
+            "[img]icon.png[/img]",
+        ),
         *("<!-- <b>x</b> -->", "<x :title='a > b'/>", '<x on="if (a<b) go()"/>'),
-        *("%name%", "%dpx", "v%s", "%10", ":count", "$1", "{first name}", "[X7X]", "--max-depth", "/etc/hosts"),
-        *("C:\\a\\b.txt", "notes.txt", "example.org", "snake_case", "@home", "12:30", "Ctrl+I", "``a`b``"),
+        *(
+            "%name%",
+            "%dpx",
+            "v%s",
+            "%10",
+            ":count",
+            "$1",
+            "{first name}",
+            "[X7X]",
+            "--max-depth",
+            "/etc/hosts",
+        ),
+        *(
+            "C:\\a\\b.txt",
+            "notes.txt",
+            "example.org",
+            "snake_case",
+            "@home",
+            "12:30",
+            "Ctrl+I",
+            "``a`b``",
+        ),
         *("<code>make it</code>", "<kbd>Del</kbd>", '<span translate="no">Red Dog</span>'),
-        *("[[name]]", "*|FNAME|*", "%#@files@", "$name$", ":tada:", "#{name}", "[^1]", "⌘S", "3:30 pm"),
+        *(
+            "[[name]]",
+            "*|FNAME|*",
+            "%#@files@",
+            "$name$",
+            ":tada:",
+            "#{name}",
+            "[^1]",
+            "⌘S",
+            "3:30 pm",
+        ),
         *("Łódź", "10²", "₹4500", "−250", "🐕", "👩‍👩‍👧", "หมากิน"),
-        *("{'@'}", "{'@'}bob", "bob{'@'}example.org", "{new Date().getFullYear()}", "{a ? {b: {c: 1}} : 'No. Stop'}"),
-        *("{a\n  + b}", "{" * 8 + "a b?" + "}" * 8, "#{a + b}", "{a}{'|'}{b}", r"{dir}\{file}", r"\{a b\}"),
-        *(r"\{", r"\t", r"\u00e9", r"caf\u00e9", r"\textbf", r"\textbf{a b}", r"\*", r"\@bob", r"don\'t", r"my\ file"),
-        *("&quot;", "&#39;", "&ldquo;", "T&amp;Cs", "T&Cs", "/search?q=1&page=2", "%1$#@dogs@", "%#@dogs2@"),
+        *(
+            "{'@'}",
+            "{'@'}bob",
+            "bob{'@'}example.org",
+            "{new Date().getFullYear()}",
+            "{a ? {b: {c: 1}} : 'No. Stop'}",
+        ),
+        *(
+            "{a\n  + b}",
+            "{" * 8 + "a b?" + "}" * 8,
+            "#{a + b}",
+            "{a}{'|'}{b}",
+            r"{dir}\{file}",
+            r"\{a b\}",
+        ),
+        *(
+            r"\{",
+            r"\t",
+            r"\u00e9",
+            r"caf\u00e9",
+            r"\textbf",
+            r"\textbf{a b}",
+            r"\*",
+            r"\@bob",
+            r"don\'t",
+            r"my\ file",
+        ),
+        *(
+            "&quot;",
+            "&#39;",
+            "&ldquo;",
+            "T&amp;Cs",
+            "T&Cs",
+            "/search?q=1&page=2",
+            "%1$#@dogs@",
+            "%#@dogs2@",
+        ),
         *("MM/DD/YYYY", "MMM d, yyyy", "HH:mm:ss", "&amp;lt;"),
         *("@:key", "@.lower:key.path", "@:{'a key'}", "@:(key)"),
         *("<img src='a.png'>", "<!-- note -->", '<x id="1"/>'),
@@ -114,7 +217,11 @@ def test_each_cell_of_a_table_is_translated_alone(reader):
 
 @pytest.mark.parametrize(
     ("text", "sentences"),
-    [("<b>the baker</b><i> sells</i>", 1), ("<b>the baker </b><i>sells</i>", 1), ("<a>baker</a><a>sister</a>", 2)],
+    [
+        ("<b>the baker</b><i> sells</i>", 1),
+        ("<b>the baker </b><i>sells</i>", 1),
+        ("<a>baker</a><a>sister</a>", 2),
+    ],
 )
 def test_elements_that_touch_are_one_sentence_if_a_space_parts_their_words(reader, text, sentences):
     assert len(reader.source(text).ids) == sentences
@@ -133,8 +240,13 @@ def test_elements_that_touch_are_one_sentence_if_a_space_parts_their_words(reade
         ("it isn't", "ce n'est pas", "ce n'est pas"),
     ],
 )
-def test_what_is_taken_over_is_spelled_as_in_the_source(reader, tokenizer, source, written, expected):
-    assert write_row(reader.source(source), [Chosen(tokenizer.encode(written))], tokenizer, True) == expected
+def test_what_is_taken_over_is_spelled_as_in_the_source(
+    reader, tokenizer, source, written, expected
+):
+    assert (
+        write_row(reader.source(source), [Chosen(tokenizer.encode(written))], tokenizer, True)
+        == expected
+    )
 
 
 def test_an_imported_model_is_shown_a_letter_unless_the_span_states_a_number(imported):
@@ -149,16 +261,24 @@ def test_a_space_parts_two_numbers(reader):
 
 
 def test_tags_pair_up_in_html_and_bbcode():
-    text, tags = spans.hide('a <A href="x>y">b</a> [url=z]c[/url] <i>d', protect=True, keep_lines=False)
+    text, tags = spans.hide(
+        'a <A href="x>y">b</a> [url=z]c[/url] <i>d', protect=True, keep_lines=False
+    )
     assert tags == ['<A href="x>y">', "</a>", "[url=z]", "[/url]", "<i>"]
-    assert text == f"a {markers.OPEN}b{markers.CLOSE} {markers.OPEN}c{markers.CLOSE} {markers.BEFORE_WORD}d"
+    assert (
+        text
+        == f"a {markers.OPEN}b{markers.CLOSE} {markers.OPEN}c{markers.CLOSE} {markers.BEFORE_WORD}d"
+    )
 
 
 def test_markdown_links_are_pairs_and_scripts_are_layout():
     row = "<![CDATA[see [the book](a_(b).html) [sic]]]><style>p { x: y }</style>"
     text, found = spans.hide(row, protect=True, keep_lines=False)
     assert found == ["<![CDATA[", "[", "](a_(b).html)", "]]>", "<style>p { x: y }</style>"]
-    assert text == f"{markers.LAYOUT}see {markers.OPEN}the book{markers.CLOSE} [sic]{markers.LAYOUT * 2}"
+    assert (
+        text
+        == f"{markers.LAYOUT}see {markers.OPEN}the book{markers.CLOSE} [sic]{markers.LAYOUT * 2}"
+    )
     assert spans.hide(row, protect=False, keep_lines=False) == (row, [])
 
 
@@ -174,37 +294,54 @@ def test_a_reference_link_is_a_pair_and_two_bbcode_tags_are_not():
 
 
 def test_list_signs_and_columns_are_layout():
-    assert spans.hide("A. one\n iv) two\t three\n☐ -d    four", protect=False, keep_lines=True).spans == [
-        *("A. ", "\n iv) ", "\t ", "\n☐ ", "    ")
-    ]
+    assert spans.hide(
+        "A. one\n iv) two\t three\n☐ -d    four", protect=False, keep_lines=True
+    ).spans == [*("A. ", "\n iv) ", "\t ", "\n☐ ", "    ")]
 
 
 @pytest.mark.parametrize(
-    ("written", "expected"), [("1.299,99", "1.299,99"), ("1,299,99", "1,299.99"), ("1.299.99", "1,299.99")]
+    ("written", "expected"),
+    [("1.299,99", "1.299,99"), ("1,299,99", "1,299.99"), ("1.299.99", "1,299.99")],
 )
-def test_an_amount_may_take_another_languages_separators_but_no_mixture(reader, tokenizer, written, expected):
+def test_an_amount_may_take_another_languages_separators_but_no_mixture(
+    reader, tokenizer, written, expected
+):
     ids = tokenizer.encode(written)
-    assert write_row(reader.source("pay 1,299.99"), [Chosen(ids, [0], [len(ids)], [0])], tokenizer, True) == expected
+    assert (
+        write_row(
+            reader.source("pay 1,299.99"), [Chosen(ids, [0], [len(ids)], [0])], tokenizer, True
+        )
+        == expected
+    )
 
 
 @pytest.mark.parametrize("word", ["a", "好", "7"])
 def test_a_link_is_parted_from_what_would_lengthen_it(reader, tokenizer, word):
     chosen = Chosen(tokenizer.encode(word)[-len(word.encode()) :], [0], [0], [0])
-    assert write_row(reader.source("see www.a.de/b"), [chosen], tokenizer, True) == f"www.a.de/b {word}"
+    assert (
+        write_row(reader.source("see www.a.de/b"), [chosen], tokenizer, True)
+        == f"www.a.de/b {word}"
+    )
 
 
 def test_capitals_spare_a_term_with_markup(reader):
-    (part,) = reader.source("THE DOG AND CAT", open_glossary({"dog": "Hund", "cat": "<b>{pet}</b>"})).parts
+    (part,) = reader.source(
+        "THE DOG AND CAT", open_glossary({"dog": "Hund", "cat": "<b>{pet}</b>"})
+    ).parts
     assert [mark.text for mark in part.marks] == ["HUND", "<b>{pet}</b>"]
 
 
 def test_hiding_loses_nothing():
     generator = random.Random(0)
-    for text in (f"  1. {sample(generator).text}\r\n\n- {sample(generator).text} " for _ in range(200)):
+    for text in (
+        f"  1. {sample(generator).text}\r\n\n- {sample(generator).text} " for _ in range(200)
+    ):
         assert spans.hide(text, protect=True, keep_lines=True).filled() == text
 
 
-@pytest.mark.parametrize("text", ["42", "***", "%s: %d", "<b>{0}</b>", "https://example.org", "3.14 + 2 = 5.14"])
+@pytest.mark.parametrize(
+    "text", ["42", "***", "%s: %d", "<b>{0}</b>", "https://example.org", "3.14 + 2 = 5.14"]
+)
 def test_a_row_without_words_is_not_searched(reader, text):
     assert reader.source(text).ids == [] and found(reader, text) == [text]
 
@@ -215,7 +352,13 @@ def test_a_marker_in_the_input_is_only_a_character(reader):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("A DOG RUNS.", True), ("СОБАКА, 3!", True), ("OK", False), ("NASA flies", False), ("NBA球员", False)],
+    [
+        ("A DOG RUNS.", True),
+        ("СОБАКА, 3!", True),
+        ("OK", False),
+        ("NASA flies", False),
+        ("NBA球员", False),
+    ],
 )
 def test_what_counts_as_capitals(text, expected):
     assert in_capitals(text) == expected

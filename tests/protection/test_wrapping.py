@@ -44,7 +44,9 @@ def unwrapped(text):
 
 
 @pytest.mark.parametrize(("text", "wraps"), [*WRAPPED.items(), *((text, 0) for text in APART)])
-def test_only_breaks_within_a_sentence_are_taken_out_and_an_unchanged_text_gets_them_back(text, wraps):
+def test_only_breaks_within_a_sentence_are_taken_out_and_an_unchanged_text_gets_them_back(
+    text, wraps
+):
     row, found = unwrapped(text)
     assert len(found) == wraps and row.filled().count("\n") == text.count("\n") - wraps
     assert rewrap(row, found) == text or "well-" in text
@@ -53,8 +55,14 @@ def test_only_breaks_within_a_sentence_are_taken_out_and_an_unchanged_text_gets_
 def test_a_longer_translation_gets_as_many_lines_of_even_length():
     generator = random.Random(0)
     for _ in range(50):
-        words = [generator.choice(["a", "dog", "runs", "quickly", "beside"]) for _ in range(generator.randint(20, 60))]
-        source, translation = textwrap.fill(f"The {' '.join(words)}.", 40), " ".join(words + words[:10])
+        words = [
+            generator.choice(["a", "dog", "runs", "quickly", "beside"])
+            for _ in range(generator.randint(20, 60))
+        ]
+        source, translation = (
+            textwrap.fill(f"The {' '.join(words)}.", 40),
+            " ".join(words + words[:10]),
+        )
         lines = rewrap(Marked(translation, []), unwrapped(source)[1]).split("\n")
         assert " ".join(lines) == translation and len(lines) >= source.count("\n")
         assert max(map(len, lines)) <= 40 * len(translation) / len(source) + 8
@@ -63,4 +71,7 @@ def test_a_longer_translation_gets_as_many_lines_of_even_length():
 def test_a_break_stays_in_its_paragraph_and_never_leaves_a_blank_line_or_a_bullet():
     row, wraps = unwrapped("A dog is\nrunning and\nbarking.\n\nA cat sleeps.")
     assert rewrap(row._replace(text=f"Wau{row.text[-14]}Eine Katze"), wraps) == "Wau\n\nEine Katze"
-    assert rewrap(row._replace(text=f"Wau - wau{row.text[-14]}Eine Katze"), wraps) == "Wau -\nwau\n\nEine Katze"
+    assert (
+        rewrap(row._replace(text=f"Wau - wau{row.text[-14]}Eine Katze"), wraps)
+        == "Wau -\nwau\n\nEine Katze"
+    )

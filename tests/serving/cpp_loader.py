@@ -56,36 +56,66 @@ def to_tensor(texts):
 
 
 def from_tensor(tensor):
-    shape = [call("Dim", tensor, i, gives=c_int64) for i in range(call("NumDims", tensor, gives=c_int))]
+    shape = [
+        call("Dim", tensor, i, gives=c_int64) for i in range(call("NumDims", tensor, gives=c_int))
+    ]
     dtype = tf.as_dtype(call("TensorType", tensor, gives=c_int))
     if dtype == tf.string:
         places = strings_of(tensor, int(np.prod(shape)))
         texts = [
-            ctypes.string_at(call("StringGetDataPointer", p), call("StringGetSize", p, gives=c_int)) for p in places
+            ctypes.string_at(call("StringGetDataPointer", p), call("StringGetSize", p, gives=c_int))
+            for p in places
         ]
         return np.array([text.decode() for text in texts], object).reshape(shape).tolist()
-    content = ctypes.string_at(call("TensorData", tensor), call("TensorByteSize", tensor, gives=c_int))
+    content = ctypes.string_at(
+        call("TensorData", tensor), call("TensorByteSize", tensor, gives=c_int)
+    )
     return np.frombuffer(content, dtype.as_numpy_dtype).reshape(shape).tolist()
 
 
 def ends(infos):
     names = [info.name.split(":") for info in infos]
-    return (Output * len(names))(*(Output(call("GraphOperationByName", graph, n.encode()), int(i)) for n, i in names))
+    return (Output * len(names))(
+        *(Output(call("GraphOperationByName", graph, n.encode()), int(i)) for n, i in names)
+    )
 
 
-graph, buffer, tags = call("NewGraph"), call("NewBuffer", gives=POINTER(Buffer)), (c_char_p * 1)(b"serve")
+graph, buffer, tags = (
+    call("NewGraph"),
+    call("NewBuffer", gives=POINTER(Buffer)),
+    (c_char_p * 1)(b"serve"),
+)
 options = call("NewSessionOptions")
-session = checked("LoadSessionFromSavedModel", options, None, sys.argv[1].encode(), tags, 1, graph, buffer)
-signatures = MetaGraphDef.FromString(ctypes.string_at(buffer.contents.data, buffer.contents.length)).signature_def
+session = checked(
+    "LoadSessionFromSavedModel", options, None, sys.argv[1].encode(), tags, 1, graph, buffer
+)
+signatures = MetaGraphDef.FromString(
+    ctypes.string_at(buffer.contents.data, buffer.contents.length)
+).signature_def
 
 answers = []
 for name, request in json.load(sys.stdin):
     outputs = dict(signatures[name].outputs)
-    fed = (c_void_p * len(request))(*(to_tensor(list(map(base64.b64decode, column))) for column in request.values()))
+    fed = (c_void_p * len(request))(
+        *(to_tensor(list(map(base64.b64decode, column))) for column in request.values())
+    )
     got = (c_void_p * len(outputs))()
     inputs = ends([signatures[name].inputs[key] for key in request])
     checked(
-        "SessionRun", session, None, inputs, fed, len(fed), ends(outputs.values()), byref(got), len(got), None, 0, None
+        "SessionRun",
+        session,
+        None,
+        inputs,
+        fed,
+        len(fed),
+        ends(outputs.values()),
+        byref(got),
+        len(got),
+        None,
+        0,
+        None,
     )
-    answers.append({key: from_tensor(c_void_p(tensor)) for key, tensor in zip(outputs, got, strict=True)})
+    answers.append(
+        {key: from_tensor(c_void_p(tensor)) for key, tensor in zip(outputs, got, strict=True)}
+    )
 json.dump({"version": tf.__version__, "answers": answers}, sys.stdout)

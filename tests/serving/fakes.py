@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from kformer.languages import Languages
 from kformer.serving.app import Server
 from kformer.serving.connections import http_server
+from kformer.support.languages import Languages
 from tests.helpers import PATIENCE
 
 KEY = "s3cret-k3y"
@@ -66,7 +66,9 @@ class Client:
 
     def request(self, method, path, body=None, headers=None):
         """Return the status and the text of the answer."""
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
+        with contextlib.closing(
+            http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        ) as connection:
             connection.request(method, path, body, headers or {})
             response = connection.getresponse()
             return response.status, response.read().decode()
@@ -82,12 +84,19 @@ class Client:
 
     def translate(self, q, **fields):
         """Ask as Weblate does, with the key in the body."""
-        return self.post("/translate", {"q": q, "source": "en", "target": "de", "api_key": KEY} | fields, JSON)
+        return self.post(
+            "/translate", {"q": q, "source": "en", "target": "de", "api_key": KEY} | fields, JSON
+        )
 
     def begin(self, path, body=b"", length=None, headers=None):
         """Return a connection that has sent `body`, and has promised `length` bytes."""
         headers = {"Host": "localhost", "Content-Length": length or len(body)} | (headers or {})
-        lines = [f"POST {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
+        lines = [
+            f"POST {path} HTTP/1.1",
+            *(f"{name}: {value}" for name, value in headers.items()),
+            "",
+            "",
+        ]
         connection = socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE)
         connection.sendall("\r\n".join(lines).encode() + body)
         return connection
@@ -96,11 +105,15 @@ class Client:
         """Return the metrics, as Prometheus's own parser reads them."""
         status, text = self.request("GET", "/metrics", headers=SIGNED)
         assert status == 200
-        return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+        return [
+            sample for family in text_string_to_metric_families(text) for sample in family.samples
+        ]
 
     def metric(self, name, **labels):
         """Return the sum of a metric's samples that have these labels."""
-        return sum(x.value for x in self.samples() if x.name == name and labels.items() <= x.labels.items())
+        return sum(
+            x.value for x in self.samples() if x.name == name and labels.items() <= x.labels.items()
+        )
 
 
 def status_of(connection):
@@ -111,7 +124,9 @@ def status_of(connection):
 @contextlib.contextmanager
 def serving(*versions, key=KEY, log=lambda line: None):
     """Serve these stand-ins on loopback, and give a `Client`."""
-    models = {version.name: SimpleNamespace(version=version) for version in versions or [Shouting()]}
+    models = {
+        version.name: SimpleNamespace(version=version) for version in versions or [Shouting()]
+    }
     server = http_server(Server(models, PATIENCE, key, is_local=True, log=log).app())
     with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -125,5 +140,8 @@ def serving(*versions, key=KEY, log=lambda line: None):
 
 def multipart(*fields):
     """Return a form with these `(name, value)` pairs, for the headers `MULTIPART`."""
-    parts = [f'--b\r\nContent-Disposition: form-data; name="{name}"\r\n\r\n{value}\r\n' for name, value in fields]
+    parts = [
+        f'--b\r\nContent-Disposition: form-data; name="{name}"\r\n\r\n{value}\r\n'
+        for name, value in fields
+    ]
     return "".join(parts) + "--b--\r\n"

@@ -34,8 +34,12 @@ class Server(NamedTuple):
     def send(self, body=None, route=":predict", **options):
         """The status and the JSON of the answer. With no body it is a GET."""
         body = json.dumps(body).encode() if isinstance(body, dict) else body
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
-            connection.request("GET" if body is None else "POST", self.path + route, body, **options)
+        with contextlib.closing(
+            http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        ) as connection:
+            connection.request(
+                "GET" if body is None else "POST", self.path + route, body, **options
+            )
             response = connection.getresponse()
             return response.status, json.loads(response.read())
 
@@ -62,7 +66,10 @@ def wait_for(condition):
 
 
 def in_base64(texts):
-    return [base64.b64encode(text if isinstance(text, bytes) else text.encode()).decode() for text in texts]
+    return [
+        base64.b64encode(text if isinstance(text, bytes) else text.encode()).decode()
+        for text in texts
+    ]
 
 
 def free_port():
@@ -72,7 +79,9 @@ def free_port():
 
 @contextlib.contextmanager
 def preview(directory, *flags, **options):
-    process = start_python("-m", "kformer", "serve", directory, "--port", 0, "--timeout", PATIENCE, *flags, **options)
+    process = start_python(
+        "-m", "kformer", "serve", directory, "--port", 0, "--timeout", PATIENCE, *flags, **options
+    )
     try:
         line = next_line(process)
         found = re.search(r"at http://127\.0\.0\.1:(\d+)(\S+);", line)
@@ -92,9 +101,14 @@ def with_languages(exported, folder, *languages):
 
 def through_cpp(version, requests, python=sys.executable, **options):
     """TensorFlow's version, and its answer to each `(signature, inputs)`."""
-    encoded = [(name, {key: in_base64(texts) for key, texts in inputs.items()}) for name, inputs in requests]
+    encoded = [
+        (name, {key: in_base64(texts) for key, texts in inputs.items()})
+        for name, inputs in requests
+    ]
     command = [python, Path(__file__).with_name("cpp_loader.py"), version]
     stdin = json.dumps(encoded)
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=PATIENCE, **options)
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, timeout=PATIENCE, **options
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout).values()

@@ -60,13 +60,15 @@ def test_the_key_and_the_size_are_checked_before_the_body_has_come(begin):
 def test_the_places_for_a_key(client):
     escaped = "".join(f"%{byte:02x}" for byte in KEY.encode())
     for_a_proxy = {"Authorization": "Basic dXNlcjpwYXNz"}
-    assert client.post(f"/translate?a=b&api_key={escaped}&c=d", FIELDS | {"api_key": ""}) == TRANSLATED
+    assert (
+        client.post(f"/translate?a=b&api_key={escaped}&c=d", FIELDS | {"api_key": ""}) == TRANSLATED
+    )
     assert client.post("/translate?api_key=", FIELDS | {"api_key": KEY}, for_a_proxy) == TRANSLATED
     assert client.post(f"/translate?api_key={escaped}{quote('é')}", FIELDS)[0] == 403
     assert client.post(f"/translate?not_api_key={KEY}", FIELDS)[0] == 400
-    assert [client.translate("a", api_key=key)[0] for key in ("", None, "“k”", "\ud800", [KEY])] == [400] * 2 + [
-        403
-    ] * 3
+    assert [
+        client.translate("a", api_key=key)[0] for key in ("", None, "“k”", "\ud800", [KEY])
+    ] == [400] * 2 + [403] * 3
 
 
 @pytest.mark.parametrize("headers", [{}, SIGNED], ids=["no key", "the key"])
@@ -106,7 +108,9 @@ def test_an_upload_has_a_deadline(begin, monkeypatch):
     assert status_of(begin("/translate", length=9)) == 408
 
 
-def test_strangers_large_bodies_are_parsed_one_at_a_time_and_hold_up_nobody(client, begin, monkeypatch):
+def test_strangers_large_bodies_are_parsed_one_at_a_time_and_hold_up_nobody(
+    client, begin, monkeypatch
+):
     read_fields = admission.read_fields
     may_end = threading.Event()
     being_parsed = []
@@ -126,7 +130,9 @@ def test_strangers_large_bodies_are_parsed_one_at_a_time_and_hold_up_nobody(clie
     assert set(map(status_of, strangers)) == {400}
 
 
-def test_a_full_server_says_so_and_a_client_that_leaves_frees_its_place(model, client, begin, monkeypatch):
+def test_a_full_server_says_so_and_a_client_that_leaves_frees_its_place(
+    model, client, begin, monkeypatch
+):
     monkeypatch.setattr(admission, "MAX_REQUESTS", 2)
     model.may_answer.clear()
     staying, leaving = (begin(PREDICT, b'{"inputs": ["a"]}', headers=SIGNED) for _ in range(2))

@@ -15,7 +15,19 @@ from kformer.serving.rest import Refusal
 from tests.serving.fakes import FORM, JSON, KEY, MULTIPART
 
 SPECIAL = [*"\"\\[]{},:;=&%+-*'()<>./ \t\r\n\0a1é"]
-PHRASES = ["%41", "q=&", "api_key=", '\\"', '"a":', "\r\n--b", "\r\n--b\r\n", "\r\n--b ", "a:b\r\n", "a*0*=", "=?"]
+PHRASES = [
+    "%41",
+    "q=&",
+    "api_key=",
+    '\\"',
+    '"a":',
+    "\r\n--b",
+    "\r\n--b\r\n",
+    "\r\n--b ",
+    "a:b\r\n",
+    "a*0*=",
+    "=?",
+]
 PART = '--b\r\nContent-Disposition: form-data; name="q"'
 END = "\r\n--b--\r\n"
 ACCESS = Access(KEY, is_local=True)
@@ -28,11 +40,19 @@ def body_as(headers, before="", after=""):
 
 
 def predict(before="", after=""):
-    return lambda run: rest.parse(f"{before}{run}{after}".encode(), {"serving_default": ["text"]}).work
+    return lambda run: (
+        rest.parse(f"{before}{run}{after}".encode(), {"serving_default": ["text"]}).work
+    )
 
 
 def head(name="", value="", query=""):
-    return Request({"type": "http", "headers": [(name.encode(), value.encode())], "query_string": query.encode()})
+    return Request(
+        {
+            "type": "http",
+            "headers": [(name.encode(), value.encode())],
+            "query_string": query.encode(),
+        }
+    )
 
 
 PARSERS = {
@@ -98,12 +118,19 @@ def test_checking_the_tags_of_a_passage_grows_in_proportion():
 
 
 def test_a_quadratic_parser_would_be_noticed():
-    assert not grows_in_proportion(lambda run: [run.count("b", i) for i in range(len(run))], "a", 4000)
+    assert not grows_in_proportion(
+        lambda run: [run.count("b", i) for i in range(len(run))], "a", 4000
+    )
 
 
 @pytest.mark.parametrize(
     ("body", "headers"),
-    [(b"%" * 2**22, FORM), (b"\xff" * 2**22, FORM), (b"a&" * 2**21, FORM), (b'{"q":[' + b"[]," * 2**20, JSON)],
+    [
+        (b"%" * 2**22, FORM),
+        (b"\xff" * 2**22, FORM),
+        (b"a&" * 2**21, FORM),
+        (b'{"q":[' + b"[]," * 2**20, JSON),
+    ],
     ids=["escapes", "raw bytes", "fields", "values"],
 )
 def test_the_costliest_bodies_are_refused_unparsed(body, headers, monkeypatch):

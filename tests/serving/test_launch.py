@@ -27,9 +27,16 @@ def directory(tmp_path, monkeypatch):
 def test_tf_serving_starts_when_asked_for_with_our_settings_and_says_what_it_exposes(directory):
     out, err = cli("serve", directory, "--tf-serving", "--port", port := free_port())
     flags = dict(flag.split("=") for flag in json.loads(out))
-    assert (flags["--rest_api_port"], flags["--port"], flags["--model_name"]) == (str(port), str(port - 1), "en-de")
+    assert (flags["--rest_api_port"], flags["--port"], flags["--model_name"]) == (
+        str(port),
+        str(port - 1),
+        "en-de",
+    )
     assert Path(flags["--model_base_path"]) == directory
-    assert Path(flags["--batching_parameters_file"]).read_text() == (ROOT / "export/batching.config").read_text()
+    assert (
+        Path(flags["--batching_parameters_file"]).read_text()
+        == (ROOT / "export/batching.config").read_text()
+    )
     assert flags["--tensorflow_intra_op_parallelism"] == "1"
     assert '"--tensorflow_intra_op_parallelism=1"' in (ROOT / "export/Dockerfile").read_text()
     assert "every network interface" in err and "replace its models" in err
@@ -60,7 +67,9 @@ def test_other_mistakes(directory, here, monkeypatch):
     assert "the folder of versions" in here("serve", directory / "1")[2]
     assert "--allow-anyone" in here("serve", directory, "--host", "0.0.0.0")[2]
     assert "same name" in here("serve", directory, directory)[2]
-    assert "cannot check an API key" in here("serve", directory, "--tf-serving", "--api-key", "k")[2]
+    assert (
+        "cannot check an API key" in here("serve", directory, "--tf-serving", "--api-key", "k")[2]
+    )
     monkeypatch.setenv("PATH", "")
     assert "not on the PATH" in here("serve", directory, "--tf-serving")[2]
 

@@ -44,7 +44,10 @@ def test_a_failure_of_the_server_is_logged_too():
     model = Shouting()
     model.run = lambda *_: 1 / 0
     with serving(model, log=log.append) as client:
-        assert client.translate("a") == (500, {"error": "The server failed with ZeroDivisionError; see its output."})
+        assert client.translate("a") == (
+            500,
+            {"error": "The server failed with ZeroDivisionError; see its output."},
+        )
         wait_for(lambda: log)
     assert LINE.fullmatch(log[0])[1] == "POST /translate 500"
 
@@ -65,10 +68,18 @@ def test_metrics_count_requests_time_characters_and_versions():
         client.post("/v1/models/m:predict", {"instances": ["好"]}, SIGNED)
         client.translate("a", api_key="wrong")
         model.number = 7
-        assert client.metric("kformer_requests_total", route="/translate", model="m", status="200") == 1
-        assert client.metric("kformer_requests_total", route="/translate", model="", status="403") == 1
+        assert (
+            client.metric("kformer_requests_total", route="/translate", model="m", status="200")
+            == 1
+        )
+        assert (
+            client.metric("kformer_requests_total", route="/translate", model="", status="403") == 1
+        )
         assert client.metric("kformer_request_duration_seconds_count", route="/translate") == 2
-        assert client.metric("kformer_request_duration_seconds_bucket", route="/translate", le="+Inf") == 2
+        assert (
+            client.metric("kformer_request_duration_seconds_bucket", route="/translate", le="+Inf")
+            == 2
+        )
         assert client.metric("kformer_characters_total", model="m") == 6
         assert client.metric("kformer_model_version", model="m") == 7
         assert client.metric("process_resident_memory_bytes") > 0
@@ -84,12 +95,23 @@ def test_no_request_adds_a_label_of_its_own():
 
 
 def test_metrics_need_the_key_and_are_all_in_the_manual():
-    as_prometheus_asks = {"Accept": "application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5"}
+    as_prometheus_asks = {
+        "Accept": "application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5"
+    }
     with serving() as client:
         assert client.request("GET", "/metrics")[0] == 401
         assert client.request("GET", "/metrics?api_key=wrong")[0] == 403
-        assert client.request("GET", "/metrics", headers=SIGNED | {"Accept": "text/plain;version=x"})[0] == 200
+        assert (
+            client.request("GET", "/metrics", headers=SIGNED | {"Accept": "text/plain;version=x"})[
+                0
+            ]
+            == 200
+        )
         _, text = client.request("GET", "/metrics", headers=SIGNED | as_prometheus_asks)
-    own = [family.name for family in text_string_to_metric_families(text) if family.name.startswith("kformer_")]
+    own = [
+        family.name
+        for family in text_string_to_metric_families(text)
+        if family.name.startswith("kformer_")
+    ]
     documented = re.findall(r"`(kformer_\w+?)(?:_total)?`", (ROOT / "docs/serving.md").read_text())
     assert sorted(own) == sorted(documented)

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from kformer.languages import Languages
-from kformer.pages import render
+from kformer.support.languages import Languages
+from kformer.support.pages import render
 from tests.browser import FIREFOX, HOSTILE, PHONE, open_page
 from tests.helpers import HELD_OUT
 from tests.serving.fakes import KEY, Shouting, serving
@@ -38,7 +38,9 @@ def test_with_a_real_server(exported, translator, tmp_path):
     ):
         translation, source = page.locator("#translation"), HELD_OUT[0][0]
         expect(page.locator("h1")).to_have_text('<b>"a b"&')
-        page.keyboard.type(source)  # the keyboard alone: the text area has the focus, and Tab reaches the button
+        page.keyboard.type(
+            source
+        )  # the keyboard alone: the text area has the focus, and Tab reaches the button
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")
         expect(translation).to_have_text(best := translator.translate(source))
@@ -55,7 +57,11 @@ def test_with_a_real_server(exported, translator, tmp_path):
         page.keyboard.press("Control+Enter")
         expect(translation).to_have_text(" ".join([best] * count))
         expect(page.locator("#searching")).to_contain_text("no alternatives")
-        assert page.locator("#copy").bounding_box()["y"] < PHONE["height"] > translation.bounding_box()["height"]
+        assert (
+            page.locator("#copy").bounding_box()["y"]
+            < PHONE["height"]
+            > translation.bounding_box()["height"]
+        )
 
 
 class Played:
@@ -76,7 +82,10 @@ class Played:
         elif route.request.method == "POST":
             self.held.append(route)
         elif self.state == "up":
-            models = [{"name": name, "version": self.version, "languages": "", "record": {}} for name in self.names]
+            models = [
+                {"name": name, "version": self.version, "languages": "", "record": {}}
+                for name in self.names
+            ]
             route.fulfill(json={"models": models})
 
     def next(self):
@@ -85,8 +94,14 @@ class Played:
         return self.held.pop(0)
 
     def translate(self, text, alternatives=(), **fields):
-        self.next().fulfill(json={"translation": text, "faults": [], "confidence": 0.9, "version": 1} | fields)
-        self.next().fulfill(json={"alternatives": alternatives} if alternatives is not None else {"error": "Too slow."})
+        self.next().fulfill(
+            json={"translation": text, "faults": [], "confidence": 0.9, "version": 1} | fields
+        )
+        self.next().fulfill(
+            json={"alternatives": alternatives}
+            if alternatives is not None
+            else {"error": "Too slow."}
+        )
 
 
 @pytest.fixture
@@ -102,7 +117,10 @@ def test_only_the_present_texts_translation_looks_current_or_is_copied(played):
     played.translate("Hund")
     expect(page.locator("#copy")).to_be_enabled()
     page.keyboard.type("s")
-    assert page.locator("#copy").is_disabled() and float(translation.evaluate("e => getComputedStyle(e).opacity")) < 0.5
+    assert (
+        page.locator("#copy").is_disabled()
+        and float(translation.evaluate("e => getComputedStyle(e).opacity")) < 0.5
+    )
     late = played.next()
     page.locator("#source").fill("")
     late.fulfill(json={"translation": "Hunde", "faults": [], "confidence": 1, "version": 1})
@@ -118,7 +136,9 @@ def test_it_goes_on_when_the_server_is_back(played, state):
     played.held.clear()
     played.state = "up"
     played.held.append(route := played.next())
-    assert FIREFOX or json.loads(route.request.post_data) == {"text": "dog"}  # Playwright gets no body from Firefox
+    assert FIREFOX or json.loads(route.request.post_data) == {
+        "text": "dog"
+    }  # Playwright gets no body from Firefox
     played.translate("Hund")
     expect(played.page.locator("#status")).to_have_text("Version 1 · Confidence 0.90")
 
@@ -127,7 +147,9 @@ def test_it_goes_on_when_the_server_is_back(played, state):
 def test_alternatives_that_met_a_stopped_server_come_when_it_is_back(played, is_cut_off):
     page = played.page
     type_and_send(page, "dog")
-    played.next().fulfill(json={"translation": "Hund", "faults": [], "confidence": 0.9, "version": 1})
+    played.next().fulfill(
+        json={"translation": "Hund", "faults": [], "confidence": 0.9, "version": 1}
+    )
     alternatives = played.next()
     played.state = "down"
     if is_cut_off:
@@ -149,7 +171,9 @@ def test_after_a_restart_with_another_model_no_text_is_sent_unasked(played):
     expect(page.locator("#status")).to_contain_text("cannot be reached")
     played.names = ["b"]
     played.state = "up"
-    expect(page.locator("#notice")).to_have_text("“a” is not served. Press Translate to use “b” instead.")
+    expect(page.locator("#notice")).to_have_text(
+        "“a” is not served. Press Translate to use “b” instead."
+    )
     page.keyboard.type("s")
     expect(page.locator("#status")).to_have_text("Press Translate to use this model.")
     assert not played.held
@@ -162,9 +186,12 @@ def test_after_a_restart_with_another_model_no_text_is_sent_unasked(played):
 def test_faults_low_confidence_and_failed_alternatives_are_shown(played):
     type_and_send(played.page, "19 dogs")
     played.translate("Hunde", None, faults=["lost number 19"], confidence=0.3)
-    expect(played.page.locator("#searching")).to_have_text("The details and alternatives failed. Too slow.")
+    expect(played.page.locator("#searching")).to_have_text(
+        "The details and alternatives failed. Too slow."
+    )
     assert (
-        "Low confidence" in played.page.inner_text("#status") and played.page.inner_text("#faults") == "lost number 19"
+        "Low confidence" in played.page.inner_text("#status")
+        and played.page.inner_text("#faults") == "lost number 19"
     )
 
 
@@ -175,7 +202,9 @@ def test_text_stays_text_in_the_direction_of_its_main_script(played):
         played.translate(text, [f"{text} <i>"])
         expect(page.locator("#alternatives .text")).to_have_text([f"{text} <i>"])
         assert translation.text_content() == text and page.locator("#alternatives mark").count()
-        assert translation.evaluate("e => getComputedStyle(e).direction") == ("ltr" if text in HOSTILE else "rtl")
+        assert translation.evaluate("e => getComputedStyle(e).direction") == (
+            "ltr" if text in HOSTILE else "rtl"
+        )
     type_and_send(page, "dog")
     played.next().fulfill(status=429, json={"error": HOSTILE[1]})
     expect(page.locator("#status")).to_have_text(f"Translation failed. {HOSTILE[1]}")
@@ -207,7 +236,9 @@ def test_a_new_withdrawn_or_replaced_version_is_announced_and_about_tells_of_the
             assert page.inner_text("#status").startswith("Version 1")  # the translation's own
 
         model.languages = Languages("en", "fr")
-        expect(page.locator("#notice")).to_contain_text("Press Translate to use “m: English (en) to French (fr)”")
+        expect(page.locator("#notice")).to_contain_text(
+            "Press Translate to use “m: English (en) to French (fr)”"
+        )
         assert page.locator("#copy").is_disabled()
 
 
@@ -227,8 +258,12 @@ def test_an_odd_key_is_named_and_the_curl_example_works():
 
         example = page.text_content("#example")
         assert KEY not in example
-        script = f"KFORMER_API_KEY={shlex.quote(KEY)}; curl() {{ printf '%s\\n' \"$@\"; }}; {example}"
-        url, _, header, _, body = subprocess.check_output(["sh", "-c", script], text=True).splitlines()
+        script = (
+            f"KFORMER_API_KEY={shlex.quote(KEY)}; curl() {{ printf '%s\\n' \"$@\"; }}; {example}"
+        )
+        url, _, header, _, body = subprocess.check_output(
+            ["sh", "-c", script], text=True
+        ).splitlines()
         name, value = header.split(": ")
         answer = page.request.post(url, headers={name: value}, data=body).json()
         assert answer["predictions"][0]["translation"] == "YOUR TEXT."
@@ -271,7 +306,9 @@ def test_without_the_clipboards_api_copy_copies_or_says_what_to_press():
 def test_one_bad_sentence_among_good_ones_is_shown_and_the_number_is_explained():
     with page_for(Shouting()) as page:
         type_and_send(page, "A dog runs in the park. " * 5 + "Xyzzy xyzzy. The end.")
-        expect(page.locator("#status")).to_have_text("Version 1 · Low confidence 0.10 in the weakest sentence")
+        expect(page.locator("#status")).to_have_text(
+            "Version 1 · Low confidence 0.10 in the weakest sentence"
+        )
         expect(page.locator("#doubts q")).to_have_text(["Xyzzy xyzzy."])
         assert "not the chance that the translation is right" in page.inner_text("#result")
         page.fill("#source", "")

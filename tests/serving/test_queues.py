@@ -24,7 +24,9 @@ def request(*texts):
     return Predict("serving_default", [{"text": text.encode()} for text in texts])
 
 
-def test_the_shortest_goes_first_and_the_rest_of_a_request_is_dropped_when_its_client_leaves(monkeypatch):
+def test_the_shortest_goes_first_and_the_rest_of_a_request_is_dropped_when_its_client_leaves(
+    monkeypatch,
+):
     """On a clock that stands still, since a request that has waited longer may go before a shorter one."""
     monkeypatch.setattr("kformer.serving.queues.time", SimpleNamespace(monotonic=lambda: 0.0))
     version, queues = Recording(), Queues(60)
@@ -32,7 +34,10 @@ def test_the_shortest_goes_first_and_the_rest_of_a_request_is_dropped_when_its_c
     async def clients():
         impatient = asyncio.create_task(queues.answer(version, request(*["a" * 16_000] * 9)))
         assert await asyncio.to_thread(version.began.wait, 60)
-        others = [asyncio.create_task(queues.answer(version, request(*["a" * n] * 2))) for n in (16_200, 16_100)]
+        others = [
+            asyncio.create_task(queues.answer(version, request(*["a" * n] * 2)))
+            for n in (16_200, 16_100)
+        ]
         impatient.cancel()
         await asyncio.wait([impatient])
         version.may_end.set()
@@ -45,9 +50,14 @@ def test_the_shortest_goes_first_and_the_rest_of_a_request_is_dropped_when_its_c
 def test_rows_come_back_in_their_own_order():
     (version := Recording()).may_end.set()
     predict = request(*("a" * random.Random(n).randrange(3000) for n in range(100)))
-    assert asyncio.run(Queues(60).answer(version, predict)) == predict.rows and len(version.calls) > 3
+    assert (
+        asyncio.run(Queues(60).answer(version, predict)) == predict.rows and len(version.calls) > 3
+    )
 
 
 def test_placeholders_sentences_and_rare_characters_count_as_work():
     (plain,) = request("abcd" * 100).work
-    assert min(request(*(text * 100 for text in ("{0} ", "%s a", "Ab. ", "🙂🙂🙂🙂"))).work) > 3 * plain
+    assert (
+        min(request(*(text * 100 for text in ("{0} ", "%s a", "Ab. ", "🙂🙂🙂🙂"))).work)
+        > 3 * plain
+    )

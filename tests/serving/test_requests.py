@@ -41,8 +41,14 @@ def test_a_field_arrives_as_it_was_sent(client):
 @pytest.mark.parametrize("headers", [FORM, {}, {"Content-Type": "text/plain"}])
 def test_what_curl_sends_unescaped(client, headers):
     expected = (200, {"translatedText": "ÄRGER; 好"})
-    assert client.post("/translate", f"q=ärger; 好&source=en&target=de&api_key={KEY}", headers) == expected
-    assert client.post("/translate", " " + json.dumps(FIELDS | {"q": "ärger; 好"}), headers | SIGNED) == expected
+    assert (
+        client.post("/translate", f"q=ärger; 好&source=en&target=de&api_key={KEY}", headers)
+        == expected
+    )
+    assert (
+        client.post("/translate", " " + json.dumps(FIELDS | {"q": "ärger; 好"}), headers | SIGNED)
+        == expected
+    )
 
 
 def test_a_repeated_q_is_a_list(client):
@@ -79,15 +85,25 @@ MALFORMED = [
     (WHOLE, {"Content-Type": "multipart/form-data"}, "name its boundary"),
     (WHOLE, {"Content-Type": "multipart/form-data; b*"}, "name its boundary"),
     (WHOLE, {"Content-Type": "multipart/form-data;" + "(" * 900}, "name its boundary"),
-    (WHOLE, {"Content-Type": "multipart/form-data; boundary=b" + ";" * 20_000}, "Content-Type is longer"),
+    (
+        WHOLE,
+        {"Content-Type": "multipart/form-data; boundary=b" + ";" * 20_000},
+        "Content-Type is longer",
+    ),
     (WHOLE.removesuffix("\r\n--b--\r\n"), MULTIPART, "closing boundary"),
     (WHOLE.replace('name="q"', "name*"), MULTIPART, '"name" must be provided'),
     (WHOLE.replace('name="q"', 'name="q"; filename="a"'), MULTIPART, "files"),
-    (WHOLE.replace("Content-Disposition:", "Content Disposition"), MULTIPART, "form cannot be read"),
+    (
+        WHOLE.replace("Content-Disposition:", "Content Disposition"),
+        MULTIPART,
+        "form cannot be read",
+    ),
 ]
 
 
-@pytest.mark.parametrize(("body", "headers", "cause"), MALFORMED, ids=[cause for *_, cause in MALFORMED])
+@pytest.mark.parametrize(
+    ("body", "headers", "cause"), MALFORMED, ids=[cause for *_, cause in MALFORMED]
+)
 def test_a_malformed_request_is_told_the_cause(client, body, headers, cause):
     status, answer = client.post("/translate", body, headers | SIGNED)
     assert status == 400
@@ -95,7 +111,10 @@ def test_a_malformed_request_is_told_the_cause(client, body, headers, cause):
 
 
 def test_the_query_and_the_body_must_agree(client):
-    assert client.post("/translate?q=a", urlencode(FIELDS), SIGNED) == (200, {"translatedText": "A"})
+    assert client.post("/translate?q=a", urlencode(FIELDS), SIGNED) == (
+        200,
+        {"translatedText": "A"},
+    )
     assert "differ in q" in client.post("/translate?q=b", urlencode(FIELDS), SIGNED)[1]["error"]
 
 
@@ -106,9 +125,29 @@ def test_a_review_needs_strings(client, fields):
 
 def test_no_damage_to_a_request_makes_the_server_fail(client):
     generator = random.Random(0)
-    damage = [b"", b"\xff", b"\0", b"*", b";", b'"', b"\r\n", b"(", b"%", b"&", b"[", b"\\ud800", b"<![", b"-", b"@"]
+    damage = [
+        b"",
+        b"\xff",
+        b"\0",
+        b"*",
+        b";",
+        b'"',
+        b"\r\n",
+        b"(",
+        b"%",
+        b"&",
+        b"[",
+        b"\\ud800",
+        b"<![",
+        b"-",
+        b"@",
+    ]
     fields = FIELDS | {"q": "<p>a <b>b</b></p>", "format": "html", "alternatives": "1"}
-    bodies = [(json.dumps(fields), JSON), (urlencode(fields), FORM), (multipart(*fields.items()), MULTIPART)]
+    bodies = [
+        (json.dumps(fields), JSON),
+        (urlencode(fields), FORM),
+        (multipart(*fields.items()), MULTIPART),
+    ]
     statuses = set()
     for whole, headers in bodies * 100:
         body = bytearray(whole.encode())

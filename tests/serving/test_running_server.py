@@ -17,7 +17,9 @@ from tests.helpers import HELD_OUT, PATIENCE
 from tests.serving.servers import preview, wait_for
 
 SHORT = [HELD_OUT[0][0]]
-COSTLY = {"instances": ["Ab! " * 4000] * 16}  # 64,000 sentences, which cost several times the server's start
+COSTLY = {
+    "instances": ["Ab! " * 4000] * 16
+}  # 64,000 sentences, which cost several times the server's start
 
 
 def seconds_of_work(server):
@@ -72,10 +74,15 @@ def test_new_versions_are_served_and_damaged_ones_are_not(exported, tmp_path):
     with preview(folder) as server:
         assert "2 cannot be loaded" in server.next_message("warning: /")
         expected = server.translate(SHORT)
-        assert " POST /v1/models/{name}:predict 200 " in server.next_message("2")  # the log's line starts with a date
+        assert " POST /v1/models/{name}:predict 200 " in server.next_message(
+            "2"
+        )  # the log's line starts with a date
         assert serving() == "1"
         (folder / "3").mkdir()
-        assert "3 cannot be loaded" in server.next_message("warning: /") and server.translate(SHORT) == expected
+        assert (
+            "3 cannot be loaded" in server.next_message("warning: /")
+            and server.translate(SHORT) == expected
+        )
 
         shutil.copytree(exported, folder / "3", dirs_exist_ok=True)  # the copy is completed
         assert server.next_message("now serving") == "now serving version 3 of models\n"
@@ -103,7 +110,10 @@ def test_short_requests_pass_costly_ones_which_stop_when_their_clients_leave(exp
         with send_without_waiting(server, COSTLY) as connection:
             wait_until_at_work(server)
             server.process.send_signal(signal.SIGINT)
-            assert server.process.wait(PATIENCE) == 130 and b"Traceback" not in server.process.stderr.read()
+            assert (
+                server.process.wait(PATIENCE) == 130
+                and b"Traceback" not in server.process.stderr.read()
+            )
             assert b"200 OK" not in first_bytes(connection)  # it did not finish the work first
 
 
@@ -114,13 +124,19 @@ def test_work_stops_at_the_deadline(exported):
         status, answer = server.send(COSTLY)
         assert status == 504 and "--timeout" in answer["error"]
         assert work_until_idle(server) < cost_of_starting
-        wait_for(lambda: server.send({"inputs": SHORT})[0] == 200)  # on a busy machine, it too may be late
+        wait_for(
+            lambda: server.send({"inputs": SHORT})[0] == 200
+        )  # on a busy machine, it too may be late
 
 
 def test_an_export_records_what_it_was_made_from(exported, trained):
     record, config = (
-        json.loads(p.read_text()) for p in (exported / "assets.extra/kformer.json", trained / "config.json")
+        json.loads(p.read_text())
+        for p in (exported / "assets.extra/kformer.json", trained / "config.json")
     )
-    assert record["weights_sha256"] == hashlib.sha256((trained / "model.weights.h5").read_bytes()).hexdigest()
+    assert (
+        record["weights_sha256"]
+        == hashlib.sha256((trained / "model.weights.h5").read_bytes()).hexdigest()
+    )
     assert (record["model"], record["decoding"]) == (config["model"], config["decoding"])
     assert (record["kformer_version"], record["model_folder"]) == (kformer.__version__, "trained")

@@ -51,9 +51,29 @@ def test_joining_restores_the_spaces_of_each_script(marked):
 @pytest.mark.parametrize(
     "text",
     [
-        *("3. 4. 2020", "2020. 3. 4.", "3 jan. 2020", "3. jan. 2020", "lun. 3 janv. 2020", "SAT. 3 OCT. 2020"),
-        *("2020. március 4.", "3 de ene. 2020", "on févr. 3, 2020", "3 янв. 2020 г.", "3. 4. 2020. godine"),
-        *("1. e4 e5 2. Nf3", "1. e4! e5 2. O-O d6 3. Re1", "12345. 678", "3 . 14", "5! 120", "۱۲۔۳۔۲۰۲۰"),
+        *(
+            "3. 4. 2020",
+            "2020. 3. 4.",
+            "3 jan. 2020",
+            "3. jan. 2020",
+            "lun. 3 janv. 2020",
+            "SAT. 3 OCT. 2020",
+        ),
+        *(
+            "2020. március 4.",
+            "3 de ene. 2020",
+            "on févr. 3, 2020",
+            "3 янв. 2020 г.",
+            "3. 4. 2020. godine",
+        ),
+        *(
+            "1. e4 e5 2. Nf3",
+            "1. e4! e5 2. O-O d6 3. Re1",
+            "12345. 678",
+            "3 . 14",
+            "5! 120",
+            "۱۲۔۳۔۲۰۲۰",
+        ),
     ],
 )
 def test_dates_and_digits_stay_whole(text):
@@ -72,7 +92,11 @@ def test_the_stop_of_another_script_needs_no_space():
 
 
 def test_an_invisible_character_hides_no_end_of_a_sentence():
-    assert split("A title\n\u200eA dog runs.\u200e A man sits.") == ["A title", "A dog runs.", "A man sits."]
+    assert split("A title\n\u200eA dog runs.\u200e A man sits.") == [
+        "A title",
+        "A dog runs.",
+        "A man sits.",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +111,9 @@ def test_an_invisible_character_hides_no_end_of_a_sentence():
     ],
 )
 def test_markers_count_as_quotes_or_words(marked):
-    marked = marked.translate(str.maketrans("<>{}_%&@", "".join((*markers.TAGS[:5], *markers.PHRASES[:3]))))
+    marked = marked.translate(
+        str.maketrans("<>{}_%&@", "".join((*markers.TAGS[:5], *markers.PHRASES[:3])))
+    )
     parts = split(marked.replace("|", ""))
     assert parts == [part.strip() for part in marked.split("|")]
     assert join(parts).replace(f". {markers.APART}", f".{markers.APART}") == marked.replace("|", "")
@@ -96,13 +122,27 @@ def test_markers_count_as_quotes_or_words(marked):
 def test_re2_gives_the_same_and_no_character_is_lost():
     tf = pytest.importorskip("tensorflow")
     rng = random.Random(0)
-    pieces = [*" ".join(MARKED).replace("|", "").split(), *markers.MARKERS, *'.!?"»«)。።\n', *["3.", "2020.", " "] * 9]
-    texts = ["".join(p + rng.choice(["", " ", " "]) for p in rng.choices(pieces, k=12)) for _ in range(500)]
-    for rules, inputs in (LINES, texts), (JOINING, texts), (SPLITTING, [clean(replace(t, LINES)) for t in texts]):
+    pieces = [
+        *" ".join(MARKED).replace("|", "").split(),
+        *markers.MARKERS,
+        *'.!?"»«)。።\n',
+        *["3.", "2020.", " "] * 9,
+    ]
+    texts = [
+        "".join(p + rng.choice(["", " ", " "]) for p in rng.choices(pieces, k=12))
+        for _ in range(500)
+    ]
+    for rules, inputs in (
+        (LINES, texts),
+        (JOINING, texts),
+        (SPLITTING, [clean(replace(t, LINES)) for t in texts]),
+    ):
         results = inputs
         for pattern, replacement in rules:
             results = tf.strings.regex_replace(results, pattern, replacement)
-        assert [result.decode() for result in results.numpy()] == [replace(text, rules) for text in inputs]
+        assert [result.decode() for result in results.numpy()] == [
+            replace(text, rules) for text in inputs
+        ]
     for text in texts:
         assert "".join(split(text)).replace(" ", "") == clean(text).replace(" ", "")
 
@@ -124,10 +164,16 @@ def test_cutting_loses_nothing_and_keeps_to_the_limit_and_to_whole_characters(to
     generator = random.Random(0)
     for _ in range(200):
         limit = generator.randint(12, 40)
-        text = "".join(generator.choices(["the ", "baker", ", ", "🙂", "x"], k=generator.randint(1, 150)))
+        text = "".join(
+            generator.choices(["the ", "baker", ", ", "🙂", "x"], k=generator.randint(1, 150))
+        )
         parts = Cutter.of(tokenizer.pieces, limit).cut(ids := tokenizer.encode(text))
-        assert [i for part in parts for i in part] == ids and all(0 < len(part) <= limit for part in parts)
-        assert len(parts) <= 1 + 1.5 * len(ids) / limit and "\ufffd" not in "".join(map(tokenizer.decode, parts))
+        assert [i for part in parts for i in part] == ids and all(
+            0 < len(part) <= limit for part in parts
+        )
+        assert len(parts) <= 1 + 1.5 * len(ids) / limit and "\ufffd" not in "".join(
+            map(tokenizer.decode, parts)
+        )
 
 
 def test_cutting_prefers_the_end_of_a_clause_and_then_a_space():
@@ -143,8 +189,31 @@ def test_cutting_spares_a_latin_word_among_chinese_characters():
     assert "Phone" in first or "Phone" in second
 
 
-INSIDE_WORDS = ["ba|ker", "caf|é", "Бу|лка", "빵|집", "कि|ताब", "क|िताब", "12|34", "don|'t", "l’|eau", "well-|known"]
-OUTSIDE_WORDS = ["a| dog", "a |dog", "one,|two", "dog|.", "面|包", "面|Phone", "パ|ン", "ขน|มปัง", "ปั|ง", "🙂|🙂", "❤️|a"]
+INSIDE_WORDS = [
+    "ba|ker",
+    "caf|é",
+    "Бу|лка",
+    "빵|집",
+    "कि|ताब",
+    "क|िताब",
+    "12|34",
+    "don|'t",
+    "l’|eau",
+    "well-|known",
+]
+OUTSIDE_WORDS = [
+    "a| dog",
+    "a |dog",
+    "one,|two",
+    "dog|.",
+    "面|包",
+    "面|Phone",
+    "パ|ン",
+    "ขน|มปัง",
+    "ปั|ง",
+    "🙂|🙂",
+    "❤️|a",
+]
 
 
 @pytest.mark.parametrize("cut", INSIDE_WORDS + OUTSIDE_WORDS)

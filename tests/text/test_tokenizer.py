@@ -28,12 +28,17 @@ def test_random_text_survives(tokenizer):
     generator = random.Random(0)
     ranges = [(0x20, 0x7F), (0, 0x2580), (0x2582, 0xD800), (0xE000, 0x110000)]
     for _ in range(500):
-        text = "".join(chr(generator.randrange(*generator.choice(ranges))) for _ in range(generator.randrange(30)))
+        text = "".join(
+            chr(generator.randrange(*generator.choice(ranges)))
+            for _ in range(generator.randrange(30))
+        )
         assert tokenizer.decode(tokenizer.encode(text)) == text
 
 
 def test_the_same_pairs_give_the_same_vocabulary_even_when_sampled():
-    first, second = (kformer.Tokenizer.train(iter(generate(400)), 400, sample=100) for _ in range(2))
+    first, second = (
+        kformer.Tokenizer.train(iter(generate(400)), 400, sample=100) for _ in range(2)
+    )
     assert first.proto == second.proto
 
 
@@ -68,7 +73,11 @@ def test_refusals(pairs, size, message):
 
 @pytest.mark.parametrize(
     ("raw", "cleaned"),
-    [("\ufeff a\u00a0\u2028b\0c\r\n", "a b c"), (" Bru\u0308cke  m²，", "Brücke m²，"), ("a\ud800", "a\ufffd")],
+    [
+        ("\ufeff a\u00a0\u2028b\0c\r\n", "a b c"),
+        (" Bru\u0308cke  m²，", "Brücke m²，"),
+        ("a\ud800", "a\ufffd"),
+    ],
 )
 def test_cleaning(raw, cleaned):
     assert clean(raw) == cleaned

@@ -20,12 +20,14 @@ FILES = {"raw/a.gz": hashlib.sha256(b"right").hexdigest()}
 @pytest.mark.slow
 def test_what_plain_fit_saves_loads_translates_and_exports(tmp_path):
     corpus = write_corpus(tmp_path, TRAINING[:600])
-    out, _ = python(ROOT / "train/plain_fit.py", *corpus, "--out", tmp_path / "model", "--epochs", 3)
+    out, _ = python(
+        ROOT / "train/plain_fit.py", *corpus, "--out", tmp_path / "model", "--epochs", 3
+    )
     translation = kformer.load(tmp_path / "model").translate(TRAINING[0][0])
     assert translation and out.splitlines()[-1] == translation
-    assert serve(kformer.export(tmp_path / "model", tmp_path / "serving"), [TRAINING[0][0]])["translation"] == [
-        translation
-    ]
+    assert serve(kformer.export(tmp_path / "model", tmp_path / "serving"), [TRAINING[0][0]])[
+        "translation"
+    ] == [translation]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +62,9 @@ def test_the_corpus_is_downloaded_once(server, tmp_path):
     multi30k.fetch(tmp_path / "data", FILES)
     server.clear()
     multi30k.fetch(tmp_path / "data", FILES)
-    assert [(path.name, path.read_bytes()) for path in (tmp_path / "data").iterdir()] == [("a.gz", b"right")]
+    assert [(path.name, path.read_bytes()) for path in (tmp_path / "data").iterdir()] == [
+        ("a.gz", b"right")
+    ]
 
 
 def test_a_wrong_download_is_not_kept(server, tmp_path):
@@ -87,14 +91,22 @@ def test_only_the_published_score_ignores_case(tmp_path):
     command = [ROOT / "train/score_multi30k.py", "val", "--data", tmp_path]
     out, _ = python(*command, stdin=b"Ein Hund rennt am STRAND.\n")
     published, cased = map(float, re.findall(r"BLEU +([\d.]+)", out))
-    assert published == 100 and cased == pytest.approx(100 * (5 / 6 * 3 / 5 * 2 / 4 * 1 / 3) ** 0.25, abs=0.01)
+    assert published == 100 and cased == pytest.approx(
+        100 * (5 / 6 * 3 / 5 * 2 / 4 * 1 / 3) ** 0.25, abs=0.01
+    )
     assert "2 translations" in python(*command, stdin=b"Ein\nHund\n", status=1)[1]
 
 
 def test_halving_rounds_each_weight_and_keeps_only_the_model(trained, tmp_path):
     halve.halve(trained, tmp_path / "half")
-    assert {path.name for path in (tmp_path / "half").iterdir()} == {"config.json", "tokenizer.model", halve.WEIGHTS}
-    np.testing.assert_array_equal(weights_of(tmp_path / "half"), weights_of(trained).astype(np.float16))
+    assert {path.name for path in (tmp_path / "half").iterdir()} == {
+        "config.json",
+        "tokenizer.model",
+        halve.WEIGHTS,
+    }
+    np.testing.assert_array_equal(
+        weights_of(tmp_path / "half"), weights_of(trained).astype(np.float16)
+    )
     with pytest.raises(FileExistsError):
         halve.halve(trained, tmp_path / "half")
 
@@ -113,10 +125,21 @@ def test_the_ablation_prints_each_change_beside_the_seeds(tmp_path):
     for name, pairs in (("train", TRAINING[:40]), ("val", TRAINING[40:42])):
         for path in write_corpus(tmp_path, pairs, name):
             path.rename(f"{path}.gz")  # compression is known by content
-    options = ["--data", tmp_path, "--out", tmp_path / "runs", "--steps", 1, "--only", "model.tie=none"]
+    options = [
+        "--data",
+        tmp_path,
+        "--out",
+        tmp_path / "runs",
+        "--steps",
+        1,
+        "--only",
+        "model.tie=none",
+    ]
     out, _ = python(ROOT / "train/ablation.py", *options)
     assert kformer.load(tmp_path / "runs/1-steps/model.tie=none").model.config.tie == "none"
-    assert re.search(r"3 seeds .*\([\d.]+ to [\d.]+\) \|\n\| `model.tie=none` \| [\d.]+ \| [\d.]+ \|\n$", out)
+    assert re.search(
+        r"3 seeds .*\([\d.]+ to [\d.]+\) \|\n\| `model.tie=none` \| [\d.]+ \| [\d.]+ \|\n$", out
+    )
     assert python(ROOT / "train/ablation.py", *options) == (out, "")  # nothing is trained again
 
 

@@ -25,8 +25,12 @@ class Judge:
         self.scores = {}
 
         def validate(validator, step, title, samples=True):
-            bleu, perplexity = self.scores.setdefault(self.key(validator._translator.model), script(title))
-            return Validation(step=step, bleu=bleu, perplexity=perplexity, has_few_pairs=validator._has_few)
+            bleu, perplexity = self.scores.setdefault(
+                self.key(validator._translator.model), script(title)
+            )
+            return Validation(
+                step=step, bleu=bleu, perplexity=perplexity, has_few_pairs=validator._has_few
+            )
 
         monkeypatch.setattr(Validator, "__call__", validate)
 
@@ -54,8 +58,13 @@ def tune(parent, out, steps, valid=HELD_OUT[:20], callbacks=(), **training):
 
 
 @pytest.mark.parametrize("loses_record", [False, True])
-def test_one_more_step_does_not_replace_a_better_average(trained, tmp_path, monkeypatch, capsys, loses_record):
-    judge = Judge(monkeypatch, by_title(start=10, step_2=20, step_2_averaged=30, step_3=21, step_3_averaged=15))
+def test_one_more_step_does_not_replace_a_better_average(
+    trained, tmp_path, monkeypatch, capsys, loses_record
+):
+    judge = Judge(
+        monkeypatch,
+        by_title(start=10, step_2=20, step_2_averaged=30, step_3=21, step_3_averaged=15),
+    )
     tune(trained, tmp_path, 2)
     assert judge.bleu_of(tmp_path) == 30
     if loses_record:  # as an earlier release left a folder
@@ -66,7 +75,9 @@ def test_one_more_step_does_not_replace_a_better_average(trained, tmp_path, monk
 
 
 @pytest.mark.parametrize(("average", "kept"), [(65.8, 91.0), (88.0, 88.0)])
-def test_with_few_pairs_the_average_must_keep_the_gain_too(trained, tmp_path, monkeypatch, average, kept):
+def test_with_few_pairs_the_average_must_keep_the_gain_too(
+    trained, tmp_path, monkeypatch, average, kept
+):
     scores = {"the starting model": (53.8, 9.0), "step 2": (91.0, 1.2)}
     judge = Judge(monkeypatch, lambda title: scores.get(title, (average, 1.3)))
     tune(trained, tmp_path, 2, valid=HELD_OUT[:5])
@@ -74,13 +85,17 @@ def test_with_few_pairs_the_average_must_keep_the_gain_too(trained, tmp_path, mo
 
 
 def test_an_average_that_is_better_is_kept_whatever_its_perplexity():
-    start, trained, average = (Validation(step=0, bleu=b, perplexity=p) for b, p in [(30, 10), (29, 8), (35, 8.6)])
+    start, trained, average = (
+        Validation(step=0, bleu=b, perplexity=p) for b, p in [(30, 10), (29, 8), (35, 8.6)]
+    )
     assert keeps_the_gain(start, trained, average)
 
 
 def test_decoding_settings_given_on_resuming_reach_the_folder_and_its_record(run):
     before = json.loads((run / "kformer-best.json").read_text())
-    returned = kformer.train(TRAINING, out=run, resume=True, settings={"decoding.max_source_length": 8})
+    returned = kformer.train(
+        TRAINING, out=run, resume=True, settings={"decoding.max_source_length": 8}
+    )
     record = json.loads((run / "kformer-best.json").read_text())
     assert json.loads((run / "config.json").read_text())["decoding"]["max_source_length"] == 8
     assert record["validation"]["bleu"] < before["validation"]["bleu"]
@@ -93,7 +108,9 @@ class Killed(BaseException):
 
 
 @pytest.mark.slow
-def test_no_mix_of_averages_kills_and_resumptions_makes_the_folder_worse(trained, tmp_path, monkeypatch):
+def test_no_mix_of_averages_kills_and_resumptions_makes_the_folder_worse(
+    trained, tmp_path, monkeypatch
+):
     dice = random.Random(0)
     judge = Judge(monkeypatch, lambda _: (dice.uniform(0, 10) + len(judge.scores) / 4, 5.0))
     history = []
@@ -108,17 +125,29 @@ def test_no_mix_of_averages_kills_and_resumptions_makes_the_folder_worse(trained
 
         return keras.callbacks.LambdaCallback(on_train_batch_end=act)
 
-    stop = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: signal.raise_signal(signal.SIGINT))
+    stop = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda batch, logs: signal.raise_signal(signal.SIGINT)
+    )
     for steps, ending in [(6, []), (14, [kill_at(1)]), (14, [stop]), (14, []), (15, [])]:
         callbacks = [keras.callbacks.LambdaCallback(on_train_batch_end=look), *ending]
         training = {"valid_steps": 2, "checkpoint_steps": 3, "average": dice.choice([1, 2])}
         try:
-            tune(trained, tmp_path, steps, callbacks=callbacks, parent_share=dice.choice([0.3, 0.5]), **training)
+            tune(
+                trained,
+                tmp_path,
+                steps,
+                callbacks=callbacks,
+                parent_share=dice.choice([0.3, 0.5]),
+                **training,
+            )
         except (Killed, KeyboardInterrupt):
             assert ending
         look()
     assert history == sorted(history) and history[-1] > history[0]
-    assert json.loads((tmp_path / "kformer-best.json").read_text())["validation"]["bleu"] == history[-1]
+    assert (
+        json.loads((tmp_path / "kformer-best.json").read_text())["validation"]["bleu"]
+        == history[-1]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -131,15 +160,24 @@ def tuned(trained, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:5000] + bytes([b[5000] ^ 1]) + b[5001:]]
+    "damage",
+    [
+        lambda b: b[: len(b) // 2],
+        lambda b: b"",
+        lambda b: b[:5000] + bytes([b[5000] ^ 1]) + b[5001:],
+    ],
 )
-def test_damage_to_the_parents_weights_is_named_before_any_training(trained, tuned, tmp_path, damage):
+def test_damage_to_the_parents_weights_is_named_before_any_training(
+    trained, tuned, tmp_path, damage
+):
     run = shutil.copytree(tuned, tmp_path / "run")
     path = run / "checkpoints/parent.npz"
     path.write_bytes(damage(path.read_bytes()))
     steps = []
     count = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: steps.append(1))
-    with pytest.raises(kformer.KformerError, match=r"parent\.npz is damaged.*training\.parent_share=0"):
+    with pytest.raises(
+        kformer.KformerError, match=r"parent\.npz is damaged.*training\.parent_share=0"
+    ):
         tune(trained, run, 3, callbacks=[count])
     assert not steps
 
@@ -153,19 +191,32 @@ def test_a_run_can_go_on_without_its_parents_weights(trained, tuned, tmp_path, m
 
 
 @pytest.mark.every_backend
-def test_the_parent_scores_as_it_came_through_the_runs_own_compiled_functions(imported, tmp_path, monkeypatch):
+def test_the_parent_scores_as_it_came_through_the_runs_own_compiled_functions(
+    imported, tmp_path, monkeypatch
+):
     pairs = [(f"{source} {{", f"{target} {{ ő") for source, target in TRAINING[:12]]
     decoding = {"beam_size": 2, "extra_length": 2, "protect": False}
     parent = kformer.load(imported("t5"))
-    expected = Validator(kformer.Translator(parent.model, parent.tokenizer, **decoding), pairs[:3])(0, "")
+    expected = Validator(kformer.Translator(parent.model, parent.tokenizer, **decoding), pairs[:3])(
+        0, ""
+    )
 
     compilations = []
     real = compiled.compile_inference
-    monkeypatch.setattr(compiled, "compile_inference", lambda f, *x: compilations.append(f.func) or real(f, *x))
+    monkeypatch.setattr(
+        compiled, "compile_inference", lambda f, *x: compilations.append(f.func) or real(f, *x)
+    )
     kformer.train(
-        pairs, valid=pairs[:3], out=tmp_path, from_model=imported("t5"), steps=1, settings={"decoding": decoding}
+        pairs,
+        valid=pairs[:3],
+        out=tmp_path,
+        from_model=imported("t5"),
+        steps=1,
+        settings={"decoding": decoding},
     )
     assert len(compilations) == len(set(compilations))
     start = json.loads((tmp_path / "checkpoints/step-0/state.json").read_text())["validations"][0]
-    assert (start["bleu"], start["perplexity"]) == pytest.approx((expected.bleu, expected.perplexity), rel=1e-5)
+    assert (start["bleu"], start["perplexity"]) == pytest.approx(
+        (expected.bleu, expected.perplexity), rel=1e-5
+    )
     assert len(kformer.load(tmp_path / "checkpoints/step-1").tokenizer) > len(parent.tokenizer)

@@ -19,7 +19,14 @@ pytestmark = pytest.mark.filterwarnings("error:.*(Skipping variable loading|val_
 
 def train(out, steps, callbacks):
     settings = TINY | {"training.valid_steps": 3}
-    kformer.train(TRAINING[:100], valid=HELD_OUT[:2], out=out, steps=steps, settings=settings, callbacks=callbacks)
+    kformer.train(
+        TRAINING[:100],
+        valid=HELD_OUT[:2],
+        out=out,
+        steps=steps,
+        settings=settings,
+        callbacks=callbacks,
+    )
 
 
 def test_early_stopping_goes_by_the_validation_loss(tmp_path, monkeypatch, capsys):
@@ -31,30 +38,46 @@ def test_early_stopping_goes_by_the_validation_loss(tmp_path, monkeypatch, capsy
     monkeypatch.setattr(Validator, "__call__", validate)
     history = keras.callbacks.History()
     weights = []
-    watch = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: weights.append(watch.model.get_weights()))
+    watch = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda epoch, logs: weights.append(watch.model.get_weights())
+    )
     train(tmp_path, 30, [keras.callbacks.EarlyStopping(restore_best_weights=True), history, watch])
     assert "stopped at step 9: a callback ended the run" in capsys.readouterr().err
     assert history.history["val_loss"] == pytest.approx([math.log(9), math.log(7), math.log(8)])
-    np.testing.assert_equal(kformer.load(tmp_path / "checkpoints/step-9").model.get_weights(), weights[-1])
+    np.testing.assert_equal(
+        kformer.load(tmp_path / "checkpoints/step-9").model.get_weights(), weights[-1]
+    )
 
 
 def test_an_interrupted_epoch_has_a_validation_loss_for_a_checkpoints_name(tmp_path):
-    stop = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs: signal.raise_signal(signal.SIGINT))
+    stop = keras.callbacks.LambdaCallback(
+        on_train_batch_begin=lambda batch, logs: signal.raise_signal(signal.SIGINT)
+    )
     with pytest.raises(KeyboardInterrupt):
-        train(tmp_path, 30, [stop, keras.callbacks.ModelCheckpoint(tmp_path / "{val_loss:.2f}.keras")])
+        train(
+            tmp_path, 30, [stop, keras.callbacks.ModelCheckpoint(tmp_path / "{val_loss:.2f}.keras")]
+        )
     assert (tmp_path / "inf.keras").exists() and (tmp_path / "checkpoints/step-1").exists()
 
 
 def test_a_callback_for_the_learning_rate_is_refused_at_once(tmp_path):
-    with pytest.raises(kformer.KformerError, match="ReduceLROnPlateau cannot set the learning rate"):
+    with pytest.raises(
+        kformer.KformerError, match="ReduceLROnPlateau cannot set the learning rate"
+    ):
         train(tmp_path / "run", 30, [keras.callbacks.ReduceLROnPlateau()])
     assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.every_backend
-def test_a_keras_checkpoint_has_the_last_step_and_its_optimiser_and_tensorboard_gets_events(tmp_path):
+def test_a_keras_checkpoint_has_the_last_step_and_its_optimiser_and_tensorboard_gets_events(
+    tmp_path,
+):
     checkpoint = keras.callbacks.ModelCheckpoint(tmp_path / "best.keras", save_best_only=True)
-    board = [keras.callbacks.TensorBoard(tmp_path / "board")] if keras.backend.backend() == "tensorflow" else []
+    board = (
+        [keras.callbacks.TensorBoard(tmp_path / "board")]
+        if keras.backend.backend() == "tensorflow"
+        else []
+    )
     train(tmp_path / "run", 5, [checkpoint, *board])
     model = keras.saving.load_model(tmp_path / "best.keras")
     with np.load(tmp_path / "run/checkpoints/step-5/training.npz") as arrays:
@@ -78,7 +101,9 @@ def test_a_keras_checkpoint_has_the_last_step_and_its_optimiser_and_tensorboard_
 def test_a_saved_optimiser_takes_the_step_that_the_original_takes(tmp_path, training):
     common = {"schedule": "linear", "warmup_steps": 1, "learning_rate": 0.05, "weight_decay": 0.5}
     settings = Settings().replace({"training": common | training})
-    model = kformer.Transformer(random_model(decoder_layers=1).config, dtype=settings.training.precision)
+    model = kformer.Transformer(
+        random_model(decoder_layers=1).config, dtype=settings.training.precision
+    )
     optimizer, last_step = make_optimizer(settings)
     last_step.assign(6)
     model.compile(optimizer, kformer.SmoothedCrossEntropy())
@@ -86,8 +111,13 @@ def test_a_saved_optimiser_takes_the_step_that_the_original_takes(tmp_path, trai
 
     def step(model):
         generator = np.random.default_rng(0)
-        gradients = [generator.normal(size=weight.shape).astype("float32") for weight in model.trainable_variables]
-        model.optimizer.apply(list(map(keras.ops.convert_to_tensor, gradients)), model.trainable_variables)
+        gradients = [
+            generator.normal(size=weight.shape).astype("float32")
+            for weight in model.trainable_variables
+        ]
+        model.optimizer.apply(
+            list(map(keras.ops.convert_to_tensor, gradients)), model.trainable_variables
+        )
 
     step(model)
     model.save(tmp_path / "model.keras")

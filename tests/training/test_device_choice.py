@@ -31,7 +31,9 @@ def test_the_choice_and_its_reason(capsys, parameters, training, count, reason):
 
 
 def test_more_devices_than_there_are_is_refused():
-    with pytest.raises(kformer.KformerError, match=r"training\.devices is 5, but there is only .*GPU:3"):
+    with pytest.raises(
+        kformer.KformerError, match=r"training\.devices is 5, but there is only .*GPU:3"
+    ):
         choose_devices(FOUR, TrainingConfig(devices=5), 1)
 
 

@@ -53,7 +53,9 @@ def shared_run(tmp_path_factory, name, pairs, **options):
         stored = kformer.load(folder / "run")
         assert returned.tokenizer.pieces == stored.tokenizer.pieces
         np.testing.assert_equal(returned.model.get_weights(), stored.model.get_weights())
-        (folder / "said.txt").write_text(said.getvalue().replace(str(folder / "run"), "RUN"), encoding="utf-8")
+        (folder / "said.txt").write_text(
+            said.getvalue().replace(str(folder / "run"), "RUN"), encoding="utf-8"
+        )
 
     folder = made_once(tmp_path_factory, f"{name}-on-{keras.backend.backend()}", make)
     return folder / "run", (folder / "said.txt").read_text(encoding="utf-8")
@@ -72,23 +74,40 @@ def learnt_by_heart(imported, tmp_path_factory):
 
 @pytest.mark.slow
 def test_a_model_that_training_never_beats_is_kept_with_its_decoding(run, tmp_path, capsys):
-    edit_json(run / "config.json", decoding={"beam_size": 2, "length_penalty": 0.3, "max_source_length": 9})
+    edit_json(
+        run / "config.json",
+        decoding={"beam_size": 2, "length_penalty": 0.3, "max_source_length": 9},
+    )
     before = kformer.load(run).evaluate(HELD_OUT[:20]).bleu
     tuned = kformer.train(
-        HELD_OUT, valid=HELD_OUT[:20], out=tmp_path / "out", from_model=run, steps=3, settings=RUINOUS
+        HELD_OUT,
+        valid=HELD_OUT[:20],
+        out=tmp_path / "out",
+        from_model=run,
+        steps=3,
+        settings=RUINOUS,
     )
     err = capsys.readouterr().err
-    assert f"holds that, with validation BLEU {before:.2f}; the best trained one, step 3, had 0." in err
+    assert (
+        f"holds that, with validation BLEU {before:.2f}; the best trained one, step 3, had 0."
+        in err
+    )
     assert "badly" not in err and before > 10 and tuned.evaluate(HELD_OUT[:20]).bleu == before
     np.testing.assert_array_equal(weights_of(tmp_path / "out"), weights_of(run))
     assert config_of(tmp_path / "out")["decoding"].items() >= config_of(run)["decoding"].items()
     trained = config_of(checkpoints.path_of(tmp_path / "out", 3))["decoding"]
-    assert (trained["beam_size"], trained["length_penalty"]) == (2, 0.3) and trained["max_source_length"] > 9
+    assert (trained["beam_size"], trained["length_penalty"]) == (2, 0.3) and trained[
+        "max_source_length"
+    ] > 9
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["tc-big", pytest.param("flan-t5", marks=pytest.mark.every_backend)])
-def test_an_imported_model_learns_to_write_characters_that_it_lacked(imported, learnt_by_heart, tmp_path, name):
+@pytest.mark.parametrize(
+    "name", ["tc-big", pytest.param("flan-t5", marks=pytest.mark.every_backend)]
+)
+def test_an_imported_model_learns_to_write_characters_that_it_lacked(
+    imported, learnt_by_heart, tmp_path, name
+):
     shared, err = learnt_by_heart(name)
     run = shutil.copytree(shared, tmp_path / "run")
     source, target = TAGGED[0]
@@ -104,8 +123,14 @@ def test_an_imported_model_learns_to_write_characters_that_it_lacked(imported, l
 def test_a_fine_tune_resumes_to_the_same_weights_and_still_knows_its_start(
     imported, tmp_path, tmp_path_factory, capsys, stop
 ):
-    options = {"valid": TAGGED[:2], "steps": 6, "settings": QUICK | RUINOUS | {"model.dropout": 0.1}}
-    whole, said = shared_run(tmp_path_factory, "unbroken-fine-tune", TAGGED, from_model=imported("t5"), **options)
+    options = {
+        "valid": TAGGED[:2],
+        "steps": 6,
+        "settings": QUICK | RUINOUS | {"model.dropout": 0.1},
+    }
+    whole, said = shared_run(
+        tmp_path_factory, "unbroken-fine-tune", TAGGED, from_model=imported("t5"), **options
+    )
     expected = said.splitlines()[-1].replace("RUN", str(tmp_path / "cut"))
 
     def interrupt(batch, logs):
@@ -119,24 +144,42 @@ def test_a_fine_tune_resumes_to_the_same_weights_and_still_knows_its_start(
         keras.callbacks.LambdaCallback(on_train_batch_begin=interrupt),
     )
     with pytest.raises((KeyboardInterrupt, kformer.KformerError)):
-        kformer.train(TAGGED, out=tmp_path / "cut", from_model=parent, callbacks=[callback], **options)
+        kformer.train(
+            TAGGED, out=tmp_path / "cut", from_model=parent, callbacks=[callback], **options
+        )
     shutil.rmtree(parent)
-    kformer.train(TAGGED, out=tmp_path / "cut", from_model=parent if stop else None, resume=True, **options)
+    kformer.train(
+        TAGGED, out=tmp_path / "cut", from_model=parent if stop else None, resume=True, **options
+    )
     err = capsys.readouterr().err
-    assert f"resumed from step {stop}" in err and err.splitlines()[-1] == expected and "starting model" in expected
+    assert (
+        f"resumed from step {stop}" in err
+        and err.splitlines()[-1] == expected
+        and "starting model" in expected
+    )
     for part in (".", "checkpoints/step-6"):
-        np.testing.assert_allclose(weights_of(tmp_path / "cut" / part), weights_of(whole / part), atol=1e-4)
+        np.testing.assert_allclose(
+            weights_of(tmp_path / "cut" / part), weights_of(whole / part), atol=1e-4
+        )
 
 
 @pytest.mark.slow
-def test_an_extended_run_does_not_lose_its_best_model_to_a_worse_one(learnt_by_heart, tmp_path, capsys):
+def test_an_extended_run_does_not_lose_its_best_model_to_a_worse_one(
+    learnt_by_heart, tmp_path, capsys
+):
     shared, _ = learnt_by_heart("tc-big")
     pairs = TAGGED[:1] * 6
-    options = {"valid": ALIKE, "out": shutil.copytree(shared, tmp_path / "run"), "settings": BY_HEART}
+    options = {
+        "valid": ALIKE,
+        "out": shutil.copytree(shared, tmp_path / "run"),
+        "settings": BY_HEART,
+    }
     ruin = keras.callbacks.LambdaCallback(
         on_train_begin=lambda _: ruin.model.embedding.table.assign(ruin.model.embedding.table * 0)
     )
-    tuned = kformer.train(pairs, resume=True, preset="default", steps=401, callbacks=[ruin], **options)
+    tuned = kformer.train(
+        pairs, resume=True, preset="default", steps=401, callbacks=[ruin], **options
+    )
     assert "holds step 400, with validation BLEU 100.00" in capsys.readouterr().err.splitlines()[-1]
     assert tuned.translate(pairs[0][0]) == pairs[0][1]
 
@@ -159,10 +202,19 @@ def test_the_result_is_averaged_with_its_parent_and_few_pairs_go_by_perplexity(
     settings = QUICK | settings | {"training.learning_rate": 0.02, "training.parent_share": 0.25}
     kformer.train(pairs, out=tmp_path, from_model=imported(name), steps=8, settings=settings)
     err, is_frozen = capsys.readouterr().err, name == "nllb"
-    assert "6 pairs held out" in err and "--memory" in err and "holds step 8 averaged with 25%" in err
-    models = (kformer.load(folder).model for folder in (imported(name), checkpoints.path_of(tmp_path, 8), tmp_path))
-    for i, (parent, trained, result) in enumerate(zip(*(model.get_weights() for model in models), strict=True)):
-        np.testing.assert_allclose(result[: len(parent)], 0.25 * parent + 0.75 * trained[: len(parent)], atol=1e-6)
+    assert (
+        "6 pairs held out" in err and "--memory" in err and "holds step 8 averaged with 25%" in err
+    )
+    models = (
+        kformer.load(folder).model
+        for folder in (imported(name), checkpoints.path_of(tmp_path, 8), tmp_path)
+    )
+    for i, (parent, trained, result) in enumerate(
+        zip(*(model.get_weights() for model in models), strict=True)
+    ):
+        np.testing.assert_allclose(
+            result[: len(parent)], 0.25 * parent + 0.75 * trained[: len(parent)], atol=1e-6
+        )
         np.testing.assert_array_equal(result[len(parent) :], trained[len(parent) :])
         assert i or (np.array_equal(parent, trained) if is_frozen else len(trained) > len(parent))
 
@@ -180,10 +232,14 @@ kformer.export("run/checkpoints/step-2", "out")
     subprocess.run([COLAB_PYTHON, "-c", code], cwd=tmp_path, check=True)
     tuned, (source, target) = kformer.load(checkpoints.path_of(tmp_path / "run", 2)), TAGGED[0]
     served = serve(tmp_path / "out/1", signature="score", source=[source], target=[target])["score"]
-    assert "{" in tuned.tokenizer.pieces and served == pytest.approx(tuned.score([source], [target]), abs=1e-3)
+    assert "{" in tuned.tokenizer.pieces and served == pytest.approx(
+        tuned.score([source], [target]), abs=1e-3
+    )
 
 
-@pytest.mark.parametrize(("text", "warned"), [("хлеб", True), ("خبز", True), ("לחם", True), ("面包", False)])
+@pytest.mark.parametrize(
+    ("text", "warned"), [("хлеб", True), ("خبز", True), ("לחם", True), ("面包", False)]
+)
 def test_single_letters_fit_badly_even_if_the_vocabulary_has_them(imported, capsys, text, warned):
     tokenizer = kformer.load(imported("classic")).tokenizer.with_tokens(list(text))
     pair = np.array(tokenizer.encode(HELD_OUT[0][0])), np.array(tokenizer.encode(text, target=True))
@@ -197,11 +253,17 @@ def test_new_tokens_spell_the_corpus_and_change_no_other_text(imported, name):
     assert with_missing_tokens(old, TRAINING[:50]) is old
     new = with_missing_tokens(old, [*TAGGED, ("²", "ﬁ²")])
     assert new.pieces[: len(old)] == old.pieces and new.prefix == old.prefix
-    assert set(new.pieces[len(old) :]) == set("<>{}–…" + "€" * (name == "t5"))  # rare `²` and `ﬁ` are still normalised
+    assert set(new.pieces[len(old) :]) == set(
+        "<>{}–…" + "€" * (name == "t5")
+    )  # rare `²` and `ﬁ` are still normalised
     for target, texts in enumerate(zip(*TAGGED, strict=True)):
-        assert [new.decode(ids) for ids in new.encode_all(list(texts), target=bool(target))] == list(texts)
+        assert [
+            new.decode(ids) for ids in new.encode_all(list(texts), target=bool(target))
+        ] == list(texts)
         plain = [pair[target] for pair in HELD_OUT]
-        assert new.encode_all(plain, target=bool(target)) == old.encode_all(plain, target=bool(target))
+        assert new.encode_all(plain, target=bool(target)) == old.encode_all(
+            plain, target=bool(target)
+        )
     assert UNKNOWN in new.encode("你")
 
 
@@ -211,16 +273,26 @@ def test_a_new_token_starts_near_tokens_like_it(imported):
     table = np.random.default_rng(1).normal(size=(len(old), 256)).astype("float32")
     grown = with_new_rows(table, old, new)
     np.testing.assert_array_equal(grown[: len(old)], table)
-    assert [old.pieces[i] for i in (grown[len(old) :] @ table.T).argmax(axis=1)] == ["(", "(", ")", ".", "o"]
+    assert [old.pieces[i] for i in (grown[len(old) :] @ table.T).argmax(axis=1)] == [
+        "(",
+        "(",
+        ")",
+        ".",
+        "o",
+    ]
     assert np.abs(grown[len(old)] - grown[len(old) + 1]).mean() > 0.3
 
 
 @pytest.mark.parametrize("parent", ["own", "t5"])
-def test_another_script_gets_a_warning_before_training(trained, imported, tmp_path, monkeypatch, capsys, parent):
+def test_another_script_gets_a_warning_before_training(
+    trained, imported, tmp_path, monkeypatch, capsys, parent
+):
     monkeypatch.setattr("kformer.training.pipeline.compile_model", Mock(side_effect=ReadyToTrain))
     pairs = [(source, "Пекарь продаёт хлеб на рынке.") for source, _ in TRAINING[:6]]
     model = trained if parent == "own" else imported(parent)
     with pytest.raises(ReadyToTrain):
-        kformer.train(pairs, valid=pairs[:1], out=tmp_path, from_model=model, steps=1, settings=QUICK)
+        kformer.train(
+            pairs, valid=pairs[:1], out=tmp_path, from_model=model, steps=1, settings=QUICK
+        )
     err = capsys.readouterr().err
     assert "the targets fit this model's vocabulary badly" in err and "the sources fit" not in err

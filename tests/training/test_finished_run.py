@@ -24,7 +24,10 @@ def contents(folder):
 def test_the_log_and_its_picture(trained):
     rows = list(csv.DictReader((trained / "log.csv").read_text().splitlines()))
     assert [int(row["step"]) for row in rows] == list(range(25, 401, 25))
-    assert [row["step"] for row in rows if row["val_bleu"] and row["val_perplexity"]] == ["200", "400"]
+    assert [row["step"] for row in rows if row["val_bleu"] and row["val_perplexity"]] == [
+        "200",
+        "400",
+    ]
     assert float(rows[-1]["loss"]) < float(rows[0]["loss"]) / 2
     assert float(rows[-1]["learning_rate"]) == pytest.approx(0.01 * (60 / 400) ** 0.5, rel=0.01)
     assert (trained / "curves.png").read_bytes().startswith(b"\x89PNG")
@@ -35,7 +38,12 @@ def test_a_resumed_log_forgets_later_steps_and_a_cut_line(run):
     with (run / "log.csv").open("a") as file:
         file.write("42")
     Log(run, 50, tensorboard=False).add(60, loss=1.5)
-    assert [line.split(",")[0] for line in (run / "log.csv").read_text().splitlines()] == ["step", "25", "50", "60"]
+    assert [line.split(",")[0] for line in (run / "log.csv").read_text().splitlines()] == [
+        "step",
+        "25",
+        "50",
+        "60",
+    ]
 
 
 def test_the_model_is_the_mean_of_the_kept_checkpoints_if_that_validates_best(run, monkeypatch):
@@ -46,13 +54,19 @@ def test_the_model_is_the_mean_of_the_kept_checkpoints_if_that_validates_best(ru
     kformer.train(TRAINING, out=run, resume=True)
     kept = sorted((run / "checkpoints").iterdir())
     assert [path.name for path in kept] == [f"step-{step}" for step in range(300, 401, 25)]
-    np.testing.assert_allclose(weights_of(run), np.mean([weights_of(path) for path in kept], axis=0), atol=1e-6)
+    np.testing.assert_allclose(
+        weights_of(run), np.mean([weights_of(path) for path in kept], axis=0), atol=1e-6
+    )
 
 
 def test_an_interruptions_checkpoint_is_not_averaged(run):
     shutil.copytree(run / "checkpoints/step-375", run / "checkpoints/step-381")
     config = Settings().replace({"training.checkpoint_steps": 25, "training.average": 3}).training
-    assert [path.name for path in checkpoints.to_average(run, config)] == ["step-350", "step-375", "step-400"]
+    assert [path.name for path in checkpoints.to_average(run, config)] == [
+        "step-350",
+        "step-375",
+        "step-400",
+    ]
 
 
 def test_perplexity_is_per_token_and_unsmoothed(translator):
@@ -60,8 +74,12 @@ def test_perplexity_is_per_token_and_unsmoothed(translator):
     for source, target in (map(translator.tokenizer.encode, pair) for pair in pairs):
         inputs = {"source": np.array([[*source, END]]), "target": np.array([[START, *target]])}
         logits = numpy(translator.model(inputs))[0]
-        log_probs += list(logits[np.arange(len(target) + 1), [*target, END]] - np.logaddexp.reduce(logits, axis=1))
-    assert Validator(translator, pairs)(0, "").perplexity == pytest.approx(np.exp(-np.mean(log_probs)), rel=1e-4)
+        log_probs += list(
+            logits[np.arange(len(target) + 1), [*target, END]] - np.logaddexp.reduce(logits, axis=1)
+        )
+    assert Validator(translator, pairs)(0, "").perplexity == pytest.approx(
+        np.exp(-np.mean(log_probs)), rel=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,8 +91,15 @@ def test_perplexity_is_per_token_and_unsmoothed(translator):
     ],
 )
 def test_patience(scores, best, stop):
-    validations = [Validation(step=i, bleu=bleu, perplexity=perplexity) for i, (bleu, perplexity) in enumerate(scores)]
-    state = RunState(settings=Settings().replace({"training.patience": 2}), fingerprints={}, validations=validations)
+    validations = [
+        Validation(step=i, bleu=bleu, perplexity=perplexity)
+        for i, (bleu, perplexity) in enumerate(scores)
+    ]
+    state = RunState(
+        settings=Settings().replace({"training.patience": 2}),
+        fingerprints={},
+        validations=validations,
+    )
     assert (state.best.step, state.out_of_patience) == (best, stop)
 
 
@@ -84,7 +109,11 @@ def test_patience(scores, best, stop):
         (TRAINING, {}, "already holds a run; add --resume"),
         (TRAINING[1:], {"resume": True}, "the training data is not"),
         (TRAINING, {"resume": True, "valid": HELD_OUT}, "the validation data is not"),
-        (TRAINING, {"resume": True, "settings": {"model.dropout": 0.3}}, r"model\.dropout was 0\.0 and is now 0\.3"),
+        (
+            TRAINING,
+            {"resume": True, "settings": {"model.dropout": 0.3}},
+            r"model\.dropout was 0\.0 and is now 0\.3",
+        ),
     ],
 )
 def test_a_refused_run_changes_nothing(run, corpus, options, message):
@@ -105,8 +134,12 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
         kformer.train(TRAINING, out=tmp_path, resume=True)
 
 
-@pytest.mark.parametrize("name", ["model.weights.h5", "training.npz", "state.json", "manifest.json"])
-@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-20] + bytes([b[-20] ^ 1]) + b[-19:]])
+@pytest.mark.parametrize(
+    "name", ["model.weights.h5", "training.npz", "state.json", "manifest.json"]
+)
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b[:-20] + bytes([b[-20] ^ 1]) + b[-19:]]
+)
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(run, name, damage, capsys):
     path = run / "checkpoints/step-400" / name
     path.write_bytes(damage(path.read_bytes()))

@@ -8,7 +8,17 @@ import numpy as np
 import pytest
 
 import kformer
-from tests.helpers import TINY, TRAINING, cli, finish, python, set_flags, start_python, weights_of, write_corpus
+from tests.helpers import (
+    TINY,
+    TRAINING,
+    cli,
+    finish,
+    python,
+    set_flags,
+    start_python,
+    weights_of,
+    write_corpus,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -36,9 +46,23 @@ run()
 
 
 def command(tmp_path, out, steps):
-    settings = TINY | {"training.checkpoint_steps": 10, "training.valid_steps": 40, "model.dropout": 0.2}
+    settings = TINY | {
+        "training.checkpoint_steps": 10,
+        "training.valid_steps": 40,
+        "model.dropout": 0.2,
+    }
     corpus = write_corpus(tmp_path, TRAINING[:300])
-    return ["train", *corpus, "--out", tmp_path / out, "--steps", steps, "--seed", 3, *set_flags(settings)]
+    return [
+        "train",
+        *corpus,
+        "--out",
+        tmp_path / out,
+        "--steps",
+        steps,
+        "--seed",
+        3,
+        *set_flags(settings),
+    ]
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(tmp_path):
@@ -53,7 +77,9 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(tmp_path):
         )
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, -signal.SIGTERM), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGTERM, -signal.SIGTERM), (signal.SIGINT, 130)]
+)
 def test_a_signal_saves_and_leaves_a_usable_model(tmp_path, number, status):
     process = start_python("-m", "kformer", *command(tmp_path, "run", steps=100_000))
     while not any(tmp_path.glob("run/checkpoints/step-*")):

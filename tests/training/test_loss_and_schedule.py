@@ -24,12 +24,16 @@ def token_losses(labels, logits, smoothing):
 def test_schedule_is_the_papers_and_counts_from_one():
     schedule = kformer.WarmupSchedule(d_model=512, warmup_steps=4000)
     for step in (1, 2, 100, 3999, 4000, 4001, 100_000):
-        assert float(schedule(step - 1)) == pytest.approx(512**-0.5 * min(step**-0.5, step * 4000**-1.5), rel=1e-5)
+        assert float(schedule(step - 1)) == pytest.approx(
+            512**-0.5 * min(step**-0.5, step * 4000**-1.5), rel=1e-5
+        )
 
 
 def test_schedule_with_a_peak():
     schedule = kformer.WarmupSchedule(64, 100, peak=0.01)
-    assert [float(schedule(step - 1)) for step in (50, 100, 400)] == pytest.approx([0.005, 0.01, 0.005], rel=1e-5)
+    assert [float(schedule(step - 1)) for step in (50, 100, 400)] == pytest.approx(
+        [0.005, 0.01, 0.005], rel=1e-5
+    )
 
 
 @pytest.mark.parametrize(("warmup", "last", "top"), [(10, 49, 10), (100, 9, 5)])
@@ -59,8 +63,13 @@ def test_written_out_gradient_equals_finite_differences():
     model.train_on_batch(np.arange(8).reshape(2, 4), LABELS)
 
     nudges = 1e-5 * np.eye(LOGITS.size).reshape(-1, *LOGITS.shape)
-    up, down = (np.array([token_losses(LABELS, LOGITS + s * n, 0.1).mean() for n in nudges]) for s in (1, -1))
-    np.testing.assert_allclose(LOGITS.ravel() - model.get_weights()[0].ravel(), (up - down) / 2e-5, atol=1e-5)
+    up, down = (
+        np.array([token_losses(LABELS, LOGITS + s * n, 0.1).mean() for n in nudges])
+        for s in (1, -1)
+    )
+    np.testing.assert_allclose(
+        LOGITS.ravel() - model.get_weights()[0].ravel(), (up - down) / 2e-5, atol=1e-5
+    )
 
 
 def test_r_drop_adds_the_gradient_of_the_divergence_from_the_other_copy():
@@ -69,13 +78,23 @@ def test_r_drop_adds_the_gradient_of_the_divergence_from_the_other_copy():
         model = keras.Sequential([keras.Input((4,), dtype="int32"), keras.layers.Embedding(8, 9)])
         model.set_weights([LOGITS.reshape(8, 9)])
         model.compile(keras.optimizers.SGD(1.0), loss)
-        steps.append((float(model.train_on_batch(np.arange(8).reshape(2, 4), labels)), model.get_weights()[0].ravel()))
+        steps.append(
+            (
+                float(model.train_on_batch(np.arange(8).reshape(2, 4), labels)),
+                model.get_weights()[0].ravel(),
+            )
+        )
 
     def log_softmax(x):
         return x - np.logaddexp.reduce(x, axis=-1, keepdims=True)
 
-    q, nudges = log_softmax(LOGITS.astype("float64"))[::-1], 1e-5 * np.eye(LOGITS.size).reshape(-1, *LOGITS.shape)
-    up, down = ((np.exp(q) * (q - log_softmax(LOGITS + s * nudges))).sum(-1).mean((1, 2)) for s in (1, -1))
+    q, nudges = (
+        log_softmax(LOGITS.astype("float64"))[::-1],
+        1e-5 * np.eye(LOGITS.size).reshape(-1, *LOGITS.shape),
+    )
+    up, down = (
+        (np.exp(q) * (q - log_softmax(LOGITS + s * nudges))).sum(-1).mean((1, 2)) for s in (1, -1)
+    )
     np.testing.assert_allclose(steps[1][1] - steps[0][1], 2.0 * (up - down) / 2e-5, atol=1e-5)
     assert steps[0][0] == pytest.approx(steps[1][0])
 
@@ -93,14 +112,18 @@ def test_each_epoch_of_fit_has_every_pair_in_a_new_order(tokenizer):
     batches = kformer.batches(TRAINING[:60], tokenizer, batch_tokens=200)
     epochs = []
     for _ in range(2):
-        rows = [row for inputs, _, _ in batches for row in np.asarray(inputs["source"]) if row.any()]
+        rows = [
+            row for inputs, _, _ in batches for row in np.asarray(inputs["source"]) if row.any()
+        ]
         epochs.append([tokenizer.decode(row) for row in rows])
         getattr(batches, "on_epoch_end", lambda: None)()
     assert sorted(epochs[0]) == sorted(epochs[1]) == sorted(source for source, _ in TRAINING[:60])
     assert epochs[0] != epochs[1]
 
 
-@pytest.mark.parametrize("make", [lambda: kformer.WarmupSchedule(512, 0), lambda: kformer.SmoothedCrossEntropy(1.5)])
+@pytest.mark.parametrize(
+    "make", [lambda: kformer.WarmupSchedule(512, 0), lambda: kformer.SmoothedCrossEntropy(1.5)]
+)
 def test_bad_arguments_are_refused(make):
     with pytest.raises(kformer.KformerError, match="must be at least"):
         make()

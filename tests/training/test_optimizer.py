@@ -21,7 +21,9 @@ class Halving(keras.optimizers.schedules.LearningRateSchedule):
 @pytest.mark.parametrize(("accumulate", "clip_norm"), [(1, 1.0), (2, None), (3, 1.5)])
 def test_sums_then_clips_and_counts_updates(accumulate, clip_norm):
     """The loss is `x · w`, so each row of `x` is one batch's gradient. Momentum shows any update not taken back."""
-    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")])
+    model = keras.Sequential(
+        [keras.Input((3,)), keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")]
+    )
     optimizer = WholeUpdate(keras.optimizers.SGD(Halving(), momentum=0.5), accumulate, clip_norm)
     model.compile(optimizer, lambda _, output: output)
     model.fit(GRADIENTS, np.zeros(6), batch_size=1, shuffle=False, verbose=0)
@@ -52,7 +54,9 @@ def test_muon_makes_the_updates_of_keras_and_decays_only_matrices():
     reference.zeropower_via_newtonschulz5 = lambda x, _: orthogonalise(x)
     generator = np.random.default_rng(0)
     for rate in (0.01, 0.02):
-        gradients = [tensor(generator.normal(size=weight.shape).astype("float32")) for weight in ours]
+        gradients = [
+            tensor(generator.normal(size=weight.shape).astype("float32")) for weight in ours
+        ]
         optimizer.apply(gradients, ours)
         for weight in theirs:
             weight.assign(weight * (1 - 0.3 * rate * (weight.ndim == 2)))
@@ -66,7 +70,9 @@ def test_scaled_adam_moves_each_weight_by_a_share_of_its_own_size():
     starts = [GRADIENTS[::-1] * size for size in (20, 0.05, 0)]
     weights, plain = [keras.Variable(start) for start in starts], keras.Variable(0 * GRADIENTS)
     values = {"optimizer": "scaled_adam", "learning_rate": 0.1, "warmup_steps": 1}
-    make_optimizer(Settings().replace({"training": values}))[0].apply([tensor(GRADIENTS)] * 3, weights)
+    make_optimizer(Settings().replace({"training": values}))[0].apply(
+        [tensor(GRADIENTS)] * 3, weights
+    )
     keras.optimizers.Adam(0.1, beta_2=0.98, epsilon=1e-9).apply([tensor(GRADIENTS)], [plain])
     for start, weight in zip(starts, weights, strict=True):
         np.testing.assert_allclose(
@@ -77,12 +83,19 @@ def test_scaled_adam_moves_each_weight_by_a_share_of_its_own_size():
 @pytest.mark.every_backend
 def test_adafactor_takes_the_steps_of_keras_own_with_less_state():
     generator = np.random.default_rng(0)
-    start, *gradients = ([generator.normal(size=shape).astype("float32") for shape in ((6, 5), (5,))] for _ in range(4))
+    start, *gradients = (
+        [generator.normal(size=shape).astype("float32") for shape in ((6, 5), (5,))]
+        for _ in range(4)
+    )
     results = []
     for optimizer in (Adafactor(0.01), keras.optimizers.Adafactor(0.01, relative_step=False)):
         weights = [keras.Variable(values) for values in start]
         for step in gradients:
             optimizer.apply(list(map(keras.ops.convert_to_tensor, step)), weights)
-        results.append(np.concatenate([keras.ops.convert_to_numpy(weight).ravel() for weight in weights]))
-        assert any(variable.shape == (6, 5) for variable in optimizer.variables) != isinstance(optimizer, Adafactor)
+        results.append(
+            np.concatenate([keras.ops.convert_to_numpy(weight).ravel() for weight in weights])
+        )
+        assert any(variable.shape == (6, 5) for variable in optimizer.variables) != isinstance(
+            optimizer, Adafactor
+        )
     np.testing.assert_allclose(*results, atol=1e-5)

@@ -8,7 +8,9 @@ import kformer
 from tests.helpers import T5, TINY, TRAINING, numpy, random_model
 
 
-@pytest.mark.parametrize("changes", [T5, {"positions": "learned", "tie": "none"}], ids=["T5", "learned, untied"])
+@pytest.mark.parametrize(
+    "changes", [T5, {"positions": "learned", "tie": "none"}], ids=["T5", "learned, untied"]
+)
 def test_an_overflow_in_any_row_of_a_lookup_reaches_the_check_for_overflow(changes):
     """Keras's check sees only the last of a sparse gradient's repeated rows."""
     import tensorflow as tf
@@ -32,7 +34,16 @@ def test_a_model_that_overflows_float16_is_refused_before_training(tokenizer, tm
     outer = model.encoder.blocks[0].feed_forward.outer
     outer.set_weights([outer.get_weights()[0] * 5e4])  # as flan-t5's residual stream grows
     kformer.save(model, tokenizer, tmp_path / "parent")
-    settings = {"training.precision": "mixed_float16", "training.batch_tokens": TINY["training.batch_tokens"]}
+    settings = {
+        "training.precision": "mixed_float16",
+        "training.batch_tokens": TINY["training.batch_tokens"],
+    }
     with pytest.raises(kformer.KformerError, match=r"overflow float16.*mixed_bfloat16"):
-        kformer.train(TRAINING[:60], out=tmp_path / "run", from_model=tmp_path / "parent", steps=1, settings=settings)
+        kformer.train(
+            TRAINING[:60],
+            out=tmp_path / "run",
+            from_model=tmp_path / "parent",
+            steps=1,
+            settings=settings,
+        )
     assert not (tmp_path / "run/checkpoints").exists()

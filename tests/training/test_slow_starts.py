@@ -48,12 +48,18 @@ def ten_minutes(trained, out, monkeypatch, first, later, is_compiling=False, **t
 
 
 @pytest.mark.parametrize("is_compiling", [True, False], ids=["compiling", "a busy machine"])
-def test_a_slow_first_validation_costs_only_its_own_time(trained, tmp_path, monkeypatch, is_compiling):
+def test_a_slow_first_validation_costs_only_its_own_time(
+    trained, tmp_path, monkeypatch, is_compiling
+):
     clock = ten_minutes(trained, tmp_path, monkeypatch, 120, 10, is_compiling, valid_steps=1000)
-    assert clock.steps * STEP >= 420  # 120 s go to the start, and 20 s to the last step and its average
+    assert (
+        clock.steps * STEP >= 420
+    )  # 120 s go to the start, and 20 s to the last step and its average
     assert 560 <= clock.now <= 600
 
 
-def test_a_validation_that_would_leave_no_time_after_it_gives_way_to_steps(trained, tmp_path, monkeypatch):
+def test_a_validation_that_would_leave_no_time_after_it_gives_way_to_steps(
+    trained, tmp_path, monkeypatch
+):
     clock = ten_minutes(trained, tmp_path, monkeypatch, 40, 40, valid_steps=42)
     assert 585 <= clock.now <= 600  # to stop at step 84 would end it after 536 s

@@ -23,7 +23,10 @@ def batch(tokenizer):
 
 def plain_and_in_lanes(tokenizer, dtype=None, **changes):
     initial = random_model(vocab_size=len(tokenizer), dropout=0, decoder_layers=1, **changes)
-    models = kformer.Transformer(initial.config, dtype=dtype), TransformerInLanes(initial.config, dtype=dtype)
+    models = (
+        kformer.Transformer(initial.config, dtype=dtype),
+        TransformerInLanes(initial.config, dtype=dtype),
+    )
     models[1].lanes = 2
     for model in models:
         model.set_weights(initial.get_weights())
@@ -38,9 +41,14 @@ def after_training(model, batch):
 def test_lanes_with_the_fused_loss_and_adam_train_as_keras_does(tokenizer, batch):
     plain, fused = plain_and_in_lanes(tokenizer)
     for model, adam in ((plain, keras.optimizers.Adam), (fused, FusedAdam)):
-        model.compile(adam(kformer.WarmupSchedule(16, 2, 0.01), epsilon=1e-3), kformer.SmoothedCrossEntropy(0.3))
+        model.compile(
+            adam(kformer.WarmupSchedule(16, 2, 0.01), epsilon=1e-3),
+            kformer.SmoothedCrossEntropy(0.3),
+        )
     assert fused_loss.covers(fused)
-    np.testing.assert_allclose(after_training(fused, batch), after_training(plain, batch), atol=1e-5)
+    np.testing.assert_allclose(
+        after_training(fused, batch), after_training(plain, batch), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -64,8 +72,12 @@ def test_the_fused_loss_has_the_plain_value_and_gradients_on_all_that_it_covers(
         expected = model.loss(labels, model(inputs), weights)
     loss, gradients = fused_loss.in_lanes(model, (inputs, labels, weights), lanes=2)
     assert float(loss) == pytest.approx(float(expected), abs=tolerance)
-    for fused, plain in zip(gradients, tape.gradient(expected, model.trainable_weights), strict=True):
-        np.testing.assert_allclose(tf.convert_to_tensor(fused), tf.convert_to_tensor(plain), atol=tolerance)
+    for fused, plain in zip(
+        gradients, tape.gradient(expected, model.trainable_weights), strict=True
+    ):
+        np.testing.assert_allclose(
+            tf.convert_to_tensor(fused), tf.convert_to_tensor(plain), atol=tolerance
+        )
 
 
 @pytest.mark.parametrize("together", [1, 2])
@@ -75,11 +87,18 @@ def test_shares_hold_every_token_once_and_no_column_of_padding(lanes, together):
     for rows in (lanes, 2 * lanes, 7 * lanes):
         lengths = generator.integers(1, 12, (2, rows, 1))
         lengths[:, -1] *= rows == lanes  # a row of filler
-        source, target = np.repeat((np.arange(12) < lengths) * np.arange(1, rows + 1)[:, None], together, axis=1)
+        source, target = np.repeat(
+            (np.arange(12) < lengths) * np.arange(1, rows + 1)[:, None], together, axis=1
+        )
         parts = shares(({"source": source, "target": target}, target, target), lanes, together)
         assert len(parts) == lanes
-        for whole, tables in ((source, [p[0]["source"] for p in parts]), (target, [p[1] for p in parts])):
-            padded = np.concatenate([np.pad(table, [(0, 0), (0, 12 - table.shape[1])]) for table in tables])
+        for whole, tables in (
+            (source, [p[0]["source"] for p in parts]),
+            (target, [p[1] for p in parts]),
+        ):
+            padded = np.concatenate(
+                [np.pad(table, [(0, 0), (0, 12 - table.shape[1])]) for table in tables]
+            )
             assert sorted(padded.tolist()) == sorted(whole.tolist())
             for table in map(np.asarray, tables):
                 assert table[:, -1].any() or table.shape[1] == 1
@@ -88,7 +107,9 @@ def test_shares_hold_every_token_once_and_no_column_of_padding(lanes, together):
 
 def test_a_lane_of_long_rows_gets_fewer_of_them():
     ids = (np.arange(9) < np.array([3, 9, 3, 3, 3, 9, 3, 3])[:, None]).astype("int32")
-    assert [labels.shape for _, labels, _ in shares(({"source": ids, "target": ids}, ids, ids), 2)] == [(2, 9), (6, 3)]
+    assert [
+        labels.shape for _, labels, _ in shares(({"source": ids, "target": ids}, ids, ids), 2)
+    ] == [(2, 9), (6, 3)]
 
 
 class Doubled(kformer.SmoothedCrossEntropy):
@@ -120,9 +141,13 @@ def test_what_the_fused_loss_does_not_cover_gets_kerass_step(tokenizer, batch, c
     plain, in_lanes = plain_and_in_lanes(tokenizer)
     for model in (plain, in_lanes):
         change and change(model)
-        model.compile(keras.optimizers.SGD(0.1), **{"loss": kformer.SmoothedCrossEntropy()} | options)
+        model.compile(
+            keras.optimizers.SGD(0.1), **{"loss": kformer.SmoothedCrossEntropy()} | options
+        )
     assert not fused_loss.covers(in_lanes)
-    np.testing.assert_allclose(after_training(in_lanes, batch), after_training(plain, batch), atol=1e-5)
+    np.testing.assert_allclose(
+        after_training(in_lanes, batch), after_training(plain, batch), atol=1e-5
+    )
 
 
 def test_training_scoring_and_the_search_share_the_head(tokenizer):

@@ -16,9 +16,14 @@ from kformer.training.start import Start
 from tests.helpers import PRETRAINED, TRAINING
 
 PROSE = TRAINING[:300]
-WORDS = ["".join(letters) for letters in itertools.product("bdfhmt", "aeiou", ["ll", "sh", "ck", "th", "n"])]
+WORDS = [
+    "".join(letters)
+    for letters in itertools.product("bdfhmt", "aeiou", ["ll", "sh", "ck", "th", "n"])
+]
 SOUNDS = str.maketrans("aeiou", "æɛɪɒʌ")
-PHONEMES = [(word.title() if i % 10 == 0 else word, word.translate(SOUNDS)) for i, word in enumerate(WORDS)]
+PHONEMES = [
+    (word.title() if i % 10 == 0 else word, word.translate(SOUNDS)) for i, word in enumerate(WORDS)
+]
 TRIPLES = [PROSE[i : i + 3] for i in range(0, len(PROSE), 3)]
 SUMMARIES = [(" ".join(source for source, _ in triple), triple[0][1]) for triple in TRIPLES]
 PARAGRAPHS = [tuple(map(" ".join, zip(*triple, strict=True))) for triple in TRIPLES]
@@ -30,13 +35,19 @@ A_TENTH_TAGGED = TAGGED[:30] + PROSE[30:]
 
 
 def decided(pairs, flags=None, parent=None, resumed=None, recipe=None):
-    workload = Workload(len(pairs), 9999, True, parent_parameters=10**6 if parent else 0, sample=pairs)
+    workload = Workload(
+        len(pairs), 9999, True, parent_parameters=10**6 if parent else 0, sample=pairs
+    )
     return resolve(Asked(None, recipe, flags or {}), resumed, parent, workload)
 
 
 def rules_off(*arguments, **options):
     decoding = decided(*arguments, **options).decoding
-    off = {name for name in ("protect", "recase", "keep_lines", "split_sentences") if not getattr(decoding, name)}
+    off = {
+        name
+        for name in ("protect", "recase", "keep_lines", "split_sentences")
+        if not getattr(decoding, name)
+    }
     if decoding.max_source_length == MAX_TOKENS:
         off.add("cut")
     return off
@@ -46,7 +57,9 @@ def messages(capsys):
     return [line for line in capsys.readouterr().err.splitlines() if line.startswith("turned off")]
 
 
-@pytest.mark.parametrize("word", ["Bell", "BELL", "café", "".join(WORDS[:20])], ids=["Bell", "BELL", "café", "long"])
+@pytest.mark.parametrize(
+    "word", ["Bell", "BELL", "café", "".join(WORDS[:20])], ids=["Bell", "BELL", "café", "long"]
+)
 def test_a_word_reaches_a_model_of_phonemes_whole_and_as_written(word):
     tokenizer = kformer.Tokenizer.train(PHONEMES, vocab_size=320)
     decoding = decided(PHONEMES).decoding
@@ -68,14 +81,26 @@ def test_the_sentences_of_a_text_to_summarise_reach_the_model_together(tokenizer
 SPANS = {"protect", "recase", "keep_lines"}
 NO_RUNNING_TEXT = {"protect", "keep_lines", "cut"}
 UNSUITED = {
-    "numbers as labels": ([(source, str(len(source) % 2)) for source, _ in PROSE], SPANS | {"split_sentences", "cut"}),
+    "numbers as labels": (
+        [(source, str(len(source) % 2)) for source, _ in PROSE],
+        SPANS | {"split_sentences", "cut"},
+    ),
     "dates": (DATES, SPANS),
     "reversed digits": ([(f"{n}", f"{n}"[::-1]) for n in range(1000, 1030)], SPANS),
     "sums": ([(f"{a}+{b}", f"{a + b}") for a in range(6) for b in range(6)], SPANS),
-    "numbers in words": ([(f"room {n}", "Zimmer " + "eins " * (n % 7)) for n in range(100, 130)], SPANS),
-    "writing markup": ([(f"make {word} bold", f"<b>{word}</b>") for word in "abcdefghijklmnop"], SPANS),
+    "numbers in words": (
+        [(f"room {n}", "Zimmer " + "eins " * (n % 7)) for n in range(100, 130)],
+        SPANS,
+    ),
+    "writing markup": (
+        [(f"make {word} bold", f"<b>{word}</b>") for word in "abcdefghijklmnop"],
+        SPANS,
+    ),
     "phonemes": (PHONEMES, NO_RUNNING_TEXT | {"recase"}),
-    "spelled out": ([(" ".join(word), " ".join(word.translate(SOUNDS))) for word in WORDS], NO_RUNNING_TEXT),
+    "spelled out": (
+        [(" ".join(word), " ".join(word.translate(SOUNDS))) for word in WORDS],
+        NO_RUNNING_TEXT,
+    ),
     "Cyrillic names": ([("Ив" + "ан" * n, "Iv" + "an" * n) for n in range(20)], NO_RUNNING_TEXT),
     "labels": ([(source, "Good") for source, _ in PROSE], NO_RUNNING_TEXT),
     "summaries": (SUMMARIES, {"split_sentences", "keep_lines", "cut"}),
@@ -90,7 +115,9 @@ def test_rules_are_turned_off_with_a_pair_and_the_flags_that_keep_them_on(pairs,
     assert rules_off(pairs) == expected
     assignments = []
     for line in messages(capsys):
-        assert any(f'"{source[:60]}' in line and f'-> "{target[:60]}' in line for source, target in pairs)
+        assert any(
+            f'"{source[:60]}' in line and f'-> "{target[:60]}' in line for source, target in pairs
+        )
         assignments += shlex.split(line.rpartition("give ")[2])[1::2]
     assert len(assignments) == len(expected)
     assert decided(pairs, parse_assignments(assignments)).decoding == decided(PROSE).decoding
@@ -106,10 +133,12 @@ LANGUAGE = {
     "some merged paragraphs": SUMMARIES[:40] + PARAGRAPHS[40:],
     "a few merged sentences": SUMMARIES[:20] + PROSE,
     "an interface": [("Open", "Öffnen")] * 300 + PROSE + [("FAQ", "Häufige Fragen")] * 20,
-    "headings in capitals": [(source.upper(), target.upper()) for source, target in PROSE[:90]] + PROSE,
+    "headings in capitals": [(source.upper(), target.upper()) for source, target in PROSE[:90]]
+    + PROSE,
     "into Chinese": CHINESE,
     "from Chinese": [("面包师在卖面包", source) for source, _ in PROSE],
-    "capitals into Chinese": [(source.upper(), "git 面包师。") for source, _ in PROSE[:90]] + CHINESE,
+    "capitals into Chinese": [(source.upper(), "git 面包师。") for source, _ in PROSE[:90]]
+    + CHINESE,
     "some Chinese numerals": [("It costs 5000 yuan.", "五千元。")] * 13 + CHINESE * 5,
     "into Georgian": [(source, "მცხობელი პურს ყიდის.") for source, _ in SHOUTED[:90] + PROSE],
     "paragraphs into Thai": [(source, "คนทำขนมปังร้องเพลง เด็กนอนหลับ") for source, _ in PARAGRAPHS],
@@ -168,7 +197,9 @@ def state_of(pairs, start, **options):
     return RunState(settings=decided(pairs, parent=start.inherited, **options), fingerprints={})
 
 
-@pytest.mark.parametrize("pairs", [A_TENTH_TAGGED, TAGGED, SUMMARIES], ids=["a tenth tagged", "tagged", "summaries"])
+@pytest.mark.parametrize(
+    "pairs", [A_TENTH_TAGGED, TAGGED, SUMMARIES], ids=["a tenth tagged", "tagged", "summaries"]
+)
 def test_a_kept_parent_keeps_its_decoding_whatever_the_corpus(shipped, pairs):
     kept = shipped.to_beat(state_of(pairs, shipped), shipped.languages, given=())
     assert kept.decoding == shipped.stored.decoding
@@ -186,9 +217,13 @@ def test_a_parent_that_cuts_no_source_passes_that_on_without_a_message(shipped, 
 
 def test_a_kept_parent_takes_what_the_user_set(shipped, tmp_path):
     recipe = tmp_path / "recipe.toml"
-    recipe.write_text('preset = "default"\n[decoding]\nkeep_lines = false\nmax_source_length = "none"\n')
+    recipe.write_text(
+        'preset = "default"\n[decoding]\nkeep_lines = false\nmax_source_length = "none"\n'
+    )
     flags = {"decoding": {"beam_size": 2, "recase": "false"}}
     state = state_of(TAGGED, shipped, flags=flags, recipe=recipe)
     kept = shipped.to_beat(state, shipped.languages, Asked(None, recipe, flags).names)
     assert not state.settings.decoding.protect
-    assert kept.decoding == shipped.stored.decoding.replace({"beam_size": 2, "recase": False, "keep_lines": False})
+    assert kept.decoding == shipped.stored.decoding.replace(
+        {"beam_size": 2, "recase": False, "keep_lines": False}
+    )

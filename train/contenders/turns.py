@@ -12,7 +12,9 @@ import numpy as np
 FOLDER = Path(sys.argv[1])
 JOB = json.loads((FOLDER / "job.json").read_text())
 MODEL = JOB["model"]
-BATCHES = [[np.array(part, "int32") for part in batch] for batch in JOB["batches"]]  # source, target, labels
+BATCHES = [
+    [np.array(part, "int32") for part in batch] for batch in JOB["batches"]
+]  # source, target, labels
 ADAM = {"learning_rate": 1e-4, "beta_1": 0.9, "beta_2": 0.98, "epsilon": 1e-9}
 
 _steps, _began = 0, time.perf_counter()

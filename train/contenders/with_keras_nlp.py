@@ -19,7 +19,9 @@ def embed(ids: Any) -> Any:
 def block(kind: Any, *inputs: Any, **masks: Any) -> Any:
     layer = kind(MODEL["d_ff"], MODEL["heads"], dropout=MODEL["dropout"], normalize_first=PRE)
     output = layer(*inputs, **masks)
-    for part in layer._flatten_layers():  # it also drops attention weights, which the paper and the others do not
+    for part in (
+        layer._flatten_layers()
+    ):  # it also drops attention weights, which the paper and the others do not
         if isinstance(part, keras.layers.MultiHeadAttention):
             part._dropout = part._dropout_layer.rate = 0.0
     return output
@@ -42,7 +44,9 @@ model = keras.Model((source, target), embedding(last_norm(x), reverse=True))
 
 def smoothed(labels: Any, logits: Any) -> Any:
     one_hot = keras.ops.one_hot(keras.ops.cast(labels, "int32"), MODEL["vocab_size"])
-    return keras.losses.categorical_crossentropy(one_hot, logits, from_logits=True, label_smoothing=0.1)
+    return keras.losses.categorical_crossentropy(
+        one_hot, logits, from_logits=True, label_smoothing=0.1
+    )
 
 
 def batch(n: Any) -> Any:

@@ -12,7 +12,15 @@ kformer.train(
     out=FOLDER / keras.backend.backend(),
     from_model=FOLDER / "model",
     steps=never,
-    preset=None if JOB["checkpoint"] else "paper-small",  # which has plain Adam; the shape comes from the model
-    settings={"training": {"batch_tokens": JOB["batch_tokens"], "valid_steps": never, "checkpoint_steps": never}},
+    preset=None
+    if JOB["checkpoint"]
+    else "paper-small",  # which has plain Adam; the shape comes from the model
+    settings={
+        "training": {
+            "batch_tokens": JOB["batch_tokens"],
+            "valid_steps": never,
+            "checkpoint_steps": never,
+        }
+    },
     callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: step_done())],
 )

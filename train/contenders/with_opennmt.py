@@ -8,7 +8,9 @@ from opennmt.training import Trainer
 from turns import ADAM, BATCHES, FOLDER, MODEL, step_done
 
 vocabulary = FOLDER / "opennmt.vocab"
-vocabulary.write_text("".join(f"{i}\n" for i in range(MODEL["vocab_size"] - 1)))  # it adds an unknown token
+vocabulary.write_text(
+    "".join(f"{i}\n" for i in range(MODEL["vocab_size"] - 1))
+)  # it adds an unknown token
 model = opennmt.models.Transformer(
     opennmt.inputters.WordEmbedder(embedding_size=MODEL["d_model"]),
     opennmt.inputters.WordEmbedder(embedding_size=MODEL["d_model"]),
@@ -44,10 +46,15 @@ dataset = tf.data.Dataset.from_generator(
         )
         for source, target, labels in itertools.cycle(BATCHES)
     ),
-    output_signature=({"ids": ids, "length": length}, {"ids": ids, "ids_out": ids, "length": length}),
+    output_signature=(
+        {"ids": ids, "length": length},
+        {"ids": ids, "ids_out": ids, "length": length},
+    ),
 )
 trainer = Trainer(model, model.get_optimizer())
 trainer._training_stats = opennmt.training.TrainingStats(model, trainer._optimizer)
-trainer._training_stats._record_oov_tokens = lambda *_: None  # it gets ids, and is spared all work on text
+trainer._training_stats._record_oov_tokens = lambda *_: (
+    None
+)  # it gets ids, and is spared all work on text
 for _ in trainer._steps(dataset.prefetch(2)):
     step_done()

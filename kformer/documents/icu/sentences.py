@@ -7,18 +7,22 @@ from typing import NamedTuple
 from kformer.documents.icu.syntax import Argument, Choice, Part, parse
 from kformer.formats.document import Unfit
 from kformer.formats.plurals import NUMBERS, Plurals
-from kformer.languages import Languages
+from kformer.support.languages import Languages
 from kformer.text.markers import PLACEHOLDER, Marked, Span
 
 MOST_BRANCHES = 200
-_MOST_PIECES = 4 * MOST_BRANCHES  # each has a selector, a sentence and a brace, and its choice has two
+_MOST_PIECES = (
+    4 * MOST_BRANCHES
+)  # each has a selector, a sentence and a brace, and its choice has two
 
 
 class Sentence(NamedTuple):
     """The text for one way through a message's choices."""
 
     row: Marked
-    numbers: tuple[tuple[str, str], ...]  # each placeholder that chose this way, with a number that does so
+    numbers: tuple[
+        tuple[str, str], ...
+    ]  # each placeholder that chose this way, with a number that does so
 
 
 class _Branch(NamedTuple):
@@ -57,7 +61,9 @@ def _expanded(
     for branch in _branches(choice, languages):
         shown = numbers | {choice.name: branch.number} if branch.number else numbers
         yield f" {branch.selector} {{"
-        yield from _expanded([*parts[:at], *branch.parts, *parts[at + 1 :]], languages, shown, choice)
+        yield from _expanded(
+            [*parts[:at], *branch.parts, *parts[at + 1 :]], languages, shown, choice
+        )
         yield "}"
     yield "}"
 
@@ -75,7 +81,9 @@ def _branches(choice: Choice, languages: Languages) -> Iterator[_Branch]:
     for number in exact:
         yield _Branch(f"={number}", choice.branches[f"={number}"], "" if choice.offset else number)
     for form, category in enumerate(theirs.names):
-        served = [number for number in theirs.examples(form) if choice.offset or number not in exact]
+        served = [
+            number for number in theirs.examples(form) if choice.offset or number not in exact
+        ]
         if served:
             yield _branch_for(category, served, choice, ours)
         elif category == "other":
@@ -87,7 +95,9 @@ def _branch_for(category: str, served: list[str], choice: Choice, source_rule: P
 
     A category for several numbers must show which it is, so `a dog` does not do for 1 and 21.
     """
-    branches = (_Branch(category, _parts_for(number, choice, source_rule), number) for number in served)
+    branches = (
+        _Branch(category, _parts_for(number, choice, source_rule), number) for number in served
+    )
     first = next(branches)
     if _shows(first.parts, choice.name):
         return first
@@ -105,7 +115,9 @@ def _shows(parts: list[Part], name: str) -> bool:
     for part in parts:
         if isinstance(part, Argument) and part.name == name:
             return True
-        if isinstance(part, Choice) and all(_shows(branch, name) for branch in part.branches.values()):
+        if isinstance(part, Choice) and all(
+            _shows(branch, name) for branch in part.branches.values()
+        ):
             return True
     return False
 
@@ -123,7 +135,9 @@ def _sentence(parts: list[Part], numbers: dict[str, str], within: Choice | None)
                 shown[text] = numbers[part.name]
         elif not isinstance(part, Choice):
             if _would_change(part, is_in_plural=plural is not None):
-                raise Unfit("its # is only a sign, and would change its meaning if the sentence were rearranged")
+                raise Unfit(
+                    "its # is only a sign, and would change its meaning if the sentence were rearranged"
+                )
             pieces.append(part)
     return Sentence(Marked.of(pieces), tuple(shown.items()))
 

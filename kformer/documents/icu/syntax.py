@@ -127,7 +127,11 @@ def quoted(translation: str, spans: Sequence[str], message: str) -> str:
     typographic one, which is safe whether or not the program unescapes. Quoted `spans` stay.
     """
     kept = sorted((span for span in set(spans) if span.startswith("'")), key=len, reverse=True)
-    pieces = regex.split(f"({'|'.join(map(regex.escape, kept))})", translation) if kept else [translation]
+    pieces = (
+        regex.split(f"({'|'.join(map(regex.escape, kept))})", translation)
+        if kept
+        else [translation]
+    )
     is_doubled = "''" in message
     for i in range(0, len(pieces), 2):
         if is_doubled:

@@ -24,8 +24,8 @@ from kformer.formats.gettext.syntax import Entry, read_entries, unescaped
 from kformer.formats.lines import TextFile
 from kformer.formats.notes import Notes, NumberedPair, quoted
 from kformer.formats.plurals import GERMANIC, Plurals
-from kformer.languages import Languages, is_only_reversed, suits
-from kformer.messages import KformerError
+from kformer.support.languages import Languages, is_only_reversed, suits
+from kformer.support.messages import KformerError
 
 _FIELD_START = r'(?:(?<=")|(?<=\\n))'
 _FIELD_VALUE = r'(?:[^\\"]|\\[^n]|"\s*")*'  # which may go on in the next string
@@ -69,12 +69,19 @@ def _choose_direction(fields: str, columns: Columns | None, notes: Notes) -> boo
     named = header.field(fields, "Language")
     sides = ["msgid", f"msgstr (language {quoted(named)})" if named else "msgstr"]
     if columns:  # only the translations' language is known, so the user may call msgid anything
-        is_first, is_second = (bool(matches(wanted, ["2", "msgstr", "target", named])) for wanted in columns)
+        is_first, is_second = (
+            bool(matches(wanted, ["2", "msgstr", "target", named])) for wanted in columns
+        )
         if not (is_first or is_second):
-            raise notes.error(1, f"starts a catalogue of {' and '.join(sides)}; give --columns those, or leave it out")
+            raise notes.error(
+                1,
+                f"starts a catalogue of {' and '.join(sides)}; give --columns those, or leave it out",
+            )
         is_reversed = not is_second
     else:
-        is_reversed = is_only_reversed(by_convention, notes.expected) and by_convention.pair is not None
+        is_reversed = (
+            is_only_reversed(by_convention, notes.expected) and by_convention.pair is not None
+        )
 
     source, target = sides[::-1] if is_reversed else sides
     notes.remark(f"source is {source}, target is {target}")
@@ -97,7 +104,9 @@ class Catalogue:
         lines = (line + end for line, end in zip(source.lines, source.ends, strict=True))
         entries = list(read_entries(lines, self._codec, source.notes))
         if not entries:
-            raise KformerError(f"There are no gettext entries in {source.notes.name}; check that it is the right file.")
+            raise KformerError(
+                f"There are no gettext entries in {source.notes.name}; check that it is the right file."
+            )
         self._header = next((entry for entry in entries if entry.is_header), None)
         self.header = self._header.forms[0] if self._header else ""
         self.units: Sequence[Entry] = [entry for entry in entries if entry.is_message_in_use]
@@ -105,7 +114,9 @@ class Catalogue:
 
         stated = header.languages(self.header)
         is_pot = format_suffix(Path(source.notes.name)) == ".pot"
-        has_no_target = stated.target is None or (is_pot and suits(stated.target, stated.source or "en"))
+        has_no_target = stated.target is None or (
+            is_pot and suits(stated.target, stated.source or "en")
+        )
         self._is_template = has_no_target and not any(any(unit.forms) for unit in self.units)
         self.languages = Languages(stated.source) if self._is_template else stated
 
@@ -117,7 +128,11 @@ class Catalogue:
     def written(self, translations: Mapping[Entry, Filled], language: str | None) -> bytes:
         """Return the catalogue with these drafts, in its own charset if that will do, or else UTF-8."""
         source = self.original
-        edits = [edit for entry, filled in translations.items() for edit in entry_edits(entry, filled, source)]
+        edits = [
+            edit
+            for entry, filled in translations.items()
+            for edit in entry_edits(entry, filled, source)
+        ]
         if not edits:
             return source.text.encode(source.codec)
         if source.has_bom:
@@ -148,7 +163,9 @@ class Catalogue:
         text = self.original.text[place.start : place.stop] if place else 'msgstr ""'
         lacking_newline = "" if self.header.endswith("\n") or not self.header else "\\n"
         for name, value in fields.items():
-            text, found = re.subn(f"(?i){_FIELD_START}{name}:{_FIELD_VALUE}", f"{name}: {value}", text, count=1)
+            text, found = re.subn(
+                f"(?i){_FIELD_START}{name}:{_FIELD_VALUE}", f"{name}: {value}", text, count=1
+            )
             if not found:
                 text = f'{text[:-1]}{lacking_newline}"{end}"{name}: {value}\\n"'
                 lacking_newline = ""

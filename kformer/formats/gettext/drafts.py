@@ -52,7 +52,9 @@ def _forms(entry: Entry, filled: Filled, file: Original, end: str) -> Edit:
             written.append(file.text[old[number].start : old[number].stop])
         else:
             keyword = "msgstr" if entry.plural is None else f"msgstr[{number}]"
-            written.append(f"{keyword} {end.join(_strings(form, wraps='no-wrap' not in entry.flags))}")
+            written.append(
+                f"{keyword} {end.join(_strings(form, wraps='no-wrap' not in entry.flags))}"
+            )
     return Edit(old[0].start, old[-1].stop, end.join(written), entry)
 
 
@@ -63,7 +65,9 @@ def _strings(text: str, wraps: bool) -> list[str]:
     """
     lines = [escape(line)[1:-1] for line in re.findall(r"[^\n]*\n|[^\n]+", text)]
     if wraps:
-        wrapper = textwrap.TextWrapper(_WIDTH, drop_whitespace=False, break_long_words=False, break_on_hyphens=False)
+        wrapper = textwrap.TextWrapper(
+            _WIDTH, drop_whitespace=False, break_long_words=False, break_on_hyphens=False
+        )
         wrapper.replace_whitespace = False
         lines = [part for line in lines for part in wrapper.wrap(line)]
     if len(lines) != 1:

@@ -8,7 +8,7 @@ from itertools import chain
 from babel.messages.plurals import PLURALS
 
 from kformer.formats.plurals import Plurals
-from kformer.languages import Languages, language_of
+from kformer.support.languages import Languages, language_of
 
 _CHARSET = re.compile(r'(?im)^(?:[^#\r\n]*")?Content-Type:[^\r\n]*?charset=(?!charset)([\w.:-]+)')
 
@@ -16,7 +16,10 @@ _CHARSET = re.compile(r'(?im)^(?:[^#\r\n]*")?Content-Type:[^\r\n]*?charset=(?!ch
 def plural_rule(header: str) -> Plurals | None:
     """`None` for no rule, a template's placeholder or a broken rule."""
     rule = field(header, "Plural-Forms")
-    count, expression = re.search(r"nplurals\s*=\s*([1-9])\s*;", rule), re.search(r"\bplural\s*=([^;]+)", rule)
+    count, expression = (
+        re.search(r"nplurals\s*=\s*([1-9])\s*;", rule),
+        re.search(r"\bplural\s*=([^;]+)", rule),
+    )
     try:
         forms = list(map(gettext.c2py(expression[1].strip() if expression else ""), range(200)))
     except (ValueError, ArithmeticError, SyntaxError):
@@ -32,9 +35,14 @@ def field(header: str, name: str) -> str:
 def languages(header: str) -> Languages:
     """Older catalogues name their language only in other fields. WordPress has such names as `de_DE_formal`."""
     own = field(header, "Language")
-    names = (field(header, name).partition("<")[0].strip() for name in ("X-Poedit-Language", "Language-Team"))
+    names = (
+        field(header, name).partition("<")[0].strip()
+        for name in ("X-Poedit-Language", "Language-Team")
+    )
     codes = map(language_of, (own, re.sub(r"(?<=[A-Z]{2})[-_].*| *\(.*", "", own)))
-    target = next(filter(None, chain(codes, (language_of(name) for name in names if len(name) > 3))), None)
+    target = next(
+        filter(None, chain(codes, (language_of(name) for name in names if len(name) > 3))), None
+    )
     return Languages(language_of(field(header, "X-Source-Language")), target)
 
 
@@ -43,7 +51,9 @@ def accelerator_mark(header: str) -> str:
     return field(header, "X-Accelerator-Marker")
 
 
-def missing_fields(header: str, language: str | None, is_template: bool, has_plurals: bool) -> dict[str, str]:
+def missing_fields(
+    header: str, language: str | None, is_template: bool, has_plurals: bool
+) -> dict[str, str]:
     """The `Language` and `Plural-Forms` that a header lacks. What a template says of them does not count."""
     own, code = field(header, "Language"), (language or "").replace("-", "_")
     fields = {"Language": code} if code and (is_template or not own) else {}

@@ -68,7 +68,8 @@ def read_entries(lines: Iterable[str], codec: str, notes: Notes) -> Iterator[Ent
             raise notes.error(line, "is not valid gettext; check the file with msgfmt")
         if stop - (comments[0][0] if comments else fields[0].start) > MAX_LINE:
             raise notes.error(
-                fields[0].line if fields else line, f"starts an entry of over {MAX_LINE:,} characters; shorten it"
+                fields[0].line if fields else line,
+                f"starts an entry of over {MAX_LINE:,} characters; shorten it",
             )
     yield from _entry(fields, comments, is_obsolete, codec, notes) if fields else ()
 
@@ -89,7 +90,9 @@ def unescaped(strings: Iterable[str], codec: str) -> str:
         return text
 
 
-def _tokens(lines: Iterable[str], notes: Notes) -> Iterator[tuple[str, str, int, tuple[int, int], bool]]:
+def _tokens(
+    lines: Iterable[str], notes: Notes
+) -> Iterator[tuple[str, str, int, tuple[int, int], bool]]:
     offset = 0
     for number, line in enumerate(lines, 1):
         is_obsolete = False
@@ -102,24 +105,50 @@ def _tokens(lines: Iterable[str], notes: Notes) -> Iterator[tuple[str, str, int,
             if kind == "obsolete":
                 is_obsolete = True
             else:
-                yield kind, token[kind], number, (offset + token.start(kind), offset + token.end()), is_obsolete
+                yield (
+                    kind,
+                    token[kind],
+                    number,
+                    (offset + token.start(kind), offset + token.end()),
+                    is_obsolete,
+                )
         offset += len(line)
 
 
 def _entry(
-    fields: list[Field], comments: list[tuple[int, str]], is_obsolete: bool, codec: str, notes: Notes
+    fields: list[Field],
+    comments: list[tuple[int, str]],
+    is_obsolete: bool,
+    codec: str,
+    notes: Notes,
 ) -> Iterator[Entry]:
     if (keywords := " ".join(each.keyword for each in fields)) == "domain":
         return
     numbers = [int(number) for number in re.findall(r"\d+", keywords)]
     is_valid = _KEYWORDS.fullmatch(keywords) and numbers == list(range(len(numbers)))
     if not (is_valid and all(each.strings for each in fields)):
-        raise notes.error(fields[0].line, "starts an entry that is not valid gettext; check the file with msgfmt")
+        raise notes.error(
+            fields[0].line, "starts an entry that is not valid gettext; check the file with msgfmt"
+        )
     texts = {each.keyword: unescaped(each.strings, codec) for each in fields}
     forms = [text for keyword, text in texts.items() if keyword.startswith("msgstr")]
-    flags = re.findall(r"[^\s,]+", " ".join(text[2:] for _, text in comments if text.startswith(("#,", "#="))))
-    line, source, plural = fields["msgctxt" in texts].line, texts["msgid"], texts.get("msgid_plural")
-    entry = Entry(line=line, source=source, plural=plural, forms=forms, flags=flags, fields=fields, comments=comments)
+    flags = re.findall(
+        r"[^\s,]+", " ".join(text[2:] for _, text in comments if text.startswith(("#,", "#=")))
+    )
+    line, source, plural = (
+        fields["msgctxt" in texts].line,
+        texts["msgid"],
+        texts.get("msgid_plural"),
+    )
+    entry = Entry(
+        line=line,
+        source=source,
+        plural=plural,
+        forms=forms,
+        flags=flags,
+        fields=fields,
+        comments=comments,
+    )
     state: Any = "obsolete" if is_obsolete else "fuzzy" if "fuzzy" in flags else "approved"
     context = texts.get("msgctxt")
     is_own = any(text.startswith(f"# {NOTE}") for _, text in comments)

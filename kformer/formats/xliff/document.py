@@ -10,8 +10,8 @@ from kformer.formats.xliff import states, symfony
 from kformer.formats.xliff.file import Segment, XliffFile, origin_notes
 from kformer.formats.xliff.inline import text_of
 from kformer.formats.xml_tree import Element, escaped
-from kformer.languages import Languages
-from kformer.messages import KformerError
+from kformer.support.languages import Languages
+from kformer.support.messages import KformerError
 
 
 class Xliff:
@@ -20,7 +20,9 @@ class Xliff:
     done = "entries filled and marked for review"
     is_resumable = True
 
-    def __init__(self, file: XliffFile, segments: Sequence[Segment], original: Original, languages: Languages) -> None:
+    def __init__(
+        self, file: XliffFile, segments: Sequence[Segment], original: Original, languages: Languages
+    ) -> None:
         self.original = original
         self.result = file.original
         self.languages = languages
@@ -45,10 +47,15 @@ class Xliff:
     def written(self, translations: Mapping[Segment, Filled], language: str | None) -> bytes:
         """Return the file with these targets, each marked for review and given a note."""
         if translations and self._file.is_v2 and not (language or self.languages.target):
-            raise KformerError(f"{self.result.notes.name} must name the language of its targets; give it as --to.")
+            raise KformerError(
+                f"{self.result.notes.name} must name the language of its targets; give it as --to."
+            )
         edits: list[Edit] = []
         if language and not self.languages.target:
-            edits += [head.with_attributes({self._file.target_attribute: language}) for head in self._file.heads]
+            edits += [
+                head.with_attributes({self._file.target_attribute: language})
+                for head in self._file.heads
+            ]
 
         notes: dict[Element, list[str]] = {}
         for segment, filled in translations.items():

@@ -13,8 +13,8 @@ from kformer.formats.plurals import Plurals
 from kformer.formats.xliff import states
 from kformer.formats.xliff.inline import has_words, text_of
 from kformer.formats.xml_tree import Element, has_cdata, parse_xml
-from kformer.languages import Languages, language_of
-from kformer.messages import KformerError
+from kformer.support.languages import Languages, language_of
+from kformer.support.messages import KformerError
 
 _ONE_WORD = re.compile(r"[\w.-]+")
 _JOINED = re.compile(r"[^\W_][._][^\W_]")
@@ -55,11 +55,15 @@ class XliffFile:
         self.heads = [self._root] if self.is_v2 else self.files  # which name the languages
         self.target_attribute = "trgLang" if self.is_v2 else "target-language"
         source_attribute = "srcLang" if self.is_v2 else "source-language"
-        self.header = Languages(self._language(source_attribute), self._language(self.target_attribute))
+        self.header = Languages(
+            self._language(source_attribute), self._language(self.target_attribute)
+        )
 
         self._marks_approval = bool(re.search(r"""\sapproved=["']yes""", original.text))
         self.segments = [segment for file in self.files for segment in self._read(file, True, file)]
-        self.has_keys = 2 * sum(_is_key(segment.source) for segment in self.segments) > len(self.segments)
+        self.has_keys = 2 * sum(_is_key(segment.source) for segment in self.segments) > len(
+            self.segments
+        )
         for segment in self.segments:
             if self.has_keys and _ONE_WORD.fullmatch(segment.source):
                 segment.problem = ONLY_A_KEY
@@ -76,17 +80,23 @@ class XliffFile:
         has_targets = any(segment.forms[0] for segment in self.segments)
         return has_targets and target is not None and source == target
 
-    def with_source(self, segment: Segment, element: Element, keeps_segments: bool = False) -> Segment:
+    def with_source(
+        self, segment: Segment, element: Element, keeps_segments: bool = False
+    ) -> Segment:
         """Return a segment with the text of one of this file's elements as its source."""
         codes = Codes()
         source = text_of(element, self.original, codes, keeps_segments)
         uses_cdata = has_cdata(element, self.original)
-        return replace(segment, source=source, codes=codes, line=element.line, uses_cdata=uses_cdata)
+        return replace(
+            segment, source=source, codes=codes, line=element.line, uses_cdata=uses_cdata
+        )
 
     def _language(self, attribute: str) -> str | None:
         found = {language_of(head.get(attribute)) for head in self.heads} - {None}
         if len(found) > 1:
-            raise KformerError(f"{self.original.notes.name} has <file>s in several languages; split it by language.")
+            raise KformerError(
+                f"{self.original.notes.name} has <file>s in several languages; split it by language."
+            )
         return next(iter(found), None)
 
     def _read(self, parent: Element, translates: bool, file: Element) -> Iterator[Segment]:
@@ -111,7 +121,9 @@ class XliffFile:
                 line=source.line,
                 source="",
                 forms=[text],
-                state=states.review_state(holder, target, self._marks_approval) if target and text else "approved",
+                state=states.review_state(holder, target, self._marks_approval)
+                if target and text
+                else "approved",
                 key=f"{file_name}/{unit.get('id')}/{number}",
                 is_own_draft=is_own_draft,
                 unit=unit,
@@ -121,7 +133,9 @@ class XliffFile:
             if text:
                 yield self.with_source(segment, source)
             else:
-                yield self.with_source(segment, holder.child("seg-source") or source, keeps_segments=True)
+                yield self.with_source(
+                    segment, holder.child("seg-source") or source, keeps_segments=True
+                )
 
     def _translation(self, holder: Element, source: Element, target: Element) -> str:
         """Return a target's text, or nothing if that only holds the place of a translation."""

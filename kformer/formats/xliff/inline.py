@@ -48,7 +48,9 @@ def _segment(mark: Element, file: Original, codes: Codes, is_kept: bool) -> str:
 def _code(code: Element, file: Original, codes: Codes, keeps_segments: bool) -> str:
     identifier = code.get("id") or code.get("mid") or code.get("startRef") or len(codes)
     token = f'<{code.name} id="{identifier}"'
-    is_copied = code.get("translate") == "no" or code.get("mtype") == "protected" or not code.content
+    is_copied = (
+        code.get("translate") == "no" or code.get("mtype") == "protected" or not code.content
+    )
     if is_copied or code.name not in ("g", "pc", "mrk"):
         return codes.add(f"{token}/>", file.text[code.start : code.stop], _kind(code))
     opening = codes.add(f"{token}>", code.opening, OPEN)
@@ -60,7 +62,11 @@ def _code(code: Element, file: Original, codes: Codes, keeps_segments: bool) -> 
 def _kind(code: Element) -> str:
     """Return the kind of span that a code is. Angular names the two halves of a pair of tags."""
     name = code.get("equiv") or code.get("id")
-    if code.get("ctype") == "lb" or code.get("subType") == "xlf:lb" or name.startswith("LINE_BREAK"):
+    if (
+        code.get("ctype") == "lb"
+        or code.get("subType") == "xlf:lb"
+        or name.startswith("LINE_BREAK")
+    ):
         return LAYOUT
     if name.startswith("START_"):
         return OPEN

@@ -10,8 +10,8 @@ from kformer.formats.xliff import states
 from kformer.formats.xliff.document import Xliff
 from kformer.formats.xliff.file import Segment, XliffFile
 from kformer.formats.xml_tree import Element
-from kformer.languages import Languages
-from kformer.messages import KformerError
+from kformer.support.languages import Languages
+from kformer.support.messages import KformerError
 
 
 def joined(source: XliffFile, target: XliffFile | None) -> Xliff:
@@ -26,10 +26,14 @@ def joined(source: XliffFile, target: XliffFile | None) -> Xliff:
     segments = [_with_text_of(own, other, source) for other, own in counterparts.items() if other]
 
     if source.has_keys:
-        source.original.notes.remark("found keys in place of sources, as in Symfony, so the targets are translated")
+        source.original.notes.remark(
+            "found keys in place of sources, as in Symfony, so the targets are translated"
+        )
     languages = Languages(source.header.target, target.header.target if target else None)
     document = Xliff(result, segments, source.original, languages)
-    document.is_unrelated = target is not None and are_unrelated(_messages(source), _messages(target))
+    document.is_unrelated = target is not None and are_unrelated(
+        _messages(source), _messages(target)
+    )
     return document
 
 
@@ -50,7 +54,9 @@ class _Index:
         if same_id and not (same_id.name and segment.name):
             return same_id
         same_source = self._by_source.get(segment.source)
-        if same_source and (same_source.name or same_source.source) == (segment.name or segment.source):
+        if same_source and (same_source.name or same_source.source) == (
+            segment.name or segment.source
+        ):
             return same_source
         return None
 
@@ -64,15 +70,25 @@ def _without_targets(file: XliffFile) -> XliffFile:
     edits = []
     for holder in (segment.holder for segment in file.segments):
         edits += [target.removed(original) for target in holder.children("target")]
-        edits.append(Edit(holder.start, holder.start + len(holder.opening), states.APPROVAL.sub("", holder.opening)))
+        edits.append(
+            Edit(
+                holder.start,
+                holder.start + len(holder.opening),
+                states.APPROVAL.sub("", holder.opening),
+            )
+        )
     return XliffFile(original.with_text(original.edited(edits)))
 
 
 def _with_lacking_units(target: XliffFile, bare: XliffFile) -> XliffFile:
     if bare.is_v2 != target.is_v2 or not target.files:
-        raise KformerError(f"{target.original.notes.name} is not XLIFF of the same version; convert it.")
+        raise KformerError(
+            f"{target.original.notes.name} is not XLIFF of the same version; convert it."
+        )
     index = _Index(target)
-    lacking = dict.fromkeys(segment.unit for segment in bare.segments if index.find(segment) is None)
+    lacking = dict.fromkeys(
+        segment.unit for segment in bare.segments if index.find(segment) is None
+    )
     taken = {element.get("id") for file in target.files for element in _descendants(file)}
     edits = []
     for unit in lacking:
@@ -92,7 +108,9 @@ def _descendants(element: Element) -> Iterator[Element]:
 def _with_free_id(unit: Element, file: XliffFile, taken: set[str]) -> str:
     """Return a unit as it is written, with an id that is not `taken`, as the schema demands."""
     own = unit.get("id")
-    candidates = itertools.chain([own], (f"{own}-{number}" for number in itertools.count(len(taken))))
+    candidates = itertools.chain(
+        [own], (f"{own}-{number}" for number in itertools.count(len(taken)))
+    )
     free = next(candidate for candidate in candidates if candidate not in taken)
     taken.add(free)
     edits = [] if free == own else [unit.with_attributes({"id": free})]
@@ -105,4 +123,6 @@ def _with_text_of(own: Segment, other: Segment, source: XliffFile) -> Segment:
     if target and own.forms[0]:
         state = "unreviewed" if own.is_own_draft and own.state != "approved" else other.state
         return source.with_source(replace(other, problem="", state=state), target)
-    return source.with_source(replace(other, problem=own.problem), own.holder.child("source") or own.holder)
+    return source.with_source(
+        replace(other, problem=own.problem), own.holder.child("source") or own.holder
+    )

@@ -20,7 +20,9 @@ def with_choices(segments: Sequence[Segment], notes: Notes) -> list[Segment]:
     A bar parts the singular from the plural only if most of the file's bars plainly do. Any other
     is kept, and the parts between bars are translated one by one.
     """
-    branches = {segment: _BRANCH.findall(segment.source) for segment in segments if "|" in segment.source}
+    branches = {
+        segment: _BRANCH.findall(segment.source) for segment in segments if "|" in segment.source
+    }
     of_two_parts = [segment for segment, found in branches.items() if found == ["|"]]
     counted = sum(_has_a_number(segment.source) for segment in of_two_parts)
     plurals = set(of_two_parts) if counted and 2 * counted >= len(of_two_parts) else set()

@@ -9,9 +9,14 @@ from keras import ops
 from kformer.config import ModelConfig
 from kformer.layers.attention import MultiHeadAttention
 from kformer.layers.variants.local import CausalLocalAttention, LocalAttention
-from kformer.layers.variants.positions import FairseqPositions, LearnedPositions, NoPositions, SinesFirst
+from kformer.layers.variants.positions import (
+    FairseqPositions,
+    LearnedPositions,
+    NoPositions,
+    SinesFirst,
+)
 from kformer.layers.variants.t5 import RMSNorm, gated_gelu
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 _POSITIONS = {
     "learned": LearnedPositions,
@@ -19,7 +24,11 @@ _POSITIONS = {
     "fairseq": FairseqPositions,
     "relative": NoPositions,
 }
-_ACTIVATIONS = {"swish": ops.silu, "gelu": functools.partial(ops.gelu, approximate=False), "gated_gelu": gated_gelu}
+_ACTIVATIONS = {
+    "swish": ops.silu,
+    "gelu": functools.partial(ops.gelu, approximate=False),
+    "gated_gelu": gated_gelu,
+}
 
 
 def departures(config: ModelConfig) -> dict[str, Any]:
@@ -37,7 +46,8 @@ def departures(config: ModelConfig) -> dict[str, Any]:
 
 def _registered(name: str) -> type[MultiHeadAttention]:
     if not (
-        isinstance(kind := keras.saving.get_registered_object(name), type) and issubclass(kind, MultiHeadAttention)
+        isinstance(kind := keras.saving.get_registered_object(name), type)
+        and issubclass(kind, MultiHeadAttention)
     ):
         raise KformerError(
             f"model.attention is {name!r}, but no subclass of kformer.layers.MultiHeadAttention is "

@@ -18,25 +18,43 @@ class LocalAttention(MultiHeadAttention):
 
     def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """The last query stands at the last key. `visible` says only which keys are real."""
-        length, keys, window = ops.shape(queries)[2], ops.shape(seen.keys)[2], self.config.window or 0
+        length, keys, window = (
+            ops.shape(queries)[2],
+            ops.shape(seen.keys)[2],
+            self.config.window or 0,
+        )
         size = 1 if queries.shape[2] == 1 else min(window, _LARGEST_BLOCK)
-        behind = min(window, keys) if isinstance(keys, int) else ops.minimum(window, keys)  # XLA needs an int
+        behind = (
+            min(window, keys) if isinstance(keys, int) else ops.minimum(window, keys)
+        )  # XLA needs an int
         ahead = behind if self.looks_ahead else 0
 
         starts = size * ops.arange((length + size - 1) // size, dtype="int32")[:, None]
-        within, reach = ops.arange(size, dtype="int32"), ops.arange(behind + size + ahead, dtype="int32") - behind
-        query_at, key_at = starts + within, starts + reach + (keys - length)  # [blocks, size] and [blocks, reach]
+        within, reach = (
+            ops.arange(size, dtype="int32"),
+            ops.arange(behind + size + ahead, dtype="int32") - behind,
+        )
+        query_at, key_at = (
+            starts + within,
+            starts + reach + (keys - length),
+        )  # [blocks, size] and [blocks, reach]
         distance = reach - within[:, None]
         band = (distance >= -behind) & (distance <= ahead)  # [size, reach]
 
         real = ops.broadcast_to(visible, (ops.shape(queries)[0], 1, 1, keys))
-        inside = ops.tile((key_at >= 0) & (key_at < keys), (ops.shape(queries)[0], 1))[:, None, None]
+        inside = ops.tile((key_at >= 0) & (key_at < keys), (ops.shape(queries)[0], 1))[
+            :, None, None
+        ]
         real = ops.swapaxes(_blocks(ops.swapaxes(real, 2, 3), key_at), 2, 3) & inside
         near = KeysAndValues(*(_blocks(x, key_at) for x in seen))
-        heads = super().attend(_blocks(queries, query_at), near, real & band)  # [batch * blocks, heads, size, d_head]
+        heads = super().attend(
+            _blocks(queries, query_at), near, real & band
+        )  # [batch * blocks, heads, size, d_head]
 
         d_head = heads.shape[-1]
-        in_order = ops.reshape(ops.swapaxes(heads, 1, 2), (ops.shape(queries)[0], -1, self.heads, d_head))
+        in_order = ops.reshape(
+            ops.swapaxes(heads, 1, 2), (ops.shape(queries)[0], -1, self.heads, d_head)
+        )
         return ops.swapaxes(in_order[:, :length], 1, 2)
 
     def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:

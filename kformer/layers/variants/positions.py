@@ -15,7 +15,7 @@ from kformer.config import ModelConfig
 from kformer.layers.attention import scaled_dot_product
 from kformer.layers.positions import Sinusoids
 from kformer.layers.variants.scoring import dot_product
-from kformer.messages import KformerError
+from kformer.support.messages import KformerError
 
 
 class LearnedPositions(ConfiguredLayer):
@@ -53,7 +53,10 @@ class FairseqPositions(Sinusoids):
         half = self.d_model // 2
         rates = ops.convert_to_tensor(10000.0 ** (-np.arange(half) / max(half - 1, 1)), "float32")
         angles = ops.cast(ops.arange(length, dtype="int32") + start + 2, "float32")[:, None] * rates
-        return ops.pad(ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=1), [(0, 0), (0, self.d_model % 2)])
+        return ops.pad(
+            ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=1),
+            [(0, 0), (0, self.d_model % 2)],
+        )
 
 
 class NoPositions(Sinusoids):
@@ -72,11 +75,16 @@ class RelativePositions(ConfiguredLayer):
 
     def build(self, _: Any = None) -> None:
         shape = (self.config.relative_buckets, self.config.heads)
-        self.table = self.add_weight(shape, keras.initializers.RandomNormal(0, 1, weight_seed()), name="table")
+        self.table = self.add_weight(
+            shape, keras.initializers.RandomNormal(0, 1, weight_seed()), name="table"
+        )
 
     def score(self, queries: Tensor, keys: Tensor) -> Tensor:
         """The dot product plus the bias, `[batch, heads, target, source]`. The last query stands at the last key."""
-        key_at, farthest = ops.arange(ops.shape(keys)[2], dtype="int32"), self.config.relative_distance
+        key_at, farthest = (
+            ops.arange(ops.shape(keys)[2], dtype="int32"),
+            self.config.relative_distance,
+        )
         distance = key_at - key_at[-ops.shape(queries)[2] :, None]
         place = ops.minimum(ops.maximum(distance, -farthest), farthest) + farthest
         bucket = take_rows(ops.convert_to_tensor(self._buckets), place)
@@ -85,7 +93,9 @@ class RelativePositions(ConfiguredLayer):
         return ops.cast(product(queries, keys), "float32") + ops.cast(bias, "float32")
 
 
-def relative_positions(config: ModelConfig, blocks: Sequence[Any], causal: bool) -> RelativePositions | None:
+def relative_positions(
+    config: ModelConfig, blocks: Sequence[Any], causal: bool
+) -> RelativePositions | None:
     """A stack's one table, if it has any. The self-attention of all its `blocks` then scores with it."""
     if config.positions != "relative":
         return None
@@ -103,6 +113,10 @@ def distance_buckets(buckets: int, farthest: int, causal: bool) -> np.ndarray:
     """
     distance, count = np.arange(-farthest, farthest + 1), buckets if causal else buckets // 2
     size, exact = np.maximum(-distance, 0) if causal else abs(distance), count // 2
-    growth = np.log(np.maximum(size / exact, 1), dtype=np.float32) / math.log(farthest / exact) * (count - exact)
+    growth = (
+        np.log(np.maximum(size / exact, 1), dtype=np.float32)
+        / math.log(farthest / exact)
+        * (count - exact)
+    )
     bucket = np.where(size < exact, size, np.minimum(exact + growth.astype(int), count - 1))
     return (bucket if causal else bucket + count * (distance > 0)).astype(np.int32)

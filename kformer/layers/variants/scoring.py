@@ -24,7 +24,9 @@ class AdditiveScore(ConfiguredLayer):
         self.v = self.add_weight(shape, keras.initializers.GlorotUniform(weight_seed()), name="v")
 
     def call(self, queries: Tensor, keys: Tensor) -> Tensor:
-        joined = ops.tanh(queries[:, :, :, None] + keys[:, :, None])  # [batch, heads, target, source, d_head]
+        joined = ops.tanh(
+            queries[:, :, :, None] + keys[:, :, None]
+        )  # [batch, heads, target, source, d_head]
         return ops.sum(joined * ops.reshape(self.v, (self.config.heads, 1, 1, -1)), axis=-1)
 
 

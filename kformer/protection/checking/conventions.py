@@ -73,7 +73,9 @@ def conventions_of(language: str | None) -> Conventions:
 
     hundreds = _bare_powers(speller)
     spelled = spell_all(speller, map(Decimal, _ALWAYS_SPELLED))
-    spelled |= {words: Spelled(Decimal(power), is_ordinal=False) for words, power in hundreds.items()}
+    spelled |= {
+        words: Spelled(Decimal(power), is_ordinal=False) for words, power in hundreds.items()
+    }
     date_pattern = locale.date_formats["short"].pattern
     return Conventions(
         decimal_mark=get_decimal_symbol(locale),
@@ -96,12 +98,16 @@ def spell_all(speller: RbnfEngine | None, amounts: Iterable[Decimal]) -> dict[Wo
     ordinals: dict[Words, Spelled] = {}
     for amount in amounts:
         cardinals |= dict.fromkeys(_spell(speller, amount), Spelled(amount, is_ordinal=False))
-        ordinals |= dict.fromkeys(_spell(speller, amount, as_ordinal=True), Spelled(amount, is_ordinal=True))
+        ordinals |= dict.fromkeys(
+            _spell(speller, amount, as_ordinal=True), Spelled(amount, is_ordinal=True)
+        )
     return ordinals | cardinals
 
 
 @functools.lru_cache(4096)
-def _spell(speller: RbnfEngine | None, amount: Decimal | int, as_ordinal: bool = False) -> frozenset[Words]:
+def _spell(
+    speller: RbnfEngine | None, amount: Decimal | int, as_ordinal: bool = False
+) -> frozenset[Words]:
     """Return an amount in words, in each gender and case."""
     if speller is None or abs(int(amount)) >= _MOST_SPELLED:
         return frozenset()
@@ -169,7 +175,9 @@ def _minus(speller: RbnfEngine | None) -> frozenset[Words]:
     """Return what stands before a number to make it negative."""
     negatives = _spell(speller, -2)
     positives = _spell(speller, 2)
-    return frozenset(words[:-1] for words in negatives if len(words) > 1 and words[-1:] in positives)
+    return frozenset(
+        words[:-1] for words in negatives if len(words) > 1 and words[-1:] in positives
+    )
 
 
 def _months(locale: babel.Locale) -> dict[Words, int]:
@@ -192,7 +200,9 @@ def _half_days(locale: babel.Locale, language: babel.Locale) -> dict[Words, int]
 def _after_noon(locale: babel.Locale) -> frozenset[Words]:
     """Return the names of the parts of the day in which 7 o'clock may be 19:00."""
     periods = _names(locale.day_periods.values())
-    return frozenset(words_of(name) for period, name in periods if not period.startswith(("am", "morning")))
+    return frozenset(
+        words_of(name) for period, name in periods if not period.startswith(("am", "morning"))
+    )
 
 
 def _names(contexts: Iterable[dict]) -> Iterator[tuple]:
@@ -206,7 +216,9 @@ def _dollars(locale: babel.Locale) -> frozenset[Words]:
     """Return the names of the US dollar, and their words that the Australian one's share."""
     american = _currency_names("USD", locale)
     australian = _currency_names("AUD", locale)
-    shared = set(_LONG_WORD.findall(" ".join(american))) & set(_LONG_WORD.findall(" ".join(australian)))
+    shared = set(_LONG_WORD.findall(" ".join(american))) & set(
+        _LONG_WORD.findall(" ".join(australian))
+    )
     return frozenset(map(words_of, american | shared))
 
 

@@ -26,9 +26,13 @@ SIGN = rf"(?<!{SPACED_LETTER}|[\p{{N}}\p{{M}}\p{{Pe}}\p{{Pd}}\p{{Sc}}%°+./'\"�
 
 _THOUSANDS = r"[1-9]\d{0,2}(?P<mark>[.,' ])\d{3}(?:(?P=mark)\d{3})*"
 _LAKHS = r"[1-9]\d?(?P<mark>,)(?:\d\d,)+\d{3}"
-_AMOUNT = regex.compile(rf"(?P<whole>{_THOUSANDS}|{_LAKHS}|\d*)(?:(?P<point>[.,٫])(?P<fraction>\d+))?")
+_AMOUNT = regex.compile(
+    rf"(?P<whole>{_THOUSANDS}|{_LAKHS}|\d*)(?:(?P<point>[.,٫])(?P<fraction>\d+))?"
+)
 _DEPENDS_ON_LANGUAGE = regex.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # a thousand times more in another
-_CLOCK = regex.compile(r"(?P<hour>[01]?\d|2[0-4])(?:(?P<mark>[:.])(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?")
+_CLOCK = regex.compile(
+    r"(?P<hour>[01]?\d|2[0-4])(?:(?P<mark>[:.])(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?"
+)
 _YEAR_FIRST = regex.compile(r"(\d{4})([./-])(\d\d?)\2(\d\d?)")
 _YEAR_LAST = regex.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)")
 _MOST_DIGITS = 24  # which `Decimal` computes with exactly; a longer figure must stay as written
@@ -78,7 +82,9 @@ def amount_of(figure: str, decimal_mark: str | None) -> Decimal | None:
     return Decimal(f"{whole or 0}.{found['fraction'] or 0}")
 
 
-def read_figure(text: str, conventions: Conventions, is_after_noon: bool, any_marks: bool) -> Number:
+def read_figure(
+    text: str, conventions: Conventions, is_after_noon: bool, any_marks: bool
+) -> Number:
     """Return the meanings of a figure that has no sign and no word such as `million` or `pm`.
 
     `is_after_noon` says that its text speaks of the later half of a day. With `any_marks`, it also

@@ -13,13 +13,17 @@ _PLACEHOLDER = f"{_BETWEEN_PERCENTS}|{markup.LINKED_MESSAGE}|{markup.PRINTF}|%?(
 _PADDING = regex.compile(r"(?<=\{) ++|(?<! ) ++(?=[},])|(?<=,) ++")  # as in `{{ name }}`
 _ARGUMENT = regex.compile(r"\{\s*(\w+) ?, ?(\w+)")  # of an ICU message, with its type
 
-_READABLE_ATTRIBUTE = r"""(?i:\b(alt|title|placeholder|aria-label|label|value|content))=(?:"[^"]*"|'[^']*')"""
+_READABLE_ATTRIBUTE = (
+    r"""(?i:\b(alt|title|placeholder|aria-label|label|value|content))=(?:"[^"]*"|'[^']*')"""
+)
 _TITLE_OF_LINK = r' "[^"]*"(?=\)$)'
 _HINT = r"(?<=\[hint)=[^]]*"
 _READABLE = regex.compile(f"{_READABLE_ATTRIBUTE}|{_TITLE_OF_LINK}|{_HINT}")
 """The parts of a tag that a person reads, and that may be translated."""
 
-_WORD_IN_BRACKETS = regex.compile(r"<(?!(?:area|embed|img|input|link|meta|source|wbr)>)\p{L}[\p{L} ]{2,}>")
+_WORD_IN_BRACKETS = regex.compile(
+    r"<(?!(?:area|embed|img|input|link|meta|source|wbr)>)\p{L}[\p{L} ]{2,}>"
+)
 """Such as `<empty>`, which with no closing tag may be translated."""
 _STARTS_OF_LAYOUT = tuple("&\\→⇒▸|")  # placed like tags, but a translator may drop them
 
@@ -60,7 +64,9 @@ class Inventory:
 
     def _add_placeholders(self, text: str) -> None:
         if not text.startswith("{%"):  # a template's command
-            self.placeholders += [_PADDING.sub("", each) for each in compiled(_PLACEHOLDER).findall(text)]
+            self.placeholders += [
+                _PADDING.sub("", each) for each in compiled(_PLACEHOLDER).findall(text)
+            ]
 
     def _add_tag(self, kind: str, text: str) -> None:
         if not text or text.startswith(_STARTS_OF_LAYOUT):
@@ -74,4 +80,6 @@ class Inventory:
 def _with_named_placeholders(text: str) -> Marked:
     """Mark each `%user%`, which would otherwise be read as the directive `%u` and some prose."""
     pieces = compiled(f"({_BETWEEN_PERCENTS})").split(text)
-    return Marked.of(Span(PLACEHOLDER, piece) if place % 2 else piece for place, piece in enumerate(pieces))
+    return Marked.of(
+        Span(PLACEHOLDER, piece) if place % 2 else piece for place, piece in enumerate(pieces)
+    )

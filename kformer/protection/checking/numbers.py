@@ -7,10 +7,10 @@ from decimal import Decimal
 
 import regex
 
-from kformer.languages import Languages
 from kformer.protection.checking.conventions import conventions_of
 from kformer.protection.checking.figures import Number
 from kformer.protection.checking.reading import Reader
+from kformer.support.languages import Languages
 
 _MOST_EXPECTED = 100  # large amounts that are looked for in words, since spelling is slow
 _NEAR_AN_END = 3  # words
@@ -68,7 +68,11 @@ def _unpaired(
 
 def _pair(ours: list[Number], theirs: list[Number], paired: set[Number]) -> None:
     """Add the numbers that have a partner to `paired`, the surest partners first."""
-    for our_meanings, their_meanings in ((_surely, _surely), (_surely, _possibly), (_possibly, _surely)):
+    for our_meanings, their_meanings in (
+        (_surely, _surely),
+        (_surely, _possibly),
+        (_possibly, _surely),
+    ):
         waiting = _Waiting(theirs, their_meanings, paired)
         for number in ours:
             if number not in paired and waiting.take(our_meanings(number)):

@@ -17,7 +17,9 @@ class _State:
     visits: int = 0
 
 
-def count_phrases(phrases: Iterable[str], text: str, split: Callable[[str], Sequence[str]] = list) -> Counter[str]:
+def count_phrases(
+    phrases: Iterable[str], text: str, split: Callable[[str], Sequence[str]] = list
+) -> Counter[str]:
     """Return how often each phrase stands in the text, as whole units of `split`."""
     root = _State()
     ends = {phrase: _add(root, split(phrase)) for phrase in set(phrases)}

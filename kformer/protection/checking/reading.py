@@ -9,7 +9,16 @@ from typing import NamedTuple
 import regex
 
 from kformer.protection.checking.conventions import WORD, Conventions, Words, folded, spell_all
-from kformer.protection.checking.figures import FIGURE, SIGN, Number, amount_of, hours_of, plain, read_figure, read_time
+from kformer.protection.checking.figures import (
+    FIGURE,
+    SIGN,
+    Number,
+    amount_of,
+    hours_of,
+    plain,
+    read_figure,
+    read_time,
+)
 from kformer.text.patterns import UNSPACED
 
 _TOKEN = regex.compile(rf"(?P<sign>{SIGN})?(?P<figure>{FIGURE})|{WORD}")
@@ -38,7 +47,9 @@ class _Term(NamedTuple):
 class Reader:
     """Reads one text. It also knows the words for the `expected` amounts, however large."""
 
-    def __init__(self, text: str, conventions: Conventions, any_marks: bool, expected: Iterable[Decimal] = ()) -> None:
+    def __init__(
+        self, text: str, conventions: Conventions, any_marks: bool, expected: Iterable[Decimal] = ()
+    ) -> None:
         self._text = text
         self._conventions = conventions
         self._any_marks = any_marks
@@ -53,7 +64,9 @@ class Reader:
     def mentions(self, names: Collection[Words]) -> bool:
         """Return whether the text holds one of these names."""
         firsts = {name[0] for name in names if name}
-        return any(self._name_at(place, names) for place, word in enumerate(self._words) if word in firsts)
+        return any(
+            self._name_at(place, names) for place, word in enumerate(self._words) if word in firsts
+        )
 
     def numbers(self) -> list[Number]:
         """Return the numbers of the text, and the months that it names."""
@@ -76,7 +89,9 @@ class Reader:
         half_day = self._name_at(place + 1, self._conventions.half_days)
         if half_day and self._is_joined(place + 1):
             end = place + 1 + len(half_day)
-            if time := read_time(self._written(place, end), token.word, self._conventions.half_days[half_day]):
+            if time := read_time(
+                self._written(place, end), token.word, self._conventions.half_days[half_day]
+            ):
                 return time, end
 
         number, end = self._with_scale(place)
@@ -119,16 +134,22 @@ class Reader:
             return self._spelled_number(place, first)
         if unicodedata.category(word[0]) == "No":  # `²` and `½`
             written = ("written", plain(unicodedata.normalize("NFKC", word)))
-            return Number(word, [written, Decimal(unicodedata.numeric(word[0]))], is_in_words=True), place + 1
+            return Number(
+                word, [written, Decimal(unicodedata.numeric(word[0]))], is_in_words=True
+            ), place + 1
         month = self._name_at(place, self._conventions.months)
         if month and not any(map(str.isdecimal, month)):
-            return Number(word, [("month", self._conventions.months[month])], is_in_words=True), place + 1
+            return Number(
+                word, [("month", self._conventions.months[month])], is_in_words=True
+            ), place + 1
         return None, place + 1
 
     def _spelled_number(self, place: int, first: _Term) -> tuple[Number, int]:
         """Return the number whose first words give `first`, and the place after it."""
         if self._spelled[self._words[place : first.end]].is_ordinal:
-            return Number(self._written(place, first.end), [("ordinal", first.value)], is_in_words=True), first.end
+            return Number(
+                self._written(place, first.end), [("ordinal", first.value)], is_in_words=True
+            ), first.end
         total = self._total(first)
         number = Number(self._written(place, total.end), [total.value], is_in_words=True)
         number.possibly = hours_of(total.value, self._is_after_noon)
@@ -201,7 +222,9 @@ class Reader:
 
     def _is_joined(self, place: int) -> bool:
         """Return whether only spaces and hyphens part a token from the one before it."""
-        return bool(_JOINING.fullmatch(self._text, self._tokens[place - 1].end, self._tokens[place].start))
+        return bool(
+            _JOINING.fullmatch(self._text, self._tokens[place - 1].end, self._tokens[place].start)
+        )
 
     def _written(self, start: int, end: int) -> str:
         return self._text[self._tokens[start].start : self._tokens[end - 1].end]

@@ -48,7 +48,9 @@ def outline_of(message: str) -> tuple[int, bool, bool]:
 
 def have_other_branches(source: str, translation: str) -> bool:
     """Return whether an ICU message has more or fewer branches in its translation."""
-    return bool(BRANCHING.search(source)) and len(_BRANCH.findall(source)) != len(_BRANCH.findall(translation))
+    return bool(BRANCHING.search(source)) and len(_BRANCH.findall(source)) != len(
+        _BRANCH.findall(translation)
+    )
 
 
 def keeps_order_of_tags(ours: Inventory, theirs: Inventory) -> bool:

@@ -48,7 +48,9 @@ class ConstrainedSearch(BeamSearch):
         self._follower = Follower(tokenizer, source, marks)
         first, is_end = tables_of(tokenizer).first, np.arange(len(tokenizer)) == END
         glued = [(first == kind) & (kind != OTHER) for kind in (OTHER, LETTER, DIGIT)]
-        bans = np.array([row for glue in glued for row in (glue, glue | is_end)])  # for each class, END free and not
+        bans = np.array(
+            [row for glue in glued for row in (glue, glue | is_end)]
+        )  # for each class, END free and not
         self._bans = as_bans(~bans)
 
     def start(self, context: Any, first: int, limit: Tensor, steps: Tensor, beam: int) -> Live:
@@ -56,7 +58,9 @@ class ConstrainedSearch(BeamSearch):
         return live._replace(extra=self._follower.start(beam + EXTRA_BEAM))
 
     def choose(self, live: Live, logits: Tensor, beams: Beams, time: Tensor) -> Live:
-        logits = self.bans(live, time).added_to(logits[:, : self._bans.shape[1]], beams)  # the head may be padded
+        logits = self.bans(live, time).added_to(
+            logits[:, : self._bans.shape[1]], beams
+        )  # the head may be padded
         own, beam = take_all(self._follower.phrases, live.row), live.last.shape[1]
         missing = own.missing(live.extra)
 
@@ -64,12 +68,18 @@ class ConstrainedSearch(BeamSearch):
         children = max(2, min(beam - EXTRA_BEAM, _MOST_CHILDREN))
         free = self._allowed(live, logits, beams, time, missing)
         each = Beams(places_of(beams.place)[:, None], places_of(beams.place))
-        scores, _, tokens = map(beams.to_beams, best_tokens(free, each, children, ops.zeros_like(free[:, :1])))
+        scores, _, tokens = map(
+            beams.to_beams, best_tokens(free, each, children, ops.zeros_like(free[:, :1]))
+        )
         score, token = self._forced(own, live, logits, beams)
-        is_offered = ops.any(ops.equal(tokens, token) & (scores > IMPOSSIBLE / 2), axis=2, keepdims=True)
+        is_offered = ops.any(
+            ops.equal(tokens, token) & (scores > IMPOSSIBLE / 2), axis=2, keepdims=True
+        )
         scores = ops.concatenate([scores, ops.where(is_offered, IMPOSSIBLE, score)], axis=2)
         tokens = ops.concatenate([tokens, token], axis=2)  # [batch, beam, offers]
-        lacking = ops.where(ops.equal(tokens, END), MISSING * ops.cast(missing, "float32")[:, :, None], 0.0)
+        lacking = ops.where(
+            ops.equal(tokens, END), MISSING * ops.cast(missing, "float32")[:, :, None], 0.0
+        )
         scores = live.log_prob[:, :, None] + scores - lacking
 
         after, done, repeats = self._follower.advance(own, live.extra, live.last, tokens, time)
@@ -84,27 +94,41 @@ class ConstrainedSearch(BeamSearch):
         live = live._replace(extra=Progress(*(take_each(x, kept) for x in after)))
         return live.continued(parent, take_each(tokens, kept), log_prob, time)
 
-    def _allowed(self, live: Live, logits: Tensor, beams: Beams, time: Tensor, missing: Tensor) -> Tensor:
+    def _allowed(
+        self, live: Live, logits: Tensor, beams: Beams, time: Tensor, missing: Tensor
+    ) -> Tensor:
         """END waits for the phrases, and nothing is joined to the word or number that a phrase ends with."""
         must_go_on = (missing > 0) & (time < live.limit)
-        case = 2 * self._follower.open_class(live.extra, live.last, time) + ops.cast(must_go_on, "int32")
+        case = 2 * self._follower.open_class(live.extra, live.last, time) + ops.cast(
+            must_go_on, "int32"
+        )
         logits = logits + take_rows(self._bans, beams.to_rows(case))
         for rule in self.rules:
             logits = rule(logits, live, beams, time)
         return logits
 
-    def _forced(self, own: Phrases, live: Live, logits: Tensor, beams: Beams) -> tuple[Tensor, Tensor]:
+    def _forced(
+        self, own: Phrases, live: Live, logits: Tensor, beams: Beams
+    ) -> tuple[Tensor, Tensor]:
         """The logit and id of the best token that continues a phrase, or else begins one."""
-        words, wanted, next_token = self._follower.words, own.wanted(live.extra), own.next_tokens(live.extra)
+        words, wanted, next_token = (
+            self._follower.words,
+            own.wanted(live.extra),
+            own.next_tokens(live.extra),
+        )
         matched = ops.where(wanted, live.extra.matched, -1)
         is_furthest = wanted & ops.equal(matched, ops.max(matched, axis=2, keepdims=True))
         tokens = ops.concatenate([next_token, take_rows(words.twin, next_token)], axis=2)
         is_furthest, matched = (ops.concatenate([x, x], axis=2) for x in (is_furthest, matched))
         fits = is_furthest & ((matched > 0) | ~words.joined(live.last[:, :, None], tokens))
         tokens = ops.where(fits, tokens, PAD)  # which is never allowed
-        scores = take_rows(ops.reshape(logits, (-1,)), beams.row[:, :, None] * logits.shape[1] + tokens)
+        scores = take_rows(
+            ops.reshape(logits, (-1,)), beams.row[:, :, None] * logits.shape[1] + tokens
+        )
         is_best = ops.equal(places_of(scores), best_place(scores, True)[:, :, None])
-        return ops.max(scores, axis=2, keepdims=True), ops.sum(ops.where(is_best, tokens, 0), axis=2, keepdims=True)
+        return ops.max(scores, axis=2, keepdims=True), ops.sum(
+            ops.where(is_best, tokens, 0), axis=2, keepdims=True
+        )
 
 
 def _allocate(scores: Tensor, done: Tensor, beam: int) -> tuple[Tensor, Tensor]:
@@ -115,7 +139,9 @@ def _allocate(scores: Tensor, done: Tensor, beam: int) -> tuple[Tensor, Tensor]:
     is_possible = scores > IMPOSSIBLE / 2
     done = ops.where(is_possible, done, -1)
     is_likely = scores >= ops.top_k(scores, beam - EXTRA_BEAM)[0][:, -1:]
-    is_beaten = ops.any((done[:, None] >= done[:, :, None]) & (scores[:, None] > scores[:, :, None]), axis=2)
+    is_beaten = ops.any(
+        (done[:, None] >= done[:, :, None]) & (scores[:, None] > scores[:, :, None]), axis=2
+    )
     is_furthest = ops.equal(done, ops.max(done, axis=1, keepdims=True)) & ~is_beaten
     worth = ops.where(is_beaten, IMPOSSIBLE, scores + _TOKEN_WORTH * ops.cast(done, "float32"))
     worth = ops.where(is_furthest, 2 * _CERTAIN, ops.where(is_likely, _CERTAIN, worth))

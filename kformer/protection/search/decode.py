@@ -39,32 +39,47 @@ def keeps_phrases(task: DecodingTask, source: Tensor, *tables: Tensor) -> Tensor
 def search_with_phrases(task: DecodingTask, source: Tensor, *tables: Tensor) -> Found:
     """As `task.translate`, whose draws come last, but only the `n_best`."""
     (source, marks), (draws,) = _trimmed(task, source, tables), tables[4:] or [None]
-    search = task.new_search(functools.partial(ConstrainedSearch, task.tokenizer, source, marks), source, draws)
+    search = task.new_search(
+        functools.partial(ConstrainedSearch, task.tokenizer, source, marks), source, draws
+    )
     limit = _limit(task, source, marks)
     found = task.run(search, task.model.encode(task.within_positions(source)), limit)
     ids, score, at_limit, unknown = (x[:, : task.n_best] for x in found)
 
     # What a translation lost for its missing phrases has ranked it, and is given back.
-    follower = Follower(task.tokenizer, *take_all((source, marks), ops.repeat(places_of(limit), task.n_best)))
-    missing = follower.phrases.missing(follower.follow(ops.reshape(ids, (-1, ops.shape(ids)[2])))[0])
+    follower = Follower(
+        task.tokenizer, *take_all((source, marks), ops.repeat(places_of(limit), task.n_best))
+    )
+    missing = follower.phrases.missing(
+        follower.follow(ops.reshape(ids, (-1, ops.shape(ids)[2])))[0]
+    )
     lost = MISSING * ops.cast(ops.reshape(missing, ops.shape(score)), "float32")
     score += lost / length_penalty(limit + 1, task.config.length_penalty)[:, None]
     return Found(ids, score, at_limit, unknown)
 
 
-def place_marks(task: DecodingTask, source: Tensor, *tables: Tensor, may_have_tags: bool = True) -> Places:
+def place_marks(
+    task: DecodingTask, source: Tensor, *tables: Tensor, may_have_tags: bool = True
+) -> Places:
     """In each translation, the last of the `tables`. Tags cost a pass through the model, and its compilation."""
     (source, marks), target = _trimmed(task, source, tables), _without_end(tables[4])
-    target = task.within_positions(target if task.fixed_shapes else target[:, : ops.max(count(target > PAD)) + 1])
+    target = task.within_positions(
+        target if task.fixed_shapes else target[:, : ops.max(count(target > PAD)) + 1]
+    )
     progress, _ = Follower(task.tokenizer, source, marks).follow(target)
     length, tokens, end = count(target > PAD), ops.shape(target)[1], progress.end[:, 0]
     begin = ops.where(is_met := end > 0, progress.begin[:, 0], 0)
 
     def with_tags() -> Tensor:
-        token, before = ops.arange(tokens + 1, dtype="int32")[:, None], ops.pad(target, [(0, 0), (1, 0)])
+        token, before = (
+            ops.arange(tokens + 1, dtype="int32")[:, None],
+            ops.pad(target, [(0, 0), (1, 0)]),
+        )
         in_phrase = (token >= begin[:, None]) & (token < end[:, None])  # [batch, target + 1, marks]
         is_joined = Words.of(task.tokenizer).joined(before, ops.pad(target, [(0, 0), (0, 1)]))
-        may_cut = ops.any(is_met[:, None] & (ops.equal(token, begin[:, None]) | ops.equal(token, end[:, None])), 2)
+        may_cut = ops.any(
+            is_met[:, None] & (ops.equal(token, begin[:, None]) | ops.equal(token, end[:, None])), 2
+        )
         may_cut |= ops.equal(token[:, 0], 0) | ~(is_joined | ops.any(in_phrase, axis=2))
         attention = _attention_to_words(task, task.within_positions(source), target)
         alignment = _alignment(attention, marks, is_met, in_phrase[:, :-1])
@@ -72,17 +87,29 @@ def place_marks(task: DecodingTask, source: Tensor, *tables: Tensor, may_have_ta
 
     without = functools.partial(tags.untagged, length, tokens, marks)
     item = ops.cond(ops.any(marks.are(TAGS)), with_tags, without) if may_have_tags else without()
-    is_mine = ops.equal(item[:, None], ops.where(is_met, begin, tokens + places_of(end))[:, :, None])
-    order = ops.where(ops.any(is_mine, axis=2), best_place(is_mine, True), ops.shape(item)[1] + places_of(end))
+    is_mine = ops.equal(
+        item[:, None], ops.where(is_met, begin, tokens + places_of(end))[:, :, None]
+    )
+    order = ops.where(
+        ops.any(is_mine, axis=2), best_place(is_mine, True), ops.shape(item)[1] + places_of(end)
+    )
     begin = count(((item >= 0) & (item < tokens))[:, None] & (places_of(item) < order[:, :, None]))
     return Places(begin, ops.where(is_met, end, begin), order)
 
 
-def _trimmed(task: DecodingTask, source: Tensor, tables: tuple[Tensor, ...]) -> tuple[Tensor, Marks]:
+def _trimmed(
+    task: DecodingTask, source: Tensor, tables: tuple[Tensor, ...]
+) -> tuple[Tensor, Marks]:
     """The tables are padded to one width, which a flood of tags can make far more than any source needs."""
     marks = Marks(*tables[:4])
-    width = MAX_TOKENS + len(task.tokenizer.prefix) + 1 if task.fixed_shapes else ops.max(count(source > PAD))
-    return source[:, :width], marks._replace(start=ops.where(marks.are(PHRASES + TAGS), marks.start, 0))
+    width = (
+        MAX_TOKENS + len(task.tokenizer.prefix) + 1
+        if task.fixed_shapes
+        else ops.max(count(source > PAD))
+    )
+    return source[:, :width], marks._replace(
+        start=ops.where(marks.are(PHRASES + TAGS), marks.start, 0)
+    )
 
 
 def _without_end(target: Tensor) -> Tensor:
@@ -102,7 +129,10 @@ def _attention_to_words(task: DecodingTask, source: Tensor, target: Tensor) -> T
     last_word, last_token = count(source > PAD)[:, None] - 2, count(target > PAD)[:, None] - 1
     is_word = (places_of(source) >= len(task.tokenizer.prefix)) & (places_of(source) <= last_word)
     # A full stop attends to no word in particular, so it is matched with the source's.
-    are_last = ops.equal(places_of(target), last_token)[:, :, None] & ops.equal(places_of(source), last_word)[:, None]
+    are_last = (
+        ops.equal(places_of(target), last_token)[:, :, None]
+        & ops.equal(places_of(source), last_word)[:, None]
+    )
     weights = ops.where(are_last & ops.equal(target[:, :, None], source[:, None]), 1e4, weights)
     return ops.where(is_word[:, None] & (target > PAD)[:, :, None], weights, 0.0)
 
@@ -110,7 +140,9 @@ def _attention_to_words(task: DecodingTask, source: Tensor, target: Tensor) -> T
 def _alignment(weights: Tensor, marks: Marks, is_met: Tensor, in_phrase: Tensor) -> Tensor:
     """Which words of the source each token translates. A phrase needs no guess: it stands for its own range."""
     column = places_of(weights)
-    ranges = is_met[:, :, None] & (column >= marks.start[:, :, None]) & (column < marks.end[:, :, None])
+    ranges = (
+        is_met[:, :, None] & (column >= marks.start[:, :, None]) & (column < marks.end[:, :, None])
+    )
     of_phrases = ops.cast(in_phrase, "float32") @ ops.cast(ranges, "float32")
     weights = ops.where(ops.any(ranges, axis=1, keepdims=True), 0.0, weights)
     weights = ops.where(ops.any(in_phrase, axis=2, keepdims=True), of_phrases, weights)

@@ -24,7 +24,11 @@ class Candidate(NamedTuple):
 
 
 def search_parts(
-    run: Callable[..., list[Any]], parts: list[Part], n: int, sampling: Sampling | None, draws: Sequence[list[int]]
+    run: Callable[..., list[Any]],
+    parts: list[Part],
+    n: int,
+    sampling: Sampling | None,
+    draws: Sequence[list[int]],
 ) -> list[list[Candidate]]:
     """Up to `n` translations of each part, best first. `run` is `CompiledTasks.run`, with its config."""
 
@@ -36,10 +40,15 @@ def search_parts(
         return [*parts[i].tables, found[i][rank].chosen.ids]
 
     def marked() -> list[tuple[int, int]]:
-        return [(i, rank) for i, part in enumerate(parts) if part.marks for rank in range(len(found[i]))]
+        return [
+            (i, rank) for i, part in enumerate(parts) if part.marks for rank in range(len(found[i]))
+        ]
 
     drawn, search = [draws] if sampling else [], {"n": n, "sampling": sampling}
-    found = [_candidates(x, n) for x in run(DecodingTask.translate, [part.ids for part in parts], *drawn, **search)]
+    found = [
+        _candidates(x, n)
+        for x in run(DecodingTask.translate, [part.ids for part in parts], *drawn, **search)
+    ]
 
     verdicts = zip(marked(), each(keeps_phrases, [tables(*key) for key in marked()]), strict=True)
     again = sorted({i for (i, _), is_kept in verdicts if not is_kept})

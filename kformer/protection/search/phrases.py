@@ -22,7 +22,9 @@ class Progress(NamedTuple):
     matched: Tensor  # how many of a phrase's first tokens the hypothesis ends with
     begin: Tensor  # where the phrase stands in the hypothesis
     end: Tensor  # or 0, if it is not there yet
-    number: Tensor  # [batch, beam, 2]: the number that the hypothesis ends with, and where that begins
+    number: (
+        Tensor  # [batch, beam, 2]: the number that the hypothesis ends with, and where that begins
+    )
 
 
 class Phrases(NamedTuple):
@@ -64,10 +66,22 @@ class Follower:
         """At the end of each padded `target`: its progress, and whether the constrained search would allow it."""
 
         def step(time: Tensor, last: Tensor, progress: Progress, is_spoilt: Tensor) -> tuple:
-            token, open_class = take_rows(target, time, axis=1)[:, None], self.open_class(progress, last, time)
-            is_glued = (open_class > OTHER) & ops.equal(open_class, take_rows(self.words.first, token))
-            after, _, is_repeat = self.advance(self.phrases, progress, last, token[:, :, None], time)
-            return time + 1, token, Progress(*(x[:, :, 0] for x in after)), is_spoilt | is_glued | is_repeat[:, :, 0]
+            token, open_class = (
+                take_rows(target, time, axis=1)[:, None],
+                self.open_class(progress, last, time),
+            )
+            is_glued = (open_class > OTHER) & ops.equal(
+                open_class, take_rows(self.words.first, token)
+            )
+            after, _, is_repeat = self.advance(
+                self.phrases, progress, last, token[:, :, None], time
+            )
+            return (
+                time + 1,
+                token,
+                Progress(*(x[:, :, 0] for x in after)),
+                is_spoilt | is_glued | is_repeat[:, :, 0],
+            )
 
         last, steps = 0 * target[:, 0, None], ops.max(count(target > PAD))
         state = (ops.convert_to_tensor(0, "int32"), last, self.start(1), last > 0)
@@ -88,17 +102,29 @@ class Follower:
         other token puts `matched` back to 0.
         """
         words, wanted = self.words, own.wanted(before)
-        cores = (take_rows(words.core, ids) for ids in (own.next_tokens(before), take_each(own.source, own.start)))
-        tables = (x[:, :, None] for x in (own.length, own.is_span, own.number, wanted, *before[:3], *cores))
-        length, is_span, number, wanted, matched, begin, end, next_core, first_core = tables  # with an axis of offers
+        cores = (
+            take_rows(words.core, ids)
+            for ids in (own.next_tokens(before), take_each(own.source, own.start))
+        )
+        tables = (
+            x[:, :, None]
+            for x in (own.length, own.is_span, own.number, wanted, *before[:3], *cores)
+        )
+        length, is_span, number, wanted, matched, begin, end, next_core, first_core = (
+            tables  # with an axis of offers
+        )
         core = take_rows(words.core, tokens)[..., None]
         may_begin = ~words.joined(last[:, :, None], tokens)[..., None]
         begins = ops.cast(may_begin & ops.equal(core, first_core) & (length > 0), "int32")
         matched = ops.where((matched > 0) & ops.equal(core, next_core), matched + 1, begins)
         is_whole = ops.equal(matched, length) & (length > 0)
 
-        value, since, grew = (x[..., None] for x in self._amounts.after(before.number, tokens, time))
-        is_rewritten = grew & ops.equal(value, number) & (since >= ops.max(end, axis=3, keepdims=True))
+        value, since, grew = (
+            x[..., None] for x in self._amounts.after(before.number, tokens, time)
+        )
+        is_rewritten = (
+            grew & ops.equal(value, number) & (since >= ops.max(end, axis=3, keepdims=True))
+        )
         size = ops.where(is_whole, length, time + 1 - since)
 
         # The longest phrase that ends here takes its tokens, also from a shorter one that ended among them.

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import keras
 
-from kformer import model_folder
-from kformer.card import Training, write_card
 from kformer.config import MAX_TOKENS
 from kformer.data.prepare import Data
 from kformer.decoding.fidelity import Unfaithful, check_cache, check_copy
-from kformer.description import FILES, WEIGHTS, read_description, update_description
 from kformer.evaluation.scores import score
-from kformer.messages import KformerError, say, warn
+from kformer.storage import model_folder
+from kformer.storage.card import Training, write_card
+from kformer.storage.description import FILES, WEIGHTS, read_description, update_description
+from kformer.support.messages import KformerError, say, warn
 from kformer.text.chunks import search_all
 from kformer.text.cleaning import Pair
 from kformer.training.auto_settings import FEW_TO_VALIDATE
@@ -22,8 +22,21 @@ from kformer.training.compiling import FLOAT16_ADVICE
 from kformer.training.run import checkpoints, parent
 from kformer.training.run.checkpoints import RunState, Validation
 from kformer.training.run.log import Log
-from kformer.training.run.record import Record, drop_record, read_record, write_record, write_with_record
-from kformer.translator import Translator, has_compiled, load, loss_per_token, sharing_compiled, translator_of
+from kformer.training.run.record import (
+    Record,
+    drop_record,
+    read_record,
+    write_record,
+    write_with_record,
+)
+from kformer.translator import (
+    Translator,
+    has_compiled,
+    load,
+    loss_per_token,
+    sharing_compiled,
+    translator_of,
+)
 
 _SAMPLES = 3  # translations that a validation shows
 _START = "the starting model"
@@ -38,7 +51,13 @@ class RunFolder:
     """
 
     def __init__(
-        self, run: Path, copy: model_folder.Stored, data: Data, state: RunState, given: Collection[str], is_alone: bool
+        self,
+        run: Path,
+        copy: model_folder.Stored,
+        data: Data,
+        state: RunState,
+        given: Collection[str],
+        is_alone: bool,
     ) -> None:
         """Open the run's folder. `given` names the settings that the user has set.
 
@@ -77,7 +96,9 @@ class RunFolder:
             return None
         record = read_record(self._run)
         before = read_description(self._run).decoding
-        decoding = before.replace({name: value for name, value in self._copy.decoding if f"decoding.{name}" in given})
+        decoding = before.replace(
+            {name: value for name, value in self._copy.decoding if f"decoding.{name}" in given}
+        )
         if decoding != before:
             drop_record(self._run)
         update_description(self._run, languages=self._copy.metadata.languages, decoding=decoding)
@@ -93,7 +114,11 @@ class RunFolder:
 
     @property
     def validation_due(self) -> bool:
-        return self._state.step > 0 and self._state.step % self._config.valid_steps == 0 and not self._state.validated
+        return (
+            self._state.step > 0
+            and self._state.step % self._config.valid_steps == 0
+            and not self._state.validated
+        )
 
     def checkpoint_due(self, last_step: int) -> bool:
         """A model in the folder always has a checkpoint beside it, or the run could not be resumed."""
@@ -140,8 +165,12 @@ class RunFolder:
         self._take_weights(model)
         if self._saved_batches != self._state.batches:
             checkpoints.write(self._run, self._copy, model, self._state)
-        if not (self._record and self._record.validation):  # with no best yet, the folder holds the latest
-            self._record = write_with_record(self._run, self._copy, f"step {self._state.step}", None)
+        if not (
+            self._record and self._record.validation
+        ):  # with no best yet, the folder holds the latest
+            self._record = write_with_record(
+                self._run, self._copy, f"step {self._state.step}", None
+            )
         self._saved_batches = self._state.batches
         self._saved_at = time.monotonic()
 
@@ -191,14 +220,20 @@ class RunFolder:
                 self._copy.model.set_weights(trained)
         if not self._record or self._record.is_beaten_by(result):
             self._record = write_with_record(self._run, self._copy, title, result)
-            write_card(self._run, self._copy.metadata, Training(self._pairs, len(self._validator.pairs), result.bleu))
+            write_card(
+                self._run,
+                self._copy.metadata,
+                Training(self._pairs, len(self._validator.pairs), result.bleu),
+            )
 
     def _say_what_is_kept(self) -> None:
         assert self._record and self._record.validation
         kept = self._record.validation
         start = self._state.start
         if start and (self._record.title == _START or start.rank == kept.rank):
-            trained = max(self._state.validations[1:] or [start], key=lambda validation: validation.rank)
+            trained = max(
+                self._state.validations[1:] or [start], key=lambda validation: validation.rank
+            )
             warn(
                 f"training never beat {_START}, so {self._run} holds that, with validation BLEU {kept.bleu:.2f}; "
                 f"the best trained one, step {trained.step}, had {trained.bleu:.2f}. Try a lower "
@@ -218,14 +253,22 @@ class RunFolder:
 
     def non_finite(self, what: str) -> KformerError:
         saved = checkpoints.steps(self._run)
-        kept = f"{self._run} keeps the last good state, from step {saved[-1]}" if saved else "nothing was saved yet"
+        kept = (
+            f"{self._run} keeps the last good state, from step {saved[-1]}"
+            if saved
+            else "nothing was saved yet"
+        )
         advice = "train again with a lower training.learning_rate, more training.warmup_steps or a training.clip_norm"
         if self._config.precision == "mixed_float16":
             advice = f"float16 overflows above 65,504, so {FLOAT16_ADVICE}, or else {advice}"
-        return KformerError(f"The {what} became non-finite at step {self._state.step}, and {kept}; {advice}.")
+        return KformerError(
+            f"The {what} became non-finite at step {self._state.step}, and {kept}; {advice}."
+        )
 
     def _take_weights(self, model: keras.Model) -> None:
-        if model_folder.non_finite_weight(model):  # a step's loss is from before its update, so it may look fine
+        if model_folder.non_finite_weight(
+            model
+        ):  # a step's loss is from before its update, so it may look fine
             raise self.non_finite("weights")
         model_folder.assign_weights(self._copy.model, model)
 
@@ -233,7 +276,9 @@ class RunFolder:
 class Validator:
     """BLEU by the search that users get, and perplexity per real target token, without label smoothing."""
 
-    def __init__(self, translator: Translator, pairs: list[Pair], has_few_pairs: bool = False) -> None:
+    def __init__(
+        self, translator: Translator, pairs: list[Pair], has_few_pairs: bool = False
+    ) -> None:
         self.pairs = pairs
         self._translator = translator
         self._has_few = has_few_pairs
@@ -243,13 +288,20 @@ class Validator:
         if not has_compiled(self._translator) and keras.backend.backend() != "torch":
             say("compiling the beam search for validation")
         sources, references = zip(*self.pairs, strict=True)
-        translations = [result.translation for result in search_all(self._translator.search, sources, "Validating")]
+        translations = [
+            result.translation
+            for result in search_all(self._translator.search, sources, "Validating")
+        ]
         scores = score(translations, references)
-        result = Validation(step=step, bleu=scores.bleu, perplexity=self._perplexity(), has_few_pairs=self._has_few)
+        result = Validation(
+            step=step, bleu=scores.bleu, perplexity=self._perplexity(), has_few_pairs=self._has_few
+        )
 
         signature = "" if scores.signature == self._signature else f"  ({scores.signature})"
         self._signature = scores.signature
-        say(f"{title}: validation BLEU {result.bleu:.2f}, perplexity {result.perplexity:.2f}{signature}")
+        say(
+            f"{title}: validation BLEU {result.bleu:.2f}, perplexity {result.perplexity:.2f}{signature}"
+        )
         for i in range(0, len(sources), math.ceil(len(sources) / _SAMPLES)) if samples else ():
             say(f"    {sources[i][:200]}\n  → {translations[i][:200]}")
         return result

@@ -10,9 +10,9 @@ import keras
 from kformer.backend.compiling import seconds_compiling
 from kformer.backend.devices import Devices
 from kformer.data.batching import BatchStream
-from kformer.messages import KformerError, say
-from kformer.model_folder import Stored
-from kformer.progress import Bar, clock
+from kformer.storage.model_folder import Stored
+from kformer.support.messages import KformerError, say
+from kformer.support.progress import Bar, clock
 from kformer.training.run.best_model import RunFolder
 from kformer.training.run.checkpoints import RunState, Validation
 from kformer.training.run.time_budget import TimeBudget
@@ -20,14 +20,18 @@ from kformer.training.schedule import UNPLANNED
 
 _LOG_STEPS = 50
 _SECONDS_BETWEEN_LINES = 10
-_NOT_VALIDATED = Validation(step=0, bleu=0, perplexity=math.inf)  # a callback may fail without `val_loss`
+_NOT_VALIDATED = Validation(
+    step=0, bleu=0, perplexity=math.inf
+)  # a callback may fail without `val_loss`
 
 
 def usable_callbacks(callbacks: Iterable[Any] | keras.callbacks.Callback) -> list[Any]:
     """Return the user's callbacks as a list. Those that Keras would stop at in the middle of the run are refused."""
     listed = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks)
     for callback in listed:
-        if isinstance(callback, keras.callbacks.ReduceLROnPlateau | keras.callbacks.LearningRateScheduler):
+        if isinstance(
+            callback, keras.callbacks.ReduceLROnPlateau | keras.callbacks.LearningRateScheduler
+        ):
             raise KformerError(
                 f"{type(callback).__name__} cannot set the learning rate of a run, which follows training.schedule; "
                 "leave it out, or use compile and fit."
@@ -49,7 +53,13 @@ class RunCallback(keras.callbacks.Callback):
         bar: Bar,
     ) -> None:
         super().__init__()
-        self.state, self._stream, self._devices, self._folder, self._signals = state, stream, devices, folder, signals
+        self.state, self._stream, self._devices, self._folder, self._signals = (
+            state,
+            stream,
+            devices,
+            folder,
+            signals,
+        )
         self._config = state.settings.training
         self._budget, self._progress = budget, Progress(budget, bar)
         self._batch_began, self._compiling = 0.0, False
@@ -61,7 +71,11 @@ class RunCallback(keras.callbacks.Callback):
             return "interrupted"
         if self.state.step >= self._budget.last_step:
             steps, minutes = self._config.steps, self._config.minutes
-            return f"{steps:,} steps are done" if steps and self.state.step >= steps else f"{minutes:g} minutes are up"
+            return (
+                f"{steps:,} steps are done"
+                if steps and self.state.step >= steps
+                else f"{minutes:g} minutes are up"
+            )
         if self.state.out_of_patience:
             return f"no better score in {self._config.patience} validations"
         return None
@@ -72,7 +86,9 @@ class RunCallback(keras.callbacks.Callback):
             return
         self._folder.check_faithful(model)
         if parent:
-            self._budget.count_validation(*_timed_with_compiling(self._folder.validate_start, parent))
+            self._budget.count_validation(
+                *_timed_with_compiling(self._folder.validate_start, parent)
+            )
             self.state.seconds = self._budget.seconds
             self._budget.count_checkpoint(_timed(self._folder.keep_start, parent, model))
         self._budget.models_per_validation = 2 if self._folder.averages_with_parent else 1
@@ -89,7 +105,9 @@ class RunCallback(keras.callbacks.Callback):
         self._compiling = shape not in self._compiled and keras.backend.backend() != "torch"
         self._compiled.add(shape)
         if self._compiling:
-            which = f" for batch shape {len(self._compiled)} of {len(self._shapes)}" if shape else ""
+            which = (
+                f" for batch shape {len(self._compiled)} of {len(self._shapes)}" if shape else ""
+            )
             say(f"compiling the training step{which}")
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
@@ -112,9 +130,13 @@ class RunCallback(keras.callbacks.Callback):
         if self._folder:
             try:
                 self._record(self._folder, loss, averaged)
-            except KformerError as error:  # raised after `fit`, so that other processes are not left waiting
+            except (
+                KformerError
+            ) as error:  # raised after `fit`, so that other processes are not left waiting
                 self.failure = error
-        if averaged:  # on jax each use of `self.model` copies the state back, so it is not used at every step
+        if (
+            averaged
+        ):  # on jax each use of `self.model` copies the state back, so it is not used at every step
             self.model.reset_metrics()
         if self._devices.any_process(self.reason_to_stop() is not None):
             self.model.stop_training = True
@@ -130,7 +152,11 @@ class RunCallback(keras.callbacks.Callback):
             except KformerError as error:
                 self.failure = error
         latest = self.state.validations[-1] if self.state.validations else _NOT_VALIDATED
-        logs.update(val_loss=math.log(latest.perplexity), val_bleu=latest.bleu, val_perplexity=latest.perplexity)
+        logs.update(
+            val_loss=math.log(latest.perplexity),
+            val_bleu=latest.bleu,
+            val_perplexity=latest.perplexity,
+        )
 
     def on_train_end(self, logs: Any = None) -> None:
         """Write the last checkpoint before a later callback can put earlier weights back, as `EarlyStopping` may."""

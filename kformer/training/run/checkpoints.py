@@ -10,19 +10,21 @@ import keras
 import numpy as np
 from pydantic import BaseModel
 
-from kformer import model_folder
 from kformer.backend.devices import Devices, seed_states, separate_dropout
 from kformer.config import Settings, TrainingConfig
-from kformer.description import FILES, WEIGHTS
-from kformer.files import STAGING, discard, publish, staging
-from kformer.languages import UNKNOWN_LANGUAGES, Languages
-from kformer.messages import KformerError, say, warn
-from kformer.migration import FORMAT_VERSION, upgraded_state
+from kformer.storage import model_folder
+from kformer.storage.description import FILES, WEIGHTS
+from kformer.storage.migration import FORMAT_VERSION, upgraded_state
+from kformer.support.files import STAGING, discard, publish, staging
+from kformer.support.languages import UNKNOWN_LANGUAGES, Languages
+from kformer.support.messages import KformerError, say, warn
 
 CHECKPOINTS = "checkpoints"
 _STATE, _ARRAYS, _MANIFEST = "state.json", "training.npz", "manifest.json"
 _FILES = (*FILES, _STATE, _ARRAYS)
-_AVERAGING_STEPS = 250  # between the checkpoints that are averaged, unless `training.checkpoint_steps` is set
+_AVERAGING_STEPS = (
+    250  # between the checkpoints that are averaged, unless `training.checkpoint_steps` is set
+)
 
 
 class Validation(BaseModel, frozen=True, ser_json_inf_nan="constants"):
@@ -72,7 +74,9 @@ class RunState(BaseModel):
     @property
     def out_of_patience(self) -> bool:
         patience, best = self.settings.training.patience, self.best
-        return bool(patience and best and sum(v.step > best.step for v in self.validations) >= patience)
+        return bool(
+            patience and best and sum(v.step > best.step for v in self.validations) >= patience
+        )
 
 
 class Checkpoint(NamedTuple):
@@ -81,7 +85,9 @@ class Checkpoint(NamedTuple):
 
 
 def steps(run: Path) -> list[int]:
-    names = (re.fullmatch(r"step-([1-9]\d*|0)", path.name) for path in (run / CHECKPOINTS).glob("step-*"))
+    names = (
+        re.fullmatch(r"step-([1-9]\d*|0)", path.name) for path in (run / CHECKPOINTS).glob("step-*")
+    )
     return sorted(int(name[1]) for name in names if name)
 
 
@@ -95,7 +101,9 @@ def is_due(config: TrainingConfig, step: int, last_step: int, seconds_since_last
     if config.checkpoint_steps:
         return at_interval
     near_the_end = config.patience > 0 or last_step - step < config.average * _AVERAGING_STEPS
-    return (at_interval and config.average > 1 and near_the_end) or seconds_since_last >= 60 * config.checkpoint_minutes
+    return (
+        at_interval and config.average > 1 and near_the_end
+    ) or seconds_since_last >= 60 * config.checkpoint_minutes
 
 
 def write(run: Path, stored: model_folder.Stored, model: keras.Model, state: RunState) -> None:
@@ -106,7 +114,10 @@ def write(run: Path, stored: model_folder.Stored, model: keras.Model, state: Run
         model_folder.write(stored, new)
         np.savez(new / _ARRAYS, **_training_variables(model))  # which copies one at a time
         (new / _STATE).write_text(state.model_dump_json(indent=2) + "\n")
-        manifest = {"format_version": FORMAT_VERSION, "sha256": {name: sha256_of(new / name) for name in _FILES}}
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "sha256": {name: sha256_of(new / name) for name in _FILES},
+        }
         (new / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
         if destination.exists():
             destination.replace(stage / "old")
@@ -126,7 +137,9 @@ def find_newest(run: Path, set_aside: bool) -> Checkpoint | None:
         warn(f"{path} is damaged; trying the checkpoint before it")
         damaged.append(path)
     if damaged:
-        raise KformerError(f"Every checkpoint in {run} is damaged; train into a new folder, with --from {run}.")
+        raise KformerError(
+            f"Every checkpoint in {run} is damaged; train into a new folder, with --from {run}."
+        )
     say(f"{run} has no checkpoint yet, so the run starts from step 0")
     return None
 
@@ -144,7 +157,11 @@ def to_average(run: Path, config: TrainingConfig) -> list[Path]:
     """The last `average` checkpoints. Those written by time or at an interruption do not count, so a run repeats."""
     *earlier, last = steps(run)
     regular = [step for step in earlier if step and step % _interval(config) == 0]
-    return [path_of(run, step) for step in [*regular, last][-config.average :] if _is_whole(path_of(run, step))]
+    return [
+        path_of(run, step)
+        for step in [*regular, last][-config.average :]
+        if _is_whole(path_of(run, step))
+    ]
 
 
 def load_average(model: keras.Model, paths: list[Path]) -> None:
@@ -168,7 +185,11 @@ def _interval(config: TrainingConfig) -> int:
 
 def _training_variables(model: keras.Model) -> dict[str, keras.Variable]:
     groups = {"optimizer": model.optimizer.variables, "seed": seed_states(model)}
-    return {f"{group}_{i}": variable for group, variables in groups.items() for i, variable in enumerate(variables)}
+    return {
+        f"{group}_{i}": variable
+        for group, variables in groups.items()
+        for i, variable in enumerate(variables)
+    }
 
 
 def _prune(run: Path, config: TrainingConfig) -> None:
@@ -176,7 +197,9 @@ def _prune(run: Path, config: TrainingConfig) -> None:
     regular = [step for step in present if step and step % _interval(config) == 0]
     kept = {*present[-config.keep_checkpoints :], *regular[-config.average :]}
     for path in (path_of(run, step) for step in present if step not in kept):
-        discard(path.replace(path.with_name(STAGING + path.name)))  # a kill must not leave half a checkpoint
+        discard(
+            path.replace(path.with_name(STAGING + path.name))
+        )  # a kill must not leave half a checkpoint
 
 
 def _is_whole(path: Path) -> bool:

@@ -6,16 +6,26 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from kformer.files import explaining_write_errors, publish, staging
-from kformer.messages import KformerError, say
+from kformer.support.files import explaining_write_errors, publish, staging
+from kformer.support.messages import KformerError, say
 
 LOG, CURVES = "log.csv", "curves.png"
-COLUMNS = ("step", "seconds", "loss", "learning_rate", "tokens_per_second", "val_bleu", "val_perplexity")
+COLUMNS = (
+    "step",
+    "seconds",
+    "loss",
+    "learning_rate",
+    "tokens_per_second",
+    "val_bleu",
+    "val_perplexity",
+)
 
 
 def foreign_file(run: Path, has_checkpoints: bool) -> Path | None:
     """A user's own file under a name that the log uses. A run draws its picture only after a checkpoint."""
-    if (path := run / LOG).exists() and not (path.is_file() and _first_line(path) == ",".join(COLUMNS)):
+    if (path := run / LOG).exists() and not (
+        path.is_file() and _first_line(path) == ",".join(COLUMNS)
+    ):
         return path
     return run / CURVES if (run / CURVES).exists() and not has_checkpoints else None
 
@@ -64,9 +74,15 @@ class Log:
 
     def _read(self) -> list[dict[str, float]]:
         path = self._run / LOG
-        lines = path.read_text(errors="replace").split("\n")[1:-1] if path.exists() else []  # a kill may cut the last
+        lines = (
+            path.read_text(errors="replace").split("\n")[1:-1] if path.exists() else []
+        )  # a kill may cut the last
         try:
-            return [{k: float(v) for k, v in zip(COLUMNS, row, strict=True) if v} for row in csv.reader(lines) if row]
+            return [
+                {k: float(v) for k, v in zip(COLUMNS, row, strict=True) if v}
+                for row in csv.reader(lines)
+                if row
+            ]
         except (ValueError, csv.Error):
             raise KformerError(f"{path} is not a log that kformer wrote; move it away.") from None
 
@@ -80,13 +96,17 @@ class Log:
 def _append(path: Path, rows: Iterable[dict[str, float]]) -> None:
     with path.open("a", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
-        writer.writerows({k: int(v) if k == "step" else f"{v:.6g}" for k, v in row.items()} for row in rows)
+        writer.writerows(
+            {k: int(v) if k == "step" else f"{v:.6g}" for k, v in row.items()} for row in rows
+        )
 
 
 def _event_writer(directory: Path) -> Any:
     """Keras's TensorBoard callback needs TensorFlow, which a run on jax or torch may not have."""
     if not importlib.util.find_spec("tensorboardX"):
-        raise KformerError("training.tensorboard needs the `tensorboard` extra; run `pip install tensorboardX`.")
+        raise KformerError(
+            "training.tensorboard needs the `tensorboard` extra; run `pip install tensorboardX`."
+        )
     from tensorboardX import SummaryWriter
 
     return SummaryWriter(str(directory), flush_secs=10)

@@ -10,8 +10,8 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from kformer.files import publish, staging
-from kformer.messages import KformerError
+from kformer.support.files import publish, staging
+from kformer.support.messages import KformerError
 from kformer.training.run.checkpoints import CHECKPOINTS, Validation
 
 _FILE = "parent.npz"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from kformer import model_folder
-from kformer.description import WEIGHTS
-from kformer.files import explaining_write_errors, replace_together
+from kformer.storage import model_folder
+from kformer.storage.description import WEIGHTS
+from kformer.support.files import explaining_write_errors, replace_together
 from kformer.training.run.checkpoints import Validation, sha256_of
 
 RECORD = "kformer-best.json"
@@ -22,10 +22,16 @@ class Record(BaseModel, frozen=True):
         return self.validation is None or other.rank > self.validation.rank
 
 
-def write_with_record(run: Path, stored: model_folder.Stored, title: str, validation: Validation | None) -> Record:
+def write_with_record(
+    run: Path, stored: model_folder.Stored, title: str, validation: Validation | None
+) -> Record:
     """Replace the folder's model and its record in one step, so that no kill can part them."""
     files = model_folder.files_of(stored)
-    record = Record(title=title, validation=validation, weights_sha256=hashlib.sha256(files[WEIGHTS]).hexdigest())
+    record = Record(
+        title=title,
+        validation=validation,
+        weights_sha256=hashlib.sha256(files[WEIGHTS]).hexdigest(),
+    )
     replace_together(run, files | {RECORD: record.model_dump_json(indent=2).encode()})
     return record
 

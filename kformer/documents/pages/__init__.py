@@ -1,0 +1,1 @@
+"""Markdown and HTML pages, as documents to translate."""

@@ -1,0 +1,80 @@
+"""An HTML page as a document. Only its prose and its language change."""
+
+import bisect
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kformer.documents.pages.front_matter import FrontMatter
+from kformer.documents.pages.html_passages import HtmlPassage, Reader
+from kformer.documents.pages.passages import Passage, reports
+from kformer.documents.pages.templates import Foreign, find_foreign, masked
+from kformer.formats.document import Edit, Filled, Original
+from kformer.support.languages import Languages
+
+_HEAD = 4096  # characters, in which a page names its encoding
+_ENCODING = re.compile(r"""(?i)<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?([\w.-]+)""")
+
+
+class Html:
+    done = "passages translated"
+    is_resumable = False
+
+    def __init__(self, original: Original) -> None:
+        self.original = self.result = original
+        start = FrontMatter(original).stop
+        foreign = find_foreign(masked(original.text, [Foreign(0, start)]), is_html=True)
+        reader = Reader(original, masked(original.text, foreign))
+        reader.read(start, len(original.text))
+        self.units: Sequence[Passage] = [*reader.passages, *reports(original, foreign)]
+        self.languages = Languages(reader.language)
+        self._language_places = reader.language_places
+
+    def plurals(self, language: str | None) -> None:
+        return None
+
+    def written(self, translations: Mapping[Passage, Filled], language: str | None) -> bytes:
+        """Return the translated page. One that names no encoding stays ASCII."""
+        edits = passage_edits(self.original, translations)
+        if language:
+            edits += [
+                edit._replace(text=edit.text.format(language)) for edit in self._language_places
+            ]
+        text = self.original.edited(edits)
+        names_encoding = self.original.has_bom or declared_encoding(text[:_HEAD])
+        if self.original.text.isascii() and not names_encoding:
+            return text.encode("ascii", "xmlcharrefreplace")
+        return self.original.encoded(text)
+
+
+def declared_encoding(start: str) -> str | None:
+    """Return the encoding that a page's start names. Browsers take Latin-1 for Windows-1252."""
+    found = _ENCODING.search(start)
+    if found is None:
+        return None
+    return re.sub("(?i)^(iso-8859-1|latin-?1)$", "cp1252", found[1])
+
+
+def passage_edits(original: Original, translations: Mapping[Any, Filled]) -> list[Edit]:
+    """Return the edits for translations of HTML. An inline tag takes its attributes along."""
+    changed = {
+        unit: filled.forms[0]
+        for unit, filled in translations.items()
+        if isinstance(unit, HtmlPassage) and not unit.problem and filled.forms[0] != unit.source
+    }
+    attributes = {
+        unit.start: Edit(unit.start, unit.stop, unit.escaped(text), unit)
+        for unit, text in changed.items()
+        if unit.quote is not None
+    }
+    starts = sorted(attributes)
+
+    blocks = []
+    for unit, text in changed.items():
+        if unit.quote is not None:
+            continue
+        for token, (_, start, stop) in unit.tags.items():
+            within = starts[bisect.bisect(starts, start) : bisect.bisect_left(starts, stop)]
+            unit.codes.written[token] = [original.part(start, stop, map(attributes.pop, within))]
+        blocks.append(Edit(unit.start, unit.stop, unit.escaped(text), unit))
+    return [*attributes.values(), *blocks]

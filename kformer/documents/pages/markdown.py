@@ -1,0 +1,119 @@
+"""Markdown as a document: CommonMark with tables, footnotes and front matter."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+from kformer.documents.pages.front_matter import FrontMatter
+from kformer.documents.pages.html_events import OpenElements
+from kformer.documents.pages.html_page import passage_edits
+from kformer.documents.pages.html_passages import HtmlPassage, Reader
+from kformer.documents.pages.markdown_anchors import Heading, anchor_edits
+from kformer.documents.pages.markdown_dialects import mask_dialects
+from kformer.documents.pages.markdown_events import Event, read_events
+from kformer.documents.pages.markdown_passages import INLINE, Inline, MarkdownPassage
+from kformer.documents.pages.passages import Passage, left_out, reports
+from kformer.documents.pages.templates import STATEMENT
+from kformer.formats.document import Edit, Filled, Original
+from kformer.support.languages import Languages
+
+_QUOTED_LINE = re.compile(r"\n[ \t]*>")
+_END_TAG = re.compile(r"</([\w-]+)")
+
+
+class Markdown:
+    done = "passages translated"
+    is_resumable = False
+
+    def __init__(self, original: Original) -> None:
+        self.original = self.result = original
+        self._front = FrontMatter(original)
+        self.languages = Languages(self._front.language)
+        self._mask, foreign = mask_dialects(original.text, self._front.stop)
+        self._html = Reader(original, self._mask)
+        self._passages: list[Passage] = []
+        self._headings: list[Heading] = []
+        self._read_body()
+        units = [
+            *self._front.passages,
+            *self._passages,
+            *self._html.passages,
+            *reports(original, foreign),
+        ]
+        self.units: Sequence[Passage] = sorted(units, key=lambda unit: unit.start)
+
+    def plurals(self, language: str | None) -> None:
+        return None
+
+    def written(self, translations: Mapping[Passage, Filled], language: str | None) -> bytes:
+        """Return the translated page, with an anchor beside each heading whose name has changed."""
+        changed = {
+            unit: filled.forms[0]
+            for unit, filled in translations.items()
+            if not isinstance(unit, HtmlPassage) and filled.forms[0] != unit.source
+        }
+        edits = [
+            Edit(unit.start, unit.stop, unit.escaped(text), unit) for unit, text in changed.items()
+        ]
+        edits += passage_edits(self.original, translations)
+        in_body = {
+            unit: text for unit, text in changed.items() if isinstance(unit, MarkdownPassage)
+        }
+        edits += anchor_edits(self.original, self._mask, self._headings, in_body)
+        if language and self._front.language_place:
+            edits.append(Edit(*self._front.language_place, language))
+        return self.original.encoded(self.original.edited(edits))
+
+    def _read_body(self) -> None:
+        blocks: list[Event] = []  # those that are open
+        quotations = 0
+        last_text_stop = 0
+        events = read_events(self._mask, self._front.stop)
+        for is_inline, group in groupby(events, lambda event: event.name in INLINE):
+            if is_inline:
+                content = list(group)
+                if blocks[-1].name not in ("CodeBlock", "HtmlBlock"):
+                    self._read_inline(content, blocks)
+                last_text_stop = content[-1].stop
+                continue
+            for event in group:
+                if event.name == "BlockQuote":
+                    quotations += 1 if event.kind == "Start" else -1
+                if event.kind == "End":
+                    blocks.pop()
+                elif event.kind == "Start":
+                    blocks.append(event)
+                    if event.name == "HtmlBlock":
+                        self._read_html(event, is_quoted=quotations > 0)
+                    elif event.value == "Indented" and self._mask[last_text_stop - 1] == STATEMENT:
+                        self._leave(event, "it is indented after a tag, so it may be code")
+
+    def _read_inline(self, events: list[Event], blocks: list[Event]) -> None:
+        block = blocks[-1]
+        passage = None
+        if self._html.elements.is_translated:
+            passage = Inline(self._mask, events).passage(self.original, block)
+        else:
+            self._close_elements(events)
+        if passage:
+            self._passages.append(passage)
+        if block.name == "Heading":
+            self._headings.append(Heading(block, events, passage, is_nested=len(blocks) > 1))
+
+    def _read_html(self, block: Event, is_quoted: bool) -> None:
+        if is_quoted and _QUOTED_LINE.search(self._mask, block.start, block.stop):
+            self._leave(block, "it is HTML of several lines in a quotation")
+            return
+        if (
+            self._html.elements.is_translated
+        ):  # only an element such as `<div translate="no">` matters later
+            self._html.elements = OpenElements()
+        self._html.read(block.start, block.stop)
+
+    def _close_elements(self, events: list[Event]) -> None:
+        for event in events:
+            if event.name == "InlineHtml" and (end_tag := _END_TAG.match(event.value)):
+                self._html.elements.close(end_tag[1].lower())
+
+    def _leave(self, block: Event, problem: str) -> None:
+        self._passages.append(left_out(self.original, block.start, block.stop, problem))

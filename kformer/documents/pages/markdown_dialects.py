@@ -1,0 +1,200 @@
+"""What MDX and site generators add to Markdown. It is masked before the page is parsed."""
+
+import re
+from collections.abc import Iterator
+
+from kformer.documents.pages.markdown_events import Event, read_events, with_line_feeds
+from kformer.documents.pages.templates import (
+    BLANK_LINE,
+    MASKS,
+    STATEMENT,
+    UNKNOWN_BLOCK,
+    WORD,
+    Foreign,
+    Tag,
+    between,
+    find_foreign,
+    masked,
+    outermost,
+    paired,
+    reported_if_worded,
+)
+
+_NAME = r"[\w$]+"
+_IMPORT = (
+    rf"""import(?:\s*["'{{*]|\s+(?:type\s+)?(?:\{{|{_NAME}\s*,\s*[{{*]|{_NAME}\s+from\s*["']))"""
+)
+_DECLARATION = (
+    rf"(?:const|let|var|type|class|interface)\s+(?:[\[{{]|{_NAME}\s*(?:[=:<{{;]|extends\b))"
+)
+_EXPORT = rf"export(?:\s*[{{*]|\s+(?:default\b|(?:async\s+)?function\b|{_DECLARATION}))"
+_MODULE_CODE = re.compile(f"{_IMPORT}|{_EXPORT}")
+_STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|`(?:[^`\\]|\\[\s\S])*`"""
+_COMMENT = r"(?<![^\s;,])//.*|/\*[\s\S]*?(?:\*/|\Z)"
+_JAVASCRIPT = re.compile(
+    rf"\\.|{_STRING}|{_COMMENT}|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<end>\r?\n[ \t\r]*\n)"
+)
+_NEVER_ENDS = "it follows an import or export that never ends"
+
+_COMPONENT = r"[A-Z][\w.]*|[a-z]\w*\.[\w.]+"
+_PROPERTY = rf"""[\w:@#.-]+(?:=(?:"[^"<]*"|'[^'<]*'|[{MASKS}]+))?|[{MASKS}]+"""
+_JSX = re.compile(
+    rf"<(?P<end>/)?(?:(?P<name>{_COMPONENT})(?:\s+(?:{_PROPERTY}))*\s*(?P<empty>/)?)?>"
+)
+_MARKDOWN_FOLLOWS = re.compile(rf"[ \t\r]*{BLANK_LINE}|\s*<")
+
+_LINE_START = r"(?m)^[ \t>]*"
+_REST = r"[^\r\n]*"
+_FENCE = re.compile(rf"{_LINE_START}(?P<fence>:{{3,}}[ \t]*)(?P<rest>{_REST})")
+_ADMONITION_TYPE = re.compile(
+    r"(?:note|tip|info|important|warning|caution|danger|details)(?![\w-])|\{ ?[.#]"
+)
+_TITLED = re.compile(r"\w+[ \t]+(?P<title>.*)|\w+\[(?P<label>.*)\].*")
+_INDENTING = re.compile(
+    rf"""{_LINE_START}(?P<sign>(?:!!!|\?\?\?\+?) +\w{_REST}|===[+!]? +"{_REST})"""
+)
+_LIST_ITEM = "-   "
+
+_CALLOUT = r"\[![\w-]+\][+-]?(?!\()"
+_DEFINITION = r":(?= )"
+_CONTENTS = r"\[TOC\]|\[\[_?(?i:toc)_?\]\]"
+_WHOLE_LINE = rf"(?:::[A-Za-z]|\*\[[^\[\]\n]+\]:|-+8<-+|<<< |\[![A-Za-z][\w-]* ?\[){_REST}"  # directives, includes
+_LINE_MARK = re.compile(
+    f"{_LINE_START}(?P<sign>{_CALLOUT}|{_DEFINITION}|{_CONTENTS}|{_WHOLE_LINE})"
+)
+_WIKI_LINK = between(r"!?\[\[", r"\]\](?![(\[])", r"[\[\]\n]")
+_TEXT_DIRECTIVE = r"(?<![^\s(]):[A-Za-z][\w-]*\[[^\[\]\n]*\]"
+_INLINE_MARK = re.compile(f"{_WIKI_LINK}|{_TEXT_DIRECTIVE}")
+_LINE_END = re.compile(r"[ \t\r]*(?:\n|\Z)")
+
+
+def mask_dialects(text: str, start: int) -> tuple[str, list[Foreign]]:
+    """Return a page as the parser should see it from `start` on, and the masked ranges."""
+    text = _INDENTING.sub(_as_list_item, with_line_feeds(text))
+    events = read_events(text, start)
+    code = [
+        event
+        for event in events
+        if event.name == "Code" or (event.kind, event.name) == ("Start", "CodeBlock")
+    ]
+    # MDX has no indented code, so an expression may go on in what looks like it.
+    fenced = [
+        Foreign(event.start, event.stop)
+        for event in code
+        if event.name == "Code" or event.value != "Indented"
+    ]
+
+    modules = list(_find_modules(text, events))
+    rest = masked(
+        text, [Foreign(0, start), *modules, *(_without_line_end(text, found) for found in fenced)]
+    )
+    templates = find_foreign(rest, is_html=False)
+    containers = list(_find_containers(rest))
+    rest = masked(rest, templates)
+    foreign = outermost([*modules, *containers, *templates, *_find_jsx(rest), *_find_marks(rest)])
+
+    without_code = masked(text, [Foreign(event.start, event.stop) for event in code])
+    foreign = [_in_context(without_code, found) for found in foreign]
+    return masked(text, foreign), foreign
+
+
+def _as_list_item(admonition: re.Match[str]) -> str:
+    """Disguise MkDocs's `!!! note` as a list item, whose content is indented in the same way."""
+    indent = admonition[0].removesuffix(admonition["sign"])
+    return indent + _LIST_ITEM.ljust(len(admonition["sign"]), STATEMENT)
+
+
+def _without_line_end(text: str, code: Foreign) -> Foreign:
+    return code._replace(stop=code.start + len(text[code.start : code.stop].rstrip()))
+
+
+def _in_context(without_code: str, found: Foreign) -> Foreign:
+    """Return a range as a statement if it is alone on its lines, and with no problem in code."""
+    if without_code[found.start] == without_code[found.stop - 1] == WORD:
+        return found._replace(problem="")
+    before = found.start
+    while before and without_code[before - 1] in " \t>":
+        before -= 1
+    starts_line = not before or without_code[before - 1] == "\n"
+    if starts_line and _LINE_END.match(without_code, found.stop):
+        return found._replace(mask=STATEMENT)
+    return found
+
+
+def _find_modules(text: str, events: list[Event]) -> Iterator[Foreign]:
+    """Yield MDX's imports and exports. Each ends at the first blank line outside all brackets."""
+    stop = 0
+    for event in events:
+        is_paragraph = event.kind == "Start" and event.name in ("Paragraph", "Heading")
+        if is_paragraph and event.start >= stop and _MODULE_CODE.match(text, event.start):
+            module = _module_at(text, event.start)
+            stop = module.stop
+            yield module
+
+
+def _module_at(text: str, start: int) -> Foreign:
+    depth = 0
+    for token in _JAVASCRIPT.finditer(text, start):
+        if token["open"]:
+            depth += 1
+        elif token["close"]:
+            depth -= 1
+        elif token["end"] and depth <= 0:
+            return Foreign(start, token.start(), STATEMENT)
+    return Foreign(start, len(text), STATEMENT, _NEVER_ENDS if depth > 0 else "")
+
+
+def _find_jsx(text: str) -> list[Foreign]:
+    """Return the tags of components, and each whole one whose content is not set off."""
+    found = [
+        tag for tag in _JSX.finditer(text) if not (tag["name"] or "").isupper()
+    ]  # `<BR>` is HTML
+    words = [Foreign(*tag.span()) for tag in found]
+    tags = [
+        Tag(tag["name"] or "", bool(tag["end"]), *tag.span()) for tag in found if not tag["empty"]
+    ]
+
+    statements = []
+    blocks = []
+    for opening, closing in paired(tags):
+        if _MARKDOWN_FOLLOWS.match(text, opening.stop):
+            statements += [Foreign(tag.start, tag.stop, STATEMENT) for tag in (opening, closing)]
+        else:
+            blocks.append(Foreign(opening.start, closing.stop, WORD, UNKNOWN_BLOCK))
+    return [*reported_if_worded(blocks, masked(text, words)), *statements, *words]
+
+
+def _find_containers(text: str) -> Iterator[Foreign]:
+    """Yield the lines of `:::`, and each whole container but admonitions and Pandoc's divs."""
+    fences = {fence.start("fence"): fence for fence in _FENCE.finditer(text)}
+    lines = [Foreign(start, fence.end(), STATEMENT) for start, fence in fences.items()]
+    known = {start for start, fence in fences.items() if _ADMONITION_TYPE.match(fence["rest"])}
+    for line in lines:
+        yield from _around_title(fences[line.start]) if line.start in known else [line]
+
+    tags = [Tag("", not fence["rest"], start, fence.end()) for start, fence in fences.items()]
+    blocks = [
+        Foreign(opening.start, closing.stop, STATEMENT, UNKNOWN_BLOCK)
+        for opening, closing in paired(tags)
+        if opening.start not in known
+    ]
+    yield from reported_if_worded(blocks, masked(text, lines))
+
+
+def _around_title(fence: re.Match[str]) -> Iterator[Foreign]:
+    """Yield all but the title of a line such as `:::tip Title` or `:::tip[Title]`."""
+    titled = _TITLED.fullmatch(fence.string, *fence.span("rest"))
+    if titled is None:
+        yield Foreign(fence.start("fence"), fence.end(), STATEMENT)
+        return
+    start, stop = titled.span(titled.lastgroup or 0)
+    yield Foreign(fence.start("fence"), start, STATEMENT)
+    if stop < fence.end():
+        yield Foreign(stop, fence.end(), STATEMENT)
+
+
+def _find_marks(text: str) -> Iterator[Foreign]:
+    for found in _LINE_MARK.finditer(text):
+        yield Foreign(*found.span("sign"), STATEMENT)
+    for found in _INLINE_MARK.finditer(text):
+        yield Foreign(*found.span())

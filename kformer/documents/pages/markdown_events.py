@@ -1,0 +1,59 @@
+"""The events of a CommonMark parser, each with its range of characters."""
+
+import re
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import pyromark
+from pyromark import Options
+
+from kformer.documents.pages.templates import MASKS
+
+_OPTIONS = (
+    Options.ENABLE_TABLES
+    | Options.ENABLE_FOOTNOTES
+    | Options.ENABLE_STRIKETHROUGH
+    | Options.ENABLE_TASKLISTS
+    | Options.ENABLE_MATH
+)
+_AS_LETTERS = str.maketrans(dict.fromkeys(MASKS, "x"))  # so that `<a {...props}>` is still a tag
+
+
+class Event(NamedTuple):
+    kind: str  # `Start`, `End`, or the same as `name`
+    name: str
+    value: Any
+    start: int  # an `End` has the range of its whole element
+    stop: int
+
+
+def with_line_feeds(text: str) -> str:
+    """Return the text with LF for each lone CR, which the parser does not take for a line's end."""
+    return re.sub(r"\r(?!\n)", "\n", text)
+
+
+def read_events(mask: str, offset: int = 0) -> list[Event]:
+    """Parse a masked text from `offset` on."""
+    text = mask[offset:].translate(_AS_LETTERS)
+    parsed = list(pyromark.events_with_range(text, options=_OPTIONS))
+
+    data = text.encode()  # the parser counts bytes
+    edges = sorted({0, *(edge for _, place in parsed for edge in (place["start"], place["end"]))})
+    lengths = (len(data[start:stop].decode()) for start, stop in pairwise(edges))
+    places = dict(zip(edges, accumulate(lengths, initial=offset), strict=True))
+
+    events = []
+    for event, place in parsed:
+        kind, value = _variant(event)
+        name = kind
+        if kind in ("Start", "End"):
+            name, value = _variant(value)
+        events.append(Event(kind, name, value, places[place["start"]], places[place["end"]]))
+    return events
+
+
+def _variant(event: Any) -> tuple[str, Any]:
+    """Return the name and the value of one of Rust's enumerations."""
+    if isinstance(event, str):
+        return event, None
+    return next(iter(event.items()))

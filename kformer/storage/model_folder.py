@@ -1,0 +1,258 @@
+"""The model on disk: `config.json`, `tokenizer.model` and `model.weights.h5`, the same for every backend."""
+
+import hashlib
+import io
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import keras
+import numpy as np
+
+from kformer.backend.devices import grow_gpu_memory
+from kformer.config import DecodingConfig, ModelConfig
+from kformer.decoding.fidelity import Unfaithful, check_cache, check_copy, why_copy_differs
+from kformer.model import Transformer
+from kformer.storage.card import with_cards_licence, write_card
+from kformer.storage.description import (
+    CONFIG,
+    TOKENIZER,
+    WEIGHTS,
+    Description,
+    Metadata,
+    holds_model,
+    read_description,
+    read_file,
+)
+from kformer.support.files import StrPath, current, explaining_write_errors, replace_together
+from kformer.support.languages import parse_languages
+from kformer.support.messages import KformerError
+from kformer.text.imported import open_tokenizer
+from kformer.text.tokenizer import Tokenizer
+
+
+class Stored(NamedTuple):
+    model: Transformer
+    tokenizer: Tokenizer
+    metadata: Metadata
+
+    @property
+    def decoding(self) -> DecodingConfig:
+        return self.metadata.decoding
+
+
+class _WeightsInMemory(io.BytesIO):
+    """HDF5 can crash the process when a write fails, so it writes here. Keras accepts a file by its name's ending."""
+
+    def __str__(self) -> str:
+        return WEIGHTS
+
+
+def save(
+    model: Transformer,
+    tokenizer: Tokenizer,
+    folder: StrPath,
+    *,
+    languages: str | Sequence[str] | None = None,
+    **decoding: Any,
+) -> None:
+    """Write a model folder, which `kformer.load` and `kformer.export` take. A kformer model already there is replaced.
+
+    A model that came from a folder keeps that folder's origin, languages and `decoding` settings. The arguments
+    override them, as in `languages="en,de"` or `max_source_length=60`.
+
+    A model that would load or decode as another is refused, and its weights are then kept beside `folder`.
+    """
+    check_vocabulary(model, tokenizer)
+    had = metadata_of(model)
+    pair = parse_languages(languages).filled_from(had.languages)
+    metadata = had.fine_tuned(languages=pair, decoding=had.decoding.replace(decoding))
+    try:
+        bare = _faithful_copy(model)  # Keras would save a compiled model's optimiser too
+    except Unfaithful as error:
+        kept = _keep_beside(Path(folder), model, tokenizer)
+        raise Unfaithful(
+            f"{error} So nothing was written to {folder}. What model.save_weights gives is in {kept}, beside the "
+            f"tokenizer: build the model with the same code, and call model.load_weights({str(kept)!r})."
+        ) from None
+    with explaining_write_errors(folder):
+        if holds_model(Path(folder)) and (weight := non_finite_weight(bare)):
+            raise KformerError(
+                f"The model holds NaN or infinity in {weight}, so it must not replace the one in {folder}."
+            )
+    write(Stored(bare, tokenizer, metadata), Path(folder))
+    write_card(Path(folder), metadata)
+
+
+def _faithful_copy(model: Transformer) -> Transformer:
+    """Return the model as `read` would build it, once that is known to give the model's logits."""
+    copy = Transformer(model.config, dtype="float32")
+    try:
+        _copy_weights(model, copy)
+    except KformerError:
+        raise
+    except (ValueError, KeyError):
+        raise Unfaithful(
+            f"The model's weights do not fit the model that would be loaded. {why_copy_differs(model, copy)}"
+        ) from None
+    check_copy(model, copy)
+    check_cache(copy)
+    return copy
+
+
+def _keep_beside(folder: Path, model: Transformer, tokenizer: Tokenizer) -> Path:
+    """Write the weights and the tokenizer to a new folder, and return the weights' path.
+
+    A refusal usually ends the script that trained the model, so advice alone would come too late.
+    """
+    folder = folder.resolve()
+    names = (folder.parent / f"{folder.name}-weights-{number}" for number in itertools.count(1))
+    beside = next(name for name in names if not name.exists())
+    replace_together(beside, {WEIGHTS: _weights_file(model), TOKENIZER: tokenizer.proto})
+    return beside / WEIGHTS
+
+
+def _weights_file(model: Transformer) -> bytes:
+    weights = _WeightsInMemory()
+    model.save_weights(weights)
+    return weights.getvalue()
+
+
+def write(stored: Stored, folder: Path) -> None:
+    replace_together(folder, files_of(stored))
+
+
+def files_of(stored: Stored) -> dict[str, bytes]:
+    """Return the name and content of each file of a model's folder."""
+    digest = hashlib.sha256(stored.tokenizer.proto).hexdigest()
+    description = Description(
+        model=stored.model.config, tokenizer_sha256=digest, **dict(stored.metadata)
+    )
+    return {
+        TOKENIZER: stored.tokenizer.proto,
+        WEIGHTS: _weights_file(stored.model),
+        CONFIG: description.content,
+    }
+
+
+def read(folder: StrPath) -> Stored:
+    """Read a model folder. A licence on its card joins the origin's, and so passes to what is made from the model."""
+    folder = Path(folder)
+    description, proto = read_description(folder), read_file(folder, TOKENIZER)
+    try:
+        if hashlib.sha256(proto).hexdigest() != description.tokenizer_sha256:
+            raise KformerError("another checksum")
+        tokenizer = open_tokenizer(proto)
+    except KformerError:
+        raise KformerError(
+            f"{folder / TOKENIZER} is damaged or is not the tokenizer of this model; put the original file back."
+        ) from None
+    grow_gpu_memory()
+    model = _read_model(folder, description.model)
+    check_vocabulary(model, tokenizer)
+    if weight := non_finite_weight(model):
+        raise KformerError(
+            f"{folder / WEIGHTS} holds NaN or infinity in {weight}, so the model cannot translate; use an earlier "
+            "checkpoint, or train again with a lower learning rate."
+        )
+    return Stored(model, tokenizer, with_cards_licence(description.metadata, folder))
+
+
+def metadata_of(model: Transformer) -> Metadata:
+    """What the model knows of the folder that it came from. It carries that through `fit` and `.keras` files."""
+    return Metadata.model_validate_json(model.metadata or "{}")
+
+
+def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
+    if not isinstance(model, Transformer):
+        raise KformerError(
+            f"Expected a kformer.Transformer, not a {type(model).__name__}; for a clone, copy its weights into "
+            "kformer.Transformer(config) with set_weights."
+        )
+    if model.config.vocab_size != len(tokenizer):
+        raise KformerError(
+            f"The model has {model.config.vocab_size} ids and the tokenizer {len(tokenizer)}; "
+            "build the model with vocab_size=len(tokenizer)."
+        )
+
+
+def non_finite_weight(model: keras.Model) -> str | None:
+    """The path of the first weight that holds NaN or infinity."""
+    return next(
+        (w.path for w in model.weights if not np.isfinite(keras.ops.convert_to_numpy(w)).all()),
+        None,
+    )
+
+
+def assign_weights(destination: keras.Model, source: keras.Model) -> None:
+    """One weight at a time, since `get_weights` would hold another copy of them all."""
+    for to, weight in zip(destination.weights, source.weights, strict=True):
+        to.assign(keras.ops.convert_to_numpy(weight))
+
+
+def _copy_weights(source: keras.layers.Layer, destination: keras.layers.Layer) -> None:
+    """By way of Keras's own saving, which merges a LoRA update into its kernel."""
+    if source.quantization_mode:
+        raise KformerError(
+            "A model folder cannot hold a quantised model; save it before `quantize`, or use model.save('x.keras')."
+        )
+    store: dict[str, Any] = {}
+    source.save_own_variables(store)
+    destination.load_own_variables(store)
+    for pair in zip(getattr(source, "layers", ()), getattr(destination, "layers", ()), strict=True):
+        _copy_weights(*pair)
+
+
+def _read_model(folder: Path, config: ModelConfig) -> Transformer:
+    try:
+        shapes = _weight_shapes(current(folder, WEIGHTS))
+        if names := _sizes_not_in(
+            shapes, config
+        ):  # checked first, since a huge model would take long to build
+            raise KformerError(
+                f"{folder / WEIGHTS} is not of the model in {CONFIG}, whose {names} does not match the weights; "
+                "put the original files back."
+            )
+        model = Transformer(config)
+        model.load_weights(current(folder, WEIGHTS))
+        if len(shapes) > len(model.weights):  # Keras notices only a weight that the file lacks
+            raise ValueError("the file has more weights than the model")
+    except KformerError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise KformerError(
+            f"{folder / WEIGHTS} is missing, damaged or not of the model in {CONFIG}; copy the folder again."
+        ) from error
+    return model
+
+
+def _weight_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    with h5py.File(path) as file:
+        names: list[str] = []
+        file.visit(names.append)
+        return {
+            name: file[name].shape
+            for name in names
+            if "/vars/" in name and name.startswith("layers/")
+        }
+
+
+def _sizes_not_in(shapes: dict[str, tuple[int, ...]], config: ModelConfig) -> str | None:
+    """The first of the settings that decide a model's size and that the weights contradict."""
+    (d_k, d_v), d_model = config.head_sizes, config.d_model
+    matrices = {
+        "vocab_size or d_model": (config.vocab_size, d_model),
+        "d_ff": (d_model, config.inner_width),
+        "heads or d_k": (d_model, config.heads * d_k),
+        "heads or d_v": (d_model, config.heads * d_v),
+        "max_length": (config.position_limit or config.vocab_size, d_model),
+    }
+    wrong = [name for name, shape in matrices.items() if shape not in shapes.values()]
+    for stack, count in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers)):
+        blocks = {
+            name.split("/")[3] for name in shapes if name.startswith(f"layers/{stack}/blocks/")
+        }
+        wrong += [f"{stack}_layers"] * (len(blocks) != count)
+    return wrong[0] if wrong else None

@@ -1,0 +1,1 @@
+"""What every part needs: messages, progress, languages and the safe writing of files."""
