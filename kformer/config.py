@@ -22,7 +22,7 @@ PAD, UNKNOWN, START, END = 0, 1, 2, 3
 """The ids that every vocabulary reserves."""
 
 MAX_TOKENS = 1024
-"""The longest sequence that a model is given outside training: attention's memory grows with its square."""
+"""The longest sequence that a model is given outside training. Memory grows with its square."""
 
 SHORTEST_PART = 8
 """A source of this many tokens is never cut, however short the training sentences were."""
@@ -75,23 +75,25 @@ class ModelConfig(_Section):
     @property
     def head_sizes(self) -> tuple[int, int]:
         """`d_k` and `d_v`, each `d_model / heads` unless set."""
-        return self.d_k or self.d_model // self.heads, self.d_v or self.d_model // self.heads
+        usual = self.d_model // self.heads
+        return self.d_k or usual, self.d_v or usual
 
     @property
     def inner_width(self) -> int:
         """The outputs of the feed-forward network's first layer. A gate takes as many again."""
-        return self.d_ff * (2 if self.activation == "gated_gelu" else 1)
+        return 2 * self.d_ff if self.activation == "gated_gelu" else self.d_ff
 
     @property
     def has_own_attention(self) -> bool:
-        """Whether `attention` is the name under which Keras knows a user's class, such as `mine>Cosine`."""
+        """Whether `attention` is the registered name of a user's class, such as `mine>Cosine`."""
         return ">" in self.attention
 
     @model_validator(mode="after")
     def _attention_is_known(self) -> "ModelConfig":
         if not self.has_own_attention and self.attention not in ATTENTIONS:
             raise ValueError(
-                f"model.attention = {self.attention!r} is not {', '.join(ATTENTIONS)} or a registered class's name"
+                f"model.attention = {self.attention!r} is not {', '.join(ATTENTIONS)} or a "
+                "registered class's name"
             )
         if self.has_own_attention and self.window:
             raise ValueError(
@@ -101,11 +103,11 @@ class ModelConfig(_Section):
 
     @model_validator(mode="after")
     def _relative_positions_fit(self) -> "ModelConfig":
-        if self.positions == "relative" and (
-            self.window or self.attention not in ("scaled_dot", "dot")
-        ):
+        has_plain_attention = self.attention in ("scaled_dot", "dot") and not self.window
+        if self.positions == "relative" and not has_plain_attention:
             raise ValueError(
-                "model.positions = relative needs model.attention = scaled_dot or dot, and no window"
+                "model.positions = relative needs model.attention = scaled_dot or dot, and no "
+                "window"
             )
         if self.relative_distance <= self.relative_buckets // 2:
             raise ValueError(
@@ -186,6 +188,7 @@ class DecodingConfig(_Section):
     keep_lines: bool = True
 
     def replace(self, changes: Mapping[str, Any]) -> "DecodingConfig":
+        """Return a copy with some values changed."""
         return Settings(decoding=self).replace({"decoding": changes}).decoding
 
 
@@ -205,25 +208,27 @@ class Settings(_Section):
     decoding: DecodingConfig = DecodingConfig()
 
     def flat(self) -> dict[str, Any]:
-        """Each value under its dotted name, such as `model.d_model`."""
+        """Return each value under its dotted name, such as `model.d_model`."""
         return flatten(self.model_dump())
 
     def replace(self, changes: Mapping[str, Any]) -> "Settings":
-        """A copy with some values changed. `changes` may be nested, as in TOML, or have dotted names."""
-        sections, known = self.model_dump(), self.flat()
+        """Return a copy with some values changed. They may be nested, or have dotted names."""
+        sections = self.model_dump()
+        known = list(self.flat())
         for name, value in flatten(changes).items():
             if name not in known:
-                raise KformerError(f"There is no setting {name}; {_suggestion(name, list(known))}.")
+                raise KformerError(f"There is no setting {name}; {_suggestion(name, known)}.")
             section, key = name.split(".")
-            kinds = get_args(type(getattr(self, section)).model_fields[key].annotation)
-            unset = value == "none" and type(None) in kinds  # TOML has no null
-            sections[section][key] = (
-                None if unset else os.fspath(value) if isinstance(value, os.PathLike) else value
-            )
+            field = type(getattr(self, section)).model_fields[key]
+            may_be_unset = type(None) in get_args(field.annotation)
+            if may_be_unset and value == "none":  # TOML has no null
+                value = None
+            sections[section][key] = os.fspath(value) if isinstance(value, os.PathLike) else value
         return checked(Settings, **sections)
 
 
 def checked(kind: type[_S], **values: Any) -> _S:
+    """Return settings of this kind, or raise a `KformerError` that names the bad value."""
     try:
         return kind.model_validate(values)
     except pydantic.ValidationError as error:
@@ -231,26 +236,29 @@ def checked(kind: type[_S], **values: Any) -> _S:
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Turn `{"model": {"heads": 4}}` into `{"model.heads": 4}`."""
     flat: dict[str, Any] = {}
     for key, value in nested.items():
-        flat |= (
-            flatten(value, f"{prefix}{key}.")
-            if isinstance(value, Mapping)
-            else {f"{prefix}{key}": value}
-        )
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat
 
 
 def describe(error: pydantic.ValidationError) -> str:
-    """The first of pydantic's complaints, on one line."""
+    """Return the first of pydantic's complaints, on one line."""
     problem = error.errors()[0]
-    name = ".".join(str(part) for part in problem["loc"])
+    name = ".".join(str(step) for step in problem["loc"])
     if problem["type"] == "value_error":
         return f"{name}: {problem['ctx']['error']}"
-    return f"{name} = {reprlib.repr(problem['input'])}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
+    message = problem["msg"][0].lower() + problem["msg"][1:]
+    return f"{name} = {reprlib.repr(problem['input'])}: {message}"
 
 
 def _suggestion(name: str, known: list[str]) -> str:
-    close = [other for other in known if other.endswith("." + name.rpartition(".")[2])]
+    """Return advice for a name that is no setting: the likeliest that was meant, or else all."""
+    key = name.rpartition(".")[2]
+    close = [other for other in known if other.endswith(f".{key}")]
     close += difflib.get_close_matches(name, known)
-    return f"did you mean {close[0]}" if close else "the settings are " + ", ".join(known)
+    return f"did you mean {close[0]}" if close else f"the settings are {', '.join(known)}"

@@ -5,7 +5,6 @@ from typing import Any
 import keras
 
 from kformer.backend import Tensor
-from kformer.backend.beams import Beams
 from kformer.backend.configured import description_of, rebuild
 from kformer.backend.devices import separate_dropout
 from kformer.config import ModelConfig
@@ -18,15 +17,22 @@ from kformer.layers.stacks import Cache, Context
 class Transformer(keras.Model):
     """A functional model from `{"source", "target"}` ids to logits `[batch, target, vocab]`.
 
-    Id 0 is padding, at the right-hand end. Position `t` of the logits predicts the token after `target[t]`.
-    The embedding marks padding with a Keras mask, which attention, the loss and the metrics all follow.
+    Position `t` of the logits predicts the token after `target[t]`. Id 0 is padding, at the
+    right-hand end. The embedding marks it with a Keras mask, which attention and metrics follow.
     """
 
     embedding_class = SharedEmbedding
     parts: Parts | None = None  # by default, those that the config names
 
     def __init__(
-        self, config: ModelConfig, name: str = "transformer", dtype: Any = None, **kwargs: Any
+        self,
+        config: ModelConfig,
+        name: str = "transformer",
+        dtype: Any = None,
+        *,
+        trainable: bool = True,
+        metadata: str = "",
+        **kwargs: Any,
     ) -> None:
         embedding = self.embedding_class(config, self.parts, name="embedding", dtype=dtype)
         encoder = Encoder(config, self.parts, name="encoder", dtype=dtype)
@@ -34,56 +40,49 @@ class Transformer(keras.Model):
 
         source = keras.Input((None,), dtype="int32", name="source")
         target = keras.Input((None,), dtype="int32", name="target")
-        memory = encoder(
-            embedding(source, source=True)
-        )  # Keras hands the padding mask on, to both stacks
-        decoded = decoder(embedding(target), memory)
-        logits = embedding(
-            decoded, reverse=True
-        )  # the same matrix again (3.4); the softmax is in the loss
+        memory = encoder(embedding(source, source=True))  # [batch, source, d_model]
+        decoded = decoder(embedding(target), memory)  # [batch, target, d_model]
+        logits = embedding(decoded, reverse=True)  # the same matrix again (section 3.4)
 
-        trainable = kwargs.pop(
-            "trainable", True
-        )  # given to Keras's constructor, it would not reach the layers
-        metadata = kwargs.pop(
-            "metadata", ""
-        )  # a loaded model's languages, licence and settings, for `kformer.save`
-        super().__init__(
-            inputs={"source": source, "target": target}, outputs=logits, name=name, **kwargs
-        )
-        self.config, self.dtype_policy, self.trainable = config, embedding.dtype_policy, trainable
-        self.embedding, self.encoder, self.decoder, self.metadata = (
-            embedding,
-            encoder,
-            decoder,
-            metadata,
-        )
+        inputs = {"source": source, "target": target}
+        super().__init__(inputs=inputs, outputs=logits, name=name, **kwargs)
+        self.config = config
+        self.dtype_policy = embedding.dtype_policy
+        self.trainable = trainable  # given to Keras's constructor, it would not reach the layers
+        self.embedding = embedding
+        self.encoder = encoder
+        self.decoder = decoder
+        self.metadata = metadata  # a loaded model's languages, licence and settings, as JSON
         separate_dropout(self)
 
     def encode(self, source: Tensor) -> Context:
-        """The first half of the wiring, which a search runs once."""
+        """Run the encoder on ids `[batch, source]`, and return all that the decoder needs of it."""
         source_visible = padding_mask(source)
-        return self.decoder.read(
-            self.encoder(self.embedding(source, source=True), source_visible), source_visible
-        )
+        memory = self.encoder(self.embedding(source, source=True), source_visible)
+        return self.decoder.context_of(memory, source_visible)
 
     def extend(
-        self,
-        ids: Tensor,
-        context: Context,
-        cache: Cache | None,
-        start: Tensor,
-        beams: Beams | None = None,
-        head: Tensor = None,
+        self, ids: Tensor, context: Context, cache: Cache | None, start: Tensor
     ) -> tuple[Tensor, Cache]:
-        """The second half, which a search runs at each step: logits for `ids`, which begin at position `start`."""
-        decoded, cache = self.decoder.extend(
-            self.embedding(ids, start=start), context, cache, start, beams, training=False
-        )
-        return self.embedding.logits(decoded, head), cache
+        """Decode target `ids` that begin at position `start`, after the positions in `cache`.
+
+        Return their logits, `[batch, target, vocab]`, and the cache with their keys and values.
+        """
+        embedded = self.embedding(ids, start=start)
+        decoded, cache = self.decoder.extend(embedded, context, cache, start)
+        return self.embedding.logits(decoded), cache
 
     def get_config(self) -> dict[str, Any]:
-        own = {"name": self.name, "dtype": self.dtype_policy.name, "trainable": self.trainable}
-        return own | {"metadata": self.metadata} | description_of(self)
+        """Return what Keras needs to build this model again."""
+        return {
+            "name": self.name,
+            "dtype": self.dtype_policy.name,
+            "trainable": self.trainable,
+            "metadata": self.metadata,
+            **description_of(self),
+        }
 
-    from_config: Any = classmethod(rebuild)
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Transformer":
+        """Build a model from what `get_config` returned."""
+        return rebuild(cls, config)

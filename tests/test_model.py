@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.backend.beams import Beams
 from kformer.config import Settings
+from kformer.fast.beams import Beams
 from kformer.presets import preset_values
 from tests.helpers import numpy, python, random_model, tensor
 

@@ -6,7 +6,7 @@ import sacrebleu
 
 import kformer
 from kformer.config import END, START
-from kformer.decoding.length_batches import plan_groups
+from kformer.engine.length_batches import plan_groups
 from tests.helpers import HELD_OUT, TRAINING, numpy, obsessed_with, write_corpus
 
 SOURCES, REFERENCES = map(list, zip(*HELD_OUT, strict=True))

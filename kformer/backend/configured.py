@@ -15,22 +15,21 @@ from kformer.backend.internals import set_keras_mask, sublayers
 from kformer.config import ModelConfig
 from kformer.support.messages import KformerError
 
-# By default seeds come from Python's `random`, as Keras's own do, so `keras.utils.set_random_seed` fixes them.
+# By default, seeds come from Python's `random`. Keras's own do too, so `set_random_seed` fixes both.
 _seed_source: ContextVar[Any] = ContextVar("seed_source", default=random)
 
 
 class ConfiguredLayer(keras.layers.Layer):
-    """A layer that takes its sizes from a `ModelConfig`, so that it is built at once and is easily saved."""
+    """A layer that takes its sizes from a `ModelConfig`. It is built at once, and easily saved."""
 
     def __init__(self, config: ModelConfig, *, trainable: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.config, self.supports_masking = config, True
+        self.config = config
+        self.supports_masking = True
         default_policy = keras.config.dtype_policy()
-        keras.config.set_dtype_policy(
-            self.dtype_policy
-        )  # for this thread, so that the sublayers inherit it
+        keras.config.set_dtype_policy(self.dtype_policy)  # for this thread, so sublayers inherit it
         try:
-            self.build()  # within which Keras names the weights by their path; torch needs those to be distinct
+            self.build()  # in which Keras names weights by their path; torch needs distinct names
         finally:
             keras.config.set_dtype_policy(default_policy)
         if not trainable:
@@ -38,64 +37,72 @@ class ConfiguredLayer(keras.layers.Layer):
 
     @property
     def layers(self) -> Sequence[keras.layers.Layer]:
-        """The sublayers, for `summary`. Keras would save a real list's layers under `layers/`, changing their paths."""
+        """The sublayers, for `summary`. Keras would save a real list's layers under other paths."""
         return UserList(sublayers(self))
 
     def get_config(self) -> dict[str, Any]:
+        """Return what Keras needs to build this layer again."""
         return super().get_config() | description_of(self)
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        """Build a layer from what `get_config` returned."""
         return rebuild(cls, config)
 
 
+def dense(inputs: int, outputs: int, name: str, bias: bool, kind: type = keras.layers.Dense) -> Any:
+    """Return a `keras.layers.Dense`, which computes `xW + b`, already built and seeded."""
+    initializer = keras.initializers.GlorotUniform(weight_seed())
+    layer = kind(outputs, use_bias=bias, kernel_initializer=initializer, name=name)
+    layer.build((None, None, inputs))
+    return layer
+
+
 def description_of(layer: keras.layers.Layer) -> dict[str, Any]:
+    """Return a layer's config, and what has been done to its sublayers since they were built."""
     return {"config": layer.config.model_dump(), "sublayers": _sublayer_changes(layer)}
 
 
 def _sublayer_changes(layer: keras.layers.Layer) -> dict[str, Any]:
-    """What was done to the sublayers after they were built: freezing, another dtype or quantisation, and LoRA."""
+    """Return, by name, the sublayers that are frozen, have another dtype or have LoRA."""
     changes = {}
-    for part in getattr(layer, "layers", ()):
-        own = {
-            "trainable": part.trainable if part.trainable != layer.trainable else None,
-            "dtype": part.dtype_policy.name
-            if part.dtype_policy.name != layer.dtype_policy.name
-            else None,
-            "lora": [part.lora_rank, part.lora_alpha]
-            if getattr(part, "lora_enabled", False)
-            else None,
-            "sublayers": _sublayer_changes(part) or None,
-        }
-        changes[part.name] = {key: value for key, value in own.items() if value is not None}
-    return {name: own for name, own in changes.items() if own}
+    for sublayer in getattr(layer, "layers", ()):
+        own: dict[str, Any] = {}
+        if sublayer.trainable != layer.trainable:
+            own["trainable"] = sublayer.trainable
+        if sublayer.dtype_policy.name != layer.dtype_policy.name:
+            own["dtype"] = sublayer.dtype_policy.name
+        if getattr(sublayer, "lora_enabled", False):
+            own["lora"] = [sublayer.lora_rank, sublayer.lora_alpha]
+        if within := _sublayer_changes(sublayer):
+            own["sublayers"] = within
+        if own:
+            changes[sublayer.name] = own
+    return changes
 
 
 def rebuild(kind: type, config: dict[str, Any]) -> Any:
-    """A layer or model from what its `get_config` gave."""
+    """Build a layer or a model from what its `get_config` returned."""
     options = {key: value for key, value in config.items() if key not in ("config", "sublayers")}
-    _apply_changes(
-        layer := kind(ModelConfig(**config["config"]), **options), config.get("sublayers", {})
-    )
+    layer = kind(ModelConfig(**config["config"]), **options)
+    _apply_changes(layer, config.get("sublayers", {}))
     return layer
 
 
 def _apply_changes(layer: keras.layers.Layer, changes: dict[str, Any]) -> None:
-    for part in getattr(layer, "layers", ()):
-        own = changes.get(part.name, {})
-        part.dtype_policy = own.get(
-            "dtype", layer.dtype_policy
-        )  # a quantised policy quantises the layer
+    for sublayer in getattr(layer, "layers", ()):
+        own = changes.get(sublayer.name, {})
+        sublayer.dtype_policy = own.get("dtype", layer.dtype_policy)  # which may quantise it
         if "trainable" in own:
-            part.trainable = own["trainable"]
+            sublayer.trainable = own["trainable"]
         if "lora" in own:
-            part.enable_lora(*own["lora"])
-        _apply_changes(part, own.get("sublayers", {}))
+            sublayer.enable_lora(*own["lora"])
+        _apply_changes(sublayer, own.get("sublayers", {}))
 
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Layers built in this block take their seeds from `seed`, and leave Python's `random` alone."""
+    """Seed the layers that are built in this block from `seed`, and leave Python's `random` alone."""
     token = _seed_source.set(random.Random(seed))
     try:
         yield
@@ -104,30 +111,41 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def weight_seed() -> int:
+    """Return a new seed for an initialiser."""
     return _seed_source.get().randint(1, 10**9)
 
 
 def dropout_seed() -> int:
+    """Return a new seed for a dropout layer."""
     return _seed_source.get().randrange(2**30)
 
 
-def attention_mask(source: Tensor, *masks: Tensor) -> Tensor:
-    """The first mask that is given, or one that hides nothing. `[batch, length]` gets axes for heads and queries."""
-    mask = next((mask for mask in masks if mask is not None), None)
-    mask = ops.cast(ops.ones_like(source[:, :, 0]) if mask is None else mask, "bool")
-    if (
-        len(mask.shape) == 2
-        and None not in (mask.shape[0], source.shape[0])
-        and mask.shape[0] not in (1, source.shape[0])
-    ):
+def attention_mask(source: Tensor, given: Tensor, keras_mask: Tensor) -> Tensor:
+    """Return the mask for attention over `source`: the `given` one, Keras's, or one that hides nothing.
+
+    A mask of `[batch, length]` gets axes for the heads and the queries.
+    """
+    mask = given if given is not None else keras_mask
+    if mask is None:
+        mask = ops.ones_like(source[:, :, 0])
+    mask = ops.cast(mask, "bool")
+    if len(mask.shape) != 2:
+        return mask
+    rows = mask.shape[0]
+    batch = source.shape[0]
+    if None not in (rows, batch) and rows not in (1, batch):
         raise KformerError(
-            "A mask with two axes is [batch, length]; give one of [queries, keys] as mask[None, None]."
+            "A mask with two axes is [batch, length]; give one of [queries, keys] as "
+            "mask[None, None]."
         )
-    return mask[:, None, None] if len(mask.shape) == 2 else mask
+    return mask[:, None, None]
 
 
 def with_keras_mask(output: Tensor, given: Tensor) -> Tensor:
-    """Keras passes its own masks on. A plain one must be attached, or pooling would count the padding."""
+    """Attach a `given` mask of `[batch, length]` to an output, so that pooling skips the padding.
+
+    Keras passes on only its own masks.
+    """
     if given is not None and len(given.shape) == 2:
         set_keras_mask(output, ops.cast(given, "bool"))
     return output

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from kformer.backend.startup import keep_freed_memory, start
+from kformer.backend.startup import start
+from kformer.fast.allocator import keep_freed_memory
 from kformer.support.messages import KformerError
 
 Corpus = Annotated[
@@ -83,7 +84,7 @@ def start_backend(backend: str | None, many_sentences: bool = False) -> None:
     keep_freed_memory()
     start(backend)
     if many_sentences:
-        from kformer.backend.lanes import open_lanes  # imports Keras
+        from kformer.fast.lanes import open_lanes  # imports Keras
 
         open_lanes()
 

@@ -1,8 +1,9 @@
-"""Beam search (section 6.1), on `keras.ops`. It knows no model, only a function that extends a prefix.
+"""Beam search (section 6.1). It knows no model, only a function that extends a prefix.
 
-At each step the `beam` most probable continuations of a sentence are chosen. Those that end compete for the
-sentence's best translations, and the rest stay live. So a beam of one is greedy search, and a beam that
-holds every prefix is exhaustive, given no `lookahead` and no `beam_margin`. No sentence depends on its batch.
+A hypothesis is the beginning of a translation. Each step extends every live hypothesis by every
+token, and keeps the `beam` most probable results. Those that have just ended leave the beam, and
+compete to be the sentence's best. So a beam of one is greedy search. No shape ever changes, as XLA
+demands: an empty place in a beam holds a hypothesis that scores `IMPOSSIBLE`.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,211 +14,148 @@ from keras import ops
 from keras.tree import map_structure
 
 from kformer.backend import Tensor
-from kformer.backend.beams import Beams
-from kformer.backend.kernels import count, take_all, take_each, take_rows
-from kformer.backend.top_k import IMPOSSIBLE, Bans, best_tokens, highest, log_sum_exp
-from kformer.config import END, PAD, UNKNOWN, DecodingConfig
+from kformer.backend.indexing import take_each
+from kformer.config import END, PAD, DecodingConfig
 
-Extend = Callable[[Tensor, Any, Any, Tensor, Beams], tuple[Tensor, Any]]
-"""`(ids, context, cache, time, beams) -> (logits, cache)`, with ids of `[rows, 1]`: a row for each live hypothesis."""
-
-Rule = Callable[[Tensor, "Live", Beams, Tensor], Tensor]
-"""`(logits, live, beams, time) -> logits`, of `[rows, vocab]`, with what may not come next made `IMPOSSIBLE`."""
+IMPOSSIBLE = -1e9
+"""Stands for the logarithm of zero, and stays finite in sums."""
 
 
-class Found(NamedTuple):
-    """Each sentence's finished translations, best first. One that was not found is blank, and scores `IMPOSSIBLE`."""
+class Hypotheses(NamedTuple):
+    """A beam of hypotheses for each sentence, the best first."""
 
-    ids: Tensor  # [batch, beam, target], without END, padded
-    score: Tensor  # [batch, beam]: log-probability, END included, over the length penalty
-    at_limit: Tensor = ()  # [batch, beam]: whether the length limit ended it; set when the search is over
-    unknown: Tensor = ()  # [batch, beam]: as in `Live`
+    ids: Tensor  # [batch, beam, target]: the tokens so far, without END, then padding
+    score: Tensor  # [batch, beam]: the log-probability; once finished, over the length penalty
+    notes: Any = ()  # tensors of [batch, beam, ...] that go wherever their hypothesis goes
 
+    def select(self, places: Tensor) -> "Hypotheses":
+        """Return each sentence's hypotheses at these `[batch, beam]` places of its own beam."""
+        return map_structure(lambda x: take_each(x, places), self)
 
-class Live(NamedTuple):
-    """The sentences that are still being searched, and their unfinished hypotheses."""
-
-    row: Tensor  # [batch]: where each sentence stood at the start
-    limit: Tensor  # [batch, 1]: the most tokens that it may have before END
-    context: Any  # tensors of [batch, ...]
-    best: Found
-    last: Tensor  # [batch, beam]
-    ids: Tensor  # [batch, beam, target]
-    log_prob: Tensor  # [batch, beam]
-    cache_row: (
-        Tensor  # [batch, beam]: the row of the key/value cache that each hypothesis continues
-    )
-    unknown: Tensor  # [batch, beam]: the unknown token's highest probability at a step where it was likeliest, or 0
-    extra: Any = ()  # tensors of [batch, beam, n], in which a subclass keeps what else it knows of a hypothesis
-
-    def continued(self, parent: Tensor, token: Tensor, log_prob: Tensor, time: Tensor) -> "Live":
-        """The hypotheses that each add a `token` to their `parent` in the beam."""
-        written = ops.expand_dims(ops.where(ops.equal(token, END), PAD, token), 2)
-        is_now = ops.cast(
-            ops.equal(ops.arange(ops.shape(self.ids)[2], dtype="int32"), time), "int32"
-        )
-        ids = take_each(self.ids, parent) + written * is_now  # onto padding, which is 0
-        cache_row = take_each(self.cache_row, parent)
-        unknown = take_each(self.unknown, parent)
-        return self._replace(
-            last=token, ids=ids, log_prob=log_prob, cache_row=cache_row, unknown=unknown
-        )
-
-    def is_unfinished(self) -> Tensor:
-        """Whether each sentence still has a hypothesis, `[batch]`."""
-        return ops.max(self.log_prob, axis=1) > IMPOSSIBLE / 2
+    def exist(self) -> Tensor:
+        """Return which places of the beams are not empty, `[batch, beam]`."""
+        return self.score > IMPOSSIBLE / 2
 
 
-def length_penalty(length: Tensor, alpha: float) -> Tensor:
-    return ops.power((5.0 + ops.cast(length, "float32")) / 6.0, alpha)
+class State(NamedTuple):
+    """What the search knows between two steps."""
+
+    live: Hypotheses
+    finished: Hypotheses
+    last: Tensor  # [batch, beam]: each live hypothesis's newest token
+    parent: Tensor  # [batch, beam]: the place that it had in the beam before that token
+    limit: Tensor  # [batch, 1]: the most tokens that a translation may have before END
+    sentence: Tensor  # [batch]: each sentence's number, for rules that keep tables
+
+
+Extend = Callable[[Tensor, Any, Tensor], tuple[Tensor, Any]]
+"""One step of the decoder: `(ids, cache, time) -> (logits, cache)`, with `batch * beam` rows."""
+
+Rule = Callable[[Tensor, State, Tensor], Tensor]
+"""`(log_probs, state, time) -> log_probs`, with whatever may not come next made `IMPOSSIBLE`."""
 
 
 @dataclass
 class BeamSearch:
-    """Finished sentences leave the batch and the cache grows, unless `fixed_steps`, above every limit, is given.
-
-    Then no shape changes, as XLA demands: the cache starts as masked padding, and each step replaces one slot.
-    """
+    """The search. One of its `rules` must allow nothing but END at the length limit."""
 
     config: DecodingConfig
-    bans: Callable[[Live, Tensor], Bans]
-    rules: Sequence[Rule] = ()
-    n_best: Tensor = 1  # the search goes on until this many translations are settled
-    fixed_steps: int | None = None
+    rules: Sequence[Rule]
+    n_best: Tensor = 1  # it goes on until this many translations of each sentence are certain
 
-    def run(self, extend: Extend, context: Any, cache: Any, first: int, limit: Tensor) -> Found:
-        """From the token `first`, after a `cache` with a row for each sentence, to at most `limit` more tokens."""
-        steps = self.fixed_steps or ops.max(limit) + 1
-        penalties = length_penalty(
-            ops.arange(steps, dtype="int32") + 1, self.config.length_penalty
-        )  # for each time
+    @property
+    def beam(self) -> int:
+        """The number of hypotheses for each sentence."""
+        return self.config.beam_size
 
-        def step(time: Tensor, live: Live, cache: Any) -> tuple[Tensor, Live, Any]:
-            beams = Beams.of(live.log_prob > IMPOSSIBLE / 2, fixed_shapes=bool(self.fixed_steps))
-            cache, live = (
-                take_all(cache, beams.to_rows(live.cache_row)),
-                live._replace(cache_row=beams.row),
-            )
-            logits, cache = extend(
-                ops.expand_dims(beams.to_rows(live.last), 1), live.context, cache, time, beams
-            )
-            logits = ops.reshape(logits, (-1, logits.shape[-1]))  # [rows, vocab]
-            # With `log Σ exp` taken off here, and not from every logit, a token scores `log_prob` plus its logit.
-            normaliser = log_sum_exp(logits)
-            live = live._replace(log_prob=live.log_prob - beams.to_beams(normaliser))
-            unknown = beams.to_beams(_wish_for_unknown(logits, normaliser))
-            live = live._replace(unknown=ops.maximum(live.unknown, unknown))
-            live = _finish(self.choose(live, logits, beams, time), take_rows(penalties, time))
-            live = self._stop_if_beaten(live, penalties, time)
-            cache = (
-                map_structure(lambda x: x[:, :, 1:], cache) if self.fixed_steps else cache
-            )  # less a padding slot
-            return time + 1, live, cache
+    def run(self, extend: Extend, cache: Any, state: State) -> Hypotheses:
+        """Take steps from `state` until no hypothesis is live, and return the finished ones."""
 
-        def shrink_batch(
-            time: Tensor, live: Live, cache: Any, best: Found
-        ) -> tuple[Tensor, Live, Any, Found]:
-            """Take steps until a sentence is finished, keep its results, and take it out of the batch."""
-            state = (time, live, cache)
-            time, live, cache = ops.while_loop(
-                lambda _, live, __: ops.all(live.is_unfinished()), step, state
-            )
-            best = map_structure(
-                lambda x, new: ops.scatter_update(x, live.row[:, None], new), best, live.best
-            )
-            return time, take_all(live, ops.nonzero(live.is_unfinished())[0]), cache, best
+        def step(time: Tensor, state: State, cache: Any) -> tuple[Tensor, State, Any]:
+            logits, cache = extend(ops.reshape(state.last, (-1, 1)), cache, time)
+            logits = ops.reshape(logits, (-1, self.beam, logits.shape[-1]))  # [batch, beam, vocab]
+            state = self.choose(state, ops.log_softmax(logits), time)
+            cache = _follow_parents(cache, state.parent)
+            return time + 1, self.retire(state, time), cache
 
-        live = self.start(context, first, limit, steps, self.config.beam_size)
-        cache = map_structure(lambda x: _repeat_rows(x, live.last.shape[1]), cache)
-        state = (ops.convert_to_tensor(0, "int32"), live, cache)
-        if self.fixed_steps:
-            best = ops.while_loop(lambda _, live, __: ops.any(live.is_unfinished()), step, state)[
-                1
-            ].best
-        else:
-            best = ops.while_loop(
-                lambda _, live, *__: ops.size(live.row) > 0, shrink_batch, (*state, live.best)
-            )[-1]
-        ids = ops.where(best.score[:, :, None] > IMPOSSIBLE / 2, best.ids, PAD)
-        return best._replace(ids=ids, at_limit=count(ids > PAD) >= ops.maximum(limit, 1)[:, None])
+        def goes_on(_: Tensor, state: State, __: Any) -> Tensor:
+            return ops.any(state.live.exist())
 
-    def start(self, context: Any, first: int, limit: Tensor, steps: Tensor, beam: int) -> Live:
-        """Each sentence begins with one live hypothesis."""
-        row, shape = ops.arange(ops.shape(limit)[0], dtype="int32"), (ops.shape(limit)[0], beam)
-        ids, none = ops.full((*shape, steps), PAD, "int32"), ops.full(shape, IMPOSSIBLE, "float32")
-        log_prob = none * ops.convert_to_tensor([0.0] + [1.0] * (beam - 1), "float32")
-        last, cache_row = (
-            ops.full(shape, first, "int32"),
-            row[:, None] * beam + ops.arange(beam, dtype="int32"),
+        _, state, _ = ops.while_loop(
+            goes_on, step, (ops.convert_to_tensor(0, "int32"), state, cache)
         )
-        unknown = ops.zeros(shape, "float32")
-        best = Found(ids, none, unknown=unknown)
-        return Live(row, limit[:, None], context, best, last, ids, log_prob, cache_row, unknown)
+        return state.finished
 
-    def choose(self, live: Live, logits: Tensor, beams: Beams, time: Tensor) -> Live:
-        """Keep each sentence's most probable continuations, of those that are not banned."""
+    def start(self, first: int, limit: Tensor, steps: Tensor) -> State:
+        """Return the state before the first of at most `steps` steps, from the token `first`."""
+        batch = ops.shape(limit)[0]
+        shape = (batch, self.beam)
+        ids = ops.full((*shape, steps), PAD, "int32")
+        nothing = ops.full(shape, IMPOSSIBLE, "float32")
+        is_first = ops.equal(ops.arange(self.beam), 0)  # or the beam would fill with copies
+        return State(
+            live=Hypotheses(ids, ops.where(is_first, 0.0, nothing)),
+            finished=Hypotheses(ids, nothing),
+            last=ops.full(shape, first, "int32"),
+            parent=ops.zeros(shape, "int32"),
+            limit=ops.expand_dims(limit, 1),
+            sentence=ops.arange(batch, dtype="int32"),
+        )
+
+    def choose(self, state: State, log_probs: Tensor, time: Tensor) -> State:
+        """Keep each sentence's most probable continuations, of all `beam * vocab`."""
         for rule in self.rules:
-            logits = rule(logits, live, beams, time)
-        log_prob, parent, token = best_tokens(
-            logits, beams, live.last.shape[1], live.log_prob, self.bans(live, time)
-        )
-        return live.continued(parent, token, self._drop_hopeless(log_prob), time)
+            log_probs = rule(log_probs, state, time)  # [batch, beam, vocab]
+        vocab = log_probs.shape[-1]
+        totals = ops.expand_dims(state.live.score, 2) + log_probs
+        totals = ops.reshape(totals, (-1, self.beam * vocab))
+        score, index = ops.top_k(totals, self.beam)  # [batch, beam]
+        index = ops.cast(index, "int32")
+        return continued(state, parent=index // vocab, token=index % vocab, score=score, time=time)
 
-    def _drop_hopeless(self, log_prob: Tensor) -> Tensor:
-        """One that is far behind the first hardly ever wins (Freitag and Al-Onaizan, 2017).
+    def retire(self, state: State, time: Tensor) -> State:
+        """Move the hypotheses that have just ended among the finished, and stop where none can win."""
+        live = state.live
+        has_ended = ops.equal(state.last, END)
+        final_score = live.score / length_penalty(time + 1, self.config.length_penalty)
+        ended = live._replace(score=ops.where(has_ended & live.exist(), final_score, IMPOSSIBLE))
+        both = map_structure(lambda *x: ops.concatenate(x, axis=1), state.finished, ended)
+        _, best = ops.top_k(both.score, self.beam)
+        finished = both.select(best)
 
-        It may well come second, so a search for several translations keeps it.
-        """
-        if self.config.beam_margin is None:
-            return log_prob
-        is_hopeless = (log_prob < log_prob[:, :1] - self.config.beam_margin) & (self.n_best == 1)
-        return ops.where(is_hopeless, IMPOSSIBLE, log_prob)
+        # A log-probability only falls, and the penalty only grows. So no live hypothesis can score
+        # more than its log-probability now, over the penalty of the longest translation.
+        score = ops.where(has_ended, IMPOSSIBLE, live.score)
+        penalty = length_penalty(self.longest(state, time) + 1, self.config.length_penalty)
+        bound = ops.max(score, axis=1, keepdims=True) / penalty  # [batch, 1]
+        can_win = bound > finished.score[:, self.n_best - 1, None]
+        live = live._replace(score=ops.where(can_win, score, IMPOSSIBLE))
+        return state._replace(live=live, finished=finished)
 
-    def _stop_if_beaten(self, live: Live, penalties: Tensor, time: Tensor) -> Live:
-        """Drop all of a sentence's hypotheses once none could be among its `n_best`.
-
-        A log-probability only falls and the penalty only grows, so the most that a hypothesis can score is its
-        log-probability over the penalty at the length limit. A lookahead takes the penalty just a few tokens on: the
-        search stops sooner, and misses only a translation that has many more tokens, all of them nearly certain.
-        """
-        latest = (
-            ops.minimum(time + self.config.lookahead, live.limit)
-            if self.config.lookahead
-            else live.limit
-        )
-        bound = ops.max(live.log_prob, axis=1, keepdims=True) / take_rows(penalties, latest)
-        can_win = bound > live.best.score[:, self.n_best - 1, None]
-        return live._replace(log_prob=ops.where(can_win, live.log_prob, IMPOSSIBLE))
+    def longest(self, state: State, time: Tensor) -> Tensor:
+        """Return the most tokens that a live hypothesis may come to have, `[batch, 1]`."""
+        return state.limit
 
 
-def _repeat_rows(cache: Tensor, beam: int) -> Tensor:
-    """Give each hypothesis a copy of its sentence's row: `[batch, heads, target, d_head]` to `[batch * beam, ...]`.
+def length_penalty(length: Tensor, alpha: float) -> Tensor:
+    """Return what a log-probability is divided by, so that short translations do not always win.
 
-    This tiles where a gather would be plainer. XLA computes a gather from an empty cache as it compiles, and keeps
-    the result in the program, which takes a large search a minute and gigabytes.
+    The paper takes it from Wu et al. (2016), with `alpha` = 0.6. The length counts END.
     """
-    batch, heads, target, d_head = ops.shape(cache)
-    tiled = ops.tile(cache, (1, beam, 1, 1))  # [batch, beam * heads, target, d_head]
-    return ops.reshape(tiled, (batch * beam, heads, target, d_head))
+    return ops.power((5.0 + ops.cast(length, "float32")) / 6.0, alpha)
 
 
-def _wish_for_unknown(logits: Tensor, normaliser: Tensor) -> Tensor:
-    """Return the unknown token's probability in each row where it is the likeliest token, and 0 in the others.
+def continued(state: State, parent: Tensor, token: Tensor, score: Tensor, time: Tensor) -> State:
+    """Return the state whose live hypotheses each add a `token` to their `parent` in the beam."""
+    live = state.live.select(parent)
+    written = ops.where(ops.equal(token, END), PAD, token)
+    is_now = ops.equal(ops.arange(ops.shape(live.ids)[2], dtype="int32"), time)  # [target]
+    ids = ops.where(is_now, ops.expand_dims(written, 2), live.ids)
+    return state._replace(live=live._replace(ids=ids, score=score), last=token, parent=parent)
 
-    That token is banned, so the letter that the model means by it will be missing from the translation.
-    """
-    logit = logits[:, UNKNOWN]
-    return ops.where(logit >= highest(logits), ops.exp(logit - normaliser), 0.0)
 
-
-def _finish(live: Live, penalty: Tensor) -> Live:
-    """Take the hypotheses that have just ended out of the beam, and keep those among their sentence's best."""
-    ended = ops.equal(live.last, END)
-    scores = ops.where(
-        ended & (live.log_prob > IMPOSSIBLE / 2), live.log_prob / penalty, IMPOSSIBLE
-    )
-    score, places = ops.top_k(ops.concatenate([live.best.score, scores], axis=1), scores.shape[1])
-    ids = take_each(ops.concatenate([live.best.ids, live.ids], axis=1), places)
-    unknown = take_each(ops.concatenate([live.best.unknown, live.unknown], axis=1), places)
-    best = Found(ids, score, unknown=unknown)
-    return live._replace(best=best, log_prob=ops.where(ended, IMPOSSIBLE, live.log_prob))
+def _follow_parents(cache: Any, parent: Tensor) -> Any:
+    """Give each hypothesis its parent's row of the cache, whose rows are `batch * beam`."""
+    batch, beam = parent.shape
+    rows = ops.reshape(beam * ops.arange(batch, dtype="int32")[:, None] + parent, (-1,))
+    return map_structure(lambda x: ops.take(x, rows, axis=0), cache)

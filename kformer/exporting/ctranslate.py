@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from kformer.backend.top_k import IMPOSSIBLE
 from kformer.config import END, MAX_TOKENS, ModelConfig
+from kformer.decoding.beam_search import IMPOSSIBLE
 from kformer.storage import model_folder
 from kformer.storage.description import TOKENIZER
 from kformer.support.messages import KformerError

@@ -7,11 +7,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from kformer.backend.top_k import IMPOSSIBLE
 from kformer.config import END
-from kformer.decoding.beam_search import Found
-from kformer.decoding.decode import DecodingTask
-from kformer.decoding.length_batches import group_tokens
+from kformer.decoding.beam_search import IMPOSSIBLE
+from kformer.decoding.decode import DecodingTask, Found
+from kformer.engine.length_batches import group_tokens
 from kformer.exporting.executor import apart, on_one_thread
 from kformer.exporting.graph_text import Rows
 from kformer.model import Transformer

@@ -14,7 +14,7 @@ import keras
 from kformer import __version__
 from kformer.backend.compiling import on_cpu
 from kformer.backend.startup import collecting_rarely, load_text_operations, quiet
-from kformer.decoding.fidelity import Unfaithful, check_cache
+from kformer.engine.fidelity import Unfaithful, check_cache
 from kformer.exporting.ctranslate import write_ctranslate2
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
 from kformer.storage import model_folder

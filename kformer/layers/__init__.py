@@ -1,7 +1,8 @@
-"""The parts of the Transformer, in the order of the paper's section 3.
+"""The parts of the Transformer, as in the paper's section 3.
 
-Shapes use one vocabulary: `[batch, beam, heads, source, target, d_model, d_head, vocab]`. A mask is true where
-attention may look. Sizes are known from the start, so each layer is built when it is made.
+Shapes use one vocabulary: `[batch, beam, heads, source, target, d_model, d_head, vocab]`, where
+`source` and `target` are lengths in tokens. A mask is true where attention may look. Every size is
+known from the config, so each layer is built as soon as it is made.
 """
 
 from kformer.layers.attention import (
@@ -10,9 +11,11 @@ from kformer.layers.attention import (
     padding_mask,
     scaled_dot_product_attention,
 )
-from kformer.layers.blocks import DecoderBlock, EncoderBlock, FeedForward
+from kformer.layers.blocks import DecoderBlock, EncoderBlock
 from kformer.layers.embedding import SharedEmbedding
+from kformer.layers.feed_forward import FeedForward
 from kformer.layers.positions import sinusoidal_positions
+from kformer.layers.residual import LayerNorm
 from kformer.layers.stacks import Decoder, Encoder
 
 __all__ = [
@@ -21,7 +24,11 @@ __all__ = [
     "Encoder",
     "EncoderBlock",
     "FeedForward",
+    "LayerNorm",
     "MultiHeadAttention",
     "SharedEmbedding",
+    "causal_mask",
+    "padding_mask",
+    "scaled_dot_product_attention",
+    "sinusoidal_positions",
 ]
-__all__ += ["causal_mask", "padding_mask", "scaled_dot_product_attention", "sinusoidal_positions"]

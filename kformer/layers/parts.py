@@ -5,32 +5,44 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
-from keras import ops
 
-from kformer.backend import Tensor
 from kformer.backend.configured import ConfiguredLayer
-from kformer.backend.fast_layers import LayerNorm
 from kformer.config import ModelConfig
 from kformer.layers.attention import MultiHeadAttention
+from kformer.layers.feed_forward import FeedForward
 from kformer.layers.positions import Sinusoids
-from kformer.layers.variants.choice import departures
+from kformer.layers.residual import LayerNorm, Residual
+from kformer.layers.variants.choice import replacements
+
+
+def _no_norm(_: ModelConfig) -> keras.layers.Layer:
+    return keras.layers.Identity(name="norm")
 
 
 @dataclass(frozen=True)
 class Parts:
-    """These are the paper's. A setting may replace some, and no block knows the difference."""
+    """The paper's classes. A setting may replace some, and no block knows the difference."""
 
     positions: Callable[..., Any] = Sinusoids
     encoder_attention: type[MultiHeadAttention] = MultiHeadAttention
     decoder_attention: type[MultiHeadAttention] = MultiHeadAttention
     cross_attention: type[MultiHeadAttention] = MultiHeadAttention
-    norm: Callable[[int, float], keras.layers.Layer] = LayerNorm
-    activation: Callable[[Tensor], Tensor] = ops.relu
+    feed_forward: type[FeedForward] = FeedForward
+    residual: type[Residual] = Residual
+    norm: Callable[[ModelConfig], keras.layers.Layer] = LayerNorm
+    # The paper's stacks have neither of these.
+    last_norm: Callable[[ModelConfig], keras.layers.Layer] = _no_norm
+    relative_positions: Callable[..., keras.layers.Layer] | None = None
+
+    @classmethod
+    def of(cls, config: ModelConfig) -> "Parts":
+        """Return the parts that a config names."""
+        return cls(**replacements(config))
 
 
 class Assembled(ConfiguredLayer):
-    """A layer that is given its `parts`, and hands them on. The outermost one takes those that its config names."""
+    """A layer that is made of `parts`, and hands them on to the layers inside it."""
 
     def __init__(self, config: ModelConfig, parts: Parts | None = None, **kwargs: Any) -> None:
-        self.parts = parts or Parts(**departures(config))
+        self.parts = parts or Parts.of(config)
         super().__init__(config, **kwargs)

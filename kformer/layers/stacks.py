@@ -4,56 +4,55 @@ from typing import Any, NamedTuple
 
 import keras
 from keras import ops
-from keras.layers import Identity
 
 from kformer.backend import Tensor
-from kformer.backend.beams import Beams
 from kformer.backend.configured import attention_mask, with_keras_mask
 from kformer.layers.attention import KeysAndValues
 from kformer.layers.blocks import DecoderBlock, EncoderBlock
 from kformer.layers.parts import Assembled
-from kformer.layers.variants.positions import relative_positions
 
 Cache = tuple[KeysAndValues, ...]
 """The key/value cache: each decoder block's keys and values of the target so far."""
 
 
 class Context(NamedTuple):
-    """All that the decoder needs of the source, computed once for each sentence."""
+    """All that the decoder needs of the source. It is computed once for each sentence."""
 
-    source: tuple[KeysAndValues, ...]  # for each block
-    visible: Tensor  # [batch, 1, 1, source]
+    source: tuple[KeysAndValues, ...]  # of the encoder's output, for each block
+    visible: Tensor  # [batch, 1, 1, source]: false at padding
 
 
 class Stack(Assembled):
-    def stack(self, block: type, count: int, causal: bool) -> None:
-        """Pre-norm blocks leave their sum unnormalised, so such a stack ends with a norm of its own."""
-        config, is_pre_norm = self.config, self.config.norm == "pre"
-        self.blocks = [block(config, self.parts, name=f"block_{i}") for i in range(count)]
-        self.relative = relative_positions(
-            config, self.blocks, causal
-        )  # T5's, which rescore the blocks' attention
-        self.last_norm = (
-            self.parts.norm(config.d_model, config.norm_epsilon)
-            if is_pre_norm
-            else Identity(name="norm")
-        )
+    """What the encoder and the decoder have in common."""
+
+    def build_blocks(self, block: type, count: int, causal: bool) -> None:
+        """Make `count` blocks, and whatever else the parts give a stack."""
+        config = self.config
+        parts = self.parts
+        self.blocks = [block(config, parts, name=f"block_{i}") for i in range(count)]
+        self.relative = None
+        if parts.relative_positions:
+            self.relative = parts.relative_positions(config, self.blocks, causal)
+        self.last_norm = parts.last_norm(config)
 
     def compute_output_shape(self, x_shape: tuple) -> tuple:
+        """Tell Keras that the output has the shape of the input."""
         return x_shape
 
 
 @keras.saving.register_keras_serializable("kformer")
 class Encoder(Stack):
-    """The embedded source, `[batch, source, d_model]`, to the memory that the decoder attends to."""
+    """Turns the embedded source into the memory that the decoder attends to."""
 
     def build(self, _: Any = None) -> None:
-        self.stack(EncoderBlock, self.config.encoder_layers, causal=False)
+        """Make the blocks."""
+        self.build_blocks(EncoderBlock, self.config.encoder_layers, causal=False)
 
     def call(
         self, x: Tensor, source_visible: Tensor = None, training: bool = False, mask: Tensor = None
     ) -> Tensor:
-        visible = attention_mask(x, source_visible, mask)
+        """Encode `[batch, source, d_model]`. Padding is known from either mask."""
+        visible = attention_mask(x, source_visible, mask)  # [batch, 1, 1, source]
         for block in self.blocks:
             x = block(x, visible, training=training)
         return with_keras_mask(self.last_norm(x), source_visible)
@@ -61,10 +60,11 @@ class Encoder(Stack):
 
 @keras.saving.register_keras_serializable("kformer")
 class Decoder(Stack):
-    """The embedded target, `[batch, target, d_model]`, to vectors that predict each next token."""
+    """Turns the embedded target into vectors, each of which predicts the next token."""
 
     def build(self, _: Any = None) -> None:
-        self.stack(DecoderBlock, self.config.decoder_layers, causal=True)
+        """Make the blocks."""
+        self.build_blocks(DecoderBlock, self.config.decoder_layers, causal=True)
 
     def call(
         self,
@@ -72,16 +72,21 @@ class Decoder(Stack):
         memory: Tensor,
         source_visible: Tensor = None,
         training: bool = False,
-        memory_mask: Any = None,
+        memory_mask: Tensor = None,
     ) -> Tensor:
-        """Training is `extend` with no cache. The target's padding comes last, so the causal mask hides it."""
-        context = self.read(memory, attention_mask(memory, source_visible, memory_mask))
-        return self.extend(x, context, None, 0, None, training)[0]
+        """Decode a whole target, `[batch, target, d_model]`, as in training.
 
-    def read(self, memory: Tensor, source_visible: Tensor) -> Context:
-        return Context(
-            tuple(block.cross_attention.project(memory) for block in self.blocks), source_visible
-        )
+        The target's padding needs no mask: it comes last, so the causal mask hides it.
+        """
+        visible = attention_mask(memory, source_visible, memory_mask)  # [batch, 1, 1, source]
+        context = self.context_of(memory, visible)
+        decoded, _ = self.extend(x, context, cache=None, start=0, training=training)
+        return decoded
+
+    def context_of(self, memory: Tensor, source_visible: Tensor) -> Context:
+        """Project the encoder's output into each block's keys and values."""
+        source = tuple(block.cross_attention.project(memory) for block in self.blocks)
+        return Context(source, source_visible)
 
     def extend(
         self,
@@ -89,23 +94,26 @@ class Decoder(Stack):
         context: Context,
         cache: Cache | None,
         start: Tensor,
-        beams: Beams | None,
-        training: bool,
+        training: bool = False,
     ) -> tuple[Tensor, Cache]:
-        """Decode the positions from `start` on, after those in the `cache`."""
-        extended = []
-        for i, (block, source) in enumerate(zip(self.blocks, context.source, strict=True)):
-            own = cache and cache[i]
-            x, own = block(
-                x, source, context.visible, cache=own, start=start, beams=beams, training=training
+        """Decode the positions from `start` on, and return them with the longer cache."""
+        longer = []
+        for i, block in enumerate(self.blocks):
+            block_cache = cache[i] if cache else None
+            x, block_cache = block(
+                x,
+                context.source[i],
+                context.visible,
+                cache=block_cache,
+                start=start,
+                training=training,
             )
-            extended.append(own)
-        return self.last_norm(x), tuple(extended)
+            longer.append(block_cache)
+        return self.last_norm(x), tuple(longer)
 
-    def empty_cache(self, rows: Tensor, padding: Tensor) -> Cache:
-        """It has no position yet, but `padding` slots that the causal mask hides."""
-        shape = (rows, self.config.heads, padding)
-        empty = KeysAndValues(
-            *(ops.zeros((*shape, d_head), self.compute_dtype) for d_head in self.config.head_sizes)
-        )
-        return (empty,) * len(self.blocks)
+    def empty_cache(self, batch: Tensor, padding: Tensor) -> Cache:
+        """Return a cache with no positions in it, but `padding` slots that the causal mask hides."""
+        d_k, d_v = self.config.head_sizes
+        keys = ops.zeros((batch, self.config.heads, padding, d_k), self.compute_dtype)
+        values = ops.zeros((batch, self.config.heads, padding, d_v), self.compute_dtype)
+        return (KeysAndValues(keys, values),) * len(self.blocks)

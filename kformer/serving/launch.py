@@ -15,13 +15,13 @@ from urllib.parse import quote
 import langcodes
 
 from kformer.backend.startup import (
-    keep_freed_memory,
     load_text_operations,
     prefer_onednn,
     quiet,
     silence_native_code,
     start,
 )
+from kformer.fast.allocator import keep_freed_memory
 from kformer.support.languages import Languages
 from kformer.support.messages import KformerError, say, warn
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from kformer.backend.devices import grow_gpu_memory
 from kformer.config import DecodingConfig, ModelConfig
-from kformer.decoding.fidelity import Unfaithful, check_cache, check_copy, why_copy_differs
+from kformer.engine.fidelity import Unfaithful, check_cache, check_copy, why_copy_differs
 from kformer.model import Transformer
 from kformer.storage.card import with_cards_licence, write_card
 from kformer.storage.description import (

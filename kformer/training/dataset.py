@@ -14,7 +14,7 @@ from kformer.data.batching import Batch, BatchStream, Layout, SubwordDropout
 from kformer.data.corpus import read_corpus
 from kformer.data.prepare import Data, EncodedPairs
 from kformer.text.tokenizer import Tokenizer
-from kformer.training.losses import twice
+from kformer.training.r_drop import twice
 
 _SMALL_BATCH = (
     2048  # tokens; so few leave an accelerator mostly idle, and padding costs less than compiling

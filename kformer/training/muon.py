@@ -7,8 +7,8 @@ import keras
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.backend.adam import FusedAdam
 from kformer.backend.internals import moments, weight_index
+from kformer.fast.adam import FusedAdam
 from kformer.training.run_optimizer import RunOptimizer
 
 _MOMENTUM = 0.95

@@ -12,7 +12,7 @@ import keras
 
 from kformer.backend.compiling import explaining_memory_errors
 from kformer.backend.configured import seeded
-from kformer.backend.devices import Devices, open_devices
+from kformer.backend.devices import Devices
 from kformer.data.batching import BatchStream
 from kformer.data.corpus import CorpusSource
 from kformer.model import Transformer
@@ -24,6 +24,7 @@ from kformer.support.signals import deferred_signals
 from kformer.training.compiling import check_fits_float16, compile_model
 from kformer.training.dataset import endless_batches, training_stream
 from kformer.training.device_choice import check_against_devices, choose_devices
+from kformer.training.devices import open_devices
 from kformer.training.preparation import Corpora, prepare
 from kformer.training.run import checkpoints
 from kformer.training.run.best_model import RunFolder

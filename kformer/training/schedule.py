@@ -14,7 +14,7 @@ UNPLANNED = 2**30
 
 @keras.saving.register_keras_serializable("kformer")
 class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
-    """`d_model^-0.5 · min(step^-0.5, step · warmup_steps^-1.5)`: a linear rise, then an inverse square root.
+    """The paper's schedule: a linear rise, then an inverse square root (equation 3).
 
     With `peak`, the same curve is scaled so that it reaches that rate at the end of the warm-up.
     """
@@ -24,14 +24,18 @@ class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
             raise KformerError(
                 f"d_model and warmup_steps must be at least 1, not {d_model} and {warmup_steps}."
             )
-        self.d_model, self.warmup_steps, self.peak = d_model, warmup_steps, peak
+        self.d_model = d_model
+        self.warmup_steps = warmup_steps
+        self.peak = peak
 
     def __call__(self, step: Tensor) -> Tensor:
+        """Return `d_model^-0.5 · min(step^-0.5, step · warmup_steps^-1.5)`."""
         step = ops.cast(step, "float32") + 1  # Keras counts from 0, and the paper from 1
         scale = self.d_model**-0.5 if self.peak is None else self.peak * self.warmup_steps**0.5
         return scale * ops.minimum(ops.rsqrt(step), step * self.warmup_steps**-1.5)
 
     def get_config(self) -> dict[str, Any]:
+        """Return what Keras needs to make this schedule again."""
         return {"d_model": self.d_model, "warmup_steps": self.warmup_steps, "peak": self.peak}
 
 
@@ -39,17 +43,24 @@ class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
 class LinearSchedule(keras.optimizers.schedules.LearningRateSchedule):
     """A linear rise to `peak`, then a linear fall that reaches zero just after `last_step`.
 
-    `last_step` may be a variable, which a run with a time budget moves as it learns its own speed.
+    `last_step` may be a variable, which a run with a time limit moves as it learns its own speed.
     """
 
     def __init__(self, peak: float, warmup_steps: int, last_step: Tensor) -> None:
-        self.peak, self.warmup_steps, self.last_step = peak, warmup_steps, last_step
+        self.peak = peak
+        self.warmup_steps = warmup_steps
+        self.last_step = last_step
 
     def __call__(self, step: Tensor) -> Tensor:
-        step, end = ops.cast(step, "float32") + 1, ops.cast(self.last_step, "float32") + 1
+        """Return the rate at a step."""
+        step = ops.cast(step, "float32") + 1
+        end = ops.cast(self.last_step, "float32") + 1
         top = ops.minimum(float(self.warmup_steps), end / 2)  # a very short run still has its fall
-        return self.peak * ops.maximum(ops.minimum(step / top, (end - step) / (end - top)), 0.0)
+        rise = step / top
+        fall = (end - step) / (end - top)
+        return self.peak * ops.maximum(ops.minimum(rise, fall), 0.0)
 
     def get_config(self) -> dict[str, Any]:
+        """Return what Keras needs to make this schedule again."""
         last_step = int(ops.convert_to_numpy(self.last_step))
         return {"peak": self.peak, "warmup_steps": self.warmup_steps, "last_step": last_step}

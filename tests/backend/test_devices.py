@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.backend.devices import Devices, join_cluster, warn_of_unused_gpu
+from kformer.backend.cluster import join_cluster
+from kformer.backend.devices import Devices, warn_of_unused_gpu
 from kformer.config import TrainingConfig
 from kformer.data.batching import BatchStream, Layout
 from kformer.data.prepare import EncodedPairs
 from kformer.training.device_choice import check_against_devices
-from kformer.training.optimizer import WholeUpdate
+from kformer.training.whole_update import WholeUpdate
 from tests.helpers import TRAINING, finish, random_model, start_python, weights_of
 
 WORKER = Path(__file__).with_name("replica_worker.py")

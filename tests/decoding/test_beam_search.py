@@ -10,10 +10,10 @@ import pytest
 from keras import ops
 
 from kformer.backend.compiling import compile_inference
-from kformer.backend.top_k import Bans, BanTable
 from kformer.config import END, START, DecodingConfig
 from kformer.decoding.beam_search import BeamSearch
 from kformer.decoding.decode import DecodingTask
+from kformer.fast.top_k import Bans, BanTable
 from tests.helpers import T5, numpy, random_model, tensor
 
 pytestmark = pytest.mark.every_backend

@@ -7,7 +7,7 @@ import pytest
 
 import kformer
 from kformer.config import END, START
-from kformer.decoding.length_batches import plan_groups
+from kformer.engine.length_batches import plan_groups
 from tests.helpers import HELD_OUT, numpy, obsessed_with, random_model
 
 pytestmark = pytest.mark.every_backend

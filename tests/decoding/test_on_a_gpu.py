@@ -11,7 +11,7 @@ from kformer.backend import devices
 from kformer.backend.compiling import needs_fixed_shapes
 from kformer.config import START
 from kformer.decoding.decode import DecodingTask
-from kformer.decoding.length_batches import plan_groups
+from kformer.engine.length_batches import plan_groups
 from tests.helpers import T5, random_model
 
 pytestmark = pytest.mark.skipif(
@@ -54,7 +54,7 @@ def test_a_gpu_gets_xla_and_a_few_large_shapes(tokenizer, a_t4, monkeypatch):
     def recording(function, *_):
         return lambda source: shapes.append(source.shape) or np.zeros(len(source))
 
-    monkeypatch.setattr("kformer.decoding.compiled.compile_inference", recording)
+    monkeypatch.setattr("kformer.engine.compiled.compile_inference", recording)
     tasks = kformer.Translator(random_model(vocab_size=len(tokenizer)), tokenizer)._tasks
     tasks.run(
         DecodingTask.translate,

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.backend.beams import Beams
 from kformer.config import END, UNKNOWN
 from kformer.decoding.beam_search import Live
 from kformer.decoding.rules import proper_text
+from kformer.fast.beams import Beams
 from tests.helpers import numpy, obsessed_with, random_model, tensor
 
 pytestmark = pytest.mark.every_backend

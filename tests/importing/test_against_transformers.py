@@ -7,7 +7,7 @@ import pytest
 
 import kformer
 from kformer.config import END, START, UNKNOWN
-from kformer.layers.variants.positions import distance_buckets
+from kformer.layers.variants.relative import distance_buckets
 from kformer.text.tokenizer import pad
 from tests.conftest import made_once
 from tests.helpers import HELD_OUT, SERVING_PYTHON, numpy, weights_of

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.training.losses import RDropLoss
+from kformer.training.r_drop import RDropLoss
 from kformer.training.schedule import LinearSchedule
 from tests.helpers import TRAINING, numpy, random_model, tensor
 

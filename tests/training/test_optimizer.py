@@ -5,7 +5,8 @@ import pytest
 from kformer.config import Settings
 from kformer.training.adafactor import Adafactor
 from kformer.training.muon import orthogonalise
-from kformer.training.optimizer import WholeUpdate, make_optimizer
+from kformer.training.optimizer import make_optimizer
+from kformer.training.whole_update import WholeUpdate
 from tests.helpers import numpy, random_model, tensor
 
 pytestmark = pytest.mark.every_backend

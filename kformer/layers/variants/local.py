@@ -3,66 +3,60 @@
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.layers.attention import KeysAndValues, MultiHeadAttention, causal_mask
+from kformer.layers.attention import KeysAndValues, causal_mask
+from kformer.layers.variants.scoring import ScoredAttention
 
-_LARGEST_BLOCK = 32
+_LARGEST_CHUNK = 32  # queries
 
 
-class LocalAttention(MultiHeadAttention):
+class LocalAttention(ScoredAttention):
     """A position sees itself, and `window` positions to either side.
 
-    Queries go in blocks, and each block is a short sentence of its own, with the keys that it can reach.
+    The queries are cut into chunks. Each chunk is then treated as a short sentence of its own, with
+    just the keys that it can reach.
     """
 
     looks_ahead = True
 
     def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
-        """The last query stands at the last key. `visible` says only which keys are real."""
-        length, keys, window = (
-            ops.shape(queries)[2],
-            ops.shape(seen.keys)[2],
-            self.config.window or 0,
-        )
-        size = 1 if queries.shape[2] == 1 else min(window, _LARGEST_BLOCK)
-        behind = (
-            min(window, keys) if isinstance(keys, int) else ops.minimum(window, keys)
-        )  # XLA needs an int
+        """Return each head's output. `visible` says only which keys are not padding.
+
+        The last query stands at the last key.
+        """
+        batch, _, length, _ = ops.shape(queries)
+        keys = ops.shape(seen.keys)[2]
+        window = self.config.window or 0
+        size = 1 if queries.shape[2] == 1 else min(window, _LARGEST_CHUNK)
+        is_static = isinstance(keys, int)  # as XLA needs it to stay
+        behind = min(window, keys) if is_static else ops.minimum(window, keys)
         ahead = behind if self.looks_ahead else 0
 
+        # Where each chunk's queries and keys stand.
         starts = size * ops.arange((length + size - 1) // size, dtype="int32")[:, None]
-        within, reach = (
-            ops.arange(size, dtype="int32"),
-            ops.arange(behind + size + ahead, dtype="int32") - behind,
-        )
-        query_at, key_at = (
-            starts + within,
-            starts + reach + (keys - length),
-        )  # [blocks, size] and [blocks, reach]
-        distance = reach - within[:, None]
-        band = (distance >= -behind) & (distance <= ahead)  # [size, reach]
+        query_offset = ops.arange(size, dtype="int32")
+        key_offset = ops.arange(behind + size + ahead, dtype="int32") - behind  # [reach]
+        query_at = starts + query_offset  # [chunks, size]
+        key_at = starts + key_offset + (keys - length)  # [chunks, reach]
 
-        real = ops.broadcast_to(visible, (ops.shape(queries)[0], 1, 1, keys))
-        inside = ops.tile((key_at >= 0) & (key_at < keys), (ops.shape(queries)[0], 1))[
-            :, None, None
-        ]
-        real = ops.swapaxes(_blocks(ops.swapaxes(real, 2, 3), key_at), 2, 3) & inside
-        near = KeysAndValues(*(_blocks(x, key_at) for x in seen))
-        heads = super().attend(
-            _blocks(queries, query_at), near, real & band
-        )  # [batch * blocks, heads, size, d_head]
+        distance = key_offset - query_offset[:, None]
+        is_near = (distance >= -behind) & (distance <= ahead)  # [size, reach]
+        is_real = _are_real(ops.broadcast_to(visible, (batch, 1, 1, keys)), key_at)
+        near = KeysAndValues(_chunks(seen.keys, key_at), _chunks(seen.values, key_at))
+        outputs = super().attend(_chunks(queries, query_at), near, is_real & is_near)
 
-        d_head = heads.shape[-1]
-        in_order = ops.reshape(
-            ops.swapaxes(heads, 1, 2), (ops.shape(queries)[0], -1, self.heads, d_head)
-        )
+        by_position = ops.swapaxes(outputs, 1, 2)  # [batch * chunks, size, heads, d_head]
+        in_order = ops.reshape(by_position, (batch, -1, self.heads, outputs.shape[-1]))
         return ops.swapaxes(in_order[:, :length], 1, 2)
 
     def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
-        """Only this, which is for looking at, makes the whole table."""
+        """Return where each head looks. Only this, which is for pictures, makes the whole table."""
+        window = self.config.window or 0
+        ahead = window if self.looks_ahead else 0
         key_at = ops.arange(ops.shape(seen.keys)[2], dtype="int32")
-        distance, window = key_at - key_at[-ops.shape(x)[1] :, None], self.config.window or 0
-        band = (distance >= -window) & (distance <= (window if self.looks_ahead else 0))
-        return super().weights_of(x, seen, ops.logical_and(visible, band))
+        query_at = key_at[-ops.shape(x)[1] :]
+        distance = key_at - query_at[:, None]
+        is_near = (distance >= -window) & (distance <= ahead)
+        return super().weights_of(x, seen, ops.logical_and(visible, is_near))
 
 
 class CausalLocalAttention(LocalAttention):
@@ -70,14 +64,30 @@ class CausalLocalAttention(LocalAttention):
 
     looks_ahead = False
 
-    @staticmethod
-    def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = 0) -> Tensor:
-        """The band hides later positions, so only the last row of the triangle is needed, for the cache's padding."""
-        return causal_mask(1, keys, start + queries - 1)
+    def attend_causally(
+        self, x: Tensor, cache: KeysAndValues | None, start: Tensor
+    ) -> tuple[Tensor, KeysAndValues]:
+        """Attend without the whole causal triangle, since the window hides later positions.
+
+        The triangle's last row is enough to hide the cache's padding.
+        """
+        seen = self.project(x)
+        if cache is not None:
+            seen = cache.append(seen)
+        last = start + ops.shape(x)[1] - 1
+        return self(x, seen, causal_mask(1, ops.shape(seen.keys)[2], last)), seen
 
 
-def _blocks(x: Tensor, places: Tensor) -> Tensor:
-    """`[batch, heads, length, d]` at `[blocks, size]` places, to `[batch * blocks, heads, size, d]`."""
+def _are_real(visible: Tensor, key_at: Tensor) -> Tensor:
+    """Return which of each chunk's keys are tokens of the sentence, `[batch * chunks, 1, 1, reach]`."""
+    batch, _, _, keys = ops.shape(visible)
+    is_inside = ops.tile((key_at >= 0) & (key_at < keys), (batch, 1))[:, None, None]
+    is_visible = ops.swapaxes(_chunks(ops.swapaxes(visible, 2, 3), key_at), 2, 3)
+    return is_visible & is_inside
+
+
+def _chunks(x: Tensor, places: Tensor) -> Tensor:
+    """Take `[chunks, size]` places of `[batch, heads, length, d]`: `[batch * chunks, heads, size, d]`."""
     places = ops.minimum(ops.maximum(places, 0), ops.shape(x)[2] - 1)
-    taken = ops.swapaxes(ops.take(x, places, axis=2), 1, 2)
+    taken = ops.swapaxes(ops.take(x, places, axis=2), 1, 2)  # [batch, chunks, heads, size, d]
     return ops.reshape(taken, (-1, x.shape[1], ops.shape(places)[1], x.shape[3]))

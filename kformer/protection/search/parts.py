@@ -4,10 +4,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from kformer.backend.top_k import IMPOSSIBLE
 from kformer.config import PAD, Sampling
-from kformer.decoding.beam_search import Found
-from kformer.decoding.decode import DecodingTask
+from kformer.decoding.beam_search import IMPOSSIBLE
+from kformer.decoding.decode import DecodingTask, Found
 from kformer.protection.restoring import Chosen
 from kformer.protection.rows import Part
 from kformer.protection.search.decode import keeps_phrases, place_marks, search_with_phrases

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.backend.kernels import count, take_each, take_rows
+from kformer.backend.indexing import count, take_each, take_rows
 from kformer.config import PAD
 from kformer.protection.search.tables import OTHER, Amounts, Marks, Words, best_place, places_of
 from kformer.text.markers import ORDERED, PHRASES, TERM

@@ -8,7 +8,7 @@ import regex
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.backend.kernels import take_rows
+from kformer.backend.indexing import take_rows
 from kformer.text.markers import NUMBER
 from kformer.text.patterns import SPACED_LETTER
 from kformer.text.tokenizer import Tokenizer

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.backend.kernels import count, take_each
+from kformer.backend.indexing import count, take_each
 from kformer.protection.search.tables import Marks, best_place, places_of
 from kformer.text.markers import CLOSE, OPEN, ORDERED, TAGS
 

@@ -9,7 +9,7 @@ import keras
 
 from kformer.config import MAX_TOKENS
 from kformer.data.prepare import Data
-from kformer.decoding.fidelity import Unfaithful, check_cache, check_copy
+from kformer.engine.fidelity import Unfaithful, check_cache, check_copy
 from kformer.evaluation.scores import score
 from kformer.storage import model_folder
 from kformer.storage.card import Training, write_card

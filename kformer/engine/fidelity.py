@@ -1,31 +1,30 @@
-"""Checks that a model gives the same logits after it is rebuilt from its config, and when it decodes with a cache.
+"""Checks that a model gives the same logits when it is rebuilt, and when it decodes with a cache.
 
-A user may subclass or rewire a model in ways that its config does not record, or that the key/value cache breaks.
-Nothing would fail then, and the translations would only be worse. So a small batch is run both ways.
+A user may subclass or rewire a model in ways that its config does not record, or that the
+key/value cache breaks. Nothing would fail then, and the translations would only be worse. So a
+small batch is run both ways.
 """
 
 import numpy as np
 from keras import ops
 from keras.tree import map_structure
 
-from kformer.backend.beams import Beams
 from kformer.backend.compiling import needs_fixed_shapes
 from kformer.backend.devices import accelerator_memory
 from kformer.backend.internals import all_layers
 from kformer.config import PAD
+from kformer.fast.model import fast_parts
+from kformer.layers.parts import Parts
 from kformer.model import Transformer
 from kformer.support.messages import KformerError
 
-_SENTENCES = 2
-_BEAM = 2
+_SENTENCES = 4
 _LENGTH = 6
 _LENGTH_WITH_OWN_CODE = 160  # a user's layer may go wrong only beyond a window
 _CACHE_PADDING = 3
 # Both are shares of the logits' standard deviation.
 _EXACT_TOLERANCE = 1e-3  # float32 on a CPU
-_ROUNDED_TOLERANCE = (
-    5e-2  # narrower types, and accelerators, which round the factors of a float32 product
-)
+_ROUNDED_TOLERANCE = 5e-2  # narrower types, and accelerators, which round a product's factors
 
 
 class Unfaithful(KformerError):
@@ -33,7 +32,7 @@ class Unfaithful(KformerError):
 
 
 def check_copy(model: Transformer, copy: Transformer) -> None:
-    """Raise `Unfaithful` unless `copy`, which was built from the model's config, gives the model's logits."""
+    """Raise `Unfaithful` unless a `copy` built from the model's config gives the model's logits."""
     batch = _small_batch(model)
     expected = _logits(model, batch)
     difference = _difference(expected, _logits(copy, batch))
@@ -43,29 +42,31 @@ def check_copy(model: Transformer, copy: Transformer) -> None:
         difference = _difference(expected, _logits(narrow, batch))
     if difference > _tolerance(model):
         raise Unfaithful(
-            f"The model that would be loaded is not this one: its logits differ by {difference:.1%}. "
-            f"{why_copy_differs(model, copy)}"
+            "The model that would be loaded is not this one: its logits differ by "
+            f"{difference:.1%}. {why_copy_differs(model, copy)}"
         )
 
 
 def why_copy_differs(model: Transformer, copy: Transformer) -> str:
     """Return a sentence on what the model has that its config does not record."""
     blocks = [*model.encoder.blocks, *model.decoder.blocks]
+    has_usual_parts = model.encoder.parts in (Parts.of(model.config), fast_parts(model.config))
     if len(set(map(id, blocks))) < len(blocks):
         cause = "it uses one block in several places"
     elif type(model).call is not Transformer.call:
         cause = f"{type(model).__name__} has its own `call`"
-    elif model.encoder.parts != copy.encoder.parts or type(model.embedding) is not type(
-        copy.embedding
-    ):
+    elif not has_usual_parts or type(model.embedding) is not type(copy.embedding):
         cause = "it has its own `parts` or `embedding_class`"
     else:
-        cause = "a layer was replaced or shared after it was built, or keeps values that are not weights"
+        cause = (
+            "a layer was replaced or shared after it was built, or keeps values that are not "
+            "weights"
+        )
     return f"The likely cause is that {cause}, which a model's config cannot record."
 
 
 def check_cache(model: Transformer) -> None:
-    """Raise `Unfaithful` unless a step of the search gives the logits that the whole pass gives for that position."""
+    """Raise `Unfaithful` unless a cached step gives the whole pass's logits for its position."""
     batch = _small_batch(model)
     difference = _difference(_logits(model, batch)[:, -1], _last_step(model, batch))
     if difference <= _tolerance(model):
@@ -76,26 +77,25 @@ def check_cache(model: Transformer) -> None:
         )
     else:
         cause = (
-            "a layer depends on a position's index or on the other queries, as a rotation from position 0 does. The "
-            "search passes `attend` one position at a time, and in cross-attention a sentence's beams as its queries"
+            "a layer depends on a position's index or on the other queries, as a rotation from "
+            "position 0 does. The search passes `attend` one position at a time"
         )
     raise Unfaithful(
-        f"This model would decode wrongly: with the key/value cache, its logits differ from the whole pass's by "
-        f"{difference:.1%}. The likely cause is that {cause}."
+        "This model would decode wrongly: with the key/value cache, its logits differ from the "
+        f"whole pass's by {difference:.1%}. The likely cause is that {cause}."
     )
 
 
 def _small_batch(model: Transformer) -> dict[str, np.ndarray]:
-    """Return random ids for `_BEAM` targets of each source. The last source ends in padding."""
-    generator = np.random.default_rng(0)
+    """Return random sources and targets. The last source ends in padding."""
     config = model.config
     packages = {type(layer).__module__.partition(".")[0] for layer in all_layers(model)}
     length = _LENGTH if packages <= {"kformer", "keras"} else _LENGTH_WITH_OWN_CODE
     length = min(length, config.position_limit or length)
-    source = generator.integers(1, config.vocab_size, (_SENTENCES, length), np.int32)
+    generator = np.random.default_rng(0)
+    source, target = generator.integers(1, config.vocab_size, (2, _SENTENCES, length), np.int32)
     source[-1, length // 2 + 1 :] = PAD
-    target = generator.integers(1, config.vocab_size, (_SENTENCES * _BEAM, length), np.int32)
-    return {"source": np.repeat(source, _BEAM, axis=0), "target": target}
+    return {"source": source, "target": target}
 
 
 def _logits(model: Transformer, batch: dict[str, np.ndarray]) -> np.ndarray:
@@ -104,16 +104,13 @@ def _logits(model: Transformer, batch: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def _last_step(model: Transformer, batch: dict[str, np.ndarray]) -> np.ndarray:
-    """Return the logits after each target's last token, computed as the search does it, `[batch, vocab]`."""
-    source = ops.convert_to_tensor(batch["source"])
+    """Return the logits after each target's last token, as a search gets them: `[batch, vocab]`."""
+    context = model.encode(ops.convert_to_tensor(batch["source"]))
     target = ops.convert_to_tensor(batch["target"])
-    padding = _CACHE_PADDING if needs_fixed_shapes() else 0
-    cache = model.decoder.empty_cache(_SENTENCES * _BEAM, padding)
     last = target.shape[1] - 1
-    _, cache = model.extend(target[:, :last], model.encode(source), cache, 0)
-
-    beams = Beams.of(ops.ones((_SENTENCES, _BEAM), "bool"), fixed_shapes=True)
-    logits, _ = model.extend(target[:, last:], model.encode(source[::_BEAM]), cache, last, beams)
+    cache = model.decoder.empty_cache(_SENTENCES, _CACHE_PADDING if needs_fixed_shapes() else 0)
+    _, cache = model.extend(target[:, :last], context, cache, 0)
+    logits, _ = model.extend(target[:, last:], context, cache, last)
     return ops.convert_to_numpy(ops.cast(logits, "float32"))[:, 0]
 
 

@@ -6,13 +6,13 @@ import pytest
 import tensorflow as tf
 
 import kformer
-from kformer.backend.adam import FusedAdam
-from kformer.backend.lanes import shares
 from kformer.data.batching import BatchStream, Layout
 from kformer.data.prepare import EncodedPairs
+from kformer.fast.adam import FusedAdam
+from kformer.fast.lanes import shares
 from kformer.training import fused_loss
-from kformer.training.fused_loss import TransformerInLanes
-from kformer.training.losses import RDropLoss, twice
+from kformer.training.in_lanes import TransformerInLanes
+from kformer.training.r_drop import RDropLoss, twice
 from tests.helpers import TRAINING, random_model
 
 

@@ -4,11 +4,11 @@ import keras
 import numpy as np
 import pytest
 from keras import ops
+from kformer.backend.fast_layers import Dropout, LayerNorm, Linear
 
 from kformer.backend import kernels
-from kformer.backend.beams import Beams
-from kformer.backend.fast_layers import Dropout, LayerNorm, Linear
-from kformer.backend.top_k import Bans, BanTable, best_tokens, log_sum_exp
+from kformer.fast.beams import Beams
+from kformer.fast.top_k import Bans, BanTable, best_tokens, log_sum_exp
 from tests.helpers import numpy, tensor
 
 pytestmark = pytest.mark.every_backend

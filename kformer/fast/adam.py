@@ -1,26 +1,24 @@
 """Adam in one operation for each weight, where the backend has one."""
 
-from typing import Any
-
 import keras
 from keras import ops
 
+from kformer.backend import Tensor
 from kformer.backend.internals import moments
 
 
 class FusedAdam(keras.optimizers.Adam):
-    """Keras's Adam takes some 25 TensorFlow operations for each weight, more than the rest of a step together."""
+    """Keras's Adam, which on TensorFlow otherwise takes some 25 operations for each weight."""
 
-    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+    def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        """Update one weight and its two running means."""
         if keras.backend.backend() != "tensorflow":
             super().update_step(gradient, variable, learning_rate)
             return
         import tensorflow as tf
 
-        (momentum, velocity), step = (
-            moments(self, variable),
-            ops.cast(self.iterations + 1, "float32"),
-        )
+        momentum, velocity = moments(self, variable)
+        step = ops.cast(self.iterations + 1, "float32")
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
             m=momentum.handle,
@@ -36,5 +34,7 @@ class FusedAdam(keras.optimizers.Adam):
 
 
 def adam_class() -> type[keras.optimizers.Adam]:
-    """Return the backend's quickest Adam. On torch, Keras builds its own class, which updates all weights at once."""
-    return type(keras.optimizers.Adam()) if keras.backend.backend() == "torch" else FusedAdam
+    """Return the backend's quickest Adam. On torch, Keras has one that updates all weights at once."""
+    if keras.backend.backend() == "torch":
+        return type(keras.optimizers.Adam())
+    return FusedAdam

@@ -1,0 +1,27 @@
+"""Adam with a learning rate for each weight, in proportion to its size."""
+
+import math
+
+import keras
+from keras import ops
+
+from kformer.backend import Tensor
+from kformer.fast.adam import FusedAdam
+from kformer.fast.kernels import sum_of_squares
+from kformer.training.run_optimizer import RunOptimizer
+
+_SMALLEST_SIZE = 0.01  # or a bias of zeros would never move
+
+
+@keras.saving.register_keras_serializable("kformer")
+class ScaledAdam(RunOptimizer, FusedAdam):
+    """Adam whose rate is a share of each weight's root mean square (Shazeer and Stern, 2018).
+
+    Checkpoints differ greatly in scale: t5-small has matrices of 0.04 and of 23. So no one plain
+    rate suits them all.
+    """
+
+    def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        """Update one weight."""
+        size = ops.sqrt(sum_of_squares(variable) / math.prod(variable.shape))
+        super().update_step(gradient, variable, learning_rate * ops.maximum(size, _SMALLEST_SIZE))
