@@ -4,7 +4,6 @@ import pytest
 
 import kformer
 from kformer.config import Settings
-from kformer.fast.beams import Beams
 from kformer.presets import preset_values
 from tests.helpers import numpy, python, random_model, tensor
 
@@ -73,20 +72,13 @@ def test_later_tokens_change_nothing(model):
 @pytest.mark.every_backend
 @pytest.mark.parametrize("filler", [0, 6])
 def test_cached_steps_equal_teacher_forcing(model, filler):
-    """With three hypotheses for two sentences, whose contexts they share."""
-    target, beams = (
-        np.concatenate([TARGET, TARGET[::-1]])[1:],
-        Beams.of(tensor([[0, 1], [1, 1]], "int32") > 0),
-    )
-    context, cache, steps = model.encode(tensor(SOURCE)), model.decoder.empty_cache(3, filler), []
+    context = model.encode(tensor(SOURCE))
+    cache = model.decoder.empty_cache(2, filler)
+    steps = []
     for start in range(4):
-        step, cache = model.extend(
-            tensor(target[:, start : start + 1]), context, cache, start, beams
-        )
+        step, cache = model.extend(tensor(TARGET[:, start : start + 1]), context, cache, start)
         steps.append(numpy(step))
-    np.testing.assert_allclose(
-        np.hstack(steps), logits(model, SOURCE[[0, 1, 1]], target), atol=2e-5
-    )
+    np.testing.assert_allclose(np.hstack(steps), logits(model), atol=2e-5)
 
 
 @pytest.mark.every_backend

@@ -54,7 +54,7 @@ def seconds_compiling() -> float:
 
 
 def needs_fixed_shapes() -> bool:
-    """Return whether inference is compiled by XLA, once for each shape, with none changing in a loop.
+    """Return whether XLA compiles inference, once for each shape, with none changing in a loop.
 
     That is always so on jax. On TensorFlow it is so with a GPU, which would otherwise wait for
     hundreds of small operations a token.
@@ -75,7 +75,7 @@ def compile_inference(
 ) -> Callable[..., Any]:
     """Compile a `function` of some `[batch, length]` ids, to run from NumPy to NumPy.
 
-    The result sees later changes to the model's weights, and to the other `variables` that it reads.
+    The result sees later changes to the model's weights, and to the other `variables`.
     """
     backend = keras.backend.backend()
     is_fixed = needs_fixed_shapes()

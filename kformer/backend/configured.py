@@ -15,7 +15,7 @@ from kformer.backend.internals import set_keras_mask, sublayers
 from kformer.config import ModelConfig
 from kformer.support.messages import KformerError
 
-# By default, seeds come from Python's `random`. Keras's own do too, so `set_random_seed` fixes both.
+# By default, seeds come from Python's `random`, which `keras.utils.set_random_seed` fixes.
 _seed_source: ContextVar[Any] = ContextVar("seed_source", default=random)
 
 
@@ -102,7 +102,7 @@ def _apply_changes(layer: keras.layers.Layer, changes: dict[str, Any]) -> None:
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed the layers that are built in this block from `seed`, and leave Python's `random` alone."""
+    """Seed the layers built in this block from `seed`, and leave Python's `random` alone."""
     token = _seed_source.set(random.Random(seed))
     try:
         yield
@@ -121,9 +121,9 @@ def dropout_seed() -> int:
 
 
 def attention_mask(source: Tensor, given: Tensor, keras_mask: Tensor) -> Tensor:
-    """Return the mask for attention over `source`: the `given` one, Keras's, or one that hides nothing.
+    """Return the mask for attention over `source`: the `given` one, or else Keras's.
 
-    A mask of `[batch, length]` gets axes for the heads and the queries.
+    With neither, it hides nothing. `[batch, length]` gets axes for the heads and the queries.
     """
     mask = given if given is not None else keras_mask
     if mask is None:

@@ -48,7 +48,7 @@ class Devices:
         return keras.backend.backend() != "torch" and not self.is_mirrored
 
     def uses_xla(self, setting: str = "auto") -> bool:
-        """Return what `training.xla` means here. `auto` is on jax, and on TensorFlow with one GPU."""
+        """Return what `training.xla` means here. `auto` is on for jax, and for one GPU."""
         if not self.supports_xla:
             return False
         if setting == "auto":
@@ -89,7 +89,7 @@ class Devices:
 
     @contextlib.contextmanager
     def failing_together(self) -> Iterator[None]:
-        """Stop all processes if one meets a user's error in this block, so that none waits for it."""
+        """Stop all processes if one meets a user's error in this block, so that none waits."""
         try:
             yield
         except KformerError:
@@ -101,7 +101,7 @@ class Devices:
             )
 
     def require_same(self, run: bytes) -> None:
-        """Refuse processes whose description of the run differs. They would train nonsense, or hang."""
+        """Refuse processes that describe the run differently. They would train nonsense."""
         if self.processes == 1:
             return
         from jax.experimental import multihost_utils

@@ -17,7 +17,7 @@ _STDERR = 2  # its file descriptor
 
 
 def start(backend: str | None = None) -> None:
-    """Import Keras on `backend`, or on the one that `KERAS_BACKEND` or Keras's own settings name."""
+    """Import Keras on `backend`, or on the one that `KERAS_BACKEND` or its settings name."""
     _choose(backend or os.environ.get("KERAS_BACKEND"))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -72,7 +72,7 @@ def prefer_onednn() -> None:
 
 
 def load_text_operations() -> None:
-    """Import tensorflow-text, which a SavedModel needs. It is built for one release of TensorFlow."""
+    """Import tensorflow-text, which a SavedModel needs. It fits only one TensorFlow release."""
     import tensorflow as tf
 
     try:

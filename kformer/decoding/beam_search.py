@@ -114,7 +114,7 @@ class BeamSearch:
         return continued(state, parent=index // vocab, token=index % vocab, score=score, time=time)
 
     def retire(self, state: State, time: Tensor) -> State:
-        """Move the hypotheses that have just ended among the finished, and stop where none can win."""
+        """Move those that have just ended among the finished, and stop where none can still win."""
         live = state.live
         has_ended = ops.equal(state.last, END)
         final_score = live.score / length_penalty(time + 1, self.config.length_penalty)

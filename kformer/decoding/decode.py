@@ -79,7 +79,7 @@ class DecodingTask:
         return Found(ids, best.score, at_limit, best.notes["unknown"])
 
     def run(self, search: BeamSearch, source: Tensor, limit: Tensor) -> Hypotheses:
-        """Encode the source once, and let the search call the decoder for one position at a time."""
+        """Encode the source once, and let the search call the decoder a position at a time."""
         batch, width = source.shape
         steps = width + self.config.extra_length
         context = self.model.encode(self.within_positions(source))
@@ -119,7 +119,7 @@ class DecodingTask:
         return total / length_penalty(count(target > PAD), self.config.length_penalty)
 
     def attention(self, source: Tensor, target: Tensor) -> Tensor:
-        """Return where the decoder looked for each token: `[batch, blocks, heads, target, source]`."""
+        """Return where the decoder looked, `[batch, blocks, heads, target, source]`."""
         context = self.model.encode(self.within_positions(source))
         return ops.stack(self.attention_maps(context, target), axis=1)
 

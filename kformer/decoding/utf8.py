@@ -50,7 +50,7 @@ class WholeCharacters:
         self._case_after = ops.convert_to_tensor(case_after)
 
     def case(self, between: Tensor, ids: Tensor, time: Tensor) -> Tensor:
-        """Return each hypothesis's row of `allowed`, given its row if it is `between` characters."""
+        """Return each hypothesis's row of `allowed`, given its row `between` characters."""
         back = ops.convert_to_tensor([0, 1, 2], "int32")
         places = ops.maximum(time - (1 + back), 0)  # a place before the start repeats the first
         recent = take_rows(ids, places, axis=2)  # [batch, beam, 3], the newest first

@@ -131,7 +131,7 @@ class CompiledTasks:
         return -math.fsum(log_probs) / tokens
 
     def _room(self, config: DecodingConfig, width: int) -> int:
-        """Return how many sentences a quarter of a GPU's memory can search: a power of two, or 0."""
+        """Return how many sentences fit in a quarter of a GPU's memory: a power of two, or 0."""
         model = self._model.config
         a_position = model.decoder_layers * model.heads * sum(model.head_sizes)  # keys and values
         context = width * a_position

@@ -16,7 +16,7 @@ from kformer.model import Transformer
 
 
 class UnitNorm(keras.layers.Layer):
-    """What remains of a pre-norm: each vector to a length of 1. The rest is in the weights nearby."""
+    """What remains of a pre-norm: each vector to a length of 1. The rest is in the weights."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(name="norm")
@@ -83,7 +83,7 @@ class FoldedEmbedding(SharedEmbedding):
         reverse: bool = False,
         training: Any = None,
     ) -> Tensor:
-        """Embed ids. A search's step gets `[rows, d_model]`, which spares each product two reshapes."""
+        """Embed ids. A search's step gets `[rows, d_model]`, which spares many reshapes."""
         vectors = super().call(x, start, source, reverse)
         is_a_step = not (source or reverse) and x.shape[1] == 1
         has_only_fast_layers = not self.config.window

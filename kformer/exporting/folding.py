@@ -7,7 +7,7 @@
 | Queries, keys and values of self-attention | One kernel |
 | `1/√d_k` | The queries' kernel |
 | A pre-norm's gain and bias | The kernel and bias that follow it |
-| A pre-norm's mean | Whatever adds to the residual stream: if each term has mean 0, so has the sum |
+| A pre-norm's mean | Whatever adds to the residual stream: terms of mean 0 have a sum of mean 0 |
 | A pre-norm's `ε` | The embeddings: `√ε` on every column adds `ε` to the variance |
 | The output's scale, and ids that are never scored | The output head, which is stored transposed |
 
@@ -60,7 +60,7 @@ class Affine(NamedTuple):
 
 
 def fold(stored: Stored) -> Stored:
-    """Return a model folded for inference. A user's own attention may use its weights in any way."""
+    """Return a model folded for inference. One with a user's own attention stays as it is."""
     model = stored.model
     if model.config.has_own_attention:
         return stored

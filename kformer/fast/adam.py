@@ -34,7 +34,7 @@ class FusedAdam(keras.optimizers.Adam):
 
 
 def adam_class() -> type[keras.optimizers.Adam]:
-    """Return the backend's quickest Adam. On torch, Keras has one that updates all weights at once."""
+    """Return the backend's quickest Adam. On torch, Keras's updates all weights at once."""
     if keras.backend.backend() == "torch":
         return type(keras.optimizers.Adam())
     return FusedAdam

@@ -19,7 +19,7 @@ from kformer.model import Transformer
 
 
 class FastTask(DecodingTask):
-    """The task where XLA does not compile it. It takes any model, but gains most with fast layers."""
+    """The task without XLA. It takes any model, but gains most with the fast layers."""
 
     fixed_shapes: ClassVar[bool] = False
 

@@ -65,7 +65,7 @@ def _over_vocabulary(smoothing: float, r_drop: float) -> Callable[..., Tensor]:
     """
 
     def with_r_drop(v: Tensor) -> Tensor:
-        """Add R-Drop's `p - q`. The gradient is linear in `p`, so small vectors can stand for it."""
+        """Add R-Drop's `p - q`. The gradient is linear in `p`, so vectors can stand for it."""
         if not r_drop:
             return v
         originals, copies = ops.split(v, 2)

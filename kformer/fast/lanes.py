@@ -94,7 +94,7 @@ def _share_sizes(widest_first: Tensor, lanes: int) -> Tensor:
 
 
 def map_over_cores(function: Callable[[Any], Any], batches: list[Any]) -> list[Any]:
-    """Call a compiled function on several batches at once. TensorFlow runs outside Python's lock."""
+    """Call a compiled function on several batches at once, outside Python's lock."""
     if len(batches) < 2 or not _is_tensorflow_on_cpu():
         return [function(batch) for batch in batches]
     with ThreadPoolExecutor(min(_cores(), _MOST_CORES)) as pool:

@@ -56,7 +56,7 @@ def run_shrinking(
         return ops.all(batch.is_unfinished())
 
     def shrink(time: Tensor, batch: _Batch, cache: Any, results: Hypotheses) -> tuple[Any, ...]:
-        """Take steps until a sentence is finished, keep its results, and take it out of the batch."""
+        """Take steps until a sentence is finished, keep its results, and drop it."""
         time, batch, cache = ops.while_loop(all_go_on, step, (time, batch, cache))
         places = ops.expand_dims(batch.state.sentence, 1)
         finished = batch.state.finished

@@ -41,7 +41,7 @@ class BanTable:
         self._order = ops.convert_to_tensor(order, "int32")
 
     def maxima(self, blocks: Tensor, case: Tensor) -> Tensor:
-        """Return the highest allowed logit in each of `[rows, blocks, size]`, given each row's case."""
+        """Return the highest allowed logit in each block of `[rows, blocks, size]`."""
         whole = ops.max(blocks, axis=2) + take_rows(self._of_whole_blocks, case)
         mixed = take_rows(blocks, self._mixed, axis=1) + take_rows(self._within_mixed, case)
         both = ops.concatenate([whole, ops.max(mixed, axis=2)], axis=1)
@@ -95,7 +95,7 @@ def whole_blocks(vocab: int) -> int:
 
 
 def _block_size(vocab: int) -> int:
-    """Return a size near the square root: a divisor if one is near, as padding copies the logits."""
+    """Return a size near the square root: a divisor if one is near, as padding is slow."""
     root = math.isqrt(vocab)
     divisor = max(n for n in range(1, root + 1) if vocab % n == 0)
     return divisor if 4 * divisor >= root else root

@@ -11,7 +11,7 @@ from kformer.layers.parts import Assembled
 
 @keras.saving.register_keras_serializable("kformer")
 class EncoderBlock(Assembled):
-    """Self-attention, then feed-forward, each within a residual connection."""
+    """Self-attention, then feed-forward."""
 
     def build(self, _: Any = None) -> None:
         """Make the two sub-layers, and the connection around each."""
@@ -35,7 +35,7 @@ class EncoderBlock(Assembled):
 
 @keras.saving.register_keras_serializable("kformer")
 class DecoderBlock(Assembled):
-    """Causal self-attention, attention over the source, then feed-forward, each within a residual."""
+    """Causal self-attention, attention over the source, then feed-forward."""
 
     def build(self, _: Any = None) -> None:
         """Make the three sub-layers, and the connection around each."""

@@ -50,7 +50,7 @@ class SharedEmbedding(Assembled):
         reverse: bool = False,
         training: bool = False,
     ) -> Tensor:
-        """Embed ids `[batch, length]`, the first at position `start`, as `[batch, length, d_model]`.
+        """Embed ids `[batch, length]`, from position `start` on, as `[batch, length, d_model]`.
 
         With `reverse`, turn such vectors into logits instead.
         """
@@ -62,7 +62,7 @@ class SharedEmbedding(Assembled):
         return self.dropout(words + ops.cast(positions, words.dtype), training=training)
 
     def logits(self, x: Tensor) -> Tensor:
-        """Return each token's score, `[batch, length, vocab]`: the dot product of `x` with its row."""
+        """Return `[batch, length, vocab]`: the dot product of `x` with each token's row."""
         table = ops.cast(self.output_table, self.compute_dtype)
         logits = ops.matmul(x * self.output_scale, ops.transpose(table))
         if self.bias is None:
@@ -77,7 +77,7 @@ class SharedEmbedding(Assembled):
         return self.add_weight((config.vocab_size, config.d_model), initializer, name=name)
 
     def compute_mask(self, x: Tensor, mask: Tensor = None) -> Tensor:
-        """Return the Keras mask of the output: false at padding. Logits keep their vectors' mask."""
+        """Return the Keras mask of the output: false at padding. Logits keep their input's."""
         is_ids = len(x.shape) == 2
         return ops.not_equal(x, PAD) if is_ids else mask
 

@@ -112,7 +112,7 @@ class Decoder(Stack):
         return self.last_norm(x), tuple(longer)
 
     def empty_cache(self, batch: Tensor, padding: Tensor) -> Cache:
-        """Return a cache with no positions in it, but `padding` slots that the causal mask hides."""
+        """Return a cache with no positions, but `padding` slots that the causal mask hides."""
         d_k, d_v = self.config.head_sizes
         keys = ops.zeros((batch, self.config.heads, padding, d_k), self.compute_dtype)
         values = ops.zeros((batch, self.config.heads, padding, d_v), self.compute_dtype)

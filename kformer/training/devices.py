@@ -7,7 +7,7 @@ from kformer.fast.lanes import open_lanes
 
 
 def open_devices() -> Devices:
-    """Return the devices to train on. This makes the process's settings that docs/python.md lists."""
+    """Return the devices to train on. This changes the process, as docs/python.md says."""
     keep_freed_memory()
     grow_gpu_memory()
     join_cluster()

@@ -24,7 +24,7 @@ class SmoothedCrossEntropy(keras.losses.Loss):
         self.smoothing = smoothing
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        """Return each token's loss, from labels `[batch, target]` and logits `[batch, target, vocab]`."""
+        """Return each token's loss, `[batch, target]`, from its label and its logits."""
         log_probs = ops.log_softmax(y_pred)
         labels = ops.expand_dims(ops.cast(y_true, "int32"), -1)
         of_label = ops.squeeze(ops.take_along_axis(log_probs, labels, axis=-1), -1)

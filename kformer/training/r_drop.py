@@ -15,7 +15,7 @@ from kformer.training.losses import SmoothedCrossEntropy
 
 
 def twice(batch: Batch) -> Batch:
-    """Return a batch with each row followed by its copy, so that any share keeps the two together."""
+    """Return a batch with each row followed by its copy, so that the two stay on one device."""
     inputs, labels, weights = keras.tree.map_structure(lambda x: np.repeat(x, 2, axis=0), batch)
     return inputs, labels, weights / 2
 

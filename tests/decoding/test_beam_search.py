@@ -3,6 +3,9 @@
 import copy
 import functools
 import itertools
+import os
+import types
+from unittest import mock
 
 import keras
 import numpy as np
@@ -10,10 +13,14 @@ import pytest
 from keras import ops
 
 from kformer.backend.compiling import compile_inference
+from kformer.backend.indexing import take_all
 from kformer.config import END, START, DecodingConfig
-from kformer.decoding.beam_search import BeamSearch
+from kformer.decoding.beam_search import IMPOSSIBLE, BeamSearch
 from kformer.decoding.decode import DecodingTask
-from kformer.fast.top_k import Bans, BanTable
+from kformer.decoding.translation_search import TranslationSearch
+from kformer.fast.decode import FastTask
+from kformer.fast.model import FastTransformer
+from kformer.fast.search import run_shrinking
 from tests.helpers import T5, numpy, random_model, tensor
 
 pytestmark = pytest.mark.every_backend
@@ -21,34 +28,44 @@ pytestmark = pytest.mark.every_backend
 VOCAB, WORDS = 7, (4, 5, 6)
 SOURCE = np.array([[4, 5, 6, 3], [6, 3, 0, 0], [5, 5, 3, 0], [6, 4, 4, 3], [4, 3, 0, 0]], "int32")
 LIMITS = np.array([4, 2, 3, 4, 1], "int32")
-SHAPES = {"tensorflow": [False], "jax": [True], "torch": [False, True]}[
-    keras.backend.backend()
-]  # fixed or not
+# Whether the shapes are fixed, as in the paper's search, or shrink, which jax cannot compile.
+SHAPES = [True] if keras.backend.backend() == "jax" else [False, True]
 
 
-def bans_of_words():
-    """Words until the limit, and END anywhere but first."""
-    table = BanTable(
-        np.array([np.isin(range(VOCAB), tokens) for tokens in ((*WORDS, END), WORDS, [END])])
-    )
-    return lambda live, time: Bans(
-        table, ops.where(time < live.limit, ops.cast(ops.equal(live.last, START), "int32"), 2)
-    )
+def only_words(log_probs, state, time):
+    """Allow words until the limit, and END anywhere but first."""
+    cases = np.array([np.isin(range(VOCAB), tokens) for tokens in ((*WORDS, END), WORDS, [END])])
+    case = ops.where(time < state.limit, ops.cast(ops.equal(state.last, START), "int32"), 2)
+    return ops.where(ops.take(ops.convert_to_tensor(cases), case, axis=0), log_probs, IMPOSSIBLE)
+
+
+def task_for(model, config, fixed):
+    tokenizer = types.SimpleNamespace(start=(START,), unscored_ids=())
+    return (DecodingTask if fixed else FastTask)(model, tokenizer, config)
+
+
+def compiled_for(function, model, fixed, arguments=1):
+    """Compile a function. TensorFlow runs the paper's search as a GPU does, under XLA."""
+    with mock.patch.dict(os.environ, KFORMER_XLA=str(int(fixed))):
+        return compile_inference(function, model, arguments)
 
 
 def searcher(model, beam, alpha, fixed, n=1, lookahead=0, margin=None):
-    """For each sentence in turn, its `n` best."""
+    """Return a function that gives the `n` best of each sentence in turn."""
+    config = DecodingConfig(
+        beam_size=beam,
+        length_penalty=alpha,
+        extra_length=11,
+        lookahead=lookahead,
+        beam_margin=margin,
+    )
+    kind = TranslationSearch if lookahead or margin else BeamSearch
 
     def search(source, limit):
-        config = DecodingConfig(
-            beam_size=beam, length_penalty=alpha, lookahead=lookahead, beam_margin=margin
-        )
-        steps = 13 if fixed else None
-        cache = model.decoder.empty_cache(ops.shape(limit)[0], steps or 0 * ops.max(limit))
-        beam_search = BeamSearch(config, bans_of_words(), n_best=n, fixed_steps=steps)
-        return beam_search.run(model.extend, model.encode(source), cache, START, limit[:, 0])[:2]
+        beam_search = kind(config, [only_words], n)
+        return task_for(model, config, fixed).run(beam_search, source, limit[:, 0])[:2]
 
-    compiled = compile_inference(search, model, arguments=2)
+    compiled = compiled_for(search, model, fixed, arguments=2)
 
     def run(source, limits):
         ids, scores = compiled(source, limits[:, None])
@@ -143,23 +160,37 @@ def test_a_margin_drops_what_is_that_far_behind_but_not_for_n_best(fixed):
 def test_only_live_hypotheses_go_through_the_decoder():
     model, rows = model_for(4), []
 
-    def extend(ids, context, cache, *others):
+    def extend(ids, context, cache, time, beams):
         rows.append(len(ids))
         assert len(cache[0].keys) == len(ids)
-        return model.extend(ids, context, cache, *others)
+        return model.extend(ids, take_all(context, beams.sentence), cache, time)
 
-    search = BeamSearch(
-        DecodingConfig(length_penalty=2, lookahead=0, beam_margin=1), bans_of_words()
-    )
-    search.run(
-        extend,
-        model.encode(tensor(SOURCE[:1])),
-        model.decoder.empty_cache(1, 0),
-        START,
-        tensor([8], "int32"),
-    )
+    config = DecodingConfig(length_penalty=2, lookahead=0, beam_margin=1)
+    search = TranslationSearch(config, [only_words])
+    context = model.encode(tensor(SOURCE[:1]))
+    state = search.start(START, tensor([8], "int32"), steps=9)
+    run_shrinking(search, extend, context, model.decoder.empty_cache(1, 0), state)
     assert rows == textbook_search(model, SOURCE[0], 8, 4, 1)[1][: len(rows)]
     assert len(set(rows)) > 1
+
+
+@pytest.mark.skipif(SHAPES[0], reason="jax has only the paper's search")
+@pytest.mark.parametrize(
+    "settings", [{}, {"beam_margin": None, "lookahead": 0}, {"no_repeat_ngram": 2}], ids=str
+)
+def test_the_fast_path_finds_what_the_papers_finds(tokenizer, settings):
+    plain = random_model(vocab_size=len(tokenizer), norm="pre", decoder_layers=1)
+    fast = FastTransformer(plain.config)
+    fast.set_weights(plain.get_weights())
+    config = DecodingConfig(extra_length=4, **settings)
+    source = tensor(np.where(SOURCE > END, 60 * SOURCE, SOURCE))
+    expected = DecodingTask(plain, tokenizer, config).translate(source)
+    for model in (plain, fast):
+        found = FastTask(model, tokenizer, config).translate(source)
+        width = found.ids.shape[2]
+        np.testing.assert_array_equal(numpy(found.ids), numpy(expected.ids)[:, :, :width])
+        for ours, theirs in zip(found[1:], expected[1:], strict=True):
+            np.testing.assert_allclose(numpy(ours), numpy(theirs), atol=1e-4)
 
 
 def test_a_beam_of_one_is_greedy():
@@ -176,9 +207,9 @@ def test_a_beam_of_one_is_greedy():
     assert searcher(model, 1, 0.6, SHAPES[0])(SOURCE, np.full(5, 6, "int32"))[0] == expected
 
 
-@pytest.mark.parametrize("fixed", SHAPES)
 @pytest.mark.parametrize(("lookahead", "margin"), [(0, None), (1, 3.0)])
-def test_a_sentence_alone_equals_itself_in_any_batch(fixed, lookahead, margin):
+def test_a_sentence_alone_equals_itself_in_any_batch(lookahead, margin):
+    fixed = SHAPES[0]
     search, limits = (
         searcher(model_for(1), 2, 2.0, fixed, lookahead=lookahead, margin=margin),
         3 * LIMITS,
@@ -201,20 +232,21 @@ def test_a_sentence_alone_equals_itself_in_any_batch(fixed, lookahead, margin):
     [(0.6, 0, 11), (0.999999, 0, 1), (0.6, 5, 1), (0.6, 6, 11), (0.6, 99, 11)],
 )
 def test_stops_only_when_no_live_beam_can_win(p_end, lookahead, length):
-    """After one word END is the likeliest, but a longer sentence then costs nothing more and has a larger penalty.
+    """After one word END is likeliest, but more words then cost nothing, and raise the penalty.
 
-    With 2 + n tokens it would win if `log 0.4 / (7 + n) > log 0.6 / 7`, so a lookahead must be 6 or more to see it.
+    With 2 + n tokens a sentence would win if `log 0.4 / (7 + n) > log 0.6 / 7`, so a lookahead must
+    be 6 or more to see it.
     """
     table = np.full((13, VOCAB), -50, "float32")
     table[:11, 4] = table[11:, END] = 0
     table[1, [4, END]] = np.log([1 - p_end, p_end])
 
-    def extend(ids, context, cache, start, beams):
-        return ops.zeros_like(ids, "float32")[:, :, None] + ops.take(table, start, axis=0), cache
+    def extend(ids, cache, time):
+        return ops.zeros_like(ids, "float32")[:, :, None] + ops.take(table, time, axis=0), cache
 
-    limit, steps = tensor([12], "int32"), 13 if SHAPES[0] else None
     config = DecodingConfig(beam_size=2, length_penalty=1.0, lookahead=lookahead, beam_margin=None)
-    best = BeamSearch(config, bans_of_words(), fixed_steps=steps).run(extend, (), (), START, limit)
+    search = TranslationSearch(config, [only_words])
+    best = search.run(extend, (), search.start(START, tensor([12], "int32"), steps=13))
     assert (numpy(best.ids)[0, 0] > 0).sum() == length
 
 
@@ -225,11 +257,10 @@ def test_stops_only_when_no_live_beam_can_win(p_end, lookahead, length):
 def test_the_decoder_can_start_from_given_tokens(tokenizer, variant, fixed):
     model, tokenizer = random_model(vocab_size=len(tokenizer), **variant), copy.copy(tokenizer)
     tokenizer.start = (START, 300, 301)
-    task, source = (
-        DecodingTask(model, tokenizer, DecodingConfig(extra_length=4, length_penalty=0), fixed),
-        SOURCE[:2],
-    )
-    found = compile_inference(task.translate, model)(source)
+    kind = DecodingTask if fixed else FastTask
+    task = kind(model, tokenizer, DecodingConfig(extra_length=4, length_penalty=0))
+    source = SOURCE[:2]
+    found = compiled_for(task.translate, model, fixed)(source)
     for row, ids, score in zip(source, found.ids[:, 0], found.score[:, 0], strict=True):
         tokens = [*ids[ids > 0], END]
         table = log_probs(model, row, [[300, 301, *tokens[:-1]]])[0, 2:]

@@ -10,6 +10,7 @@ from keras import ops
 import kformer
 from kformer.layers.blocks import EncoderBlock
 from kformer.layers.parts import Parts
+from kformer.layers.variants.positions import NoPositions
 from tests.helpers import HELD_OUT, SHAPE, TINY, TRAINING, numpy, random_model, randomised
 
 INPUTS = {"source": np.array([[5, 6, 7, 3]]), "target": np.array([[2, 8, 9]])}
@@ -73,8 +74,8 @@ class Sharpened(kformer.Transformer):
         return 2 * super().call(inputs, training=training, mask=mask)
 
 
-class WithTanh(kformer.Transformer):
-    parts = Parts(activation=ops.tanh)
+class WithoutPositions(kformer.Transformer):
+    parts = Parts(positions=NoPositions)
 
 
 def with_shared_block(config):
@@ -96,7 +97,7 @@ def with_another_block(config):
             with_shared_block, "one block in several places", marks=pytest.mark.every_backend
         ),
         (Sharpened, "Sharpened has its own `call`"),
-        (WithTanh, "its own `parts`"),
+        (WithoutPositions, "its own `parts`"),
         (with_another_block, "a layer was replaced"),
     ],
 )

@@ -76,8 +76,9 @@ def test_a_group_of_a_large_model_fits_the_gpu(tokenizer, a_t4):
     )  # as NLLB
     for width in (16, 64, 1024):
         rows = translator._tasks._room(kformer.config.DecodingConfig(), width)
-        keys_and_values = rows * 4 * (width + 50) * 12 * 2 * 1024 * 4
-        assert 0.5e9 < keys_and_values < 2.1e9
+        a_position = rows * 4 * 12 * 2 * 1024 * 4  # beam, blocks, keys and values, d_model, bytes
+        context_and_two_caches = a_position * (width + 2 * (width + 50))
+        assert 1e9 < context_and_two_caches < 4.1e9
 
 
 def test_a_few_more_sentences_do_not_get_a_shape_of_their_own(monkeypatch):
@@ -93,13 +94,13 @@ def test_a_few_more_sentences_do_not_get_a_shape_of_their_own(monkeypatch):
 
 @pytest.mark.parametrize("start", [(START,), (START, 9)], ids=["empty", "after a language token"])
 def test_xla_does_not_compute_the_first_cache_as_it_compiles(tokenizer, start):
-    """It would keep the result as a constant, which takes a large search a minute and gigabytes to compile."""
+    """It would keep the result as a constant, which takes a large search minutes to compile."""
     import tensorflow as tf
 
     tokenizer = copy.copy(tokenizer)
     tokenizer.start = start
     model = random_model(vocab_size=len(tokenizer), decoder_layers=1)
-    task = DecodingTask(model, tokenizer, kformer.config.DecodingConfig(), fixed_shapes=True)
+    task = DecodingTask(model, tokenizer, kformer.config.DecodingConfig())
     search = tf.function(lambda ids: task.translate(ids), jit_compile=True, autograph=False)
     before_the_loop = search.get_concrete_function(
         tf.TensorSpec((8, 16), tf.int32)

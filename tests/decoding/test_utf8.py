@@ -7,9 +7,8 @@ import pytest
 
 import kformer
 from kformer.config import END, UNKNOWN
-from kformer.decoding.beam_search import Live
-from kformer.decoding.rules import proper_text
-from kformer.fast.beams import Beams
+from kformer.decoding.beam_search import Hypotheses, State
+from kformer.decoding.rules import ProperText
 from tests.helpers import numpy, obsessed_with, random_model, tensor
 
 pytestmark = pytest.mark.every_backend
@@ -49,19 +48,12 @@ def test_exactly_the_bytes_that_can_lead_to_valid_text_are_allowed(tokenizer, ro
     known = {
         "limit": tensor(np.array([[4 + room]], "int32")),
         "last": tensor(ids[:, :, 2]),
-        "ids": tensor(ids),
+        "live": Hypotheses(tensor(ids), None),
     }
-    live = Live(**dict.fromkeys(Live._fields) | known)
-    log_probs = tensor(np.zeros((len(starts), len(tokenizer)), "float32"))
-    beams = Beams.of(live.last > 0)
-    allowed = (
-        numpy(
-            proper_text(tokenizer, len(tokenizer))(live, tensor(np.int32(3))).added_to(
-                log_probs, beams
-            )
-        )
-        == 0
-    )
+    state = State(**dict.fromkeys(State._fields) | known)
+    log_probs = tensor(np.zeros((1, len(starts), len(tokenizer)), "float32"))
+    rule = ProperText(tokenizer, len(tokenizer))
+    (allowed,) = numpy(rule(log_probs, state, tensor(np.int32(3)))) == 0
     for start, row in zip(starts, allowed, strict=True):
         expected = [can_be_finished(start + bytes([byte]), room) for byte in range(0x80, 0x100)]
         assert row[tokenizer.byte_ids[0x80:]].tolist() == expected, start

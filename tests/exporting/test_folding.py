@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kformer.config import DecodingConfig
-from kformer.decoding.decode import DecodingTask
 from kformer.exporting.folding import fold
+from kformer.fast.decode import FastTask
 from kformer.storage.description import Metadata
 from kformer.storage.model_folder import Stored, read
 from tests.helpers import MARIAN, numpy, random_model, tensor
@@ -35,7 +35,7 @@ def test_teacher_forcing_and_cached_steps_give_the_same_logits(variant, tokenize
     context, cache = folded.encode(tensor(SOURCE)), folded.decoder.empty_cache(2, 0)
     for start in range(4):
         step, cache = folded.extend(tensor(TARGET[:, start : start + 1]), context, cache, start)
-        np.testing.assert_allclose(numpy(step), expected[:, start], atol=5e-4)
+        np.testing.assert_allclose(numpy(step).reshape(2, -1), expected[:, start], atol=5e-4)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -45,7 +45,7 @@ def test_an_imported_model_finds_the_same_translations(family, no_repeat_ngram, 
     config = stored.decoding.replace({"extra_length": 1, "no_repeat_ngram": no_repeat_ngram})
     source = tensor(np.pad(SOURCE, [(0, 0), (len(stored.tokenizer.prefix), 0)], constant_values=9))
     expected, found = (
-        DecodingTask(*one[:2], config).translate(source) for one in (stored, fold(stored))
+        FastTask(*one[:2], config).translate(source) for one in (stored, fold(stored))
     )
     np.testing.assert_array_equal(numpy(found.ids)[:, 0], numpy(expected.ids)[:, 0])
     np.testing.assert_allclose(numpy(found.score)[:, 0], numpy(expected.score)[:, 0], atol=1e-3)
@@ -68,9 +68,7 @@ def test_a_search_holds_nothing_that_would_block_the_single_threaded_executor(va
         tokenizer,
         Metadata(decoding=DecodingConfig(no_repeat_ngram=2)),
     )
-    search = tf.function(
-        DecodingTask(*fold(stored)[:2], stored.decoding).translate, autograph=False
-    )
+    search = tf.function(FastTask(*fold(stored)[:2], stored.decoding).translate, autograph=False)
     graph = search.get_concrete_function(tf.TensorSpec((None, None), tf.int32)).graph.as_graph_def()
     used = {
         node.op

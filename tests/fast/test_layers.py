@@ -4,12 +4,16 @@ import keras
 import numpy as np
 import pytest
 from keras import ops
-from kformer.backend.fast_layers import Dropout, LayerNorm, Linear
 
-from kformer.backend import kernels
+from kformer import ModelConfig
+from kformer.fast import kernels
 from kformer.fast.beams import Beams
-from kformer.fast.top_k import Bans, BanTable, best_tokens, log_sum_exp
-from tests.helpers import numpy, tensor
+from kformer.fast.layers import SharedSource, flat_dense
+from kformer.fast.model import FastTransformer
+from kformer.fast.top_k import BanTable, best_tokens, log_sum_exp
+from kformer.layers.residual import Dropout, LayerNorm
+from tests.helpers import numpy, random_model, tensor
+from tests.layers.test_variants import SOURCE, TARGET, VARIANTS
 
 pytestmark = pytest.mark.every_backend
 
@@ -25,15 +29,15 @@ class Wrapped(keras.Model):
         super().__init__()
         self.x, self.layer = self.add_weight(shape=(2, 3, 8), name="x"), layer
 
-    def call(self, scale, training=False):
-        return self.layer(ops.multiply(self.x, scale), training=training)
+    def call(self, scale):
+        return self.layer(ops.multiply(self.x, scale))
 
 
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: (Linear(8, 8, "linear"), keras.layers.Dense(8)),
-        lambda: (LayerNorm(8, 1e-6), keras.layers.LayerNormalization(epsilon=1e-6)),
+        lambda: (flat_dense(8, 8, "dense", bias=True), keras.layers.Dense(8)),
+        lambda: (LayerNorm(ModelConfig(d_model=8)), keras.layers.LayerNormalization(epsilon=1e-6)),
     ],
     ids=["linear", "layer norm"],
 )
@@ -63,12 +67,36 @@ def test_kernels():
     a, b = normal(2, 3, 4, 5), normal(2, 3, 6, 5, seed=1)
     product = kernels.batched_matmul(tensor(a), tensor(b), transpose_b=True)
     np.testing.assert_allclose(numpy(product), a @ b.swapaxes(-1, -2), atol=1e-5)
-    np.testing.assert_allclose(
-        numpy(kernels.softmax(tensor(a))), np.exp(a) / np.exp(a).sum(-1)[..., None], atol=1e-6
-    )
-    np.testing.assert_array_equal(
-        numpy(kernels.take_rows(tensor(a), tensor([[1, 0, 1]], "int32"))), a[[[1, 0, 1]]]
-    )
+    powers = np.exp(a) * (np.arange(5) < 4)
+    weights = kernels.masked_softmax(tensor(a), tensor(np.arange(5) < 4))
+    np.testing.assert_allclose(numpy(weights), powers / powers.sum(-1)[..., None], atol=1e-6)
+
+
+def plain_and_fast(**variant):
+    plain = random_model(**variant)
+    fast = FastTransformer(plain.config)
+    fast.set_weights(plain.get_weights())
+    return plain, fast
+
+
+@pytest.mark.skipif(keras.backend.backend() == "jax", reason="jax runs the paper's model")
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_the_fast_model_has_the_papers_weights_and_logits(variant):
+    plain, fast = plain_and_fast(**variant)
+    assert [weight.path for weight in fast.weights] == [weight.path for weight in plain.weights]
+    inputs = {"source": tensor(SOURCE), "target": tensor(TARGET)}
+    np.testing.assert_allclose(numpy(fast(inputs)), numpy(plain(inputs)), atol=1e-4)
+
+
+def test_three_hypotheses_can_share_two_sources():
+    plain, fast = plain_and_fast(d_k=3, d_v=5)
+    beams = Beams.of(tensor([[0, 1], [1, 1]], "int32") > 0)
+    context = fast.encode(tensor(SOURCE))
+    context = context._replace(source=[SharedSource(*seen, beams) for seen in context.source])
+    target = tensor([[5], [6], [7]], "int32")
+    logits, _ = fast.extend(target, context, None, 0)
+    expected = plain({"source": tensor(SOURCE[[0, 1, 1]]), "target": target})
+    np.testing.assert_allclose(numpy(logits), numpy(expected), atol=1e-4)
 
 
 @pytest.mark.parametrize("with_bans", [False, True])
@@ -87,10 +115,10 @@ def test_top_k_by_blocks_equals_sorting(beam, vocab, with_bans):
     offsets[~is_live] = -1e9
     beams, words = Beams.of(ops.convert_to_tensor(is_live)), np.arange(vocab)
     allowed = np.array([words > 1, words % 3 > 0, words < vocab // 2]) | (not with_bans)
-    bans = Bans(BanTable(allowed), tensor(case, "int32")) if with_bans else None
-    values, parent, token = map(
-        numpy, best_tokens(tensor(x[is_live]), beams, beam, tensor(offsets), bans)
+    found = best_tokens(
+        tensor(x[is_live]), beams, tensor(offsets), BanTable(allowed), tensor(case, "int32")
     )
+    values, parent, token = map(numpy, found)
     total = np.where(allowed[case], x + offsets[:, :, None], -np.inf)
     np.testing.assert_allclose(values, -np.sort(-total.reshape(5, -1))[:, :beam], atol=1e-6)
     np.testing.assert_allclose(total[np.arange(5)[:, None], parent, token], values, atol=1e-6)

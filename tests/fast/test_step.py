@@ -10,8 +10,7 @@ from kformer.data.batching import BatchStream, Layout
 from kformer.data.prepare import EncodedPairs
 from kformer.fast.adam import FusedAdam
 from kformer.fast.lanes import shares
-from kformer.training import fused_loss
-from kformer.training.in_lanes import TransformerInLanes
+from kformer.training.in_lanes import TransformerInLanes, in_lanes, is_covered
 from kformer.training.r_drop import RDropLoss, twice
 from tests.helpers import TRAINING, random_model
 
@@ -45,7 +44,7 @@ def test_lanes_with_the_fused_loss_and_adam_train_as_keras_does(tokenizer, batch
             adam(kformer.WarmupSchedule(16, 2, 0.01), epsilon=1e-3),
             kformer.SmoothedCrossEntropy(0.3),
         )
-    assert fused_loss.covers(fused)
+    assert is_covered(fused)
     np.testing.assert_allclose(
         after_training(fused, batch), after_training(plain, batch), atol=1e-5
     )
@@ -67,10 +66,10 @@ def test_the_fused_loss_has_the_plain_value_and_gradients_on_all_that_it_covers(
     model, _ = plain_and_in_lanes(tokenizer, dtype, **head)
     compiled = RDropLoss(smoothing, r_drop) if r_drop else kformer.SmoothedCrossEntropy(smoothing)
     model.compile("sgd", compiled, auto_scale_loss=False)
-    assert fused_loss.covers(model)
+    assert is_covered(model)
     with tf.GradientTape() as tape:
         expected = model.loss(labels, model(inputs), weights)
-    loss, gradients = fused_loss.in_lanes(model, (inputs, labels, weights), lanes=2)
+    loss, gradients = in_lanes(model, (inputs, labels, weights), lanes=2)
     assert float(loss) == pytest.approx(float(expected), abs=tolerance)
     for fused, plain in zip(
         gradients, tape.gradient(expected, model.trainable_weights), strict=True
@@ -119,7 +118,7 @@ class Doubled(kformer.SmoothedCrossEntropy):
 
 def sharpen_the_head(model):
     head = model.embedding.logits
-    model.embedding.logits = lambda x, projection=None: 3 * head(x, projection)
+    model.embedding.logits = lambda x: 3 * head(x)
 
 
 def regularise(model):
@@ -138,16 +137,14 @@ def regularise(model):
     ids=["loss", "metric", "loss weight", "head", "regulariser"],
 )
 def test_what_the_fused_loss_does_not_cover_gets_kerass_step(tokenizer, batch, change, options):
-    plain, in_lanes = plain_and_in_lanes(tokenizer)
-    for model in (plain, in_lanes):
+    plain, fast = plain_and_in_lanes(tokenizer)
+    for model in (plain, fast):
         change and change(model)
         model.compile(
             keras.optimizers.SGD(0.1), **{"loss": kformer.SmoothedCrossEntropy()} | options
         )
-    assert not fused_loss.covers(in_lanes)
-    np.testing.assert_allclose(
-        after_training(in_lanes, batch), after_training(plain, batch), atol=1e-5
-    )
+    assert not is_covered(fast)
+    np.testing.assert_allclose(after_training(fast, batch), after_training(plain, batch), atol=1e-5)
 
 
 def test_training_scoring_and_the_search_share_the_head(tokenizer):

@@ -79,7 +79,7 @@ class CausalLocalAttention(LocalAttention):
 
 
 def _are_real(visible: Tensor, key_at: Tensor) -> Tensor:
-    """Return which of each chunk's keys are tokens of the sentence, `[batch * chunks, 1, 1, reach]`."""
+    """Return which of each chunk's keys are not padding, `[batch * chunks, 1, 1, reach]`."""
     batch, _, _, keys = ops.shape(visible)
     is_inside = ops.tile((key_at >= 0) & (key_at < keys), (batch, 1))[:, None, None]
     is_visible = ops.swapaxes(_chunks(ops.swapaxes(visible, 2, 3), key_at), 2, 3)
@@ -87,7 +87,7 @@ def _are_real(visible: Tensor, key_at: Tensor) -> Tensor:
 
 
 def _chunks(x: Tensor, places: Tensor) -> Tensor:
-    """Take `[chunks, size]` places of `[batch, heads, length, d]`: `[batch * chunks, heads, size, d]`."""
+    """Take the positions at `[chunks, size]` places, as `[batch * chunks, heads, size, d]`."""
     places = ops.minimum(ops.maximum(places, 0), ops.shape(x)[2] - 1)
     taken = ops.swapaxes(ops.take(x, places, axis=2), 1, 2)  # [batch, chunks, heads, size, d]
     return ops.reshape(taken, (-1, x.shape[1], ops.shape(places)[1], x.shape[3]))

@@ -32,7 +32,7 @@ EXTRA_BEAM = 3
 """The hypotheses that are kept for their progress, and not for their probability."""
 
 MISSING = 1e4
-"""What a translation that reaches its length limit loses for each token of a phrase that it lacks."""
+"""What a translation that ends at its limit loses for each token of a phrase that it lacks."""
 
 _TOKEN_WORTH = 4.0  # the log-probability that one token of progress makes up for
 _REPEAT = 1e3  # what a hypothesis is marked down by for a span too many, or out of turn
@@ -81,7 +81,7 @@ class ConstrainedSearch(TranslationSearch):
         offers = tokens.shape[2]
 
         def pooled(x: Tensor) -> Tensor:
-            """Put the offers of a sentence's hypotheses on one axis: `[batch, beam * offers, ...]`."""
+            """Put all of a sentence's offers on one axis: `[batch, beam * offers, ...]`."""
             return ops.reshape(x, (ops.shape(x)[0], self.beam * offers, *ops.shape(x)[3:]))
 
         scores = pooled(scores)
@@ -128,7 +128,7 @@ class ConstrainedSearch(TranslationSearch):
     def _next_of_a_phrase(
         self, state: State, phrases: Phrases, log_probs: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Return the log-probability and id of the best token that continues a phrase, or begins one."""
+        """Return the log-probability and id of the best token that gets on with a phrase."""
         words = self._follower.words
         progress = state.live.notes["progress"]
         wanted = phrases.wanted(progress)  # [batch, beam, marks]

@@ -138,7 +138,7 @@ def _without_end(target: Tensor) -> Tensor:
 
 
 def _limit(task: DecodingTask, source: Tensor, marks: Marks) -> Tensor:
-    """Return each translation's length limit. A glossary's term counts as one token of its source."""
+    """Return each translation's length limit. A glossary's term counts as one source token."""
     limit = task.limit(source)
     cost = ops.sum(ops.where(marks.are(PHRASES), marks.cost, 0), axis=1)
     return ops.maximum(limit - cost, ops.minimum(limit, 1))
