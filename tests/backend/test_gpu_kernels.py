@@ -14,7 +14,7 @@ from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 import kformer
 from kformer.config import DecodingConfig, Sampling
-from kformer.decoding.decode import DecodingTask
+from kformer.fast.decode import FastTask
 from kformer.protection.search.decode import keeps_phrases, place_marks, search_with_phrases
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model
 
@@ -145,10 +145,10 @@ def test_the_search_sampling_and_scoring(tokenizer, changes):
     )
 
     def everything(source, draws):
-        drawn = DecodingTask(
+        drawn = FastTask(
             model, tokenizer, DecodingConfig(beam_size=1), sampling=Sampling()
         ).translate(source, draws)
-        task = DecodingTask(model, tokenizer, config)
+        task = FastTask(model, tokenizer, config)
         marked = (
             search_with_phrases(task, *[source] * 5),
             *(f(task, *[source] * 6) for f in (keeps_phrases, place_marks)),

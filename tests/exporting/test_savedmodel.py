@@ -10,7 +10,7 @@ import pytest
 
 import kformer
 from kformer.config import END, DecodingConfig
-from kformer.decoding.decode import DecodingTask
+from kformer.fast.decode import FastTask
 from tests.helpers import HELD_OUT, ODD, PATIENCE, ROOT, python, random_model, serve, write_corpus
 from tests.marked_text import check, sample
 
@@ -193,13 +193,13 @@ def test_a_greedy_search_can_be_traced_for_any_number_of_translations(tokenizer)
         [tf.TensorSpec((None, None), "int32"), tf.TensorSpec((), "int32")],
     )
     search = tf.function(
-        lambda ids, n: DecodingTask(model, tokenizer, config, n_best=n).translate(ids),
+        lambda ids, n: FastTask(model, tokenizer, config, n_best=n).translate(ids),
         signature,
         autograph=False,
     )
     np.testing.assert_array_equal(
         search(source, 1).ids,
-        DecodingTask(model, tokenizer, config).translate(tf.constant(source)).ids,
+        FastTask(model, tokenizer, config).translate(tf.constant(source)).ids,
     )
 
 
