@@ -1,4 +1,7 @@
-"""What every file that can be filled has in common: units to translate, and edits that leave all other bytes alone."""
+"""What all files that can be filled share: units to translate, and edits to their original text.
+
+An edit leaves all other bytes of the file alone.
+"""
 
 import bisect
 import copy
@@ -25,6 +28,12 @@ ONLY_A_KEY = "its source is only a key; give the source language's file, with th
 NOTE = "kformer:"  # how a comment of ours begins
 
 _LEAST_SHARED = 0.25  # of a translation's keys; the others may be those of messages since removed
+_LONG_INDENT = 999  # characters; the start of a line is not searched for further back
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_NEVER = "(?!)"  # a pattern that matches nowhere
+
+State = Literal["approved", "fuzzy", "unreviewed", "obsolete"]
+"""How far a translation has come. Only a fuzzy one may be done again."""
 
 
 class Unfit(Exception):
@@ -37,27 +46,19 @@ class Unit:
 
     line: int
     source: str
-    forms: list[
-        str
-    ]  # the translation, or one for each plural form; those that are missing are empty
-    state: Literal["approved", "fuzzy", "unreviewed", "obsolete"] = (
-        "approved"  # only fuzzy ones may be done again
-    )
+    forms: list[str]  # the translation, or one for each plural form; missing ones are empty
+    state: State = "approved"
     key: str | None = None  # which tells equal sources apart
     context: str | None = None  # which says that equal sources differ in meaning, as `msgctxt` does
     plural: str | None = None  # the source for more than one
     codes: Codes = field(default_factory=Codes)  # its markup, where the format's parser knows that
     flags: Sequence[str] = ()  # such as `c-format`
     accelerators: Accelerators = NO_ACCELERATORS  # those of its file
-    has_choices: bool = (
-        False  # whether its app may choose between parts with bars, as vue-i18n does
-    )
+    has_choices: bool = False  # whether its app may choose between parts at bars, as vue-i18n does
     is_message: bool = True  # a label or a sentence of its own, as opposed to speech
-    group: Any = (
-        None  # units that share one, such as the items of a list, are filled together or not at all
-    )
+    group: Any = None  # units that share one, as a list's items do, are all filled or all left
     problem: str = ""  # why it cannot be filled
-    is_own_draft: bool = False
+    is_own_draft: bool = False  # whether kformer wrote its translation
 
     def rule(self, usual: Plurals) -> Plurals | None:
         """Return the plural rule that its forms follow, or None if that is not known."""
@@ -83,13 +84,12 @@ class Unit:
         rule = self.rule(usual)
         if rule is None:
             return []
-        return [
-            (self.source, forms.get(rule.forms[1], "")),
-            (self.plural, forms.get(rule.forms[3], "")),
-        ]
+        for_one = forms.get(rule.forms[1], "")
+        for_three = forms.get(rule.forms[3], "")
+        return [(self.source, for_one), (self.plural, for_three)]
 
     def escaped(self, text: str) -> str:
-        """Return a translation as its place needs it. Raises `Unfit` if there is no such spelling."""
+        """Return a translation as its place needs it, or raise `Unfit` if it cannot be spelt so."""
         return text
 
 
@@ -160,6 +160,7 @@ def approved_pairs(units: Iterable[Unit], plurals: Plurals, notes: Notes) -> Ite
 
 
 def _translated_pairs(unit: Unit, plurals: Plurals, notes: Notes) -> Iterator[NumberedPair]:
+    """Yield the pairs of an approved unit that have text on both sides."""
     for source, target in unit.pairs(plurals):
         if not source:
             continue
@@ -172,11 +173,12 @@ def _translated_pairs(unit: Unit, plurals: Plurals, notes: Notes) -> Iterator[Nu
 
 
 def has_stray_bytes(text: str) -> bool:
-    return bool(re.search("[\ud800-\udfff]", text))
+    """Return whether a text holds bytes that could not be decoded, which are lone surrogates."""
+    return bool(_SURROGATE.search(text))
 
 
 class Edit(NamedTuple):
-    """Puts `text` in the place of a document's `text[start:stop]`."""
+    """A change that puts `text` in the place of a document's `text[start:stop]`."""
 
     start: int
     stop: int
@@ -185,95 +187,123 @@ class Edit(NamedTuple):
 
 
 class Original:
-    """A file's text as it was read."""
+    """A file's text as it was read, with its lines and its encoding.
 
-    def __init__(self, file: TextFile, notes: Notes, other_end: str = "(?!)") -> None:
-        text, self.notes = "".join(islice(chunks := file.text(), MAX_DOCUMENT // CHUNK + 1)), notes
-        if next(chunks, None) is not None or max(map(text.count, "\r\n")) > MAX_LINES:
+    An `offset` is a place in `text`, an `index` is a place in `lines`, and a line's `number` is
+    what an editor shows. `other_end` is a pattern that also ends a line, though no editor knows it.
+    """
+
+    def __init__(self, file: TextFile, notes: Notes, other_end: str = _NEVER) -> None:
+        chunks = file.text()
+        text = "".join(islice(chunks, MAX_DOCUMENT // CHUNK + 1))
+        has_more = next(chunks, None) is not None
+        if has_more or max(text.count("\r"), text.count("\n")) > MAX_LINES:
             raise KformerError(
                 f"{notes.name} has over {MAX_DOCUMENT >> 20} MiB or {MAX_LINES:,} lines; split it."
             )
-        self.codec, self._is_big_endian = file.codec(), file.head.startswith((b"\xfe", b"\0"))
-        self._take(text, other_end)
+        self.notes = notes
+        self.codec = file.codec()
+        self._is_big_endian = file.head.startswith((b"\xfe", b"\0"))
+        self._set_text(text, other_end)
 
     @classmethod
     def of(cls, text: str) -> "Original":
-        """A text that is in no file."""
+        """Return the original of a text that is in no file."""
         original = cls.__new__(cls)
-        original.notes, original.codec = Notes("The text"), "utf-8"
-        original._take(text)
+        original.notes = Notes("The text")
+        original.codec = "utf-8"
+        original._set_text(text)
         return original
 
-    def _take(self, text: str, other_end: str = "(?!)") -> None:
-        self.text, self.new_lines = (
-            text,
-            dict[Unit, int](),
-        )  # where the latest edits have put each unit
-        parts = re.split(
-            rf"(\r{{0,2}}\n|{other_end})" if "\n" in text else rf"(\r|{other_end})", text
-        )
-        self._numbers = list(accumulate((end[0] in "\r\n" for end in parts[1::2]), initial=1))
-        self.lines, self.ends = (
-            parts[::2],
-            [*parts[1::2], ""],
-        )  # LF, CRLF or CR, and nothing for the last line
-        self._starts = [0, *accumulate(map(len, parts)), len(text)][::2]
+    def _set_text(self, text: str, other_end: str = _NEVER) -> None:
+        """Keep a text, and cut it into lines. A lone CR ends them only in a text with no LF."""
+        self.text = text
+        self.new_lines: dict[Unit, int] = {}  # where the latest edits have put each unit
+
+        usual_end = r"\r{0,2}\n" if "\n" in text else r"\r"
+        pieces = re.split(f"({usual_end}|{other_end})", text)  # a line, its end, a line, ...
+        ends = pieces[1::2]
+        self.lines = pieces[::2]
+        self.ends = [*ends, ""]  # LF, CRLF or CR, and nothing for the last line
+
+        are_real_ends = (end[0] in "\r\n" for end in ends)
+        self._numbers = list(accumulate(are_real_ends, initial=1))
+        offsets = [0, *accumulate(map(len, pieces)), len(text)]
+        self._starts = offsets[::2]  # of each line, and then the end of the text
 
     @property
     def has_bom(self) -> bool:
+        """Whether the file begins with a byte-order mark."""
         return self.codec in ("utf-8-sig", "utf-16", "utf-32")
 
     def with_text(self, text: str, codec: str | None = None) -> "Original":
+        """Return a copy that has another text and, if one is given, another codec."""
         other = copy.copy(self)
         other.codec = codec or self.codec
-        other._take(text)
+        other._set_text(text)
         return other
 
     def number(self, index: int) -> int:
-        """Of a line, as an editor shows it."""
+        """Return the number of the line at an index."""
         return self._numbers[index]
 
     def line_at(self, offset: int) -> int:
-        return self._numbers[self._index(offset)]
+        """Return the number of the line that holds an offset."""
+        return self._numbers[self._index_at(offset)]
 
     def line_end(self, index: int) -> str:
-        """For new lines beside this one."""
+        """Return the line end to use for new lines beside this one."""
         return self.ends[index] or self.ends[0] or "\n"
 
     def before(self, offset: int) -> str:
-        """The line end and indent before something that begins its line, and else nothing."""
-        start = self._starts[index := self._index(offset)]
-        is_first = index and offset - start < 999 and not self.text[start:offset].strip()
-        return self.ends[index - 1] + self.text[start:offset] if is_first else ""
+        """Return the line end and the indent before an offset, if it begins its line's text."""
+        index = self._index_at(offset)
+        start = self._starts[index]
+        if index == 0 or offset - start >= _LONG_INDENT:
+            return ""
+        indent = self.text[start:offset]
+        if indent.strip():
+            return ""
+        return self.ends[index - 1] + indent
 
     def with_line(self, index: int, line: str) -> Edit:
-        """The edit that replaces a line or, for an empty `line`, removes it."""
+        """Return the edit that replaces a line or, if `line` is empty, removes it."""
         start = self._starts[index]
-        return Edit(
-            start if line else start - len(self.ends[index - 1]),
-            start + len(self.lines[index]),
-            line,
-        )
+        stop = start + len(self.lines[index])
+        if not line:
+            start -= len(self.ends[index - 1])
+        return Edit(start, stop, line)
 
     def part(self, start: int, stop: int, edits: Iterable[Edit]) -> str:
-        """A range of the text, after edits within it that do not overlap."""
-        parts, line, end = [], 1, self.line_end(0)[-1]
-        for edit in sorted(edits, key=lambda edit: edit[:2]):
-            parts += [self.text[start : edit.start], edit.text]
-            start, line = edit.stop, line + parts[-2].count(end)
+        """Return a range of the text, after edits within it that do not overlap.
+
+        The line on which each edit's unit ends up is recorded in `new_lines`.
+        """
+        newline = self.line_end(0)[-1]
+        pieces = []
+        number = 1
+        for edit in sorted(edits, key=lambda edit: (edit.start, edit.stop)):
+            unchanged = self.text[start : edit.start]
+            pieces += [unchanged, edit.text]
+            start = edit.stop
+            number += unchanged.count(newline)
             if edit.unit:
-                self.new_lines[edit.unit] = line + edit.text.startswith(("\r", "\n"))
-            line += edit.text.count(end)
-        return "".join([*parts, self.text[start:stop]])
+                is_on_next_line = edit.text.startswith(("\r", "\n"))
+                self.new_lines[edit.unit] = number + 1 if is_on_next_line else number
+            number += edit.text.count(newline)
+        pieces.append(self.text[start:stop])
+        return "".join(pieces)
 
     def edited(self, edits: Iterable[Edit]) -> str:
+        """Return the whole text after edits that do not overlap."""
         return self.part(0, len(self.text), edits)
 
     def encoded(self, text: str) -> bytes:
-        """As the file was, with a character reference for what its encoding lacks."""
+        """Return a text in the file's encoding, with a character reference for what that lacks."""
         if self.codec in ("utf-16", "utf-32"):
-            return f"\ufeff{text}".encode(self.codec + ("-be" if self._is_big_endian else "-le"))
+            byte_order = "be" if self._is_big_endian else "le"
+            return f"\ufeff{text}".encode(f"{self.codec}-{byte_order}")
         return text.encode(self.codec, "xmlcharrefreplace")
 
-    def _index(self, offset: int) -> int:
+    def _index_at(self, offset: int) -> int:
         return min(bisect.bisect(self._starts, offset), len(self.lines)) - 1

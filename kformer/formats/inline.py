@@ -7,12 +7,14 @@ from typing import Any
 
 from kformer.text.markers import LAYOUT, ORDERED, PLACEHOLDER, Marked, Span
 
+_UNNUMBERED_DIRECTIVE = re.compile("%[a-z@]")  # `%s` takes the next argument, so its order counts
+
 
 class Codes:
-    """Each piece of markup stands in its text as a short token, such as `<g1>`."""
+    """The markup of one text. Each piece stands in that text as a short token, such as `<g1>`."""
 
     def __init__(self) -> None:
-        self._kinds: dict[str, str] = {}
+        self._kinds: dict[str, str] = {}  # the kind of span that each token is
         self.written: dict[str, list[str]] = {}  # what the file has for each token
 
     def __len__(self) -> int:
@@ -23,10 +25,12 @@ class Codes:
 
         One with no `kind` of span is left to the rules for rows, and is only spared escaping.
         """
-        if token:
-            takes_an_argument = kind == PLACEHOLDER and re.search("%[a-z@]", written)
-            self._kinds[token] = ORDERED if takes_an_argument else kind
-            self.written.setdefault(token, []).append(written)
+        if not token:
+            return token
+        if kind == PLACEHOLDER and _UNNUMBERED_DIRECTIVE.search(written):
+            kind = ORDERED
+        self._kinds[token] = kind
+        self.written.setdefault(token, []).append(written)
         return token
 
     def marked(self, text: str) -> Marked:
@@ -46,10 +50,13 @@ class Codes:
         return Marked.of(pieces)
 
     def filled(self, text: str, escape: Callable[[str], str]) -> str:
-        """Return the text with the markup in place of its tokens, and the rest escaped."""
+        """Return the text with the markup in place of its tokens, and the rest escaped.
+
+        A token that stands for several pieces of markup gives each in turn.
+        """
         turns = {token: itertools.cycle(written) for token, written in self.written.items()}
         pieces = self._split(text)
-        pieces[::2] = map(escape, pieces[::2])
+        pieces[::2] = [escape(prose) for prose in pieces[::2]]
         pieces[1::2] = [next(turns[token]) for token in pieces[1::2]]
         return "".join(pieces)
 
@@ -58,7 +65,8 @@ class Codes:
         if not self.written:
             return [text]
         longest_first = sorted(self.written, key=len, reverse=True)
-        return re.split(f"({'|'.join(map(_pattern, longest_first))})", text, flags=re.ASCII)
+        any_token = "|".join(map(_pattern, longest_first))
+        return re.split(f"({any_token})", text, flags=re.ASCII)
 
 
 def _pattern(token: str) -> str:

@@ -1,4 +1,7 @@
-"""Small files that could take gigabytes or hours. Each is read in a process that is killed if it does."""
+"""Small files that could take gigabytes or hours.
+
+Each is read in a process that is killed if it does.
+"""
 
 import gzip
 import json

@@ -96,7 +96,7 @@ def echo(rows, **_):
 
 @pytest.fixture
 def use(tmp_path):
-    """Return a function that fills a file with this text, or reads it as a corpus if it cannot be filled."""
+    """Return a function that fills a file with a text or, failing that, reads it as a corpus."""
 
     def run(name, text):
         for old in tmp_path.iterdir():

@@ -1,4 +1,4 @@
-"""Random pairs, written by the standard writers in each format, compression and encoding, read back."""
+"""Random pairs, read back from standard writers in each format, compression and encoding."""
 
 import bz2
 import csv

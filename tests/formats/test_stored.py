@@ -1,10 +1,11 @@
 """What was stored in each format must open whole. These files are never written again.
 
-`run-v1` is four steps of a tiny run. `interrupted-v1` is three steps of eight, with accumulation, clipping, R-Drop and
-averaging. `keras-v1` and `keras-v2` hold what `model.save` wrote. `run-v2` is `run-v1` with a user's own attention.
-`imported-v2` has two tiny checkpoints with random weights, as imported, and four steps of fine-tuning the second.
-`invisible-v1` is two steps on a corpus with invisible characters, which cleaning then kept.
-Each JSON file has what the version that wrote the files computed. Format 3 is in `test_stored_v3.py`.
+`run-v1` is four steps of a tiny run. `interrupted-v1` is three steps of eight, with accumulation,
+clipping, R-Drop and averaging. `keras-v1` and `keras-v2` hold what `model.save` wrote. `run-v2` is
+`run-v1` with a user's own attention. `imported-v2` has two tiny checkpoints with random weights, as
+imported, and four steps of fine-tuning the second. `invisible-v1` is two steps on a corpus with
+invisible characters, which cleaning then kept. Each JSON file has what the version that wrote the
+files computed. Format 3 is in `test_stored_v3.py`.
 """
 
 import json
@@ -159,7 +160,8 @@ def test_colabs_versions_open_it_too_and_write_what_the_newest_open(tmp_path):
     if not COLAB_PYTHON.exists():
         pytest.skip("`make test-release` installs Colab's versions")
     run = shutil.copytree(HERE / "run-v1", tmp_path / "run")
-    code = f"import kformer as k; k.train({STORED['pairs']}, out='run', resume=True, steps=6); k.export('run', 'out')"
+    train = f"k.train({STORED['pairs']}, out='run', resume=True, steps=6)"
+    code = f"import kformer as k; {train}; k.export('run', 'out')"
     subprocess.run([COLAB_PYTHON, "-c", code], cwd=tmp_path, check=True)
     weights = weights_of(checkpoints.path_of(run, 6))
     np.testing.assert_allclose(

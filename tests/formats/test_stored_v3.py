@@ -1,8 +1,9 @@
 """What format 3 stored must open whole. These files are never written again.
 
-`run-v3` is a finished run of four steps, from `recipe-v3.toml` and the pairs of `run-v1`. `keras-v3` holds its model
-after one more step with Adam. `imported-v3` has a tiny NLLB with random weights, as imported, and four steps of
-fine-tuning it, with the parent's weights. Each JSON file has what the version that wrote the files computed.
+`run-v3` is a finished run of four steps, from `recipe-v3.toml` and the pairs of `run-v1`.
+`keras-v3` holds its model after one more step with Adam. `imported-v3` has a tiny NLLB with random
+weights, as imported, and four steps of fine-tuning it, with the parent's weights. Each JSON file
+has what the version that wrote the files computed.
 
 All but the import have `protect` on and `keep_lines` off. Earlier formats could not say that.
 """

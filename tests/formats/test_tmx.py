@@ -15,7 +15,8 @@ def unit(**texts):
 
 
 def memory(*units, prolog="", source="en"):
-    return f'{prolog}<tmx version="1.4"><header srclang="{source}"/><body>\n{"".join(units)}</body></tmx>'
+    body = "".join(units)
+    return f'{prolog}<tmx version="1.4"><header srclang="{source}"/><body>\n{body}</body></tmx>'
 
 
 @pytest.fixture

@@ -3,47 +3,61 @@
 import codecs
 import gettext
 import re
-from itertools import chain
 
 from babel.messages.plurals import PLURALS
 
 from kformer.formats.plurals import Plurals
 from kformer.support.languages import Languages, language_of
 
-_CHARSET = re.compile(r'(?im)^(?:[^#\r\n]*")?Content-Type:[^\r\n]*?charset=(?!charset)([\w.:-]+)')
-
-
-def plural_rule(header: str) -> Plurals | None:
-    """`None` for no rule, a template's placeholder or a broken rule."""
-    rule = field(header, "Plural-Forms")
-    count, expression = (
-        re.search(r"nplurals\s*=\s*([1-9])\s*;", rule),
-        re.search(r"\bplural\s*=([^;]+)", rule),
-    )
-    try:
-        forms = list(map(gettext.c2py(expression[1].strip() if expression else ""), range(200)))
-    except (ValueError, ArithmeticError, SyntaxError):
-        return None
-    return Plurals(int(count[1]) if count else min(max(forms) + 1, 9), forms)
+_OPENING_QUOTE = r'[^#\r\n]*"'  # in the file's own text, outside a comment
+_CHARSET_NAME = r"(?!charset)([\w.:-]+)"  # a template has `charset=CHARSET`
+_CHARSET = re.compile(rf"(?im)^(?:{_OPENING_QUOTE})?Content-Type:[^\r\n]*?charset={_CHARSET_NAME}")
+_FORM_COUNT = re.compile(r"nplurals\s*=\s*([1-9])\s*;")
+_FORMULA = re.compile(r"\bplural\s*=([^;]+)")
+_AFTER_LANGUAGE = re.compile(r"(?<=[A-Z]{2})[-_].*| *\(.*")  # as in WordPress's `de_DE_formal`
+_MAX_FORMS = 9
 
 
 def field(header: str, name: str) -> str:
+    """Return the value of a field of the header, or an empty string if it has none."""
     found = re.search(rf"(?im)^{name}:(.*)", header)
     return found[1].strip() if found else ""
 
 
+def plural_rule(header: str) -> Plurals | None:
+    """Return the header's plural rule, or `None` for none, a placeholder or a broken rule."""
+    rule = field(header, "Plural-Forms")
+    formula = _FORMULA.search(rule)
+    if not formula:
+        return None
+    try:
+        form_for = gettext.c2py(formula[1].strip())
+        forms = [form_for(number) for number in range(200)]
+    except (ValueError, ArithmeticError, SyntaxError):
+        return None
+    stated = _FORM_COUNT.search(rule)
+    count = int(stated[1]) if stated else min(max(forms) + 1, _MAX_FORMS)
+    return Plurals(count, forms)
+
+
 def languages(header: str) -> Languages:
-    """Older catalogues name their language only in other fields. WordPress has such names as `de_DE_formal`."""
-    own = field(header, "Language")
-    names = (
-        field(header, name).partition("<")[0].strip()
-        for name in ("X-Poedit-Language", "Language-Team")
-    )
-    codes = map(language_of, (own, re.sub(r"(?<=[A-Z]{2})[-_].*| *\(.*", "", own)))
-    target = next(
-        filter(None, chain(codes, (language_of(name) for name in names if len(name) > 3))), None
-    )
-    return Languages(language_of(field(header, "X-Source-Language")), target)
+    """Return the source and target languages, as far as a header states them."""
+    source = language_of(field(header, "X-Source-Language"))
+    return Languages(source, _target_language(header))
+
+
+def _target_language(header: str) -> str | None:
+    """Return the language of the translations. Older catalogues name it only in other fields."""
+    stated = field(header, "Language")
+    candidates = [stated, _AFTER_LANGUAGE.sub("", stated)]
+    for other_field in ("X-Poedit-Language", "Language-Team"):
+        name = field(header, other_field).partition("<")[0].strip()  # `German <de@li.org>`
+        if len(name) > 3:
+            candidates.append(name)
+    for candidate in candidates:
+        if language := language_of(candidate):
+            return language
+    return None
 
 
 def accelerator_mark(header: str) -> str:
@@ -54,22 +68,32 @@ def accelerator_mark(header: str) -> str:
 def missing_fields(
     header: str, language: str | None, is_template: bool, has_plurals: bool
 ) -> dict[str, str]:
-    """The `Language` and `Plural-Forms` that a header lacks. What a template says of them does not count."""
-    own, code = field(header, "Language"), (language or "").replace("-", "_")
-    fields = {"Language": code} if code and (is_template or not own) else {}
-    count, rule = PLURALS.get(code) or PLURALS.get(code.partition("_")[0], (0, ""))
-    if count and (is_template or ((has_plurals or not own) and not plural_rule(header))):
-        fields["Plural-Forms"] = f"nplurals={count}; plural={rule};"
+    """Return the `Language` and `Plural-Forms` that a header lacks, with their values.
+
+    What a template says of them does not count.
+    """
+    fields = {}
+    code = (language or "").replace("-", "_")
+    lacks_language = is_template or not field(header, "Language")
+    if code and lacks_language:
+        fields["Language"] = code
+
+    usual_rule = PLURALS.get(code) or PLURALS.get(code.partition("_")[0])
+    needs_rule = has_plurals or lacks_language
+    if usual_rule and needs_rule and (is_template or not plural_rule(header)):
+        count, formula = usual_rule
+        fields["Plural-Forms"] = f"nplurals={count}; plural={formula};"
     return fields
 
 
 def declared_charset(text: str) -> str | None:
-    """The charset in a header, or in the start of a file. A template's `CHARSET` is none."""
+    """Return the charset that a header, or the start of a file, names. A template names none."""
     found = _CHARSET.search(text.replace("\r", "\n"))
     return found[1] if found else None
 
 
 def declares(header: str, codec: str) -> bool:
+    """Return whether a header's charset is that codec. With no charset, it is ASCII."""
     try:
         return codecs.lookup(declared_charset(header) or "ascii").name == codec
     except LookupError:

@@ -1,23 +1,35 @@
-"""The grammar of a gettext catalogue, as `msgfmt` reads it. Each entry knows its place, so that it can be edited."""
+"""The grammar of a gettext catalogue, as `msgfmt` reads it.
 
-import dataclasses
+Each entry knows its place in the text, so that it can be edited.
+"""
+
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-from kformer.formats.document import NOTE, Unit, has_stray_bytes
+from kformer.formats.document import NOTE, State, Unit, has_stray_bytes
 from kformer.formats.lines import MAX_LINE
 from kformer.formats.notes import Notes
 
-ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9A-Fa-f]+)|(.))")
-_LETTERS = dict(zip('abfnrtv\\"', '\a\b\f\n\r\t\v\\"', strict=True))
-_TOKEN = re.compile(
-    r'[\s\ufeff]*+(?:"(?P<string>(?:[^"\\]|\\[0-7abfnrtv\\"]|\\x[0-9A-Fa-f])*+)"'
-    r"|(?P<keyword>msg(?:ctxt|id_plural|id|str(?:\s*\[\s*\d{1,3}\s*])?)|domain)"
-    r"|(?P<obsolete>#~(?!\|))|(?P<comment>#[^\r\n]*)|(?P<other>.))"
-)
-_KEYWORDS = re.compile(r"(msgctxt )?msgid (msgstr|msgid_plural( msgstr\[\d+])+)")
+_ESCAPE = re.compile(r"\\(?:(?P<octal>[0-7]{1,3})|x(?P<hexadecimal>[0-9A-Fa-f]+)|(?P<letter>.))")
+_ESCAPED_LETTERS = dict(zip('abfnrtv\\"', '\a\b\f\n\r\t\v\\"', strict=True))
+
+_IN_STRING = r'[^"\\]|\\[0-7abfnrtv\\"]|\\x[0-9A-Fa-f]'
+_FORM_NUMBER = r"\s*\[\s*\d{1,3}\s*]"
+_STRING = rf'"(?P<string>(?:{_IN_STRING})*+)"'
+_KEYWORD = rf"(?P<keyword>msg(?:ctxt|id_plural|id|str(?:{_FORM_NUMBER})?)|domain)"
+_OBSOLETE = r"(?P<obsolete>#~(?!\|))"
+_COMMENT = r"(?P<comment>#[^\r\n]*)"
+_TOKEN = re.compile(rf"[\s\ufeff]*+(?:{_STRING}|{_KEYWORD}|{_OBSOLETE}|{_COMMENT}|(?P<other>.))")
+
+_KEYWORDS_OF_ENTRY = re.compile(r"(msgctxt )?msgid (msgstr|msgid_plural( msgstr\[\d+])+)")
+_NOT_VALID = "is not valid gettext; check the file with msgfmt"
+
+_Token = tuple[str, str, int, int, int, bool]
+"""A token's kind, text, line, start and stop, and whether it follows the `#~` of an obsolete entry.
+
+The kind is `string`, `keyword` or `comment`. A plain tuple is much faster to make than a named one.
+"""
 
 
 @dataclass
@@ -33,11 +45,14 @@ class Field:
 
 @dataclass(eq=False, kw_only=True)
 class Entry(Unit):
+    """A `msgid` with its translation, and the fields and comments that they were read from."""
+
     fields: list[Field]
-    comments: list[tuple[int, str]]  # each with its offset
+    comments: list[tuple[int, str]]  # each after its offset
 
     @property
     def is_header(self) -> bool:
+        """Whether it is the entry with no source, whose translation is the catalogue's header."""
         return not self.source and self.state != "obsolete" and self.key is None
 
     @property
@@ -47,41 +62,114 @@ class Entry(Unit):
 
 
 def read_entries(lines: Iterable[str], codec: str, notes: Notes) -> Iterator[Entry]:
-    """`lines` have their ends. A numeric escape is a byte in `codec`; one that is no text becomes a lone surrogate."""
+    """Yield the entries in a catalogue's lines, which must still have their ends.
+
+    A numeric escape is a byte in `codec`. One that is no text becomes a lone surrogate.
+    """
+    for fields, comments, is_obsolete in _group_tokens(_tokens(lines, notes), notes):
+        is_domain = len(fields) == 1 and fields[0].keyword == "domain"
+        if not is_domain:
+            _require_valid(fields, notes)
+            yield _entry(fields, comments, is_obsolete, codec)
+
+
+def _tokens(lines: Iterable[str], notes: Notes) -> Iterator[_Token]:
+    """Yield the strings, keywords and comments in a catalogue's lines."""
+    offset = 0
+    for number, line in enumerate(lines, 1):
+        is_obsolete = False
+        for token in _TOKEN.finditer(line.rstrip()):
+            kind = token.lastgroup or "other"
+            if kind == "obsolete":
+                is_obsolete = True
+            elif kind != "other":
+                start = offset + token.start(kind)
+                stop = offset + token.end()
+                yield kind, token[kind], number, start, stop, is_obsolete
+            elif is_obsolete:
+                break  # anything may follow `#~`
+            else:
+                raise notes.error(number, _NOT_VALID)
+        offset += len(line)
+
+
+def _group_tokens(
+    tokens: Iterable[_Token], notes: Notes
+) -> Iterator[tuple[list[Field], list[tuple[int, str]], bool]]:
+    """Yield the fields and the comments of each entry, and whether it is obsolete."""
     fields: list[Field] = []
     comments: list[tuple[int, str]] = []
     is_obsolete = False
-    for kind, text, line, (start, stop), in_obsolete_line in _tokens(lines, notes):
-        starts_anew = kind == "comment" or (kind == "keyword" and not text.startswith("msgstr"))
-        if fields and starts_anew and fields[-1].keyword.startswith(("msgstr", "domain")):
-            yield from _entry(fields, comments, is_obsolete, codec, notes)
-            fields, comments = [], []
+    for kind, text, line, start, stop, is_in_obsolete_line in tokens:
+        can_begin_entry = kind == "comment" or (kind == "keyword" and not text.startswith("msgstr"))
+        if can_begin_entry and fields and fields[-1].keyword.startswith(("msgstr", "domain")):
+            yield fields, comments, is_obsolete
+            fields = []
+            comments = []
+
         if kind == "comment":
             comments.append((start, text))
         elif kind == "keyword":
-            fields.append(Field("".join(text.split()), line, start, stop))
-            is_obsolete = in_obsolete_line
+            keyword = "".join(text.split())  # `msgstr [0]` is `msgstr[0]`
+            fields.append(Field(keyword, line, start, stop))
+            is_obsolete = is_in_obsolete_line
         elif fields:
             fields[-1].strings.append(text)
             fields[-1].stop = stop
         else:
-            raise notes.error(line, "is not valid gettext; check the file with msgfmt")
-        if stop - (comments[0][0] if comments else fields[0].start) > MAX_LINE:
-            raise notes.error(
-                fields[0].line if fields else line,
-                f"starts an entry of over {MAX_LINE:,} characters; shorten it",
-            )
-    yield from _entry(fields, comments, is_obsolete, codec, notes) if fields else ()
+            raise notes.error(line, _NOT_VALID)
+
+        entry_start = comments[0][0] if comments else fields[0].start
+        if stop - entry_start > MAX_LINE:
+            problem = f"starts an entry of over {MAX_LINE:,} characters; shorten it"
+            raise notes.error(fields[0].line if fields else line, problem)
+    if fields:
+        yield fields, comments, is_obsolete
+
+
+def _require_valid(fields: list[Field], notes: Notes) -> None:
+    """Refuse an entry whose keywords or forms are out of order, or lack their strings."""
+    keywords = " ".join(each.keyword for each in fields)
+    form_numbers = [int(number) for number in re.findall(r"\d+", keywords)]
+    are_forms_in_order = form_numbers == list(range(len(form_numbers)))
+    have_strings = all(each.strings for each in fields)
+    if not (_KEYWORDS_OF_ENTRY.fullmatch(keywords) and are_forms_in_order and have_strings):
+        raise notes.error(fields[0].line, f"starts an entry that {_NOT_VALID}")
+
+
+def _entry(
+    fields: list[Field], comments: list[tuple[int, str]], is_obsolete: bool, codec: str
+) -> Entry:
+    """Return the entry that some valid fields and their comments make."""
+    texts = {each.keyword: unescaped(each.strings, codec) for each in fields}
+    context = texts.get("msgctxt")
+    msgid = fields[0] if context is None else fields[1]
+    flag_lines = [text[2:] for _, text in comments if text.startswith(("#,", "#="))]
+    flags = re.findall(r"[^\s,]+", " ".join(flag_lines))
+
+    state: State = "approved"
+    if is_obsolete:
+        state = "obsolete"
+    elif "fuzzy" in flags:
+        state = "fuzzy"
+    return Entry(
+        line=msgid.line,
+        source=texts["msgid"],
+        plural=texts.get("msgid_plural"),
+        forms=[text for keyword, text in texts.items() if keyword.startswith("msgstr")],
+        state=state,
+        key=context,
+        context=context,
+        flags=flags,
+        is_own_draft=any(text.startswith(f"# {NOTE}") for _, text in comments),
+        fields=fields,
+        comments=comments,
+    )
 
 
 def unescaped(strings: Iterable[str], codec: str) -> str:
-    def character(escape: re.Match[str]) -> str:
-        if escape[3]:
-            return _LETTERS.get(escape[3], escape[0])
-        byte = (int(escape[1], 8) if escape[1] else int(escape[2][-2:], 16)) & 0xFF
-        return chr(byte if byte < 0x80 else 0xDC00 + byte)
-
-    text = "".join(ESCAPE.sub(character, string) for string in strings)
+    """Return the text that a field's strings spell. Numeric escapes are bytes in `codec`."""
+    text = "".join(_ESCAPE.sub(_character, string) for string in strings)
     if not has_stray_bytes(text):
         return text
     try:
@@ -90,66 +178,10 @@ def unescaped(strings: Iterable[str], codec: str) -> str:
         return text
 
 
-def _tokens(
-    lines: Iterable[str], notes: Notes
-) -> Iterator[tuple[str, str, int, tuple[int, int], bool]]:
-    offset = 0
-    for number, line in enumerate(lines, 1):
-        is_obsolete = False
-        for token in _TOKEN.finditer(line.rstrip()):
-            kind = token.lastgroup or "other"
-            if kind == "other" and is_obsolete:
-                break
-            if kind == "other":
-                raise notes.error(number, "is not valid gettext; check the file with msgfmt")
-            if kind == "obsolete":
-                is_obsolete = True
-            else:
-                yield (
-                    kind,
-                    token[kind],
-                    number,
-                    (offset + token.start(kind), offset + token.end()),
-                    is_obsolete,
-                )
-        offset += len(line)
-
-
-def _entry(
-    fields: list[Field],
-    comments: list[tuple[int, str]],
-    is_obsolete: bool,
-    codec: str,
-    notes: Notes,
-) -> Iterator[Entry]:
-    if (keywords := " ".join(each.keyword for each in fields)) == "domain":
-        return
-    numbers = [int(number) for number in re.findall(r"\d+", keywords)]
-    is_valid = _KEYWORDS.fullmatch(keywords) and numbers == list(range(len(numbers)))
-    if not (is_valid and all(each.strings for each in fields)):
-        raise notes.error(
-            fields[0].line, "starts an entry that is not valid gettext; check the file with msgfmt"
-        )
-    texts = {each.keyword: unescaped(each.strings, codec) for each in fields}
-    forms = [text for keyword, text in texts.items() if keyword.startswith("msgstr")]
-    flags = re.findall(
-        r"[^\s,]+", " ".join(text[2:] for _, text in comments if text.startswith(("#,", "#=")))
-    )
-    line, source, plural = (
-        fields["msgctxt" in texts].line,
-        texts["msgid"],
-        texts.get("msgid_plural"),
-    )
-    entry = Entry(
-        line=line,
-        source=source,
-        plural=plural,
-        forms=forms,
-        flags=flags,
-        fields=fields,
-        comments=comments,
-    )
-    state: Any = "obsolete" if is_obsolete else "fuzzy" if "fuzzy" in flags else "approved"
-    context = texts.get("msgctxt")
-    is_own = any(text.startswith(f"# {NOTE}") for _, text in comments)
-    yield dataclasses.replace(entry, key=context, context=context, state=state, is_own_draft=is_own)
+def _character(escape: re.Match[str]) -> str:
+    """Return the character of an escape. A byte beyond ASCII becomes a surrogate, for now."""
+    if escape["letter"]:
+        return _ESCAPED_LETTERS.get(escape["letter"], escape[0])
+    code = int(escape["octal"], 8) if escape["octal"] else int(escape["hexadecimal"][-2:], 16)
+    byte = code & 0xFF
+    return chr(byte if byte < 0x80 else 0xDC00 + byte)
