@@ -13,7 +13,8 @@ from tests.documents.fakes import Fake, translated
 
 def subtitles(kind, *texts, pause=0):
     def time(seconds):
-        return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{',' if kind == 'srt' else '.'}000"
+        mark = "," if kind == "srt" else "."
+        return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{mark}000"
 
     starts = [n * (2 + pause) for n in range(len(texts))]
     cues = [
