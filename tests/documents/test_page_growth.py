@@ -44,6 +44,7 @@ MARKDOWN = [
     "# a\n",
 ]
 MARKDOWN += ["> ", "- ", "    ", "*a ", "import {", "http://"]
+MARKDOWN += [":a:", "::: a.b\n ", '=== "a"\n', "title = '''"]
 SUBTITLES = [
     "<i>",
     "</i>",
@@ -128,6 +129,9 @@ def test_a_tag_that_never_ends_is_read_in_linear_time():
             ("markdown", before, " a")
             for before in ("", "# a ", "<a", "<Ab ", "<div>\n", "import {", ":::tip")
         ),
+        ("markdown", "::: a.b\n", " a"),
+        ("markdown", '!!! a "', '"'),
+        ("markdown", "+++\n", "\n+++\n"),
         ("markdown", "---\ntitle: a", "\n---\n"),
         ("markdown", '+++\ntitle = "a', '"\n+++\n'),
         *(("srt", before, " a") for before in ("1\n00:00:01,", f"1\n{CUE}", f"1\n{CUE}a ")),

@@ -2,6 +2,7 @@
 
 import random
 import re
+import tomllib
 
 import html5lib
 import pytest
@@ -163,6 +164,33 @@ def test_front_matter_stays_yaml(tmp_path):
     }
 
 
+@pytest.mark.parametrize("translation", ["Ein Hund", 'Geht\'s "gut" \\ so'])
+@pytest.mark.parametrize(
+    "written", ["'A dog'", '"A \\u0064og"', "'''\nA dog'''", '"""\nA \\\n  dog"""']
+)
+def test_each_kind_of_toml_string_is_translated(tmp_path, written, translation):
+    page = f"+++\ntitle = {written} # a\nlang = 'en'\n+++\n"
+    result = translated(tmp_path / "a.md", page, Fake({"A dog": translation}), model=GERMAN)
+    assert tomllib.loads(result.strip("+\n")) == {"title": translation, "lang": "de"}
+
+
+@pytest.mark.parametrize(
+    ("page", "asked"),
+    [
+        ("restart :material-check: now", ["restart <x1/> now"]),
+        ("restart :material-check:{ .big } now", ["restart <x1/> now"]),
+        ("at 10:30:45, http://a.b/:c: or a:b:c", ["at 10:30:45, http://a.b/:c: or a:b:c"]),
+        ('!!! note "Read this"\n    It runs.', ["It runs.", "Read this"]),
+        ('=== "_First_ steps"', ["<g1>First</g1> steps"]),
+    ],
+)
+def test_an_icon_is_a_word_and_a_title_is_a_text_of_its_own(tmp_path, page, asked):
+    search = Fake()
+    translated(tmp_path / "a.md", page, search)
+    numbered_alike = [re.sub(r"(?<=[gx])\d+", "1", text) for text in search.asked]
+    assert sorted(numbered_alike) == asked
+
+
 @pytest.mark.parametrize("head", [b"", b'<meta charset="iso-8859-1">'])
 def test_a_page_escapes_what_its_place_or_its_charset_cannot_hold(tmp_path, head):
     page = translated(
@@ -190,7 +218,7 @@ def test_a_page_escapes_what_its_place_or_its_charset_cannot_hold(tmp_path, head
         ),
         (
             "a.md",
-            ':::tip salt\nsalt\n:::\n\n!!! dog "dog"\n\nimport dog from "dog";\n\nsalt\n: salt\n',
+            ':::tip salt\nsalt\n:::\n\n!!! dog "salt"\n\nimport dog from "dog";\n\nsalt\n: salt\n',
         ),
         ("a.md", '<div translate="no">\n\ndog\n\n</div>\n\nsalt'),
     ],
@@ -217,11 +245,30 @@ KNOWN_SYNTAX = [
     "\\begin{align}\ndog \\\\\n\ndog\n\\end{align}\n\nsalt",
     "> [!dog] salt\n> salt\n\n> [!dog]- salt\n\n> [!NOTE]\n> salt",
     ":::tip[salt]{.dog}\n\nsalt\n\n:::\n\n::: {.dog}\nsalt\n:::\n\n::dog[dog]{dog}\n\nsalt :dog[dog]",
-    '!!! dog "dog"\n\n    salt\n\n    ```\n    dog {\n    ```\n\n    ??? dog\n        salt\n\n=== "dog"\n\n    salt',
+    '!!! dog "salt"\n\n    salt\n\n    ```\n    dog {\n    ```\n\n    ??? dog\n        salt\n\n=== "salt"\n\n    salt',
     'salt [[dog]] ![[dog|dog]] [salt](a){target=dog}\n\n[TOC]\n\n*[dog]: dog\n\n--8<-- "dog"',
     "| salt | salt |\n|---|---|\n| {{ dog | dog }} salt | salt \\| salt |",
     "salt \\{\\{ dog \\}\\} salt &#123;&#123; dog &#125;&#125; salt \\<Dog> salt",
     '<div class="mermaid">\n\ndog\n\ndog </div>\n\nsalt',
+    # mkdocstrings
+    "::: pkg.dog\n    options:\n      show_dog: true\n      heading_level: 2\n\nsalt",
+    "salt\n::: dog\n    handler: dog\n\n    options:\n      dog: {\nsalt\n\n::: pkg.dog\nsalt",
+    "## ::: pkg.dog\n\n    options:\n      dog: 1\n\n## ::: dog\nsalt",
+    ":::tip\n    salt\n\n::: info.dog\n    options:\n      dog: 1\n\nsalt\n:::",
+    "!!! dog\n    ::: pkg.dog\n        options:\n          dog: 1\n\n    salt",
+    "> ::: pkg.dog\n>     options:\n>       dog: 1\n>\n> salt",
+    # Icons
+    "salt :material-dog: salt :+1::hot_dog: **:dog: salt** [:dog-24: salt](a) salt :dog:\n\n:dog:",
+    "| :dog: | salt :dog:{ .dog } |\n|:-:|:-:|\n\n<p>:dog: salt</p><p>:dog:</p>",
+    "---\ntitle: ':cat: salt'\n---\nsalt",
+    # Titles
+    '!!! dog inline end "salt"  \n    salt\n\n???+ dog "salt `dog` {{ dog }}"\n\n!!!dog "salt"',
+    '=== ":dog: salt"\n    salt\n===+ "`dog`"\n    salt\n\n!!! dog ""\n\n??? dog "salt "salt""',
+    "```\n!!! dog \"dog\"\n!!! dog 'dog'\n```\n\nsalt",
+    # Front matter
+    "+++\ntitle = 'salt'\ndescription = ''\n# title = 'dog'\ndog = ', title = dog'\n+++\nsalt",
+    "+++\ndog = '''\ntitle = 'dog'\n'''\n  'Title'\t= \"salt\"\n+++\nsalt",
+    "---\nTitle: salt\ndescription: null\ndog:\n  title: ''\n---\nsalt",
 ]
 KNOWN_IN_HTML = [
     "<p>salt &#123;&#123; dog &#x7d;&#x7D; salt {dog.dog(1)} \\(\\dog < 1\\) $$dog$$ salt</p>",
@@ -244,6 +291,20 @@ UNKNOWN_SYNTAX = [
     ("a.md", 'dog <a\n  href="dog"\n>salt'),
     ("a.md", "salt\n\nexport const dog = {\n\ndog"),
     ("a.md", "> <div>\n> dog\n\nsalt"),
+    ("a.md", "::: pkg.dog\n    dog dog\n\nsalt"),
+    ("a.md", "::: pkg.dog\n    options:\n      heading: dog\n\nsalt"),
+    ("a.md", "!!! dog 'dog'\n    salt"),
+    ("a.md", '!!! dog "dog" dog\n    salt'),
+    ("a.md", "---\ntitle: dog: dog\n---\nsalt"),
+    ("a.md", "---\ntitle: &a dog\n---\nsalt"),
+    ("a.md", "---\na: &a dog\ntitle: *a\n---\nsalt"),
+    ("a.md", "---\ndescription:\n  - dog\n---\nsalt"),
+    ("a.md", "---\ntitle: salt\nseo:\n  - title: dog\n---\nsalt"),
+    ("a.md", "+++\ntitle = 'dog\n+++\nsalt"),
+    ("a.md", '+++\ntitle = "dog\\q"\n+++\nsalt'),
+    ("a.md", "+++\nseo.title = 'dog'\n+++\nsalt"),
+    ("a.md", "+++\nseo = { description = 'dog' }\n+++\nsalt"),
+    ("a.html", "---\ntitle: dog\n---\n<p>salt"),
     ("a.html", "{% blocktrans %}<p>dog</p>{% endblocktrans %}<p>salt"),
     ("a.html", "<ul>{dog.map(dog => <li>salt</li>)}</ul>"),
 ]

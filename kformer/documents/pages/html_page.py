@@ -7,13 +7,14 @@ from typing import Any
 
 from kformer.documents.pages.front_matter import FrontMatter
 from kformer.documents.pages.html_passages import HtmlPassage, Reader
-from kformer.documents.pages.passages import Passage, reports
+from kformer.documents.pages.passages import Passage, left_out, reports
 from kformer.documents.pages.templates import Foreign, find_foreign, masked
 from kformer.formats.document import Edit, Filled, Original
 from kformer.support.languages import Languages
 
 _HEAD = 4096  # characters, in which a page names its encoding
 _ENCODING = re.compile(r"""(?i)<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?([\w.-]+)""")
+_IN_FRONT_MATTER = "it stands in the front matter of an HTML page"
 
 
 class Html:
@@ -22,11 +23,15 @@ class Html:
 
     def __init__(self, original: Original) -> None:
         self.original = self.result = original
-        start = FrontMatter(original).stop
-        foreign = find_foreign(masked(original.text, [Foreign(0, start)]), is_html=True)
+        front = FrontMatter(original)
+        foreign = find_foreign(masked(original.text, [Foreign(0, front.stop)]), is_html=True)
         reader = Reader(original, masked(original.text, foreign))
-        reader.read(start, len(original.text))
-        self.units: Sequence[Passage] = [*reader.passages, *reports(original, foreign)]
+        reader.read(front.stop, len(original.text))
+        # The page may have to be written with character references, which YAML does not know.
+        fields = [
+            left_out(original, unit.start, unit.stop, _IN_FRONT_MATTER) for unit in front.passages
+        ]
+        self.units: Sequence[Passage] = [*fields, *reader.passages, *reports(original, foreign)]
         self.languages = Languages(reader.language)
         self._language_places = reader.language_places
 

@@ -21,7 +21,7 @@ from kformer.documents.pages.passages import (
     Piece,
     has_words,
     letter_of,
-    split_at_masks,
+    split_at_markup,
     trimmed,
     with_tokens,
 )
@@ -156,7 +156,7 @@ class Reader:
         pieces: list[Piece] = []
         for piece in run:
             pieces += (
-                split_at_masks(self._mask, piece.start, piece.stop)
+                split_at_markup(self._mask, piece.start, piece.stop)
                 if piece.kind == PROSE
                 else [piece]
             )

@@ -13,7 +13,7 @@ from kformer.documents.pages.markdown_dialects import mask_dialects
 from kformer.documents.pages.markdown_events import Event, read_events
 from kformer.documents.pages.markdown_passages import INLINE, Inline, MarkdownPassage
 from kformer.documents.pages.passages import Passage, left_out, reports
-from kformer.documents.pages.templates import STATEMENT
+from kformer.documents.pages.templates import QUOTE, SENTENCE_ENDS
 from kformer.formats.document import Edit, Filled, Original
 from kformer.support.languages import Languages
 
@@ -73,7 +73,8 @@ class Markdown:
             if is_inline:
                 content = list(group)
                 if blocks[-1].name not in ("CodeBlock", "HtmlBlock"):
-                    self._read_inline(content, blocks)
+                    for part in _title_and_text(self._mask, content, blocks[-1]):
+                        self._read_inline(part, blocks)
                 last_text_stop = content[-1].stop
                 continue
             for event in group:
@@ -85,7 +86,10 @@ class Markdown:
                     blocks.append(event)
                     if event.name == "HtmlBlock":
                         self._read_html(event, is_quoted=quotations > 0)
-                    elif event.value == "Indented" and self._mask[last_text_stop - 1] == STATEMENT:
+                    elif (
+                        event.value == "Indented"
+                        and self._mask[last_text_stop - 1] in SENTENCE_ENDS
+                    ):
                         self._leave(event, "it is indented after a tag, so it may be code")
 
     def _read_inline(self, events: list[Event], blocks: list[Event]) -> None:
@@ -117,3 +121,21 @@ class Markdown:
 
     def _leave(self, block: Event, problem: str) -> None:
         self._passages.append(left_out(self.original, block.start, block.stop, problem))
+
+
+def _title_and_text(mask: str, events: list[Event], block: Event) -> list[list[Event]]:
+    """Return a block's inline events, in two parts if its first line is an admonition's title."""
+    depth = 0
+    for index, event in enumerate(events):
+        if event.kind == "Start":
+            depth += 1
+        elif event.kind == "End":
+            depth -= 1
+        elif event.name in ("SoftBreak", "HardBreak"):
+            title = events[:index]
+            text = events[index + 1 :]
+            ends_in_quote = bool(title) and mask[title[-1].stop - 1] == QUOTE
+            if ends_in_quote and text and depth == 0 and block.name != "Heading":
+                return [title, text]
+            break
+    return [events]

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 
 from kformer.documents.pages.markdown_events import Event, read_events, with_line_feeds
+from kformer.documents.pages.passages import ICON
 from kformer.documents.pages.templates import (
     BLANK_LINE,
     MASKS,
+    QUOTE,
     STATEMENT,
     UNKNOWN_BLOCK,
     WORD,
@@ -50,10 +52,30 @@ _ADMONITION_TYPE = re.compile(
     r"(?:note|tip|info|important|warning|caution|danger|details)(?![\w-])|\{ ?[.#]"
 )
 _TITLED = re.compile(r"\w+[ \t]+(?P<title>.*)|\w+\[(?P<label>.*)\].*")
-_INDENTING = re.compile(
-    rf"""{_LINE_START}(?P<sign>(?:!!!|\?\?\?\+?) +\w{_REST}|===[+!]? +"{_REST})"""
-)
+
+# MkDocs's admonitions and tabs, whose content is indented.
+_ADMONITION = r"(?:!!!|\?\?\?\+?)"
+_OPENER = rf"""{_ADMONITION} +\w|{_ADMONITION}\w+ +(?=")|===[+!]{{0,2}} +(?=")"""
+_INDENTING = re.compile(rf"{_LINE_START}(?P<sign>(?:{_OPENER}){_REST})")
+_QUOTED_TITLE = re.compile(r'(?P<opener>[^"]*)"(?P<title>.*)"(?P<spaces>[ \t]*)')
 _LIST_ITEM = "-   "
+_UNCLEAR_TITLE = "it has a title that does not stand in double quotes at the end of its line"
+
+# mkdocstrings's `::: package.module`. It has no closing fence, and YAML is indented below it.
+_DEEPER_LINE = r"(?:[ \t\r>]*+\n)++(?P=indent)[ \t]++(?=\S)"
+_FIRST_OPTION = r"(?:(?:options|selection|rendering):|handler: \w+)[ \t\r]*$"
+_API_LINE = "|".join(
+    [
+        rf"::: ?\S++(?={_DEEPER_LINE}{_FIRST_OPTION})",
+        rf"::: ?[\w-]++\.\S++(?={_DEEPER_LINE})",
+        rf"#{{1,6}} *::: ?\w{_REST}",
+    ]
+)
+_API_REFERENCE = re.compile(
+    rf"(?m)^(?P<indent>[ \t>]*+)(?:{_API_LINE})(?P<body>(?:{_DEEPER_LINE}{_REST})*+)"
+)
+_OPTIONS = re.compile(rf"(?m)[\s>]*+{_FIRST_OPTION}")
+_PROSE_OPTION = re.compile(r"\b(?:heading|toc_label):")
 
 _CALLOUT = r"\[![\w-]+\][+-]?(?!\()"
 _DEFINITION = r":(?= )"
@@ -65,12 +87,15 @@ _LINE_MARK = re.compile(
 _WIKI_LINK = between(r"!?\[\[", r"\]\](?![(\[])", r"[\[\]\n]")
 _TEXT_DIRECTIVE = r"(?<![^\s(]):[A-Za-z][\w-]*\[[^\[\]\n]*\]"
 _INLINE_MARK = re.compile(f"{_WIKI_LINK}|{_TEXT_DIRECTIVE}")
+_ICON_ATTRIBUTES = re.compile(rf"{ICON.pattern}(?P<attributes>\{{:? ?[.#][^{{}}\n]*\}})")
 _LINE_END = re.compile(r"[ \t\r]*(?:\n|\Z)")
 
 
 def mask_dialects(text: str, start: int) -> tuple[str, list[Foreign]]:
     """Return a page as the parser should see it from `start` on, and the masked ranges."""
-    text = _INDENTING.sub(_as_list_item, with_line_feeds(text))
+    text = with_line_feeds(text)
+    unclear_titles = list(_find_unclear_titles(text, start))
+    text = _INDENTING.sub(_as_list_item, text)
     events = read_events(text, start)
     code = [
         event
@@ -88,10 +113,24 @@ def mask_dialects(text: str, start: int) -> tuple[str, list[Foreign]]:
     rest = masked(
         text, [Foreign(0, start), *modules, *(_without_line_end(text, found) for found in fenced)]
     )
-    templates = find_foreign(rest, is_html=False)
+    references = list(_find_api_references(rest))
+    rest = masked(rest, references)
+    # These move with their icon, so they come before the same braces as a statement.
+    attributes = [Foreign(*icon.span("attributes")) for icon in _ICON_ATTRIBUTES.finditer(rest)]
+    templates = [*attributes, *find_foreign(rest, is_html=False)]
     containers = list(_find_containers(rest))
     rest = masked(rest, templates)
-    foreign = outermost([*modules, *containers, *templates, *_find_jsx(rest), *_find_marks(rest)])
+    foreign = outermost(
+        [
+            *modules,
+            *references,
+            *unclear_titles,
+            *containers,
+            *templates,
+            *_find_jsx(rest),
+            *_find_marks(rest),
+        ]
+    )
 
     without_code = masked(text, [Foreign(event.start, event.stop) for event in code])
     foreign = [_in_context(without_code, found) for found in foreign]
@@ -100,8 +139,33 @@ def mask_dialects(text: str, start: int) -> tuple[str, list[Foreign]]:
 
 def _as_list_item(admonition: re.Match[str]) -> str:
     """Disguise MkDocs's `!!! note` as a list item, whose content is indented in the same way."""
-    indent = admonition[0].removesuffix(admonition["sign"])
-    return indent + _LIST_ITEM.ljust(len(admonition["sign"]), STATEMENT)
+    sign = admonition["sign"]
+    indent = admonition[0].removesuffix(sign)
+    titled = _QUOTED_TITLE.fullmatch(sign)
+    if titled is None:
+        return indent + _LIST_ITEM.ljust(len(sign), STATEMENT)
+    opener = _LIST_ITEM.ljust(len(titled["opener"]), STATEMENT)
+    closing_quote = QUOTE * (1 + len(titled["spaces"]))
+    return f"{indent}{opener}{QUOTE}{titled['title']}{closing_quote}"
+
+
+def _find_unclear_titles(text: str, start: int) -> Iterator[Foreign]:
+    """Yield each line such as `!!! note 'Title'`, after what will be its list item's mark."""
+    for admonition in _INDENTING.finditer(text, start):
+        sign = admonition["sign"]
+        has_quote = '"' in sign or "'" in sign
+        if has_quote and not _QUOTED_TITLE.fullmatch(sign):
+            after_mark = admonition.start("sign") + len(_LIST_ITEM)
+            yield Foreign(after_mark, admonition.end(), STATEMENT, _UNCLEAR_TITLE)
+
+
+def _find_api_references(text: str) -> Iterator[Foreign]:
+    """Yield mkdocstrings's blocks, with a problem if they hold more than settings."""
+    for reference in _API_REFERENCE.finditer(text):
+        body = reference["body"]
+        is_only_settings = _OPTIONS.match(body) and not _PROSE_OPTION.search(body)
+        problem = UNKNOWN_BLOCK if body and not is_only_settings else ""
+        yield Foreign(reference.end("indent"), reference.end(), STATEMENT, problem)
 
 
 def _without_line_end(text: str, code: Foreign) -> Foreign:

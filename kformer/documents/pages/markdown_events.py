@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyromark
 from pyromark import Options
 
-from kformer.documents.pages.templates import MASKS
+from kformer.documents.pages.templates import QUOTE, STATEMENT, WORD
 
 _OPTIONS = (
     Options.ENABLE_TABLES
@@ -16,7 +16,9 @@ _OPTIONS = (
     | Options.ENABLE_TASKLISTS
     | Options.ENABLE_MATH
 )
-_AS_LETTERS = str.maketrans(dict.fromkeys(MASKS, "x"))  # so that `<a {...props}>` is still a tag
+# Masks are shown as letters, so that `<a {...props}>` is still a tag. Quotes are shown as they
+# are, so that `"_Title_"` is still emphasis.
+_FOR_PARSER = str.maketrans({WORD: "x", STATEMENT: "x", QUOTE: '"'})
 
 
 class Event(NamedTuple):
@@ -34,7 +36,7 @@ def with_line_feeds(text: str) -> str:
 
 def read_events(mask: str, offset: int = 0) -> list[Event]:
     """Parse a masked text from `offset` on."""
-    text = mask[offset:].translate(_AS_LETTERS)
+    text = mask[offset:].translate(_FOR_PARSER)
     parsed = list(pyromark.events_with_range(text, options=_OPTIONS))
 
     data = text.encode()  # the parser counts bytes

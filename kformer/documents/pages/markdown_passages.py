@@ -16,11 +16,11 @@ from kformer.documents.pages.passages import (
     Piece,
     has_words,
     letter_of,
-    split_at_masks,
+    split_at_markup,
     trimmed,
     with_tokens,
 )
-from kformer.documents.pages.templates import MASKS, STATEMENT
+from kformer.documents.pages.templates import MASKS, SENTENCE_ENDS
 from kformer.formats.document import Original, Unfit
 from kformer.formats.inline import Codes
 from kformer.text.markers import AFTER_WORD, CLOSE, LAYOUT, OPEN, PLACEHOLDER
@@ -193,11 +193,11 @@ class Inline:
     def _starts_line(self, first: Piece, block: Event) -> bool:
         is_after_hash = block.name == "Heading" and self._mask.startswith("#", block.start)
         before = self._mask[self._pieces[0].start : first.start].rstrip(" \t")
-        return not (is_after_hash or block.name == "TableCell" or before.endswith(STATEMENT))
+        return not (is_after_hash or block.name == "TableCell" or before.endswith(SENTENCE_ENDS))
 
     def _add_text(self, event: Event) -> None:
         """Add prose and template tags. Braces that touch an element's end may be its attributes."""
-        for piece in split_at_masks(self._mask, event.start, event.stop):
+        for piece in split_at_markup(self._mask, event.start, event.stop):
             last = self._pieces[-1] if self._pieces else Piece(_SPACE, piece.start, piece.start)
             if piece.kind == PLACEHOLDER and last.kind in (CLOSE, PLACEHOLDER):
                 self._pieces[-1] = last._replace(stop=piece.stop)
@@ -234,7 +234,7 @@ class Inline:
             + self._mask[line_stop - 1]
             + self._mask[next_start : next_start + 1]
         )
-        is_kept = event.name == "HardBreak" or STATEMENT in edges
+        is_kept = event.name == "HardBreak" or any(end in edges for end in SENTENCE_ENDS)
         self._pieces.append(Piece(LAYOUT if is_kept else _SPACE, event.start, next_start))
         return next_start
 

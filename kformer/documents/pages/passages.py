@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kformer.documents.pages.templates import LETTER, STATEMENT, WORD, Foreign, outermost
+from kformer.documents.pages.templates import LETTER, QUOTE, STATEMENT, WORD, Foreign, outermost
 from kformer.formats.document import Original, Unit
 from kformer.text.markers import CLOSE, LAYOUT, OPEN, PLACEHOLDER
 
@@ -14,8 +14,11 @@ PROSE = ""  # the kind of a piece that is no span
 REFERENCE = r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 STRAY_BRACE = "it has a brace whose partner is elsewhere, so it may be code"
 
-_RUN = re.compile(f"{WORD}+|{STATEMENT}+|[^{WORD}{STATEMENT}]+")
-_KINDS = {WORD: PLACEHOLDER, STATEMENT: LAYOUT}
+# Icons and emoji by name, such as `:material-check:` or `:+1:`, but no part of a time or a URL.
+_ICON_NAME = r"[+-]?[a-z0-9][a-z0-9_+-]*+"
+ICON = re.compile(rf"(?<![A-Za-z0-9:/=#\\])(?::{_ICON_NAME}:)++")
+
+_MARKUP = re.compile(f"(?P<word>{WORD}+|{ICON.pattern})|[{STATEMENT}{QUOTE}]+")
 _REFERENCE = re.compile(REFERENCE)
 _SHOWN = 40  # characters of a block that is left
 
@@ -37,10 +40,17 @@ class Passage(Unit):
     )  # of letters as references, for `str.translate`
 
 
-def split_at_masks(mask: str, start: int, stop: int) -> Iterator[Piece]:
-    """Yield a range of text as its prose and its template tags."""
-    for run in _RUN.finditer(mask, start, stop):
-        yield Piece(_KINDS.get(run[0][0], PROSE), *run.span())
+def split_at_markup(mask: str, start: int, stop: int) -> Iterator[Piece]:
+    """Yield a range of text as its prose, its template tags and its icons."""
+    position = start
+    for markup in _MARKUP.finditer(mask, start, stop):
+        if position < markup.start():
+            yield Piece(PROSE, position, markup.start())
+        kind = PLACEHOLDER if markup["word"] else LAYOUT
+        yield Piece(kind, *markup.span())
+        position = markup.end()
+    if position < stop:
+        yield Piece(PROSE, position, stop)
 
 
 def trimmed(pieces: Sequence[Piece], mask: str) -> list[Piece]:
@@ -73,8 +83,9 @@ def with_tokens(pieces: Iterable[Piece]) -> Iterator[tuple[Piece, str]]:
 
 
 def has_words(prose: str) -> bool:
-    """Return whether prose, as it is written, has letters outside its character references."""
-    return bool(LETTER.search(_REFERENCE.sub("", prose)))
+    """Return whether prose, as it is written, has letters outside its references and icons."""
+    without_icons = ICON.sub("", prose)
+    return bool(LETTER.search(_REFERENCE.sub("", without_icons)))
 
 
 def letter_of(reference: str) -> str | None:

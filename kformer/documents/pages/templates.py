@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 WORD = "\ue000"  # masks what stands for a word of its sentence, such as `{{ name }}`
 STATEMENT = "\ue001"  # masks what ends a sentence, such as `{% else %}`
-MASKS = WORD + STATEMENT
+QUOTE = "\ue002"  # masks the quotes of `!!! note "Title"`, which also end a sentence
+SENTENCE_ENDS = (STATEMENT, QUOTE)
+MASKS = WORD + STATEMENT + QUOTE
 
 LETTER = re.compile(r"[^\W\d_]")
 BLANK_LINE = r"\n[ \t\r>]*\n"
