@@ -40,12 +40,15 @@ make all
 [^1]: {0}
 """
 PAGE = """<!DOCTYPE html><html lang={2}><head><meta charset="utf-8"><title>{0}</title>
-<meta name="description" content='{0} "{1}"'><meta name="robots" content="index"><style>p {{ a: b }}</style></head>
+<meta name="description" content='{0} "{1}"'><meta name="robots" content="index">\
+<style>p {{ a: b }}</style></head>
 <body><script>if (a < b) go("<p>dog")</script><!-- dog -->
-<p class=dog>{0} &amp; <a href="dog.html" title="{1}">{1} <img src=a.png alt="{0}"></a><br>{0} <code>a <b>b</b></code>
+<p class=dog>{0} &amp; <a href="dog.html" title="{1}">{1} <img src=a.png alt="{0}"></a>\
+<br>{0} <code>a <b>b</b></code>
 <p translate="no">dog <b>dog</b><p>{0} <span translate=no>dog</span> {{{{ a > b }}}}&nbsp;{1}
 <ul><li><a href=a>{0}</a> <a href=b>{1}</a><li>{0}</ul><pre>dog</pre>
-<a href=a><h2>{0}</h2></a><input type=submit value="{0}"><input name=dog value="dog" placeholder="{1}">
+<a href=a><h2>{0}</h2></a><input type=submit value="{0}">\
+<input name=dog value="dog" placeholder="{1}">
 """
 
 
@@ -107,7 +110,10 @@ def test_a_wrapped_paragraph_is_one_text_and_a_label_stays_a_link(tmp_path):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_heading_keeps_its_anchor_but_not_in_its_own_text(tmp_path, end):
-    source = "# Get `it` now!\n| a |\n|---|\n## Get it now\n## Get {#own}\n## Same\n\nGet it now\n---\n[up](#get-it-now-1)"
+    source = (
+        "# Get `it` now!\n| a |\n|---|\n## Get it now\n## Get {#own}\n## Same\n\n"
+        "Get it now\n---\n[up](#get-it-now-1)"
+    )
     source = source.replace("\n", end)
     page = rendered(
         translated(tmp_path / "a.md", source, Fake(lambda text: text.replace("Get", "Hol")))
@@ -209,12 +215,14 @@ def test_a_page_escapes_what_its_place_or_its_charset_cannot_hold(tmp_path, head
         ),
         (
             "a.html",
-            "<p>salt <?= $dog->dog ?> <%= dog %> {{ t('dog', {dog: 3}) }} salt</p>@if (dog) { salt }",
+            "<p>salt <?= $dog->dog ?> <%= dog %> {{ t('dog', {dog: 3}) }} salt</p>"
+            "@if (dog) { salt }",
         ),
         ("a.html", '<p translate=no>dog<nav>salt <i class="material-icons">dog</i></nav>'),
         (
             "a.md",
-            "[salt]({% link dog.md %}) [salt](a.md){ .dog }\n\n{% highlight dog %}\ndog\n\ndog\n{% endhighlight %}",
+            "[salt]({% link dog.md %}) [salt](a.md){ .dog }\n\n"
+            "{% highlight dog %}\ndog\n\ndog\n{% endhighlight %}",
         ),
         (
             "a.md",
@@ -234,7 +242,8 @@ KNOWN_SYNTAX = [
     "export const dog = `\n\n(dog\n`\n\nsalt",
     "salt {new Date().dog()} salt {dog.map((x) => ({dog: x}))} {'}'} {`dog ${dog}`} salt",
     "{/* dog's }\n\ndog */}\n\nsalt",
-    "<Tabs dog={[\n  {label: 'dog'},\n]}\n>\n  <Tabs.Item dog=\"dog\" {...dog}>\n\n  salt\n\n  </Tabs.Item>\n</Tabs>",
+    "<Tabs dog={[\n  {label: 'dog'},\n]}\n>\n"
+    '  <Tabs.Item dog="dog" {...dog}>\n\n  salt\n\n  </Tabs.Item>\n</Tabs>',
     'salt <Icon name="dog" /> salt <span style={{dog: 1}} {...dog}>salt</span>',
     '{{% dog a="dog" %}}\nsalt\n\nsalt {{< dog\n  a="dog" >}} {{< dog />}} salt',
     "{% if dog %}\nsalt\n{% else %}\nsalt\n{% endif %}\n\n{% comment %}\ndog\n{% endcomment %}",
@@ -244,8 +253,10 @@ KNOWN_SYNTAX = [
     "$$\ndog\n- dog\n\ndog\n$$\n\nsalt $dog$ \\(\\dog_1\\) \\\\(\\dog\\\\) salt",
     "\\begin{align}\ndog \\\\\n\ndog\n\\end{align}\n\nsalt",
     "> [!dog] salt\n> salt\n\n> [!dog]- salt\n\n> [!NOTE]\n> salt",
-    ":::tip[salt]{.dog}\n\nsalt\n\n:::\n\n::: {.dog}\nsalt\n:::\n\n::dog[dog]{dog}\n\nsalt :dog[dog]",
-    '!!! dog "salt"\n\n    salt\n\n    ```\n    dog {\n    ```\n\n    ??? dog\n        salt\n\n=== "salt"\n\n    salt',
+    ":::tip[salt]{.dog}\n\nsalt\n\n:::\n\n::: {.dog}\nsalt\n:::\n\n"
+    "::dog[dog]{dog}\n\nsalt :dog[dog]",
+    '!!! dog "salt"\n\n    salt\n\n    ```\n    dog {\n    ```\n\n'
+    '    ??? dog\n        salt\n\n=== "salt"\n\n    salt',
     'salt [[dog]] ![[dog|dog]] [salt](a){target=dog}\n\n[TOC]\n\n*[dog]: dog\n\n--8<-- "dog"',
     "| salt | salt |\n|---|---|\n| {{ dog | dog }} salt | salt \\| salt |",
     "salt \\{\\{ dog \\}\\} salt &#123;&#123; dog &#125;&#125; salt \\<Dog> salt",
@@ -336,7 +347,10 @@ def test_a_paragraph_that_only_starts_like_a_module_is_prose(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.md", "a.html"])
 def test_references_and_escapes_come_back_as_they_were_written(tmp_path, name):
-    page = "salt &lt;b&gt; &#37; &#x24; &quot;salt&quot; &copy; &amp;amp; \\* \\# \\\\ \\` C:\\salt &#123; salt"
+    page = (
+        "salt &lt;b&gt; &#37; &#x24; &quot;salt&quot; &copy; &amp;amp; "
+        "\\* \\# \\\\ \\` C:\\salt &#123; salt"
+    )
     assert translated(tmp_path / name, page, Fake(shouting_words)) == shouting_words(page)
 
 

@@ -11,16 +11,18 @@ MAX_HTML_DEPTH = 5 * MAX_DEPTH
 
 
 def _names(names: str) -> frozenset[str]:
+    """Return the set of the names that stand between spaces."""
     return frozenset(names.split())
 
 
 INLINE = _names(
-    "a abbr acronym b bdi bdo big br cite code data del dfn em font i img input ins kbd mark math nobr q s samp "
-    "small span strike strong sub sup svg time tt u var wbr"
+    "a abbr acronym b bdi bdo big br cite code data del dfn em font i img input ins kbd mark math "
+    "nobr q s samp small span strike strong sub sup svg time tt u var wbr"
 )
 _VOID = _names("area base br col embed hr img input link meta source track wbr")
 _NO_PROSE = _names("code kbd math pre samp script style svg textarea tt var")
 _WITHIN_PARAGRAPH = INLINE | _names("button label select")
+# For an element whose end tag may be left out, the start tags that end it.
 _ENDED_BY = {
     "li": _names("li"),
     "option": _names("option"),
@@ -37,6 +39,8 @@ Kind = Literal["start", "void", "end", "text", "other"]
 
 
 class Event(NamedTuple):
+    """A tag, a run of text or a comment, with its range in the page."""
+
     kind: Kind
     tag: str
     attributes: dict[str, str]  # in lower case
@@ -56,6 +60,7 @@ class OpenElements:
 
     @property
     def is_translated(self) -> bool:
+        """Whether the text of the innermost open element is translated."""
         return self._are_translated[-1]
 
     def allows(self, event: Event) -> bool:
@@ -72,6 +77,7 @@ class OpenElements:
             self.close(self._tags[-1])
 
     def open(self, event: Event) -> None:
+        """Open the element that starts here."""
         self._are_translated.append(self.allows(event) and event.tag not in _NO_PROSE)
         self._tags.append(event.tag)
 
@@ -84,6 +90,7 @@ class OpenElements:
 
 
 def _is_ended_by(element: str, tag: str) -> bool:
+    """Return whether a start tag ends an open element, as `<li>` ends the item before it."""
     if element == "p":
         return tag not in _WITHIN_PARAGRAPH
     return tag in _ENDED_BY.get(element, ())
@@ -95,29 +102,27 @@ def read_events(original: Original, mask: str, start: int, stop: int) -> list[Ev
     parser = _Parser(text, start)
     try:
         parser.feed(f"{text}<hr>")  # with no `close`, since what is never closed is no prose
-    except (
-        AssertionError,
-        ValueError,
-    ):  # a marked section of no known kind; a reference of thousands of digits
-        raise original.notes.error(
-            original.line_at(parser.place()), "is not valid HTML; correct it"
-        ) from None
+    except (AssertionError, ValueError):
+        # A marked section of no known kind, or a reference of thousands of digits.
+        line = original.line_at(parser.place())
+        raise original.notes.error(line, "is not valid HTML; correct it") from None
+
     events = [event for event in parser.events if event.start < stop]
     stops = [event.start for event in events[1:]] + [min(parser.place(), stop)]
     return [event._replace(stop=end) for event, end in zip(events, stops, strict=False)]
 
 
 class _Parser(HTMLParser):
-    """Records where each event starts."""
+    """A parser that records where each event starts."""
 
     def __init__(self, text: str, offset: int) -> None:
         super().__init__()
         self.events: list[Event] = []
-        self._line_starts = list(
-            accumulate((len(line) + 1 for line in text.split("\n")), initial=offset)
-        )
+        line_lengths = (len(line) + 1 for line in text.split("\n"))
+        self._line_starts = list(accumulate(line_lengths, initial=offset))
 
     def place(self) -> int:
+        """Return the offset in the page that the parser has reached."""
         line, column = self.getpos()
         return self._line_starts[line - 1] + column
 

@@ -18,13 +18,16 @@ _IN_FRONT_MATTER = "it stands in the front matter of an HTML page"
 
 
 class Html:
+    """An HTML page as a `Document`, whose units are its passages."""
+
     done = "passages translated"
     is_resumable = False
 
     def __init__(self, original: Original) -> None:
         self.original = self.result = original
         front = FrontMatter(original)
-        foreign = find_foreign(masked(original.text, [Foreign(0, front.stop)]), is_html=True)
+        body = masked(original.text, [Foreign(0, front.stop)])
+        foreign = find_foreign(body, is_html=True)
         reader = Reader(original, masked(original.text, foreign))
         reader.read(front.stop, len(original.text))
         # The page may have to be written with character references, which YAML does not know.
@@ -36,15 +39,15 @@ class Html:
         self._language_places = reader.language_places
 
     def plurals(self, language: str | None) -> None:
+        """Return None, since a page has no plural forms."""
         return None
 
     def written(self, translations: Mapping[Passage, Filled], language: str | None) -> bytes:
         """Return the translated page. One that names no encoding stays ASCII."""
         edits = passage_edits(self.original, translations)
         if language:
-            edits += [
-                edit._replace(text=edit.text.format(language)) for edit in self._language_places
-            ]
+            for place in self._language_places:
+                edits.append(place._replace(text=place.text.format(language)))
         text = self.original.edited(edits)
         names_encoding = self.original.has_bom or declared_encoding(text[:_HEAD])
         if self.original.text.isascii() and not names_encoding:
@@ -62,24 +65,24 @@ def declared_encoding(start: str) -> str | None:
 
 def passage_edits(original: Original, translations: Mapping[Any, Filled]) -> list[Edit]:
     """Return the edits for translations of HTML. An inline tag takes its attributes along."""
-    changed = {
-        unit: filled.forms[0]
-        for unit, filled in translations.items()
-        if isinstance(unit, HtmlPassage) and not unit.problem and filled.forms[0] != unit.source
-    }
-    attributes = {
-        unit.start: Edit(unit.start, unit.stop, unit.escaped(text), unit)
-        for unit, text in changed.items()
-        if unit.quote is not None
-    }
-    starts = sorted(attributes)
-
-    blocks = []
-    for unit, text in changed.items():
-        if unit.quote is not None:
+    attributes: dict[int, Edit] = {}  # by where they start
+    blocks: dict[HtmlPassage, str] = {}
+    for unit, filled in translations.items():
+        text = filled.forms[0]
+        if not isinstance(unit, HtmlPassage) or unit.problem or text == unit.source:
             continue
-        for token, (_, start, stop) in unit.tags.items():
-            within = starts[bisect.bisect(starts, start) : bisect.bisect_left(starts, stop)]
-            unit.codes.written[token] = [original.part(start, stop, map(attributes.pop, within))]
-        blocks.append(Edit(unit.start, unit.stop, unit.escaped(text), unit))
-    return [*attributes.values(), *blocks]
+        if unit.quote is None:
+            blocks[unit] = text
+        else:
+            attributes[unit.start] = Edit(unit.start, unit.stop, unit.escaped(text), unit)
+
+    starts = sorted(attributes)
+    block_edits = []
+    for block, text in blocks.items():
+        for token, tag in block.tags.items():
+            first = bisect.bisect_right(starts, tag.start)
+            last = bisect.bisect_left(starts, tag.stop)
+            within = [attributes.pop(start) for start in starts[first:last]]
+            block.codes.written[token] = [original.part(tag.start, tag.stop, within)]
+        block_edits.append(Edit(block.start, block.stop, block.escaped(text), block))
+    return [*attributes.values(), *block_edits]

@@ -30,9 +30,9 @@ from kformer.formats.inline import Codes
 from kformer.support.languages import language_of
 from kformer.text.markers import AFTER_WORD, CLOSE, LAYOUT, OPEN, PLACEHOLDER
 
-_ATTRIBUTE = re.compile(
-    r"""[\s"'/](?P<name>[^\s"'>/=]+)\s*=\s*(?P<value>"[^"]*(?=")|'[^']*(?=')|[^\s>]+)"""
-)
+_NAME = r"""[^\s"'>/=]+"""
+_VALUE = "|".join([r'"[^"]*(?=")', r"'[^']*(?=')", r"[^\s>]+"])  # without a closing quote
+_ATTRIBUTE = re.compile(rf"""[\s"'/](?P<name>{_NAME})\s*=\s*(?P<value>{_VALUE})""")
 _SUMMARY = re.compile(r"(?:\w+:)?(?:description|title)")
 _LINK = re.compile(r"(?i)<a[\s>]")
 _KEPT_IN_PROSE = re.compile(rf"({REFERENCE}|&#[0-9]{{1,7}}|&#[xX][0-9A-Fa-f]{{1,6}}|\xa0)")
@@ -41,7 +41,9 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "{": "&#123;",
 
 @dataclass(eq=False, kw_only=True)
 class HtmlPassage(Passage):
-    quote: str | None  # an attribute's, which may be empty
+    """A block with its inline tags, or the value of an attribute."""
+
+    quote: str | None  # an attribute's, which may be empty; None for a block
     tags: dict[str, Piece]  # for each token
 
     def escaped(self, text: str) -> str:
@@ -55,7 +57,7 @@ class HtmlPassage(Passage):
 
 
 class Reader:
-    """Collects the passages of a file, whose text with its templates masked is `mask`."""
+    """A collector of a file's passages. `mask` is the file's text with its templates masked."""
 
     def __init__(self, original: Original, mask: str) -> None:
         self.passages: list[HtmlPassage] = []
@@ -84,6 +86,7 @@ class Reader:
         self._end_run()
 
     def _extend_run(self, event: Event, was_translated: bool) -> None:
+        """Add an event to the current run of text and inline tags, or end that run."""
         is_translated = self.elements.is_translated
         is_block = bool(event.tag) and event.tag not in INLINE
         if was_translated and not is_block:
@@ -98,15 +101,14 @@ class Reader:
             self._end_run()
 
     def _find_attributes(self, event: Event) -> None:
+        """Add a passage for each attribute that people read, and note where the language goes."""
         names = _attributes_for_people(event) if self.elements.allows(event) else set()
         for found in _ATTRIBUTE.finditer(self._mask, event.start, event.stop):
             name = found["name"].lower()
             quote = found["value"][0] if found["value"][0] in "\"'" else ""
             value = Piece(PROSE, found.start("value") + len(quote), found.end())
-            is_as_written = (
-                self._mask[value.start : value.stop]
-                == self._original.text[value.start : value.stop]
-            )
+            written = self._original.text[value.start : value.stop]
+            is_as_written = self._mask[value.start : value.stop] == written
             if event.tag == "html" and name in ("lang", "xml:lang") and is_as_written:
                 self.language = language_of(event.attributes.get(name))
                 self.language_places.append(Edit(value.start, value.stop, "{}"))
@@ -121,25 +123,30 @@ class Reader:
         run = self._run
         self._run = []
         partners = _partners(run)
-        closing = set(partners.values())
+        paired = {*partners, *partners.values()}
         worded_before = list(accumulate(map(self._has_words, run), initial=0))
+
+        def is_lone_tag(index: int) -> bool:
+            return run[index].kind in (OPEN, CLOSE) and index not in paired
+
+        def holds_words(index: int) -> bool:
+            end = partners.get(index, index) + 1
+            return worded_before[end] > worded_before[index]
 
         ranges = [(0, len(run))]
         while ranges:
             first, last = ranges.pop()
             outer = list(_outermost(first, last, partners))
-            lone = [
-                i
-                for i in outer
-                if run[i].kind in (OPEN, CLOSE) and i not in partners and i not in closing
-            ]
-            worded = [i for i in outer if worded_before[partners.get(i, i) + 1] > worded_before[i]]
+            lone = [index for index in outer if is_lone_tag(index)]
+            worded = [index for index in outer if holds_words(index)]
             if lone:
-                ranges += zip([first, *(i + 1 for i in lone)], [*lone, last], strict=True)
-            elif self._is_one_text([run[i] for i in worded]):
-                self._add(run[first:last], None)
+                starts = [first, *(index + 1 for index in lone)]
+                stops = [*lone, last]
+                ranges += zip(starts, stops, strict=True)
+            elif self._is_one_text([run[index] for index in worded]):
+                self._add(run[first:last], quote=None)
             else:
-                ranges += [(i + 1, partners[i]) for i in worded]
+                ranges += [(index + 1, partners[index]) for index in worded]
 
     def _is_one_text(self, worded: list[Piece]) -> bool:
         """Return whether these texts and elements, all with words, are translated together."""
@@ -153,13 +160,13 @@ class Reader:
         return piece.kind == PROSE and has_words(self._mask[piece.start : piece.stop])
 
     def _add(self, run: list[Piece], quote: str | None) -> None:
+        """Add the passage for a run of pieces. `quote` is None unless it is an attribute."""
         pieces: list[Piece] = []
         for piece in run:
-            pieces += (
-                split_at_markup(self._mask, piece.start, piece.stop)
-                if piece.kind == PROSE
-                else [piece]
-            )
+            if piece.kind == PROSE:
+                pieces += split_at_markup(self._mask, piece.start, piece.stop)
+            else:
+                pieces.append(piece)
         if quote != "":  # a value with no quotes is replaced whole, since it gains them
             pieces = trimmed(pieces, self._mask)
 
@@ -200,6 +207,7 @@ def _kind_of(event: Event, is_translated: bool) -> str:
 
 
 def _attributes_for_people(event: Event) -> set[str]:
+    """Return the names of a tag's attributes that hold prose."""
     if event.tag in ("link", "style"):  # whose `title` names a set of style sheets
         return set()
     names = {"alt", "title", "placeholder", "aria-label"}
@@ -226,6 +234,7 @@ def _partners(run: list[Piece]) -> dict[int, int]:
 
 
 def _outermost(index: int, stop: int, partners: Mapping[int, int]) -> Iterator[int]:
+    """Yield the index of each piece in a range that is inside none of its elements."""
     while index < stop:
         yield index
         index = partners.get(index, index) + 1
@@ -238,7 +247,8 @@ def _prose(written: str, codes: Codes, spellings: dict[int, str]) -> str:
     for index in range(1, len(parts), 2):
         kept = parts[index]
         token = "&nbsp;" if kept == "\xa0" else kept.removesuffix(";") + ";"
-        if letter := letter_of(token):
+        letter = letter_of(token)
+        if letter:
             spellings[ord(letter)] = token
             parts[index] = letter
         else:

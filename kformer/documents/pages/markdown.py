@@ -20,8 +20,13 @@ from kformer.support.languages import Languages
 _QUOTED_LINE = re.compile(r"\n[ \t]*>")
 _END_TAG = re.compile(r"</([\w-]+)")
 
+_INDENTED_AFTER_TAG = "it is indented after a tag, so it may be code"
+_QUOTED_HTML = "it is HTML of several lines in a quotation"
+
 
 class Markdown:
+    """A Markdown page as a `Document`, whose units are its passages."""
+
     done = "passages translated"
     is_resumable = False
 
@@ -43,28 +48,28 @@ class Markdown:
         self.units: Sequence[Passage] = sorted(units, key=lambda unit: unit.start)
 
     def plurals(self, language: str | None) -> None:
+        """Return None, since a page has no plural forms."""
         return None
 
     def written(self, translations: Mapping[Passage, Filled], language: str | None) -> bytes:
         """Return the translated page, with an anchor beside each heading whose name has changed."""
-        changed = {
-            unit: filled.forms[0]
-            for unit, filled in translations.items()
-            if not isinstance(unit, HtmlPassage) and filled.forms[0] != unit.source
-        }
-        edits = [
-            Edit(unit.start, unit.stop, unit.escaped(text), unit) for unit, text in changed.items()
-        ]
+        edits = []
+        in_body = {}
+        for unit, filled in translations.items():
+            text = filled.forms[0]
+            if isinstance(unit, HtmlPassage) or text == unit.source:
+                continue
+            edits.append(Edit(unit.start, unit.stop, unit.escaped(text), unit))
+            if isinstance(unit, MarkdownPassage):
+                in_body[unit] = text
         edits += passage_edits(self.original, translations)
-        in_body = {
-            unit: text for unit, text in changed.items() if isinstance(unit, MarkdownPassage)
-        }
         edits += anchor_edits(self.original, self._mask, self._headings, in_body)
         if language and self._front.language_place:
             edits.append(Edit(*self._front.language_place, language))
         return self.original.encoded(self.original.edited(edits))
 
     def _read_body(self) -> None:
+        """Collect the passages and the headings of all that follows the front matter."""
         blocks: list[Event] = []  # those that are open
         quotations = 0
         last_text_stop = 0
@@ -72,9 +77,7 @@ class Markdown:
         for is_inline, group in groupby(events, lambda event: event.name in INLINE):
             if is_inline:
                 content = list(group)
-                if blocks[-1].name not in ("CodeBlock", "HtmlBlock"):
-                    for part in _title_and_text(self._mask, content, blocks[-1]):
-                        self._read_inline(part, blocks)
+                self._read_content(content, blocks)
                 last_text_stop = content[-1].stop
                 continue
             for event in group:
@@ -84,15 +87,24 @@ class Markdown:
                     blocks.pop()
                 elif event.kind == "Start":
                     blocks.append(event)
-                    if event.name == "HtmlBlock":
-                        self._read_html(event, is_quoted=quotations > 0)
-                    elif (
-                        event.value == "Indented"
-                        and self._mask[last_text_stop - 1] in SENTENCE_ENDS
-                    ):
-                        self._leave(event, "it is indented after a tag, so it may be code")
+                    self._start_block(event, last_text_stop, is_quoted=quotations > 0)
+
+    def _start_block(self, block: Event, last_text_stop: int, is_quoted: bool) -> None:
+        """Read a block of HTML, or report indented code that may be a tag's content."""
+        if block.name == "HtmlBlock":
+            self._read_html(block, is_quoted)
+        elif block.value == "Indented" and self._mask[last_text_stop - 1] in SENTENCE_ENDS:
+            self._leave(block, _INDENTED_AFTER_TAG)
+
+    def _read_content(self, events: list[Event], blocks: list[Event]) -> None:
+        """Read the inline events of the innermost block, unless it is code or HTML."""
+        if blocks[-1].name in ("CodeBlock", "HtmlBlock"):
+            return
+        for part in _title_and_text(self._mask, events, blocks[-1]):
+            self._read_inline(part, blocks)
 
     def _read_inline(self, events: list[Event], blocks: list[Event]) -> None:
+        """Add the passage of these inline events, and record a heading for its anchor."""
         block = blocks[-1]
         passage = None
         if self._html.elements.is_translated:
@@ -105,21 +117,25 @@ class Markdown:
             self._headings.append(Heading(block, events, passage, is_nested=len(blocks) > 1))
 
     def _read_html(self, block: Event, is_quoted: bool) -> None:
+        """Add the passages of a block of HTML."""
         if is_quoted and _QUOTED_LINE.search(self._mask, block.start, block.stop):
-            self._leave(block, "it is HTML of several lines in a quotation")
+            self._leave(block, _QUOTED_HTML)
             return
-        if (
-            self._html.elements.is_translated
-        ):  # only an element such as `<div translate="no">` matters later
+        # Of the elements left open, only one such as `<div translate="no">` matters later.
+        if self._html.elements.is_translated:
             self._html.elements = OpenElements()
         self._html.read(block.start, block.stop)
 
     def _close_elements(self, events: list[Event]) -> None:
-        for event in events:
-            if event.name == "InlineHtml" and (end_tag := _END_TAG.match(event.value)):
+        """Close each open HTML element whose end tag is among these inline events."""
+        tags = [event.value for event in events if event.name == "InlineHtml"]
+        for tag in tags:
+            end_tag = _END_TAG.match(tag)
+            if end_tag:
                 self._html.elements.close(end_tag[1].lower())
 
     def _leave(self, block: Event, problem: str) -> None:
+        """Report that a block is not translated."""
         self._passages.append(left_out(self.original, block.start, block.stop, problem))
 
 

@@ -24,10 +24,12 @@ _NO_ANCHOR = (
 
 
 class Heading(NamedTuple):
+    """A heading with its inline events, and its passage if it has words to translate."""
+
     element: Event
     content: list[Event]
     passage: MarkdownPassage | None
-    is_nested: bool
+    is_nested: bool  # in a list or a quotation
 
 
 def anchor_edits(
@@ -44,22 +46,24 @@ def anchor_edits(
         element = heading.element
         if old == new or not old:
             continue
+        anchor = f'<a id="{old}"></a>'
+        is_page_title = heading is headings[0] and element.value["level"] == "H1"
         if heading.is_nested or _HAS_TEMPLATE.search(mask, element.start, element.stop):
             original.notes.count(_NO_ANCHOR, original.line_at(element.start))
-        elif (
-            heading is headings[0] and element.value["level"] == "H1"
-        ):  # a page's title must come first
-            yield _after(original, mask, element, f'<a id="{old}"></a>')
+        elif is_page_title:  # which must come first
+            yield _after(original, mask, element, anchor)
         else:
-            yield _before(original, mask, element, f'<a id="{old}"></a>')
+            yield _before(original, mask, element, anchor)
 
 
 def _has_own_id(original: Original, mask: str, heading: Event) -> bool:
+    """Return whether a heading states its id, as in `# Title {#id}`."""
     ids = _OWN_ID.finditer(original.text, heading.start, heading.stop)
     return any(mask[found.start()] in MASKS for found in ids)
 
 
 def _translated(heading: Heading, translations: Mapping[MarkdownPassage, str]) -> list[Event]:
+    """Return the inline events of a heading as it will be written."""
     if heading.passage is None or heading.passage not in translations:
         return heading.content
     return heading.passage.parsed(translations[heading.passage])
@@ -70,24 +74,26 @@ def _names(headings: Iterable[list[Event]]) -> list[str]:
     seen: Counter[str] = Counter()
     names = []
     for events in headings:
-        words = "".join(
-            event.value for event in events if event.name in ("Text", "Code", "InlineMath")
-        )
-        name = regex.sub(r"[^\w -]", "", words.strip().lower()).replace(" ", "-")
+        texts = [event.value for event in events if event.name in ("Text", "Code", "InlineMath")]
+        words = "".join(texts).strip().lower()
+        name = regex.sub(r"[^\w -]", "", words).replace(" ", "-")
         names.append(f"{name}-{seen[name]}" if seen[name] else name)
         seen[name] += 1
     return names
 
 
 def _before(original: Original, mask: str, heading: Event, anchor: str) -> Edit:
+    """Return the edit that puts an anchor above a heading, between blank lines."""
     end = original.line_end(0)
     line_start = mask.rfind("\n", 0, heading.start) + 1
-    previous_line = mask[mask.rfind("\n", 0, max(line_start - 1, 0)) + 1 : line_start]
+    previous_start = mask.rfind("\n", 0, max(line_start - 1, 0)) + 1
+    previous_line = mask[previous_start:line_start]
     gap = end if previous_line.strip() else ""
     return Edit(line_start, line_start, f"{gap}{anchor}{end}{end}")
 
 
 def _after(original: Original, mask: str, heading: Event, anchor: str) -> Edit:
+    """Return the edit that puts an anchor below a heading, between blank lines."""
     end = original.line_end(0)
     line_stop = heading.start + len(mask[heading.start : heading.stop].rstrip("\r\n"))
     next_line = _LINE.match(mask, heading.stop)

@@ -22,35 +22,35 @@ from kformer.documents.pages.templates import (
     reported_if_worded,
 )
 
+# MDX's imports and exports.
 _NAME = r"[\w$]+"
-_IMPORT = (
-    rf"""import(?:\s*["'{{*]|\s+(?:type\s+)?(?:\{{|{_NAME}\s*,\s*[{{*]|{_NAME}\s+from\s*["']))"""
-)
-_DECLARATION = (
-    rf"(?:const|let|var|type|class|interface)\s+(?:[\[{{]|{_NAME}\s*(?:[=:<{{;]|extends\b))"
-)
+_IMPORTED_NAMES = rf"""\{{|{_NAME}\s*,\s*[{{*]|{_NAME}\s+from\s*["']"""
+_IMPORT = rf"""import(?:\s*["'{{*]|\s+(?:type\s+)?(?:{_IMPORTED_NAMES}))"""
+_DECLARED_NAME = rf"[\[{{]|{_NAME}\s*(?:[=:<{{;]|extends\b)"
+_DECLARATION = rf"(?:const|let|var|type|class|interface)\s+(?:{_DECLARED_NAME})"
 _EXPORT = rf"export(?:\s*[{{*]|\s+(?:default\b|(?:async\s+)?function\b|{_DECLARATION}))"
 _MODULE_CODE = re.compile(f"{_IMPORT}|{_EXPORT}")
 _STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|`(?:[^`\\]|\\[\s\S])*`"""
 _COMMENT = r"(?<![^\s;,])//.*|/\*[\s\S]*?(?:\*/|\Z)"
-_JAVASCRIPT = re.compile(
-    rf"\\.|{_STRING}|{_COMMENT}|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<end>\r?\n[ \t\r]*\n)"
-)
+_BRACKET = r"(?P<open>[(\[{])|(?P<close>[)\]}])"
+_JAVASCRIPT = re.compile(rf"\\.|{_STRING}|{_COMMENT}|{_BRACKET}|(?P<end>\r?\n[ \t\r]*\n)")
 _NEVER_ENDS = "it follows an import or export that never ends"
 
+# MDX's components.
 _COMPONENT = r"[A-Z][\w.]*|[a-z]\w*\.[\w.]+"
 _PROPERTY = rf"""[\w:@#.-]+(?:=(?:"[^"<]*"|'[^'<]*'|[{MASKS}]+))?|[{MASKS}]+"""
-_JSX = re.compile(
-    rf"<(?P<end>/)?(?:(?P<name>{_COMPONENT})(?:\s+(?:{_PROPERTY}))*\s*(?P<empty>/)?)?>"
-)
+_TAG_CONTENT = rf"(?P<name>{_COMPONENT})(?:\s+(?:{_PROPERTY}))*\s*(?P<empty>/)?"
+_JSX = re.compile(rf"<(?P<end>/)?(?:{_TAG_CONTENT})?>")
 _MARKDOWN_FOLLOWS = re.compile(rf"[ \t\r]*{BLANK_LINE}|\s*<")
 
 _LINE_START = r"(?m)^[ \t>]*"
 _REST = r"[^\r\n]*"
+
+# Containers between `:::`.
 _FENCE = re.compile(rf"{_LINE_START}(?P<fence>:{{3,}}[ \t]*)(?P<rest>{_REST})")
-_ADMONITION_TYPE = re.compile(
-    r"(?:note|tip|info|important|warning|caution|danger|details)(?![\w-])|\{ ?[.#]"
-)
+_ADMONITION_NAME = "note|tip|info|important|warning|caution|danger|details"
+_PANDOC_ATTRIBUTES = r"\{ ?[.#]"
+_ADMONITION_TYPE = re.compile(rf"(?:{_ADMONITION_NAME})(?![\w-])|{_PANDOC_ATTRIBUTES}")
 _TITLED = re.compile(r"\w+[ \t]+(?P<title>.*)|\w+\[(?P<label>.*)\].*")
 
 # MkDocs's admonitions and tabs, whose content is indented.
@@ -64,26 +64,25 @@ _UNCLEAR_TITLE = "it has a title that does not stand in double quotes at the end
 # mkdocstrings's `::: package.module`. It has no closing fence, and YAML is indented below it.
 _DEEPER_LINE = r"(?:[ \t\r>]*+\n)++(?P=indent)[ \t]++(?=\S)"
 _FIRST_OPTION = r"(?:(?:options|selection|rendering):|handler: \w+)[ \t\r]*$"
-_API_LINE = "|".join(
-    [
-        rf"::: ?\S++(?={_DEEPER_LINE}{_FIRST_OPTION})",
-        rf"::: ?[\w-]++\.\S++(?={_DEEPER_LINE})",
-        rf"#{{1,6}} *::: ?\w{_REST}",
-    ]
-)
-_API_REFERENCE = re.compile(
-    rf"(?m)^(?P<indent>[ \t>]*+)(?:{_API_LINE})(?P<body>(?:{_DEEPER_LINE}{_REST})*+)"
-)
+_API_WITH_OPTIONS = rf"::: ?\S++(?={_DEEPER_LINE}{_FIRST_OPTION})"
+_API_WITH_DOTTED_NAME = rf"::: ?[\w-]++\.\S++(?={_DEEPER_LINE})"
+_API_AS_HEADING = rf"#{{1,6}} *::: ?\w{_REST}"
+_API_LINE = f"{_API_WITH_OPTIONS}|{_API_WITH_DOTTED_NAME}|{_API_AS_HEADING}"
+_API_BODY = rf"(?P<body>(?:{_DEEPER_LINE}{_REST})*+)"
+_API_REFERENCE = re.compile(rf"(?m)^(?P<indent>[ \t>]*+)(?:{_API_LINE}){_API_BODY}")
 _OPTIONS = re.compile(rf"(?m)[\s>]*+{_FIRST_OPTION}")
 _PROSE_OPTION = re.compile(r"\b(?:heading|toc_label):")
 
+# Marks at the start of a line, and within one.
 _CALLOUT = r"\[![\w-]+\][+-]?(?!\()"
 _DEFINITION = r":(?= )"
 _CONTENTS = r"\[TOC\]|\[\[_?(?i:toc)_?\]\]"
-_WHOLE_LINE = rf"(?:::[A-Za-z]|\*\[[^\[\]\n]+\]:|-+8<-+|<<< |\[![A-Za-z][\w-]* ?\[){_REST}"  # directives, includes
-_LINE_MARK = re.compile(
-    f"{_LINE_START}(?P<sign>{_CALLOUT}|{_DEFINITION}|{_CONTENTS}|{_WHOLE_LINE})"
-)
+_LEAF_DIRECTIVE = "::[A-Za-z]"
+_ABBREVIATION = r"\*\[[^\[\]\n]+\]:"
+_INCLUDE = r"-+8<-+|<<< |\[![A-Za-z][\w-]* ?\["
+_WHOLE_LINE = f"(?:{_LEAF_DIRECTIVE}|{_ABBREVIATION}|{_INCLUDE}){_REST}"
+_SIGN = f"{_CALLOUT}|{_DEFINITION}|{_CONTENTS}|{_WHOLE_LINE}"
+_LINE_MARK = re.compile(f"{_LINE_START}(?P<sign>{_SIGN})")
 _WIKI_LINK = between(r"!?\[\[", r"\]\](?![(\[])", r"[\[\]\n]")
 _TEXT_DIRECTIVE = r"(?<![^\s(]):[A-Za-z][\w-]*\[[^\[\]\n]*\]"
 _INLINE_MARK = re.compile(f"{_WIKI_LINK}|{_TEXT_DIRECTIVE}")
@@ -97,48 +96,45 @@ def mask_dialects(text: str, start: int) -> tuple[str, list[Foreign]]:
     unclear_titles = list(_find_unclear_titles(text, start))
     text = _INDENTING.sub(_as_list_item, text)
     events = read_events(text, start)
-    code = [
-        event
-        for event in events
-        if event.name == "Code" or (event.kind, event.name) == ("Start", "CodeBlock")
-    ]
+    code = [event for event in events if _is_code(event)]
     # MDX has no indented code, so an expression may go on in what looks like it.
-    fenced = [
-        Foreign(event.start, event.stop)
-        for event in code
-        if event.name == "Code" or event.value != "Indented"
-    ]
-
+    fenced = [_without_line_end(text, event) for event in code if not _is_indented_code(event)]
     modules = list(_find_modules(text, events))
-    rest = masked(
-        text, [Foreign(0, start), *modules, *(_without_line_end(text, found) for found in fenced)]
-    )
-    references = list(_find_api_references(rest))
-    rest = masked(rest, references)
-    # These move with their icon, so they come before the same braces as a statement.
-    attributes = [Foreign(*icon.span("attributes")) for icon in _ICON_ATTRIBUTES.finditer(rest)]
-    templates = [*attributes, *find_foreign(rest, is_html=False)]
-    containers = list(_find_containers(rest))
-    rest = masked(rest, templates)
-    foreign = outermost(
-        [
-            *modules,
-            *references,
-            *unclear_titles,
-            *containers,
-            *templates,
-            *_find_jsx(rest),
-            *_find_marks(rest),
-        ]
-    )
+
+    rest = masked(text, [Foreign(0, start), *modules, *fenced])
+    foreign = outermost([*modules, *unclear_titles, *_find_outside_code(rest)])
 
     without_code = masked(text, [Foreign(event.start, event.stop) for event in code])
     foreign = [_in_context(without_code, found) for found in foreign]
     return masked(text, foreign), foreign
 
 
+def _find_outside_code(text: str) -> list[Foreign]:
+    """Return the syntax of templates and site generators in a page whose code is masked."""
+    references = list(_find_api_references(text))
+    text = masked(text, references)
+    containers = list(_find_containers(text))
+    # These move with their icon, so they come before the same braces as a statement.
+    attributes = [Foreign(*icon.span("attributes")) for icon in _ICON_ATTRIBUTES.finditer(text)]
+    templates = [*attributes, *find_foreign(text, is_html=False)]
+    text = masked(text, templates)
+    return [*references, *containers, *templates, *_find_jsx(text), *_find_marks(text)]
+
+
+def _is_code(event: Event) -> bool:
+    """Return whether an event is a code span, or the start of a code block."""
+    return event.name == "Code" or (event.kind, event.name) == ("Start", "CodeBlock")
+
+
+def _is_indented_code(event: Event) -> bool:
+    return event.name == "CodeBlock" and event.value == "Indented"
+
+
 def _as_list_item(admonition: re.Match[str]) -> str:
-    """Disguise MkDocs's `!!! note` as a list item, whose content is indented in the same way."""
+    """Disguise MkDocs's `!!! note` as a list item, whose content is indented in the same way.
+
+    The line keeps its length. Only a title in double quotes is not masked.
+    """
     sign = admonition["sign"]
     indent = admonition[0].removesuffix(sign)
     titled = _QUOTED_TITLE.fullmatch(sign)
@@ -168,8 +164,10 @@ def _find_api_references(text: str) -> Iterator[Foreign]:
         yield Foreign(reference.end("indent"), reference.end(), STATEMENT, problem)
 
 
-def _without_line_end(text: str, code: Foreign) -> Foreign:
-    return code._replace(stop=code.start + len(text[code.start : code.stop].rstrip()))
+def _without_line_end(text: str, code: Event) -> Foreign:
+    """Return the range of some code, without the white space at its end."""
+    length = len(text[code.start : code.stop].rstrip())
+    return Foreign(code.start, code.start + length)
 
 
 def _in_context(without_code: str, found: Foreign) -> Foreign:
@@ -197,6 +195,7 @@ def _find_modules(text: str, events: list[Event]) -> Iterator[Foreign]:
 
 
 def _module_at(text: str, start: int) -> Foreign:
+    """Return the range of the import or export that starts here."""
     depth = 0
     for token in _JAVASCRIPT.finditer(text, start):
         if token["open"]:
@@ -210,13 +209,15 @@ def _module_at(text: str, start: int) -> Foreign:
 
 def _find_jsx(text: str) -> list[Foreign]:
     """Return the tags of components, and each whole one whose content is not set off."""
-    found = [
-        tag for tag in _JSX.finditer(text) if not (tag["name"] or "").isupper()
-    ]  # `<BR>` is HTML
-    words = [Foreign(*tag.span()) for tag in found]
-    tags = [
-        Tag(tag["name"] or "", bool(tag["end"]), *tag.span()) for tag in found if not tag["empty"]
-    ]
+    words = []
+    tags = []
+    for tag in _JSX.finditer(text):
+        name = tag["name"] or ""
+        if name.isupper():  # `<BR>` is HTML
+            continue
+        words.append(Foreign(*tag.span()))
+        if not tag["empty"]:
+            tags.append(Tag(name, bool(tag["end"]), *tag.span()))
 
     statements = []
     blocks = []
@@ -234,7 +235,10 @@ def _find_containers(text: str) -> Iterator[Foreign]:
     lines = [Foreign(start, fence.end(), STATEMENT) for start, fence in fences.items()]
     known = {start for start, fence in fences.items() if _ADMONITION_TYPE.match(fence["rest"])}
     for line in lines:
-        yield from _around_title(fences[line.start]) if line.start in known else [line]
+        if line.start in known:
+            yield from _around_title(fences[line.start])
+        else:
+            yield line
 
     tags = [Tag("", not fence["rest"], start, fence.end()) for start, fence in fences.items()]
     blocks = [
@@ -258,6 +262,7 @@ def _around_title(fence: re.Match[str]) -> Iterator[Foreign]:
 
 
 def _find_marks(text: str) -> Iterator[Foreign]:
+    """Yield the marks that have no partner, such as `[!NOTE]`, `[TOC]` or a wiki link."""
     for found in _LINE_MARK.finditer(text):
         yield Foreign(*found.span("sign"), STATEMENT)
     for found in _INLINE_MARK.finditer(text):

@@ -22,6 +22,8 @@ _FOR_PARSER = str.maketrans({WORD: "x", STATEMENT: "x", QUOTE: '"'})
 
 
 class Event(NamedTuple):
+    """The start or the end of an element, or a leaf such as a text, with its range."""
+
     kind: str  # `Start`, `End`, or the same as `name`
     name: str
     value: Any
@@ -35,14 +37,14 @@ def with_line_feeds(text: str) -> str:
 
 
 def read_events(mask: str, offset: int = 0) -> list[Event]:
-    """Parse a masked text from `offset` on."""
+    """Return the events of a masked text, which is parsed from `offset` on."""
     text = mask[offset:].translate(_FOR_PARSER)
     parsed = list(pyromark.events_with_range(text, options=_OPTIONS))
 
     data = text.encode()  # the parser counts bytes
     edges = sorted({0, *(edge for _, place in parsed for edge in (place["start"], place["end"]))})
     lengths = (len(data[start:stop].decode()) for start, stop in pairwise(edges))
-    places = dict(zip(edges, accumulate(lengths, initial=offset), strict=True))
+    offset_of_byte = dict(zip(edges, accumulate(lengths, initial=offset), strict=True))
 
     events = []
     for event, place in parsed:
@@ -50,7 +52,9 @@ def read_events(mask: str, offset: int = 0) -> list[Event]:
         name = kind
         if kind in ("Start", "End"):
             name, value = _variant(value)
-        events.append(Event(kind, name, value, places[place["start"]], places[place["end"]]))
+        start = offset_of_byte[place["start"]]
+        stop = offset_of_byte[place["end"]]
+        events.append(Event(kind, name, value, start, stop))
     return events
 
 

@@ -45,10 +45,14 @@ _AS_WRITTEN = re.compile(f"{_ESCAPE.pattern}|(?P<reference>{REFERENCE})|{_URL.pa
 _BROKEN_TAG = re.compile(r"<[A-Za-z][\w.-]*\s+[\w:-]+=")
 _MASKED = re.compile(f"[{MASKS}]+")
 
-_ALWAYS_SYNTAX = rf"\\(?={_PUNCTUATION}|$)|&(?=#?\w+;)|[{{}}]|(?<![^\s#])#$"
-_MAY_BE_SYNTAX = (
-    rf"{_ALWAYS_SYNTAX}|[`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])|^[-+>#=]|(?<=^\d{{1,9}})[.)]"
-)
+# The signs to escape in a translation: always, and if it would otherwise gain markup.
+_ESCAPING_BACKSLASH = rf"\\(?={_PUNCTUATION}|$)"
+_REFERENCE_START = r"&(?=#?\w+;)"
+_CLOSING_HASH = r"(?<![^\s#])#$"
+_ALWAYS_SYNTAX = rf"{_ESCAPING_BACKSLASH}|{_REFERENCE_START}|[{{}}]|{_CLOSING_HASH}"
+_EDGE_UNDERSCORE = r"(?<![^\W_])_|_(?![^\W_])"
+_BLOCK_START = r"^[-+>#=]|(?<=^\d{1,9})[.)]"
+_MAY_BE_SYNTAX = rf"{_ALWAYS_SYNTAX}|[`*\[\]<~$]|{_EDGE_UNDERSCORE}|{_BLOCK_START}"
 _REFERENCES = {"<": "&lt;", "&": "&amp;"}
 _PUNCTUATION_AFTER_OPENING = regex.compile(r"(?<=\w)(<g\d+>)((?:(?![&\\])\p{P})+)")
 _PUNCTUATION_BEFORE_CLOSING = regex.compile(r"(?r)(?<!\\|&#?\w+)(\p{P}+)(</g\d+>)(?=\w)")
@@ -56,6 +60,8 @@ _PUNCTUATION_BEFORE_CLOSING = regex.compile(r"(?r)(?<!\\|&#?\w+)(\p{P}+)(</g\d+>
 
 @dataclass(eq=False, kw_only=True)
 class MarkdownPassage(Passage):
+    """The inline content of a paragraph, a heading or a cell."""
+
     starts_line: bool  # so that its first sign could start a block
     is_cell: bool
     masked_codes: Codes  # its markup as the parser saw it
@@ -79,19 +85,15 @@ class MarkdownPassage(Passage):
         structure = _structure(self._events(f"x {source}"))
         moved = _PUNCTUATION_AFTER_OPENING.sub(r"\2\1", text)
         moved = _PUNCTUATION_BEFORE_CLOSING.sub(r"\2\1", moved)
-        for spelling, signs in (
-            (text, _ALWAYS_SYNTAX),
-            (text, _MAY_BE_SYNTAX),
-            (moved, _MAY_BE_SYNTAX),
-        ):
-            if (
-                _structure(self._events(self._written(self.masked_codes, spelling, signs)))
-                == structure
-            ):
+        attempts = [(text, _ALWAYS_SYNTAX), (text, _MAY_BE_SYNTAX), (moved, _MAY_BE_SYNTAX)]
+        for spelling, signs in attempts:
+            written = self._written(self.masked_codes, spelling, signs)
+            if _structure(self._events(written)) == structure:
                 return spelling, signs
         raise Unfit("its translation would change the Markdown's structure")
 
     def _written(self, codes: Codes, text: str, signs: str) -> str:
+        """Return a text with its markup in place of its tokens, and with `signs` escaped."""
         pattern = regex.compile(rf"{signs}|\|" if self.is_cell else signs)
 
         def escape(prose: str) -> str:
@@ -105,10 +107,12 @@ class MarkdownPassage(Passage):
         alone = re.sub(r"[\r\n][\s>]*", "\n", written)
         if not self.starts_line:
             alone = f"&#32; {alone}"  # no block starts after this, and it adds no word
-        return read_events("\n\n".join([alone, *(f"[{label}]: x" for label in self.labels)]))
+        definitions = [f"[{label}]: x" for label in self.labels]
+        return read_events("\n\n".join([alone, *definitions]))
 
 
 def _structure(events: list[Event]) -> Counter[str]:
+    """Return how many elements of each kind there are."""
     ignored = ("End", "Text", "SoftBreak", "FootnoteReference")
     return Counter(event.name for event in events if event.kind not in ignored)
 
@@ -120,9 +124,8 @@ class Inline:
         self._mask = mask
         self._events = list(_joined(mask, events))
         self._labels: list[str] = []
-        self._added_labels: dict[
-            int, str
-        ] = {}  # by where the end of a link such as `[label]` starts
+        # The labels of links such as `[label]`, by where their closing bracket stands.
+        self._added_labels: dict[int, str] = {}
         self._pieces: list[Piece] = []
 
         line_start = self._events[0].start
@@ -137,15 +140,16 @@ class Inline:
                 line_start = self._add_break(index, line_start)
             elif event.name == "Text":
                 self._add_text(event)
+            elif event.name == "InlineHtml":
+                self._pieces.append(Piece(_HTML, event.start, event.stop))
             else:
-                kind = _HTML if event.name == "InlineHtml" else _LEAVES.get(event.name, PLACEHOLDER)
+                kind = _LEAVES.get(event.name, PLACEHOLDER)
                 self._pieces.append(Piece(kind, event.start, event.stop))
 
     def passage(self, original: Original, block: Event) -> MarkdownPassage | None:
         """Return the unit, if there are words to translate."""
-        prose = " ".join(
-            self._mask[start:stop] for kind, start, stop in self._pieces if kind == PROSE
-        )
+        texts = [self._mask[start:stop] for kind, start, stop in self._pieces if kind == PROSE]
+        prose = " ".join(texts)
         if not has_words(_URL.sub("", prose)):
             return None
         pieces = trimmed(self._pieces, self._mask)
@@ -154,7 +158,9 @@ class Inline:
         spellings = {}
 
         def keep(found: re.Match[str]) -> str:
-            if found["reference"] and (letter := letter_of(found[0])):
+            """Record an escape, a reference or a URL, and return what the source has for it."""
+            letter = letter_of(found[0]) if found["reference"] else None
+            if letter:
                 spellings[ord(letter)] = found[0]
                 return letter
             masked_codes.add(found[0], found[0])
@@ -191,6 +197,7 @@ class Inline:
         )
 
     def _starts_line(self, first: Piece, block: Event) -> bool:
+        """Return whether a sign at the start of the passage could start a block."""
         is_after_hash = block.name == "Heading" and self._mask.startswith("#", block.start)
         before = self._mask[self._pieces[0].start : first.start].rstrip(" \t")
         return not (is_after_hash or block.name == "TableCell" or before.endswith(SENTENCE_ENDS))
@@ -201,15 +208,15 @@ class Inline:
             last = self._pieces[-1] if self._pieces else Piece(_SPACE, piece.start, piece.start)
             if piece.kind == PLACEHOLDER and last.kind in (CLOSE, PLACEHOLDER):
                 self._pieces[-1] = last._replace(stop=piece.stop)
-            elif last.kind == PROSE and _ends_in_escape(
-                self._mask[last.start : last.stop]
-            ):  # as in `\<Name>`
+            elif last.kind == PROSE and _ends_in_escape(self._mask[last.start : last.stop]):
+                # The backslash of `\<Name>` goes with what it escapes.
                 self._pieces[-1] = last._replace(stop=last.stop - 1)
                 self._pieces.append(piece._replace(start=piece.start - 1))
             else:
                 self._pieces.append(piece)
 
     def _add_end(self, element: Event, content_stop: int) -> None:
+        """Add the markup that closes an element, and record a reference link's label."""
         if element.name not in ("Link", "Image"):
             self._pieces.append(Piece(CLOSE, content_stop, element.stop))
             return
@@ -229,12 +236,11 @@ class Inline:
         if following and following[0].kind != "End":
             next_start = following[0].start
         line_stop = self._pieces[-1].stop if self._pieces else event.start
-        edges = (
-            self._mask[line_start]
-            + self._mask[line_stop - 1]
-            + self._mask[next_start : next_start + 1]
-        )
-        is_kept = event.name == "HardBreak" or any(end in edges for end in SENTENCE_ENDS)
+        first = self._mask[line_start]
+        last = self._mask[line_stop - 1]
+        next_first = self._mask[next_start : next_start + 1]
+        is_beside_statement = any(edge in SENTENCE_ENDS for edge in (first, last, next_first))
+        is_kept = event.name == "HardBreak" or is_beside_statement
         self._pieces.append(Piece(LAYOUT if is_kept else _SPACE, event.start, next_start))
         return next_start
 
@@ -254,11 +260,7 @@ def _joined(mask: str, events: list[Event]) -> Iterator[Event]:
         if event.stop <= skipped_to:
             continue
         if event.name == "Text":
-            if text is None:
-                is_escaped = (
-                    mask[event.start - 1 : event.start] == "\\"
-                )  # the parser leaves the backslash out
-                text = event._replace(start=event.start - 1) if is_escaped else event
+            text = text or _with_backslash(mask, event)
             text = text._replace(stop=event.stop)
             continue
         if text:
@@ -272,6 +274,13 @@ def _joined(mask: str, events: list[Event]) -> Iterator[Event]:
         yield event
     if text:
         yield text
+
+
+def _with_backslash(mask: str, text: Event) -> Event:
+    """Return a text with the backslash that escapes its first sign. The parser leaves that out."""
+    if mask[text.start - 1 : text.start] == "\\":
+        return text._replace(start=text.start - 1)
+    return text
 
 
 def _with_whole_range(mask: str, link: Event) -> Event:
@@ -290,6 +299,7 @@ def _is_whole(mask: str, link: Event, following: Event) -> bool:
 
 
 def _ends_in_escape(prose: str) -> bool:
+    """Return whether prose ends in a backslash that is not itself escaped."""
     backslashes = len(prose) - len(prose.rstrip("\\"))
     return backslashes % 2 == 1
 

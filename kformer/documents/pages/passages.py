@@ -24,6 +24,8 @@ _SHOWN = 40  # characters of a block that is left
 
 
 class Piece(NamedTuple):
+    """A range of a page that is all prose, or is one piece of markup."""
+
     kind: str  # of span, or PROSE
     start: int
     stop: int
@@ -35,9 +37,8 @@ class Passage(Unit):
 
     start: int
     stop: int
-    spellings: dict[int, str] = field(
-        default_factory=dict
-    )  # of letters as references, for `str.translate`
+    # The letters that the source writes as references, as a table for `str.translate`.
+    spellings: dict[int, str] = field(default_factory=dict)
 
 
 def split_at_markup(mask: str, start: int, stop: int) -> Iterator[Piece]:
@@ -62,10 +63,14 @@ def trimmed(pieces: Sequence[Piece], mask: str) -> list[Piece]:
 
     content = [index for index, piece in enumerate(pieces) if is_content(piece)]
     kept = list(pieces[content[0] : content[-1] + 1])
+
     first = kept[0]
-    kept[0] = first._replace(start=first.stop - len(mask[first.start : first.stop].lstrip(spaces)))
+    length = len(mask[first.start : first.stop].lstrip(spaces))
+    kept[0] = first._replace(start=first.stop - length)
+
     last = kept[-1]
-    kept[-1] = last._replace(stop=last.start + len(mask[last.start : last.stop].rstrip(spaces)))
+    length = len(mask[last.start : last.stop].rstrip(spaces))
+    kept[-1] = last._replace(stop=last.start + length)
     return kept
 
 
@@ -91,7 +96,8 @@ def has_words(prose: str) -> bool:
 def letter_of(reference: str) -> str | None:
     """Return the accented letter or the apostrophe that a reference stands for, if it does.
 
-    These are part of a word, so the model is shown the character. The translation gets the reference.
+    These are part of a word, so the model is shown the character. The translation gets the
+    reference.
     """
     character = html.unescape(reference)
     is_accented = len(character) == 1 and character.isalpha() and not character.isascii()
@@ -113,8 +119,5 @@ def left_out(original: Original, start: int, stop: int, problem: str) -> Passage
 
 def reports(original: Original, foreign: Iterable[Foreign]) -> list[Passage]:
     """Return a unit for each masked range that may hold prose."""
-    return [
-        left_out(original, start, stop, problem)
-        for start, stop, _, problem in outermost(foreign)
-        if problem
-    ]
+    problems = [found for found in outermost(foreign) if found.problem]
+    return [left_out(original, found.start, found.stop, found.problem) for found in problems]

@@ -48,27 +48,28 @@ def between(opening: str, closing: str, never: str = "(?!)") -> str:
 _HTML_TAG = "<[A-Za-z/!]"
 _NEW_BLOCK = f"{BLANK_LINE}|</[A-Za-z]"
 
-_CODE_ELEMENTS = [
-    between(rf"<{name}[\s>]", f"</{name}")
-    for name in ("script", "style", "pre", "code", "textarea")
-]
+_CODE_TAGS = ("script", "style", "pre", "code", "textarea")
+_CODE_ELEMENTS = [between(rf"<{name}[\s>]", f"</{name}") for name in _CODE_TAGS]
 _CODE = "|".join([between("<!--", "-->"), *_CODE_ELEMENTS])
-_PROGRAM = "|".join(
-    [between(r"<\?(?!xml)", r"\?>"), between("<%", "%>"), between(r"\{/\*", r"\*/\}")]
-)
-_DOLLARS = "|".join(
-    [between(r"\$\$", r"\$\$", _NEW_BLOCK), between(r"\$\$[ \t\r]*\n", r"\$\$", "</[A-Za-z]")]
-)
-_BRACKETS = "|".join(
-    between(rf"\\\\?\{left}", rf"\\\{right}", _NEW_BLOCK) for left, right in ("()", "[]")
-)
+
+_PHP = between(r"<\?(?!xml)", r"\?>")
+_ERB = between("<%", "%>")
+_JSX_COMMENT = between(r"\{/\*", r"\*/\}")
+_PROGRAM = f"{_PHP}|{_ERB}|{_JSX_COMMENT}"
+
+_DOLLARS_IN_LINE = between(r"\$\$", r"\$\$", never=_NEW_BLOCK)
+_DOLLARS_AS_FENCE = between(r"\$\$[ \t\r]*\n", r"\$\$", never="</[A-Za-z]")
+_DOLLARS = f"{_DOLLARS_IN_LINE}|{_DOLLARS_AS_FENCE}"
+_ROUND_BRACKETS = between(r"\\\\?\(", r"\\\)", never=_NEW_BLOCK)
+_SQUARE_BRACKETS = between(r"\\\\?\[", r"\\\]", never=_NEW_BLOCK)
+_BRACKETS = f"{_ROUND_BRACKETS}|{_SQUARE_BRACKETS}"
+
 _DELIMITED = re.compile(rf"(?P<code>(?i:{_CODE}))|{_PROGRAM}|{_DOLLARS}|(?P<brackets>{_BRACKETS})")
 _BARE_WORD = re.compile(r"(?<![\w\\{])[^\W\d_]{3}")
 _ENVIRONMENT = re.compile(r"\\(?:begin|(?P<end>end))\{(?P<name>[A-Za-z*]+)\}")
 
-_ANGULAR = (
-    r"@(?:if|else|for|switch|case|default|empty|defer|placeholder|loading|error)\b[^@{<\n]*\{"
-)
+_ANGULAR_KEYWORD = "if|else|for|switch|case|default|empty|defer|placeholder|loading|error"
+_ANGULAR = rf"@(?:{_ANGULAR_KEYWORD})\b[^@{{<\n]*\{{"
 _BRACE = re.compile(
     rf"(?P<open>{_ANGULAR}|\{{)|(?P<close>\}})"
     r"|(?P<escaped_open>\\\{|&#0*123;|&#[xX]0*7[bB];|&l(?:brace|cub);)"
@@ -105,7 +106,8 @@ def find_foreign(text: str, is_html: bool) -> list[Foreign]:
     text = masked(text, [*code, *delimited])
     environments = list(_find_environments(text))
     text = masked(text, environments)
-    braces = [_reported_if_long(text, pair) for pair in outermost(_find_braces(text, is_html))]
+    pairs = outermost(_find_braces(text, is_html))
+    braces = [_reported_if_long(text, pair) for pair in pairs]
     return [*_find_blocks(text, braces), *delimited, *environments, *braces]
 
 
@@ -157,9 +159,8 @@ def _find_delimited(text: str) -> tuple[list[Foreign], list[Foreign]]:
         start, stop = found.span()
         if found["code"]:
             code.append(Foreign(start, stop))
-        elif found["brackets"] and _BARE_WORD.search(
-            found[0]
-        ):  # in Markdown they are also escaped brackets
+        elif found["brackets"] and _BARE_WORD.search(found[0]):
+            # In Markdown they are also escaped brackets, around prose.
             foreign.append(Foreign(start, stop, WORD, _MAY_BE_FORMULA))
         else:
             foreign.append(Foreign(start, stop, _mask_of(text, start)))
@@ -167,10 +168,9 @@ def _find_delimited(text: str) -> tuple[list[Foreign], list[Foreign]]:
 
 
 def _find_environments(text: str) -> Iterator[Foreign]:
-    tags = (
-        Tag(found["name"], bool(found["end"]), *found.span())
-        for found in _ENVIRONMENT.finditer(text)
-    )
+    r"""Yield each of LaTeX's environments, from its `\begin` to its `\end`."""
+    commands = _ENVIRONMENT.finditer(text)
+    tags = [Tag(found["name"], bool(found["end"]), *found.span()) for found in commands]
     for opening, closing in paired(tags):
         yield Foreign(opening.start, closing.stop, STATEMENT)
 
@@ -239,4 +239,5 @@ def _find_blocks(text: str, braces: list[Foreign]) -> Iterator[Foreign]:
 
 
 def _mask_of(text: str, start: int) -> str:
+    """Return the mask for the template tag that starts here."""
     return STATEMENT if _STATEMENT.match(text, start) else WORD
