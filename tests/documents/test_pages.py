@@ -186,6 +186,8 @@ def test_each_kind_of_toml_string_is_translated(tmp_path, written, translation):
         ("restart :material-check: now", ["restart <x1/> now"]),
         ("restart :material-check:{ .big } now", ["restart <x1/> now"]),
         ("at 10:30:45, http://a.b/:c: or a:b:c", ["at 10:30:45, http://a.b/:c: or a:b:c"]),
+        ("(see):http://a.b now", ["(see):http://a.b now"]),
+        ("# ::: Welcome ::: home", ["::: Welcome ::: home"]),
         ('!!! note "Read this"\n    It runs.', ["It runs.", "Read this"]),
         ('=== "_First_ steps"', ["<g1>First</g1> steps"]),
     ],

@@ -66,7 +66,7 @@ _DEEPER_LINE = r"(?:[ \t\r>]*+\n)++(?P=indent)[ \t]++(?=\S)"
 _FIRST_OPTION = r"(?:(?:options|selection|rendering):|handler: \w+)[ \t\r]*$"
 _API_WITH_OPTIONS = rf"::: ?\S++(?={_DEEPER_LINE}{_FIRST_OPTION})"
 _API_WITH_DOTTED_NAME = rf"::: ?[\w-]++\.\S++(?={_DEEPER_LINE})"
-_API_AS_HEADING = rf"#{{1,6}} *::: ?\w{_REST}"
+_API_AS_HEADING = r"#{1,6} *::: ?\w\S*+(?=[ \t\r]*$)"
 _API_LINE = f"{_API_WITH_OPTIONS}|{_API_WITH_DOTTED_NAME}|{_API_AS_HEADING}"
 _API_BODY = rf"(?P<body>(?:{_DEEPER_LINE}{_REST})*+)"
 _API_REFERENCE = re.compile(rf"(?m)^(?P<indent>[ \t>]*+)(?:{_API_LINE}){_API_BODY}")

@@ -16,7 +16,7 @@ STRAY_BRACE = "it has a brace whose partner is elsewhere, so it may be code"
 
 # Icons and emoji by name, such as `:material-check:` or `:+1:`, but no part of a time or a URL.
 _ICON_NAME = r"[+-]?[a-z0-9][a-z0-9_+-]*+"
-ICON = re.compile(rf"(?<![A-Za-z0-9:/=#\\])(?::{_ICON_NAME}:)++")
+ICON = re.compile(rf"(?<![A-Za-z0-9:/=#\\])(?::{_ICON_NAME}:(?!//))++")
 
 _MARKUP = re.compile(f"(?P<word>{WORD}+|{ICON.pattern})|[{STATEMENT}{QUOTE}]+")
 _REFERENCE = re.compile(REFERENCE)
