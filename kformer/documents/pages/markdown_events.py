@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyromark
 from pyromark import Options
 
-from kformer.documents.pages.templates import MASKS
+from kformer.documents.pages.templates import QUOTE, STATEMENT, WORD
 
 _OPTIONS = (
     Options.ENABLE_TABLES
@@ -16,10 +16,14 @@ _OPTIONS = (
     | Options.ENABLE_TASKLISTS
     | Options.ENABLE_MATH
 )
-_AS_LETTERS = str.maketrans(dict.fromkeys(MASKS, "x"))  # so that `<a {...props}>` is still a tag
+# Masks are shown as letters, so that `<a {...props}>` is still a tag. Quotes are shown as they
+# are, so that `"_Title_"` is still emphasis.
+_FOR_PARSER = str.maketrans({WORD: "x", STATEMENT: "x", QUOTE: '"'})
 
 
 class Event(NamedTuple):
+    """The start or the end of an element, or a leaf such as a text, with its range."""
+
     kind: str  # `Start`, `End`, or the same as `name`
     name: str
     value: Any
@@ -33,14 +37,14 @@ def with_line_feeds(text: str) -> str:
 
 
 def read_events(mask: str, offset: int = 0) -> list[Event]:
-    """Parse a masked text from `offset` on."""
-    text = mask[offset:].translate(_AS_LETTERS)
+    """Return the events of a masked text, which is parsed from `offset` on."""
+    text = mask[offset:].translate(_FOR_PARSER)
     parsed = list(pyromark.events_with_range(text, options=_OPTIONS))
 
     data = text.encode()  # the parser counts bytes
     edges = sorted({0, *(edge for _, place in parsed for edge in (place["start"], place["end"]))})
     lengths = (len(data[start:stop].decode()) for start, stop in pairwise(edges))
-    places = dict(zip(edges, accumulate(lengths, initial=offset), strict=True))
+    offset_of_byte = dict(zip(edges, accumulate(lengths, initial=offset), strict=True))
 
     events = []
     for event, place in parsed:
@@ -48,7 +52,9 @@ def read_events(mask: str, offset: int = 0) -> list[Event]:
         name = kind
         if kind in ("Start", "End"):
             name, value = _variant(value)
-        events.append(Event(kind, name, value, places[place["start"]], places[place["end"]]))
+        start = offset_of_byte[place["start"]]
+        stop = offset_of_byte[place["end"]]
+        events.append(Event(kind, name, value, start, stop))
     return events
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kformer.documents.pages.templates import LETTER, STATEMENT, WORD, Foreign, outermost
+from kformer.documents.pages.templates import LETTER, QUOTE, STATEMENT, WORD, Foreign, outermost
 from kformer.formats.document import Original, Unit
 from kformer.text.markers import CLOSE, LAYOUT, OPEN, PLACEHOLDER
 
@@ -14,13 +14,18 @@ PROSE = ""  # the kind of a piece that is no span
 REFERENCE = r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 STRAY_BRACE = "it has a brace whose partner is elsewhere, so it may be code"
 
-_RUN = re.compile(f"{WORD}+|{STATEMENT}+|[^{WORD}{STATEMENT}]+")
-_KINDS = {WORD: PLACEHOLDER, STATEMENT: LAYOUT}
+# Icons and emoji by name, such as `:material-check:` or `:+1:`, but no part of a time or a URL.
+_ICON_NAME = r"[+-]?[a-z0-9][a-z0-9_+-]*+"
+ICON = re.compile(rf"(?<![A-Za-z0-9:/=#\\])(?::{_ICON_NAME}:(?!//))++")
+
+_MARKUP = re.compile(f"(?P<word>{WORD}+|{ICON.pattern})|[{STATEMENT}{QUOTE}]+")
 _REFERENCE = re.compile(REFERENCE)
 _SHOWN = 40  # characters of a block that is left
 
 
 class Piece(NamedTuple):
+    """A range of a page that is all prose, or is one piece of markup."""
+
     kind: str  # of span, or PROSE
     start: int
     stop: int
@@ -32,15 +37,21 @@ class Passage(Unit):
 
     start: int
     stop: int
-    spellings: dict[int, str] = field(
-        default_factory=dict
-    )  # of letters as references, for `str.translate`
+    # The letters that the source writes as references, as a table for `str.translate`.
+    spellings: dict[int, str] = field(default_factory=dict)
 
 
-def split_at_masks(mask: str, start: int, stop: int) -> Iterator[Piece]:
-    """Yield a range of text as its prose and its template tags."""
-    for run in _RUN.finditer(mask, start, stop):
-        yield Piece(_KINDS.get(run[0][0], PROSE), *run.span())
+def split_at_markup(mask: str, start: int, stop: int) -> Iterator[Piece]:
+    """Yield a range of text as its prose, its template tags and its icons."""
+    position = start
+    for markup in _MARKUP.finditer(mask, start, stop):
+        if position < markup.start():
+            yield Piece(PROSE, position, markup.start())
+        kind = PLACEHOLDER if markup["word"] else LAYOUT
+        yield Piece(kind, *markup.span())
+        position = markup.end()
+    if position < stop:
+        yield Piece(PROSE, position, stop)
 
 
 def trimmed(pieces: Sequence[Piece], mask: str) -> list[Piece]:
@@ -52,10 +63,14 @@ def trimmed(pieces: Sequence[Piece], mask: str) -> list[Piece]:
 
     content = [index for index, piece in enumerate(pieces) if is_content(piece)]
     kept = list(pieces[content[0] : content[-1] + 1])
+
     first = kept[0]
-    kept[0] = first._replace(start=first.stop - len(mask[first.start : first.stop].lstrip(spaces)))
+    length = len(mask[first.start : first.stop].lstrip(spaces))
+    kept[0] = first._replace(start=first.stop - length)
+
     last = kept[-1]
-    kept[-1] = last._replace(stop=last.start + len(mask[last.start : last.stop].rstrip(spaces)))
+    length = len(mask[last.start : last.stop].rstrip(spaces))
+    kept[-1] = last._replace(stop=last.start + length)
     return kept
 
 
@@ -73,14 +88,16 @@ def with_tokens(pieces: Iterable[Piece]) -> Iterator[tuple[Piece, str]]:
 
 
 def has_words(prose: str) -> bool:
-    """Return whether prose, as it is written, has letters outside its character references."""
-    return bool(LETTER.search(_REFERENCE.sub("", prose)))
+    """Return whether prose, as it is written, has letters outside its references and icons."""
+    without_icons = ICON.sub("", prose)
+    return bool(LETTER.search(_REFERENCE.sub("", without_icons)))
 
 
 def letter_of(reference: str) -> str | None:
     """Return the accented letter or the apostrophe that a reference stands for, if it does.
 
-    These are part of a word, so the model is shown the character. The translation gets the reference.
+    These are part of a word, so the model is shown the character. The translation gets the
+    reference.
     """
     character = html.unescape(reference)
     is_accented = len(character) == 1 and character.isalpha() and not character.isascii()
@@ -102,8 +119,5 @@ def left_out(original: Original, start: int, stop: int, problem: str) -> Passage
 
 def reports(original: Original, foreign: Iterable[Foreign]) -> list[Passage]:
     """Return a unit for each masked range that may hold prose."""
-    return [
-        left_out(original, start, stop, problem)
-        for start, stop, _, problem in outermost(foreign)
-        if problem
-    ]
+    problems = [found for found in outermost(foreign) if found.problem]
+    return [left_out(original, found.start, found.stop, found.problem) for found in problems]
