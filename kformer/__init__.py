@@ -1,6 +1,7 @@
-"""The Transformer of "Attention Is All You Need" in Keras 3, from a parallel corpus to a served translator.
+"""The Transformer of "Attention Is All You Need" in Keras 3, from a corpus to a served translator.
 
-`__init__.pyi` lists the public names. They load on first use, so importing kformer does not import Keras.
+`__init__.pyi` lists the public names. They load on first use, so importing kformer does not import
+Keras.
 """
 
 import importlib
@@ -16,6 +17,7 @@ _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name when it is first used."""
     if name in __all__:
         prefer_onednn()
     value = _load(name)
@@ -24,7 +26,10 @@ def __getattr__(name: str) -> Any:
 
 
 def _register_with_keras() -> None:
-    """Once Keras is in use, import the classes that `keras.saving.load_model` may meet in a `.keras` file."""
+    """Import the classes that `keras.saving.load_model` may meet in a `.keras` file.
+
+    This does nothing until something else has imported Keras.
+    """
     if "keras" in sys.modules:
         for module in ("compiling", "schedule"):
             importlib.import_module(f"kformer.training.{module}")

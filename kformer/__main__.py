@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m kformer`."""
+
 from kformer.cli.main import run
 
 run()

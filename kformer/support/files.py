@@ -21,15 +21,23 @@ from kformer.support.messages import KformerError, say
 StrPath = str | os.PathLike[str]
 
 STAGING = ".partial-"
-EXPORT_RECORD = "assets.extra/kformer.json"  # a SavedModel keeps `assets.extra` for files that TensorFlow ignores
+# A SavedModel keeps `assets.extra` for files that TensorFlow ignores.
+EXPORT_RECORD = "assets.extra/kformer.json"
 
-_COMMITTED = ".kformer-new"
+_COMMITTED = ".kformer-new"  # the folder where the files of `replace_together` wait to be moved
 _STAGE_NAME = re.compile(rf"{re.escape(STAGING)}kformer-(?P<machine>[0-9a-f]{{8}})-[0-9a-f]{{32}}")
 _LONGEST_WRITE = 24 * 60 * 60  # seconds
 _PATIENCE = 3  # seconds of waiting for a lock, after which the user is told
 _NOT_ABOUT_SPACE = (
-    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY),
-    *(errno.EEXIST, errno.EISDIR, errno.ENOENT, errno.ENOTDIR, errno.ELOOP),
+    errno.EACCES,
+    errno.EPERM,
+    errno.EROFS,
+    errno.EBUSY,
+    errno.EEXIST,
+    errno.EISDIR,
+    errno.ENOENT,
+    errno.ENOTDIR,
+    errno.ELOOP,
 )
 
 
@@ -82,6 +90,7 @@ def _flock(folder: Path, wait: bool) -> Iterator[None]:
 
 
 def _wait_for_lock(descriptor: int, folder: Path) -> None:
+    """Wait until the lock is ours, and tell the user if that takes long."""
     notice = threading.Timer(_PATIENCE, say, [f"waiting for another process to unlock {folder}"])
     notice.start()
     try:
@@ -111,6 +120,7 @@ def staging(parent: Path) -> Iterator[Path]:
 
 
 def _this_machine() -> str:
+    """Return a short hash of the host's name, which marks the staging folders made here."""
     return f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
 
 
@@ -138,7 +148,8 @@ def _is_abandoned(stage: Path) -> bool:
 
 def publish(staged: Path, destination: Path) -> None:
     """Rename a file or folder into place, once its bytes are on the disk."""
-    for file in [staged] if staged.is_file() else filter(Path.is_file, staged.rglob("*")):
+    files = [staged] if staged.is_file() else filter(Path.is_file, staged.rglob("*"))
+    for file in files:
         with file.open("rb") as handle:
             os.fsync(handle.fileno())
     staged.replace(destination)
@@ -175,26 +186,37 @@ def replace_together(folder: Path, contents: Mapping[str, bytes]) -> None:
 
 
 def finish_replacing(folder: Path) -> None:
-    if (committed := folder / _COMMITTED).is_dir():
+    """Move into place any files that `replace_together` has committed and not yet moved."""
+    committed = folder / _COMMITTED
+    if committed.is_dir():
         for file in sorted(committed.iterdir()):
             file.replace(folder / file.name)
         committed.rmdir()
 
 
 def current(folder: Path, name: str) -> Path:
-    """Where to read a file that `replace_together` wrote."""
-    return waiting if (waiting := folder / _COMMITTED / name).exists() else folder / name
+    """Return where to read a file that `replace_together` wrote, and may not have moved yet."""
+    waiting = folder / _COMMITTED / name
+    return waiting if waiting.exists() else folder / name
 
 
 def discard(folder: Path) -> None:
-    """Delete a folder. Its files are emptied first, as Google Drive keeps deleted files in a Trash that takes space."""
+    """Delete a folder.
+
+    Its files are emptied first, as Google Drive keeps deleted files in a Trash that takes space.
+    """
     with contextlib.suppress(OSError):
-        for path in () if folder.is_symlink() else folder.rglob("*"):
-            if (
-                stat.S_ISREG((info := path.lstat()).st_mode) and info.st_nlink <= 1
-            ):  # a link may be the user's backup
-                os.truncate(path, 0)
+        if not folder.is_symlink():
+            _empty_files(folder)
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def _empty_files(folder: Path) -> None:
+    """Cut each file to no bytes, unless it has another link, which may be the user's backup."""
+    for path in folder.rglob("*"):
+        status = path.lstat()
+        if stat.S_ISREG(status.st_mode) and status.st_nlink <= 1:
+            os.truncate(path, 0)
 
 
 @contextlib.contextmanager
@@ -204,15 +226,16 @@ def explaining_write_errors(place: StrPath) -> Iterator[None]:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
-        folder = str(place).partition(f"{os.sep}{STAGING}")[
-            0
-        ]  # a staging folder is gone when the user reads this
+        # Name the parent of a staging folder, which is itself gone when the user reads this.
+        folder, _, _ = str(place).partition(f"{os.sep}{STAGING}")
         raise KformerError(
-            f"Cannot write to {folder}: {cause}; what was saved before is intact, so {_way_out(error)}."
+            f"Cannot write to {folder}: {cause}; "
+            f"what was saved before is intact, so {_way_out(error)}."
         ) from error
 
 
 def _way_out(error: OSError) -> str:
+    """Return what the user can do about a failed write."""
     if error.errno == errno.ENAMETOOLONG:
         return "choose a shorter name"
     if error.errno in _NOT_ABOUT_SPACE:

@@ -5,7 +5,8 @@ import sys
 
 from kformer.support import progress
 
-# Messages quote users' files. A terminal would obey these: control characters, and those that reverse text.
+# The characters that a terminal would obey: control characters, and those that reverse text.
+# Messages quote users' files, which may hold them.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -17,7 +18,7 @@ class KformerError(ValueError):
 
 
 def printable(text: str) -> str:
-    """`text` with each character that a terminal would obey written as an escape, such as `\\x1b`."""
+    r"""Return `text` with each character that a terminal would obey escaped, as in `\x1b`."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -28,4 +29,5 @@ def say(message: str) -> None:
 
 
 def warn(message: str) -> None:
+    """Print a warning on standard error."""
     say(f"warning: {message}")

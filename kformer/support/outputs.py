@@ -31,7 +31,7 @@ class Output:
     `-` is standard output. A file that is already there may be replaced with `overwrite`, or if its
     start matches `signature`, the pattern by which kformer knows its own work. Even so, a change
     that is saved to it after this object was made is never replaced. So to add to a file, make
-    this first, and read the file afterwards.
+    this first, and read the file afterwards. `hint` is more advice for the refusal to replace one.
     """
 
     def __init__(
@@ -40,6 +40,7 @@ class Output:
         self.name = os.fspath(name)
         self._path = Path(name)
         with explaining_write_errors(self.name):
+            # The file's status when this object last saw it, or `None` if there was no file.
             self._seen = None if self.name == "-" else _status(self._path)
             kind = stat.S_IFMT(self._seen.st_mode) if self._seen else stat.S_IFREG
             if self.name.endswith(("/", "/.")) or kind not in _WRITABLE:
@@ -58,7 +59,8 @@ class Output:
     def locked(self) -> Iterator[None]:
         """Keep other runs from writing this file, so that it can be read, merged and written.
 
-        The lock is that of the file's folder. Inside it, this thread may write through any `Output`.
+        The lock is that of the file's folder. Inside it, this thread may write through any
+        `Output`.
         """
         if self.is_stream:
             yield
@@ -93,21 +95,27 @@ class Output:
                 self._write_file(content)
 
     def _check_file(self, overwrite: bool, signature: bytes | None, hint: str) -> None:
+        """Raise a `KformerError` if the file may not be replaced, or cannot be written."""
         has_content = self._seen is not None and self._seen.st_size > 0
         if has_content and not overwrite and not _starts_with(self._path, signature):
             raise KformerError(
-                f"{self.name} already exists; {hint}choose another name, or replace it with --overwrite."
+                f"{self.name} already exists; "
+                f"{hint}choose another name, or replace it with --overwrite."
             )
         if self._seen and not os.access(self._path, os.W_OK):
             raise KformerError(
                 f"{self.name} is read-only; change its permissions, or choose another name."
             )
-        folder = next(folder for folder in self._path.resolve().parents if os.path.lexists(folder))
-        with staging(folder):  # which shows that it can be written
+        parents = self._path.resolve().parents
+        nearest_existing = next(folder for folder in parents if os.path.lexists(folder))
+        with staging(nearest_existing):  # which shows that it can be written
             pass
 
     def _write_file(self, content: bytes) -> None:
-        """Rename a finished file into place. Writing into the old one could leave half of each."""
+        """Write a new file, and rename it into place.
+
+        Writing into the old file could leave half of each.
+        """
         target = self._path.resolve()  # a symbolic link stays a link
         with staging(target.parent) as stage:
             new = stage / self._path.name
@@ -118,7 +126,8 @@ class Output:
                 beside = self._free_name()
                 shutil.move(new, beside)
                 raise KformerError(
-                    f"{self.name} was changed while kformer ran, so it stays; the result is in {beside}."
+                    f"{self.name} was changed while kformer ran, so it stays; "
+                    f"the result is in {beside}."
                 )
             old = _status(target)
             publish(new, target)
@@ -129,6 +138,7 @@ class Output:
             warn(f"{self.name} belonged to another user, and is now yours")
 
     def _free_name(self) -> Path:
+        """Return an unused name beside the file, such as `kformer-1-de.po`."""
         names = (
             self._path.with_name(f"kformer-{number}-{self._path.name}")
             for number in itertools.count(1)
@@ -137,6 +147,7 @@ class Output:
 
 
 def _status(path: Path) -> os.stat_result | None:
+    """Return a file's status, or `None` if there is no such file."""
     try:
         return path.stat()
     except FileNotFoundError:
@@ -152,15 +163,16 @@ def _is_stdout(status: os.stat_result | None) -> bool:
 
 
 def _version(status: os.stat_result) -> tuple[int, ...]:
+    """Return the parts of a file's status that change when it is written or replaced."""
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _starts_with(path: Path, signature: bytes | None) -> bool:
+    """Return whether a file's start, decompressed if need be, matches the pattern `signature`."""
     if signature is None:
         return False
-    with (
-        contextlib.suppress(Exception),
-        xopen(path, "rb", threads=0) as file,
-    ):  # each decompressor has its own errors
-        return bool(re.match(signature, file.read(1024)))
-    return False
+    try:
+        with xopen(path, "rb", threads=0) as file:
+            return bool(re.match(signature, file.read(1024)))
+    except Exception:  # each decompressor has its own errors
+        return False

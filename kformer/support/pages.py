@@ -8,24 +8,28 @@ import regex
 
 from kformer.support.messages import printable
 
-_NO_PROSE = regex.compile(r"<[^<>]*>|\{[^{}]*\}|%\S{1,20}|\w{1,9}://\S+")
-_LEFTWARD = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
-_EMBEDDINGS = regex.compile(
-    "[\u202a-\u202c\u2066-\u2069]"
-)  # each text has a direction of its own instead
+_TAG = r"<[^<>]*>"
+_IN_BRACES = r"\{[^{}]*\}"
+_PERCENT_PLACEHOLDER = r"%\S{1,20}"
+_URL = r"\w{1,9}://\S+"
+_NOT_PROSE = regex.compile(f"{_TAG}|{_IN_BRACES}|{_PERCENT_PLACEHOLDER}|{_URL}")
+_RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+_DIRECTION_CONTROLS = regex.compile("[\u202a-\u202c\u2066-\u2069]")
 
 
 def direction(text: str, language: str | None = None) -> str:
-    """Return `rtl` or `ltr`. A mixed text goes by its language, or else by its main script.
+    """Return the direction in which a text is written: `rtl` or `ltr`.
 
-    A browser goes by the first letter, which may be that of `%s`, a tag or a name.
+    A text with letters of both directions goes by its language, or else by its main script. A
+    browser would go by the first letter, which may be that of `%s`, a tag or a name.
     """
-    letters = "".join(regex.findall(r"\p{L}", _NO_PROSE.sub("", text)))
-    leftward = len(_LEFTWARD.findall(letters))
-    known = _direction_of(language) if 0 < leftward < len(letters) else None
-    if known:
-        return known
-    return "rtl" if 3 * leftward > len(letters) else "ltr"
+    prose = _NOT_PROSE.sub("", text)
+    letters = "".join(regex.findall(r"\p{L}", prose))
+    right_to_left = len(_RIGHT_TO_LEFT.findall(letters))
+    is_mixed = 0 < right_to_left < len(letters)
+    if is_mixed and (of_language := _direction_of(language)):
+        return of_language
+    return "rtl" if 3 * right_to_left > len(letters) else "ltr"
 
 
 def _direction_of(language: str | None) -> str | None:
@@ -39,15 +43,26 @@ def _direction_of(language: str | None) -> str | None:
 
 
 def render(template: str, **values: Any) -> str:
-    """Every value is escaped, and control characters are spelled out, so that users' text stays text."""
+    """Return the page that a template of the package makes from these values.
+
+    Every value is escaped, and control characters are spelled out, so that users' text stays text.
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("kformer", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: (
-            printable(_EMBEDDINGS.sub("", value)) if type(value) is str else value
-        ),  # and not markup
+        finalize=_without_controls,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     return environment.get_template(template).render(values, direction=direction)
+
+
+def _without_controls(value: Any) -> Any:
+    """Return a value of a template, with the control characters of plain text spelled out.
+
+    Those that set a direction are dropped, since the page gives each text a direction of its own.
+    """
+    if type(value) is not str:  # markup is a subclass of `str`, and stays as it is
+        return value
+    return printable(_DIRECTION_CONTROLS.sub("", value))

@@ -10,36 +10,37 @@ from typing import Any
 
 @contextlib.contextmanager
 def deferred_signals(is_wanted: bool = True) -> Iterator[list[int]]:
-    """Collect the first signal in a list, and deliver it at the end of the block. A second acts at once."""
+    """Hold back the first Ctrl-C or SIGTERM until the end of the block. A second acts at once.
+
+    The block gets a list, where the signal's number appears, so that it can finish early. Only the
+    main thread can handle signals, so in any other the list stays empty.
+    """
     received: list[int] = []
-    if (
-        not is_wanted or threading.current_thread() is not threading.main_thread()
-    ):  # no other can handle signals
+    if not is_wanted or threading.current_thread() is not threading.main_thread():
         yield received
         return
-    numbers = [
-        n
-        for n in (signal.SIGINT, signal.SIGTERM)
-        if signal.getsignal(n) not in (None, signal.SIG_IGN)
-    ]
 
-    def note(number: int, _: Any) -> None:
-        restore()
-        received.append(number)
-        os.write(
-            2, b"\nsaving after this step; interrupt again to stop at once\n"
-        )  # `print` is not re-entrant
+    previous_handlers = {
+        number: signal.getsignal(number)
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if signal.getsignal(number) not in (None, signal.SIG_IGN)
+    }
 
-    def restore() -> None:
-        for number, handler in previous.items():
+    def restore_handlers() -> None:
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
 
-    previous = {number: signal.getsignal(number) for number in numbers}
-    for number in numbers:
-        signal.signal(number, note)
+    def hold_back(number: int, _frame: Any) -> None:
+        restore_handlers()
+        received.append(number)
+        # `print` is not re-entrant, and the signal may have interrupted it.
+        os.write(2, b"\nsaving after this step; interrupt again to stop at once\n")
+
+    for number in previous_handlers:
+        signal.signal(number, hold_back)
     try:
         yield received
     finally:
-        restore()
+        restore_handlers()
     if received:
         signal.raise_signal(received[0])
