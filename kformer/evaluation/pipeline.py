@@ -1,4 +1,4 @@
-"""`evaluate`, from top to bottom: read the test set, translate it, score, compare, and write the report."""
+"""An evaluation: read the test set, translate it, score and compare, and write the report."""
 
 import functools
 import os
@@ -30,25 +30,31 @@ class Model(NamedTuple):
 
 
 def is_translations(path: Path) -> bool:
-    """Whether `path` is a file or a pipe, and so not a model folder."""
+    """Return whether `path` is a file or a pipe of translations, and so not a model folder."""
     return os.path.exists(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112 (`Path`'s raise on a long name)
 
 
 def open_outputs(
     report: StrPath | None, translations: StrPath | None, overwrite: bool, inputs: Iterable[Any]
 ) -> tuple[Output | None, Output | None]:
-    """Before any model loads. Not even `overwrite` lets a slip of the hand replace the test set."""
+    """Return the outputs for the report and for the translations, where they were asked for.
+
+    Call this before any model loads, so that a refusal comes at once. No output may be one of the
+    `inputs`: not even `overwrite` lets a slip of the hand replace the test set.
+    """
     taken = {os.path.realpath(path) for path in inputs if isinstance(path, str | os.PathLike)}
-    for path in (path for path in (report, translations) if path is not None):
+    for path in (report, translations):
+        if path is None:
+            continue
         if os.path.realpath(path) in taken:
             raise KformerError(
-                f"Writing {path} would overwrite another file of this evaluation; choose another name."
+                f"Writing {path} would overwrite another file of this evaluation; "
+                "choose another name."
             )
         taken.add(os.path.realpath(path))
-    return (
-        None if report is None else Output(report, overwrite, SIGNATURE),
-        None if translations is None else Output(translations, overwrite),
-    )
+    report_output = None if report is None else Output(report, overwrite, SIGNATURE)
+    translations_output = None if translations is None else Output(translations, overwrite)
+    return report_output, translations_output
 
 
 def evaluate(
@@ -58,20 +64,19 @@ def evaluate(
     report: Output | None,
     translations: Output | None,
 ) -> Scores:
-    """Score the first of one or two `contenders`. Each is a model, or a file of its translations."""
-    of_models = _languages_of(contenders)
-    corpus = corpus.expecting(of_models, "give a test set in the model's languages")
-    places, sources, references = zip(
-        *corpus.placed(), strict=True
-    )  # as written, as sacreBLEU would read them
-    languages = of_models.filled_from(corpus.languages)
+    """Score the first of one or two `contenders`, and compare it with the second.
+
+    Each is a model, or a file of a model's translations.
+    """
+    model_languages = _languages_of(contenders)
+    corpus = corpus.expecting(model_languages, "give a test set in the model's languages")
+    # The pairs stay as they are written, which is how sacreBLEU would read them.
+    places, sources, references = zip(*corpus.placed(), strict=True)
+    languages = model_languages.filled_from(corpus.languages)
     for note in corpus.notes():
         say(note)
-    kept = {
-        path: _read_translations(path, corpus, len(sources))
-        for path in contenders
-        if isinstance(path, Path)
-    }
+    files = [contender for contender in contenders if isinstance(contender, Path)]
+    from_files = {path: _read_translations(path, corpus, len(sources)) for path in files}
     terms = open_glossary(glossary, languages)
     if terms:
         terms.warn_if_unused(sources)
@@ -79,50 +84,72 @@ def evaluate(
     systems: list[System] = []
     for name, contender in zip(_names(contenders), contenders, strict=True):
         if isinstance(contender, Path):
-            systems.append(System(name, kept[contender], truncated=None))
+            system = System(name, from_files[contender], truncated=None)
         else:
-            systems.append(_translate(name, contender, sources, terms))
-        if translations is not None and len(systems) == 1:
-            _write(
-                translations,
-                "".join(f"{' '.join(text.splitlines())}\n" for text in systems[0].translations),
-            )
+            system = _translate(name, contender, sources, terms)
+        is_first = not systems
+        if is_first and translations is not None:
+            _write(translations, _one_per_line(system.translations))
+        systems.append(system)
 
     with progress.bar("Scoring"):
-        ours = systems[0]
-        scores = score(ours.translations, references)
-        is_guessed = (
-            corpus.languages.pair
-            and len(corpus.paths) == 1
-            and not (corpus.columns or any(of_models))
-        )
-        if is_guessed and score(ours.translations, sources).chrf > scores.chrf + 20:
-            raise KformerError(
-                f"{ours.name} resembles the sources, not their translations; give --columns."
-            )
-        if len(systems) > 1:
-            other = systems[1]
-            scores = compare(
-                scores, ours.translations, other.translations, references, (ours.name, other.name)
-            )
-            if len(sources) < FEWEST_PAIRS:
-                warn("the test set is too small for a significance test; use several hundred pairs")
+        is_guessed = _is_direction_guessed(corpus, model_languages)
+        scores = _score(systems, sources, references, is_guessed)
         if report is not None:
-            _write(
-                report,
-                render_report(
-                    corpus, places, sources, references, systems, scores, terms, languages
-                ),
+            page = render_report(
+                corpus=corpus,
+                places=places,
+                sources=sources,
+                references=references,
+                systems=systems,
+                scores=scores,
+                glossary=terms,
+                languages=languages,
             )
+            _write(report, page)
     return scores
 
 
+def _is_direction_guessed(corpus: Corpus, model_languages: Languages) -> bool:
+    """Return whether a file has two languages, and nothing said which of them is the source."""
+    if corpus.columns or any(model_languages):
+        return False
+    return corpus.languages.pair is not None and len(corpus.paths) == 1
+
+
+def _score(
+    systems: list[System],
+    sources: Sequence[str],
+    references: Sequence[str],
+    is_direction_guessed: bool,
+) -> Scores:
+    """Return the first system's scores, as a `Comparison` if there is a second."""
+    ours = systems[0]
+    scores = score(ours.translations, references)
+    if is_direction_guessed and score(ours.translations, sources).chrf > scores.chrf + 20:
+        raise KformerError(
+            f"{ours.name} resembles the sources, not their translations; give --columns."
+        )
+    if len(systems) == 1:
+        return scores
+
+    other = systems[1]
+    names = (ours.name, other.name)
+    comparison = compare(scores, ours.translations, other.translations, references, names)
+    if len(sources) < FEWEST_PAIRS:
+        warn("the test set is too small for a significance test; use several hundred pairs")
+    return comparison
+
+
 def _languages_of(contenders: Sequence[Model | Path]) -> Languages:
+    """Return the languages of the models, which must agree."""
     languages = UNKNOWN_LANGUAGES
-    for model in (each for each in contenders if isinstance(each, Model)):
+    models = [contender for contender in contenders if isinstance(contender, Model)]
+    for model in models:
         if not model.languages.suit(languages):
             raise KformerError(
-                f"One model translates {languages} and the other {model.languages}; compare like ones."
+                f"One model translates {languages} and the other {model.languages}; "
+                "compare like ones."
             )
         languages = languages.filled_from(model.languages)
     return languages
@@ -131,18 +158,23 @@ def _languages_of(contenders: Sequence[Model | Path]) -> Languages:
 def _translate(
     name: str, model: Model, sources: Sequence[str], glossary: Glossary | None
 ) -> System:
-    results = search_all(
-        functools.partial(model.search, glossary=glossary), sources, "Translating", lines=True
-    )
-    if truncated := [i for i, result in enumerate(results) if result.truncated]:
+    """Translate the test set with one model, and warn of translations that were cut short."""
+    search = functools.partial(model.search, glossary=glossary)
+    results = search_all(search, sources, "Translating", lines=True)
+    truncated = [pair for pair, result in enumerate(results) if result.truncated]
+    if truncated:
         warn(
-            f"{len(truncated)} of {len(sources)} translations were cut short, first number {truncated[0] + 1}"
+            f"{len(truncated)} of {len(sources)} translations were cut short, "
+            f"first number {truncated[0] + 1}"
         )
     return System(name, [result.translation for result in results], set(truncated))
 
 
 def _names(contenders: Sequence[Model | Path]) -> list[str]:
-    """Return the end of each one's path, with as many folders as tell two apart, and at least one."""
+    """Return a short name for each contender.
+
+    It is the end of its path, with at least one folder, and with more if two would look alike.
+    """
     paths = [each if isinstance(each, Path) else each.folder for each in contenders]
     names = [_end_of(path, 2) if path else "the model" for path in paths]
     if len(set(names)) == len(names):
@@ -157,24 +189,39 @@ def _names(contenders: Sequence[Model | Path]) -> list[str]:
 
 
 def _end_of(path: StrPath, length: int) -> str:
+    """Return the last `length` parts of a path."""
     return "/".join(Path(path).parts[-length:]).lstrip("/") or "."
 
 
 def _read_translations(path: Path, corpus: Corpus, count: int) -> list[str]:
-    advice = "give a model folder, or a UTF-8 file with one translation for each pair, as --translations writes"
-    if [os.path.realpath(path)] == list(map(os.path.realpath, corpus.paths)):
+    """Return the lines of a file that must hold one translation for each of `count` pairs."""
+    advice = (
+        "give a model folder, or a UTF-8 file with one translation for each pair, "
+        "as --translations writes"
+    )
+    test_set_files = [os.path.realpath(file) for file in corpus.paths]
+    if test_set_files == [os.path.realpath(path)]:
         raise KformerError(f"{path} is the test set itself; {advice}.")
     try:
         lines = list(TextFile(path, None, Notes(str(path))).lines())
-    except KformerError as error:  # its own advice is for a corpus
-        raise KformerError(f"{str(error).rsplit('; ', 1)[0].rstrip('.')}; {advice}.") from None
-    if len(lines) < count or any(map(clean, lines[count:])):
+    except KformerError as error:
+        cause = str(error).rsplit("; ", 1)[0].rstrip(".")  # its own advice is for a corpus
+        raise KformerError(f"{cause}; {advice}.") from None
+    has_extra_text = any(clean(line) for line in lines[count:])
+    if len(lines) < count or has_extra_text:
         raise KformerError(
             f"{path} has {len(lines):,} lines, and the test set has {count:,} pairs; {advice}."
         )
     return lines[:count]
 
 
+def _one_per_line(texts: list[str]) -> str:
+    """Return the texts with a line for each. A line break within a text becomes a space."""
+    lines = [" ".join(text.splitlines()) for text in texts]
+    return "".join(f"{line}\n" for line in lines)
+
+
 def _write(output: Output, text: str) -> None:
+    """Write an output in UTF-8, and tell the user."""
     output.write(text.encode(errors="replace"))
     say(f"wrote {output}")

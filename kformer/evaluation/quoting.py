@@ -11,11 +11,15 @@ from kformer.text.patterns import compiled, split_at
 SHOWN = 1000  # characters of one text; marking differences takes quadratic time
 _LISTED_FAULTS = 10  # of one kind in one pair
 
-_NAME_WITH_SIGN = r"%[A-Za-z_]{2,64}%(?![A-Za-z])|(?<!\w)(?:[:@$]|--)[A-Za-z0-9_]+"  # `:count`
-_SYNTAX = f"{_NAME_WITH_SIGN}|{markup.span_pattern(protect=True, keep_lines=False)}"
+_BETWEEN_PERCENT_SIGNS = r"%[A-Za-z_]{2,64}%(?![A-Za-z])"  # `%PATH%`
+_AFTER_A_SIGN = r"(?<!\w)(?:[:@$]|--)[A-Za-z0-9_]+"  # `:count`, `$name` or `--force`
+_PROTECTED_SPAN = markup.span_pattern(protect=True, keep_lines=False)
+_SYNTAX = f"{_BETWEEN_PERCENT_SIGNS}|{_AFTER_A_SIGN}|{_PROTECTED_SPAN}"
 
 
 class Run(NamedTuple):
+    """Neighbouring words of a text, which all differ from another text or all agree with it."""
+
     text: str
     differs: bool
 
@@ -47,7 +51,8 @@ def differences(text: str, other: str) -> list[Run]:
     if text != other and max(len(text), len(other)) > SHOWN:
         start = max(0, _first_difference(text, other) - SHOWN // 2)
     words = _words(part_of(text, start))
-    edits = difflib.SequenceMatcher(None, words, _words(part_of(other, start)), autojunk=False)
+    other_words = _words(part_of(other, start))
+    edits = difflib.SequenceMatcher(None, words, other_words, autojunk=False)
 
     runs: list[Run] = []
     for edit, first, end, *_ in edits.get_opcodes():
@@ -62,18 +67,28 @@ def differences(text: str, other: str) -> list[Run]:
 
 
 def excerpt(text: str, other: str, faults: Sequence[str]) -> str:
-    """Return the part of a long text that holds what a fault names, or where `other` has that."""
-    named = [
-        word
-        for fault in faults[:_LISTED_FAULTS]
-        for word in fault.removesuffix("…").split()[2:]
-        if word != "to"
-    ]
-    shares = [text.find(word) / len(text) for word in named if text.count(word) > other.count(word)]
-    shares += [other.find(word) / len(other) for word in named if word in other]
-    middle = int(shares[0] * len(text)) if shares else 0
+    """Return the part of a long text around the first thing that the faults name."""
+    middle = int(_place_of_fault(text, other, faults) * len(text))
     start = min(middle - SHOWN // 2, len(text) - SHOWN)
     return part_of(text, max(0, start))
+
+
+def _place_of_fault(text: str, other: str, faults: Sequence[str]) -> float:
+    """Return how far into `text` the first fault is, from 0 to 1.
+
+    If what the faults name was lost from `text`, its place in `other` stands in.
+    """
+    named: list[str] = []
+    for fault in faults[:_LISTED_FAULTS]:
+        words = fault.removesuffix("…").split()[2:]  # the first two say what kind of fault it is
+        named += [word for word in words if word != "to"]
+    for word in named:
+        if text.count(word) > other.count(word):
+            return text.find(word) / len(text)
+    for word in named:
+        if word in other:
+            return other.find(word) / len(other)
+    return 0
 
 
 def listed(faults: Sequence[str]) -> str:
@@ -93,6 +108,7 @@ def told_apart(score: float, other: float) -> str:
 
 
 def _first_difference(text: str, other: str) -> int:
+    """Return the index of the first character in which two texts differ."""
     for place, (ours, theirs) in enumerate(zip(text, other, strict=False)):
         if ours != theirs:
             return place
@@ -103,5 +119,9 @@ def _words(text: str) -> list[str]:
     """Return the words and signs of a text. A placeholder is one word, so no mark divides it."""
     words: list[str] = []
     for place, piece in enumerate(around_syntax(text)):
-        words += [piece] if place % 2 else compiled(TERM_WORD).findall(piece)
+        is_prose = place % 2 == 0
+        if is_prose:
+            words += compiled(TERM_WORD).findall(piece)
+        else:
+            words.append(piece)
     return words

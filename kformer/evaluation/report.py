@@ -9,7 +9,7 @@ from sacrebleu.metrics import CHRF
 
 from kformer.data.corpus import Corpus
 from kformer.evaluation import quoting
-from kformer.evaluation.scores import FEWEST_PAIRS, Comparison, Scores, margins, metrics
+from kformer.evaluation.scores import FEWEST_PAIRS, Against, Comparison, Scores, margins, metrics
 from kformer.protection.faults import find_faults
 from kformer.protection.glossary import TERM_WORD, Glossary
 from kformer.support.languages import Languages
@@ -20,8 +20,8 @@ SIGNATURE = rb'(?s)\s*<!doctype html>.*<link rel="icon" href="data:,">\s*<title>
 """How a report begins, by which kformer knows that it may replace one."""
 
 _EXAMPLES = 10  # in each list
-_FAULTS = 100  # that are quoted; later ones get one line each
-_LENGTH_LIMITS = (5, 10, 15, 20, 30, 50)
+_QUOTED_FAULTS = 100  # later ones get one line each
+_LENGTH_LIMITS = (5, 10, 15, 20, 30, 50)  # the most words of a source in each group but the last
 
 
 class System(NamedTuple):
@@ -29,18 +29,22 @@ class System(NamedTuple):
 
     name: str
     translations: list[str]
-    truncated: set[int] | None  # a file of translations does not say
+    truncated: set[int] | None  # the pairs that were cut short; a file does not say
 
 
 class LengthGroup(NamedTuple):
-    words: str
+    """The scores of the pairs whose sources have about the same length."""
+
+    words: str  # such as `6–10`
     pairs: int
     scores: list[tuple[float, float]]  # each system's BLEU and chrF
 
 
 class Finding(NamedTuple):
-    pair: int
-    kind: str
+    """The faults of one kind in one translation."""
+
+    pair: int  # its index in the test set
+    kind: str  # placeholder, term, number or truncated
     texts: list[str]
 
 
@@ -55,7 +59,11 @@ def render_report(
     languages: Languages,
 ) -> str:
     """Return the page. `systems` holds the evaluated model, and then any other."""
-    totals = [scores, scores.against] if isinstance(scores, Comparison) else [scores]
+    totals: list[Scores | Against] = [scores]
+    verdicts = []
+    if isinstance(scores, Comparison):
+        totals.append(scores.against)
+        verdicts = scores.verdicts()
     faults = [list(faults_of(sources, system, glossary, languages)) for system in systems]
     chrf = [sentence_scores(system, references) for system in systems]
     return render(
@@ -68,7 +76,7 @@ def render_report(
         references=references,
         systems=systems,
         scores=scores,
-        verdicts=scores.verdicts() if isinstance(scores, Comparison) else [],
+        verdicts=verdicts,
         is_small=len(sources) < FEWEST_PAIRS,
         totals=totals,
         margins=[margins(system.translations, references) for system in systems],
@@ -77,16 +85,17 @@ def render_report(
         has_glossary=bool(glossary),
         fault_counts=[Counter(fault.kind for fault in found) for found in faults],
         faults=faults,
-        most_faults=_FAULTS,
+        most_faults=_QUOTED_FAULTS,
         **_extremes(chrf, references),
     )
 
 
 def _extremes(chrf: list[list[float]], references: Sequence[str]) -> dict[str, Any]:
-    """Return the pairs with the lowest scores, and those that gained and lost most.
+    """Return the pairs to show as examples, from each system's chrF for each pair.
 
-    For one model, the best are those with the highest scores. Of equally good ones, the longest
-    are the most telling.
+    `furthest` are those with the lowest scores. Of two models, `best` and `worst` are those that
+    gained and lost most. For one model, the best are those with the highest scores; of equally
+    good ones, the longest are the most telling.
     """
     scored = (pair for pair, reference in enumerate(references) if reference)
     by_score = sorted(scored, key=lambda pair: (chrf[0][pair], len(references[pair])))
@@ -112,28 +121,39 @@ def _extremes(chrf: list[list[float]], references: Sequence[str]) -> dict[str, A
 def by_length(
     sources: Sequence[str], references: Sequence[str], systems: Sequence[System]
 ) -> list[LengthGroup]:
-    """Return the scores by the words in the source. Without spaces, a character is a word."""
-    members: dict[int, list[int]] = {}
-    for i, source in enumerate(sources):
+    """Return the scores of the pairs, grouped by the number of words in the source.
+
+    In a script without spaces, each character counts as a word.
+    """
+    pairs_by_group: dict[int, list[int]] = defaultdict(list)
+    for pair, source in enumerate(sources):
         length = sum(word[0].isalnum() for word in compiled(TERM_WORD).findall(source))
-        members.setdefault(bisect.bisect_left(_LENGTH_LIMITS, length), []).append(i)
-    names = [
-        f"{low + 1}–{high}" for low, high in zip((0, *_LENGTH_LIMITS), _LENGTH_LIMITS, strict=False)
-    ]
-    names.append(f"{_LENGTH_LIMITS[-1] + 1}+")
+        group = bisect.bisect_left(_LENGTH_LIMITS, length)
+        pairs_by_group[group].append(pair)
+
     bleu, chrf = metrics(references)
-    bleu.effective_order = (
-        True  # or a group of one-word labels, which has no 4-grams, would score 0
-    )
+    # Without this, a group of one-word labels, which has no 4-grams, would score 0.
+    bleu.effective_order = True
 
-    def scores(system: System, group: list[int]) -> tuple[float, float]:
-        texts = [system.translations[i] for i in group], [[references[i] for i in group]]
-        return bleu.corpus_score(*texts).score, chrf.corpus_score(*texts).score
+    groups = []
+    for group, pairs in sorted(pairs_by_group.items()):
+        group_references = [references[pair] for pair in pairs]
+        scores = []
+        for system in systems:
+            translations = [system.translations[pair] for pair in pairs]
+            bleu_score = bleu.corpus_score(translations, [group_references]).score
+            chrf_score = chrf.corpus_score(translations, [group_references]).score
+            scores.append((bleu_score, chrf_score))
+        groups.append(LengthGroup(_range_of_lengths(group), len(pairs), scores))
+    return groups
 
-    return [
-        LengthGroup(names[key], len(group), [scores(system, group) for system in systems])
-        for key, group in sorted(members.items())
-    ]
+
+def _range_of_lengths(group: int) -> str:
+    """Return the lengths in a group, such as `6–10`, or `51+` for the last."""
+    shortest = _LENGTH_LIMITS[group - 1] + 1 if group > 0 else 1
+    if group == len(_LENGTH_LIMITS):
+        return f"{shortest}+"
+    return f"{shortest}–{_LENGTH_LIMITS[group]}"
 
 
 def sentence_scores(system: System, references: Sequence[str]) -> list[float]:
@@ -148,11 +168,11 @@ def faults_of(
 ) -> Iterator[Finding]:
     """Yield one finding for each kind of fault in each pair."""
     for pair, (source, translation) in enumerate(zip(sources, system.translations, strict=True)):
-        by_kind = defaultdict[str, list[str]](list)
+        by_kind: dict[str, list[str]] = defaultdict(list)
         for fault in find_faults(source, translation, glossary, languages):
             kind = fault.kind if fault.kind in ("term", "number") else "placeholder"
             by_kind[kind].append(fault.text)
         for kind, texts in by_kind.items():
             yield Finding(pair, kind, texts)
-        if pair in (system.truncated or ()):
+        if system.truncated and pair in system.truncated:
             yield Finding(pair, "truncated", [])

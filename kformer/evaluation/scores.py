@@ -1,7 +1,11 @@
-"""BLEU and chrF, and whether a difference could be chance, by sacreBLEU's paired bootstrap (Koehn, 2004)."""
+"""BLEU and chrF, and whether a difference between two models could be chance.
+
+The test of significance is sacreBLEU's paired bootstrap (Koehn, 2004).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import regex
 from sacrebleu.metrics import BLEU, CHRF
@@ -13,13 +17,17 @@ _HAN = regex.compile(r"\p{Han}")
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _OTHER_UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
 _LETTER = regex.compile(r"\p{L}")
-LEVEL = 0.05
+
+SIGNIFICANCE_LEVEL = 0.05
 FEWEST_PAIRS = 20  # resampling fewer says little about other text
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Cased scores of detokenised text, from 0 to 100. BLEU compares only between equal signatures."""
+    """Cased scores of detokenised text, from 0 to 100.
+
+    Two BLEU scores can be compared only if their signatures are equal.
+    """
 
     bleu: float
     chrf: float
@@ -33,31 +41,35 @@ class Scores:
 
 
 def score(translations: Sequence[str], references: Sequence[str]) -> Scores:
+    """Return the BLEU and chrF of translations that have one reference each."""
     bleu, chrf = metrics(references)
     return Scores(
-        bleu.corpus_score(translations, [references]).score,
-        chrf.corpus_score(translations, [references]).score,
-        str(bleu.get_signature()),
-        str(chrf.get_signature()),
+        bleu=bleu.corpus_score(translations, [references]).score,
+        chrf=chrf.corpus_score(translations, [references]).score,
+        signature=str(bleu.get_signature()),
+        chrf_signature=str(chrf.get_signature()),
     )
 
 
 def metrics(references: Sequence[str]) -> tuple[BLEU, CHRF]:
+    """Return sacreBLEU's two metrics, with a tokenizer that suits the references' script."""
     return BLEU(tokenize=bleu_tokenizer(references), force=True), CHRF()
 
 
 def bleu_tokenizer(references: Sequence[str]) -> str:
-    """sacreBLEU's default splits at spaces, and scores a script that has none near zero.
+    """Return the name of the sacreBLEU tokenizer that suits the references' script.
 
-    Chinese has its own tokenizer. Japanese and the rest go by character, which needs no dictionary.
+    The default, `13a`, splits at spaces, and scores a script that has none near zero. Chinese has
+    its own tokenizer. Japanese and the rest go by character, which needs no dictionary.
     """
     text = "".join(references)
-    han, kana, other, letters = (
-        len(script.findall(text)) for script in (_HAN, _KANA, _OTHER_UNSPACED, _LETTER)
-    )
-    if han + kana + other <= 0.2 * letters:
+    letters = len(_LETTER.findall(text))
+    han = len(_HAN.findall(text))
+    other_unspaced = len(_KANA.findall(text)) + len(_OTHER_UNSPACED.findall(text))
+    if han + other_unspaced <= 0.2 * letters:
         return "13a"
-    return "zh" if kana + other < 0.1 * han else "char"
+    is_chinese = other_unspaced < 0.1 * han
+    return "zh" if is_chinese else "char"
 
 
 @dataclass(frozen=True)
@@ -79,12 +91,30 @@ class Comparison(Scores):
     names: tuple[str, str] = field(default=("the model", "the other model"), compare=False)
 
     def verdicts(self) -> list[str]:
-        """One sentence for BLEU and one for chrF."""
+        """Return a sentence for BLEU and one for chrF, which say how the two models differ."""
         other = self.against
         return [
-            _verdict("BLEU", self.bleu, other.bleu, other.bleu_p, self.pairs, self.names),
-            _verdict("chrF", self.chrf, other.chrf, other.chrf_p, self.pairs, self.names),
+            self._verdict("BLEU", self.bleu, other.bleu, other.bleu_p),
+            self._verdict("chrF", self.chrf, other.chrf, other.chrf_p),
         ]
+
+    def _verdict(self, metric: str, ours: float, other: float, p_value: float) -> str:
+        """Return which model scores higher by one metric, and whether that could be chance."""
+        our_name, other_name = self.names
+        if ours == other:
+            return (
+                f"{metric} is the same for {our_name} as for {other_name}: there is no difference."
+            )
+        way = "higher" if ours > other else "lower"
+        gap = abs(ours - other)
+        finding = f"{metric} is {gap:.2f} {way} for {our_name} than the {other:.2f} of {other_name}"
+        if self.pairs < FEWEST_PAIRS:
+            return f"{finding}. With fewer than {FEWEST_PAIRS} test pairs, that could be chance."
+        if p_value < SIGNIFICANCE_LEVEL:
+            meaning = "is significant: it is unlikely to be chance"
+        else:
+            meaning = "could be chance"
+        return f"{finding}. The difference {meaning} (p = {p_value:.3f})."
 
     def __str__(self) -> str:
         return printable("\n".join([super().__str__(), *self.verdicts()]))
@@ -97,46 +127,52 @@ def compare(
     references: Sequence[str],
     names: tuple[str, str],
 ) -> Comparison:
-    bleu, chrf = _bootstrap([others, translations], references)
-    # sacreBLEU counts the resamples that differ by more than the whole set does. Where none can, because the scores
-    # are equal or there is a single pair, it gives the lowest p-value instead of the highest.
-    p_values = (
-        1.0 if ours.score == other.score or len(references) == 1 else ours.p_value
-        for other, ours in (bleu, chrf)
+    """Return the `scores` of `translations`, together with how they compare with `others`."""
+    pairs = len(references)
+    bleu_results, chrf_results = _bootstrap([others, translations], references)
+    other_bleu, our_bleu = bleu_results
+    other_chrf, our_chrf = chrf_results
+    against = Against(
+        bleu=other_bleu.score,
+        chrf=other_chrf.score,
+        bleu_p=_p_value(our_bleu, other_bleu, pairs),
+        chrf_p=_p_value(our_chrf, other_chrf, pairs),
     )
-    return Comparison(
-        **vars(scores),
-        against=Against(bleu[0].score, chrf[0].score, *p_values),
-        pairs=len(references),
-        names=names,
-    )
+    return Comparison(**vars(scores), against=against, pairs=pairs, names=names)
+
+
+def _p_value(ours: Any, other: Any, pairs: int) -> float:
+    """Return the p-value of the difference between two results of the bootstrap.
+
+    sacreBLEU counts the resamples that differ by more than the whole set does. Where none can,
+    because the scores are equal or there is a single pair, it gives the lowest p-value instead of
+    the highest.
+    """
+    if ours.score == other.score or pairs == 1:
+        return 1.0
+    return ours.p_value
 
 
 def margins(translations: Sequence[str], references: Sequence[str]) -> list[float]:
-    """Half the width of the 95% confidence intervals of BLEU and chrF."""
+    """Return half the width of the 95% confidence interval, for BLEU and for chrF."""
     return [float(result.ci) for (result,) in _bootstrap([translations], references)]
 
 
 def _bootstrap(systems: list[Sequence[str]], references: Sequence[str]) -> list[list]:
-    """For BLEU and for chrF, each system's result. The first system is the baseline."""
-    samples = min(
-        1000, max(200, 10**7 // len(references))
-    )  # sacreBLEU holds all its resamples in memory
-    named = [(str(number), system) for number, system in enumerate(systems)]
-    _, results = PairedTest(
-        named, dict(zip("ab", metrics(references), strict=True)), [references], "bs", samples
-    )()
-    return [column for name, column in results.items() if name != "System"]
+    """Return a list of each system's result for BLEU, and one for chrF.
 
-
-def _verdict(
-    metric: str, ours: float, other: float, p: float, pairs: int, names: tuple[str, str]
-) -> str:
-    if ours == other:
-        return f"{metric} is the same for {names[0]} as for {names[1]}: there is no difference."
-    way = "higher" if ours > other else "lower"
-    difference = f"{abs(ours - other):.2f} {way} for {names[0]} than the {other:.2f} of {names[1]}"
-    if pairs < FEWEST_PAIRS:
-        return f"{metric} is {difference}. With fewer than {FEWEST_PAIRS} test pairs, that could be chance."
-    meaning = "is significant: it is unlikely to be chance" if p < LEVEL else "could be chance"
-    return f"{metric} is {difference}. The difference {meaning} (p = {p:.3f})."
+    The first system is the baseline, against which the others are tested.
+    """
+    # sacreBLEU holds all its resamples in memory, so a large test set gets fewer.
+    resamples = min(1000, max(200, 10**7 // len(references)))
+    named_systems = [(str(number), system) for number, system in enumerate(systems)]
+    bleu, chrf = metrics(references)
+    paired_test = PairedTest(
+        named_systems,
+        metrics={"bleu": bleu, "chrf": chrf},
+        references=[references],
+        test_type="bs",
+        n_samples=resamples,
+    )
+    _, columns = paired_test()
+    return [column for heading, column in columns.items() if heading != "System"]
