@@ -12,7 +12,10 @@ from kformer.cli import options
 from kformer.data.synthetic import generate
 from kformer.support.messages import say
 
-_TRAINING, _VALIDATION, _TEST = 20_000, 200, 500
+_TRAINING_PAIRS = 20_000
+_VALIDATION_PAIRS = 200
+_TEST_PAIRS = 500
+_SHOWN_PAIRS = 4
 _SETTINGS = {
     "model": {
         "vocab_size": 800,
@@ -40,7 +43,10 @@ def demo(
         ),
     ] = None,
 ) -> None:
-    """Train on synthetic English-German pairs, export, and translate through the export. Needs no network."""
+    """Train on synthetic English-German pairs, export, and translate through the export.
+
+    It needs no network.
+    """
     if out:
         _demonstrate(out)
         say(f"the model is in {out / 'model'}; try: kformer translate {out / 'model'}")
@@ -51,15 +57,19 @@ def demo(
 
 
 def _demonstrate(out: Path) -> None:
+    """Train a model in `out`, export it there, and print how well the export translates."""
     print(
-        "This demo's sentences are synthetic: a small grammar of numbers, times and dates makes them.",
+        "This demo's sentences are synthetic: "
+        "a small grammar of numbers, times and dates makes them.",
         flush=True,
     )
     options.start_backend("tensorflow")
     with quiet():
         load_text_operations()  # the export needs them, so a problem should show before training
-    pairs = generate(_TEST + _VALIDATION + _TRAINING)
-    test, validation, training = pairs[:_TEST], pairs[_TEST:-_TRAINING], pairs[-_TRAINING:]
+    pairs = generate(_TEST_PAIRS + _VALIDATION_PAIRS + _TRAINING_PAIRS)
+    test = pairs[:_TEST_PAIRS]
+    validation = pairs[_TEST_PAIRS:-_TRAINING_PAIRS]
+    training = pairs[-_TRAINING_PAIRS:]
     model = out / "model"
     kformer.train(
         training,
@@ -72,19 +82,21 @@ def _demonstrate(out: Path) -> None:
 
     say("exporting")
     version = kformer.export(model, out / "serving")
-    translations = _translate_through(version, [source for source, _ in test])
+    sources = [source for source, _ in test]
+    references = [target for _, target in test]
+    translations = _translate_through(version, sources)
     print(f"\nTranslated by the reloaded SavedModel in {version}:")
-    for (source, _), translation in zip(test[:4], translations, strict=False):
+    for source, translation in zip(sources[:_SHOWN_PAIRS], translations, strict=False):
         print(f"    {source}\n  → {translation}")
-    right = sum(
-        translation == target for translation, (_, target) in zip(translations, test, strict=True)
-    )
+    right = sum(ours == reference for ours, reference in zip(translations, references, strict=True))
     print(
-        f"\nHeld-out accuracy: {right / _TEST:.1%} ({right} of {_TEST} synthetic sentences exactly right)"
+        f"\nHeld-out accuracy: {right / _TEST_PAIRS:.1%} "
+        f"({right} of {_TEST_PAIRS} synthetic sentences exactly right)"
     )
 
 
 def _translate_through(version: Path, sentences: list[str]) -> list[str]:
+    """Load the SavedModel in the folder `version`, and return its translations."""
     import tensorflow as tf
 
     with quiet():

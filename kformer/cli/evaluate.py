@@ -56,33 +56,37 @@ def evaluate(
     encoding: options.Encoding = None,
 ) -> None:
     """Score a model on a test corpus with sacreBLEU (BLEU and chrF), or compare two models."""
+    # Imported here, so that `kformer --help` does not wait for sacreBLEU.
     from kformer.data.corpus import read_corpus
-    from kformer.evaluation import (
-        pipeline,  # imported here, so that `kformer --help` does not wait for sacreBLEU
-    )
+    from kformer.evaluation import pipeline
 
     test_set = read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
-    paths = [model, *filter(None, [against])]
-    outputs = pipeline.open_outputs(
-        report, translations, overwrite, [*corpus, *paths, *(glossary or ())]
-    )
+    paths = [model] if against is None else [model, against]
+    inputs = [*corpus, *paths, *(glossary or [])]
+    outputs = pipeline.open_outputs(report, translations, overwrite, inputs)
+
     contenders: list[pipeline.Model | Path] = list(paths)
-    if not all(map(pipeline.is_translations, paths)):
+    needs_a_model = not all(pipeline.is_translations(path) for path in paths)
+    if needs_a_model:
         options.start_backend(backend, many_sentences=True)
-        from kformer.translator import contender
+        from kformer.translator import contender  # imports Keras
 
         decoding = {
             "beam_size": beam_size,
             "no_repeat_ngram": no_repeat_ngram,
             "split_sentences": split,
+            "protect": protect,
+            **options.margin(beam_margin),
         }
-        contenders = [
-            contender(path, decoding | {"protect": protect} | options.margin(beam_margin))
-            for path in paths
-        ]
+        contenders = [contender(path, decoding) for path in paths]
+
     scores = pipeline.evaluate(test_set, contenders, glossary, *outputs)
-    fields = {name: value for name, value in dataclasses.asdict(scores).items() if name != "pairs"}
-    print(json.dumps(fields) if as_json else scores)
+    if as_json:
+        fields = dataclasses.asdict(scores)
+        fields.pop("pairs", None)
+        print(json.dumps(fields))
+    else:
+        print(scores)
 
 
 def score(
@@ -93,29 +97,30 @@ def score(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Print the model's score for each given pair: its log-probability divided by the length penalty."""
-    from kformer.storage.description import (
-        read_description,  # imported here, so that `kformer --help` does not wait
-    )
+    """Print the model's score for each given pair.
+
+    The score is the target's log-probability divided by the length penalty.
+    """
+    # Imported here, so that `kformer --help` does not wait.
+    from kformer.storage.description import read_description
 
     reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
-    reader = reader.expecting(
-        read_description(model).languages, "give pairs in the model's languages"
-    )
+    languages = read_description(model).languages
+    reader = reader.expecting(languages, "give pairs in the model's languages")
     options.start_backend(backend, many_sentences=True)
     translator = kformer.load(model)
     with progress.bar("Scoring") as bar:
-        total = (
-            sum(1 for _ in reader.as_written())
-            if bar.is_shown and all(map(Path.is_file, corpus))
-            else None
-        )
-        pairs, done = reader.as_written(), 0
+        total = None
+        if bar.is_shown and all(path.is_file() for path in corpus):  # a pipe can be read only once
+            total = sum(1 for _ in reader.as_written())
+        pairs = reader.as_written()
+        done = 0
         while chunk := list(itertools.islice(pairs, _PAIRS_AT_ONCE)):
             sources, targets = zip(*chunk, strict=True)
             scores = translator.score(sources, targets, split_sentences=split)
             with progress.paused():
                 print(*(f"{value:.4f}" for value in scores), sep="\n", flush=True)
-            bar.update(done := done + len(chunk), total)
+            done += len(chunk)
+            bar.update(done, total)
     for note in reader.notes():
         say(note)

@@ -32,7 +32,7 @@ def inspect(
         ),
     ] = None,
 ) -> None:
-    """Check a corpus: its pairs, those that training would drop, duplicates and sentence lengths."""
+    """Check a corpus: its pairs, those that training would drop, duplicates and lengths."""
     # Imported here, so that `kformer --help` does not wait for pydantic.
     from kformer.config import Settings
     from kformer.data.corpus import read_corpus
@@ -43,20 +43,29 @@ def inspect(
     limits = Settings().replace(parse_assignments(assignments or [])).data
     reader = read_corpus(*corpus, columns=columns, encoding=encoding)
     reader = reader.expecting(parse_languages(languages), "correct --languages", insists=True)
-    report, duplicates = Report(), Duplicates()
+    report = Report()
+    duplicates = Duplicates()
     with progress.bar("Reading") as bar:
         kept = duplicates.counting(keep_pairs(reader, limits, report, bar))
         if pairs:
             _print_pairs(kept)
         else:
-            deque(kept, maxlen=0)
+            deque(kept, maxlen=0)  # reads every pair, which fills the report, and stores none
     lines = [*report.summary(), *duplicates.summary(), "", *report.lengths()]
-    for line in lines:  # a file's name may hold a terminal's control codes
-        typer.echo("".join(c if c.isprintable() else repr(c)[1:-1] for c in line), err=pairs)
+    for line in lines:
+        typer.echo(_escape_unprintable(line), err=pairs)
+
+
+def _escape_unprintable(line: str) -> str:
+    """Return a line that is safe to print. A file's name may hold a terminal's control codes."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)
 
 
 def _print_pairs(pairs: Iterable[tuple[str, str]]) -> None:
-    """All or nothing, since misaligned files show only at their end. JSON is UTF-8 in any locale."""
+    """Print the pairs as JSON Lines, in UTF-8 whatever the locale.
+
+    Nothing is printed until all are read, since misaligned files show only at their end.
+    """
     encode = json.JSONEncoder(ensure_ascii=False).encode
     with tempfile.TemporaryFile() as held:
         held.writelines(f"{encode(pair)}\n".encode() for pair in pairs)

@@ -19,7 +19,8 @@ from kformer.cli.translate import translate
 from kformer.cli.translate_file import translate_file
 from kformer.support.messages import KformerError, say
 
-_COMMANDS: dict[str, tuple[Callable[..., None], str]] = {  # each with the arguments of an example
+# Each command's function, and the arguments of the example in its help.
+_COMMANDS: dict[str, tuple[Callable[..., None], str]] = {
     "demo": (demo, "--out runs/demo"),
     "import": (import_model, "google-t5/t5-small --to de --out models/en-de"),
     "inspect": (inspect, "train.en train.de"),
@@ -34,6 +35,7 @@ _COMMANDS: dict[str, tuple[Callable[..., None], str]] = {  # each with the argum
 }
 
 app = typer.Typer(
+    help="The Transformer in Keras 3, from a parallel corpus to a served translator.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -55,10 +57,11 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """The Transformer in Keras 3, from a parallel corpus to a served translator."""
+    """Declare the options that come before a command's name."""
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. A user's mistake ends it with one sentence, and status 1."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="kformer")
@@ -67,16 +70,17 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:  # such as a full disk under redirected output
         say(f"error: {error}")
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python would complain again as it exits
+        # Discard what is left of the output, or Python would complain again as it exits.
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, sys.stdout.fileno())
         sys.exit(1)
 
 
 def run() -> None:
-    """`main` as a process of its own, which ends once all exit handlers have run.
+    """Run `main`, and end the process as soon as all exit handlers have run.
 
-    Freeing TensorFlow's objects one by one after that can take most of a minute, and would break a time budget.
+    Freeing TensorFlow's objects one by one after that can take most of a minute, and would break a
+    time budget.
     """
 
     def leave() -> None:
@@ -90,5 +94,12 @@ def run() -> None:
     try:
         main()
     except SystemExit as stop:
-        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        status = _exit_status(stop)
         raise
+
+
+def _exit_status(stop: SystemExit) -> int:
+    """Return the status that Python would exit with: the code, 0 for none, or 1 for a message."""
+    if isinstance(stop.code, int):
+        return stop.code
+    return 0 if stop.code is None else 1

@@ -33,7 +33,7 @@ def import_model(
     ] = None,
     backend: options.Backend = None,
 ) -> None:
-    """Turn a pretrained OPUS-MT, T5, M2M-100 or NLLB model into a model folder, or fetch a shared one."""
+    """Make a model folder from an OPUS-MT, T5, M2M-100 or NLLB model, or fetch a shared one."""
     options.start_backend(backend)
     kformer.import_model(source, out, languages=languages, to=to, revision=revision)
 
@@ -47,10 +47,12 @@ def export(
     int8: Annotated[bool, Option("--int8", help="Quantise the weights; ctranslate2 only.")] = False,
     glossary: options.Glossary = None,
 ) -> None:
-    """Write a SavedModel for TF Serving, text in and text out, or a CTranslate2 model, and print its path."""
-    os.environ["CUDA_VISIBLE_DEVICES"] = (
-        ""  # an export runs on the CPU, and a training run may need the GPU's memory
-    )
+    """Write a SavedModel for TF Serving, or a CTranslate2 model, and print its path.
+
+    The SavedModel takes text and gives text.
+    """
+    # An export runs on the CPU, and a training run may need the GPU's memory.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
     options.start_backend("tensorflow" if format == "savedmodel" else None)
     print(kformer.export(model, directory, format=format, int8=int8, glossary=glossary))
 
@@ -94,7 +96,10 @@ def serve(
         bool, Option("--allow-anyone", help="Let other machines translate with no key.")
     ] = False,
 ) -> None:
-    """Serve exports: with the built-in server, its web page and LibreTranslate's API, or with TF Serving."""
+    """Serve exports with the built-in server, or with TF Serving.
+
+    The built-in server also has a web page and LibreTranslate's API.
+    """
     from kformer.serving import launch
 
     if preview and tf_serving:

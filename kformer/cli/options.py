@@ -12,8 +12,8 @@ Corpus = Annotated[
     list[Path],
     Argument(
         metavar="CORPUS",
-        help="Files of pairs, such as TSV, TMX, gettext or XLIFF; files of one language, two by two with the source "
-        "first; or folders.",
+        help="Files of pairs, such as TSV, TMX, gettext or XLIFF; "
+        "files of one language, two by two with the source first; or folders.",
         show_default=False,
         readable=False,  # the reader checks, and says it in one sentence
     ),
@@ -23,7 +23,8 @@ Columns = Annotated[
     Option(
         "--columns",
         metavar="A,B",
-        help="The source and target columns of a file of pairs: names, language codes, or numbers from 1.",
+        help="The source and target columns of a file of pairs: "
+        "names, language codes, or numbers from 1.",
     ),
 ]
 Languages = Annotated[
@@ -80,6 +81,10 @@ Backend = Annotated[
 
 
 def start_backend(backend: str | None, many_sentences: bool = False) -> None:
+    """Set up Keras's backend for a command. This must come before anything imports Keras.
+
+    With `many_sentences`, it also prepares to translate several batches at once.
+    """
     keep_freed_memory()
     start(backend)
     if many_sentences:
@@ -89,12 +94,16 @@ def start_backend(backend: str | None, many_sentences: bool = False) -> None:
 
 
 def margin(given: str | None) -> dict[str, float | None]:
-    """`--beam-margin` as a translator's option, where `None` is the full beam and not the model's own setting."""
+    """Return `--beam-margin` as a translator's keyword arguments.
+
+    Without the option there are none, which leaves the model's own setting. A margin of `None`
+    means the full beam.
+    """
+    if given is None:
+        return {}
+    if given.lower() == "none":
+        return {"beam_margin": None}
     try:
-        return (
-            {}
-            if given is None
-            else {"beam_margin": None if given.lower() == "none" else float(given)}
-        )
+        return {"beam_margin": float(given)}
     except ValueError:
         raise KformerError(f"--beam-margin is {given!r}; give a number above 0, or none.") from None

@@ -21,8 +21,8 @@ def train(
         list[Path] | None,
         Option(
             metavar="FILE",
-            help="The validation set: one file of pairs, or give it twice for two aligned files. By default, some "
-            "training pairs are held out.",
+            help="The validation set: one file of pairs, or give it twice for two aligned files. "
+            "By default, some training pairs are held out.",
         ),
     ] = None,
     preset: Annotated[
@@ -65,7 +65,8 @@ def train(
     """Train a model on a parallel corpus, from scratch or by fine-tuning another."""
     if minutes is not None and steps is not None:
         raise KformerError("--minutes and --steps each end the run; give only one.")
-    started, values = time.monotonic(), parse_assignments(assignments or [])
+    started = time.monotonic()  # --minutes includes the time that Keras takes to load
+    values = parse_assignments(assignments or [])
     options.start_backend(backend)
     kformer.train(
         *corpus,
@@ -97,14 +98,22 @@ def settings(
     from kformer.training import auto_settings
     from kformer.training.text_rules import RULES_OFF
 
-    automatic = {*RULES_OFF, *(auto_settings.NAMES if preset == "default" else ())}
+    automatic = set(RULES_OFF)
+    if preset == "default":
+        automatic.update(auto_settings.NAMES)
     for section_name, section in Settings().replace(preset_values(preset)):
         for name, value in section:
-            key, kind = f"{section_name}.{name}", type(section).model_fields[name].annotation
-            notes = [f"one of {', '.join(get_args(kind))}"] if get_origin(kind) is Literal else []
+            key = f"{section_name}.{name}"
+            annotation = type(section).model_fields[name].annotation
+            notes = []
+            if get_origin(annotation) is Literal:
+                notes.append(f"one of {', '.join(get_args(annotation))}")
             if key == "model.attention":
                 notes.append(f"one of {', '.join(ATTENTIONS)}, or a registered class")
             if key in automatic:
                 notes.append("may adapt to the corpus")
             assignment = f"{key}={str(value).lower()}"
-            print(f"{assignment:<36}  # {'; '.join(notes)}" if notes else assignment)
+            if notes:
+                print(f"{assignment:<36}  # {'; '.join(notes)}")
+            else:
+                print(assignment)

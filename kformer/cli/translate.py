@@ -1,11 +1,11 @@
-"""`kformer translate`."""
+"""`kformer translate`, which prints the translation of each line as soon as it is ready."""
 
 import contextlib
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kformer.translator import Translation, Translator
 
 _SECONDS_BETWEEN_REPORTS = 5
+_LISTED_FAULTS = 5  # in the warning about one line
 
 
 def translate(
@@ -75,124 +76,159 @@ def translate(
     encoding: options.Encoding = None,
 ) -> None:
     """Translate a text file or standard input, line by line."""
-    sampling = {
-        name: value
-        for name, value in (("top_k", top_k), ("temperature", temperature))
-        if value is not None
-    }
-    if bool(sampling) + (n_best is not None) + attention > 1:
+    # Imported here, so that `kformer --help` does not wait.
+    from kformer.storage.description import read_description
+
+    is_sampling = top_k is not None or temperature is not None
+    if sum([is_sampling, n_best is not None, attention]) > 1:
         raise KformerError(
             "--n-best, --attention and sampling each decide what is printed; give only one."
         )
-    if seed is not None and not sampling:
+    if seed is not None and not is_sampling:
         raise KformerError("--seed is for sampling; add --top-k or --temperature.")
-    typed = file is None and sys.stdin is not None and sys.stdin.isatty()
-    from kformer.storage.description import (
-        read_description,  # imported here, so that `kformer --help` does not wait
-    )
+    is_typed = file is None and sys.stdin is not None and sys.stdin.isatty()
 
     description = read_description(model)
-    terms, is_checked = (
-        open_glossary(glossary, description.languages),
-        protect or description.decoding.protect,
-    )
-    is_unused = bool(terms)
-    options.start_backend(backend, many_sentences=not typed)
+    terms = open_glossary(glossary, description.languages)
+    options.start_backend(backend, many_sentences=not is_typed)
     translator = kformer.load(model)
     decoding: dict[str, Any] = {
         "beam_size": beam_size,
         "no_repeat_ngram": no_repeat_ngram,
         "split_sentences": split,
+        "protect": protect,
+        "glossary": terms,
+        "keep_lines": keep_lines,
+        **options.margin(beam_margin),
     }
-    decoding |= {"protect": protect, "glossary": terms, "keep_lines": keep_lines}
-    decoding |= options.margin(beam_margin)
-    if sampling:
-        import numpy as np
-
-        decoding |= sampling | {"seed": np.random.default_rng(seed)}
-
-    def results_of(lines: list[str]) -> list[list["Translation"]]:
-        nonlocal is_unused
-        is_unused = is_unused and not (terms and terms.occurs_in(lines))
-        if sampling:
-            found = [[result] for result in translator.sample(lines, **decoding)]
-        elif n_best is None:
-            found = [[result] for result in translator.search(lines, **decoding)]
-        else:
-            found = translator.n_best(lines, n_best, **decoding)
-        return [
-            [replace(x, faults=faults_to_report(x.faults, is_checked)) for x in row]
-            for row in found
-        ]
-
-    def shown(number: int, line: str, result: "Translation") -> str:
-        if attention:
-            return json.dumps(
-                _attention(translator, number, line, decoding)
-                or {"translation": result.translation},
-                ensure_ascii=False,
-            )
-        return (
-            result.translation
-            if n_best is None
-            else f"{number}\t{result.score:.4f}\t{result.translation}"
-        )
-
-    results_of([])  # meets bad options, and traces the search, before any line is waited for
-    if typed:
-        say("type a sentence and press Enter; press Ctrl-D to quit")
-    chunks = ready_chunks(
-        read_sentences(file, encoding), MAX_ROW + 1, beam=max(n_best or 1, beam_size or 1)
+    if is_sampling:
+        decoding |= _sampling_options(top_k, temperature, seed)
+    line_translator = _LineTranslator(
+        translator=translator,
+        decoding=decoding,
+        is_sampling=is_sampling,
+        n_best=n_best,
+        shows_attention=attention,
+        is_protected=protect or description.decoding.protect,
+        is_glossary_unused=bool(terms),
     )
-    report = file is not None or not (typed or sys.stdout.isatty())
+
+    # Translating no lines finds bad options, and traces the search, before any line is waited for.
+    line_translator.translate([])
+    if is_typed:
+        say("type a sentence and press Enter; press Ctrl-D to quit")
+    lines = read_sentences(file, encoding)
+    chunks = ready_chunks(lines, MAX_ROW + 1, beam=max(n_best or 1, beam_size or 1))
+    is_interactive = file is None and (is_typed or sys.stdout.isatty())
     total = count_lines(file) if sys.stderr.isatty() else None
-    with (
-        progress.bar("Translating")
-        if report or total
-        else contextlib.nullcontext(progress.Bar()) as bar
-    ):
-        _stream(chunks, results_of, shown, bar, total, report and not bar.is_shown)
-    if is_unused:
+    _stream(line_translator, chunks, total, wants_progress=not is_interactive)
+    if line_translator.is_glossary_unused:
         warn(UNUSED)
 
 
-def _attention(
-    translator: "Translator", number: int, line: str, decoding: dict[str, Any]
-) -> dict[str, Any] | None:
-    try:
-        found = translator.attention(line, **decoding)
-    except KformerError as error:  # too long a line must not cost the others
-        warn(f"line {number}: {error}")
-        return None
-    return vars(found) | {"weights": found.weights.astype(float).round(4).tolist()}
+def _sampling_options(
+    top_k: int | None, temperature: float | None, seed: int | None
+) -> dict[str, Any]:
+    """Return the given options for `Translator.sample`, with one generator for all the lines."""
+    import numpy as np  # imported here, so that `kformer --help` does not wait
+
+    sampling: dict[str, Any] = {}
+    if top_k is not None:
+        sampling["top_k"] = top_k
+    if temperature is not None:
+        sampling["temperature"] = temperature
+    sampling["seed"] = np.random.default_rng(seed)
+    return sampling
+
+
+@dataclass
+class _LineTranslator:
+    """Translates lines, and prints the results, in the way that the command's options ask."""
+
+    translator: "Translator"
+    decoding: dict[str, Any]  # the keyword arguments of each call to the translator
+    is_sampling: bool
+    n_best: int | None
+    shows_attention: bool
+    is_protected: bool
+    is_glossary_unused: bool  # there is a glossary, and no line so far has had one of its terms
+
+    def translate(self, lines: list[str]) -> list[list["Translation"]]:
+        """Return a list of results for each line. Without --n-best, each list has one."""
+        if self.is_glossary_unused and self.decoding["glossary"].occurs_in(lines):
+            self.is_glossary_unused = False
+        if self.is_sampling:
+            return [[result] for result in self.translator.sample(lines, **self.decoding)]
+        if self.n_best is not None:
+            return self.translator.n_best(lines, self.n_best, **self.decoding)
+        return [[result] for result in self.translator.search(lines, **self.decoding)]
+
+    def show(self, number: int, line: str, results: list["Translation"]) -> None:
+        """Print a line's results, and warn of what is wrong with the best of them."""
+        print(*(self._format(number, line, result) for result in results), sep="\n")
+        best = results[0]
+        if len(line) > MAX_ROW:
+            warn(f"line {number}: only the first {MAX_ROW:,} characters were translated")
+        elif best.truncated:
+            warn(
+                f"line {number}: the translation was cut at its length limit, "
+                "or a word was cut in two"
+            )
+        faults = faults_to_report(best.faults, self.is_protected)
+        if faults:
+            warn(f"line {number}: {', '.join(faults[:_LISTED_FAULTS])}")
+
+    def _format(self, number: int, line: str, result: "Translation") -> str:
+        """Return the line of output for one result."""
+        if self.shows_attention:
+            return json.dumps(self._attention(number, line, result), ensure_ascii=False)
+        if self.n_best is not None:
+            return f"{number}\t{result.score:.4f}\t{result.translation}"
+        return result.translation
+
+    def _attention(self, number: int, line: str, result: "Translation") -> dict[str, Any]:
+        """Return a line's tokens and attention weights, or if that fails, only its translation."""
+        try:
+            attention = self.translator.attention(line, **self.decoding)
+        except KformerError as error:  # too long a line must not cost the others
+            warn(f"line {number}: {error}")
+            return {"translation": result.translation}
+        weights = attention.weights.astype(float).round(4)
+        return vars(attention) | {"weights": weights.tolist()}
 
 
 def _stream(
+    line_translator: _LineTranslator,
     chunks: Iterable[list[str]],
-    results_of: Callable[[list[str]], list[list["Translation"]]],
-    shown: Callable[[int, str, "Translation"], str],
-    bar: progress.Bar,
     total: int | None,
-    report: bool,
+    wants_progress: bool,
 ) -> None:
-    number, began = 0, time.monotonic()
-    reported = began
-    for lines in chunks:
-        found = results_of(lines)
-        with progress.paused():
-            for line, results in zip(lines, found, strict=True):
-                number += 1
-                print(*(shown(number, line, result) for result in results), sep="\n")
-                if len(line) > MAX_ROW:
-                    warn(f"line {number}: only the first {MAX_ROW:,} characters were translated")
-                elif results[0].truncated:
-                    warn(
-                        f"line {number}: the translation was cut at its length limit, or a word was cut in two"
-                    )
-                if results[0].faults:
-                    warn(f"line {number}: {', '.join(results[0].faults[:5])}")
-            sys.stdout.flush()
-        bar.update(number, total and max(total, number))
-        if report and len(lines) > 1 and time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
-            reported = time.monotonic()
-            say(f"{number:,} lines translated, {number / (reported - began):,.0f} per second")
+    """Translate and print each chunk of lines as it arrives.
+
+    A bar is drawn if progress is wanted or the `total` is known. Where progress is wanted and no
+    bar can be shown, a message gives it every few seconds.
+    """
+    with contextlib.ExitStack() as stack:
+        bar = progress.Bar()  # a hidden one
+        if wants_progress or total:
+            bar = stack.enter_context(progress.bar("Translating"))
+        reports_in_words = wants_progress and not bar.is_shown
+
+        done = 0
+        began = time.monotonic()
+        last_report = began
+        for lines in chunks:
+            results_by_line = line_translator.translate(lines)
+            with progress.paused():
+                for line, results in zip(lines, results_by_line, strict=True):
+                    done += 1
+                    line_translator.show(done, line, results)
+                sys.stdout.flush()
+            if total:
+                total = max(total, done)  # it was only an estimate
+            bar.update(done, total)
+
+            now = time.monotonic()
+            if reports_in_words and len(lines) > 1 and now - last_report > _SECONDS_BETWEEN_REPORTS:
+                say(f"{done:,} lines translated, {done / (now - began):,.0f} per second")
+                last_report = now

@@ -1,4 +1,4 @@
-"""`kformer translate-file`."""
+"""`kformer translate-file`, which fills in the translations that a file lacks."""
 
 import functools
 from pathlib import Path
@@ -24,7 +24,8 @@ def translate_file(
         str,
         Option(
             metavar="FILE",
-            help="Where to write the result: a new file, the file to fill, or - for standard output.",
+            help="Where to write the result: a new file, the file to fill, "
+            "or - for standard output.",
         ),
     ],
     overwrite: options.Overwrite = False,
@@ -53,16 +54,20 @@ def translate_file(
     backend: options.Backend = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Translate what a localisation file, a page or a subtitle file lacks, and keep its structure."""
+    """Translate what a localisation file, a page or a subtitle file lacks; keep its structure."""
+    # Imported here, so that `kformer --help` does not wait.
     from kformer.documents.pipeline import Job
     from kformer.protection.glossary import open_glossary
-    from kformer.storage.description import (
-        read_description,  # imported here, so that `kformer --help` does not wait
-    )
+    from kformer.storage.description import read_description
 
-    job, languages = Job(file, out, overwrite, encoding, to), read_description(model).languages
+    # Every file is read and checked before the model, which is slow to load.
+    job = Job(file, out, overwrite, encoding, to)
+    languages = read_description(model).languages
     job.check_languages(languages)
     job.read_memory(memory or [])
     terms = open_glossary(glossary, languages)
+
     options.start_backend(backend, many_sentences=True)
-    job.run(functools.partial(kformer.load(model).search, beam_size=beam_size), terms, redo_fuzzy)
+    translator = kformer.load(model)
+    search = functools.partial(translator.search, beam_size=beam_size)
+    job.run(search, terms, redo_fuzzy)
