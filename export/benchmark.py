@@ -1,9 +1,12 @@
-"""Decoding speed on a CPU: the SavedModel and the Python translator against CTranslate2, with the same weights.
+"""Measure decoding speed on a CPU: the SavedModel and the Python translator against CTranslate2.
 
-`small` is a model trained on Multi30k, on its validation set. `base` has random weights, and translates
-newstest2014 sentences into as many tokens as they have. `t5-small` translates newstest2014, and also runs in
-transformers. `tuned` is a fine-tuned T5 on its own validation set. Each engine is a process of its own, and they take
-turns. Ours splits sentences and protects spans as the model's settings say, which the others cannot.
+All have the same weights. `small` is a model trained on Multi30k, on its validation set. `base` has
+random weights, and translates newstest2014 sentences into as many tokens as they have. `t5-small`
+translates newstest2014, and also runs in transformers. `tuned` is a fine-tuned T5 on its own
+validation set.
+
+Each engine is a process of its own, and they take turns. Ours splits sentences and protects spans
+as the model's settings say, which the others cannot.
 """
 
 import argparse
@@ -33,15 +36,24 @@ TUNED: dict[str, dict[str, Any]] = {
     "tuned": {"batch": 32, "threads_alone": os.cpu_count()},
 }
 TRANSFORMERS_BATCH = 16  # its best
+CONTENDER = Path(__file__).with_name("contender.py")
+
+Engine = tuple[str, dict[str, Any]]
+"""The name of a function in `contender.py`, and its arguments."""
 
 
 def corpus_job(*files: Path, every: int = 1, alone: int = 10) -> dict[str, Any]:
-    sources, references = zip(*list(kformer.read_corpus(*files).as_written())[::every], strict=True)
+    """Return a job of a corpus's sentences: all `together`, and then the first few `alone`."""
+    pairs = list(kformer.read_corpus(*files).as_written())
+    sources, references = zip(*pairs[::every], strict=True)
     return {"together": sources, "alone": sources[:alone], "references": references}
 
 
 def base_job(data: Path, folder: Path) -> dict[str, Any]:
-    """Save the model in `folder`. It never ends a sentence by itself, so the length limit fixes the output's length."""
+    """Save a base model with random weights in `folder`, and return its job.
+
+    It never ends a sentence by itself, so the length limit fixes the output's length.
+    """
     pairs = list(kformer.read_corpus(data / "newstest2014.en.gz", data / "newstest2014.de.gz"))
     tokenizer = kformer.Tokenizer.train(pairs, vocab_size=37000)
     model = kformer.Transformer(kformer.ModelConfig(vocab_size=len(tokenizer)))
@@ -50,63 +62,61 @@ def base_job(data: Path, folder: Path) -> dict[str, Any]:
     model.embedding.set_weights([table])
     kformer.save(model, tokenizer, folder, extra_length=0, split_sentences=False, protect=False)
 
-    groups = [
-        [source for source, _ in pairs if len(tokenizer.encode(source)) == n][:32]
-        for n in (32, 24, 16, 12)
-    ]
-    return {
-        "together": [source for group in groups for source in group],
-        "alone": [g[i] for g in groups for i in (0, 1)],
-    }
+    together = []
+    alone = []
+    for length in (32, 24, 16, 12):
+        sources = [source for source, _ in pairs if len(tokenizer.encode(source)) == length]
+        together += sources[:32]
+        alone += [sources[0], sources[1]]
+    return {"together": together, "alone": alone}
 
 
 def prepare(size: str, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
-    """Put the model in `folder`, and give the job. Every engine searches with a beam of 4 and the model's settings."""
+    """Put the model in `folder`, and return the job.
+
+    Every engine searches with a beam of 4 and the model's settings.
+    """
+    without_checkpoints = shutil.ignore_patterns("checkpoints")
     if size == "base":
         job = base_job(arguments.news, folder)
     elif size == "t5-small":
         kformer.import_model(arguments.t5, out=folder, to="de")
-        job = corpus_job(
-            arguments.news / "newstest2014.en.gz", arguments.news / "newstest2014.de.gz", every=24
-        )
+        news = arguments.news
+        job = corpus_job(news / "newstest2014.en.gz", news / "newstest2014.de.gz", every=24)
+    elif size == "small":
+        shutil.copytree(arguments.model, folder, ignore=without_checkpoints)
+        job = corpus_job(arguments.data / "val.en.gz", arguments.data / "val.de.gz", alone=100)
     else:
-        model = arguments.model if size == "small" else arguments.tuned[0]
-        shutil.copytree(model, folder, ignore=shutil.ignore_patterns("checkpoints"))
-        files = (
-            [arguments.data / f"val.{side}.gz" for side in ("en", "de")]
-            if size == "small"
-            else arguments.tuned[1:]
-        )
-        job = corpus_job(*files, alone=100 if size == "small" else 10)
+        model, corpus = arguments.tuned
+        shutil.copytree(model, folder, ignore=without_checkpoints)
+        job = corpus_job(corpus)
     return job | {"decoding": set_decoding(folder, beam_size=4)}
 
 
 def set_decoding(folder: Path, **changes: Any) -> dict[str, Any]:
+    """Change the decoding settings in a model folder, and return them all."""
     config = json.loads((folder / "config.json").read_text())
     config["decoding"] |= changes
     (folder / "config.json").write_text(json.dumps(config))
     return config["decoding"]
 
 
-def engines(
-    model: Path, size: str, arguments: argparse.Namespace
-) -> dict[str, tuple[str, dict[str, Any]]]:
-    """Only what is asked for is exported."""
+def engines(model: Path, size: str, arguments: argparse.Namespace) -> dict[str, Engine]:
+    """Return the engines that were asked for, by name. Only what they need is exported."""
 
     @functools.cache
     def exported(name: str, **options: Any) -> dict[str, Any]:
         folder = model
         if name == "full-beam":
-            set_decoding(
-                folder := shutil.copytree(model, model.with_name("copy")), beam_margin=None
-            )
+            folder = shutil.copytree(model, model.with_name("copy"))
+            set_decoding(folder, beam_margin=None)
         return {"path": str(kformer.export(folder, model.with_name(name), **options))}
 
-    def ctranslate(beam: int = 4, int8: bool = False) -> tuple[str, dict[str, Any]]:
+    def ctranslate(beam: int = 4, int8: bool = False) -> Engine:
         path = exported(f"ctranslate2-{int8}", format="ctranslate2", int8=int8)
         return "ctranslate", path | {"beam": beam, "fixed_lengths": size == "base", **TUNED[size]}
 
-    every: dict[str, Callable[[], tuple[str, dict[str, Any]]]] = {
+    makers: dict[str, Callable[[], Engine]] = {
         "savedmodel": lambda: ("savedmodel", exported("default") | {"threads": 0}),
         "savedmodel-1-thread-an-op": lambda: ("savedmodel", exported("default") | {"threads": 1}),
         "savedmodel-full-beam": lambda: ("savedmodel", exported("full-beam") | {"threads": 1}),
@@ -116,33 +126,29 @@ def engines(
         "ctranslate2-int8": lambda: ctranslate(int8=True),
     }
     if size == "t5-small":
-        every["transformers"] = lambda: (
-            "transformers",
-            {"checkpoint": arguments.t5, "batch": TRANSFORMERS_BATCH},
-        )
-    return {name: make() for name, make in every.items() if name in (arguments.only or every)}
+        options = {"checkpoint": arguments.t5, "batch": TRANSFORMERS_BATCH}
+        makers["transformers"] = lambda: ("transformers", options)
+    wanted = arguments.only or list(makers)
+    return {name: make() for name, make in makers.items() if name in wanted}
 
 
-def race(
-    contenders: dict[str, tuple[str, dict[str, Any]]], job: Path, rounds: int
-) -> dict[str, list[dict]]:
+def race(contenders: dict[str, Engine], job: Path, rounds: int) -> dict[str, list[dict]]:
+    """Let the engines take turns, and return what each reported of its timed passes.
+
+    Each prints a line once it is warm. Then it makes a pass for every line that it is sent.
+    """
     processes: dict[str, Any] = {}
     results: dict[str, list[dict]] = {name: [] for name in contenders}
     with contextlib.ExitStack() as stack:
         for name, (kind, options) in contenders.items():
             print(f"warming up {name}", file=sys.stderr)
-            command = [
-                sys.executable,
-                str(Path(__file__).with_name("contender.py")),
-                str(job),
-                kind,
-                json.dumps(options),
-            ]
+            command = [sys.executable, str(CONTENDER), str(job), kind, json.dumps(options)]
             processes[name] = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
             )
             stack.callback(processes[name].kill)
-            processes[name].stdout.readline() or sys.exit(f"{name} failed")
+            if not processes[name].stdout.readline():
+                sys.exit(f"{name} failed")
         for _ in range(rounds):
             for name, process in processes.items():
                 print(file=process.stdin, flush=True)
@@ -151,39 +157,47 @@ def race(
 
 
 def summarise(passes: list[dict], job: dict[str, Any]) -> dict[str, float]:
-    speeds = [len(job["together"]) / one["seconds"] for one in passes]
-    median, slow = np.percentile(
-        [1000 * seconds for one in passes for seconds in one["latencies"]], [50, 99]
-    )
+    """Return one engine's speed, latency, memory and scores, from the reports of its passes."""
+    speeds = [len(job["together"]) / timed_pass["seconds"] for timed_pass in passes]
+    latencies_ms = [1000 * seconds for timed_pass in passes for seconds in timed_pass["latencies"]]
+    median_ms, p99_ms = np.percentile(latencies_ms, [50, 99])
     summary = {
         "sentences_per_second": statistics.median(speeds),
         "slowest": min(speeds),
         "fastest": max(speeds),
+        "median_ms": median_ms,
+        "p99_ms": p99_ms,
+        "peak_memory_mb": passes[-1]["peak_memory_mb"],
     }
-    summary |= {"median_ms": median, "p99_ms": slow, "peak_memory_mb": passes[-1]["peak_memory_mb"]}
     if "references" in job:
-        summary["bleu"] = sacrebleu.corpus_bleu(
-            passes[-1]["translations"], [job["references"]]
-        ).score
-        summary["chrf"] = sacrebleu.corpus_chrf(
-            passes[-1]["translations"], [job["references"]]
-        ).score
+        translations = passes[-1]["translations"]
+        summary["bleu"] = sacrebleu.corpus_bleu(translations, [job["references"]]).score
+        summary["chrf"] = sacrebleu.corpus_chrf(translations, [job["references"]]).score
     return summary
 
 
 def show(size: str, results: dict[str, dict[str, float]]) -> None:
+    """Print the results at one size as a Markdown table."""
     print(
-        f"\n| {size} | Sentences/s | Range | Alone, median | Alone, 99th percentile | Peak memory | BLEU, chrF |"
+        f"\n| {size} | Sentences/s | Range | Alone, median | Alone, 99th percentile "
+        "| Peak memory | BLEU, chrF |"
     )
     print("|---" * 7 + "|")
-    for name, r in results.items():
-        speed = f"{r['sentences_per_second']:,.1f} | {r['slowest']:,.1f} to {r['fastest']:,.1f}"
-        bleu = f"{r['bleu']:.2f}, {r['chrf']:.2f}" if "bleu" in r else ""
-        alone = f"{r['median_ms']:.1f} ms | {r['p99_ms']:.1f} ms"
-        print(f"| {name} | {speed} | {alone} | {r['peak_memory_mb']:,.0f} MB | {bleu} |")
+    for name, result in results.items():
+        cells = [
+            name,
+            f"{result['sentences_per_second']:,.1f}",
+            f"{result['slowest']:,.1f} to {result['fastest']:,.1f}",
+            f"{result['median_ms']:.1f} ms",
+            f"{result['p99_ms']:.1f} ms",
+            f"{result['peak_memory_mb']:,.0f} MB",
+            f"{result['bleu']:.2f}, {result['chrf']:.2f}" if "bleu" in result else "",
+        ]
+        print(f"| {' | '.join(cells)} |")
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
+    """Return the command's arguments. `sizes` defaults to all that the other options allow."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--model", type=Path, help="for `small`: a model folder, as train/multi30k.py writes"
@@ -210,21 +224,30 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    given = {"small": arguments.model and arguments.data, "base": arguments.news}
-    given |= {"t5-small": arguments.news and arguments.t5, "tuned": arguments.tuned}
-    sizes = arguments.sizes or [size for size in given if given[size]]
-    if not sizes or not all(given[size] for size in sizes):
+    has_inputs = {
+        "small": arguments.model and arguments.data,
+        "base": arguments.news,
+        "t5-small": arguments.news and arguments.t5,
+        "tuned": arguments.tuned,
+    }
+    if not arguments.sizes:
+        arguments.sizes = [size for size in has_inputs if has_inputs[size]]
+    if not arguments.sizes or not all(has_inputs[size] for size in arguments.sizes):
         parser.error("give --model and --data, or --news and perhaps --t5, or --tuned")
+    return arguments
 
+
+def main() -> None:
+    """Race the engines at each size, and print the results."""
+    arguments = parse_arguments()
     report = {}
-    for size in sizes:
-        with tempfile.TemporaryDirectory() as name:
-            scratch = Path(name)
-            job = prepare(size, arguments, scratch / "model")
-            (scratch / "job.json").write_text(json.dumps(job))
-            results = race(
-                engines(scratch / "model", size, arguments), scratch / "job.json", arguments.rounds
-            )
+    for size in arguments.sizes:
+        with tempfile.TemporaryDirectory() as scratch:
+            model = Path(scratch, "model")
+            job_file = Path(scratch, "job.json")
+            job = prepare(size, arguments, model)
+            job_file.write_text(json.dumps(job))
+            results = race(engines(model, size, arguments), job_file, arguments.rounds)
         report[size] = {name: summarise(passes, job) for name, passes in results.items()}
         if not arguments.json:
             show(size, report[size])

@@ -19,17 +19,14 @@ request = predict_pb2.PredictRequest(
 request.inputs["text"].CopyFrom(tf.make_tensor_proto(arguments.text, tf.string))
 try:
     with grpc.insecure_channel(arguments.address) as channel:
-        outputs = (
-            prediction_service_pb2_grpc.PredictionServiceStub(channel)
-            .Predict(request, timeout=60)
-            .outputs
-        )
+        service = prediction_service_pb2_grpc.PredictionServiceStub(channel)
+        outputs = service.Predict(request, timeout=60).outputs
 except grpc.RpcError as error:
     sys.exit(f"error: {error.code().name}: {error.details()}")
 
-rows = zip(
-    tf.make_ndarray(outputs["translation"]), tf.make_ndarray(outputs["truncated"]), strict=True
-)
+translations = tf.make_ndarray(outputs["translation"])
+truncated_flags = tf.make_ndarray(outputs["truncated"])
+rows = zip(translations, truncated_flags, strict=True)
 for number, (translation, truncated) in enumerate(rows, 1):
     print(translation.decode())
     if truncated:

@@ -21,7 +21,8 @@ except urllib.error.HTTPError as error:
     sys.exit(f"error: {error.code} {error.read().decode(errors='replace')}")
 except (OSError, ValueError) as error:
     sys.exit(
-        f"error: cannot reach {arguments.url} ({error}); check the address, and that the server is running."
+        f"error: cannot reach {arguments.url} ({error}); "
+        "check the address, and that the server is running."
     )
 
 for number, prediction in enumerate(predictions, 1):

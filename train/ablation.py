@@ -1,20 +1,23 @@
-"""Change one thing at a time, as in the paper's Table 3, and score each model on Multi30k's validation set.
+"""Change one thing at a time, as in the paper's Table 3, and score each model on Multi30k.
 
-Every run takes the same steps on the same batches. Finished runs are kept, so the command can be repeated.
+The scores are those of the validation set. Every run takes the same steps on the same batches.
+Finished runs are kept, so the command can be repeated.
 """
 
 import argparse
 import csv
+import functools
 import os
 import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 BASELINE = ["model.dropout=0", "model.vocab_size=4000", "training.batch_tokens=1024"]
 SEEDS = (0, 1, 2)
-_PARTS = (("", "train"), ("--valid=", "val"))
+ONE_CORE = {"KFORMER_LANES": "0", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
 CHANGES = [
     "model.heads=1",
     "model.heads=16",
@@ -32,41 +35,48 @@ CHANGES = [
 
 
 def measure(change: str, data: Path, out: Path, steps: int) -> tuple[float, float]:
-    """Validation BLEU and perplexity after the last step."""
+    """Return the validation BLEU and perplexity after the last step, training if need be."""
     run = out / f"{steps}-steps" / change
-    if not (figures := _figures(run, steps)):
-        print(f"training with {change}", file=sys.stderr)
-        corpus = [
-            f"{flag}{data}/{part}.{side}.gz" for flag, part in _PARTS for side in ("en", "de")
-        ]
-        options = [
-            f"--steps={steps}",
-            f"--out={run}",
-            "--resume",
-            *(f"--set={one}" for one in (*BASELINE, change)),
-        ]
-        command = [sys.executable, "-m", "kformer", "train", *corpus, *options]
-        one_core = os.environ | {
-            "KFORMER_LANES": "0",
-            "TF_NUM_INTRAOP_THREADS": "1",
-            "TF_NUM_INTEROP_THREADS": "1",
-        }
-        done = subprocess.run(command, env=one_core, capture_output=True, text=True)
-        figures = _figures(run, steps) or sys.exit(f"{change} failed:\n{done.stderr[-2000:]}")
-    return figures
+    scores = _final_scores(run, steps)
+    if scores:
+        return scores
+
+    print(f"training with {change}", file=sys.stderr)
+    arguments = [
+        f"{data}/train.en.gz",
+        f"{data}/train.de.gz",
+        f"--valid={data}/val.en.gz",
+        f"--valid={data}/val.de.gz",
+        f"--steps={steps}",
+        f"--out={run}",
+        "--resume",
+    ]
+    arguments += [f"--set={setting}" for setting in (*BASELINE, change)]
+    command = [sys.executable, "-m", "kformer", "train", *arguments]
+    process = subprocess.run(command, env=os.environ | ONE_CORE, capture_output=True, text=True)
+    scores = _final_scores(run, steps)
+    if not scores:
+        sys.exit(f"{change} failed:\n{process.stderr[-2000:]}")
+    return scores
 
 
-def _figures(run: Path, steps: int) -> tuple[float, float] | None:
-    rows = (
-        csv.DictReader((run / "log.csv").read_text().splitlines())
-        if (run / "log.csv").exists()
-        else ()
-    )
-    last = [row for row in rows if int(row["step"]) == steps and row["val_bleu"]]
-    return (float(last[0]["val_bleu"]), float(last[0]["val_perplexity"])) if last else None
+def _final_scores(run: Path, steps: int) -> tuple[float, float] | None:
+    """Return the BLEU and perplexity in a run's log, or `None` if it has not reached `steps`."""
+    log = run / "log.csv"
+    if not log.exists():
+        return None
+    for row in csv.DictReader(log.read_text().splitlines()):
+        if int(row["step"]) == steps and row["val_bleu"]:
+            return float(row["val_bleu"]), float(row["val_perplexity"])
+    return None
+
+
+def _mean_and_range(values: Sequence[float]) -> str:
+    return f"{statistics.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
 def main() -> None:
+    """Measure the baseline with each seed, and then each change, and print a Markdown table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--data", type=Path, default=Path("data/multi30k"), help="where train/multi30k.py put it"
@@ -86,20 +96,16 @@ def main() -> None:
     arguments = parser.parse_args()
 
     changes = [f"training.seed={seed}" for seed in SEEDS] + arguments.only
+    measure_change = functools.partial(
+        measure, data=arguments.data, out=arguments.out, steps=arguments.steps
+    )
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        results = list(
-            pool.map(
-                lambda change: measure(change, arguments.data, arguments.out, arguments.steps),
-                changes,
-            )
-        )
+        results = list(pool.map(measure_change, changes))
 
     bleus, perplexities = zip(*results[: len(SEEDS)], strict=True)
     print("| Change | BLEU | Perplexity |\n|---|---|---|")
-    spreads = (
-        f"{statistics.mean(x):.2f} ({min(x):.2f} to {max(x):.2f})" for x in (bleus, perplexities)
-    )
-    print(f"| none: mean and range of {len(SEEDS)} seeds | {' | '.join(spreads)} |")
+    baseline = f"{_mean_and_range(bleus)} | {_mean_and_range(perplexities)}"
+    print(f"| none: mean and range of {len(SEEDS)} seeds | {baseline} |")
     for change, (bleu, perplexity) in zip(arguments.only, results[len(SEEDS) :], strict=True):
         print(f"| `{change}` | {bleu:.2f} | {perplexity:.2f} |")
 

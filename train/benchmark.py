@@ -1,7 +1,8 @@
-"""Training speed on a CPU: kformer on each backend against keras-nlp's layers, torch.nn.Transformer and OpenNMT-tf.
+"""Measure training speed on a CPU: kformer on each backend, against other tools.
 
-Every contender is a process of its own, with the same batches of Multi30k, the same shape, dropout in the same
-places, Adam, label smoothing and all cores. Each makes one pass to warm up. Then they take turns at timed passes.
+Those are keras-nlp's layers, torch.nn.Transformer and OpenNMT-tf. Every contender is a process of
+its own, with the same batches of Multi30k, the same shape, dropout in the same places, Adam, label
+smoothing and all cores. Each makes one pass to warm up. Then they take turns at timed passes.
 
 `--sizes t5-small` fine-tunes that model, with kformer's defaults and against transformers on torch.
 """
@@ -18,7 +19,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,9 +27,8 @@ import kformer
 
 CONTENDERS = Path(__file__).with_name("contenders")
 BATCH_TOKENS = 1536
-ONEDNN = {
-    "TF_ENABLE_ONEDNN_OPTS": "1"
-}  # the faster setting for all that use TensorFlow; `kformer train` sets it too
+# The faster setting for all that use TensorFlow. `kformer train` sets it too.
+ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}
 DEFAULT_SHAPE = {
     "d_model": 128,
     "d_ff": 256,
@@ -37,136 +37,166 @@ DEFAULT_SHAPE = {
     "decoder_layers": 2,
     "norm": "pre",
 }
-SIZES: dict[str, tuple[dict[str, Any], int, int]] = {  # shape, pieces, and pairs in a pass
-    "default": (DEFAULT_SHAPE, 4000, 2000),
-    "base": ({}, 37000, 120),
+T5 = "t5-small"
+T5_PAIRS = 120
+T5_BATCH_TOKENS = 768  # kformer's default for fine-tuning on a CPU
+
+
+class Size(NamedTuple):
+    """A model to train from scratch, and the number of pairs in one pass."""
+
+    shape: dict[str, Any]
+    vocab_size: int
+    pairs: int
+
+
+SIZES = {
+    "default": Size(shape=DEFAULT_SHAPE, vocab_size=4000, pairs=2000),
+    "base": Size(shape={}, vocab_size=37000, pairs=120),
 }
-T5, T5_PAIRS, T5_BATCH_TOKENS = (
-    "t5-small",
-    120,
-    768,
-)  # the batch is kformer's default for fine-tuning on a CPU
+
+
+class Contender(NamedTuple):
+    """How to start a contender: its script in `contenders/`, its variables and its Python."""
+
+    script: str
+    environment: dict[str, str]
+    python: str | Path = sys.executable
 
 
 def prepare(data: Path, size: str, job: Path, t5: str) -> tuple[int, float]:
-    """Write what the contenders read. Gives a pass's real target tokens, and its matrix work in FLOP."""
-    corpus = [
-        pair
-        for pair in kformer.read_corpus(data / "train.en.gz", data / "train.de.gz")
-        if min(map(len, pair)) > 9
-    ]
+    """Write the model and the batches that the contenders read into the folder `job`.
+
+    Return the number of target tokens in a pass, without padding, and its matrix work in FLOP.
+    """
+    multi30k = kformer.read_corpus(data / "train.en.gz", data / "train.de.gz")
+    corpus = [pair for pair in multi30k if min(map(len, pair)) > 9]
     if size == T5:
-        count, batch_tokens = T5_PAIRS, T5_BATCH_TOKENS
+        pair_count = T5_PAIRS
+        batch_tokens = T5_BATCH_TOKENS
         imported = kformer.import_model(t5, out=job / "model", to="de")
-        model, tokenizer = imported.model, imported.tokenizer
+        tokenizer = imported.tokenizer
+        model = imported.model
     else:
-        (shape, vocab_size, count), batch_tokens = SIZES[size], BATCH_TOKENS
+        shape, vocab_size, pair_count = SIZES[size]
+        batch_tokens = BATCH_TOKENS
         tokenizer = kformer.Tokenizer.train(corpus, vocab_size)
         model = kformer.Transformer(kformer.ModelConfig(vocab_size=len(tokenizer), **shape))
         kformer.save(model, tokenizer, job / "model")
-    config, pairs = model.config, random.Random(0).sample(corpus, count)
-    batches = [
-        [np.asarray(part).tolist() for part in (inputs["source"], inputs["target"], labels)]
-        for inputs, labels, _ in kformer.batches(pairs, tokenizer, batch_tokens)
-    ]
+
+    pairs = random.Random(0).sample(corpus, pair_count)
+    batches = []
+    for inputs, labels, _ in kformer.batches(pairs, tokenizer, batch_tokens):
+        parts = (inputs["source"], inputs["target"], labels)
+        batches.append([np.asarray(part).tolist() for part in parts])
     content = {
-        "model": config.model_dump(),
+        "model": model.config.model_dump(),
         "pairs": pairs,
         "batches": batches,
         "batch_tokens": batch_tokens,
+        "checkpoint": t5 if size == T5 else None,
     }
-    (job / "job.json").write_text(json.dumps(content | {"checkpoint": t5 if size == T5 else None}))
+    (job / "job.json").write_text(json.dumps(content))
 
-    source, target = (
-        sum(int(np.count_nonzero(batch[side])) for batch in batches) for side in (0, 2)
-    )
-    per_source = model.encoder.count_params() + 2 * config.d_model**2 * config.decoder_layers
-    return target, 6.0 * (source * per_source + target * (model.count_params() - per_source))
+    source_tokens = sum(int(np.count_nonzero(source)) for source, _, _ in batches)
+    target_tokens = sum(int(np.count_nonzero(labels)) for _, _, labels in batches)
+    return target_tokens, matrix_work(model, source_tokens, target_tokens)
 
 
-def commands(size: str, opennmt: Path) -> dict[str, tuple[list[Any], dict[str, str]]]:
-    """Each contender's command and environment."""
-    backends = [name for name in ("tensorflow", "jax", "torch") if importlib.util.find_spec(name)]
-    found: dict[str, tuple[list[Any], dict[str, str]]] = {
-        f"kformer-{name}": (
-            [sys.executable, CONTENDERS / "with_kformer.py"],
-            {"KERAS_BACKEND": name} | ONEDNN,
-        )
-        for name in backends
-    }
+def matrix_work(model: kformer.Transformer, source_tokens: int, target_tokens: int) -> float:
+    """Return the FLOP of training on these tokens: 6 for each weight that a token meets.
+
+    A source token meets the encoder, and the keys' and values' projections in cross-attention. A
+    target token meets the rest.
+    """
+    cross_attention = 2 * model.config.d_model**2 * model.config.decoder_layers
+    source_weights = model.encoder.count_params() + cross_attention
+    target_weights = model.count_params() - source_weights
+    return 6.0 * (source_tokens * source_weights + target_tokens * target_weights)
+
+
+def contenders_for(size: str, opennmt: Path) -> dict[str, Contender]:
+    """Return the contenders at one size, by name. kformer runs on each installed backend."""
+    contenders = {}
+    for backend in ("tensorflow", "jax", "torch"):
+        if importlib.util.find_spec(backend):
+            environment = {"KERAS_BACKEND": backend} | ONEDNN
+            contenders[f"kformer-{backend}"] = Contender("with_kformer.py", environment)
     if size == T5:
-        return found | {"transformers": ([sys.executable, CONTENDERS / "with_transformers.py"], {})}
-    found["keras-nlp"] = (
-        [sys.executable, CONTENDERS / "with_keras_nlp.py"],
-        {"KERAS_BACKEND": "tensorflow"} | ONEDNN,
-    )
-    found["torch"] = [sys.executable, CONTENDERS / "with_torch.py"], {}
-    found["opennmt-tf"] = [opennmt / "bin/python", CONTENDERS / "with_opennmt.py"], ONEDNN
-    return found
+        return contenders | {"transformers": Contender("with_transformers.py", {})}
+    return contenders | {
+        "keras-nlp": Contender("with_keras_nlp.py", {"KERAS_BACKEND": "tensorflow"} | ONEDNN),
+        "torch": Contender("with_torch.py", {}),
+        "opennmt-tf": Contender("with_opennmt.py", ONEDNN, python=opennmt / "bin/python"),
+    }
 
 
 def install_opennmt(environment: Path) -> None:
-    """It needs TensorFlow 2.13 or older, and so Python 3.11 or older."""
-    if not list(environment.glob("lib/*/site-packages/opennmt")):
-        print(f"installing OpenNMT-tf in {environment}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        pip = [
-            str(environment / "bin/python"),
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            "OpenNMT-tf[tensorflow]==2.32.0",
-        ]
-        subprocess.run(pip, check=True, stdout=sys.stderr)
+    """Install OpenNMT-tf in a virtual environment of its own, unless it is there already.
+
+    It needs TensorFlow 2.13 or older, and so Python 3.11 or older.
+    """
+    if list(environment.glob("lib/*/site-packages/opennmt")):
+        return
+    print(f"installing OpenNMT-tf in {environment}", file=sys.stderr)
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    python = str(environment / "bin/python")
+    command = [python, "-m", "pip", "install", "--quiet", "OpenNMT-tf[tensorflow]==2.32.0"]
+    subprocess.run(command, check=True, stdout=sys.stderr)
 
 
-def race(
-    contenders: dict[str, tuple[list[Any], dict[str, str]]], job: Path, rounds: int
-) -> dict[str, list[dict]]:
-    """Each answers with a line of JSON after every pass, and then waits for a line before the next."""
-    processes, results = {}, {name: [] for name in contenders}  # type: dict[str, Any], dict[str, list[dict]]
+def race(contenders: dict[str, Contender], job: Path, rounds: int) -> dict[str, list[dict]]:
+    """Let the contenders take turns, and return what each reported of its timed passes.
 
-    def answer(name: str) -> dict:
-        if line := processes[name].stdout.readline():
-            return json.loads(line)
-        sys.exit(f"{name} failed:\n{(job / f'{name}.log').read_text()[-3000:]}")
+    Each answers with a line of JSON after every pass, and then waits for a line before the next.
+    """
+    processes: dict[str, Any] = {}
+    results: dict[str, list[dict]] = {name: [] for name in contenders}
+
+    def read_answer(name: str) -> dict:
+        line = processes[name].stdout.readline()
+        if not line:
+            log = (job / f"{name}.log").read_text()
+            sys.exit(f"{name} failed:\n{log[-3000:]}")
+        return json.loads(line)
 
     with contextlib.ExitStack() as stack:
-        for name, (command, environment) in contenders.items():
+        for name, contender in contenders.items():
             print(f"warming up {name}", file=sys.stderr)
-            log = stack.enter_context((job / f"{name}.log").open("w"))
-            pipes: dict[str, Any] = {
-                "stdin": subprocess.PIPE,
-                "stdout": subprocess.PIPE,
-                "stderr": log,
-            }
+            log_file = stack.enter_context((job / f"{name}.log").open("w"))
             processes[name] = subprocess.Popen(
-                [*command, job], env=os.environ | environment, bufsize=0, **pipes
+                [contender.python, CONTENDERS / contender.script, job],
+                env=os.environ | contender.environment,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log_file,
             )
             stack.callback(processes[name].kill)
-            answer(name)
+            read_answer(name)
         for _ in range(rounds):
             for name, process in processes.items():
                 process.stdin.write(b"\n")
-                results[name].append(answer(name))
+                results[name].append(read_answer(name))
     return results
 
 
 def matrix_peak() -> float:
-    """The best FLOP/s of a large float32 product."""
+    """Return the best FLOP/s that this machine reaches in a large float32 matrix product."""
     import tensorflow as tf
 
-    x, seconds = tf.random.normal((2048, 2048)), []
+    matrix = tf.random.normal((2048, 2048))
+    seconds = []
     for _ in range(10):
         began = time.perf_counter()
-        tf.matmul(x, x)
+        tf.matmul(matrix, matrix)
         seconds.append(time.perf_counter() - began)
     return 2 * 2048**3 / min(seconds)
 
 
 def summarise(passes: list[dict], tokens: int, work: float, peak: float) -> dict[str, float]:
-    seconds = [one["seconds"] for one in passes]
+    """Return one contender's speed and memory, from the reports of its passes."""
+    seconds = [timed_pass["seconds"] for timed_pass in passes]
     return {
         "tokens_per_second": tokens / statistics.median(seconds),
         "slowest": tokens / max(seconds),
@@ -176,22 +206,39 @@ def summarise(passes: list[dict], tokens: int, work: float, peak: float) -> dict
     }
 
 
+def speed_ratios(results: dict[str, dict[str, float]]) -> dict[str, float]:
+    """Return how many times as fast as each other tool kformer is on tensorflow, if that ran."""
+    if "kformer-tensorflow" not in results:
+        return {}
+    ours = results["kformer-tensorflow"]["tokens_per_second"]
+    return {
+        name: ours / result["tokens_per_second"]
+        for name, result in results.items()
+        if not name.startswith("kformer")
+    }
+
+
 def show(report: dict) -> None:
+    """Print the report, with a Markdown table for each size."""
     print(f"Matrix peak: {report['peak_gflops']:.0f} GFLOP/s on {os.cpu_count()} cores")
     for size, results in report["sizes"].items():
-        print(
-            f"\n| {size} | Target tokens/s | Range | Share of peak | Peak memory |\n|---|---|---|---|---|"
-        )
-        for name, r in results.items():
-            speed = f"{r['tokens_per_second']:,.0f} | {r['slowest']:,.0f} to {r['fastest']:,.0f}"
-            print(
-                f"| {name} | {speed} | {r['share_of_peak']:.0%} | {r['peak_memory_mb']:,.0f} MB |"
-            )
+        print(f"\n| {size} | Target tokens/s | Range | Share of peak | Peak memory |")
+        print("|---|---|---|---|---|")
+        for name, result in results.items():
+            cells = [
+                name,
+                f"{result['tokens_per_second']:,.0f}",
+                f"{result['slowest']:,.0f} to {result['fastest']:,.0f}",
+                f"{result['share_of_peak']:.0%}",
+                f"{result['peak_memory_mb']:,.0f} MB",
+            ]
+            print(f"| {' | '.join(cells)} |")
     for name, ratio in report["ratios"].items():
         print(f"At the default size, kformer on tensorflow is {ratio:.2f} times as fast as {name}.")
 
 
 def main() -> None:
+    """Race the contenders at each size, and print the report."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--data", type=Path, required=True, help="Multi30k's folder, as train/multi30k.py leaves it"
@@ -208,13 +255,12 @@ def main() -> None:
     )
     arguments = parser.parse_args()
 
-    peak, sizes = matrix_peak(), {}
+    peak = matrix_peak()
+    sizes = {}
     for size in arguments.sizes:
-        contenders = {
-            k: v
-            for k, v in commands(size, arguments.opennmt).items()
-            if k in (arguments.only or [k])
-        }
+        contenders = contenders_for(size, arguments.opennmt)
+        if arguments.only:
+            contenders = {name: contenders[name] for name in contenders if name in arguments.only}
         if "opennmt-tf" in contenders:
             install_opennmt(arguments.opennmt)
         with tempfile.TemporaryDirectory() as job:
@@ -224,17 +270,12 @@ def main() -> None:
             name: summarise(passes, tokens, work, peak) for name, passes in results.items()
         }
 
-    speeds = {
-        name: result["tokens_per_second"] for name, result in sizes.get("default", {}).items()
-    }
-    ours = speeds.get("kformer-tensorflow")
-    ratios = {
-        name: ours / speed
-        for name, speed in speeds.items()
-        if ours and not name.startswith("kformer")
-    }
+    ratios = speed_ratios(sizes.get("default", {}))
     report = {"peak_gflops": peak / 1e9, "sizes": sizes, "ratios": ratios}
-    print(json.dumps(report, indent=2)) if arguments.json else show(report)
+    if arguments.json:
+        print(json.dumps(report, indent=2))
+    else:
+        show(report)
 
 
 if __name__ == "__main__":

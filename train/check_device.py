@@ -38,30 +38,39 @@ LEAST_BLEU = 70  # a CPU reaches more than 90
 
 
 def digit_pairs(count: int, seed: int) -> list[tuple[str, str]]:
-    """Rows of spoken digits, whose lengths need two batch shapes."""
+    """Return rows of spoken digits in English and German. Their lengths need two batch shapes."""
     generator = random.Random(seed)
-    rows = [generator.choices(range(10), k=generator.randint(4, 10)) for _ in range(count)]
-    return [(" ".join(ENGLISH[i] for i in row), " ".join(GERMAN[i] for i in row)) for row in rows]
+    pairs = []
+    for _ in range(count):
+        digits = generator.choices(range(10), k=generator.randint(4, 10))
+        english = " ".join(ENGLISH[digit] for digit in digits)
+        german = " ".join(GERMAN[digit] for digit in digits)
+        pairs.append((english, german))
+    return pairs
 
 
 class Record(keras.callbacks.Callback):
+    """Records the loss of each training step, and the time at which it ended."""
+
     def __init__(self) -> None:
         super().__init__()
         self.losses: list[float] = []
         self.ends: list[float] = []
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        """Record a step."""
         self.losses.append(float(logs["loss"]))
         self.ends.append(time.monotonic())
 
 
 def train(out: Path, steps: int, xla: str, precision: str = "float32") -> str:
-    """Train up to `steps`, from the folder's checkpoint if it has one."""
-    resuming, record = out.exists(), Record()
+    """Train up to `steps`, from the folder's checkpoint if it has one, and say how it went."""
+    resuming = out.exists()
+    record = Record()
     settings = SETTINGS | {"training": {"steps": steps, "xla": xla, "precision": precision}}
     kformer.train(
-        digit_pairs(4000, 0),
-        valid=digit_pairs(20, 1),
+        digit_pairs(4000, seed=0),
+        valid=digit_pairs(20, seed=1),
         out=out,
         settings=settings,
         resume=True,
@@ -74,26 +83,33 @@ def train(out: Path, steps: int, xla: str, precision: str = "float32") -> str:
         raise RuntimeError(f"it did not learn: {losses}")
     gaps = [later - earlier for earlier, later in itertools.pairwise(record.ends)]
     pace = f"{1000 * statistics.median(gaps):.0f} ms a step"
-    return f"{len(record.losses)} steps {'with' if record.model.jit_compile else 'without'} XLA, {losses}, {pace}"
+    mode = "with XLA" if record.model.jit_compile else "without XLA"
+    return f"{len(record.losses)} steps {mode}, {losses}, {pace}"
 
 
 def translate(run: Path) -> str:
-    if (bleu := kformer.load(run).evaluate(digit_pairs(100, 2)).bleu) < LEAST_BLEU:
+    """Check that the trained model translates new rows well, and return its score in words."""
+    bleu = kformer.load(run).evaluate(digit_pairs(100, seed=2)).bleu
+    if bleu < LEAST_BLEU:
         raise RuntimeError(f"BLEU is {bleu:.1f}, and should be above {LEAST_BLEU}")
     return f"BLEU {bleu:.1f} on rows of digits"
 
 
 def export(run: Path) -> str:
-    """`kformer.export` itself reloads the SavedModel and compares its translations with Python's."""
-    return (
-        f"version {kformer.export(run, run / 'serving').name} reloads and translates as Python does"
-    )
+    """Check that the trained model exports, and say so.
+
+    `kformer.export` itself reloads the SavedModel and compares its translations with Python's.
+    """
+    version = kformer.export(run, run / "serving")
+    return f"version {version.name} reloads and translates as Python does"
 
 
 def outcome(name: str, check: Callable[[], str]) -> str:
+    """Run one check, and return its line of the report: status, name, time and details."""
     began = time.monotonic()
     try:
-        status, detail = "ok", check()
+        detail = check()
+        status = "ok"
     except Exception as error:  # the later checks may still work, and the report should say so
         text = " ".join(f"{type(error).__name__}: {error}".split())
         status = "n/a" if "unsafe under MirroredStrategy" in text else "FAILED"
@@ -102,6 +118,7 @@ def outcome(name: str, check: Callable[[], str]) -> str:
 
 
 def machine() -> list[str]:
+    """Return the report's lines about the machine, its packages and its GPUs."""
     query = [
         "nvidia-smi",
         "--query-gpu=name,memory.total,compute_cap,driver_version",
@@ -125,6 +142,7 @@ def machine() -> list[str]:
 
 
 def main() -> None:
+    """Run every check, print the report, and exit with status 1 if any check failed."""
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="KERAS_BACKEND chooses the backend."
     )

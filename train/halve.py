@@ -1,4 +1,7 @@
-"""Copy a model folder for sharing: no checkpoints, and weights in float16. They are float32 again once loaded."""
+"""Copy a model folder for sharing: no checkpoints, and weights in float16.
+
+The weights are float32 again once they are loaded.
+"""
 
 import argparse
 import io
@@ -12,8 +15,19 @@ WEIGHTS = "model.weights.h5"
 
 
 def halve(model: Path, out: Path) -> None:
+    """Write the copy to the new folder `out`. Nothing is written if a weight does not fit."""
     files = {name: (model / name).read_bytes() for name in ("tokenizer.model", "config.json")}
-    with h5py.File(model / WEIGHTS) as full, h5py.File(content := io.BytesIO(), "w") as half:
+    weights = _in_float16(model / WEIGHTS)
+    out.mkdir(parents=True)
+    (out / WEIGHTS).write_bytes(weights)
+    for name, content in files.items():
+        (out / name).write_bytes(content)
+
+
+def _in_float16(weights: Path) -> bytes:
+    """Return the content of an HDF5 file of weights, with every array rounded to float16."""
+    content = io.BytesIO()
+    with h5py.File(weights) as full, h5py.File(content, "w") as half:
 
         def copy(name: str, item: h5py.Group | h5py.Dataset) -> None:
             if isinstance(item, h5py.Group):
@@ -24,9 +38,7 @@ def halve(model: Path, out: Path) -> None:
                 raise ValueError(f"{name} has values beyond float16; share the model as it is")
 
         full.visititems(copy)
-    out.mkdir(parents=True)
-    for name, data in ({WEIGHTS: content.getvalue()} | files).items():
-        (out / name).write_bytes(data)
+    return content.getvalue()
 
 
 if __name__ == "__main__":

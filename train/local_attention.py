@@ -9,41 +9,59 @@ import sys
 import time
 from pathlib import Path
 
-LENGTHS, WINDOWS = (1024, 2048, 4096, 8192), (0, 32)
+LENGTHS = (1024, 2048, 4096, 8192)
+FULL = 0  # the window that stands for full attention
+WINDOW = 32
 
 
 def measure(length: int, window: int) -> dict[str, float]:
-    """Forward and backward, on one sequence. Memory is the growth of the process's peak."""
+    """Return the milliseconds and megabytes of a forward and backward pass over one sequence.
+
+    Memory is the growth of the process's peak, so each measurement needs a process of its own.
+    """
     import tensorflow as tf
 
     import kformer
 
-    block = kformer.layers.EncoderBlock(
-        kformer.ModelConfig(d_model=128, d_ff=256, heads=4, window=window or None)
-    )
+    config = kformer.ModelConfig(d_model=128, d_ff=256, heads=4, window=window or None)
+    block = kformer.layers.EncoderBlock(config)
 
     @tf.function(input_signature=[tf.TensorSpec((1, None, 128))], autograph=False)
-    def step(x: tf.Tensor) -> list[tf.Tensor]:
+    def step(inputs: tf.Tensor) -> list[tf.Tensor]:  # [1, source, d_model]
         with tf.GradientTape() as tape:
-            loss = tf.reduce_sum(
-                block(x, kformer.layers.padding_mask(tf.ones_like(x[..., 0], tf.int32))) * x
-            )
+            ids = tf.ones_like(inputs[..., 0], tf.int32)  # [1, source], with no padding
+            outputs = block(inputs, kformer.layers.padding_mask(ids))
+            loss = tf.reduce_sum(outputs * inputs)
         return tape.gradient(loss, block.trainable_weights)
 
-    step(tf.ones((1, 8, 128)))
-    x, before, seconds = tf.random.normal((1, length, 128)), _peak_mb(), []
-    for _ in range(3 if length > 4000 and not window else 9):
+    step(tf.ones((1, 8, 128)))  # traces the function
+    inputs = tf.random.normal((1, length, 128))
+    before = _peak_mb()
+    is_slow = length > 4000 and window == FULL
+    seconds = []
+    for _ in range(3 if is_slow else 9):
         began = time.perf_counter()
-        step(x)
+        step(inputs)
         seconds.append(time.perf_counter() - began)
     return {"ms": 1000 * statistics.median(seconds), "mb": _peak_mb() - before}
 
 
 def _peak_mb() -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    """Return the most memory that this process has held so far."""
+    status = Path("/proc/self/status").read_text()
+    peak_kb = re.findall(r"VmHWM:\s*(\d+)", status)[0]
+    return int(peak_kb) / 1024
+
+
+def _table_cell(length: int, window: int) -> str:
+    """Measure in a new process, and return the time and the memory as text."""
+    command = [sys.executable, __file__, "--one", str(length), str(window)]
+    result = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    return f"{result['ms']:,.0f} ms, {result['mb']:,.0f} MB"
 
 
 def main() -> None:
+    """Print a Markdown table of all lengths, or with --one, a single measurement as JSON."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--one",
@@ -52,23 +70,14 @@ def main() -> None:
         metavar=("LENGTH", "WINDOW"),
         help="one figure; window 0 is full",
     )
-    if one := parser.parse_args().one:
-        print(json.dumps(measure(*one)))
+    arguments = parser.parse_args()
+    if arguments.one:
+        length, window = arguments.one
+        print(json.dumps(measure(length, window)))
         return
-    print(f"| Tokens | Full | Window of {WINDOWS[1]} |\n|---|---|---|")
+    print(f"| Tokens | Full | Window of {WINDOW} |\n|---|---|---|")
     for length in LENGTHS:
-        commands = (
-            [sys.executable, __file__, "--one", str(length), str(window)] for window in WINDOWS
-        )
-        results = (
-            json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
-            for command in commands
-        )
-        print(
-            f"| {length:,} | "
-            + " | ".join(f"{r['ms']:,.0f} ms, {r['mb']:,.0f} MB" for r in results)
-            + " |"
-        )
+        print(f"| {length:,} | {_table_cell(length, FULL)} | {_table_cell(length, WINDOW)} |")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Training as ordinary Keras: build, `compile`, `fit`, save. `kformer.train` is this, with care for long runs."""
+"""Train with ordinary Keras: build, `compile`, `fit` and save.
+
+`kformer.train` does the same, with care for long runs.
+"""
 
 import argparse
 

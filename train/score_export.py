@@ -1,4 +1,7 @@
-"""Score an exported SavedModel as a server sees it: this process imports neither kformer nor keras-nlp."""
+"""Score an exported SavedModel as a server sees it.
+
+This process imports neither kformer nor keras-nlp.
+"""
 
 import argparse
 import gzip
@@ -8,44 +11,48 @@ import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the tokenizer's operations)
 from sacrebleu.metrics import BLEU, CHRF
 
+REQUEST_SIZE = 100  # sentences
+TRANSFORMERS_BATCH = 8
+
 
 def read_lines(path: Path) -> list[str]:
-    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    """Return the lines of a UTF-8 file, which may be gzipped."""
+    content = path.read_bytes()
+    if path.suffix == ".gz":
+        content = gzip.decompress(content)
     return content.decode().removesuffix("\n").split("\n")
 
 
 def through_export(version: str, sources: list[str]) -> list[str]:
+    """Return the translations by the SavedModel in the folder `version`."""
     saved = tf.saved_model.load(version)
-    requests = (tf.constant(sources[start : start + 100]) for start in range(0, len(sources), 100))
-    answers = (
-        saved.signatures["serving_default"](text=rows)["translation"].numpy() for rows in requests
-    )
-    return [text.decode() for answer in answers for text in answer]
+    translations = []
+    for start in range(0, len(sources), REQUEST_SIZE):
+        request = tf.constant(sources[start : start + REQUEST_SIZE])
+        answer = saved.signatures["serving_default"](text=request)
+        translations += [text.decode() for text in answer["translation"].numpy()]
+    return translations
 
 
 def through_transformers(name: str, sources: list[str]) -> list[str]:
-    """With the settings that a T5 checkpoint lists for English to German."""
+    """Return a T5 checkpoint's translations, with the settings it lists for English to German."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-    model, tokenizer = (
-        AutoModelForSeq2SeqLM.from_pretrained(name),
-        AutoTokenizer.from_pretrained(name),
-    )
-    settings, texts = dict(model.config.task_specific_params["translation_en_to_de"]), []
+    model = AutoModelForSeq2SeqLM.from_pretrained(name)
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    settings = dict(model.config.task_specific_params["translation_en_to_de"])
     prefix = settings.pop("prefix")
-    for start in range(0, len(sources), 8):
-        batch = tokenizer(
-            [prefix + source for source in sources[start : start + 8]],
-            padding=True,
-            return_tensors="pt",
-        )
-        texts += tokenizer.batch_decode(
-            model.generate(**batch, **settings), skip_special_tokens=True
-        )
-    return texts
+    translations = []
+    for start in range(0, len(sources), TRANSFORMERS_BATCH):
+        texts = [prefix + source for source in sources[start : start + TRANSFORMERS_BATCH]]
+        batch = tokenizer(texts, padding=True, return_tensors="pt")
+        ids = model.generate(**batch, **settings)
+        translations += tokenizer.batch_decode(ids, skip_special_tokens=True)
+    return translations
 
 
 def show(translations: list[str], references: list[str], title: str = "") -> None:
+    """Print BLEU and chrF, each with its signature."""
     for metric in (BLEU(), CHRF()):
         print(f"{title}{metric.corpus_score(translations, [references])}", metric.get_signature())
 
@@ -59,12 +66,12 @@ parser.add_argument(
 )
 arguments = parser.parse_args()
 
-sources, references = read_lines(arguments.sources), read_lines(arguments.references)
-show(translations := through_export(arguments.version, sources), references)
+sources = read_lines(arguments.sources)
+references = read_lines(arguments.references)
+translations = through_export(arguments.version, sources)
+show(translations, references)
 if arguments.transformers:
-    show(translations[::30], references[::30], "The sample: ")
-    show(
-        through_transformers(arguments.transformers, sources[::30]),
-        references[::30],
-        "The sample in transformers: ",
-    )
+    sample = slice(None, None, 30)
+    show(translations[sample], references[sample], "The sample: ")
+    theirs = through_transformers(arguments.transformers, sources[sample])
+    show(theirs, references[sample], "The sample in transformers: ")

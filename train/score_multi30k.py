@@ -1,4 +1,7 @@
-"""Score German translations of Multi30k, read from standard input, as papers do and as sacreBLEU does."""
+"""Score German translations of Multi30k, as papers do and as sacreBLEU does.
+
+The translations are read from standard input.
+"""
 
 import argparse
 import gzip
@@ -8,12 +11,20 @@ from pathlib import Path
 from sacrebleu.metrics import BLEU, CHRF
 from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
-_NORMALIZER, _TOKENIZER = MosesPunctNormalizer("de"), MosesTokenizer("de")
+_NORMALIZER = MosesPunctNormalizer("de")
+_TOKENIZER = MosesTokenizer("de")
 
 
 def as_published(text: str) -> str:
-    """The form of the corpus's `lc.norm.tok` files."""
-    return _TOKENIZER.tokenize(_NORMALIZER.normalize(text.lower()), escape=True, return_str=True)
+    """Return a text lowercased, normalised and tokenised, like the corpus's `lc.norm.tok` files."""
+    normalised = _NORMALIZER.normalize(text.lower())
+    return _TOKENIZER.tokenize(normalised, escape=True, return_str=True)
+
+
+def _show(title: str, metric: BLEU | CHRF, translations: list[str], references: list[str]) -> None:
+    """Print one score with its signature."""
+    score = metric.corpus_score(translations, [references]).score
+    print(f"{title:<27}{score:.2f}  {metric.get_signature()}")
 
 
 def _lines(content: bytes) -> list[str]:
@@ -21,6 +32,7 @@ def _lines(content: bytes) -> list[str]:
 
 
 def main() -> None:
+    """Print the BLEU that papers report, and then sacreBLEU's cased BLEU and chrF."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", help="val or test_2016_flickr")
     parser.add_argument("--data", type=Path, default=Path("data/multi30k"))
@@ -34,22 +46,14 @@ def main() -> None:
     translations = _lines(sys.stdin.buffer.read())
     if len(translations) != len(raw):
         sys.exit(
-            f"error: {len(translations)} translations for {len(raw)} references; give one line for each."
+            f"error: {len(translations)} translations for {len(raw)} references; "
+            "give one line for each."
         )
 
-    for title, metric, ours, references in (
-        (
-            "lowercased, tokenised BLEU",
-            BLEU(tokenize="none", force=True),
-            map(as_published, translations),
-            tokenised,
-        ),
-        ("cased BLEU", BLEU(), translations, raw),
-        ("cased chrF", CHRF(), translations, raw),
-    ):
-        print(
-            f"{title:<27}{metric.corpus_score(list(ours), [references]).score:.2f}  {metric.get_signature()}"
-        )
+    published = [as_published(translation) for translation in translations]
+    _show("lowercased, tokenised BLEU", BLEU(tokenize="none", force=True), published, tokenised)
+    _show("cased BLEU", BLEU(), translations, raw)
+    _show("cased chrF", CHRF(), translations, raw)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Measure how well a model keeps terms, tags and placeholders, and what protection costs in BLEU and time."""
+"""Measure how well a model keeps terms, tags and placeholders, and the cost in BLEU and time."""
 
 import argparse
 import json
@@ -13,88 +13,107 @@ import sacrebleu
 import kformer
 
 TAG = r"</?\w+[^<>]*>"
-TAGGED = r'<g id="(\d+)">(.*?)</g>'
+TAGGED = r'<g id="(\d+)">(.*?)</g>'  # a tag's number, and the term within it
 PLACEHOLDER = r"%[-+#0-9.$]*[sdfxXv]|\{\w*\}"
 
 Pairs = list[tuple[str, str]]
 
 
-def bleu(translations: list[str], pairs: Pairs) -> str:
-    return (
-        f"{sacrebleu.corpus_bleu(translations, [[target for _, target in pairs]]).score:.2f} BLEU"
-    )
+def bleu(translations: list[str], references: list[str]) -> str:
+    """Return the BLEU score as text."""
+    score = sacrebleu.corpus_bleu(translations, [references]).score
+    return f"{score:.2f} BLEU"
 
 
 def compare(runs: dict[str, Callable[[], list[str]]], rounds: int) -> dict[str, list[str]]:
-    """The two runs' translations. Prints the ratio of their times, from alternating rounds."""
-    results, ratios = {name: run() for name, run in runs.items()}, []
+    """Return the translations of two runs, without protection and with it.
+
+    Also print the ratio of their times, from alternating rounds.
+    """
+    results = {name: run() for name, run in runs.items()}
+    ratios = []
     for _ in range(rounds):
-        seconds = []
-        for run in runs.values():
+        seconds = {}
+        for name, run in runs.items():
             started = time.perf_counter()
             run()
-            seconds.append(time.perf_counter() - started)
-        ratios.append(seconds[1] / seconds[0])
+            seconds[name] = time.perf_counter() - started
+        ratios.append(seconds["with"] / seconds["without"])
     if ratios:
-        print(
-            f"time, with over without: {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        )
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"time, with over without: {statistics.median(ratios):.2f} ({spread})")
     return results
 
 
 def terms(translator: kformer.Translator, arguments: argparse.Namespace) -> None:
-    """Each line of the file has `en`, `de` and its own `terms`, so each sentence is a call."""
+    """Print how many terms are in the translations, without a glossary and with one.
+
+    Each line of the file has `en`, `de` and its own `terms`, so each sentence is a call.
+    """
     lines = Path(arguments.corpus[0]).read_text(encoding="utf-8").splitlines()
     rows = [json.loads(line) for line in lines[:: arguments.every]]
+    references = [row["de"] for row in rows]
     runs = {
         "without": lambda: [translator.translate(row["en"]) for row in rows],
         "with": lambda: [translator.translate(row["en"], glossary=row["terms"]) for row in rows],
     }
-    for name, texts in compare(runs, arguments.rounds).items():
-        found = [
-            term in text
-            for row, text in zip(rows, texts, strict=True)
-            for term in row["terms"].values()
-        ]
-        print(
-            f"{name}: {sum(found)} of {len(found)} terms, {bleu(texts, [(row['en'], row['de']) for row in rows])}"
-        )
+    for name, translations in compare(runs, arguments.rounds).items():
+        found = []
+        for row, translation in zip(rows, translations, strict=True):
+            found += [term in translation for term in row["terms"].values()]
+        print(f"{name}: {sum(found)} of {len(found)} terms, {bleu(translations, references)}")
 
 
 def tags(translator: kformer.Translator, pairs: Pairs) -> None:
-    """A tag is judged if the reference's tagged term is in the translation, and right if it encloses that term."""
-    texts, back, total, right = translator.translate([source for source, _ in pairs]), 0, 0, []
-    for (source, target), text in zip(pairs, texts, strict=True):
-        total += len(wanted := re.findall(TAG, source))
-        back += len(wanted) * (sorted(wanted) == sorted(re.findall(TAG, text)))
-        ours = dict(re.findall(TAGGED, text))
+    """Print how many tags come back, and how many are in the right place.
+
+    A tag's place is judged only if the term that it encloses in the reference is in the
+    translation. The place is right if the tag encloses that term there too.
+    """
+    translations = translator.translate([source for source, _ in pairs])
+    total = 0
+    came_back = 0
+    judged = []  # the term in the reference's tag, and the text in ours
+    for (source, target), translation in zip(pairs, translations, strict=True):
+        wanted = re.findall(TAG, source)
+        total += len(wanted)
+        if sorted(wanted) == sorted(re.findall(TAG, translation)):
+            came_back += len(wanted)
+        enclosed = dict(re.findall(TAGGED, translation))
+        prose = re.sub(TAG, "", translation)
         for number, term in re.findall(TAGGED, target):
-            if re.search(rf"(?<!\w){re.escape(term)}(?!\w)", re.sub(TAG, "", text)):
-                right.append((term in ours.get(number, ""), term == ours.get(number)))
-    around, exactly = map(sum, zip(*right, strict=True))
+            if re.search(rf"(?<!\w){re.escape(term)}(?!\w)", prose):
+                judged.append((term, enclosed.get(number)))
+    around = sum(term in (ours or "") for term, ours in judged)
+    exactly = sum(term == ours for term, ours in judged)
     print(
-        f"{back} of {total} tags came back; of {len(right)}, {around} are around the term and {exactly} exactly so"
+        f"{came_back} of {total} tags came back; "
+        f"of {len(judged)}, {around} are around the term and {exactly} exactly so"
     )
 
 
 def cost(translator: kformer.Translator, pairs: Pairs, rounds: int) -> None:
+    """Print BLEU and the rows that keep their placeholders, without protection and with it."""
     sources = [source for source, _ in pairs]
+    references = [target for _, target in pairs]
     runs = {
         "without": lambda: translator.translate(sources, protect=False, recase=False),
         "with": lambda: translator.translate(sources, protect=True, recase=True),
     }
-    for name, texts in compare(runs, rounds).items():
-        found = [
-            [sorted(re.findall(PLACEHOLDER, x)) for x in both]
-            for both in zip(sources, texts, strict=True)
-        ]
-        whole = [ours == theirs for ours, theirs in found if ours]
+    for name, translations in compare(runs, rounds).items():
+        whole = []
+        for source, translation in zip(sources, translations, strict=True):
+            wanted = sorted(re.findall(PLACEHOLDER, source))
+            if wanted:
+                whole.append(wanted == sorted(re.findall(PLACEHOLDER, translation)))
         print(
-            f"{name}: {bleu(texts, pairs)}, placeholders whole in {sum(whole)} of {len(whole)} rows"
+            f"{name}: {bleu(translations, references)}, "
+            f"placeholders whole in {sum(whole)} of {len(whole)} rows"
         )
 
 
 def main() -> None:
+    """Take the measurement that the first argument names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["terms", "tags", "cost"])
     parser.add_argument("model")
@@ -108,16 +127,15 @@ def main() -> None:
 
     translator = kformer.load(arguments.model)
     if arguments.what == "terms":
-        return terms(translator, arguments)
+        terms(translator, arguments)
+        return
     pairs = list(kformer.read_corpus(*arguments.corpus).as_written())[:: arguments.every]
-    pairs = [
-        pair for pair in pairs if not (arguments.without and re.search(arguments.without, pair[0]))
-    ]
-    return (
+    if arguments.without:
+        pairs = [pair for pair in pairs if not re.search(arguments.without, pair[0])]
+    if arguments.what == "tags":
         tags(translator, pairs)
-        if arguments.what == "tags"
-        else cost(translator, pairs, arguments.rounds)
-    )
+    else:
+        cost(translator, pairs, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""How a contender talks to `benchmark.py`. It needs nothing but NumPy, as each environment has its own packages."""
+"""How a contender gets its job from `benchmark.py`, and takes turns with the others.
+
+It needs nothing but NumPy, as each environment has its own packages.
+"""
 
 import json
 import os
@@ -12,16 +15,16 @@ import numpy as np
 FOLDER = Path(sys.argv[1])
 JOB = json.loads((FOLDER / "job.json").read_text())
 MODEL = JOB["model"]
-BATCHES = [
-    [np.array(part, "int32") for part in batch] for batch in JOB["batches"]
-]  # source, target, labels
+# Each batch has the ids of the source, the target and the labels.
+BATCHES = [[np.array(part, "int32") for part in batch] for batch in JOB["batches"]]
 ADAM = {"learning_rate": 1e-4, "beta_1": 0.9, "beta_2": 0.98, "epsilon": 1e-9}
 
-_steps, _began = 0, time.perf_counter()
+_steps = 0
+_began = time.perf_counter()
 
 
 def step_done() -> None:
-    """After each pass over the batches, report it and wait for the next turn."""
+    """Count a step. After each pass over the batches, report it and wait for the next turn."""
     global _steps, _began
     _steps += 1
     if _steps % len(BATCHES):

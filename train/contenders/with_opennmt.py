@@ -1,6 +1,10 @@
-"""The same model in OpenNMT-tf, through its own training loop. oneDNN on and the default threads are its fastest."""
+"""The same model in OpenNMT-tf, through its own training loop.
+
+It is fastest with oneDNN on and the default threads.
+"""
 
 import itertools
+from collections.abc import Iterator
 
 import opennmt
 import tensorflow as tf
@@ -8,9 +12,8 @@ from opennmt.training import Trainer
 from turns import ADAM, BATCHES, FOLDER, MODEL, step_done
 
 vocabulary = FOLDER / "opennmt.vocab"
-vocabulary.write_text(
-    "".join(f"{i}\n" for i in range(MODEL["vocab_size"] - 1))
-)  # it adds an unknown token
+tokens = range(MODEL["vocab_size"] - 1)  # OpenNMT-tf adds an unknown token
+vocabulary.write_text("".join(f"{token}\n" for token in tokens))
 model = opennmt.models.Transformer(
     opennmt.inputters.WordEmbedder(embedding_size=MODEL["d_model"]),
     opennmt.inputters.WordEmbedder(embedding_size=MODEL["d_model"]),
@@ -37,15 +40,19 @@ model.initialize(
     },
 )
 
-ids, length = tf.TensorSpec((None, None), tf.int64), tf.TensorSpec((None,), tf.int32)
+
+def endless_batches() -> Iterator[tuple[dict, dict]]:
+    """Yield the batches again and again, as OpenNMT-tf's features and labels."""
+    for source, target, labels in itertools.cycle(BATCHES):
+        source_side = {"ids": source, "length": (source > 0).sum(1)}
+        target_side = {"ids": target, "ids_out": labels, "length": (labels > 0).sum(1)}
+        yield source_side, target_side
+
+
+ids = tf.TensorSpec((None, None), tf.int64)
+length = tf.TensorSpec((None,), tf.int32)
 dataset = tf.data.Dataset.from_generator(
-    lambda: (
-        (
-            {"ids": source, "length": (source > 0).sum(1)},
-            {"ids": target, "ids_out": labels, "length": (labels > 0).sum(1)},
-        )
-        for source, target, labels in itertools.cycle(BATCHES)
-    ),
+    endless_batches,
     output_signature=(
         {"ids": ids, "length": length},
         {"ids": ids, "ids_out": ids, "length": length},
@@ -53,8 +60,7 @@ dataset = tf.data.Dataset.from_generator(
 )
 trainer = Trainer(model, model.get_optimizer())
 trainer._training_stats = opennmt.training.TrainingStats(model, trainer._optimizer)
-trainer._training_stats._record_oov_tokens = lambda *_: (
-    None
-)  # it gets ids, and is spared all work on text
+# It gets ids, and is spared all work on text.
+trainer._training_stats._record_oov_tokens = lambda *_: None
 for _ in trainer._steps(dataset.prefetch(2)):
     step_done()
