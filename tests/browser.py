@@ -39,8 +39,9 @@ def _launch(playwright):
 
 @contextlib.contextmanager
 def open_page(url, server=None):
-    """A page at a phone's width. It must run no injected script, raise no error and load nothing from elsewhere.
+    """Open a page at a phone's width.
 
+    It must run no injected script, raise no error and load nothing from elsewhere.
     A `server` answers every request in place of a real one.
     """
     from playwright.sync_api import sync_playwright

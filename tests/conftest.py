@@ -13,7 +13,8 @@ import pytest
 from kformer.cli.main import main
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-# The models are tiny, so compiling costs XLA more than running. With two workers, each has one core for torch.
+# The models are tiny, so compiling costs XLA more than running.
+# With two workers, each has one core for torch.
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
 )
@@ -28,7 +29,10 @@ signal.signal(
 
 
 def shared_folder(tmp_path_factory):
-    """Return the folder that all workers share. `.ci/run` names one for all its stages, on whichever backend."""
+    """Return the folder that all workers share.
+
+    `.ci/run` names one for all its stages, on whichever backend.
+    """
     if "KFORMER_TESTS_SHARE" in os.environ:
         return Path(os.environ["KFORMER_TESTS_SHARE"])
     if "PYTEST_XDIST_WORKER" in os.environ:
@@ -38,14 +42,20 @@ def shared_folder(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def keep_collections_short():
-    """Set aside what outlives a test. Keras and each run call `gc.collect`, which would walk all earlier graphs."""
+    """Set aside what outlives a test.
+
+    Keras and each run call `gc.collect`, which would walk all earlier graphs.
+    """
     yield
     gc.collect()
     gc.freeze()
 
 
 def made_once(tmp_path_factory, name, make):
-    """Return a folder that the first test to ask for it makes, and all others share. Do not change it."""
+    """Return a folder that the first test to ask for it makes, and all others share.
+
+    Do not change it.
+    """
     base = shared_folder(tmp_path_factory)
     with (base / f"{name}.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -66,7 +76,10 @@ def tokenizer():
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """The folder of a finished run, which has mostly learnt the synthetic grammar. Do not change it."""
+    """The folder of a finished run, which has mostly learnt the synthetic grammar.
+
+    Do not change it.
+    """
     import kformer
     from tests.helpers import TRAINING
 
@@ -143,8 +156,9 @@ def here(monkeypatch, capsys):
 
 @pytest.fixture(scope="session")
 def imported(tmp_path_factory):
-    """Gives the model folder of a tiny checkpoint, by name. The checkpoint lies beside it. Change neither.
+    """Gives the model folder of a tiny checkpoint, by name.
 
+    The checkpoint lies beside it. Change neither.
     Each backend makes its own, since importing assigns to that backend's variables.
     """
     import keras
@@ -167,7 +181,10 @@ def imported(tmp_path_factory):
 
 @pytest.fixture
 def shouting(monkeypatch):
-    """Every model that is loaded translates into capitals, at once. Set its `translate` for another result."""
+    """Every model that is loaded translates into capitals, at once.
+
+    Set its `translate` for another result.
+    """
     import kformer
     from tests.documents.fakes import Fake
 

@@ -63,8 +63,8 @@ ODD = [
 if keras.backend.backend() == "tensorflow":
     import tensorflow as tf
 
-    # Optimising the graph of a tiny model takes far longer than running it. Commands, notebooks and the C++ loader
-    # run in processes of their own, and keep the optimiser.
+    # Optimising the graph of a tiny model takes far longer than running it. Commands, notebooks
+    # and the C++ loader run in processes of their own, and keep the optimiser.
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     tf.debugging.disable_traceback_filtering()
 keras.config.disable_traceback_filtering()  # it slows every call of a layer

@@ -46,7 +46,8 @@ def test_chunks_keep_the_order_of_the_texts():
     )
 
 
-# Runs each command in turn. A bar is drawn at each update, as a fast machine might finish between two timed drawings.
+# Runs each command in turn. A bar is drawn at each update, as a fast machine might finish
+# between two timed drawings.
 EACH_COMMAND = """
 import functools, json, sys
 from rich.progress import Progress
@@ -61,7 +62,7 @@ for command in json.loads(sys.argv[1]):
 
 
 def at_a_terminal(*commands):
-    """Return what standard output received from each command, and what the terminal received from each."""
+    """Return what each command wrote to standard output, and what each wrote to the terminal."""
     screen, terminal = pty.openpty()
     env = {"TERM": "xterm", "COLUMNS": "100"}
     words = [list(map(str, command)) for command in commands]

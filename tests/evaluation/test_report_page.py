@@ -28,7 +28,9 @@ LEFT_EDGES = """(element, text) => {
   const nodes = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
   const characters = [];
   while (nodes.nextNode()) {
-    for (let place = 0; place < nodes.currentNode.length; place++) characters.push([nodes.currentNode, place]);
+    for (let place = 0; place < nodes.currentNode.length; place++) {
+      characters.push([nodes.currentNode, place]);
+    }
   }
   const start = element.textContent.indexOf(text);
   return characters.slice(start, start + text.length).map(([node, place]) => {

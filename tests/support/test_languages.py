@@ -17,7 +17,8 @@ QUICK = {"steps": 1, "settings": TINY | {"data.held_out": 2}}
 
 
 def catalogue(language):
-    return f'msgid ""\nmsgstr "Language: {language}\\nContent-Type: text/plain; charset=UTF-8\\n"\n{PLURAL}'
+    header = f"Language: {language}\\nContent-Type: text/plain; charset=UTF-8\\n"
+    return f'msgid ""\nmsgstr "{header}"\n{PLURAL}'
 
 
 def model_of(languages):
