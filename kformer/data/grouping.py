@@ -5,12 +5,13 @@ A file of pairs stands alone, and files of one language come in twos.
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from kformer.formats.columns import language_in
-from kformer.formats.file_names import format_suffix, split_name
+from kformer.formats.file_names import SplitName, format_suffix, possible_splits, split_name
 from kformer.formats.notes import Notes, listed
 from kformer.formats.opening import document_format
 from kformer.formats.pairs import PAIR_SUFFIXES, holds_pairs
@@ -87,13 +88,9 @@ def _is_held_out(path: Path) -> bool:
 def _in_folder(
     files: list[Path], folder: Path, encoding: str | None, notes: Notes
 ) -> Iterator[Group]:
-    families: dict[str, Family] = {}
-    for path in files:
-        language, rest = _language_and_rest(path)
-        families.setdefault(rest, {})[language] = path
-
+    """Yield the groups among a folder's files, and note the files that are in none."""
     used: set[Path] = set()
-    for family in families.values():
+    for family in _families(files, notes.expected.source or "en"):
         for group in _sources_with_translations(family, encoding, notes.expected):
             used.update(group.paths)
             yield group
@@ -111,16 +108,45 @@ def _listed_within(folder: Path, files: list[Path]) -> str:
     return listed([str(file.relative_to(folder)) for file in files])
 
 
-def _language_and_rest(path: Path) -> tuple[str | None, str]:
+def _families(files: list[Path], source: str) -> list[Family]:
+    """Sort files into families, each file into one.
+
+    Several parts of a path may look like a language, as in `en/hr.json`. The one counts in which it
+    differs from another file, and of two such, the one whose family has the `source` language.
+    """
+    splits = {path: possible_splits(path) if _may_name_language(path) else [] for path in files}
+    languages: dict[str, set[str | None]] = defaultdict(set)
+    for path in files:
+        for split in splits[path]:
+            languages[split.rest].add(split.language)
+    differing = {rest for rest, found in languages.items() if len(found) > 1}
+    with_source = {
+        rest for rest in differing if any(suits(language, source) for language in languages[rest])
+    }
+
+    families: dict[str, Family] = defaultdict(dict)
+    for path in files:
+        telling = [split for split in splits[path] if split.rest in differing]
+        best = [split for split in telling if split.rest in with_source] or telling
+        split = best[0] if best else _split_alone(path)
+        families[split.rest][split.language] = path
+    return list(families.values())
+
+
+def _may_name_language(path: Path) -> bool:
+    """Return whether a file's format may hold one language, which its stem or folder then names."""
+    return document_format(path) in ("xliff", "android", "json") or format_suffix(path) == ".txt"
+
+
+def _split_alone(path: Path) -> SplitName:
     """Return the language of a file that may hold only one, and its path without that language."""
+    if _may_name_language(path):
+        return split_name(path)
     suffix = format_suffix(path)
-    if document_format(path) in ("xliff", "android", "json") or suffix == ".txt":
-        name = split_name(path)
-        return name.language, name.rest
     language = language_in(suffix[1:]) if len(suffix) == 3 else None  # as in `train.en`
     if language and not document_format(path):
-        return language, str(path).rpartition(suffix)[0]
-    return None, str(path)
+        return SplitName(language, str(path).rpartition(suffix)[0])
+    return SplitName(None, str(path))
 
 
 def _sources_with_translations(

@@ -76,15 +76,13 @@ class Part:
                 "if it does hold those, name its two columns by their languages in a first line"
             )
             raise KformerError(f"{self.name} is named as {found}, not {expected}; {advice}.")
-        can_be_overruled = bool(self._reading.columns) or len(self.paths) == 2
-        if self._reading.insists and can_be_overruled and not is_reversed:
+        is_ordered_by_user = bool(self._reading.columns) or len(self.paths) == 2
+        if self._reading.insists and is_ordered_by_user and not is_reversed:
             self.notes.remark(f"took the pairs as {expected}, though they are named as {found}")
             return
-        advice = (
-            f"put the source first, or {self._reading.way_out}"
-            if is_reversed
-            else self._reading.way_out
-        )
+        advice = self._reading.way_out
+        if is_reversed and is_ordered_by_user:
+            advice = f"put the source first, or {advice}"
         raise KformerError(f"The pairs in {self.name} are {found}, not {expected}; {advice}.")
 
     def is_meant_for(self, wanted: Languages) -> bool:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from kformer.documents.opening import Opened
 from kformer.formats import file_languages
-from kformer.formats.file_names import language_in_name
 from kformer.support.languages import Languages, name_of, suits
 from kformer.support.messages import KformerError, warn
 
@@ -39,9 +38,9 @@ class LanguageCheck:
                 f"the model's languages are not known, so it is not checked that they suit this file; {advice}"
             )
         elif not any(candidates[:-1]) and self._has_translations():
-            warn(
-                f"{self.path} does not name the language of its translations; taking it for {name_of(target)}"
-            )
+            translation = self.opened.document.result.notes.name
+            problem = f"{translation} does not name the language of its translations"
+            warn(f"{problem}; taking it for {name_of(target)}")
         return Languages(header.source or model.source, target)
 
     def _check_header_and_option(self, header: Languages, model: Languages) -> None:
@@ -70,11 +69,11 @@ class LanguageCheck:
         """Return what the names say. The input's counts only where its header is silent."""
         header = self.opened.document.languages
         if self.opened.holds == "both languages":
-            own = file_languages.of_bilingual_file(header, self.path).target
+            own, output = file_languages.of_bilingual_file_and_copy(header, self.path, self.out)
             is_template = not self.is_in_place and not self._has_translations()
             if is_template and suits(own, model.source):  # as `messages.en.xlf` may be
                 own = None
-            return _Named(None, own, None if self.is_in_place else language_in_name(self.out))
+            return _Named(None, own, None if self.is_in_place else output)
 
         source, target = file_languages.of_two_files(Languages(header.source), self.path, self.out)
         if self.is_in_place:  # a copy of the source may already stand where its translation belongs

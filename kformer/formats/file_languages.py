@@ -7,7 +7,7 @@ from pathlib import Path
 
 from babel import localedata
 
-from kformer.formats.file_names import language_in_name, languages_in_names, pair_in_name
+from kformer.formats.file_names import languages_in_names, pair_in_name, split_name
 from kformer.support.languages import Languages, suits
 
 
@@ -18,14 +18,24 @@ def of_table(header: Languages, path: Path) -> Languages:
 
 def of_bilingual_file(header: Languages, path: Path) -> Languages:
     """Return the languages of a gettext or XLIFF file, which is named for its translations."""
-    return header.filled_from(Languages(None, language_in_name(path)))
+    return header.filled_from(Languages(None, split_name(path).language))
+
+
+def of_bilingual_file_and_copy(header: Languages, path: Path, copy: Path) -> Languages:
+    """Return the languages of the translations in a gettext or XLIFF file, and in its filled copy.
+
+    Both may have the same, so what their paths share counts if the rest names no language.
+    """
+    named = _named_beside_each_other(path, copy)
+    if not any(named):
+        named = Languages(split_name(path).language, split_name(copy).language)
+    return Languages(header.target or named.source, named.target)
 
 
 def of_two_files(headers: Languages, source: Path, target: Path) -> Languages:
     """Return the languages of a page or a file of messages, and of its translation."""
-    named = Languages(language_in_name(source), language_in_name(target))
-    languages = headers.filled_from(named)
-    differing = languages_in_names(source, target)
+    languages = headers.filled_from(_named_beside_each_other(source, target))
+    differing = languages_in_names(source, target)  # such as `English.json` and `French.json`
     if all(map(_is_used_by_apps, differing)):
         return languages.filled_from(differing)
     return languages
@@ -34,6 +44,12 @@ def of_two_files(headers: Languages, source: Path, target: Path) -> Languages:
 def are_one_language(languages: Languages) -> bool:
     """Return whether both sides are known to be in one language, as `en` and `en-GB` are."""
     return bool(languages.pair) and suits(*languages)
+
+
+def _named_beside_each_other(first: Path, second: Path) -> Languages:
+    return Languages(
+        split_name(first, beside=second).language, split_name(second, beside=first).language
+    )
 
 
 def _is_used_by_apps(language: str | None) -> bool:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from kformer.formats import draft_list
 from kformer.formats.document import Edit, Filled, Original, Unit, are_unrelated
-from kformer.formats.file_names import split_name, stem_of
+from kformer.formats.file_names import split_name
 from kformer.formats.json_dialect import Dialect, PluralKeys
 from kformer.formats.json_tree import Constant, Content, JsonWriter, Key, Value, parse_json
 from kformer.formats.numbered_plurals import i18next_rule
 from kformer.formats.plurals import GERMANIC, Plurals
-from kformer.support.languages import Languages, language_of
+from kformer.support.languages import Languages, language_of, suits
 
 _MARK = "x-kformer"  # in ARB's metadata
 _PLURAL_SUFFIX = re.compile(r"_(?:zero|one|two|few|many|other|plural|\d)$")
@@ -337,6 +337,7 @@ def _top_names(root: Value) -> set[str]:
 
 def _locale_in_name(out: Path, language: str) -> str:
     """Return a locale as the file's name spells it, since Flutter refuses any other spelling."""
-    own = re.search(rf"(?:^|_)({language.partition('-')[0]}(?:_[A-Z0-9]\w*)?)$", stem_of(out))
-    spelled = own[1] if own else split_name(out).code
-    return (spelled or language).replace("-", "_")
+    name = split_name(out)
+    is_named_so = name.language is not None and suits(name.language, language)
+    spelled = name.code if is_named_so else language
+    return spelled.replace("-", "_")

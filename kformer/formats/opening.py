@@ -22,8 +22,10 @@ _SUFFIXES = {
     "android": ".xml",
     "json": ".json .arb",
     "srt": ".srt",
+    "vtt": ".vtt",
+    "markdown": ".md .markdown .mdx",
+    "html": ".html .htm .xhtml",
 }
-_SUFFIXES |= {"vtt": ".vtt", "markdown": ".md .markdown", "html": ".html .htm .xhtml"}
 _DOCUMENTS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _CONVERTERS = {
     ".strings .stringsdict .xcstrings": "xcodebuild -exportLocalizations",
