@@ -11,6 +11,7 @@ from kformer.documents.memory import Match, Memory
 from kformer.documents.nearest import nearest_entries
 from kformer.documents.planning import Piece, Plan, breaking_faults, is_icu
 from kformer.formats.document import Document, Filled, Unfit, Unit
+from kformer.formats.json_messages import JsonMessages
 from kformer.formats.notes import quoted
 from kformer.formats.plurals import GERMANIC
 from kformer.protection.directives import fits, quoted_for
@@ -51,6 +52,7 @@ class Filling:
             )
 
         self._outdated = self._for_other_sources(document, memory)
+        self._outdated_drafts = _outdated_drafts(document)
         own = Memory()
         if wanted:
             current = (unit for unit in document.units if unit not in self._outdated)
@@ -208,6 +210,9 @@ class Filling:
                 f"check its translation, which a memory has for another source: {quoted(source)}"
             )
             self._warn(unit, problem, "kept, but in a memory for another source")
+        for unit, source in self._outdated_drafts.items():
+            problem = f"check its draft, which was made for another source: {quoted(source)}"
+            self._warn(unit, problem, "kept, but drafted for another source")
         for unit in sorted(self.left, key=lambda unit: unit.line):
             reason = self.left[unit]
             self._warn(
@@ -224,6 +229,16 @@ class Filling:
 def kind_of(reason: str) -> str:
     """Return a reason without its details."""
     return re.split("[:;]", reason)[0]
+
+
+def _outdated_drafts(document: Document) -> dict[Unit, str]:
+    """Return the units whose source has changed since their draft, each with the old source.
+
+    Only the list beside a JSON file records what a draft was made for.
+    """
+    if isinstance(document, JsonMessages):
+        return dict(document.outdated_drafts())
+    return {}
 
 
 def _signs_of_syntax(unit: Unit) -> str:

@@ -9,6 +9,7 @@ from kformer.documents.pages.markdown import Markdown
 from kformer.documents.subtitles.document import Subtitles
 from kformer.formats.document import Document, Original
 from kformer.formats.gettext.catalogue import Catalogue
+from kformer.formats.json_messages import JsonMessages
 from kformer.formats.lines import TextFile
 from kformer.formats.notes import Notes
 from kformer.formats.opening import (
@@ -56,9 +57,15 @@ def open_document(path: Path, encoding: str | None, out: Path) -> Opened:
         return Opened(Catalogue(original), "both languages")
     if kind == "xliff" and not (xliff := XliffFile(original)).is_source:
         return Opened(Xliff.of(xliff), "both languages")
+    return _keyed_source(original, kind, encoding, out)
 
+
+def _keyed_source(original: Original, kind: str, encoding: str | None, out: Path) -> Opened:
+    """Join a source with keys to its translation so far, if `out` holds one."""
     so_far = open_original(out, encoding, kind) if has_content(out) else None
     document = joined(original, so_far, kind, out)
+    if isinstance(document, JsonMessages):
+        document.require_one_shape()
     return Opened(document, "keyed source", document.is_unrelated)
 
 

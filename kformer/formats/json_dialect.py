@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from kformer.formats.file_names import format_suffix, stem_of
 from kformer.formats.json_tree import Value
+from kformer.support.languages import language_of
 
 _ICU = re.compile(r"\{\s*+\w++\s*+,\s*+(?:plural|select)")
 _COUNT = re.compile(r"\{\{-?\s*+count\b")
 _PLURAL_KEY = re.compile(r"(?s)(?P<base>.*)(?<!_ordinal)_(?:one|two|few|many|other)")
 _OF_AN_EXTENSION = {"message", "description", "placeholders"}
+_LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z0-9]{2,8})*+")
 
 
 class PluralKeys(NamedTuple):
@@ -32,6 +34,7 @@ class Dialect:
     """How to read one file. With none of these, every string is a plain message."""
 
     is_arb: bool = False
+    is_angular: bool = False  # `{"locale": "en-US", "translations": {…}}`
     is_icu: bool = False
     has_plural_keys: bool = False
     message_key: str | None = None  # in each entry, whose other keys only describe the message
@@ -43,9 +46,10 @@ class Dialect:
             return cls(is_arb=True, is_icu=True)
         strings = [value for value in root.walk() if value.string]
         return cls(
+            is_angular=_is_angulars(root),
             is_icu=any(_ICU.search(value.string) for value in strings),
             has_plural_keys=any(_is_counted_plural(value) for value in strings),
-            message_key=_message_key(root, path),
+            message_key=message_key_of(root, path),
         )
 
     def findings(self) -> list[str]:
@@ -55,15 +59,25 @@ class Dialect:
             lines.append("found ICU messages")
         if self.has_plural_keys:
             lines.append("found i18next's plural keys")
+        if self.is_angular:
+            lines.append("found Angular's translations, so 'locale' gives each file's language")
         if self.message_key:
-            owner = "a browser extension" if self.message_key == "message" else "FormatJS"
+            users = "a browser extension or Docusaurus"
+            if self.message_key == "defaultMessage":
+                users = "FormatJS"
             lines.append(
-                f"found the entries of {owner}, so only each {self.message_key!r} is translated"
+                f"found entries as in {users}, so only each {self.message_key!r} is translated"
             )
         return lines
 
+    def stated_language(self, root: Value) -> str | None:
+        """Return the language that a source or a translation of this dialect states."""
+        return language_of(root.string_at("locale" if self.is_angular else "@@locale"))
+
     def is_metadata(self, value: Value) -> bool:
-        """Return whether a value is one of ARB's notes on a message, which a translation lacks."""
+        """Return whether a value is Angular's locale or one of ARB's notes, which are not copied."""
+        if self.is_angular:
+            return value.key == "locale" and value.path() == ("locale",)
         return self.is_arb and str(value.key).startswith("@")
 
     def only_describes(self, value: Value) -> bool:
@@ -77,7 +91,22 @@ class Dialect:
         return _plural_keys(value) if self.has_plural_keys else None
 
 
-def _message_key(root: Value, path: Path) -> str | None:
+def counts(text: str) -> bool:
+    """Return whether a text has i18next's `{{count}}`, the number that chooses a plural form."""
+    return bool(_COUNT.search(text))
+
+
+def _is_angulars(root: Value) -> bool:
+    """Return whether a file is only a language's code and an object of messages."""
+    if root.members.keys() != {"locale", "translations"}:
+        return False
+    locale = root.string_at("locale")
+    is_code = bool(_LANGUAGE_TAG.fullmatch(locale) and language_of(locale))
+    return is_code and root.members["translations"].kind == "object"
+
+
+def message_key_of(root: Value, path: Path) -> str | None:
+    """Return the key under which every entry of a file has its message, if the file shows one."""
     entries = root.members.values()
     if not entries:
         return None
@@ -91,7 +120,7 @@ def _message_key(root: Value, path: Path) -> str | None:
 
 
 def _is_counted_plural(value: Value) -> bool:
-    return bool(_COUNT.search(value.string)) and _plural_keys(value) is not None
+    return counts(value.string) and _plural_keys(value) is not None
 
 
 def _plural_keys(value: Value) -> PluralKeys | None:
@@ -110,4 +139,5 @@ def _plural_keys(value: Value) -> PluralKeys | None:
     keys = PluralKeys(base, f"{base}_one", f"{base}_other")
     general = siblings.string_at(keys.general)
     has_two_forms = keys.singular in siblings.members and f"{base}_two" not in siblings.members
-    return keys if _COUNT.search(general) or (general and has_two_forms) else None
+    is_plural = counts(general) or (bool(general) and has_two_forms)
+    return keys if is_plural else None

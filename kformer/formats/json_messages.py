@@ -2,46 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kformer.formats import draft_list
 from kformer.formats.document import Edit, Filled, Original, Unit, are_unrelated
 from kformer.formats.file_names import split_name
-from kformer.formats.json_dialect import Dialect, PluralKeys
-from kformer.formats.json_tree import Constant, Content, JsonWriter, Key, Value, parse_json
+from kformer.formats.json_dialect import Dialect, PluralKeys, counts, message_key_of
+from kformer.formats.json_tree import Constant, Content, Dotted, JsonWriter, Key, Value, parse_json
 from kformer.formats.numbered_plurals import i18next_rule
 from kformer.formats.plurals import GERMANIC, Plurals
-from kformer.support.languages import Languages, language_of, suits
+from kformer.support.languages import Languages, suits
+from kformer.support.messages import KformerError
 
 _MARK = "x-kformer"  # in ARB's metadata
 _PLURAL_SUFFIX = re.compile(r"_(?:zero|one|two|few|many|other|plural|\d)$")
 
 Members = dict[Key, Content]
-
-
-@dataclass(slots=True)
-class Dotted:
-    """A file's values by their paths with dots, in which `{"a": {"b": …}}` and `{"a.b": …}` are one."""
-
-    value: Value | None = None
-    below: dict[str, "Dotted"] = field(default_factory=dict)
-
-    def add(self, value: Value) -> None:
-        """Put a value at this place, and its members below it."""
-        self.value = value
-        for key, member in value.members.items():
-            place = self
-            for step in str(key).split("."):
-                place = place.below.setdefault(step, Dotted())
-            place.add(member)
-
-    def at(self, key: Key) -> "Dotted":
-        """Return the place of a key, which is empty if the file has nothing there."""
-        place = self
-        for step in str(key).split("."):
-            place = place.below.get(step) or Dotted()
-        return place
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +66,7 @@ class Message(Unit):
             return usual
         if self.plural_keys.are_numbered:
             return i18next_rule(usual.language)
-        may_be_two_messages = "{{" not in (self.plural or "")  # so `_one` must not get lost
+        may_be_two_messages = not counts(self.plural or "")  # so `_one` must not get lost
         rule = GERMANIC if may_be_two_messages and "one" not in usual.names else usual
         return rule._replace(names=tuple(f"_{name}" for name in rule.names))
 
@@ -98,6 +75,11 @@ class Message(Unit):
         if self.plural_keys is None:
             return [self.value.key]
         return [self.plural_keys.base + suffix for suffix in rule.names]
+
+    def source_of(self, key: Key) -> str:
+        """Return the source of the form with this key: its own, or else the general form's."""
+        own = self.value.parent.string_at(key) if self.value.parent else ""
+        return own or self.value.string
 
     def forms_in(self, rule: Plurals) -> list[str]:
         """Return the forms that the translation has under those keys."""
@@ -123,19 +105,45 @@ class JsonMessages:
         for finding in self._dialect.findings():
             source.notes.remark(finding)
         self.lists_drafts = not self._dialect.is_arb
-        self._drafts = self._listed_drafts(source_path, self._source) | self._listed_drafts(
-            out, self._target
-        )
+        self._drafts = self._listed_drafts(source_path, self._source)
+        self._drafts |= self._listed_drafts(out, self._target)
+        self._follow_a_flat_translation()
 
-        locales = (root.string_at("@@locale") for root in (self._source, self._target))
-        self.languages = Languages(*map(language_of, locales))
+        self.languages = Languages(
+            self._dialect.stated_language(self._source), self._dialect.stated_language(self._target)
+        )
         self.is_unrelated = are_unrelated(_top_names(self._source), _top_names(self._target))
+        whole_target = Counterpart(self._target, Dotted.of(self._target))
+        self.units: Sequence[Message] = list(self._read(self._source, whole_target, None))
 
-        dotted = Dotted()
-        dotted.add(self._target)
-        self.units: Sequence[Message] = list(
-            self._read(self._source, Counterpart(self._target, dotted), None)
+    def require_one_shape(self) -> None:
+        """Refuse a translation whose entries have another shape than those that would be added."""
+        ours = self._dialect.message_key
+        theirs = message_key_of(self._target, self._out)
+        shared = self._source.members.keys() & self._target.members.keys()
+        if not shared or not (ours or theirs):
+            return
+        have_other_keys = bool(ours and theirs) and ours != theirs
+        are_other_kinds = all(
+            self._source.members[key].kind != self._target.members[key].kind for key in shared
         )
+        if have_other_keys or are_other_kinds:
+            raise KformerError(
+                f"The entries of {self._out} have another shape than those of "
+                f"{self.original.notes.name}; convert one of the two, or choose another --out."
+            )
+
+    def outdated_drafts(self) -> Iterator[tuple[Message, str]]:
+        """Yield each message whose draft is listed for another source, with that source."""
+        for unit in self.units:
+            keys = _possible_keys(unit.plural_keys) if unit.plural_keys else [unit.value.key]
+            for key in keys:
+                translation = unit.siblings.get(key)
+                draft = self._drafts.get(translation, {}) if translation else {}
+                old_source = draft.get("source")
+                if isinstance(old_source, str) and old_source != unit.source_of(key):
+                    yield unit, old_source
+                    break
 
     def plurals(self, language: str | None) -> Plurals | None:
         """Return the language's plural rule."""
@@ -145,9 +153,7 @@ class JsonMessages:
         """Return the translation with these messages added."""
         usual = self.plurals(language) or GERMANIC
         additions = _Additions(self._dialect, self.units, translations, usual)
-        first: Members = {}
-        if self._dialect.is_arb and self._is_new and language:
-            first["@@locale"] = _locale_in_name(self._out, language)
+        first = self._locale_to_add(language) if language else {}
         writer = JsonWriter(self.result, self._indent())
         text = self.result.edited(additions.edits(self._source, self._target, writer, first))
 
@@ -162,21 +168,38 @@ class JsonMessages:
 
     def listed_drafts(self, translations: Mapping[Message, Filled], language: str | None) -> bytes:
         """Return the list of drafts: those that still wait, and these new ones."""
-        drafts = list(
-            self._listed_drafts(self._out, self._target).values()
-        )  # a line may have gone meanwhile
+        waiting = self._listed_drafts(self._out, self._target)  # a line may have gone meanwhile
+        drafts = list(waiting.values())
         usual = self.plurals(language) or GERMANIC
         for unit, filled in translations.items():
             parent = unit.value.path()[:-1]
             for key, text in _forms_by_key(unit, filled, usual).items():
-                source = unit.value.parent and unit.value.parent.string_at(key)
                 if not unit.siblings.text(key):
-                    drafts.append(
-                        draft_list.new_draft(
-                            (*parent, key), source or unit.value.string, text, filled.note
-                        )
-                    )
+                    source = unit.source_of(key)
+                    drafts.append(draft_list.new_draft((*parent, key), source, text, filled.note))
         return draft_list.list_content(self._out, drafts)
+
+    def _follow_a_flat_translation(self) -> None:
+        """Put each message of the source in its entry's place, if the translation has it so."""
+        message_key = self._dialect.message_key
+        kinds = {value.kind for value in self._target.members.values()}
+        if message_key is None or kinds != {"string"}:
+            return
+        for key, entry in self._source.members.items():
+            message = entry.members[message_key]
+            message.key = key
+            message.parent = self._source
+            self._source.members[key] = message
+        self._dialect = replace(self._dialect, message_key=None)
+        self.original.notes.remark("found that the translation is flat, with only a text for a key")
+
+    def _locale_to_add(self, language: str) -> Members:
+        """Return the member that states the translation's language, if the format needs it."""
+        if self._dialect.is_arb and self._is_new:
+            return {"@@locale": _locale_in_name(self._out, language)}
+        if self._dialect.is_angular and "locale" not in self._target.members:
+            return {"locale": language}
+        return {}
 
     def _listed_drafts(self, path: Path, root: Value) -> dict[Value, draft_list.Draft]:
         return draft_list.read_drafts(path, root) if self.lists_drafts else {}

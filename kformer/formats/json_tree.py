@@ -58,6 +58,37 @@ class Value:
             waiting += value.members.values()
 
 
+@dataclass(slots=True)
+class Dotted:
+    """A file's values by their dotted paths: `{"a": {"b": …}}` and `{"a.b": …}` are one."""
+
+    value: Value | None = None
+    below: dict[str, "Dotted"] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, root: Value) -> "Dotted":
+        """Return the places of all values of a file."""
+        dotted = cls()
+        dotted.add(root)
+        return dotted
+
+    def add(self, value: Value) -> None:
+        """Put a value at this place, and its members below it."""
+        self.value = value
+        for key, member in value.members.items():
+            place = self
+            for step in str(key).split("."):
+                place = place.below.setdefault(step, Dotted())
+            place.add(member)
+
+    def at(self, key: Key) -> "Dotted":
+        """Return the place of a key, which is empty if the file has nothing there."""
+        place = self
+        for step in str(key).split("."):
+            place = place.below.get(step) or Dotted()
+        return place
+
+
 class Constant(NamedTuple):
     """A number, `true`, `false` or `null`, to be written as it was: `1e400` is no float."""
 

@@ -7,6 +7,7 @@ import pytest
 
 import kformer
 from kformer.support.languages import Languages
+from kformer.support.messages import KformerError
 from kformer.text.accelerators import Accelerators
 from tests.documents.fakes import Fake, fill
 from tests.documents.test_catalogue import entry, header
@@ -153,3 +154,53 @@ def test_unknown_syntax_comes_back_from_a_real_model(tmp_path):
     kformer.load(PRETRAINED).translate_file(source, tmp_path / "de.json")
     result = json.loads((tmp_path / "de.json").read_text())
     assert [text for text in kept if text not in result[text] or "Mann" not in result[text]] == []
+
+
+def test_only_a_count_allows_dropping_a_singular(filled_json):
+    reasons = {"reason_one": "a", "reason_other": "Hello {{name}}"}
+    result, _ = filled_json(reasons | COUNTED, model=JAPANESE)
+    assert result.keys() == {"reason_one", "reason_other", "dog_other"}
+
+
+@pytest.mark.parametrize("so_far", [None, {"translations": {}}, {"locale": "de"}])
+def test_angulars_locale_is_the_targets(filled_json, so_far):
+    messages = {"locale": "en-US", "translations": {"1": "dog", "locale": "place"}}
+    result, summary = filled_json(messages, so_far)
+    assert result == {"locale": "de", "translations": {"1": "DOG", "locale": "PLACE"}}
+    assert "Angular" in summary
+
+
+@pytest.mark.parametrize(("source", "target"), [("fr", "de"), ("en", "fr")])
+def test_angulars_locale_states_a_files_language(filled_json, source, target):
+    with pytest.raises(KformerError, match="marked as French"):
+        filled_json({"locale": source, "translations": {"1": "dog"}}, {"locale": target})
+
+
+def test_a_message_may_be_named_locale(filled_json):
+    result, _ = filled_json({"locale": "English", "translations": {"title": "a"}})
+    assert result["locale"] == "ENGLISH"
+
+
+@pytest.mark.parametrize("key", ["defaultMessage", "message"])
+def test_a_flat_translation_stays_flat(filled_json, tmp_path, key):
+    entries = {"a": {key: "dog", "description": "x"}, "b": {key: "cat", "description": "y"}}
+    assert filled_json(entries, {"a": "Hund"})[0] == {"a": "Hund", "b": "CAT"}
+    corpus = kformer.read_corpus(tmp_path / "source/app.json", tmp_path / "target/app.json")
+    assert list(corpus) == [("dog", "Hund")]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("dog", {"defaultMessage": "Hund"}),
+        ({"defaultMessage": "dog"}, {"message": "Hund"}),
+        ({"defaultMessage": "dog"}, [{"type": 0, "value": "Hund"}]),
+    ],
+)
+def test_a_translation_of_any_other_shape_is_refused(filled_json, ours, theirs):
+    with pytest.raises(KformerError, match="another shape"):
+        filled_json({"a": ours, "b": ours}, {"a": theirs})
+
+
+def test_the_summary_is_true_of_docusaurus(filled_json):
+    assert "Docusaurus" in filled_json({"a": {"message": "dog"}}, name="code")[1]

@@ -8,10 +8,13 @@ import pytest
 
 import kformer
 from kformer.documents.nearest import nearest_entries
+from kformer.formats.document import Original
+from kformer.formats.draft_list import read_drafts
+from kformer.formats.json_tree import parse_json
 from kformer.support.messages import KformerError
 from tests.documents.fakes import Fake, fill
 from tests.documents.test_catalogue import entry, header
-from tests.documents.test_resources import GERMAN, unit, write, xliff12
+from tests.documents.test_resources import GERMAN, POLISH, unit, write, xliff12
 
 APPROVED = ("Delete the layer", "Ebene -- <löschen>")
 
@@ -138,3 +141,52 @@ def test_the_nearest_entry_shares_the_rare_words():
         "Open the lightmap": "bake",
         "删除图层吗": "layer",
     }
+
+
+@pytest.mark.parametrize(
+    ("moved", "keys"),
+    [
+        ({"b.c": "CAT", "b.d": ["COW"]}, [["b.c"], ["b.d", 0]]),
+        ({"b": {"c": "CAT", "d": ["Ochse", "COW"]}}, [["b", "c"], ["b", "d", 1]]),
+        ({"b.c": "CAT", "b.d": ["Ochse", "COW"]}, [["b.c"], ["b.d", 1]]),
+        ({"b": {"x": "CAT", "y": ["COW"]}}, [["b", "x"], ["b", "y", 0]]),
+        ({"b": {"c": {"x": "CAT"}, "d": []}, "y": "COW"}, [["b", "c", "x"], ["y"]]),
+    ],
+)
+def test_a_draft_that_has_moved_stays_a_draft(project, moved, keys):
+    source, out, drafts = project
+    write(out, json.dumps({"a": "Hund"} | moved))
+    write(source, json.dumps({"a": "dog"} | moved).lower())
+    assert "CAT" not in dict(kformer.read_corpus(source, out)).values()
+    assert fill(source, out, model=GERMAN).fuzzy == 2
+    assert [line["key"] for line in listed(drafts)] == keys
+
+
+def test_an_edited_draft_is_approved_though_its_text_stands_elsewhere(project):
+    source, out, drafts = project
+    write(out, json.dumps({"a": "CAT", "b": {"c": "Katze", "d": ["Kuh"]}}))
+    fill(source, out, model=GERMAN)
+    assert not drafts.exists()
+
+
+def test_many_equal_drafts_are_followed_with_a_line_each(tmp_path):
+    count = 20_000  # at which comparing each line with each string would take minutes
+    lines = (json.dumps({"key": ["old", number], "draft": "X"}) for number in range(count))
+    write(tmp_path / "de.drafts.txt", "\n".join(lines))
+    root = parse_json(Original.of(json.dumps({"new": ["X"] * count})))
+    drafts = read_drafts(tmp_path / "de.json", root)
+    assert [line["key"] for line in drafts.values()] == [["new", number] for number in range(count)]
+
+
+def test_a_draft_whose_source_has_changed_is_reported(tmp_path, capsys):
+    messages = {"a": "cat", "n_one": "{{count}} dog", "n_other": "{{count}} dogs"}
+    source = write(tmp_path / "en.json", json.dumps(messages, indent=1))
+    for _ in range(2):
+        fill(source, tmp_path / "pl.json", model=POLISH)
+    assert "another source" not in capsys.readouterr().err
+
+    write(source, json.dumps(messages | {"a": "cow", "n_one": "{{count}} ox"}, indent=1))
+    counts = fill(source, tmp_path / "pl.json", model=POLISH)
+    warning = "en.json, line 2: check its draft, which was made for another source: 'cat'"
+    assert warning in capsys.readouterr().err
+    assert "drafted for another source: 2 (lines 2, 4)" in str(counts)
