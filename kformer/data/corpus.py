@@ -19,10 +19,11 @@ PairRule = Callable[[str, str], Pair]
 
 
 class Corpus:
-    """A stream of cleaned (source, target) pairs, read anew on each iteration. `read_corpus` makes one.
+    """A stream of cleaned (source, target) pairs, read anew on each iteration.
 
-    Nothing is filtered: a pair with an empty side comes through. Some faults, such as files of unequal
-    length, show only at the end, so trust the pairs once an iteration has finished.
+    `read_corpus` makes one. Nothing is filtered: a pair with an empty side comes through. Some
+    faults, such as files of unequal length, show only at the end, so trust the pairs once an
+    iteration has finished.
     """
 
     def __init__(
@@ -79,31 +80,29 @@ class Corpus:
     ) -> "Corpus":
         """Return this corpus with its columns and files chosen by `languages`.
 
-        With a `way_out`, a file in other languages is refused with that advice. A user who `insists`
-        overrules the names of files and of chosen columns, unless those are the wrong way round.
+        With a `way_out`, a file in other languages is refused with that advice. A user who
+        `insists` overrules the names of files and of chosen columns, unless those are the wrong way
+        round.
         """
-        return self._read_as(
-            replace(
-                self._reading, expected=languages, way_out=way_out, guesses=guesses, insists=insists
-            )
+        reading = replace(
+            self._reading, expected=languages, way_out=way_out, guesses=guesses, insists=insists
         )
+        return self._read_as(reading)
 
     def expecting_as(self, other: "Corpus") -> "Corpus":
         """Return this corpus in the languages of another, whose reading has begun."""
         languages = other.expected.filled_from(other.languages)
-        return self.expecting(
-            languages, "give a corpus in the languages of training", insists=other._reading.insists
-        )
+        way_out = "give a corpus in the languages of training"
+        return self.expecting(languages, way_out, insists=other._reading.insists)
 
     def with_test_sets(self) -> "Corpus":
-        """Return this corpus with the files of a folder that are named for testing or validation."""
+        """Return this corpus with a folder's files that are named for testing or validation."""
         return self._read_as(replace(self._reading, takes_test_sets=True))
 
     def as_earlier_read(self, clean: Cleaner, accelerator_rule: PairRule) -> "Corpus":
         """Return this corpus as an earlier release read it, with every file of a folder."""
-        corpus = self._read_as(
-            replace(self._reading, clean=clean, takes_test_sets=True, takes_unmarked=True)
-        )
+        reading = replace(self._reading, clean=clean, takes_test_sets=True, takes_unmarked=True)
+        corpus = self._read_as(reading)
         corpus._accelerator_rule = accelerator_rule
         return corpus
 
@@ -114,7 +113,7 @@ class Corpus:
         )
 
     def as_written(self) -> Iterator[Pair]:
-        """Yield the pairs without cleaning, for a translator, to which line breaks and spacing matter."""
+        """Yield the pairs without cleaning, as line breaks and spacing matter to a translator."""
         return ((source, target) for _, source, target in self._written())
 
     def placed(self) -> Iterator[tuple[str, str, str]]:
@@ -145,6 +144,7 @@ class Corpus:
         return without_accelerators(clean(source), clean(target))
 
     def _written(self) -> Iterator[NumberedPair]:
+        """Yield the pairs as written. Refuses an empty corpus, and a second reading of a stream."""
         is_stream = isinstance(self._items, Iterator) or any(path.is_fifo() for path in self.paths)
         if self._has_started and is_stream:
             raise KformerError(
@@ -196,8 +196,8 @@ def read_corpus(
     """Open files and folders, or one iterable of pairs.
 
     A file of pairs stands alone, and files of one language come two by two, the source first.
-    `columns` picks the source and the target in one file: `"en,de"`, `("en", "de")`, or numbers from 1.
-    `encoding` is for files that are not UTF-8 and have no byte-order mark.
+    `columns` picks the source and the target in one file: `"en,de"`, `("en", "de")`, or numbers
+    from 1. `encoding` is for files that are not UTF-8 and have no byte-order mark.
     """
     check_encoding(encoding)
     reading = Reading(parse_columns(columns), encoding)

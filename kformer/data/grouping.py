@@ -62,9 +62,8 @@ def _are_two_sides(first: Path, second: Path, encoding: str | None) -> bool:
 def _files(folder: Path) -> Iterator[Path]:
     """Yield the files in a folder and below it, apart from hidden ones."""
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(
-            name for name in folders if not name.startswith(".") and name != "node_modules"
-        )
+        visible = (name for name in folders if not name.startswith("."))
+        folders[:] = sorted(name for name in visible if name != "node_modules")
         paths = (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~")))
         yield from filter(Path.is_file, paths)
 
@@ -79,6 +78,7 @@ def _without_test_sets(files: list[Path], folder: Path, notes: Notes) -> list[Pa
 
 
 def _is_held_out(path: Path) -> bool:
+    """Return whether a path is named as a test set or a validation set."""
     if _TEST_SET.search(str(path)):
         return True
     is_apps = document_format(path) is not None  # whose `validation.json` holds a form's messages
@@ -152,13 +152,15 @@ def _split_alone(path: Path) -> SplitName:
 def _sources_with_translations(
     family: Family, encoding: str | None, wanted: Languages
 ) -> Iterator[Group]:
+    """Yield the family's source with each of its translations into the wanted language."""
     members = _by_language(family, wanted)
     source = _source_language(members, wanted)
     if source is None or _stands_alone(members[source], encoding):
         return
     for language, path in members.items():
         if suits(language, wanted.target) and not suits(language, source):
-            yield Group([members[source], path], True, Languages(source, language))
+            languages = Languages(source, language)
+            yield Group([members[source], path], is_in_folder=True, languages=languages)
 
 
 def _by_language(family: Family, wanted: Languages) -> dict[str, Path]:
@@ -192,6 +194,7 @@ def _source_language(members: dict[str, Path], wanted: Languages) -> str | None:
 
 
 def _stands_alone(path: Path, encoding: str | None) -> bool:
+    """Return whether a file of a folder holds both languages."""
     if format_suffix(path) in PAIR_SUFFIXES:
         return True
     may_hold_pairs = document_format(path) in ("xliff", "json")

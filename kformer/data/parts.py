@@ -51,7 +51,7 @@ class Part:
         return self.notes.languages
 
     def open(self) -> bool:
-        """Read up to the first pair, by which the languages are known. Return whether there is one."""
+        """Read up to the first pair, which shows the languages. Return whether there is one."""
         pairs = self._read()
         first = next(pairs, None)
         if first is None:
@@ -59,15 +59,16 @@ class Part:
         self.pairs = itertools.chain([first], pairs)
         header = self.languages.filled_from(self._group.languages)
         is_table = len(self.paths) == 1 and not self._reading.columns
-        self.notes.languages = (
-            file_languages.of_table(header, self.paths[0]) if is_table else header
-        )
+        self.notes.languages = header
+        if is_table:
+            self.notes.languages = file_languages.of_table(header, self.paths[0])
         self._is_named_as_pair = self.languages != header
         return True
 
     def require_expected_languages(self) -> None:
         """Refuse a part that is marked as other languages."""
-        found, expected = self.languages, self._reading.expected
+        found = self.languages
+        expected = self._reading.expected
         if not self._reading.way_out or found.suit(expected):
             return
         is_reversed = found.reversed().suit(expected)
@@ -86,14 +87,13 @@ class Part:
         raise KformerError(f"The pairs in {self.name} are {found}, not {expected}; {advice}.")
 
     def is_meant_for(self, wanted: Languages) -> bool:
-        """Return whether a part that cannot be read shows that it was meant to have those languages."""
-        named = Languages(None, language_in_name(self.paths[-1])).filled_from(
-            pair_in_name(self.paths[-1])
-        )
-        target = self.languages.filled_from(self._group.languages).filled_from(named).target
-        return target is not None and any(
-            language and suits(target, language) for language in wanted
-        )
+        """Return whether a part that cannot be read was meant to have those languages."""
+        path = self.paths[-1]
+        named = language_in_name(path) or pair_in_name(path).target
+        target = self.languages.target or self._group.languages.target or named
+        if target is None:
+            return False
+        return any(suits(target, language) for language in wanted if language)
 
     def _read(self) -> Iterator[NumberedPair]:
         if len(self.paths) == 1:
@@ -113,10 +113,8 @@ def open_parts(paths: Sequence[Path], reading: Reading, notes: Notes) -> Iterato
     """
     wanted = reading.expected
     unmarked: list[Part] = []
-    later = replace(
-        reading,
-        way_out=reading.way_out or "give one pair of languages, or choose it with --languages",
-    )
+    way_out = reading.way_out or "give one pair of languages, or choose it with --languages"
+    later = replace(reading, way_out=way_out)
     for group in group_files(paths, reading.encoding, notes, reading.takes_test_sets):
         part = Part(group, reading if group.paths == list(paths) else later)
         if not group.is_in_folder:
@@ -151,9 +149,8 @@ def _open_in_folder(part: Part, wanted: Languages, notes: Notes) -> bool:
     if not has_pairs:
         notes.remark(f"{part.name}: no pairs" + "".join(f"; {line}" for line in part.notes.lines()))
         return False
-    is_no_translation = file_languages.are_one_language(
-        part.languages
-    ) and not file_languages.are_one_language(wanted)
+    has_one_language = file_languages.are_one_language(part.languages)
+    is_no_translation = has_one_language and not file_languages.are_one_language(wanted)
     if is_no_translation or not part.languages.suit(wanted):
         notes.remark(f"{part.name}: ignored, since it is {part.languages}")
         return False

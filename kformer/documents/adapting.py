@@ -20,6 +20,8 @@ _OPENING = {"?": "¿", "!": "¡"}
 
 
 class _Text(NamedTuple):
+    """A text, taken apart into what must match and what may differ."""
+
     words: str  # with a marker for each span
     spans: Sequence[str]
     closing: str  # its punctuation at the end

@@ -30,7 +30,7 @@ Results = Mapping[Marked, Any]
 
 
 class Filling:
-    """Plans the units of a document, gives the rows to translate, and makes drafts of the results."""
+    """Plans a document's units, gives the rows to translate, and makes drafts of the results."""
 
     def __init__(
         self, document: Document, languages: Languages, memory: Memory, redo_fuzzy: bool
@@ -47,9 +47,8 @@ class Filling:
             unit for unit in document.units if unit.state != "approved" and unit not in wanted
         ]
         if rule is None and any(unit.plural is not None for unit in wanted):
-            warn(
-                f"{self._notes.name} has no plural rule, so English's two forms apply; give its language as --to"
-            )
+            problem = f"{self._notes.name} has no plural rule, so English's two forms apply"
+            warn(f"{problem}; give its language as --to")
 
         self._outdated = self._for_other_sources(document, memory)
         self._outdated_drafts = _outdated_drafts(document)
@@ -60,12 +59,11 @@ class Filling:
         self._memories = [own, memory]
 
         self._plans: dict[Unit, Plan] = {}
-        for unit in sorted(
-            wanted, key=lambda unit: unit.is_own_draft
-        ):  # so that a second run gets further
-            plurals = (
-                self._plurals if rule else self._plurals._replace(nplurals=max(len(unit.forms), 2))
-            )
+        own_drafts_last = sorted(wanted, key=lambda unit: unit.is_own_draft)
+        for unit in own_drafts_last:  # so that a second run gets further
+            plurals = self._plurals
+            if rule is None:
+                plurals = plurals._replace(nplurals=max(len(unit.forms), 2))
             try:
                 self._plans[unit] = Plan(unit, wanted[unit], plurals, self._memories, languages)
             except Unfit as reason:
@@ -80,7 +78,7 @@ class Filling:
         waiting = {
             unit
             for unit, plan in self._plans.items()
-            if any(x.row not in results for x in plan.labels)
+            if any(label.row not in results for label in plan.labels)
         }
         drafts = {}
         for unit, plan in self._plans.items():
@@ -92,17 +90,13 @@ class Filling:
 
         broken_groups = {unit.group for unit in self.left} - {None}
         waiting_groups = {unit.group for unit in waiting} - {None}
-        self.left |= {
-            unit: "another item of its list is left"
-            for unit in drafts
-            if unit.group in broken_groups
-        }
+        whole = {}
+        for unit, draft in drafts.items():
+            if unit.group in broken_groups:
+                self.left[unit] = "another item of its list is left"
+            elif unit.group not in waiting_groups:
+                whole[unit] = draft
         self._report()
-        whole = {
-            unit: x
-            for unit, x in drafts.items()
-            if unit not in self.left and unit.group not in waiting_groups
-        }
         return self._with_nearest(whole)
 
     def _wanted(self, document: Document, redo_fuzzy: bool) -> dict[Unit, list[str]]:
@@ -117,15 +111,18 @@ class Filling:
 
     def _for_other_sources(self, document: Document, memory: Memory) -> dict[Unit, str]:
         """Return the approved units whose translation the memory has only for another source."""
-        approved = [
-            unit for unit in document.units if unit.state == "approved" and not unit.problem
-        ]
-        sources = {
-            unit: memory.other_source(unit, self._plurals) for unit in approved if memory.pairs
-        }
-        return {unit: source for unit, source in sources.items() if source is not None}
+        if not memory.pairs:
+            return {}
+        outdated = {}
+        for unit in document.units:
+            if unit.state == "approved" and not unit.problem:
+                source = memory.other_source(unit, self._plurals)
+                if source is not None:
+                    outdated[unit] = source
+        return outdated
 
     def _draft(self, unit: Unit, plan: Plan, results: Results) -> Filled:
+        """Put a unit's draft together from its pieces. Raises `Unfit` if it cannot be written."""
         forms = ["".join(self._text(unit, piece, results) for piece in form) for form in plan.forms]
         for form in forms:
             unit.escaped(form)  # which raises `Unfit` if the file cannot hold it
@@ -137,18 +134,17 @@ class Filling:
             hints.append(_REPEATS)
             self._notes.count(f"check, as the draft is the {_REPEATS}", unit.line)
             if not self._has_notes:  # names often are, and a warning for each would hide the others
-                warn(
-                    f"{self._notes.name}, line {unit.line}: check the translation: it is the {_REPEATS}"
-                )
+                place = f"{self._notes.name}, line {unit.line}"
+                warn(f"{place}: check the translation: it is the {_REPEATS}")
 
         confidence = min((results[label.row].confidence for label in plan.labels), default=math.inf)
         origins = [MODEL for _ in plan.labels] + [match.origin for match in plan.matches]
         return Filled(forms, origins[0] if origins else "the source", confidence, hints)
 
     def _repeats_its_source(self, unit: Unit, plan: Plan, results: Results) -> bool:
-        copies: list[str | Marked] = [
-            match.text for match in plan.matches if match.text in (unit.source, unit.plural)
-        ]
+        """Return whether a piece of a unit's draft has words, and is the same as its source."""
+        sources = (unit.source, unit.plural)
+        copies: list[str | Marked] = [match.text for match in plan.matches if match.text in sources]
         for label in plan.labels:
             if label.finished(results[label.row].translation) == label.source.filled():
                 copies.append(label.source)
@@ -168,7 +164,8 @@ class Filling:
         text = label.finished(result.translation)
         if source.strip() and not text:
             raise Unfit("the translation is empty")
-        if broken := breaking_faults(label.source, text, self._languages):
+        broken = breaking_faults(label.source, text, self._languages)
+        if broken:
             raise Unfit(f"the translation has faults: {', '.join(broken[:_FAULTS_SHOWN])}")
         if any(text.count(sign) > source.count(sign) for sign in _signs_of_syntax(unit)):
             raise Unfit("the translation has a sign that its program would take for syntax")
@@ -180,46 +177,45 @@ class Filling:
         if not fits(text, source, unit.flags):
             raise Unfit("the translation does not keep its format directives")
 
+        self._warn_of_doubts(unit, result)
+        return text
+
+    def _warn_of_doubts(self, unit: Unit, result: Any) -> None:
+        """Warn of a translation that is written, although it was cut or has a fault."""
         if result.truncated:
-            advice = "the translation was cut at its length limit, or a word was cut in two; check it for missing words"
-            self._warn(unit, advice, "cut at the length limit")
+            problem = "the translation was cut at its length limit, or a word was cut in two"
+            self._warn(unit, f"{problem}; check it for missing words", "cut at the length limit")
         if result.faults:
             faults = ", ".join(result.faults[:_FAULTS_SHOWN])
             self._warn(unit, f"check the translation: {faults}", "written with a fault")
-        return text
 
     def _with_nearest(self, drafts: dict[Unit, Filled]) -> dict[Unit, Filled]:
-        """Return the drafts, each with its nearest approved entry, unless it is that entry's text."""
-        sources = {
-            unit: unit.accelerators.removed(unit.source, "")[0]
-            for unit in drafts
-            if self._plans[unit].labels or any(match.is_near for match in self._plans[unit].matches)
-        }
+        """Return the drafts, each with its nearest approved entry, unless it is an exact match."""
+        sources = {}
+        for unit in drafts:
+            plan = self._plans[unit]
+            if plan.labels or any(match.is_near for match in plan.matches):
+                sources[unit], _ = unit.accelerators.removed(unit.source, "")
         approved = [pair for memory in self._memories for pair in memory.pairs]
         nearest = nearest_entries(set(sources.values()), approved)
         for unit, source in sources.items():
             if source in nearest:
-                drafts[unit] = drafts[unit]._replace(
-                    hints=[*drafts[unit].hints, _hint(nearest[source])]
-                )
+                hints = [*drafts[unit].hints, _hint(nearest[source])]
+                drafts[unit] = drafts[unit]._replace(hints=hints)
         return drafts
 
     def _report(self) -> None:
+        """Warn of the translations and drafts that may be outdated, and of the units left."""
         for unit, source in self._outdated.items():
-            problem = (
-                f"check its translation, which a memory has for another source: {quoted(source)}"
-            )
-            self._warn(unit, problem, "kept, but in a memory for another source")
+            problem = "check its translation, which a memory has for another source"
+            counted_as = "kept, but in a memory for another source"
+            self._warn(unit, f"{problem}: {quoted(source)}", counted_as)
         for unit, source in self._outdated_drafts.items():
             problem = f"check its draft, which was made for another source: {quoted(source)}"
             self._warn(unit, problem, "kept, but drafted for another source")
         for unit in sorted(self.left, key=lambda unit: unit.line):
-            reason = self.left[unit]
-            self._warn(
-                unit,
-                f"left untranslated, because {reason}",
-                f"left untranslated, because {kind_of(reason)}",
-            )
+            message = f"left untranslated, because {self.left[unit]}"
+            self._warn(unit, message, counted_as=kind_of(message))
 
     def _warn(self, unit: Unit, message: str, counted_as: str) -> None:
         warn(f"{self._notes.name}, line {unit.line}: {message}")

@@ -1,4 +1,4 @@
-"""A text without branches, as a row for the model, and what must then be done to its translation."""
+"""A text without branches as a row for the model, and what is then done to its translation."""
 
 import functools
 import os
@@ -28,14 +28,16 @@ _MAY_TAKE_A_MARK = regex.compile(
 
 @dataclass(frozen=True)
 class Label:
-    """A message's accelerator, closing colon and edges are kept from the model, and put back after."""
+    """A text to translate, and what must be kept from the model.
+
+    A message's accelerator, closing colon and edges are taken off, and put back afterwards.
+    """
 
     source: Marked
     is_message: bool = True
     accelerators: Accelerators = NO_ACCELERATORS
-    numbers: tuple[
-        tuple[str, str], ...
-    ] = ()  # placeholders, and the number that the model is shown for each
+    # Placeholders, and the number that the model is shown for each.
+    numbers: tuple[tuple[str, str], ...] = ()
 
     @functools.cached_property
     def row(self) -> Marked:
@@ -60,14 +62,14 @@ class Label:
         text = translation.strip()
         if not (self.is_message and text):
             return text
-        if "\xa0" in source and not has_prose(
-            self.source
-        ):  # only spacing, which a translation would lose
+        is_only_spacing = "\xa0" in source and not has_prose(self.source)
+        if is_only_spacing:  # which a translation would lose
             return self.source.filled()
 
         for placeholder, number in self._shown_numbers:
             text = regex.sub(_as_number(number), placeholder.replace("\\", r"\\"), text, count=1)
-        ending = source[len(_without_ending(source)) :] if _without_ending(source).strip() else ""
+        body = _without_ending(source)
+        ending = source[len(body) :] if body.strip() else ""
         if ending.strip():
             text = _without_ending(text)
         if not _ENDS_IN_A_STOP.search(self.row.text) and _ends_a_sentence(text):
@@ -135,9 +137,8 @@ def _with_number(row: Marked, placeholder: str, number: str) -> Marked:
     pieces = row.pieces()
     for i, piece in enumerate(pieces):
         if isinstance(piece, Span) and piece.text == placeholder:
-            is_ordinal = _ORDINAL_SUFFIX.match(
-                str(pieces[i + 1])
-            )  # the model must see `2nd` as a word
+            # The model must see `2nd` as a word.
+            is_ordinal = _ORDINAL_SUFFIX.match(str(pieces[i + 1]))
             pieces[i] = number if is_ordinal else piece._replace(text=number)
             return Marked.of(pieces)
         if isinstance(piece, str) and placeholder in piece:

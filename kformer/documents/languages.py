@@ -8,7 +8,14 @@ from kformer.formats import file_languages
 from kformer.support.languages import Languages, name_of, suits
 from kformer.support.messages import KformerError, warn
 
-_ADVICE = "choose a model for that language"
+
+@dataclass(frozen=True)
+class _Named:
+    """The languages that the paths give to the source, the input's translations and the output."""
+
+    source: str | None = None
+    translations: str | None = None
+    output: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,42 +37,38 @@ class LanguageCheck:
         if self.to is None:
             self._check_names(named, model)
 
-        candidates = [self.to, header.target, *named.target_languages, model.target]
-        target = next((x for x in candidates if x and suits(x, model.target)), None)
+        stated = [self.to, header.target, named.output, named.translations]
+        suitable = (language for language in stated if language and suits(language, model.target))
+        target = next(suitable, model.target)
         if model.target is None:
-            advice = 'name them in its config.json, as in "languages": ["en", "de"]'
             warn(
-                f"the model's languages are not known, so it is not checked that they suit this file; {advice}"
+                "the model's languages are not known, so it is not checked that they suit this "
+                'file; name them in its config.json, as in "languages": ["en", "de"]'
             )
-        elif not any(candidates[:-1]) and self._has_translations():
+        elif not any(stated) and self._has_translations():
             translation = self.opened.document.result.notes.name
             problem = f"{translation} does not name the language of its translations"
             warn(f"{problem}; taking it for {name_of(target)}")
         return Languages(header.source or model.source, target)
 
     def _check_header_and_option(self, header: Languages, model: Languages) -> None:
+        """Refuse a header or a `--to` that does not suit the other, or the model."""
         translation = self.opened.document.result.notes.name
         if not suits(self.to, header.target):
-            problem = (
-                f"The Language of {translation} is {name_of(header.target)}, not {name_of(self.to)}"
-            )
-            raise KformerError(f"{problem}; leave out --to, or correct the header.")
-        if not suits(self.to, model.target):
-            raise KformerError(
-                f"--to is {name_of(self.to)}, but the model writes {name_of(model.target)}; {_ADVICE}."
-            )
-        if not suits(header.source, model.source):
-            problem = f"{self.path} is marked as {name_of(header.source)}"
-            raise KformerError(
-                f"{problem}, but the model reads {name_of(model.source)}; {_ADVICE}."
-            )
-        if not suits(header.target, model.target):
-            problem = f"{translation} is marked as {name_of(header.target)}"
-            raise KformerError(
-                f"{problem}, but the model writes {name_of(model.target)}; {_ADVICE}."
-            )
+            problem = f"The Language of {translation} is {name_of(header.target)}"
+            advice = "leave out --to, or correct the header"
+            raise KformerError(f"{problem}, not {name_of(self.to)}; {advice}.")
+        claims = (
+            ("--to is", self.to, "writes", model.target),
+            (f"{self.path} is marked as", header.source, "reads", model.source),
+            (f"{translation} is marked as", header.target, "writes", model.target),
+        )
+        for claim, language, verb, wanted in claims:
+            if not suits(language, wanted):
+                problem = f"{claim} {name_of(language)}, but the model {verb} {name_of(wanted)}"
+                raise KformerError(f"{problem}; choose a model for that language.")
 
-    def _named(self, model: Languages) -> "_Named":
+    def _named(self, model: Languages) -> _Named:
         """Return what the names say. The input's counts only where its header is silent."""
         header = self.opened.document.languages
         if self.opened.holds == "both languages":
@@ -73,18 +76,17 @@ class LanguageCheck:
             is_template = not self.is_in_place and not self._has_translations()
             if is_template and suits(own, model.source):  # as `messages.en.xlf` may be
                 own = None
-            return _Named(None, own, None if self.is_in_place else output)
+            return _Named(translations=own, output=None if self.is_in_place else output)
 
         source, target = file_languages.of_two_files(Languages(header.source), self.path, self.out)
-        if self.is_in_place:  # a copy of the source may already stand where its translation belongs
-            return (
-                _Named(None, None, target)
-                if suits(target, model.target)
-                else _Named(source, None, None)
-            )
-        return _Named(source, None, target)
+        if not self.is_in_place:
+            return _Named(source=source, output=target)
+        if suits(target, model.target):  # a copy of the source may stand where its translation goes
+            return _Named(output=target)
+        return _Named(source=source)
 
-    def _check_names(self, named: "_Named", model: Languages) -> None:
+    def _check_names(self, named: _Named, model: Languages) -> None:
+        """Refuse a name that does not suit the model, or warn of it if `may_misname_out`."""
         claims = (
             (self.path, named.source, model.source),
             (self.path, named.translations, model.target),
@@ -102,16 +104,3 @@ class LanguageCheck:
 
     def _has_translations(self) -> bool:
         return any(any(unit.forms) for unit in self.opened.document.units)
-
-
-@dataclass(frozen=True)
-class _Named:
-    """The languages that the names give to the source, to the input's translations and to the output."""
-
-    source: str | None
-    translations: str | None
-    output: str | None
-
-    @property
-    def target_languages(self) -> list[str | None]:
-        return [self.output, self.translations]

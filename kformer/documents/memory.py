@@ -34,7 +34,10 @@ class Match(NamedTuple):
 
 
 class Memory:
-    """Of several translations of a text, one for the same key comes first, and then the first added."""
+    """Approved translations, looked up by their sources.
+
+    Of several translations of a text, one for the same key comes first, and then the first added.
+    """
 
     def __init__(self) -> None:
         self.pairs: list[Pair] = []  # all that it holds, without accelerators
@@ -59,9 +62,8 @@ class Memory:
                 self.pairs.append((source, target))
                 self._sources.setdefault(target, {}).setdefault(shape, source)
                 if unit.plural is None:
-                    self._near.setdefault((unit.context, shape), []).append(
-                        Match(forms[0], origin, unit)
-                    )
+                    similar = self._near.setdefault((unit.context, shape), [])
+                    similar.append(Match(forms[0], origin, unit))
 
     def exact(self, unit: Unit, number: int, rule: Plurals) -> Iterator[Match]:
         """Yield the translations of the same source, for one of a unit's forms."""
@@ -109,7 +111,7 @@ def read_memory(paths: Sequence[StrPath], languages: Languages) -> Memory:
 
 
 def _units_of(part: Part) -> tuple[Sequence[Unit], Plurals]:
-    """Return a part's pairs as units. A catalogue also gives contexts, and forms by its own rule."""
+    """Return a part's pairs as units. A catalogue also gives contexts and its plural rule."""
     accelerators = part.notes.accelerators
     units = [
         Unit(line=line, source=source, forms=[target], accelerators=accelerators)
@@ -119,15 +121,15 @@ def _units_of(part: Part) -> tuple[Sequence[Unit], Plurals]:
     if document_format(path) != "po" or not path.is_file() or not units:
         return units, GERMANIC
     catalogue = open_document(path, None, path).document
-    is_reversed = (
-        file_languages.of_bilingual_file(catalogue.languages, path).target != part.languages.target
-    )
+    own_languages = file_languages.of_bilingual_file(catalogue.languages, path)
+    is_reversed = own_languages.target != part.languages.target
     if is_reversed:
         return units, GERMANIC
     return catalogue.units, catalogue.plurals(part.languages.target) or GERMANIC
 
 
 def _plain_pairs(unit: Unit, plurals: Plurals) -> list[Pair]:
+    """Return a unit's translated pairs that are not too long, without their accelerators."""
     pairs = (pair for pair in unit.pairs(plurals) if all(pair) and len(pair[0]) <= MAX_ROW)
     return [unit.accelerators.removed(source, target) for source, target in pairs]
 

@@ -43,6 +43,7 @@ class _Index:
                     self._entries[run].append(number)
 
     def nearest(self, source: str) -> Pair | None:
+        """Return the approved pair whose source is most like this one, if any is like it."""
         runs = _runs(source)
         shared: dict[int, float] = defaultdict(float)
         for run in sorted(runs):
@@ -60,17 +61,20 @@ class _Index:
         return self._approved[best]
 
     def _weight(self, run: str) -> float:
+        """Return a run's inverse document frequency."""
         return math.log(1 + len(self._approved) / max(self._counts[run], 1))
 
     def _likeness(self, ours: set[str], theirs: set[str]) -> float:
-        """Return Dice's coefficient, with weights: 1 for the same runs, and 0 for none in common."""
-        common, first, second = (
-            math.fsum(map(self._weight, runs)) for runs in (ours & theirs, ours, theirs)
-        )
-        return 2 * common / (first + second)
+        """Return Dice's coefficient, weighted: 1 for the same runs, and 0 for none in common."""
+        common = self._total_weight(ours & theirs)
+        return 2 * common / (self._total_weight(ours) + self._total_weight(theirs))
+
+    def _total_weight(self, runs: set[str]) -> float:
+        return math.fsum(map(self._weight, runs))
 
 
 def _runs(source: str) -> set[str]:
+    """Return the runs of three characters in a source's words, each word between spaces."""
     words = regex.findall(r"[\p{L}\p{M}]+", source[:_COMPARED].casefold())
     padded = [f" {word} " for word in words]
     return {word[start : start + 3] for word in padded for start in range(len(word) - 2)}

@@ -33,14 +33,18 @@ class Opened(NamedTuple):
 
 
 def open_document(path: Path, encoding: str | None, out: Path) -> Opened:
-    """Open a file to fill. If it is a source with keys, an `out` that exists is its translation so far."""
+    """Open a file to fill.
+
+    If it is a source with keys, an `out` that exists is its translation so far.
+    """
     kind = document_format(path)
-    file = TextFile(path, encoding, notes := Notes(str(path)))
+    notes = Notes(str(path))
+    file = TextFile(path, encoding, notes)
     if kind is None:
         refuse_convertible(path)
         raise KformerError(
-            f"{path} is not named as gettext, XLIFF, Android, JSON, Markdown, HTML or subtitles; convert it to XLIFF "
-            "or gettext or, for plain text, use `kformer translate`."
+            f"{path} is not named as gettext, XLIFF, Android, JSON, Markdown, HTML or subtitles; "
+            "convert it to XLIFF or gettext or, for plain text, use `kformer translate`."
         )
     if kind in ("srt", "vtt"):
         original = Original(file, notes, r"\\N(?=[^\r\n])")  # a conversion from ASS leaves `\N`
@@ -55,7 +59,8 @@ def open_document(path: Path, encoding: str | None, out: Path) -> Opened:
         return Opened(Markdown(original), "source")
     if kind == "po":
         return Opened(Catalogue(original), "both languages")
-    if kind == "xliff" and not (xliff := XliffFile(original)).is_source:
+    xliff = XliffFile(original) if kind == "xliff" else None
+    if xliff and not xliff.is_source:
         return Opened(Xliff.of(xliff), "both languages")
     return _keyed_source(original, kind, encoding, out)
 

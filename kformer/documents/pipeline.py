@@ -30,7 +30,7 @@ Search = Callable[..., Sequence[Any]]
 
 
 class Job:
-    """One file to fill. Making it finds every fault of the input and the output, before a model loads."""
+    """One file to fill. Making it finds each fault of input and output, before a model loads."""
 
     def __init__(
         self,
@@ -41,13 +41,7 @@ class Job:
         to: str | None = None,
     ) -> None:
         check_encoding(encoding)
-        if document_format(path) and document_format(Path(out)) not in (
-            None,
-            document_format(path),
-        ):
-            raise KformerError(
-                f"{out} is named as another format than {path}, and none is converted; change its suffix."
-            )
+        _require_one_format(path, out)
         self._path = path
         self._out = Path(out)
         self._encoding = encoding
@@ -56,9 +50,8 @@ class Job:
         self._languages = UNKNOWN_LANGUAGES
         self._memory = Memory()
 
-        self._output = Output(
-            out, overwrite=True
-        )  # first, so that it notices any change after the reading
+        # The output comes first, so that it notices any change after the reading.
+        self._output = Output(out, overwrite=True)
         self._opened = open_document(path, encoding, self._out)
         self._is_in_place = _are_one_file(path, self._out)
         self._had_content = not self._output.is_stream and has_content(self._out)
@@ -91,20 +84,22 @@ class Job:
             problem = f"has too few of the keys of {self._path} to be its translation"
         else:
             problem = "already exists"
-        to_fill = (
-            "to fill it, give it as the input too, or else " if holds == "both languages" else ""
-        )
         action = "add to" if self._adds_to_output else "replace"
-        raise KformerError(
-            f"{self._out} {problem}; {to_fill}choose another name, or {action} it with --overwrite."
-        )
+        advice = f"choose another name, or {action} it with --overwrite"
+        if holds == "both languages":
+            advice = f"to fill it, give it as the input too, or else {advice}"
+        raise KformerError(f"{self._out} {problem}; {advice}.")
 
     def check_languages(self, model: Languages) -> None:
         """Refuse a model of other languages than `--to`, the file's header or its name says."""
         would_mix_languages = self._adds_to_output and self._had_content
-        may_misname_out = self._overwrite and not would_mix_languages
         check = LanguageCheck(
-            self._opened, self._path, self._out, self._is_in_place, self._to, may_misname_out
+            opened=self._opened,
+            path=self._path,
+            out=self._out,
+            is_in_place=self._is_in_place,
+            to=self._to,
+            may_misname_out=self._overwrite and not would_mix_languages,
         )
         self._languages = check.languages_for(model)
 
@@ -157,9 +152,8 @@ class Job:
                 return None
             drafts = filling.finish(results)
             content = self._document.written(drafts, self._languages.target)
-            draft_list = self._write_draft_list(
-                drafts
-            )  # first, so that no kill leaves a draft unlisted
+            # The list comes first, so that no kill leaves a draft unlisted.
+            draft_list = self._write_draft_list(drafts)
             self._output.write(content)
         return summarise(self._document, filling, drafts, str(self._output), draft_list)
 
@@ -177,14 +171,13 @@ class Job:
         return True
 
     def _write_draft_list(self, drafts: Mapping[Any, Filled]) -> Path | None:
-        """Bring the list beside a plain JSON file up to date, and return its path if there is one."""
+        """Update the list beside a plain JSON file, and return its path if there is one."""
         document = self._document
         if not (isinstance(document, JsonMessages) and document.lists_drafts):
             return None
         if self._output.is_stream:
-            warn(
-                f"{self._output} has no list of drafts beside it, so review them before you learn from it"
-            )
+            problem = f"{self._output} has no list of drafts beside it"
+            warn(f"{problem}, so review them before you learn from it")
             return None
         path = list_path(self._out)
         output = Output(path, overwrite=True)
@@ -195,6 +188,15 @@ class Job:
         with explaining_write_errors(path):
             path.unlink(missing_ok=True)
         return None
+
+
+def _require_one_format(path: Path, out: StrPath) -> None:
+    """Refuse an output whose suffix names another format than the input's."""
+    ours = document_format(path)
+    theirs = document_format(Path(out))
+    if ours and theirs and ours != theirs:
+        problem = f"{out} is named as another format than {path}, and none is converted"
+        raise KformerError(f"{problem}; change its suffix.")
 
 
 def _are_one_file(first: Path, second: Path) -> bool:

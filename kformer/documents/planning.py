@@ -1,4 +1,4 @@
-"""Planning each form of a unit: an approved translation if there is one, or else rows for the model."""
+"""Planning each form of a unit: an approved translation, or else rows for the model."""
 
 import re
 from collections.abc import Sequence
@@ -68,6 +68,7 @@ class Plan:
         return [piece for form in self.forms for piece in form if isinstance(piece, Match)]
 
     def _form(self, number: int) -> Form:
+        """Return the pieces of a form that is missing: from a memory, or else for the model."""
         source = self._source_for(number)
         if not source.strip():
             return [source]
@@ -75,26 +76,28 @@ class Plan:
         return [match] if match else self._for_model(number, source)
 
     def _source_for(self, number: int) -> str:
-        """Return the singular or the plural. `One file` does not do for a form that also serves 21."""
+        """Return the source of a form: the singular or the plural.
+
+        A singular without the number, such as `One file`, cannot serve a form that is also for 21.
+        """
         unit = self._unit
         if unit.plural is None:
             return unit.source
         count = count_of(unit.source, unit.plural)
         is_clear = self._rule.may_omit_number or count is None or count in unit.source
-        takes_singular = (
-            number == self._rule.singular and is_clear and self._fits(number, unit.source)
-        )
-        return unit.source if takes_singular else unit.plural
+        if number == self._rule.singular and is_clear and self._fits(number, unit.source):
+            return unit.source
+        return unit.plural
 
     def _fits(self, number: int, text: str) -> bool:
-        """Return whether a form has the right directives. gettext checks each against the plural."""
+        """Return whether a form has the plural's directives, which gettext checks it against."""
         unit = self._unit
-        may_omit = (
-            unit.plural is not None and number == self._rule.singular and self._rule.may_omit_number
-        )
+        is_singular = unit.plural is not None and number == self._rule.singular
+        may_omit = is_singular and self._rule.may_omit_number
         return fits(text, unit.plural or unit.source, unit.flags, may_omit)
 
     def _exact_match(self, number: int, source: str) -> Match | None:
+        """Return the first approved translation of the same source that is safe to use."""
         for memory in self._memories:
             for match in memory.exact(self._unit, number, self._rule):
                 if self._is_safe(match, number, source):
@@ -108,16 +111,15 @@ class Plan:
         serves. That is trusted only under the format flags that it was approved with.
         """
         unit = self._unit
-        is_alike = match.unit.plural == unit.plural and formats_of(match.unit.flags) >= formats_of(
-            unit.flags
-        )
+        has_our_formats = formats_of(match.unit.flags) >= formats_of(unit.flags)
+        is_alike = match.unit.plural == unit.plural and has_our_formats
         if is_alike and unit.plural and self._rule.forms.count(number) == 1:
             return True
-        return (is_alike or self._fits(number, match.text)) and not breaking_faults(
-            source, match.text, self._languages
-        )
+        has_directives = is_alike or self._fits(number, match.text)
+        return has_directives and not breaking_faults(source, match.text, self._languages)
 
     def _near_match(self, number: int, source: str) -> Match | None:
+        """Return the first translation adapted from a similar source that is safe to use."""
         is_one_of_several_plurals = number != self._rule.singular and self._count > 2
         if len(source) > MAX_ROW or HAS_BRANCHES.search(source) or is_one_of_several_plurals:
             return None
@@ -130,6 +132,7 @@ class Plan:
         return None
 
     def _for_model(self, number: int, source: str) -> Form:
+        """Return a form as labels for the model, with the syntax that stands between them."""
         unit = self._unit
         if unit.is_message and CONTROL.search(source):
             raise Unfit("it has an escape such as \\a or \\033, which would be lost")
@@ -140,14 +143,15 @@ class Plan:
             return [piece if isinstance(piece, str) else self._label(*piece) for piece in pieces]
 
         numbers = self._number_to_show(number, source)
+        texts = _between_bars(source) if unit.has_choices else [(source, True)]
         form: Form = []
-        for text, is_prose in _between_bars(source) if unit.has_choices else [(source, True)]:
+        for text, is_prose in texts:
             row = unit.codes.marked(text) if unit.codes else with_directives(text, unit.flags)
             form.append(self._label(row, numbers) if is_prose else text)
         return form
 
     def _number_to_show(self, number: int, source: str) -> tuple[tuple[str, str], ...]:
-        """Return a plural's count with a number that takes this form, so that the model inflects for it."""
+        """Return a plural's count with a number of this form, for the model to inflect for."""
         unit = self._unit
         count = count_of(unit.source, unit.plural) if unit.plural is not None else None
         if count is None:
@@ -163,9 +167,9 @@ class Plan:
 
 def is_icu(unit: Unit) -> bool:
     """Return whether a unit is an ICU message, by its file or by its own plural or select."""
-    return unit.is_message and (
-        "icu-format" in unit.flags or bool(HAS_BRANCHES.search(unit.source))
-    )
+    if not unit.is_message:
+        return False
+    return "icu-format" in unit.flags or bool(HAS_BRANCHES.search(unit.source))
 
 
 def breaking_faults(source: str | Marked, translation: str, languages: Languages) -> list[str]:
@@ -175,7 +179,7 @@ def breaking_faults(source: str | Marked, translation: str, languages: Languages
 
 
 def _between_bars(source: str) -> list[tuple[str, bool]]:
-    """Cut a message at its bars, as in `no dogs | one dog`, and say of each piece whether it is prose."""
+    """Cut a message such as `no dogs | one dog` at its bars, and say which pieces are prose."""
     pieces = []
     start = 0
     for found in _BAR.finditer(source):
@@ -187,7 +191,7 @@ def _between_bars(source: str) -> list[tuple[str, bool]]:
 
 
 def _with_newlines_of(source: str, translation: str) -> str:
-    """Return the translation with the source's edges, if they differ in a newline, as gettext demands."""
+    """Give a translation the source's edges if they differ in a newline, as gettext demands."""
     ends = [(text.startswith("\n"), text.endswith("\n")) for text in (source, translation)]
     if ends[0] == ends[1]:
         return translation

@@ -44,9 +44,8 @@ def summarise(
         f"({len(by_model):,} by the model, {from_memory:,} from memory)"
     ]
     if draft_list:
-        lines.append(
-            f"the drafts are listed in {draft_list}; to approve one, edit it or delete its line there"
-        )
+        advice = "to approve one, edit it or delete its line there"
+        lines.append(f"the drafts are listed in {draft_list}; {advice}")
     if filling.untouched:
         can_be_redone = any(unit.state == "fuzzy" for unit in filling.untouched)
         advice = "; --redo-fuzzy translates the fuzzy ones again" if can_be_redone else ""

@@ -14,11 +14,12 @@ from kformer.support.languages import Languages, language_of
 from kformer.text.markers import PLACEHOLDER
 
 _HOLDERS = ("plurals", "string-array", "array")  # of items
-_SPECIAL = re.compile(r'\\u([0-9A-Fa-f]{4})|\\(.)|(")|([ \t\r\n]+)', re.DOTALL)
+_ESCAPE = r"\\u(?P<code>[0-9A-Fa-f]{4})|\\(?P<escaped>.)"
+_SPECIAL = re.compile(rf'{_ESCAPE}|(?P<quote>")|(?P<space>[ \t\r\n]+)', re.DOTALL)
 _NEEDS_ESCAPE = re.compile(r"""[\\'"\n\t]|^[@?]|[^\S ]|(?<= ) """)
-_AT_AN_EDGE = re.compile(
-    r"(?:^|(?<=^<!\[CDATA\[)) | (?=(?:]]>)?$)"
-)  # a space, which aapt would drop
+_FIRST_SPACE = r"(?:^|(?<=^<!\[CDATA\[)) "
+_LAST_SPACE = r" (?=(?:]]>)?$)"
+_AT_AN_EDGE = re.compile(f"{_FIRST_SPACE}|{_LAST_SPACE}")  # a space, which aapt would drop
 _EDGE = "\0"  # white space that counts only between words
 
 
@@ -76,9 +77,8 @@ class Android:
         for resource, members in groupby(in_order, key=lambda unit: unit.group):
             filled = {unit: translations[unit] for unit in members}
             least_sure = min(filled.values(), key=lambda each: each.confidence)
-            note = re.sub(
-                "-(?=-)", "- ", without_controls(least_sure.note)
-            )  # no comment may hold `--`
+            note = without_controls(least_sure.note)
+            note = re.sub("-(?=-)", "- ", note)  # no comment may hold `--`
             edits.append(Edit(0, 0, f"{line}<!-- {note}; delete this line to approve -->"))
             content = self._content(resource, filled, quantities, line)
             text = f"{line}{self._opening(resource, content)}{content}</{resource.tag}>"
@@ -86,6 +86,7 @@ class Android:
         return self.result.encoded(self.result.edited(self._root.appending(edits, self.result)))
 
     def _empty_file(self) -> Original:
+        """Return a translation with no resources yet, which has the source's namespaces."""
         namespaces = {
             name: uri for name, uri in self._source.attributes.items() if name.startswith("xmlns:")
         }
@@ -123,6 +124,7 @@ class Android:
             yield unit
 
     def _plain(self, item: Element, target: str) -> Resource:
+        """Return the unit for a string, or for one item of an array."""
         codes = Codes()
         source = _text(item, self.original, codes)
         return Resource(
@@ -130,6 +132,7 @@ class Android:
         )
 
     def _plural(self, items: list[Element], named: dict[str, str]) -> list[Resource]:
+        """Return the unit for the items of a plural, or none if it lacks `other`."""
         codes = Codes()
         sources = {item.get("quantity"): _text(item, self.original, codes) for item in items}
         plural = sources.get("other")
@@ -177,14 +180,17 @@ class Android:
         return "".join(f"{line}    {item}" for item in items) + line
 
     def _escaped(self, unit: Resource, text: str) -> str:
+        """Return a translation with its markup, escaped for Android and for XML."""
         uses_cdata = has_cdata(unit.element, self.original) and self.result.codec.startswith("utf")
-        written = unit.codes.filled(
-            text, lambda prose: escaped(_NEEDS_ESCAPE.sub(_escape, prose), uses_cdata)
-        )
+
+        def escape_prose(prose: str) -> str:
+            return escaped(_NEEDS_ESCAPE.sub(_escape, prose), uses_cdata)
+
+        written = unit.codes.filled(text, escape_prose)
         return _AT_AN_EDGE.sub(r"\\u0020", written)
 
     def _opening(self, element: Element, content: str) -> str:
-        """Return a translated resource's start tag, which declares any prefix that the file lacks."""
+        """Return a translated resource's start tag, which declares any prefix the file lacks."""
         lacking = {
             name: uri
             for name, uri in self._source.attributes.items()
@@ -240,31 +246,39 @@ def _escape(found: re.Match[str]) -> str:
 
 
 def _text(element: Element, original: Original, codes: Codes) -> str:
-    """As a program gets it: with escapes resolved, and white space collapsed outside quotes."""
+    """Return an element's text as a program gets it, and add its markup to `codes`.
+
+    Escapes are resolved, and white space is collapsed outside quotes.
+    """
     is_quoted = False
 
     def resolved(found: re.Match[str]) -> str:
         nonlocal is_quoted
-        is_quoted ^= bool(found[3])
-        if found[4]:
-            return found[4] if is_quoted else _EDGE
-        return (
-            chr(int(found[1], 16))
-            if found[1]
-            else {"n": "\n", "t": "\t"}.get(found[2], found[2] or "")
-        )
+        if found["quote"]:
+            is_quoted = not is_quoted
+            return ""
+        if found["space"]:
+            return found["space"] if is_quoted else _EDGE
+        return _unescaped(found)
 
-    def read(x: Element | str) -> str:
-        if isinstance(x, str):
-            return _SPECIAL.sub(resolved, x)
-        inner, closing = "".join(map(read, x.content)), original.text[x.inner_stop : x.stop]
-        if x.name == "g" and ":" in x.tag:
-            return codes.add(
-                inner.replace(_EDGE, " "), original.text[x.start : x.stop], PLACEHOLDER
-            )
-        return codes.add(x.opening, x.opening) + inner + codes.add(closing, closing)
+    def read(node: Element | str) -> str:
+        if isinstance(node, str):
+            return _SPECIAL.sub(resolved, node)
+        inner = "".join(map(read, node.content))
+        if node.name == "g" and ":" in node.tag:  # `<xliff:g>`, whose content is not translated
+            written = original.text[node.start : node.stop]
+            return codes.add(inner.replace(_EDGE, " "), written, PLACEHOLDER)
+        closing = original.text[node.inner_stop : node.stop]
+        return codes.add(node.opening, node.opening) + inner + codes.add(closing, closing)
 
-    text = re.sub(f"{_EDGE}+", " ", "".join(map(read, element.content)).strip(_EDGE))
-    return text.encode("utf-16", "surrogatepass").decode(
-        "utf-16", "replace"
-    )  # an emoji may be two escapes
+    text = "".join(map(read, element.content))
+    text = re.sub(f"{_EDGE}+", " ", text.strip(_EDGE))
+    code_units = text.encode("utf-16", "surrogatepass")  # an emoji may be two escapes
+    return code_units.decode("utf-16", "replace")
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """Return the character that a backslash's escape stands for."""
+    if escape["code"]:
+        return chr(int(escape["code"], 16))
+    return {"n": "\n", "t": "\t"}.get(escape["escaped"], escape["escaped"])

@@ -237,7 +237,7 @@ def _language_of_word(word: str) -> str | None:
 
 
 def differ_only_in_language(source: Path, target: Path) -> bool:
-    """Return whether two files are named as `train.en` and `train.ts`, whatever else `.ts` means."""
+    """Return whether two files are named as `train.en` and `train.ts`, even if `.ts` is Qt's."""
     suffixes = format_suffix(source)[1:], format_suffix(target)[1:]
     are_languages = all(map(language_of, suffixes)) and any(map(language_in, suffixes))
     return are_languages and suffixes[0] != suffixes[1] and stem_of(source) == stem_of(target)

@@ -75,7 +75,7 @@ class Dialect:
         return language_of(root.string_at("locale" if self.is_angular else "@@locale"))
 
     def is_metadata(self, value: Value) -> bool:
-        """Return whether a value is Angular's locale or one of ARB's notes, which are not copied."""
+        """Return whether a value is Angular's locale or a note of ARB's, which is not copied."""
         if self.is_angular:
             return value.key == "locale" and value.path() == ("locale",)
         return self.is_arb and str(value.key).startswith("@")

@@ -211,9 +211,8 @@ class JsonMessages:
                 continue
             if value.members:
                 is_whole = value.kind == "array" or self._dialect.message_key is not None
-                yield from self._read(
-                    value, target.within(value), group or (value if is_whole else None)
-                )
+                own_group = value if is_whole else None
+                yield from self._read(value, target.within(value), group or own_group)
             elif value.string:
                 plural_keys = self._dialect.plural_keys(value)
                 if plural_keys is None or value.key == plural_keys.general:
@@ -227,6 +226,7 @@ class JsonMessages:
         target: Counterpart,
         group: Value | None,
     ) -> Message:
+        """Return the message for a string of the source, with what the translation has for it."""
         keys = _possible_keys(plural_keys) if plural_keys else [value.key]
         present = [other for other in map(target.get, keys) if other]
         is_stuck = target.is_closed or not all(other.string for other in present)
@@ -249,6 +249,7 @@ class JsonMessages:
         )
 
     def _is_draft(self, value: Value) -> bool:
+        """Return whether a string is listed as a draft, or marked as one in ARB's metadata."""
         metadata = value.parent and value.parent.members.get(f"@{value.key}")
         return value in self._drafts or bool(metadata and _MARK in metadata.members)
 
@@ -278,6 +279,7 @@ class _Additions:
             self._add(unit, translations[unit])
 
     def _add(self, unit: Message, filled: Filled) -> None:
+        """Record the forms of a message that the translation lacks, and in ARB their mark."""
         new: Members = {
             key: text for key, text in self.forms[unit].items() if not unit.siblings.text(key)
         }
@@ -291,32 +293,30 @@ class _Additions:
     def edits(
         self, source: Value, target: Value, writer: JsonWriter, first: Members
     ) -> Iterator[Edit]:
-        """Yield the edits for one object. New members go before the next one that it has already."""
+        """Yield the edits for one object. New members go before the next one that it has."""
         waiting = dict(first)
         for key, value in source.members.items():
             present = target.members.get(key)
             if present and waiting:
                 yield writer.inserted(waiting, present)
                 waiting = {}
-            if (
-                present
-                and present.kind == value.kind == "object"
-                and not self._dialect.is_metadata(value)
-            ):
+            is_nested = value.kind == "object" and not self._dialect.is_metadata(value)
+            if is_nested and present and present.kind == "object":
                 yield from self.edits(value, present, writer, {})
                 continue
             for name, content in self._gained(value).items():
                 other = target.members.get(name)
                 if other is None:
                     waiting[name] = content
-                elif (
-                    self._dialect.is_metadata(other)
-                    and other.kind == "object"
-                    and isinstance(content, dict)
-                ):
-                    yield from [] if _MARK in other.members else [writer.appended(content, other)]
+                elif isinstance(content, dict) and self._lacks_mark(other):
+                    yield writer.appended(content, other)
         if waiting:
             yield writer.appended(waiting, target)
+
+    def _lacks_mark(self, value: Value) -> bool:
+        """Return whether a value is ARB's metadata, which does not yet mark a draft."""
+        is_metadata = self._dialect.is_metadata(value) and value.kind == "object"
+        return is_metadata and _MARK not in value.members
 
     def _gained(self, value: Value) -> Members:
         """Return what a translation gains for a value of the source that it lacks."""

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from kformer.formats.document import MAX_DEPTH, Edit, Original
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
-_TOKEN = re.compile(
-    rf'(?P<key>{_STRING})\s*+:|(?P<string>{_STRING})|(?P<open>[{{\[])|(?P<close>[]}}])|[^][{{}}\s,"]+'
-)
+_KEY = rf"(?P<key>{_STRING})\s*+:"
+_BRACKET = r"(?P<open>[{\[])|(?P<close>[]}])"
+_CONSTANT = r'[^][{}\s,"]+'
+_TOKEN = re.compile(f"{_KEY}|(?P<string>{_STRING})|{_BRACKET}|{_CONSTANT}")
 
 Key = str | int  # in an object, or in an array
 
@@ -115,15 +116,13 @@ def parse_json(original: Original) -> Value:
             if token["open"]:
                 parents.append(value)
         if len(parents) > MAX_DEPTH + 1:
-            raise original.notes.error(
-                original.line_at(token.start()), f"nests over {MAX_DEPTH} deep"
-            )
+            line = original.line_at(token.start())
+            raise original.notes.error(line, f"nests over {MAX_DEPTH} deep")
     root = top.members[0]
     root.parent = None
     if root.kind != "object":
-        raise original.notes.error(
-            1, 'does not open an object of messages, such as {"open": "Open"}'
-        )
+        problem = 'does not open an object of messages, such as {"open": "Open"}'
+        raise original.notes.error(1, problem)
     return root
 
 
@@ -131,16 +130,17 @@ def _require_valid(original: Original) -> None:
     try:
         json.loads(original.text, strict=False, parse_int=str)  # `int` would refuse a huge number
     except json.JSONDecodeError as error:
-        raise original.notes.error(
-            error.lineno, f"is not valid JSON ({error.msg}); correct it"
-        ) from None
+        problem = f"is not valid JSON ({error.msg}); correct it"
+        raise original.notes.error(error.lineno, problem) from None
     except RecursionError:
         raise original.notes.error(1, f"starts a value that nests over {MAX_DEPTH} deep") from None
 
 
 def _add_value(parent: Value, key: re.Match[str] | None, token: re.Match[str]) -> Value:
+    """Add the value that begins with this token to its parent, and return it."""
     name = json.loads(key["key"], strict=False) if key else len(parent.members)
-    value = Value("constant", name, parent, (key or token).start(), token.end(), token[0])
+    start = (key or token).start()
+    value = Value("constant", name, parent, start=start, stop=token.end(), text=token[0])
     if token["open"]:
         value.kind = "object" if token[0] == "{" else "array"
     elif token["string"]:
@@ -160,9 +160,8 @@ class JsonWriter:
     def inserted(self, members: Mapping[Key, Content], following: Value) -> Edit:
         """Return the edit that puts new members before one that is there."""
         line = self._file.before(following.start)
-        return Edit(
-            following.start, following.start, f"{self._members(members, line)},{line or ' '}"
-        )
+        text = f"{self._members(members, line)},{line or ' '}"
+        return Edit(following.start, following.start, text)
 
     def appended(self, members: Mapping[Key, Content], parent: Value) -> Edit:
         """Return the edit that puts new members at the end of an object."""

@@ -13,10 +13,14 @@ from kformer.formats.plurals import NUMBERS, Plurals
 # Each rule is written as in a gettext header, and maps to the languages that have it.
 _IN_BOTH = {
     "0": "bo id ja ka kk km ko ky lo ms su th tt ug vi wo zh",
-    "n != 1": "af bg bn ca da de el en eo es et eu fi fo fur fy gl gu ha hu it ku lb ml mn mr nb ne nl nn pa pap "
-    "ps pt-PT so sq sv sw ta te tk ur",
+    "n != 1": (
+        "af bg bn ca da de el en eo es et eu fi fo fur fy gl gu ha hu it ku lb ml mn mr nb ne nl "
+        "nn pa pap ps pt-PT so sq sv sw ta te tk ur"
+    ),
     "n > 1": "am fil fr ln mg pt-BR ti wa",
-    "n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2": "be bs hr ru sr uk",
+    "n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2": (
+        "be bs hr ru sr uk"
+    ),
     "n==1 ? 0 : n>=2 && n<=4 ? 1 : 2": "cs sk",
     "n==1 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2": "pl",
     "n%10==1 && n%100!=11 ? 0 : n%10>=2 && (n%100<10 || n%100>=20) ? 1 : 2": "lt",

@@ -52,15 +52,15 @@ def read_original(file: TextFile, notes: Notes, kind: str) -> Original:
     start = file.head.decode("latin-1").lstrip()
     if kind == "po":
         file.declare(declared_charset(start))
-    elif found := XML_ENCODING.match(start):
-        file.declare(found[1])
+    elif declaration := XML_ENCODING.match(start):
+        file.declare(declaration[1])
     return Original(file, notes)
 
 
 def joined(
     source: Original, target: Original | None, kind: str, out: Path
 ) -> Xliff | Android | JsonMessages:
-    """Return a source with keys and its translation, which is or will be at `out`, as one document."""
+    """Join a source with keys and its translation, which is or will be at `out`."""
     if kind == "xliff":
         return joining.joined(XliffFile(source), XliffFile(target) if target else None)
     if kind == "android":
@@ -69,8 +69,8 @@ def joined(
 
 
 def refuse_convertible(path: Path) -> None:
+    """Refuse a file of a format that kformer does not read, and name a converter for it."""
     for suffixes, converter in _CONVERTERS.items():
         if format_suffix(path) in suffixes.split():
-            raise KformerError(
-                f"kformer does not read {path}; convert it to XLIFF or gettext, as with {converter}."
-            )
+            advice = f"convert it to XLIFF or gettext, as with {converter}"
+            raise KformerError(f"kformer does not read {path}; {advice}.")

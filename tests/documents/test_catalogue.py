@@ -1,4 +1,4 @@
-"""Filled catalogues are read back by Babel's parser and by GNU msgfmt, neither of which kformer reads with."""
+"""Filled catalogues are read back by Babel's parser and GNU msgfmt, which kformer does not use."""
 
 import codecs
 import gettext
@@ -14,8 +14,14 @@ from babel.messages.pofile import read_po
 from kformer.support.messages import KformerError
 from tests.documents.fakes import Fake, shout, translated
 
-RUSSIAN = "nplurals=3; plural=n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2;"
-ARABIC = "nplurals=6; plural=n==0 ? 0 : n==1 ? 1 : n==2 ? 2 : n%100>=3 && n%100<=10 ? 3 : n%100>=11 ? 4 : 5;"
+RUSSIAN = (
+    "nplurals=3; "
+    "plural=n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2;"
+)
+ARABIC = (
+    "nplurals=6; "
+    "plural=n==0 ? 0 : n==1 ? 1 : n==2 ? 2 : n%100>=3 && n%100<=10 ? 3 : n%100>=11 ? 4 : 5;"
+)
 GERMAN, JAPANESE = "nplurals=2; plural=n != 1;", "nplurals=1; plural=0;"
 PLACEHOLDER = "nplurals=INTEGER; plural=EXPRESSION;"
 
@@ -286,7 +292,10 @@ def test_a_bad_catalogue_is_refused(fill, text, language, mention):
 
 
 def test_escapes_in_a_header_stay_as_they_are_when_it_gains_a_field(fill):
-    text = 'msgid ""\nmsgstr ""\n"Last-Translator: J\\303\\274rgen\\n"\n"Content-Type: text/plain; charset=UTF-8\\n"\n'
+    text = (
+        'msgid ""\nmsgstr ""\n"Last-Translator: J\\303\\274rgen\\n"\n'
+        '"Content-Type: text/plain; charset=UTF-8\\n"\n'
+    )
     result = fill(text + entry("Open"), to="de")
     assert result.startswith(text) and "Language: de" in result
 

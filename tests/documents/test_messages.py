@@ -1,4 +1,4 @@
-"""Accelerators, labels, plural forms and ICU messages, as the model is asked for them and as they are written."""
+"""Accelerators, labels, plurals and ICU messages: what the model is asked, and what is written."""
 
 import pytest
 
@@ -98,7 +98,8 @@ def test_each_plural_form_is_translated_with_a_number_that_takes_it(tmp_path):
         ),
         (
             "{n, plural, other {# for {g, select, male {him} other {them}}}}",
-            "{n, plural, one {{g, select, male {{n, number} FOR HIM} other {{n, number} FOR THEM}}} "
+            "{n, plural, one {{g, select, male {{n, number} FOR HIM} "
+            "other {{n, number} FOR THEM}}} "
             "other {{g, select, male {{n, number} FOR HIM} other {{n, number} FOR THEM}}}}",
         ),
         (

@@ -28,8 +28,8 @@ NAMED = {
     "it": "fr-it.xlf",
 }
 UNNAMED = (
-    "app.json doc.md new.json bar.json out.json sign_in.json say_hi.json send_sms.json src/app.json "
-    "hi.md ast.md film.hi.srt film.sdh.srt de/project/app.po values/strings.xml"
+    "app.json doc.md new.json bar.json out.json sign_in.json say_hi.json send_sms.json "
+    "src/app.json hi.md ast.md film.hi.srt film.sdh.srt de/project/app.po values/strings.xml"
 )
 
 

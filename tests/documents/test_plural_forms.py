@@ -18,7 +18,7 @@ ANDROID = (
 
 
 def telling_the_number():
-    """Return a translator whose text shows the number that it was given, in letters: `12` gives `bc`."""
+    """Return a translator that shows the number that it was given in letters: `12` gives `bc`."""
     return Fake(
         lambda text: (
             f"{text.split()[0]} " + "".join(chr(97 + int(x)) for x in re.findall(r"\d", text))

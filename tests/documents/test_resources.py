@@ -1,4 +1,4 @@
-"""XLIFF, Android and JSON files, read back by the standard library's tree parsers, which kformer does not use."""
+"""XLIFF, Android and JSON files, read back by standard tree parsers that kformer does not use."""
 
 import json
 import re
@@ -36,7 +36,8 @@ def xliff12(*units, languages='source-language="en" target-language="de"'):
     body = "".join(f"\n   {unit}" for unit in units)
     return (
         '<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">\n'
-        f' <file {languages} datatype="plaintext" original="a">\n  <body>{body}\n  </body>\n </file>\n</xliff>\n'
+        f' <file {languages} datatype="plaintext" original="a">\n'
+        f"  <body>{body}\n  </body>\n </file>\n</xliff>\n"
     )
 
 
@@ -98,7 +99,8 @@ def test_redoing_a_draft_keeps_its_text_in_a_note(tmp_path):
     "source",
     [
         'A <g id="1" ctype="bold">{}</g> <x id="2" equiv-text="{{{{ a }}}}"/>',
-        '<bpt id="1">&lt;b&gt;</bpt>{}<ept id="1">&lt;/b&gt;</ept> <ph id="2">%s</ph> <mrk mtype="protected">cat</mrk>',
+        '<bpt id="1">&lt;b&gt;</bpt>{}<ept id="1">&lt;/b&gt;</ept> <ph id="2">%s</ph> '
+        '<mrk mtype="protected">cat</mrk>',
         '{{VAR_PLURAL, plural, one {{{0}}} other {{<x id="INTERPOLATION"/> {0}}}}}',
         "<![CDATA[<b>{}</b> & B]]>",
     ],
@@ -179,7 +181,8 @@ STRINGS = r"""<resources xmlns:xliff="urn:oasis:names:tc:xliff:document:1.2">
   <string name="quote">"It's  here"\n\"a\" &amp; b&amp;c</string>
   <string name="bold"><b>Hello</b> <xliff:g id="n" example="x">%1$s</xliff:g></string>
   <string name="html"><![CDATA[<i>It\'s</i>]]></string>
-  <plurals name="files"><item quantity="one">%d file</item><item quantity="other">%d files</item></plurals>
+  <plurals name="files">
+    <item quantity="one">%d file</item><item quantity="other">%d files</item></plurals>
   <string-array name="days"><item>Monday</item><item>@string/app</item></string-array>
 </resources>
 """
@@ -221,7 +224,8 @@ def test_android_gains_the_keys_that_it_lacks(tmp_path, saved):
 
 
 def test_a_list_is_added_whole_or_not_at_all(tmp_path):
-    strings = '<resources><string-array name="a"><item>One</item><item>Two %s</item></string-array></resources>'
+    items = "<item>One</item><item>Two %s</item>"
+    strings = f'<resources><string-array name="a">{items}</string-array></resources>'
     counts = fill(
         write(tmp_path / "a.xml", strings), tmp_path / "b.xml", Fake(lambda _: "@ja"), GERMAN
     )
@@ -382,7 +386,8 @@ def test_only_states_that_mean_approval_are_learnt(tmp_path, of_unit, of_target,
 def test_androids_other_elements_are_translated_or_counted(tmp_path):
     strings = (
         '<resources><item type="string" name="a">Open</item><item type="id" name="b"/>'
-        '<array name="c"><item>16dp</item></array><array name="d"><item>@color/red</item></array></resources>'
+        '<array name="c"><item>16dp</item></array>'
+        '<array name="d"><item>@color/red</item></array></resources>'
     )
     counts = fill(write(tmp_path / "a.xml", strings), tmp_path / "b.xml", model=GERMAN)
     (item,) = ElementTree.parse(tmp_path / "b.xml").getroot()
@@ -423,7 +428,8 @@ def test_arbs_locale_is_spelled_as_in_its_name(tmp_path, name, language, locale)
 
 def test_a_segmented_unit_keeps_its_segments(tmp_path):
     segments = '<mrk mtype="seg" mid="1">{}</mrk> <mrk mtype="seg" mid="2">{}</mrk>'
-    rest = f"<seg-source>{segments.format('A dog.', 'A cat.')}</seg-source><target>{segments.format('', '')}</target>"
+    segmented = segments.format("A dog.", "A cat.")
+    rest = f"<seg-source>{segmented}</seg-source><target>{segments.format('', '')}</target>"
     fill(
         path := write(tmp_path / "a.xlf", xliff12(unit(1, "A dog. A cat.", rest))),
         path,

@@ -132,10 +132,11 @@ def test_fuzzy_entries_are_counted_and_redone_only_on_request(tmp_path):
 @pytest.mark.parametrize("name", ["a.po", "a.json", "a.xml", "a.md"])
 def test_the_least_confident_are_listed_by_their_lines_in_the_output(tmp_path, name):
     words = ["a" * size for size in range(30, 0, -1)]
+    strings = "".join(f"<string name={word!r}>{word}</string>" for word in words)
     text = {
         "a.po": header() + "".join(map(entry, words)),
         "a.json": str({"x": dict(zip(words, words, strict=True))}).replace("'", '"'),
-        "a.xml": f"<resources>{''.join(f'<string name={x!r}>{x}</string>' for x in words)}</resources>",
+        "a.xml": f"<resources>{strings}</resources>",
         "a.md": "b\nb " + "b" * 99 + "\n\n" + "\n\n".join(words),
     }[name]
 

@@ -11,18 +11,16 @@ from kformer.support.languages import Languages
 from kformer.text.markers import PLACEHOLDER, Marked, Span
 
 MOST_BRANCHES = 200
-_MOST_PIECES = (
-    4 * MOST_BRANCHES
-)  # each has a selector, a sentence and a brace, and its choice has two
+# Each branch has a selector, a sentence and a brace, and its choice has two pieces.
+_MOST_PIECES = 4 * MOST_BRANCHES
 
 
 class Sentence(NamedTuple):
     """The text for one way through a message's choices."""
 
     row: Marked
-    numbers: tuple[
-        tuple[str, str], ...
-    ]  # each placeholder that chose this way, with a number that does so
+    # Each placeholder that chose this way, with a number that does so.
+    numbers: tuple[tuple[str, str], ...]
 
 
 class _Branch(NamedTuple):
@@ -61,9 +59,8 @@ def _expanded(
     for branch in _branches(choice, languages):
         shown = numbers | {choice.name: branch.number} if branch.number else numbers
         yield f" {branch.selector} {{"
-        yield from _expanded(
-            [*parts[:at], *branch.parts, *parts[at + 1 :]], languages, shown, choice
-        )
+        branch_in_place = [*parts[:at], *branch.parts, *parts[at + 1 :]]
+        yield from _expanded(branch_in_place, languages, shown, choice)
         yield "}"
     yield "}"
 
@@ -81,9 +78,9 @@ def _branches(choice: Choice, languages: Languages) -> Iterator[_Branch]:
     for number in exact:
         yield _Branch(f"={number}", choice.branches[f"={number}"], "" if choice.offset else number)
     for form, category in enumerate(theirs.names):
-        served = [
-            number for number in theirs.examples(form) if choice.offset or number not in exact
-        ]
+        served = theirs.examples(form)
+        if not choice.offset:
+            served = [number for number in served if number not in exact]
         if served:
             yield _branch_for(category, served, choice, ours)
         elif category == "other":
@@ -105,6 +102,7 @@ def _branch_for(category: str, served: list[str], choice: Choice, source_rule: P
 
 
 def _parts_for(number: str, choice: Choice, rule: Plurals) -> list[Part]:
+    """Return the source's branch that a number takes under the source language's rule."""
     is_listed = number.isdigit() and int(number) in NUMBERS
     category = rule.names[rule.forms[int(number)]] if is_listed else "other"
     return choice.branches.get(category, choice.branches["other"])
@@ -115,9 +113,8 @@ def _shows(parts: list[Part], name: str) -> bool:
     for part in parts:
         if isinstance(part, Argument) and part.name == name:
             return True
-        if isinstance(part, Choice) and all(
-            _shows(branch, name) for branch in part.branches.values()
-        ):
+        branches = part.branches.values() if isinstance(part, Choice) else ()
+        if branches and all(_shows(branch, name) for branch in branches):
             return True
     return False
 
@@ -136,7 +133,8 @@ def _sentence(parts: list[Part], numbers: dict[str, str], within: Choice | None)
         elif not isinstance(part, Choice):
             if _would_change(part, is_in_plural=plural is not None):
                 raise Unfit(
-                    "its # is only a sign, and would change its meaning if the sentence were rearranged"
+                    "its # is only a sign, "
+                    "and would change its meaning if the sentence were rearranged"
                 )
             pieces.append(part)
     return Sentence(Marked.of(pieces), tuple(shown.items()))

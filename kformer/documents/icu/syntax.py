@@ -60,6 +60,8 @@ def parse(message: Marked) -> list[Part]:
 
 
 class _Parser:
+    """Reads a message from left to right."""
+
     def __init__(self, message: Marked) -> None:
         self._text = message.text
         self._spans = iter(message.spans)
@@ -81,12 +83,14 @@ class _Parser:
         return parts
 
     def _take(self, pattern: regex.Pattern[str]) -> regex.Match[str] | None:
+        """Match a pattern at the present place, and step over what it matched."""
         found = pattern.match(self._text, self._at)
         if found:
             self._at = found.end()
         return found
 
     def _choice(self, head: regex.Match[str], depth: int) -> Choice:
+        """Read the branches of the choice that begins with `head`, and its closing brace."""
         choice = Choice(head["name"], head["kind"], int(head["offset"] or 0), {})
         while depth < _DEEPEST and (branch := self._take(_BRANCH)):
             choice.branches[branch["selector"]] = self.parts(choice, depth + 1)
@@ -107,16 +111,22 @@ class _Parser:
             return Span(PLACEHOLDER, self._with_spans(quoted[0]))
         if argument := self._take(_ARGUMENT):
             return Argument(argument["name"], self._with_spans(argument[0]))
+        return self._character(plural)
 
+    def _character(self, plural: Choice | None) -> Part | None:
+        """Read one character, which may be a plural's `#` or a span's marker. A brace stays."""
         character = self._text[self._at]
         if character in "{}":
             return None
         self._at += 1
         if plural and character == "#":
             return Argument(plural.name, "#", plural.offset)
-        return Span(character, next(self._spans)) if regex.match(MARKER, character) else character
+        if regex.match(MARKER, character):
+            return Span(character, next(self._spans))
+        return character
 
     def _with_spans(self, text: str) -> str:
+        """Return a text that was just read, with each marker replaced by its span."""
         return regex.sub(MARKER, lambda _: next(self._spans), text)
 
 
@@ -127,11 +137,10 @@ def quoted(translation: str, spans: Sequence[str], message: str) -> str:
     typographic one, which is safe whether or not the program unescapes. Quoted `spans` stay.
     """
     kept = sorted((span for span in set(spans) if span.startswith("'")), key=len, reverse=True)
-    pieces = (
-        regex.split(f"({'|'.join(map(regex.escape, kept))})", translation)
-        if kept
-        else [translation]
-    )
+    pieces = [translation]
+    if kept:
+        any_kept = "|".join(map(regex.escape, kept))
+        pieces = regex.split(f"({any_kept})", translation)
     is_doubled = "''" in message
     for i in range(0, len(pieces), 2):
         if is_doubled:

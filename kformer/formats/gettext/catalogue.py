@@ -69,19 +69,10 @@ def _choose_direction(fields: str, columns: Columns | None, notes: Notes) -> boo
     named = header.field(fields, "Language")
     sides = ["msgid", f"msgstr (language {quoted(named)})" if named else "msgstr"]
     if columns:  # only the translations' language is known, so the user may call msgid anything
-        is_first, is_second = (
-            bool(matches(wanted, ["2", "msgstr", "target", named])) for wanted in columns
-        )
-        if not (is_first or is_second):
-            raise notes.error(
-                1,
-                f"starts a catalogue of {' and '.join(sides)}; give --columns those, or leave it out",
-            )
-        is_reversed = not is_second
+        is_reversed = _is_reversed_by(columns, named, sides, notes)
     else:
-        is_reversed = (
-            is_only_reversed(by_convention, notes.expected) and by_convention.pair is not None
-        )
+        is_known = by_convention.pair is not None
+        is_reversed = is_known and is_only_reversed(by_convention, notes.expected)
 
     source, target = sides[::-1] if is_reversed else sides
     notes.remark(f"source is {source}, target is {target}")
@@ -89,6 +80,18 @@ def _choose_direction(fields: str, columns: Columns | None, notes: Notes) -> boo
     languages = by_convention if suits(expected_of_msgid, "en") else languages
     notes.languages = languages.reversed() if is_reversed else languages
     return is_reversed
+
+
+def _is_reversed_by(columns: Columns, language: str, sides: list[str], notes: Notes) -> bool:
+    """Return whether the columns make the translations the source. Refuses unknown names."""
+    names = ["2", "msgstr", "target", language]
+    source, target = columns
+    if matches(target, names):
+        return False
+    if matches(source, names):
+        return True
+    problem = f"starts a catalogue of {' and '.join(sides)}"
+    raise notes.error(1, f"{problem}; give --columns those, or leave it out")
 
 
 class Catalogue:
@@ -104,9 +107,8 @@ class Catalogue:
         lines = (line + end for line, end in zip(source.lines, source.ends, strict=True))
         entries = list(read_entries(lines, self._codec, source.notes))
         if not entries:
-            raise KformerError(
-                f"There are no gettext entries in {source.notes.name}; check that it is the right file."
-            )
+            problem = f"There are no gettext entries in {source.notes.name}"
+            raise KformerError(f"{problem}; check that it is the right file.")
         self._header = next((entry for entry in entries if entry.is_header), None)
         self.header = self._header.forms[0] if self._header else ""
         self.units: Sequence[Entry] = [entry for entry in entries if entry.is_message_in_use]
@@ -114,9 +116,8 @@ class Catalogue:
 
         stated = header.languages(self.header)
         is_pot = format_suffix(Path(source.notes.name)) == ".pot"
-        has_no_target = stated.target is None or (
-            is_pot and suits(stated.target, stated.source or "en")
-        )
+        names_its_source = is_pot and suits(stated.target, stated.source or "en")
+        has_no_target = stated.target is None or names_its_source
         self._is_template = has_no_target and not any(any(unit.forms) for unit in self.units)
         self.languages = Languages(stated.source) if self._is_template else stated
 
@@ -126,13 +127,11 @@ class Catalogue:
         return plural_rule(f"Plural-Forms: {added}" if added else self.header)
 
     def written(self, translations: Mapping[Entry, Filled], language: str | None) -> bytes:
-        """Return the catalogue with these drafts, in its own charset if that will do, or else UTF-8."""
+        """Return the catalogue with these drafts, in its own charset if possible, or in UTF-8."""
         source = self.original
-        edits = [
-            edit
-            for entry, filled in translations.items()
-            for edit in entry_edits(entry, filled, source)
-        ]
+        edits: list[Edit] = []
+        for entry, filled in translations.items():
+            edits += entry_edits(entry, filled, source)
         if not edits:
             return source.text.encode(source.codec)
         if source.has_bom:
@@ -163,9 +162,8 @@ class Catalogue:
         text = self.original.text[place.start : place.stop] if place else 'msgstr ""'
         lacking_newline = "" if self.header.endswith("\n") or not self.header else "\\n"
         for name, value in fields.items():
-            text, found = re.subn(
-                f"(?i){_FIELD_START}{name}:{_FIELD_VALUE}", f"{name}: {value}", text, count=1
-            )
+            old_field = f"(?i){_FIELD_START}{name}:{_FIELD_VALUE}"
+            text, found = re.subn(old_field, f"{name}: {value}", text, count=1)
             if not found:
                 text = f'{text[:-1]}{lacking_newline}"{end}"{name}: {value}\\n"'
                 lacking_newline = ""
@@ -174,7 +172,7 @@ class Catalogue:
         return [Edit(place.start, place.stop, text)]
 
     def _for_utf8(self, text: str) -> str:
-        """Return the text with each escaped byte of the old charset as the character that it stood for."""
+        """Return the text with the old charset's escaped bytes as the characters they stood for."""
 
         def converted(found: re.Match[str]) -> str:
             if found["bytes"] is None:
@@ -190,9 +188,11 @@ class Catalogue:
         return _HIGH_BYTES.sub(converted, text)
 
     def _uncertain(self, what: str) -> KformerError:
+        """Return the error for a byte whose meaning a change to UTF-8 would have to guess."""
         return KformerError(
-            f"{self.original.notes.name} must change to UTF-8 to hold its translations, but {what} is no character in "
-            f"{self._codec}; name the file's real encoding with --encoding, such as cp1252."
+            f"{self.original.notes.name} must change to UTF-8 to hold its translations, "
+            f"but {what} is no character in {self._codec}; "
+            "name the file's real encoding with --encoding, such as cp1252."
         )
 
 

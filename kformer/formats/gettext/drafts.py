@@ -21,7 +21,10 @@ def entry_edits(entry: Entry, filled: Filled, file: Original) -> Iterator[Edit]:
 
 
 def _comment(entry: Entry, filled: Filled, end: str) -> Edit:
-    """Say where the draft is from and what it replaced, as a translator's comment, which msgmerge keeps."""
+    """Return the edit that says where the draft is from, and what it replaced.
+
+    That is a translator's comment, since msgmerge keeps those.
+    """
     lost = [f"{NOTE} was {escape(old)}" for old in entry.forms if old and old not in filled.forms]
     lines = end.join(f"# {' '.join(note.splitlines())}" for note in [filled.note, *lost])
     for start, comment in entry.comments:
@@ -32,6 +35,7 @@ def _comment(entry: Entry, filled: Filled, end: str) -> Edit:
 
 
 def _fuzzy_flag(entry: Entry, end: str) -> Iterator[Edit]:
+    """Yield the edit that marks an entry as fuzzy, unless it is so already."""
     flag_lines = [(start, comment) for start, comment in entry.comments if comment.startswith("#,")]
     if not flag_lines:  # flags stand before the earlier source, which `#|` gives
         earlier = (start for start, comment in entry.comments if comment.startswith("#|"))
@@ -44,7 +48,7 @@ def _fuzzy_flag(entry: Entry, end: str) -> Iterator[Edit]:
 
 
 def _forms(entry: Entry, filled: Filled, file: Original, end: str) -> Edit:
-    """Return the edit for all of an entry's `msgstr`. A form that was there stays as it is written."""
+    """Return the edit for all of an entry's `msgstr`. A form that was there stays as it is."""
     old = entry.fields[-len(entry.forms) :]
     written = []
     for number, form in enumerate(filled.forms):
@@ -52,9 +56,8 @@ def _forms(entry: Entry, filled: Filled, file: Original, end: str) -> Edit:
             written.append(file.text[old[number].start : old[number].stop])
         else:
             keyword = "msgstr" if entry.plural is None else f"msgstr[{number}]"
-            written.append(
-                f"{keyword} {end.join(_strings(form, wraps='no-wrap' not in entry.flags))}"
-            )
+            strings = _strings(form, wraps="no-wrap" not in entry.flags)
+            written.append(f"{keyword} {end.join(strings)}")
     return Edit(old[0].start, old[-1].stop, end.join(written), entry)
 
 

@@ -15,7 +15,10 @@ from kformer.support.messages import KformerError
 
 
 class Xliff:
-    """The `segments` of `file`, whose sources stand in `original`: the same file, or another."""
+    """An XLIFF file to fill.
+
+    It has the `segments` of `file`, whose sources stand in `original`: the same file, or another.
+    """
 
     done = "entries filled and marked for review"
     is_resumable = True
@@ -52,10 +55,8 @@ class Xliff:
             )
         edits: list[Edit] = []
         if language and not self.languages.target:
-            edits += [
-                head.with_attributes({self._file.target_attribute: language})
-                for head in self._file.heads
-            ]
+            attributes = {self._file.target_attribute: language}
+            edits += [head.with_attributes(attributes) for head in self._file.heads]
 
         notes: dict[Element, list[str]] = {}
         for segment, filled in translations.items():

@@ -61,9 +61,8 @@ class XliffFile:
 
         self._marks_approval = bool(re.search(r"""\sapproved=["']yes""", original.text))
         self.segments = [segment for file in self.files for segment in self._read(file, True, file)]
-        self.has_keys = 2 * sum(_is_key(segment.source) for segment in self.segments) > len(
-            self.segments
-        )
+        key_count = sum(_is_key(segment.source) for segment in self.segments)
+        self.has_keys = 2 * key_count > len(self.segments)
         for segment in self.segments:
             if self.has_keys and _ONE_WORD.fullmatch(segment.source):
                 segment.problem = ONLY_A_KEY
@@ -92,14 +91,15 @@ class XliffFile:
         )
 
     def _language(self, attribute: str) -> str | None:
+        """Return the one language that the header gives in this attribute, if it gives any."""
         found = {language_of(head.get(attribute)) for head in self.heads} - {None}
         if len(found) > 1:
-            raise KformerError(
-                f"{self.original.notes.name} has <file>s in several languages; split it by language."
-            )
+            problem = f"{self.original.notes.name} has <file>s in several languages"
+            raise KformerError(f"{problem}; split it by language.")
         return next(iter(found), None)
 
     def _read(self, parent: Element, translates: bool, file: Element) -> Iterator[Segment]:
+        """Yield the segments within an element, apart from those under `translate="no"`."""
         if parent.get("translate"):
             translates = parent.get("translate") != "no"
         if parent.name not in ("unit", "trans-unit"):
@@ -109,6 +109,7 @@ class XliffFile:
             yield from self._segments(parent, file.get("original") if len(self.files) > 1 else "")
 
     def _segments(self, unit: Element, file_name: str) -> Iterator[Segment]:
+        """Yield the segments of one unit that have a source."""
         is_own_draft = any(origin_notes(unit))
         holders = unit.children("segment") if self.is_v2 else [unit]
         for number, holder in enumerate(holders):
@@ -117,13 +118,14 @@ class XliffFile:
                 continue
             target = holder.child("target")
             text = self._translation(holder, source, target) if target else ""
+            state: states.State = "approved"
+            if target and text:
+                state = states.review_state(holder, target, self._marks_approval)
             segment = Segment(
                 line=source.line,
                 source="",
                 forms=[text],
-                state=states.review_state(holder, target, self._marks_approval)
-                if target and text
-                else "approved",
+                state=state,
                 key=f"{file_name}/{unit.get('id')}/{number}",
                 is_own_draft=is_own_draft,
                 unit=unit,
@@ -133,9 +135,8 @@ class XliffFile:
             if text:
                 yield self.with_source(segment, source)
             else:
-                yield self.with_source(
-                    segment, holder.child("seg-source") or source, keeps_segments=True
-                )
+                segmented = holder.child("seg-source") or source
+                yield self.with_source(segment, segmented, keeps_segments=True)
 
     def _translation(self, holder: Element, source: Element, target: Element) -> str:
         """Return a target's text, or nothing if that only holds the place of a translation."""

@@ -37,6 +37,7 @@ def has_words(text: str) -> bool:
 
 
 def _segment(mark: Element, file: Original, codes: Codes, is_kept: bool) -> str:
+    """Return the text of a `<mrk mtype="seg">`, between two tokens if the mark `is_kept`."""
     if not is_kept:
         return text_of(mark, file, codes)
     opening = codes.add(f'<mrk id="{mark.get("mid")}"/>', mark.opening, LAYOUT)
@@ -46,12 +47,11 @@ def _segment(mark: Element, file: Original, codes: Codes, is_kept: bool) -> str:
 
 
 def _code(code: Element, file: Original, codes: Codes, keeps_segments: bool) -> str:
+    """Return an inline element as one token, or as two around the text that it encloses."""
     identifier = code.get("id") or code.get("mid") or code.get("startRef") or len(codes)
     token = f'<{code.name} id="{identifier}"'
-    is_copied = (
-        code.get("translate") == "no" or code.get("mtype") == "protected" or not code.content
-    )
-    if is_copied or code.name not in ("g", "pc", "mrk"):
+    is_protected = code.get("translate") == "no" or code.get("mtype") == "protected"
+    if is_protected or not code.content or code.name not in ("g", "pc", "mrk"):
         return codes.add(f"{token}/>", file.text[code.start : code.stop], _kind(code))
     opening = codes.add(f"{token}>", code.opening, OPEN)
     text = text_of(code, file, codes, keeps_segments)
@@ -62,11 +62,8 @@ def _code(code: Element, file: Original, codes: Codes, keeps_segments: bool) -> 
 def _kind(code: Element) -> str:
     """Return the kind of span that a code is. Angular names the two halves of a pair of tags."""
     name = code.get("equiv") or code.get("id")
-    if (
-        code.get("ctype") == "lb"
-        or code.get("subType") == "xlf:lb"
-        or name.startswith("LINE_BREAK")
-    ):
+    is_line_break = code.get("ctype") == "lb" or code.get("subType") == "xlf:lb"
+    if is_line_break or name.startswith("LINE_BREAK"):
         return LAYOUT
     if name.startswith("START_"):
         return OPEN

@@ -1,4 +1,4 @@
-"""Joining two XLIFF files, of which the first has the source language as its targets, as in Symfony."""
+"""Joining two XLIFF files as Symfony has them: the first one's targets are the source text."""
 
 import itertools
 import re
@@ -31,9 +31,8 @@ def joined(source: XliffFile, target: XliffFile | None) -> Xliff:
         )
     languages = Languages(source.header.target, target.header.target if target else None)
     document = Xliff(result, segments, source.original, languages)
-    document.is_unrelated = target is not None and are_unrelated(
-        _messages(source), _messages(target)
-    )
+    if target is not None:
+        document.is_unrelated = are_unrelated(_messages(source), _messages(target))
     return document
 
 
@@ -41,12 +40,16 @@ class _Index:
     """Finds the segment of a file that has the same message as a segment of another."""
 
     def __init__(self, file: XliffFile) -> None:
-        self._by_name = {(x.name, x.number): x for x in file.segments if x.name}
-        self._by_id = {(x.key, x.source): x for x in file.segments}
-        self._by_source = {x.source: x for x in file.segments}
+        segments = file.segments
+        self._by_name = {(each.name, each.number): each for each in segments if each.name}
+        self._by_id = {(each.key, each.source): each for each in segments}
+        self._by_source = {each.source: each for each in segments}
 
     def find(self, segment: Segment) -> Segment | None:
-        """Go by the unit's name, by its id and source, or by its source, as tools renumber units."""
+        """Return this file's segment for the same message, if it has one.
+
+        Tools renumber units, so it goes by the unit's name, by its id and source, or by its source.
+        """
         named = self._by_name.get((segment.name, segment.number))
         if named:
             return named
@@ -54,11 +57,14 @@ class _Index:
         if same_id and not (same_id.name and segment.name):
             return same_id
         same_source = self._by_source.get(segment.source)
-        if same_source and (same_source.name or same_source.source) == (
-            segment.name or segment.source
-        ):
+        if same_source and _identity(same_source) == _identity(segment):
             return same_source
         return None
+
+
+def _identity(segment: Segment) -> str:
+    """Return the key by which an app asks for a message: its name, or else its source."""
+    return segment.name or segment.source
 
 
 def _messages(file: XliffFile) -> set[str]:
@@ -66,21 +72,18 @@ def _messages(file: XliffFile) -> set[str]:
 
 
 def _without_targets(file: XliffFile) -> XliffFile:
+    """Return a copy of a file without its translations and their marks of approval."""
     original = file.original
     edits = []
     for holder in (segment.holder for segment in file.segments):
         edits += [target.removed(original) for target in holder.children("target")]
-        edits.append(
-            Edit(
-                holder.start,
-                holder.start + len(holder.opening),
-                states.APPROVAL.sub("", holder.opening),
-            )
-        )
+        opening = states.APPROVAL.sub("", holder.opening)
+        edits.append(Edit(holder.start, holder.start + len(holder.opening), opening))
     return XliffFile(original.with_text(original.edited(edits)))
 
 
 def _with_lacking_units(target: XliffFile, bare: XliffFile) -> XliffFile:
+    """Return `target` with those units of `bare` at its end that it does not have."""
     if bare.is_v2 != target.is_v2 or not target.files:
         raise KformerError(
             f"{target.original.notes.name} is not XLIFF of the same version; convert it."
@@ -108,9 +111,8 @@ def _descendants(element: Element) -> Iterator[Element]:
 def _with_free_id(unit: Element, file: XliffFile, taken: set[str]) -> str:
     """Return a unit as it is written, with an id that is not `taken`, as the schema demands."""
     own = unit.get("id")
-    candidates = itertools.chain(
-        [own], (f"{own}-{number}" for number in itertools.count(len(taken)))
-    )
+    numbered = (f"{own}-{number}" for number in itertools.count(len(taken)))
+    candidates = itertools.chain([own], numbered)
     free = next(candidate for candidate in candidates if candidate not in taken)
     taken.add(free)
     edits = [] if free == own else [unit.with_attributes({"id": free})]
@@ -123,6 +125,5 @@ def _with_text_of(own: Segment, other: Segment, source: XliffFile) -> Segment:
     if target and own.forms[0]:
         state = "unreviewed" if own.is_own_draft and own.state != "approved" else other.state
         return source.with_source(replace(other, problem="", state=state), target)
-    return source.with_source(
-        replace(other, problem=own.problem), own.holder.child("source") or own.holder
-    )
+    element = own.holder.child("source") or own.holder
+    return source.with_source(replace(other, problem=own.problem), element)

@@ -1,4 +1,4 @@
-"""What the states of XLIFF say about a translation. Only those known to mean approval count as that."""
+"""What XLIFF's states say about a translation. Only those known to mean approval approve it."""
 
 import re
 from typing import Literal

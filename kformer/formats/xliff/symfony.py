@@ -25,7 +25,8 @@ def with_choices(segments: Sequence[Segment], notes: Notes) -> list[Segment]:
     }
     of_two_parts = [segment for segment, found in branches.items() if found == ["|"]]
     counted = sum(_has_a_number(segment.source) for segment in of_two_parts)
-    plurals = set(of_two_parts) if counted and 2 * counted >= len(of_two_parts) else set()
+    are_mostly_counted = 2 * counted >= len(of_two_parts)
+    plurals = set(of_two_parts) if are_mostly_counted else set()
     if plurals:
         notes.remark("found Symfony's plural forms, parted by |")
 
