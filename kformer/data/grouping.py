@@ -5,12 +5,13 @@ A file of pairs stands alone, and files of one language come in twos.
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from kformer.formats.columns import language_in
-from kformer.formats.file_names import format_suffix, split_name
+from kformer.formats.file_names import SplitName, format_suffix, possible_splits, split_name
 from kformer.formats.notes import Notes, listed
 from kformer.formats.opening import document_format
 from kformer.formats.pairs import PAIR_SUFFIXES, holds_pairs
@@ -61,9 +62,8 @@ def _are_two_sides(first: Path, second: Path, encoding: str | None) -> bool:
 def _files(folder: Path) -> Iterator[Path]:
     """Yield the files in a folder and below it, apart from hidden ones."""
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(
-            name for name in folders if not name.startswith(".") and name != "node_modules"
-        )
+        visible = (name for name in folders if not name.startswith("."))
+        folders[:] = sorted(name for name in visible if name != "node_modules")
         paths = (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~")))
         yield from filter(Path.is_file, paths)
 
@@ -78,6 +78,7 @@ def _without_test_sets(files: list[Path], folder: Path, notes: Notes) -> list[Pa
 
 
 def _is_held_out(path: Path) -> bool:
+    """Return whether a path is named as a test set or a validation set."""
     if _TEST_SET.search(str(path)):
         return True
     is_apps = document_format(path) is not None  # whose `validation.json` holds a form's messages
@@ -87,13 +88,9 @@ def _is_held_out(path: Path) -> bool:
 def _in_folder(
     files: list[Path], folder: Path, encoding: str | None, notes: Notes
 ) -> Iterator[Group]:
-    families: dict[str, Family] = {}
-    for path in files:
-        language, rest = _language_and_rest(path)
-        families.setdefault(rest, {})[language] = path
-
+    """Yield the groups among a folder's files, and note the files that are in none."""
     used: set[Path] = set()
-    for family in families.values():
+    for family in _families(files, notes.expected.source or "en"):
         for group in _sources_with_translations(family, encoding, notes.expected):
             used.update(group.paths)
             yield group
@@ -111,28 +108,59 @@ def _listed_within(folder: Path, files: list[Path]) -> str:
     return listed([str(file.relative_to(folder)) for file in files])
 
 
-def _language_and_rest(path: Path) -> tuple[str | None, str]:
+def _families(files: list[Path], source: str) -> list[Family]:
+    """Sort files into families, each file into one.
+
+    Several parts of a path may look like a language, as in `en/hr.json`. The one counts in which it
+    differs from another file, and of two such, the one whose family has the `source` language.
+    """
+    splits = {path: possible_splits(path) if _may_name_language(path) else [] for path in files}
+    languages: dict[str, set[str | None]] = defaultdict(set)
+    for path in files:
+        for split in splits[path]:
+            languages[split.rest].add(split.language)
+    differing = {rest for rest, found in languages.items() if len(found) > 1}
+    with_source = {
+        rest for rest in differing if any(suits(language, source) for language in languages[rest])
+    }
+
+    families: dict[str, Family] = defaultdict(dict)
+    for path in files:
+        telling = [split for split in splits[path] if split.rest in differing]
+        best = [split for split in telling if split.rest in with_source] or telling
+        split = best[0] if best else _split_alone(path)
+        families[split.rest][split.language] = path
+    return list(families.values())
+
+
+def _may_name_language(path: Path) -> bool:
+    """Return whether a file's format may hold one language, which its stem or folder then names."""
+    return document_format(path) in ("xliff", "android", "json") or format_suffix(path) == ".txt"
+
+
+def _split_alone(path: Path) -> SplitName:
     """Return the language of a file that may hold only one, and its path without that language."""
+    if _may_name_language(path):
+        return split_name(path)
     suffix = format_suffix(path)
-    if document_format(path) in ("xliff", "android", "json") or suffix == ".txt":
-        name = split_name(path)
-        return name.language, name.rest
     language = language_in(suffix[1:]) if len(suffix) == 3 else None  # as in `train.en`
     if language and not document_format(path):
-        return language, str(path).rpartition(suffix)[0]
-    return None, str(path)
+        return SplitName(language, str(path).rpartition(suffix)[0])
+    return SplitName(None, str(path))
 
 
 def _sources_with_translations(
     family: Family, encoding: str | None, wanted: Languages
 ) -> Iterator[Group]:
+    """Yield the family's source with each of its translations into the wanted language."""
     members = _by_language(family, wanted)
     source = _source_language(members, wanted)
     if source is None or _stands_alone(members[source], encoding):
         return
     for language, path in members.items():
         if suits(language, wanted.target) and not suits(language, source):
-            yield Group([members[source], path], True, Languages(source, language))
+            languages = Languages(source, language)
+            yield Group([members[source], path], is_in_folder=True, languages=languages)
 
 
 def _by_language(family: Family, wanted: Languages) -> dict[str, Path]:
@@ -166,6 +194,7 @@ def _source_language(members: dict[str, Path], wanted: Languages) -> str | None:
 
 
 def _stands_alone(path: Path, encoding: str | None) -> bool:
+    """Return whether a file of a folder holds both languages."""
     if format_suffix(path) in PAIR_SUFFIXES:
         return True
     may_hold_pairs = document_format(path) in ("xliff", "json")
