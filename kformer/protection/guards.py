@@ -11,8 +11,8 @@ STAR = "\ufde1"  # a `*` of emphasis
 BRACKET = "\ufde2"  # a `(` of no link
 LINK_OPEN = "\ufde3"  # the square brackets of a Markdown link
 LINK_CLOSE = "\ufde4"
-STRESS_OPEN = "\ufde5"  # before the signs of Markdown's emphasis
-STRESS_CLOSE = "\ufde6"
+EMPHASIS_OPEN = "\ufde5"  # before the signs of Markdown's emphasis
+EMPHASIS_CLOSE = "\ufde6"
 SEAM = "\ufde7"  # between two elements that touch
 BACKSLASH = "\ufdea"  # a `\` that is part of a word
 AMPERSAND = "\ufdeb"  # the `&` of a reference that is part of a word
@@ -29,5 +29,5 @@ UNGUARDING = (
     (LINK_CLOSE, "]"),
     (BACKSLASH, r"\\"),
     (AMPERSAND, "&"),
-    (f"[{STRESS_OPEN}{STRESS_CLOSE}{SEAM}]", ""),
+    (f"[{EMPHASIS_OPEN}{EMPHASIS_CLOSE}{SEAM}]", ""),
 )

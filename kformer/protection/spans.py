@@ -1,7 +1,9 @@
-"""Finding what must come out of a translation unchanged, and putting a marker in its place."""
+"""Finding the spans of a row, and putting a marker in place of each.
 
-import itertools
-from collections.abc import Callable
+A *span* is a stretch of text that must come out of a translation unchanged, such as `%s` or `<b>`.
+"""
+
+from collections.abc import Callable, Sequence
 
 import regex
 
@@ -23,96 +25,136 @@ from kformer.text.markers import (
     TAGS,
     Marked,
 )
-from kformer.text.patterns import compiled, replace, split_at
+from kformer.text.patterns import compiled, first_kind, matches, replace, split_at
 
 CLEARING = ((INVISIBLE, ""), ("[\x00-\x08]", " "))
+"""The rules that remove invisible characters, and the controls that later steps use as signs."""
+
 LEANING = (
     (f"(^|[ \n{OPEN}{LAYOUT}]){AFTER_WORD}", rf"\1{BEFORE_WORD}"),
     (f"{BEFORE_WORD}( |$)", rf"{APART}\1"),
 )
-"""The spaces around a single tag say whether it is attached to the word before it, the word after it, or neither."""
+"""The rules that attach a single tag to the word before it, to the word after it, or to neither.
 
-_KNOWN = f"[{MARKERS}{guards.ANY_KNOWN}]"
+The spaces around the tag decide.
+"""
+
+_PROSE = ""  # the kind of a match that turns out to be no span
+_AS_SINGLE_TAG = {OPEN: BEFORE_WORD, CLOSE: AFTER_WORD}
+_KNOWN = f"[{MARKERS}{guards.ANY_KNOWN}]"  # a span that a parser has marked
 _SURROGATES = regex.compile("[\ud800-\udfff]")
 
 
 def hide(row: str | Marked, protect: bool, keep_lines: bool) -> Marked:
-    """Mark a row's markup and layout, beside what a parser has marked.
+    """Return a row with markers for its markup and layout, beside those that a parser has set.
 
-    Words and numbers wait for their sentence.
+    Words and numbers are marked later, sentence by sentence.
     """
-    text, known = Marked.of([row]) if isinstance(row, str) else row
+    text, known_spans = Marked.of([row]) if isinstance(row, str) else row
     text = _SURROGATES.sub("\ufffd", text)
     text = replace(text, (*guards.KNOWN.items(), *CLEARING))
     has_markup = bool(markup.MAY_HAVE_SPAN.search(text))
     text = replace(text, markup.GUARDING if has_markup else markup.BLANK_ROW)
 
-    pieces = _split_at_spans(
-        text, markup.span_pattern(protect and has_markup, keep_lines), bool(known)
-    )
-    found = [CHARACTERS.get(span, span) for span in pieces[1::2]]
-    kinds = _pair_up(found, [_kind(span) for span in pieces[1::2]])
+    pattern = markup.span_pattern(protect and has_markup, keep_lines)
+    pieces = _split_at_spans(text, pattern, has_known=bool(known_spans))
+    kinds = [_kind(span) for span in pieces[1::2]]
+    found = [CHARACTERS.get(span, span) for span in pieces[1::2]]  # `&eacute;` becomes `é`
+    kinds = _pair_up(found, kinds)
     kinds = _keep_order(found, kinds)
-    pieces[1::2] = [kind or span for kind, span in zip(kinds, found, strict=True)]
+
+    spans = []
+    for number, (kind, span) in enumerate(zip(kinds, found, strict=True)):
+        if kind == _PROSE:
+            pieces[2 * number + 1] = span
+        else:
+            pieces[2 * number + 1] = kind
+            spans.append(replace(span, UNGUARDING))
     text = replace("".join(pieces), LEANING)
     if has_markup:
         text = replace(text, UNGUARDING)
-
-    spans = [replace(span, UNGUARDING) for span in itertools.compress(found, kinds)]
-    if known:
-        remaining = iter(known)
-        spans = [compiled(_KNOWN).sub(lambda _: next(remaining), span) for span in spans]
+    if known_spans:
+        spans = _with_known_spans(spans, known_spans)
     return Marked(text, spans)
+
+
+def mark_more(marked: Marked, kind: str, split: Callable[[str], list[str]]) -> Marked:
+    """Return the text with further spans, all of one `kind`, which `split` finds between markers.
+
+    `split` returns a list like that of `split_at`, with the new spans at the odd indices.
+    """
+    old_spans = iter(marked.spans)
+    texts = []
+    spans = []
+    for index, piece in enumerate(split_at(MARKER, marked.text)):
+        is_marker = index % 2 == 1
+        if is_marker:
+            texts.append(piece)
+            spans.append(next(old_spans))
+        else:
+            pieces = split(piece)
+            texts.append(kind.join(pieces[::2]))
+            spans += pieces[1::2]
+    return Marked("".join(texts), spans)
 
 
 def _split_at_spans(text: str, pattern: str, has_known: bool) -> list[str]:
     """Split as `split_at` does, at a pattern that may be empty, and at a parser's markers."""
-    alternatives = [pattern] if pattern else []
+    alternatives = []
+    if pattern:
+        alternatives.append(pattern)
     if has_known:
         alternatives.append(_KNOWN)
-    return split_at("|".join(alternatives), text) if alternatives else [text]
+    if not alternatives:
+        return [text]
+    return split_at("|".join(alternatives), text)
 
 
 def _kind(span: str) -> str:
-    """Return a span's marker, or an empty string if it is prose after all."""
-    if span in MARKERS:
+    """Return a span's marker, or `_PROSE` if it is prose after all."""
+    if span in MARKERS:  # a parser has decided
         return span
     if span in CHARACTERS:
-        return ""
-    return next(
-        (kind for kind, pattern in markup.KINDS if compiled(pattern).fullmatch(span)), PLACEHOLDER
-    )
+        return _PROSE
+    return first_kind(span, markup.KINDS, default=PLACEHOLDER)
 
 
 def _pair_up(spans: list[str], kinds: list[str]) -> list[str]:
-    """An opening tag that nothing closes stands alone, as `<img>` does, or is no tag at all."""
+    """Return the kinds, corrected for each opening tag that nothing closes.
+
+    Such a tag stands alone, as `<img>` does, or is no tag at all, as `[sic]` is.
+    """
     names = [replace(span, markup.TAG_NAME).lower() for span in spans]
     closed = {name for name, kind in zip(names, kinds, strict=True) if kind == CLOSE}
-    alone = [
-        "" if compiled(markup.NO_TAG_IF_ALONE).fullmatch(span) else AFTER_WORD for span in spans
-    ]
-    return [
-        kind if kind != OPEN or names[i] in closed else alone[i] for i, kind in enumerate(kinds)
-    ]
+    corrected = []
+    for span, name, kind in zip(spans, names, kinds, strict=True):
+        if kind != OPEN or name in closed:
+            corrected.append(kind)
+        elif matches(markup.NO_TAG_IF_ALONE, span):
+            corrected.append(_PROSE)
+        else:
+            corrected.append(AFTER_WORD)
+    return corrected
 
 
 def _keep_order(spans: list[str], kinds: list[str]) -> list[str]:
-    """A pair of tags may move, which `<a href="%s">` must not do past another `%s`. Single tags keep their order."""
-    ordered = [
+    """Return the kinds, with all pairs of tags as single tags if a tag must keep its place.
+
+    A pair may move, which `<a href="%s">` must not do past another `%s`. Single tags keep their
+    order.
+    """
+    ordered_kinds = [
         kind
         for span, kind in zip(spans, kinds, strict=True)
-        if kind and compiled(HAS_ORDER).fullmatch(span)
+        if kind != _PROSE and matches(HAS_ORDER, span)
     ]
-    if len(ordered) < 2 or not set(ordered) & set(TAGS):
+    has_ordered_tag = not set(TAGS).isdisjoint(ordered_kinds)
+    if len(ordered_kinds) < 2 or not has_ordered_tag:
         return kinds
-    return [{OPEN: BEFORE_WORD, CLOSE: AFTER_WORD}.get(kind, kind) for kind in kinds]
+    return [_AS_SINGLE_TAG.get(kind, kind) for kind in kinds]
 
 
-def mark_more(marked: Marked, kind: str, split: Callable[[str], list[str]]) -> Marked:
-    """Also mark what `split` finds between the markers. It gives those spans at its odd places."""
-    text, spans, known = [], [], iter(marked.spans)
-    for place, piece in enumerate(split_at(MARKER, marked.text)):
-        pieces = [piece] if place % 2 else split(piece)
-        spans += [next(known)] if place % 2 else pieces[1::2]
-        text.append(kind.join(pieces[::2]))
-    return Marked("".join(text), spans)
+def _with_known_spans(spans: list[str], known_spans: Sequence[str]) -> list[str]:
+    """Return the spans with the text of a parser's spans in place of its markers."""
+    remaining = iter(known_spans)
+    return [compiled(_KNOWN).sub(lambda _: next(remaining), span) for span in spans]

@@ -1,8 +1,11 @@
-"""The words that are copied whole: those that are not prose, and those that the model cannot spell."""
+"""Finding the words that are copied whole.
+
+Some are not prose, such as `app.py` or `--help`. Others have a character that the model cannot
+spell. `CopiedWords.mark` makes a span of each.
+"""
 
 import functools
 import unicodedata
-from itertools import groupby
 
 from kformer.config import UNKNOWN
 from kformer.protection.spans import LEANING
@@ -21,14 +24,16 @@ from kformer.text.patterns import (
     UNSPACED,
     any_of,
     compiled,
+    first_kind,
     holding,
+    matches,
     replace,
     split_at,
 )
 from kformer.text.tokenizer import Tokenizer
 
-_ANY = PLACEHOLDER + ORDERED
-_ALNUM = rf"[\p{{L}}\p{{N}}{_ANY}]"
+_PLACEHOLDERS = PLACEHOLDER + ORDERED
+_ALNUM = rf"[\p{{L}}\p{{N}}{_PLACEHOLDERS}]"
 _TIME = "[0-9]{1,2}(?::[0-9]{2}){1,2}"
 
 # A date pattern has fields that each repeat a letter, as in `MM/DD/YYYY` or `MMM d, yyyy`.
@@ -42,38 +47,52 @@ _FIELD_BEFORE = f"(?:{_FIELD}{_FIELD_GAP})"
 _FIELD_AFTER = f"(?:{_FIELD_GAP}(?:{_TWELVE_HOURS}|{_FIELD}))"
 _DATE_FIELDS = any_of(
     _TWELVE_HOURS,
-    f"{_FIELD_BEFORE}{{0,3}}{_LONG_FIELD}{_FIELD_AFTER}{{1,8}}",
-    f"{_FIELD_BEFORE}{{1,3}}{_LONG_FIELD}",
-    "H:mm(?::ss)?|mm?:ss|[Md][/.-][Md][/.-]y",
-    f"{_YEAR}MM(?:dd|DD)|(?:ddMM|DDMM|MMdd|MMDD){_YEAR}|yyyy|YYYY",
+    f"{_FIELD_BEFORE}{{0,3}}{_LONG_FIELD}{_FIELD_AFTER}{{1,8}}",  # `MM/DD/YYYY`
+    f"{_FIELD_BEFORE}{{1,3}}{_LONG_FIELD}",  # `d MMM`
+    "H:mm(?::ss)?|mm?:ss|[Md][/.-][Md][/.-]y",  # the usual ones with no long field
+    f"{_YEAR}MM(?:dd|DD)|(?:ddMM|DDMM|MMdd|MMDD){_YEAR}|yyyy|YYYY",  # with no gaps
 )
 DATE_PATTERN = rf"{_DATE_FIELDS}Z?\b"
 
 # These have their own ends, and may hold a space.
-_CLOSED = any_of(
+_SELF_CONTAINED = any_of(
     DATE_PATTERN,
-    rf"{_TIME} ?(?:[ap]\.m\.|[apAP][mM]\b)",
+    rf"{_TIME} ?(?:[ap]\.m\.|[apAP][mM]\b)",  # `9:30 pm`
     ":[a-z_]+:",  # `:tada:`
-    r"\$[A-Za-z_]+\$",
-    "[⌘⌥⇧⌃]+[A-Z0-9]*",
+    r"\$[A-Za-z_]+\$",  # `$NAME$`
+    "[⌘⌥⇧⌃]+[A-Z0-9]*",  # `⌘C`
 )
 _INNER_SIGNS = r"[\\@$*~=+.:?&−-]{0,4}"
-_IN_CHUNK = rf"(?:{SPACED_LETTER}|[\p{{N}}{_ANY}{WORD}_/%#])\p{{M}}*"
-CHUNK = any_of(_CLOSED, rf"(?:{_INNER_SIGNS}{_IN_CHUNK})+(?:\(\))?", r"\\")
+_IN_CHUNK = rf"(?:{SPACED_LETTER}|[\p{{N}}{_PLACEHOLDERS}{WORD}_/%#])\p{{M}}*"
+CHUNK = any_of(_SELF_CONTAINED, rf"(?:{_INNER_SIGNS}{_IN_CHUNK})+(?:\(\))?", r"\\")
 """A word with the signs in it and before it, but no quote, and no punctuation after it."""
 
 _EXTENSION = r"\.(?:[a-z][a-z0-9]+|[A-Z]{3,4})"
+_PATH = rf"(?:~|\.\.?)?/{_ALNUM}.*|.[^/]*/.+/"
+_FILE_OR_DOMAIN = rf"(?:.*{_ALNUM}|\*)?{_EXTENSION}(?:[/:?#].*)?"
+_C_FILE = rf".*{_ALNUM}{_ALNUM}\.[ch]"
+_OPTION = "--[A-Za-z].*|-[a-zB-HJ-Z]"
+_SHORTCUT = r"(?i:ctrl|strg|alt|shift|cmd|meta|super|win)\+.+"
+_VARIABLE_OR_MENTION = rf"[:$@#]\p{{L}}.*|\$[0-9]|[{_PLACEHOLDERS}][A-Za-z0-9_]+%"
+_HEXADECIMAL = "0x[0-9A-Fa-f]{2,}"
+_UUID = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
+_TIME_OR_RANGE = f"{_TIME}(?:-{_TIME})?"
+_SIGNED_NUMBER = "[-−+][0-9][0-9.]*|#[0-9]*"
 _NOT_PROSE = any_of(
     holding(f"{_ALNUM}(?:_+|=|@|&|::){_ALNUM}"),  # `snake_case`, `a=b`, `T&Cs`
     holding(rf"[\\{WORD}]"),  # an escape, or what touches unknown syntax
     r"_+\p{Ll}.*|.+\(\)",  # `_private`, `f()`
-    rf"(?:~|\.\.?)?/{_ALNUM}.*|.[^/]*/.+/",  # paths
-    rf"(?:.*{_ALNUM}|\*)?{_EXTENSION}(?:[/:?#].*)?|.*{_ALNUM}{_ALNUM}\.[ch]",  # files, domains
-    r"--[A-Za-z].*|-[a-zB-HJ-Z]|(?i:ctrl|strg|alt|shift|cmd|meta|super|win)\+.+",  # options and shortcuts
-    rf"[:$@#]\p{{L}}.*|\$[0-9]|[{_ANY}][A-Za-z0-9_]+%",  # other placeholders, mentions
-    "0x[0-9A-Fa-f]{2,}|[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}",  # hexadecimal numbers, UUIDs
-    rf"{_TIME}(?:-{_TIME})?|[-−+][0-9][0-9.]*|#[0-9]*",  # times and signs
-    _CLOSED,
+    _PATH,
+    _FILE_OR_DOMAIN,
+    _C_FILE,
+    _OPTION,
+    _SHORTCUT,
+    _VARIABLE_OR_MENTION,
+    _HEXADECIMAL,
+    _UUID,
+    _TIME_OR_RANGE,
+    _SIGNED_NUMBER,
+    _SELF_CONTAINED,
 )
 NOT_PROSE = f"(?s:{_NOT_PROSE})"
 """A whole chunk that is copied."""
@@ -81,106 +100,134 @@ NOT_PROSE = f"(?s:{_NOT_PROSE})"
 ATTACHED = (CHUNK, holding(WORD))
 """A word that touches unknown syntax joins its span, before other rules could change it."""
 
-_IN_WORD = rf"(?:{SPACED_LETTER}|[\p{{M}}\p{{N}}{_ANY}])"
+_IN_WORD = rf"(?:{SPACED_LETTER}|[\p{{M}}\p{{N}}{_PLACEHOLDERS}])"
 _AMOUNT = rf"(?:[\p{{Sm}}\p{{Sc}}] ?)?\p{{N}}(?:[.,°]?{_IN_WORD}|[/:-]\p{{N}})*(?: ?\p{{Sc}})?"
-_UNIT = rf"{_AMOUNT}|{_IN_WORD}+|[\p{{So}}\p{{Sk}}\p{{M}}\p{{Cf}}]+|[^ ]\p{{M}}*"
-_WITH_UNIT = f"[A-Za-z0-9]?[{_ANY}](?:[A-Za-z0-9]?[{_ANY}])*[0-9]*(?:[a-z]{{1,3}}|[A-Z]{{1,3}}|[kKMGT]i?[Bb])?"  # %dpx
+_SYMBOLS = r"[\p{So}\p{Sk}\p{M}\p{Cf}]+"  # such as emoji, with their modifiers and joiners
+_WORD_OR_SIGN = rf"{_AMOUNT}|{_IN_WORD}+|{_SYMBOLS}|[^ ]\p{{M}}*"
+_NEXT_PLACEHOLDER = f"[A-Za-z0-9]?[{_PLACEHOLDERS}]"
+_UNIT = "(?:[a-z]{1,3}|[A-Z]{1,3}|[kKMGT]i?[Bb])"
+_WITH_UNIT = f"{_NEXT_PLACEHOLDER}(?:{_NEXT_PLACEHOLDER})*[0-9]*{_UNIT}?"  # `%dpx`
 
 KINDS = (
     (ORDERED, holding(ORDERED)),
     (PLACEHOLDER, holding(PLACEHOLDER)),
     (WORD, holding(rf"[\p{{L}}\p{{N}}#{WORD}]")),
 )
-"""A copied word is of the first kind that fits. A bare sign, such as an emoji, is placed like a tag."""
+"""A copied word is of the first kind that fits. A bare sign, like an emoji, is placed as a tag."""
 
 _LETTER = rf"[^\P{{L}}{UNSPACED}\p{{Hangul}}]"  # Korean joins its particles to any word
 TOUCHING = (
-    (f"({_LETTER})[{_ANY}]", rf"\1{AFTER_WORD}"),
-    (f"[{_ANY}]({_LETTER})", rf"{BEFORE_WORD}\1"),
+    (f"({_LETTER})[{_PLACEHOLDERS}]", rf"\1{AFTER_WORD}"),
+    (f"[{_PLACEHOLDERS}]({_LETTER})", rf"{BEFORE_WORD}\1"),
     *LEANING,
 )
 """A placeholder that touches a word of prose, as in `%sRead more%s`, stands for a tag."""
 
 _PLAINER = {"'": "‘’‚ʼ", '"': "“”„«»", "-": "‐‑–—", "...": "…"}
-_OTHER_MEANING = (
-    "<super>",
-    "<sub>",
-    "<fraction>",
-    "<font>",
-    "<circle>",
-    "<square>",
-)  # NFKC makes `10²` 102
+"""Plain punctuation, and the typographic signs that it replaces if the vocabulary lacks them."""
+
+_OTHER_MEANING = ("<super>", "<sub>", "<fraction>", "<font>", "<circle>", "<square>")
+"""The kinds of decomposition that change what a character means: NFKC turns `10²` into `102`."""
 
 
 class CopiedWords:
-    """The rules for one vocabulary."""
+    """The rules that find the words to copy, for one vocabulary.
+
+    `plainer` replaces typographic signs that the vocabulary lacks. Each of the `passes` is a
+    pattern that finds words, and one that says which of those are copied.
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        known = _spellable(tokenizer)
-        lacking = {
-            plain: set(signs) - known for plain, signs in _PLAINER.items() if plain[0] in known
-        }
-        self.plainer = [
-            (f"[{''.join(sorted(signs))}]", plain) for plain, signs in lacking.items() if signs
-        ]
-        is_unspellable = f".*[^ {MARKERS}{_as_ranges(known)}].*"
+        spellable = _spellable_characters(tokenizer)
+        self.plainer = _plainer_rules(spellable)
+        unspellable_word = f".*[^ {MARKERS}{_as_ranges(spellable)}].*"
         self.passes = (
             (CHUNK, NOT_PROSE),
-            (_UNIT, f"{_WITH_UNIT}|{is_unspellable}"),
-            (f"{WORD}(?:[ ,]*{WORD})+", ".*"),  # such as a phrase in another script
+            (_WORD_OR_SIGN, f"{_WITH_UNIT}|{unspellable_word}"),
+            (f"{WORD}(?:[ ,]*{WORD})+", ".*"),  # a run of them, such as a phrase in another script
         )
-        """How a sentence is cut into words, and which of those are copied."""
 
     def mark(self, sentence: Marked) -> Marked:
+        """Return the sentence with a marker in place of each word that is copied."""
         sentence = sentence._replace(text=replace(sentence.text, self.plainer))
         for word, is_copied in self.passes:
-            if any(map(compiled(is_copied).fullmatch, compiled(word).findall(sentence.text))):
+            words = compiled(word).findall(sentence.text)
+            if any(map(compiled(is_copied).fullmatch, words)):
                 sentence = mark_whole(sentence, word, is_copied)
-        return (
-            sentence._replace(text=replace(sentence.text, TOUCHING)) if sentence.spans else sentence
-        )
+        if not sentence.spans:
+            return sentence
+        return sentence._replace(text=replace(sentence.text, TOUCHING))
 
 
 def mark_whole(sentence: Marked, word: str, is_copied: str) -> Marked:
-    """Make one span of each `word` that matches `is_copied`, with the spans that it held."""
-    pieces = split_at(word, sentence.text)
+    """Make one span of each match of the pattern `word` that also matches `is_copied`.
+
+    The spans that such a word held become text of the new one.
+    """
     remaining = iter(sentence.spans)
+    texts = []
     spans = []
-    for i, piece in enumerate(pieces):
-        own = [next(remaining) for _ in compiled(MARKER).findall(piece)]
-        if i % 2 and compiled(is_copied).fullmatch(piece):
-            own = [Marked(piece, own).filled()]
-            pieces[i] = next(
-                (kind for kind, pattern in KINDS if compiled(pattern).fullmatch(piece)), AFTER_WORD
-            )
-        spans += own
-    return Marked("".join(pieces), spans)
+    for index, piece in enumerate(split_at(word, sentence.text)):
+        held = [next(remaining) for _ in compiled(MARKER).findall(piece)]
+        is_word = index % 2 == 1
+        if is_word and matches(is_copied, piece):
+            texts.append(first_kind(piece, KINDS, default=AFTER_WORD))
+            spans.append(Marked(piece, held).filled())
+        else:
+            texts.append(piece)
+            spans += held
+    return Marked("".join(texts), spans)
+
+
+def _plainer_rules(spellable: set[str]) -> list[tuple[str, str]]:
+    """Return the rules that replace signs such as `“` where only the plain one can be spelled."""
+    rules = []
+    for plain, signs in _PLAINER.items():
+        lacking = "".join(sorted(set(signs) - spellable))
+        if lacking and plain[0] in spellable:
+            rules.append((f"[{lacking}]", plain))
+    return rules
 
 
 @functools.lru_cache(4)
-def _spellable(tokenizer: Tokenizer) -> set[str]:
-    """The characters that have a token, perhaps after a harmless normalisation such as `，` to `,`."""
-    own = set(
-        b"".join(text for text in tokenizer.texts if len(text) > 1 or text < b"\x80").decode()
-    )
-    rewritten = {c for c in map(chr, range(0x10000)) if unicodedata.decomposition(c)}
-    characters, unfamiliar = sorted(own | rewritten), {UNKNOWN, *tokenizer.byte_ids}
-    return {
-        c
-        for c, ids in zip(characters, tokenizer.encode_all(characters), strict=True)
-        if ids
-        and unfamiliar.isdisjoint(ids)
-        and (tokenizer.decode(ids) == c or not _changes_meaning(c))
-    }
+def _spellable_characters(tokenizer: Tokenizer) -> set[str]:
+    """Return the characters that have a token.
+
+    That may be after a harmless normalisation, such as `，` to `,`.
+    """
+    # A single byte beyond ASCII is no text by itself.
+    token_texts = [text for text in tokenizer.texts if len(text) > 1 or text < b"\x80"]
+    in_tokens = set(b"".join(token_texts).decode())
+    basic_plane = map(chr, range(0x10000))
+    decomposable = set(filter(unicodedata.decomposition, basic_plane))
+    candidates = sorted(in_tokens | decomposable)
+    unfamiliar = {UNKNOWN, *tokenizer.byte_ids}
+
+    spellable = set()
+    for character, ids in zip(candidates, tokenizer.encode_all(candidates), strict=True):
+        if not ids or not unfamiliar.isdisjoint(ids):
+            continue
+        if tokenizer.decode(ids) == character or not _changes_meaning(character):
+            spellable.add(character)
+    return spellable
 
 
 def _changes_meaning(character: str) -> bool:
+    """Return whether normalising a character would change what it means."""
     return unicodedata.decomposition(character).startswith(_OTHER_MEANING)
 
 
 def _as_ranges(characters: set[str]) -> str:
-    runs = groupby(enumerate(sorted(map(ord, characters))), key=lambda place: place[1] - place[0])
-    ends = ((codes[0][1], codes[-1][1]) for codes in (list(run) for _, run in runs))
-    return "".join(
-        "-".join(rf"\x{code:02x}" if code < 128 else chr(code) for code in pair) for pair in ends
-    )
+    """Return the inside of a character class that holds these characters, as ranges."""
+    ranges: list[list[int]] = []  # the first and the last code point of each
+    for code in sorted(map(ord, characters)):
+        if ranges and ranges[-1][1] == code - 1:
+            ranges[-1][1] = code
+        else:
+            ranges.append([code, code])
+    return "".join(f"{_escaped(first)}-{_escaped(last)}" for first, last in ranges)
+
+
+def _escaped(code: int) -> str:
+    """Return a code point as a character class holds it. Only ASCII could be taken for syntax."""
+    return rf"\x{code:02x}" if code < 128 else chr(code)

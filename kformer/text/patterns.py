@@ -1,4 +1,8 @@
-"""Applying the patterns that Python and the exported graph share. They keep to RE2's syntax: no look-around."""
+"""Building and applying the regular expressions that Python and the exported graph share.
+
+The graph matches with RE2, so the patterns keep to its syntax: they do not look ahead or behind.
+A *rule* is a pattern and its replacement.
+"""
 
 import functools
 from collections.abc import Iterable
@@ -15,12 +19,25 @@ ATOMIC = "(?-i:"
 To RE2, which never goes back, it is an ordinary group.
 """
 
-_BOUNDARY = "(?:(?<=[0-9A-Za-z_])(?![0-9A-Za-z_])|(?<![0-9A-Za-z_])(?=[0-9A-Za-z_]))"  # RE2's knows only ASCII
+# RE2's `\b` knows only ASCII.
+_WORD_END = "(?<=[0-9A-Za-z_])(?![0-9A-Za-z_])"
+_WORD_START = "(?<![0-9A-Za-z_])(?=[0-9A-Za-z_])"
+_BOUNDARY = f"(?:{_WORD_END}|{_WORD_START})"
 
 
 def any_of(*alternatives: str) -> str:
     """Return a pattern that matches the first of the alternatives that fits."""
     return f"(?:{'|'.join(alternatives)})"
+
+
+def any_word(words: str) -> str:
+    """Return a pattern that matches any of `words`, which are separated by spaces."""
+    return any_of(*words.split(" "))
+
+
+def any_word_in_any_case(words: str) -> str:
+    """Return a pattern like that of `any_word`, but which ignores letter case."""
+    return f"(?i:{words.replace(' ', '|')})"
 
 
 def holding(pattern: str) -> str:
@@ -39,16 +56,33 @@ def compiled(pattern: str, flags: int = 0) -> regex.Pattern[str]:
 
 
 def replace(text: str, rules: Iterable[tuple[str, str]]) -> str:
-    """Apply each (pattern, replacement) in turn.
-
-    A rule about the signs that mark a sentence's end seldom applies. A search from the right shows that far sooner.
-    """
+    """Return the text after applying each rule, a (pattern, replacement), in turn."""
     for pattern, replacement in rules:
-        if compiled(pattern, regex.REVERSE * ("\x03" in pattern or "\x04" in pattern)).search(text):
+        # A rule about the signs with which `sentences` marks a possible end seldom applies.
+        # A search from the right shows that far sooner.
+        is_about_sentence_ends = "\x03" in pattern or "\x04" in pattern
+        direction = regex.REVERSE if is_about_sentence_ends else 0
+        if compiled(pattern, direction).search(text):
             text = compiled(pattern).sub(replacement, text)
     return text
 
 
 def split_at(pattern: str, text: str) -> list[str]:
-    """What lies between the matches at the even places, and the matches at the odd ones."""
+    """Split a text at a pattern, and keep the matches.
+
+    The matches are at the odd indices, and what lies around them is at the even ones.
+    """
     return compiled(f"({pattern})").split(text)
+
+
+def first_kind(text: str, kinds: Iterable[tuple[str, str]], default: str) -> str:
+    """Return the kind of the first (kind, pattern) that matches the whole text, or `default`."""
+    for kind, pattern in kinds:
+        if compiled(pattern).fullmatch(text):
+            return kind
+    return default
+
+
+def matches(pattern: str, text: str) -> bool:
+    """Return whether a pattern matches the whole of a text."""
+    return compiled(pattern).fullmatch(text) is not None
