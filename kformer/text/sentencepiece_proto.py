@@ -1,6 +1,7 @@
 """Writing a SentencePiece model, in the fields of `sentencepiece_model.proto`.
 
-The bytes are written out here because the library's own protobuf classes do not load under Colab's older protobuf.
+The bytes are written out here because the library's own protobuf classes do not load under
+Colab's older protobuf.
 """
 
 import struct
@@ -20,11 +21,15 @@ _NORMALIZER_CHARACTER_MAP = b"\x12"
 
 
 class Algorithm(IntEnum):
+    """How a model splits text into pieces."""
+
     UNIGRAM = 1
     BPE = 2
 
 
 class Kind(IntEnum):
+    """How SentencePiece treats a piece."""
+
     NORMAL = 1
     UNKNOWN = 2
     CONTROL = 3  # never split off from text
@@ -32,6 +37,8 @@ class Kind(IntEnum):
 
 
 class Piece(NamedTuple):
+    """An entry of the vocabulary. The higher its score, the more it is preferred."""
+
     text: str
     score: float
     kind: Kind
@@ -48,7 +55,10 @@ def model_proto(pieces: Iterable[Piece], algorithm: Algorithm, character_map: by
 
 
 def pieces_proto(pieces: Iterable[Piece]) -> bytes:
-    """Return the entries of a model's `pieces`. Appended to a model's bytes, they add to its vocabulary."""
+    """Return the entries of a model's `pieces`.
+
+    Appended to a model's bytes, they add to its vocabulary.
+    """
     return b"".join(map(_piece_field, pieces))
 
 
@@ -60,11 +70,15 @@ def _piece_field(piece: Piece) -> bytes:
 
 
 def _field(key: bytes, content: bytes) -> bytes:
+    """Return a field of variable length: its key, its length and its content."""
     return key + _varint(len(content)) + content
 
 
 def _varint(number: int) -> bytes:
-    """Return the number in groups of 7 bits, lowest first. The eighth bit says that another group follows."""
+    """Return the number in groups of 7 bits, lowest first.
+
+    The eighth bit says that another group follows.
+    """
     groups = bytearray()
     while number >= 128:
         number, lowest = divmod(number, 128)

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import itertools
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -24,22 +23,22 @@ _LONGEST_SAMPLE = 1000  # characters; SentencePiece skips lines over 4,192 bytes
 
 
 class Tokenizer:
-    """Text to ids and back, with nothing lost: what the vocabulary lacks is spelled in bytes.
+    """Turns text into ids and back, with nothing lost: what it lacks is spelled in bytes.
 
-    The one exception is `▁` (U+2581), SentencePiece's own sign for a space, which comes back as a space.
+    The one exception is `▁` (U+2581), SentencePiece's own sign for a space, which comes back as a
+    space. `proto` is the content of a `tokenizer.model` file.
     """
 
     prefix: tuple[int, ...] = ()
-    """Ids that go before every source. An imported model may need them to choose its target language."""
+    """Ids that go before every source. An imported model may choose its target language by them."""
 
     start: tuple[int, ...] = (START,)
-    """The ids that the decoder starts from. A multilingual model may need them to choose its target language."""
+    """The decoder's first ids. A multilingual model may choose its target language by them."""
 
     unscored_ids: tuple[int, ...] = ()
     """Ids that a search leaves out of the softmax."""
 
     def __init__(self, proto: bytes) -> None:
-        """`proto` is the content of a `tokenizer.model` file."""
         self.proto = proto
         self._processor = sentencepiece.SentencePieceProcessor()
         try:
@@ -56,14 +55,19 @@ class Tokenizer:
         vocab_size: int = 8000,
         sample: int = DataConfig().vocabulary_sample,
     ) -> "Tokenizer":
-        """Learn at most `vocab_size` tokens from at most `sample` pairs. A small corpus yields fewer tokens."""
+        """Learn at most `vocab_size` tokens from at most `sample` pairs.
+
+        A small corpus yields fewer tokens.
+        """
         if vocab_size < _SMALLEST:
             raise KformerError(
-                f"A vocab_size of {vocab_size} is too small, as the bytes and special ids alone take {_RESERVED} "
-                "and each character one more; raise it to 400 or more."
+                f"A vocab_size of {vocab_size} is too small, as the bytes and special ids alone "
+                f"take {_RESERVED} and each character one more; raise it to 400 or more."
             )
-        sampled = _sample(itertools.starmap(as_pair, enumerate(pairs, 1)), sample)
-        texts = [text[:_LONGEST_SAMPLE] for pair in sampled for text in map(clean, pair) if text]
+        checked_pairs = (as_pair(number, item) for number, item in enumerate(pairs, 1))
+        sampled = _sample(checked_pairs, sample)
+        cleaned = (clean(text) for pair in sampled for text in pair)
+        texts = [text[:_LONGEST_SAMPLE] for text in cleaned if text]
         if not texts:
             raise KformerError(
                 "There is no text to learn a vocabulary from; give at least one pair."
@@ -77,7 +81,8 @@ class Tokenizer:
             hard_vocab_limit=False,
             character_coverage=1.0,
             byte_fallback=True,
-            normalization_rule_name="identity",  # the default, NFKC, rewrites `，` to `,` and `m²` to `m2`
+            # The default, NFKC, rewrites `，` to `,` and `m²` to `m2`.
+            normalization_rule_name="identity",
             remove_extra_whitespaces=False,
             pad_id=PAD,
             unk_id=UNKNOWN,
@@ -91,20 +96,23 @@ class Tokenizer:
         return self._processor.get_piece_size()
 
     def encode(self, text: str, *, target: bool = False) -> list[int]:
-        """The ids of `text`, without `prefix`, START or END. An imported model may split a `target` differently."""
+        """Return the ids of `text`, without `prefix`, START or END.
+
+        An imported model may split a `target` differently.
+        """
         return self._processor.encode(text)
 
     def encode_all(self, texts: list[str], *, target: bool = False) -> list[list[int]]:
-        """`encode` for many texts, on all cores."""
+        """Return the ids of each of many texts, using all cores."""
         return self._processor.encode(texts)
 
     def measure(self, text: str) -> tuple[list[int], list[int]]:
-        """The ids of a source, and how many of its characters each stands for, spaces apart."""
+        """Return the ids of a source, and how many characters each stands for, spaces apart."""
         ids = self.encode(text)
         return ids, [self.widths[i] for i in ids]
 
     def decode(self, ids: Iterable[int]) -> str:
-        """The text of `ids`. Padding, START and END have none."""
+        """Return the text of `ids`. Padding, START and END have none."""
         return self._processor.decode([int(i) for i in ids])
 
     @property
@@ -125,13 +133,12 @@ class Tokenizer:
 
     @functools.cached_property
     def widths(self) -> list[int]:
-        """The characters other than spaces that begin in every id's text."""
-        return [
-            sum(byte != 0x20 and not 0x80 <= byte < 0xC0 for byte in text) for text in self.texts
-        ]
+        """How many characters other than spaces begin in every id's text."""
+        return [_width(text) for text in self.texts]
 
     @property
     def space_id(self) -> int:
+        """The id of a bare space."""
         return self._processor.piece_to_id(SPACE)
 
     @property
@@ -141,33 +148,53 @@ class Tokenizer:
 
     @property
     def unprintable_ids(self) -> list[int]:
-        """What clean text never holds: the special ids but END, and the bytes of ASCII's controls and space."""
-        return [PAD, UNKNOWN, START, *self.byte_ids[:0x21], *self.byte_ids[0x7F:0x80]]
+        """The ids that clean text never holds: special ones but END, and ASCII's control bytes.
+
+        The byte of a space is among them too.
+        """
+        byte_ids = self.byte_ids
+        controls_and_space = byte_ids[:0x21]
+        delete = byte_ids[0x7F:0x80]
+        return [PAD, UNKNOWN, START, *controls_and_space, *delete]
 
 
-def pad(sequences: Sequence[Any], rows: int, width: int) -> np.ndarray:
-    """Each sequence of ids and its END in a row of `[rows, width]`."""
-    table = np.full((rows, width), PAD, np.int32)
-    for row, ids in zip(table, sequences, strict=False):
-        row[: len(ids)] = ids
-        row[len(ids)] = END
-    return table
+def pad(sequences: Sequence[Any], batch: int, width: int) -> np.ndarray:
+    """Return sequences of ids as one `[batch, width]` array, each followed by END and padding."""
+    padded = np.full((batch, width), PAD, np.int32)
+    for slots, ids in zip(padded, sequences, strict=False):
+        slots[: len(ids)] = ids
+        slots[len(ids)] = END
+    return padded
+
+
+def _width(text: bytes) -> int:
+    """Return how many characters other than spaces begin in some UTF-8.
+
+    A byte from 0x80 to 0xBF only continues a character.
+    """
+    return sum(byte != 0x20 and not 0x80 <= byte < 0xC0 for byte in text)
 
 
 def _sample(pairs: Iterable[tuple[str, str]], size: int) -> list[tuple[str, str]]:
-    """A reservoir sample: uniform, in one pass, and the same each time."""
+    """Return a reservoir sample of the pairs: uniform, made in one pass, and the same each time."""
     generator = random.Random(0)
     kept: list[tuple[str, str]] = []
     for seen, pair in enumerate(pairs, 1):
         if seen <= size:
             kept.append(pair)
-        elif (slot := int(generator.random() * seen)) < size:
+            continue
+        slot = int(generator.random() * seen)
+        if slot < size:
             kept[slot] = pair
     return kept
 
 
 def _without_rarest_characters(texts: list[str], vocab_size: int) -> list[str]:
-    """SentencePiece fails when characters outnumber tokens. Leave the rarest to bytes, and some room for merges."""
+    """Return the texts without their rarest characters, if the vocabulary has no room for all.
+
+    SentencePiece fails when characters outnumber tokens. The rarest are left to bytes, and some
+    room is left for merges.
+    """
     counts: Counter[str] = Counter()
     for text in texts:
         counts.update(text)
@@ -176,8 +203,9 @@ def _without_rarest_characters(texts: list[str], vocab_size: int) -> list[str]:
     if len(counts) <= room:
         return texts
     warn(
-        f"the corpus has {len(counts):,} different characters and a vocab_size of {vocab_size:,} has room for "
-        f"{room:,}, so the rarest are spelled in bytes; raise vocab_size to give each its own token"
+        f"the corpus has {len(counts):,} different characters and a vocab_size of {vocab_size:,} "
+        f"has room for {room:,}, so the rarest are spelled in bytes; "
+        "raise vocab_size to give each its own token"
     )
     rare = {ord(character): " " for character, _ in counts.most_common()[room:]}
     return [" ".join(text.translate(rare).split()) for text in texts]
