@@ -1,1 +1,6 @@
-"""All that the guarantees need: finding spans and terms, searching with them, putting them back, and checking."""
+"""Keeping placeholders, markup, layout and glossary terms intact through a translation.
+
+`rows` reads each input string: it finds those spans, and replaces them with what the model can
+take. `search` finds a translation that holds them all, `restoring` puts them back, and `faults`
+checks any translation against its source.
+"""

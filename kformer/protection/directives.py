@@ -1,19 +1,22 @@
-"""Format strings: whether a translation keeps the directives that an entry's flags, such as `c-format`, promise.
+"""The directives of format strings, such as `%s`, and whether a translation keeps them.
 
+An entry's flags, such as gettext's `c-format`, say which syntax it has.
 The test is stricter than `msgfmt --check-format`, since it compares directives as they are written.
 """
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from kformer.text.markers import ORDERED, PLACEHOLDER, Marked, Span
 from kformer.text.patterns import split_at
 
-# A pattern also matches a stray sign that would start a directive, so that a translation cannot add one.
-_PRINTF = (
-    r"%(?:\([^()]*\)|\d+\$|[<{]\w+[>}])?[-+ #0'I]*[\d*$]*(?:\.[\d*$]*)?(?:<PRI\w+>|[hlLqjzt]*.)?"
-)
+# A pattern also matches a stray sign that would start a directive, so that a translation cannot
+# add one.
+_ARGUMENT = r"(?:\([^()]*\)|\d+\$|[<{]\w+[>}])"  # `(name)`, `1$`, or Ruby's `<name>` and `{name}`
+_FLAGS = "[-+ #0'I]*"
+_WIDTH = r"[\d*$]*"
+_CONVERSION = r"(?:<PRI\w+>|[hlLqjzt]*.)"
+_PRINTF = rf"%{_ARGUMENT}?{_FLAGS}{_WIDTH}(?:\.{_WIDTH})?{_CONVERSION}?"
 _BRACES = r"\{\{|\}\}|\{(?:[^{}]|\{[^{}]*\})*\}|[{}]"
 _NUMBERED = r"%L?(?:\d+|n)"
 _TILDE = r"~[\d,#vV:@]*.?"
@@ -25,6 +28,9 @@ _PATTERNS = {
     "gcc-internal": r"%(?:\d+\$)?[q+#lw]*(?:\.\*|\.\d+)?.?",
     "sh": r"\$(?:\{\w+\}|\w+)?",
 }
+"""The pattern of a directive in each format that is not like printf's."""
+
+# In these formats a translation may leave out a named argument, or the last ones.
 _MAY_OMIT_NAMED = {"python", "python-brace", "perl-brace", "java", "csharp", "sh", "qt-plural"}
 _MAY_OMIT_LAST = {"c", "objc", "javascript", "php", "perl"}
 _LITERALS = ("%%", "{{", "}}", "~~")
@@ -32,61 +38,84 @@ _NAMED = re.compile(r"%\(|%\d+[$%]|%[<{]\w|%L?(\d+|n)$|\{\w|\$")  # such a direc
 
 
 def formats_of(flags: Iterable[str]) -> set[str]:
-    """`c` for `c-format`, and so on."""
-    return {
-        found[1]
-        for flag in flags
-        if (found := re.fullmatch(r"(?!no-)(?:possible-)?(.+)-format", flag))
-    }
+    """Return the formats that an entry's flags name: `c` for `c-format`, and so on."""
+    formats = set()
+    for flag in flags:
+        found = re.fullmatch(r"(?!no-)(?:possible-)?(.+)-format", flag)
+        if found:
+            formats.add(found[1])
+    return formats
 
 
 def fits(translation: str, source: str, flags: Sequence[str], may_omit: bool = False) -> bool:
-    """Whether `translation` takes the arguments of `source`, or with `may_omit`, as few as its format allows."""
-    for name in formats_of(flags) - {"icu"}:
-        (named, ordered), (all_named, all_ordered) = (
-            _directives(translation, name),
-            _directives(source, name),
-        )
-        if may_omit and (
-            name in _MAY_OMIT_NAMED or (name == "kde" and len(all_named - named) == 1)
-        ):
-            all_named &= named
-        if may_omit and name in _MAY_OMIT_LAST:
-            all_ordered = all_ordered[: len(ordered)]
-        if (named, ordered) != (all_named, all_ordered):
-            return False
-    return True
+    """Return whether a translation takes the same arguments as its source.
+
+    With `may_omit`, it may leave out as many as its format allows.
+    """
+    formats = _formats_with_directives(flags)
+    return all(_fits_format(translation, source, name, may_omit) for name in formats)
 
 
 def with_directives(text: str, flags: Sequence[str]) -> Marked:
-    """The flags say what is a directive, such as `$HOME`, `~A` or `% d`, so that need not be guessed."""
-    pattern = "|".join(
-        sorted({_PATTERNS.get(name, _PRINTF) for name in formats_of(flags) - {"icu"}})
-    )
-    pieces: list[Any] = split_at(pattern or "(?!)", text)
-    kinds = [PLACEHOLDER if _NAMED.match(found) else ORDERED for found in pieces[1::2]]
-    pieces[1::2] = [
-        x if x in _LITERALS else Span(kind, x) for kind, x in zip(kinds, pieces[1::2], strict=True)
-    ]
+    """Return a text with its directives marked as spans.
+
+    The flags say what a directive is, such as `$HOME`, `~A` or `% d`, so that need not be guessed.
+    """
+    patterns = {_PATTERNS.get(name, _PRINTF) for name in _formats_with_directives(flags)}
+    if not patterns:
+        return Marked.of([text])
+    pieces: list[str | Span] = []
+    for index, piece in enumerate(split_at("|".join(sorted(patterns)), text)):
+        is_directive = index % 2 == 1 and piece not in _LITERALS
+        if is_directive:
+            kind = PLACEHOLDER if _NAMED.match(piece) else ORDERED
+            pieces.append(Span(kind, piece))
+        else:
+            pieces.append(piece)
     return Marked.of(pieces)
 
 
 def quoted_for(flags: Sequence[str], translation: str, source: str) -> str:
-    """Doubles apostrophes for Java, where a single one would quote the placeholders after it."""
-    is_doubled = "java" in formats_of(flags) and "'" not in source.replace("''", "")
-    return re.sub("''?", "''", translation) if is_doubled else translation
+    """Return a translation with its apostrophes doubled, if it is for Java's `MessageFormat`.
+
+    There a single one would quote the placeholders after it. If the source itself has a single
+    one, nothing is doubled.
+    """
+    has_single_apostrophe = "'" in source.replace("''", "")
+    if "java" not in formats_of(flags) or has_single_apostrophe:
+        return translation
+    return re.sub("''?", "''", translation)
+
+
+def _formats_with_directives(flags: Sequence[str]) -> set[str]:
+    """Return the formats that the flags name, but for ICU, which has a parser of its own."""
+    return formats_of(flags) - {"icu"}
+
+
+def _fits_format(translation: str, source: str, name: str, may_omit: bool) -> bool:
+    """Return whether a translation takes its source's arguments in the format of this name."""
+    named, ordered = _directives(translation, name)
+    wanted_named, wanted_ordered = _directives(source, name)
+    if may_omit:
+        omits_kde_count = name == "kde" and len(wanted_named - named) == 1
+        if name in _MAY_OMIT_NAMED or omits_kde_count:
+            wanted_named &= named
+        if name in _MAY_OMIT_LAST:
+            wanted_ordered = wanted_ordered[: len(ordered)]
+    return named == wanted_named and ordered == wanted_ordered
 
 
 def _directives(text: str, name: str) -> tuple[set[str], list[str]]:
-    """Those that name or number their argument, and those that take the next one."""
-    text = (
-        re.sub("'[^']*'?", "", text) if name == "java" else text
-    )  # what is quoted is no directive
-    found = [
-        each
-        for each in re.findall(_PATTERNS.get(name, _PRINTF), text, re.DOTALL)
-        if each not in _LITERALS
-    ]
-    return set(filter(_NAMED.match, found)), [
-        directive for directive in found if not _NAMED.match(directive)
-    ]
+    """Return the directives that name or number their argument, and those that take the next."""
+    if name == "java":
+        text = re.sub("'[^']*'?", "", text)  # what is quoted is no directive
+    named = set()
+    ordered = []
+    for directive in re.findall(_PATTERNS.get(name, _PRINTF), text, re.DOTALL):
+        if directive in _LITERALS:
+            continue
+        if _NAMED.match(directive):
+            named.add(directive)
+        else:
+            ordered.append(directive)
+    return named, ordered

@@ -1,4 +1,4 @@
-"""The characters that first replace a sign whose meaning depends on its context.
+"""The guards: characters that stand for a sign whose meaning depends on its context.
 
 The patterns cannot look around, since RE2 cannot. So `markup.GUARDING` marks such signs before
 spans are looked for, and `UNGUARDING` puts them back. All are among `markers.RESERVED`.
@@ -31,3 +31,4 @@ UNGUARDING = (
     (AMPERSAND, "&"),
     (f"[{EMPHASIS_OPEN}{EMPHASIS_CLOSE}{SEAM}]", ""),
 )
+"""The rules that turn the guards back into the signs that they stood for."""

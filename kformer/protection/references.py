@@ -7,10 +7,15 @@ model reads that as its character, and `spelling` writes the character as a refe
 import html.entities
 
 from kformer.protection.guards import AMPERSAND
+from kformer.text.patterns import any_of
 
-_BODY = "(?:amp;)?(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"  # it may be escaped twice
+_NAME = "[A-Za-z][A-Za-z0-9]{1,30}"
+_DECIMAL = "#[0-9]{1,7}"
+_HEXADECIMAL = "#[xX][0-9A-Fa-f]{1,6}"
+_BODY = f"(?:amp;)?{any_of(_NAME, _DECIMAL, _HEXADECIMAL)};"  # it may be escaped twice
 ENTITY = f"&{_BODY}"
 IN_WORD = f"{AMPERSAND}{_BODY}"
+"""A reference that `GUARDING` has marked as part of a word."""
 
 _LETTER_CODES = [code for code in range(0xC0, 0x500) if chr(code).isalpha()]  # up to Cyrillic
 _LETTER_NAMES = [
@@ -18,8 +23,8 @@ _LETTER_NAMES = [
 ]
 _LETTER_IN_DECIMAL = "#(?:19[2-9]|[2-9][0-9]{2}|1[0-2][0-9]{2})"
 _LETTER_IN_HEXADECIMAL = "#x(?:[C-Fc-f]|[1-4][0-9A-Fa-f])[0-9A-Fa-f]"
-_LETTER = f"(?:{'|'.join(_LETTER_NAMES)}|{_LETTER_IN_DECIMAL}|{_LETTER_IN_HEXADECIMAL});"
-_BETWEEN_LETTERS = "(?:apos|rsquo|#0?39|#x27|#8217|#x2019|amp|#38);"
+_LETTER = f"{any_of(*_LETTER_NAMES, _LETTER_IN_DECIMAL, _LETTER_IN_HEXADECIMAL)};"
+_BETWEEN_LETTERS = "(?:apos|rsquo|#0?39|#x27|#8217|#x2019|amp|#38);"  # an apostrophe or `&`
 
 _LONE_LETTER = (rf"(^|[^\p{{L}};]){AMPERSAND}({_BODY}(?:[^\p{{L}}{AMPERSAND}]|$))", r"\1&\2")
 _JOINING_SIGN = (rf"([\p{{L}};])&({_BETWEEN_LETTERS}\p{{L}})", rf"\1{AMPERSAND}\2")

@@ -1,17 +1,18 @@
-"""From the tokens that the search chose to the text of a row, with its spans put back."""
+"""Writing a row's translation from the tokens that the search chose, with its spans put back."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+import regex
 
 from kformer.protection import markup
 from kformer.protection.guards import PERCENT
 from kformer.protection.rows import Part, Row
 from kformer.protection.spelling import respell
-from kformer.protection.stand_ins import HAS_WORD
+from kformer.protection.stand_ins import HAS_WORD, Mark
 from kformer.protection.wrapping import rewrap
 from kformer.text import markers
-from kformer.text.capitals import ALL_LETTERS, with_first_capital
+from kformer.text.capitals import AS_WRITTEN, with_capitals, with_first_capital
 from kformer.text.cleaning import clean
 from kformer.text.markers import (
     CLOSE,
@@ -25,33 +26,45 @@ from kformer.text.markers import (
     TERM,
     Marked,
 )
-from kformer.text.patterns import SPACED_LETTER, UNSPACED, compiled, replace
+from kformer.text.patterns import SPACED_LETTER, UNSPACED, compiled, matches, replace
 from kformer.text.sentences import join
 from kformer.text.tokenizer import Tokenizer
 
-ESCAPE = "\x01"  # no model writes this, but one with byte tokens could spell a marker
+ESCAPE = "\x01"
+"""This goes before each real marker.
+
+No model writes it, whereas one with byte tokens could spell a marker.
+"""
+
 SPACING = (
+    # Remove the reserved characters that the model wrote, and keep the real markers.
     (f"{ESCAPE}({MARKER})|{markers.RESERVED}", r"\1"),
-    (
-        f"([{OPEN}{markers.BEFORE_WORD}][{TAGS}]*)( ?)",
-        r"\2\1",
-    ),  # it always matches, so it reads a run once
+    # The space is optional so that this always matches, and so reads a run of tags only once.
+    (f"([{OPEN}{markers.BEFORE_WORD}][{TAGS}]*)( ?)", r"\2\1"),
     (f" ([{CLOSE}{markers.AFTER_WORD}]+)", r"\1 "),
     (markers.APART, f" {markers.APART} "),
     ("^ +| +$", ""),
 )
-"""Tokens begin with their space, so a tag that belongs to the next word has to move behind it."""
+"""The rules that put each tag on the right side of a space.
 
-LEAD, TRAIL = (
-    r"(?s)[\p{L}\p{N}].*",
-    r"(?s)^.*[\p{L}\p{M}\p{N}]",
-)  # removing these leaves the signs at either end
+Tokens begin with their space, so a tag that belongs to the next word has to move behind it.
+"""
+
+LEAD = r"(?s)[\p{L}\p{N}].*"
+"""Removing this from a text leaves the signs before its first letter or digit."""
+TRAIL = r"(?s)^.*[\p{L}\p{M}\p{N}]"
+"""Removing this from a text leaves the signs after its last letter or digit."""
+
 AMOUNT = "|".join(
     f"[0-9]{{1,3}}(?:{thousands}[0-9]{{3}})*(?:{point}[0-9]{{1,2}})?"
     for thousands, point in ((",", "[.]"), ("[.]", ","), (" ", "[.,]"))
 )
+"""A number such as `1,234.50`, `1.234,50` or `1 234,50`."""
 SEPARATORS = (("[., ]", ","),)
-"""The separators of an amount are part of its translation: English 25,000 is German 25.000."""
+"""The rule that makes all separators alike.
+
+An amount's separators are translated with it: English 25,000 is German 25.000.
+"""
 
 MARKUP = (
     ("%", markup.PRINTF),
@@ -62,43 +75,49 @@ MARKUP = (
 )
 """The signs of each kind of markup, and its pattern. A model must not add markup of its own."""
 
+_AFTER_PERCENTAGE = r"(?:[^0-9.$A-Za-z]|$|\.(?: |$))"  # what no printf directive goes on with
 PERCENT_SIGNS = (
     *markup.PERCENT_IN_PROSE,
-    ("%([0-9]{2,9}(?:[^0-9.$A-Za-z]|$|\\.(?: |$)))", rf"{PERCENT}\1"),
-)  # Turkish
+    (f"%([0-9]{{2,9}}{_AFTER_PERCENTAGE})", rf"{PERCENT}\1"),  # Turkish writes `%50`
+)
+"""The rules that guard the percent signs in a translation that are prose, and no placeholders."""
 
 _PLACEHOLDERS = markers.PLACEHOLDER + markers.ORDERED
+_PLACEHOLDER_OR_WORD = f"[{_PLACEHOLDERS}{markers.WORD}]"
 _OPENING_SIGNS = "[$%{]+"
+_LETTER_OR_DIGIT = rf"[^\P{{L}}{UNSPACED}\p{{Hangul}}]|\p{{N}}"
+_END_OF_WORD = rf"{SPACED_LETTER}|[\p{{N}}{PHRASES}]|[0-9{NUMBER}][.,]"
+_MORE_OF_LINK = rf"[.,;:!?'*)]*[\p{{L}}\p{{M}}\p{{N}}{PHRASES}#$%&(+/=@\\^_`{{|}}~-]"
 _TOUCHING = (
-    (
-        rf"([{_PLACEHOLDERS}{markers.WORD}][{CLOSE}]*)([^\P{{L}}{UNSPACED}\p{{Hangul}}]|\p{{N}})",
-        r"\1 \2",
-    ),
-    (rf"({SPACED_LETTER}|[\p{{N}}{PHRASES}]|[0-9{NUMBER}][.,])([{TAGS}]*[{PHRASES}])", r"\1 \2"),
-    (rf"({NUMBER}[{CLOSE}]*)([.,]?[0-9])", r"\1 \2"),
-    (rf"({LINK})([.,;:!?'*)]*[\p{{L}}\p{{M}}\p{{N}}{PHRASES}#$%&(+/=@\\^_`{{|}}~-])", r"\1 \2"),
+    (f"({_PLACEHOLDER_OR_WORD}[{CLOSE}]*)({_LETTER_OR_DIGIT})", r"\1 \2"),
+    (f"({_END_OF_WORD})([{TAGS}]*[{PHRASES}])", r"\1 \2"),
+    (f"({NUMBER}[{CLOSE}]*)([.,]?[0-9])", r"\1 \2"),
+    (f"({LINK})({_MORE_OF_LINK})", r"\1 \2"),
 )
 SEPARATING = (
-    (
-        f"{_OPENING_SIGNS}([{_PLACEHOLDERS}])|({_OPENING_SIGNS})",
-        r"\1\2",
-    ),  # any other run is matched to skip it
+    # Remove `$`, `%` and `{` before a placeholder. Any other run of them is matched to skip it.
+    (f"{_OPENING_SIGNS}([{_PLACEHOLDERS}])|({_OPENING_SIGNS})", r"\1\2"),
     (rf"([{_PLACEHOLDERS}])\}}+", r"\1"),
     (f"%([{LINK}{TERM}])", r"% \1"),
-    (
-        rf"([{_PLACEHOLDERS}{markers.WORD}])[.:]00\b",
-        r"\1",
-    ),  # the model took its stand-in for an hour
+    (rf"({_PLACEHOLDER_OR_WORD})[.:]00\b", r"\1"),  # the model took its stand-in for an hour
     *_TOUCHING * 2,  # a span between two others is in only one match each time
     (f" ([{CLOSE}]+)", r"\1 "),
 )
-"""What the model wrote beside a span must not change its meaning, as a digit after a number would."""
+"""The rules that keep what the model wrote beside a span from changing the span's meaning.
+
+A digit after a number would do so.
+"""
 
 AROUND_LAYOUT = ((f" ?([{LAYOUT}{markers.JOINT}]) ?", r"\1"),)
+"""The rule that removes the spaces around a span that brings its own, such as a line break."""
 
 
 class Chosen(NamedTuple):
-    """A part's translation. Each of its marks replaces a range of the `ids`, and `order` sorts those."""
+    """The translation that the search chose for a part.
+
+    The part's mark `i` replaces `ids[begin[i]:end[i]]`, and `order` sorts the marks from left to
+    right. Where one of those three is empty, it counts as all zeros.
+    """
 
     ids: Sequence[int] = ()
     begin: Sequence[int] = ()
@@ -106,15 +125,25 @@ class Chosen(NamedTuple):
     order: Sequence[int] = ()
 
 
+class _Placed(NamedTuple):
+    """A mark, and the range of a translation's tokens that it replaces."""
+
+    mark: Mark
+    begin: int
+    end: int
+
+
 def write_row(row: Row, chosen: Iterable[Chosen], tokenizer: Tokenizer, protect: bool) -> str:
     """Return a row's translation, with its spans put back. `chosen` is for the searched parts."""
     remaining = iter(chosen)
-    parts = [
-        _write_part(part, next(remaining) if part.is_searched else Chosen(), tokenizer)
-        for part in row.parts
-    ]
-    text = join(part.text for part in parts)
-    spans = [span for part in parts for span in part.spans]
+    texts = []
+    spans: list[str] = []
+    for part in row.parts:
+        choice = next(remaining) if part.is_searched else Chosen()
+        written = _write_part(part, choice, tokenizer)
+        texts.append(written.text)
+        spans += written.spans
+    text = join(texts)
     if protect and (row.source.spans or spans or markup.MAY_HAVE_SPAN.search(text)):
         text = _without_invented(text, spans, row.source)
     text = clean(replace(text, SEPARATING))
@@ -124,81 +153,139 @@ def write_row(row: Row, chosen: Iterable[Chosen], tokenizer: Tokenizer, protect:
     return rewrap(Marked(text, spans), row.wraps)
 
 
+def stray(signs: str) -> str:
+    """Return the pattern of any one of these signs of markup. For `%`, its guard counts too."""
+    if signs == "%":
+        return f"[%{PERCENT}]"
+    return f"[{signs}]"
+
+
 def _write_part(part: Part, chosen: Chosen, tokenizer: Tokenizer) -> Marked:
-    tokens, text, texts, done = [tokenizer.texts[i] for i in chosen.ids], "", [], 0
-    places = zip(
-        *(column or itertools.repeat(0) for column in (chosen.order, chosen.begin, chosen.end)),
-        strict=False,
-    )
-    placed = [
-        (x[1], x[2], mark)
-        for x, mark in sorted(zip(places, part.marks, strict=False), key=lambda x: x[0])
-    ]
-    for i, (begin, end, mark) in enumerate(placed):
-        lead, middle, trail = _around(_text(tokens[begin:end]), mark.shown)
-        text += f"{_text(tokens[done:begin])}{lead}{ESCAPE}{mark.kind}{trail}"
-        if mark.kind == OPEN and [x[2].kind for x in placed[i + 1 : i + 2]] == [CLOSE]:
-            had, has = (
-                compiled(HAS_WORD).fullmatch(x)
-                for x in (mark.after, _text(tokens[end : placed[i + 1][0]]))
-            )
-            text += (
-                f" {mark.after}" if had and not has else ""
-            )  # a link in the source's words beats an empty one
-        is_amount = mark.kind == NUMBER and all(
-            compiled(AMOUNT).fullmatch(x) for x in (middle, mark.text)
-        )
-        is_same = is_amount and replace(middle, SEPARATORS) == replace(mark.text, SEPARATORS)
-        is_first = part.capitals and mark.kind == TERM and begin == 0
-        texts.append(
-            middle if is_same else with_first_capital(mark.text) if is_first else mark.text
-        )
+    """Return a part's translation, with a marker in place of the tokens of each span."""
+    tokens = [tokenizer.texts[token_id] for token_id in chosen.ids]
+    placed = _left_to_right(part.marks, chosen)
+    text = ""
+    spans = []
+    done = 0
+    for index, (mark, begin, end) in enumerate(placed):
+        lead, written, trail = _around(_decode(tokens[begin:end]), mark.shown)
+        text += f"{_decode(tokens[done:begin])}{lead}{ESCAPE}{mark.kind}{trail}"
+        if _has_lost_its_words(placed, index, tokens):
+            text += f" {mark.after}"  # a link in the source's words beats an empty one
+        takes_capital = part.capitals != AS_WRITTEN and begin == 0
+        spans.append(_span_text(mark, written, takes_capital))
         done = end
-    text = replace(text + _text(tokens[done:]), SPACING)
-    return Marked(
-        text.upper()
-        if part.capitals == ALL_LETTERS
-        else with_first_capital(text)
-        if part.capitals
-        else text,
-        texts,
-    )
+    text += _decode(tokens[done:])
+    text = replace(text, SPACING)
+    return Marked(with_capitals(text, part.capitals), spans)
 
 
-def _text(tokens: Sequence[bytes]) -> str:
+def _left_to_right(marks: Sequence[Mark], chosen: Chosen) -> list[_Placed]:
+    """Return the marks with their ranges of tokens, in the order of the translation."""
+    zeros = [0] * len(marks)
+    ranks = chosen.order or zeros
+    begins = chosen.begin or zeros
+    ends = chosen.end or zeros
+    ranked = zip(ranks, begins, ends, marks, strict=False)
+    in_order = sorted(ranked, key=lambda entry: entry[:3])  # by rank, and then by range
+    return [_Placed(mark, begin, end) for _, begin, end, mark in in_order]
+
+
+def _has_lost_its_words(placed: list[_Placed], index: int, tokens: list[bytes]) -> bool:
+    """Return whether mark `index` opens an element that had words in the source, and has none."""
+    if index + 1 == len(placed):
+        return False
+    opening = placed[index]
+    closing = placed[index + 1]
+    if opening.mark.kind != OPEN or closing.mark.kind != CLOSE:
+        return False
+    content = _decode(tokens[opening.end : closing.begin])
+    return matches(HAS_WORD, opening.mark.after) and not matches(HAS_WORD, content)
+
+
+def _span_text(mark: Mark, written: str, takes_capital: bool) -> str:
+    """Return the text that a span gets in the translation, where the model has `written` it.
+
+    That is the mark's own text, but an amount keeps the model's separators, and a term that begins
+    a sentence may take a capital.
+    """
+    if mark.kind == NUMBER and _is_same_amount(written, mark.text):
+        return written
+    if mark.kind == TERM and takes_capital:
+        return with_first_capital(mark.text)
+    return mark.text
+
+
+def _is_same_amount(first: str, second: str) -> bool:
+    """Return whether two texts are amounts that differ at most in their separators."""
+    if not (matches(AMOUNT, first) and matches(AMOUNT, second)):
+        return False
+    return replace(first, SEPARATORS) == replace(second, SEPARATORS)
+
+
+def _decode(tokens: Sequence[bytes]) -> str:
+    """Return the text of some tokens, without the bytes of any character that is incomplete."""
     return b"".join(tokens).decode(errors="ignore")
 
 
 def _around(written: str, shown: str) -> tuple[str, str, str]:
-    """A span's first and last tokens may also hold a space, a quote or a full stop."""
-    lead, own_lead = (len(compiled(LEAD).sub("", text)) for text in (written, shown))
-    trail, own_trail = (len(compiled(TRAIL).sub("", text)) for text in (written, shown))
-    begin = max(lead - own_lead, 0)
-    end = max(len(written) - max(trail - own_trail, 0), begin)
+    """Split the text of a span's tokens into what is before the span, the span, and what is after.
+
+    Its first and last tokens may also hold a space, a quote or a full stop. Signs that the model
+    was `shown` at either end are the span's own.
+    """
+    extra_before = _length_without(LEAD, written) - _length_without(LEAD, shown)
+    extra_after = _length_without(TRAIL, written) - _length_without(TRAIL, shown)
+    begin = max(extra_before, 0)
+    end = len(written) - max(extra_after, 0)
+    end = max(end, begin)
     return written[:begin], written[begin:end], written[end:]
 
 
-def _without_invented(text: str, texts: list[str], source: Marked) -> str:
-    """Remove links, markup and repeats of the source's numbers. The real ones are all markers at this point."""
-    kinds = compiled(MARKER).findall(source.text)
-    written = "".join(span for kind, span in zip(kinds, source.spans, strict=True) if kind != LINK)
-    text = compiled(markup.LINKS).sub(" ", replace(text, PERCENT_SIGNS))
-    for signs, pattern in MARKUP:
-        in_markup, in_text = (compiled(f"[{signs}]").search(x) for x in (written, source.text))
-        if pattern and (in_markup or not in_text):
-            text = compiled(pattern).sub(" ", text)
-        if in_markup and not in_text:
-            text = compiled(stray(signs)).sub("", text)
-    kinds = compiled(MARKER).findall(text)
-    numbers = {_digits(span) for kind, span in zip(kinds, texts, strict=True) if kind == NUMBER}
-    text = compiled(markup.NUMBERS).sub(
-        lambda number: " " if _digits(number[0]) in numbers else number[0], text
-    )
+def _length_without(pattern: str, text: str) -> int:
+    return len(compiled(pattern).sub("", text))
+
+
+def _without_invented(text: str, spans: list[str], source: Marked) -> str:
+    """Remove the links, markup and repeats of the source's numbers that the model made up.
+
+    The real ones are all markers at this point.
+    """
+    text = replace(text, PERCENT_SIGNS)
+    text = compiled(markup.LINKS).sub(" ", text)
+    text = _without_markup(text, source)
+    text = _without_repeated_numbers(text, spans)
     return text.replace(PERCENT, "%")
 
 
-def stray(signs: str) -> str:
-    return f"[{signs}{PERCENT if signs == '%' else ''}]"
+def _without_markup(text: str, source: Marked) -> str:
+    """Remove each kind of markup, unless the source has its signs in its prose alone.
+
+    If the source has them only in its spans, the single signs go too.
+    """
+    kinds = compiled(MARKER).findall(source.text)
+    source_spans = zip(kinds, source.spans, strict=True)
+    source_markup = "".join(span for kind, span in source_spans if kind != LINK)
+    for signs, pattern in MARKUP:
+        any_sign = compiled(f"[{signs}]")
+        in_markup = any_sign.search(source_markup)
+        in_prose = any_sign.search(source.text)
+        if pattern and (in_markup or not in_prose):
+            text = compiled(pattern).sub(" ", text)
+        if in_markup and not in_prose:
+            text = compiled(stray(signs)).sub("", text)
+    return text
+
+
+def _without_repeated_numbers(text: str, spans: list[str]) -> str:
+    """Remove each number that has the digits of one of the text's spans."""
+    kinds = compiled(MARKER).findall(text)
+    kept = {_digits(span) for kind, span in zip(kinds, spans, strict=True) if kind == NUMBER}
+
+    def unless_repeated(number: regex.Match[str]) -> str:
+        return " " if _digits(number[0]) in kept else number[0]
+
+    return compiled(markup.NUMBERS).sub(unless_repeated, text)
 
 
 def _digits(number: str) -> str:

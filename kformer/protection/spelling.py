@@ -1,10 +1,12 @@
-"""Letters that a translation takes over from its source are written as the source wrote them.
+"""Writing the letters that a translation takes from its source as the source wrote them.
 
 The model reads `caf&eacute;` as `café`, and a tokenizer may read `Ĳ` as `IJ`. A model that has
 learnt from old Romanian text also writes `Mureșan` with the cedilla that once stood for the comma.
 """
 
 import unicodedata
+
+import regex
 
 from kformer.protection import references
 from kformer.protection.guards import UNGUARDING
@@ -29,9 +31,11 @@ def _with_source_words(translation: str, source: str) -> str:
     spellings: dict[str, str] = {}
     for word in compiled(LATIN_WORD).findall(clean(source)):
         spellings.setdefault(_folded(word), word)
-    return compiled(LATIN_WORD).sub(
-        lambda word: spellings.get(_folded(word[0]), word[0]), translation
-    )
+
+    def as_in_source(word: regex.Match[str]) -> str:
+        return spellings.get(_folded(word[0]), word[0])
+
+    return compiled(LATIN_WORD).sub(as_in_source, translation)
 
 
 def _folded(word: str) -> str:
@@ -46,8 +50,11 @@ def _with_source_references(translation: str, source: str) -> str:
     written: dict[str, str] = {}
     guarded = replace(source, references.GUARDING)
     for reference in compiled(references.IN_WORD).findall(guarded):
-        if character := references.CHARACTERS.get(reference):
+        character = references.CHARACTERS.get(reference)
+        if character:
             written.setdefault(character, replace(reference, UNGUARDING))
-    return compiled(references.ANY_CHARACTER).sub(
-        lambda found: written.get(found[0], found[0]), translation
-    )
+
+    def as_in_source(character: regex.Match[str]) -> str:
+        return written.get(character[0], character[0])
+
+    return compiled(references.ANY_CHARACTER).sub(as_in_source, translation)

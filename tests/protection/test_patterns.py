@@ -175,11 +175,10 @@ def test_a_pattern_matches_what_it_names(pattern, matching, others):
     assert [text for text in matching + others if compiled(pattern).fullmatch(text)] == matching
 
 
-def test_each_reference_that_is_prose_is_found_in_a_word_and_stands_for_no_syntax_but_an_apostrophe():
+def test_each_prose_reference_is_found_in_a_word_and_is_a_letter_or_an_apostrophe():
     for guarded, character in references.CHARACTERS.items():
         written = replace(guarded, UNGUARDING)
         assert replace(f"a{written}b", references.GUARDING) == f"a{guarded}b"
-        assert html.unescape(written) == character and compiled(references.ANY_CHARACTER).fullmatch(
-            character
-        )
+        assert html.unescape(written) == character
+        assert compiled(references.ANY_CHARACTER).fullmatch(character)
         assert character.isalpha() or character in "'’"

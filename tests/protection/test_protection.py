@@ -21,7 +21,7 @@ COUNT = 40 if keras.backend.backend() == "tensorflow" else 8
 
 @pytest.fixture(scope="module")
 def signs():
-    """A vocabulary that spells placeholders, so that a model can also write them where it should not."""
+    """A vocabulary that spells placeholders, so that a model can also write stray ones."""
     generator = random.Random(0)
     return kformer.Tokenizer.train(
         [(sample(generator).text, " ".join(GLOSSARY.values())) for _ in range(300)], 420

@@ -1,4 +1,7 @@
-"""Text as people send it, through the shipped model: in Python, and in the loader that TF Serving 2.20 calls."""
+"""Text as people send it, through the shipped model.
+
+Each case runs in Python, and in the loader that TF Serving 2.20 calls.
+"""
 
 import re
 
@@ -131,7 +134,7 @@ CASES = {
     },
     "icu": {
         "text": "{n, plural, one {# dog runs} other {# dogs run}} on the beach.",
-        "matches": "^[^{}]*\\{n, plural, one \\{[^{}]*#[^{}]*\\} other \\{[^{}]*#[^{}]*\\}\\}[^{}]*$",
+        "matches": r"^[^{}]*\{n, plural, one \{[^{}]*#[^{}]*\} other \{[^{}]*#[^{}]*\}\}[^{}]*$",
         "lacks": ["dogs run"],
     },
     "markdown-emphasis": {
