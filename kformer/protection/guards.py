@@ -1,4 +1,4 @@
-"""The characters that first replace a sign whose meaning depends on its context.
+"""The guards: characters that stand for a sign whose meaning depends on its context.
 
 The patterns cannot look around, since RE2 cannot. So `markup.GUARDING` marks such signs before
 spans are looked for, and `UNGUARDING` puts them back. All are among `markers.RESERVED`.
@@ -11,8 +11,8 @@ STAR = "\ufde1"  # a `*` of emphasis
 BRACKET = "\ufde2"  # a `(` of no link
 LINK_OPEN = "\ufde3"  # the square brackets of a Markdown link
 LINK_CLOSE = "\ufde4"
-STRESS_OPEN = "\ufde5"  # before the signs of Markdown's emphasis
-STRESS_CLOSE = "\ufde6"
+EMPHASIS_OPEN = "\ufde5"  # before the signs of Markdown's emphasis
+EMPHASIS_CLOSE = "\ufde6"
 SEAM = "\ufde7"  # between two elements that touch
 BACKSLASH = "\ufdea"  # a `\` that is part of a word
 AMPERSAND = "\ufdeb"  # the `&` of a reference that is part of a word
@@ -29,5 +29,6 @@ UNGUARDING = (
     (LINK_CLOSE, "]"),
     (BACKSLASH, r"\\"),
     (AMPERSAND, "&"),
-    (f"[{STRESS_OPEN}{STRESS_CLOSE}{SEAM}]", ""),
+    (f"[{EMPHASIS_OPEN}{EMPHASIS_CLOSE}{SEAM}]", ""),
 )
+"""The rules that turn the guards back into the signs that they stood for."""
