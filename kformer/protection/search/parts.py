@@ -1,4 +1,7 @@
-"""The steps of `decode.py` in order, from Python. An export takes the same steps in `exporting/graph_search.py`."""
+"""Translating the parts of rows from Python, by taking the steps of `decode.py` in order.
+
+An export takes the same steps in `exporting/graph_search.py`.
+"""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -13,55 +16,97 @@ from kformer.protection.rows import Part
 from kformer.protection.search.decode import keeps_phrases, place_marks, search_with_phrases
 from kformer.text.markers import TAGS
 
+Run = Callable[..., list[Any]]
+"""`CompiledTasks.run`, with its config."""
+
+# Made once, since a compiled step is looked up by its function.
 _place_phrases = functools.partial(place_marks, may_have_tags=False)
 
 
 class Candidate(NamedTuple):
+    """One translation of one part. The last three fields are as in `Found`."""
+
     chosen: Chosen
     score: float
     at_limit: bool
-    unknown: float  # as in `Found`
+    unknown: float
+
+
+class _MarkedCandidate(NamedTuple):
+    """A candidate for a part that has marks: where it is in the results, and a step's inputs."""
+
+    part: int
+    rank: int
+    tables: list[Any]  # the part's tables, and then the candidate's ids
 
 
 def search_parts(
-    run: Callable[..., list[Any]],
+    run: Run,
     parts: list[Part],
     n: int,
     sampling: Sampling | None,
     draws: Sequence[list[int]],
 ) -> list[list[Candidate]]:
-    """Up to `n` translations of each part, best first. `run` is `CompiledTasks.run`, with its config."""
+    """Return up to `n` translations of each part, best first.
 
-    def each(step: Callable[..., Any], rows: list[list[Any]], **settings: Any) -> list[Any]:
-        """A step that no part needs is never compiled."""
-        return run(step, *zip(*rows, strict=True), **settings) if rows else []
+    With `sampling`, `draws` holds each part's random numbers.
+    """
+    sides: list[Sequence[list[int]]] = [[part.ids for part in parts]]
+    if sampling:
+        sides.append(draws)
+    plain = run(DecodingTask.translate, *sides, n=n, sampling=sampling)
+    candidates = [_candidates(found, n) for found in plain]
 
-    def tables(i: int, rank: int) -> list[Any]:
-        return [*parts[i].tables, found[i][rank].chosen.ids]
+    to_repeat = _parts_that_lost_a_phrase(run, parts, candidates)
+    inputs = [[*parts[i].tables, draws[i]] if sampling else parts[i].tables for i in to_repeat]
+    constrained = _run_on_each(run, search_with_phrases, inputs, n=n, sampling=sampling)
+    for i, found in zip(to_repeat, constrained, strict=True):
+        candidates[i] = _candidates(found, n)
 
-    def marked() -> list[tuple[int, int]]:
-        return [
-            (i, rank) for i, part in enumerate(parts) if part.marks for rank in range(len(found[i]))
-        ]
+    _place_marks(run, parts, candidates)
+    return candidates
 
-    drawn, search = [draws] if sampling else [], {"n": n, "sampling": sampling}
-    found = [
-        _candidates(x, n)
-        for x in run(DecodingTask.translate, [part.ids for part in parts], *drawn, **search)
+
+def _parts_that_lost_a_phrase(
+    run: Run, parts: list[Part], candidates: list[list[Candidate]]
+) -> list[int]:
+    """Return the indices of the parts with a candidate that lacks one of the part's phrases."""
+    marked = _with_marks(parts, candidates)
+    verdicts = _run_on_each(run, keeps_phrases, [entry.tables for entry in marked])
+    lost = {entry.part for entry, is_kept in zip(marked, verdicts, strict=True) if not is_kept}
+    return sorted(lost)
+
+
+def _place_marks(run: Run, parts: list[Part], candidates: list[list[Candidate]]) -> None:
+    """Record in `candidates` where the phrases stand in each, and where the tags go."""
+    has_tags = any(mark.kind in TAGS for part in parts for mark in part.marks)
+    step = place_marks if has_tags else _place_phrases
+    marked = _with_marks(parts, candidates)
+    placed = _run_on_each(run, step, [entry.tables for entry in marked])
+    for entry, (begin, end, order) in zip(marked, placed, strict=True):
+        candidate = candidates[entry.part][entry.rank]
+        chosen = Chosen(candidate.chosen.ids, begin.tolist(), end.tolist(), order.tolist())
+        candidates[entry.part][entry.rank] = candidate._replace(chosen=chosen)
+
+
+def _with_marks(parts: list[Part], candidates: list[list[Candidate]]) -> list[_MarkedCandidate]:
+    """Return every candidate of the parts that have marks."""
+    return [
+        _MarkedCandidate(i, rank, [*part.tables, candidate.chosen.ids])
+        for i, part in enumerate(parts)
+        if part.marks
+        for rank, candidate in enumerate(candidates[i])
     ]
 
-    verdicts = zip(marked(), each(keeps_phrases, [tables(*key) for key in marked()]), strict=True)
-    again = sorted({i for (i, _), is_kept in verdicts if not is_kept})
-    rows = [[*parts[i].tables, *(side[i] for side in drawn)] for i in again]
-    for i, better in zip(again, each(search_with_phrases, rows, **search), strict=True):
-        found[i] = _candidates(better, n)
 
-    has_tags = any(mark.kind in TAGS for part in parts for mark in part.marks)
-    placed = each(place_marks if has_tags else _place_phrases, [tables(*key) for key in marked()])
-    for (i, rank), places in zip(marked(), placed, strict=True):
-        chosen = Chosen(found[i][rank].chosen.ids, *(table.tolist() for table in places))
-        found[i][rank] = found[i][rank]._replace(chosen=chosen)
-    return found
+def _run_on_each(
+    run: Run, step: Callable[..., Any], inputs: list[list[Any]], **settings: Any
+) -> list[Any]:
+    """Return a step's result for each list of tables. A step that no part needs is not compiled."""
+    if not inputs:
+        return []
+    sides = zip(*inputs, strict=True)
+    return run(step, *sides, **settings)
 
 
 def _candidates(found: Found, n: int) -> list[Candidate]:
