@@ -1,4 +1,4 @@
-"""A model folder's `config.json`: all that is known of a model without its weights, and so without Keras."""
+"""A model folder's `config.json`: all that is known of a model without its weights or Keras."""
 
 import json
 from pathlib import Path
@@ -12,12 +12,17 @@ from kformer.support.files import StrPath, current, replace_together
 from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, parse_language
 from kformer.support.messages import KformerError
 
-CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.model", "model.weights.h5"
+CONFIG = "config.json"
+TOKENIZER = "tokenizer.model"
+WEIGHTS = "model.weights.h5"
 FILES = (TOKENIZER, WEIGHTS, CONFIG)
 
 
 class Origin(BaseModel, frozen=True):
-    """The checkpoint that a model was imported from. Its licence also applies to what is fine-tuned from it."""
+    """The checkpoint that a model was imported from.
+
+    Its licence also applies to what is fine-tuned from it.
+    """
 
     source: str
     revision: str | None = None
@@ -33,16 +38,22 @@ class Metadata(BaseModel, frozen=True):
     origin: Origin | None = None
 
     def fine_tuned(self, **changes: Any) -> "Metadata":
-        origin = self.origin and self.origin.model_copy(update={"fine_tuned": True})
+        """Return the metadata of a model that was trained from this one, with these changes."""
+        origin = self.origin
+        if origin:
+            origin = origin.model_copy(update={"fine_tuned": True})
         return self.model_copy(update={"origin": origin, **changes})
 
     @field_validator("languages", mode="before")
     @classmethod
     def _read_languages(cls, given: Any) -> Any:
-        """Users edit this, so `German` and `de_AT` are understood."""
-        given = given.split(",") if isinstance(given, str) else given
-        if given is None or isinstance(given, list):
-            return [name and parse_language(name, "it") for name in given or ()]
+        """Return the languages as tags. Users edit this field, so `German` and `de_AT` will do."""
+        if given is None:
+            return []
+        if isinstance(given, str):
+            given = given.split(",")
+        if isinstance(given, list):
+            return [parse_language(name, "it") if name else name for name in given]
         return given
 
     @field_serializer("languages")
@@ -51,35 +62,44 @@ class Metadata(BaseModel, frozen=True):
 
 
 class Description(Metadata, frozen=True):
+    """All the fields of `config.json`."""
+
     format_version: int = FORMAT_VERSION
     model: ModelConfig
     tokenizer_sha256: str
 
     @property
     def content(self) -> bytes:
+        """The bytes of the file."""
         return f"{self.model_dump_json(indent=2)}\n".encode()
 
     @property
     def metadata(self) -> Metadata:
+        """The fields that a model passes on."""
         return Metadata(languages=self.languages, decoding=self.decoding, origin=self.origin)
 
 
 def read_description(folder: StrPath) -> Description:
-    path, content = Path(folder) / CONFIG, read_file(Path(folder), CONFIG)
+    """Read a folder's `config.json`, and bring that of an earlier release up to date."""
+    folder = Path(folder)
+    path = folder / CONFIG
+    content = read_file(folder, CONFIG)
     try:
         fields = json.loads(content)
-        if (version := fields["format_version"]) < FORMAT_VERSION:
-            fields = upgraded_description(fields, read_file(Path(folder), TOKENIZER))
+        version = fields["format_version"]
+        if version < FORMAT_VERSION:
+            fields = upgraded_description(fields, read_file(folder, TOKENIZER))
     except KformerError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise KformerError(
-            f"{path} is damaged or is not kformer's; give a folder that kformer saved, or convert a Hugging Face "
-            "model with `kformer import`."
+            f"{path} is damaged or is not kformer's; give a folder that kformer saved, "
+            "or convert a Hugging Face model with `kformer import`."
         ) from None
     if version > FORMAT_VERSION:
         raise KformerError(
-            f"{path} has format_version {version}, and this kformer reads up to {FORMAT_VERSION}; upgrade kformer."
+            f"{path} has format_version {version}, and this kformer reads up to "
+            f"{FORMAT_VERSION}; upgrade kformer."
         )
     try:
         return Description.model_validate(fields)
@@ -98,21 +118,29 @@ def update_description(folder: Path, **changes: Any) -> None:
 
 
 def read_file(folder: Path, name: str) -> bytes:
+    """Return the content of one of a model's files, or refuse a folder that lacks it."""
     try:
         return current(folder, name).read_bytes()
     except OSError as error:
         raise KformerError(
-            f"{folder} is not a model folder ({name}: {error.strerror}); give the --out of a training run "
-            "or of `kformer import`."
+            f"{folder} is not a model folder ({name}: {error.strerror}); "
+            "give the --out of a training run or of `kformer import`."
         ) from None
 
 
 def holds_model(folder: Path) -> bool:
-    """Whether kformer has written a model here. Refuses another program's files under the same names."""
-    present = [path for name in FILES if (path := current(folder, name)).exists()]
+    """Return whether kformer has written a model here.
+
+    Another program's files under the same names are refused.
+    """
+    paths = [current(folder, name) for name in FILES]
+    present = [path for path in paths if path.exists()]
+    if not present:
+        return False
     config = current(folder, CONFIG)
-    if present and not (config.is_file() and b'"tokenizer_sha256"' in config.read_bytes()):
+    is_kformers = config.is_file() and b'"tokenizer_sha256"' in config.read_bytes()
+    if not is_kformers:
         raise KformerError(
             f"This would overwrite {present[-1]}, which is not kformer's; choose another folder."
         )
-    return bool(present)
+    return True

@@ -1,5 +1,9 @@
-"""The model on disk: `config.json`, `tokenizer.model` and `model.weights.h5`, the same for every backend."""
+"""Saving and reading a model folder, which is the same for every backend.
 
+It holds `config.json`, `tokenizer.model` and `model.weights.h5`.
+"""
+
+import contextlib
 import hashlib
 import io
 import itertools
@@ -34,17 +38,24 @@ from kformer.text.tokenizer import Tokenizer
 
 
 class Stored(NamedTuple):
+    """What a model folder holds."""
+
     model: Transformer
     tokenizer: Tokenizer
     metadata: Metadata
 
     @property
     def decoding(self) -> DecodingConfig:
+        """The settings with which the model translates."""
         return self.metadata.decoding
 
 
 class _WeightsInMemory(io.BytesIO):
-    """HDF5 can crash the process when a write fails, so it writes here. Keras accepts a file by its name's ending."""
+    """A file in memory for Keras to save weights to.
+
+    HDF5 can crash the process when a write to disk fails. Keras accepts a file by its name's
+    ending, which `__str__` gives.
+    """
 
     def __str__(self) -> str:
         return WEIGHTS
@@ -58,32 +69,45 @@ def save(
     languages: str | Sequence[str] | None = None,
     **decoding: Any,
 ) -> None:
-    """Write a model folder, which `kformer.load` and `kformer.export` take. A kformer model already there is replaced.
+    """Write a model folder, which `kformer.load` and `kformer.export` take.
 
-    A model that came from a folder keeps that folder's origin, languages and `decoding` settings. The arguments
-    override them, as in `languages="en,de"` or `max_source_length=60`.
+    A kformer model that is already there is replaced.
 
-    A model that would load or decode as another is refused, and its weights are then kept beside `folder`.
+    A model that came from a folder keeps that folder's origin, languages and `decoding` settings.
+    The arguments override them, as in `languages="en,de"` or `max_source_length=60`.
+
+    A model that would load or decode as another is refused, and its weights are then kept beside
+    `folder`.
     """
     check_vocabulary(model, tokenizer)
-    had = metadata_of(model)
-    pair = parse_languages(languages).filled_from(had.languages)
-    metadata = had.fine_tuned(languages=pair, decoding=had.decoding.replace(decoding))
+    inherited = metadata_of(model)
+    metadata = inherited.fine_tuned(
+        languages=parse_languages(languages).filled_from(inherited.languages),
+        decoding=inherited.decoding.replace(decoding),
+    )
     try:
-        bare = _faithful_copy(model)  # Keras would save a compiled model's optimiser too
+        copy = _faithful_copy(model)  # Keras would save a compiled model's optimiser too
     except Unfaithful as error:
         kept = _keep_beside(Path(folder), model, tokenizer)
         raise Unfaithful(
-            f"{error} So nothing was written to {folder}. What model.save_weights gives is in {kept}, beside the "
-            f"tokenizer: build the model with the same code, and call model.load_weights({str(kept)!r})."
+            f"{error} So nothing was written to {folder}. What model.save_weights gives is in "
+            f"{kept}, beside the tokenizer: build the model with the same code, and call "
+            f"model.load_weights({str(kept)!r})."
         ) from None
     with explaining_write_errors(folder):
-        if holds_model(Path(folder)) and (weight := non_finite_weight(bare)):
-            raise KformerError(
-                f"The model holds NaN or infinity in {weight}, so it must not replace the one in {folder}."
-            )
-    write(Stored(bare, tokenizer, metadata), Path(folder))
+        if holds_model(Path(folder)):
+            _refuse_to_replace_with_non_finite(copy, folder)
+    write(Stored(copy, tokenizer, metadata), Path(folder))
     write_card(Path(folder), metadata)
+
+
+def _refuse_to_replace_with_non_finite(model: Transformer, folder: StrPath) -> None:
+    weight = non_finite_weight(model)
+    if weight:
+        raise KformerError(
+            f"The model holds NaN or infinity in {weight}, "
+            f"so it must not replace the one in {folder}."
+        )
 
 
 def _faithful_copy(model: Transformer) -> Transformer:
@@ -95,11 +119,28 @@ def _faithful_copy(model: Transformer) -> Transformer:
         raise
     except (ValueError, KeyError):
         raise Unfaithful(
-            f"The model's weights do not fit the model that would be loaded. {why_copy_differs(model, copy)}"
+            "The model's weights do not fit the model that would be loaded. "
+            f"{why_copy_differs(model, copy)}"
         ) from None
     check_copy(model, copy)
     check_cache(copy)
     return copy
+
+
+def _copy_weights(source: keras.layers.Layer, destination: keras.layers.Layer) -> None:
+    """Copy a layer's weights by Keras's own saving, which merges a LoRA update into its kernel."""
+    if source.quantization_mode:
+        raise KformerError(
+            "A model folder cannot hold a quantised model; "
+            "save it before `quantize`, or use model.save('x.keras')."
+        )
+    store: dict[str, Any] = {}
+    source.save_own_variables(store)
+    destination.load_own_variables(store)
+    source_layers = getattr(source, "layers", ())
+    destination_layers = getattr(destination, "layers", ())
+    for source_layer, destination_layer in zip(source_layers, destination_layers, strict=True):
+        _copy_weights(source_layer, destination_layer)
 
 
 def _keep_beside(folder: Path, model: Transformer, tokenizer: Tokenizer) -> Path:
@@ -115,12 +156,14 @@ def _keep_beside(folder: Path, model: Transformer, tokenizer: Tokenizer) -> Path
 
 
 def _weights_file(model: Transformer) -> bytes:
+    """Return the content of `model.weights.h5`."""
     weights = _WeightsInMemory()
     model.save_weights(weights)
     return weights.getvalue()
 
 
 def write(stored: Stored, folder: Path) -> None:
+    """Replace the model's three files in a folder, all together, without the checks of `save`."""
     replace_together(folder, files_of(stored))
 
 
@@ -138,82 +181,47 @@ def files_of(stored: Stored) -> dict[str, bytes]:
 
 
 def read(folder: StrPath) -> Stored:
-    """Read a model folder. A licence on its card joins the origin's, and so passes to what is made from the model."""
+    """Read a model folder.
+
+    A licence on its card joins the origin's, and so passes to what is made from the model.
+    """
     folder = Path(folder)
-    description, proto = read_description(folder), read_file(folder, TOKENIZER)
-    try:
-        if hashlib.sha256(proto).hexdigest() != description.tokenizer_sha256:
-            raise KformerError("another checksum")
-        tokenizer = open_tokenizer(proto)
-    except KformerError:
-        raise KformerError(
-            f"{folder / TOKENIZER} is damaged or is not the tokenizer of this model; put the original file back."
-        ) from None
+    description = read_description(folder)
+    tokenizer = _read_tokenizer(folder, description.tokenizer_sha256)
     grow_gpu_memory()
     model = _read_model(folder, description.model)
     check_vocabulary(model, tokenizer)
-    if weight := non_finite_weight(model):
+    weight = non_finite_weight(model)
+    if weight:
         raise KformerError(
-            f"{folder / WEIGHTS} holds NaN or infinity in {weight}, so the model cannot translate; use an earlier "
-            "checkpoint, or train again with a lower learning rate."
+            f"{folder / WEIGHTS} holds NaN or infinity in {weight}, so the model cannot translate; "
+            "use an earlier checkpoint, or train again with a lower learning rate."
         )
     return Stored(model, tokenizer, with_cards_licence(description.metadata, folder))
 
 
-def metadata_of(model: Transformer) -> Metadata:
-    """What the model knows of the folder that it came from. It carries that through `fit` and `.keras` files."""
-    return Metadata.model_validate_json(model.metadata or "{}")
-
-
-def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
-    if not isinstance(model, Transformer):
-        raise KformerError(
-            f"Expected a kformer.Transformer, not a {type(model).__name__}; for a clone, copy its weights into "
-            "kformer.Transformer(config) with set_weights."
-        )
-    if model.config.vocab_size != len(tokenizer):
-        raise KformerError(
-            f"The model has {model.config.vocab_size} ids and the tokenizer {len(tokenizer)}; "
-            "build the model with vocab_size=len(tokenizer)."
-        )
-
-
-def non_finite_weight(model: keras.Model) -> str | None:
-    """The path of the first weight that holds NaN or infinity."""
-    return next(
-        (w.path for w in model.weights if not np.isfinite(keras.ops.convert_to_numpy(w)).all()),
-        None,
+def _read_tokenizer(folder: Path, sha256: str) -> Tokenizer:
+    """Return the folder's tokenizer, if it has this checksum and can be opened."""
+    proto = read_file(folder, TOKENIZER)
+    if hashlib.sha256(proto).hexdigest() == sha256:
+        with contextlib.suppress(KformerError):
+            return open_tokenizer(proto)
+    raise KformerError(
+        f"{folder / TOKENIZER} is damaged or is not the tokenizer of this model; "
+        "put the original file back."
     )
 
 
-def assign_weights(destination: keras.Model, source: keras.Model) -> None:
-    """One weight at a time, since `get_weights` would hold another copy of them all."""
-    for to, weight in zip(destination.weights, source.weights, strict=True):
-        to.assign(keras.ops.convert_to_numpy(weight))
-
-
-def _copy_weights(source: keras.layers.Layer, destination: keras.layers.Layer) -> None:
-    """By way of Keras's own saving, which merges a LoRA update into its kernel."""
-    if source.quantization_mode:
-        raise KformerError(
-            "A model folder cannot hold a quantised model; save it before `quantize`, or use model.save('x.keras')."
-        )
-    store: dict[str, Any] = {}
-    source.save_own_variables(store)
-    destination.load_own_variables(store)
-    for pair in zip(getattr(source, "layers", ()), getattr(destination, "layers", ()), strict=True):
-        _copy_weights(*pair)
-
-
 def _read_model(folder: Path, config: ModelConfig) -> Transformer:
+    """Build the model of `config`, and load the folder's weights into it."""
     try:
+        # The sizes are checked first, since a huge model would take long to build.
         shapes = _weight_shapes(current(folder, WEIGHTS))
-        if names := _sizes_not_in(
-            shapes, config
-        ):  # checked first, since a huge model would take long to build
+        setting = _contradicted_setting(shapes, config)
+        if setting:
             raise KformerError(
-                f"{folder / WEIGHTS} is not of the model in {CONFIG}, whose {names} does not match the weights; "
-                "put the original files back."
+                f"{folder / WEIGHTS} is not of the model in {CONFIG}, whose {setting} does not "
+                "match the weights; put the original files back."
             )
         model = Transformer(config)
         model.load_weights(current(folder, WEIGHTS))
@@ -223,36 +231,80 @@ def _read_model(folder: Path, config: ModelConfig) -> Transformer:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise KformerError(
-            f"{folder / WEIGHTS} is missing, damaged or not of the model in {CONFIG}; copy the folder again."
+            f"{folder / WEIGHTS} is missing, damaged or not of the model in {CONFIG}; "
+            "copy the folder again."
         ) from error
     return model
 
 
 def _weight_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each weight in a weights file, by its path there, without loading it."""
     with h5py.File(path) as file:
         names: list[str] = []
         file.visit(names.append)
-        return {
-            name: file[name].shape
-            for name in names
-            if "/vars/" in name and name.startswith("layers/")
-        }
+        weights = [name for name in names if name.startswith("layers/") and "/vars/" in name]
+        return {name: file[name].shape for name in weights}
 
 
-def _sizes_not_in(shapes: dict[str, tuple[int, ...]], config: ModelConfig) -> str | None:
-    """The first of the settings that decide a model's size and that the weights contradict."""
-    (d_k, d_v), d_model = config.head_sizes, config.d_model
+def _contradicted_setting(shapes: dict[str, tuple[int, ...]], config: ModelConfig) -> str | None:
+    """Return the first setting that decides the model's size and that these weights contradict."""
+    d_model = config.d_model
+    d_k, d_v = config.head_sizes
     matrices = {
         "vocab_size or d_model": (config.vocab_size, d_model),
         "d_ff": (d_model, config.inner_width),
         "heads or d_k": (d_model, config.heads * d_k),
         "heads or d_v": (d_model, config.heads * d_v),
-        "max_length": (config.position_limit or config.vocab_size, d_model),
     }
-    wrong = [name for name, shape in matrices.items() if shape not in shapes.values()]
-    for stack, count in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers)):
-        blocks = {
-            name.split("/")[3] for name in shapes if name.startswith(f"layers/{stack}/blocks/")
-        }
-        wrong += [f"{stack}_layers"] * (len(blocks) != count)
-    return wrong[0] if wrong else None
+    if config.position_limit:
+        matrices["max_length"] = (config.position_limit, d_model)
+    for setting, shape in matrices.items():
+        if shape not in shapes.values():
+            return setting
+
+    block_counts = {"encoder": config.encoder_layers, "decoder": config.decoder_layers}
+    for stack, count in block_counts.items():
+        in_stack = [name for name in shapes if name.startswith(f"layers/{stack}/blocks/")]
+        blocks = {name.split("/")[3] for name in in_stack}
+        if len(blocks) != count:
+            return f"{stack}_layers"
+    return None
+
+
+def metadata_of(model: Transformer) -> Metadata:
+    """Return what the model knows of the folder that it came from.
+
+    It carries that through `fit` and `.keras` files.
+    """
+    return Metadata.model_validate_json(model.metadata or "{}")
+
+
+def check_vocabulary(model: Transformer, tokenizer: Tokenizer) -> None:
+    """Refuse anything but a `Transformer` that has as many ids as the tokenizer."""
+    if not isinstance(model, Transformer):
+        raise KformerError(
+            f"Expected a kformer.Transformer, not a {type(model).__name__}; for a clone, copy its "
+            "weights into kformer.Transformer(config) with set_weights."
+        )
+    if model.config.vocab_size != len(tokenizer):
+        raise KformerError(
+            f"The model has {model.config.vocab_size} ids and the tokenizer {len(tokenizer)}; "
+            "build the model with vocab_size=len(tokenizer)."
+        )
+
+
+def non_finite_weight(model: keras.Model) -> str | None:
+    """Return the path of the first weight that holds NaN or infinity, if any does."""
+    for weight in model.weights:
+        if not np.isfinite(keras.ops.convert_to_numpy(weight)).all():
+            return weight.path
+    return None
+
+
+def assign_weights(destination: keras.Model, source: keras.Model) -> None:
+    """Give `destination` the weights of `source`.
+
+    They are copied one at a time, since `get_weights` would hold another copy of them all.
+    """
+    for variable, weight in zip(destination.weights, source.weights, strict=True):
+        variable.assign(keras.ops.convert_to_numpy(weight))
