@@ -1,4 +1,7 @@
-"""The model in the format of CTranslate2, a fast and small engine for a CPU."""
+"""Writing a model in the format of CTranslate2, a fast and small engine for a CPU.
+
+CTranslate2 describes a model with a tree of *specs*, one for each layer, which get its weights.
+"""
 
 import importlib.util
 import shutil
@@ -20,8 +23,15 @@ _ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gated_gelu": 
 
 
 def write_ctranslate2(stored: model_folder.Stored, path: Path, int8: bool) -> None:
-    """It takes and gives plain tokens, and adds the start and end tokens itself. The tokenizer lies beside it."""
+    """Write the model and its tokenizer to the new folder `path`, and check what was written.
+
+    CTranslate2 takes and gives plain tokens, and adds the start and end tokens itself.
+    """
     _refuse_what_it_cannot_express(stored.model.config)
+    if not importlib.util.find_spec("ctranslate2"):
+        raise KformerError(
+            "This format needs the `ctranslate2` extra; run `pip install ctranslate2`."
+        )
     _write(stored, path, quantization=None)
     _check_log_probs(stored, path)  # in float32, since int8's rounding would hide a wrong weight
     if int8:
@@ -30,25 +40,16 @@ def write_ctranslate2(stored: model_folder.Stored, path: Path, int8: bool) -> No
 
 
 def _write(stored: model_folder.Stored, path: Path, quantization: str | None) -> None:
+    """Fill a spec with the model's vocabulary and weights, and save it with the tokenizer."""
     model = stored.model
-    config = model.config
     tokenizer = stored.tokenizer
-    spec = _empty_spec(config)
+    spec = _empty_spec(model.config)
     spec.register_source_vocabulary(tokenizer.pieces)
     spec.register_target_vocabulary(tokenizer.pieces)
     _set_embeddings(spec, stored)
-    for stack_spec, stack in ((spec.encoder, model.encoder), (spec.decoder, model.decoder)):
-        if config.norm == "pre":
-            _set_norm(stack_spec.layer_norm, stack.last_norm)
-        for block_spec, block in zip(stack_spec.layer, stack.blocks, strict=True):
-            _set_block(block_spec, block)
-            if stack.relative:
-                block_spec.self_attention.relative_attention_bias = ops.convert_to_numpy(
-                    stack.relative.table
-                )
-                block_spec.self_attention.relative_attention_max_distance = np.int32(
-                    config.relative_distance
-                )
+    _set_output(spec.decoder, stored)
+    _set_stack(spec.encoder, model.encoder, model.config)
+    _set_stack(spec.decoder, model.decoder, model.config)
 
     spec.validate()
     spec.optimize(quantization=quantization)
@@ -59,7 +60,7 @@ def _write(stored: model_folder.Stored, path: Path, quantization: str | None) ->
 
 
 def _check_log_probs(stored: model_folder.Stored, path: Path) -> None:
-    """Refuse the export unless CTranslate2 gives each token of a made-up pair the model's own log-probability."""
+    """Refuse the export unless it gives a made-up pair's tokens the model's log-probabilities."""
     import ctranslate2
 
     tokenizer = stored.tokenizer
@@ -70,22 +71,26 @@ def _check_log_probs(stored: model_folder.Stored, path: Path) -> None:
         "source": np.array([[*source, END]]),
         "target": np.array([[tokenizer.start[0], *target]]),
     }
-    logits = ops.cast(stored.model(inputs)[0], "float32") + ops.convert_to_tensor(_bans(tokenizer))
+    logits = ops.cast(stored.model(inputs)[0], "float32")  # [target, vocab]
+    logits = logits + ops.convert_to_tensor(_bans(tokenizer))
     log_probs = ops.convert_to_numpy(ops.log_softmax(logits))
-    expected = log_probs[np.arange(len(log_probs)), [*target, END]]
+    expected = log_probs[np.arange(len(log_probs)), [*target, END]]  # [target]
 
     source_tokens = [tokenizer.pieces[i] for i in source]
     target_tokens = [tokenizer.pieces[i] for i in target]
     (scored,) = ctranslate2.Translator(str(path)).score_batch([source_tokens], [target_tokens])
     if not np.allclose(scored.log_probs, expected, rtol=1e-2, atol=1e-2):
         raise KformerError(
-            "CTranslate2's logits are not the model's, so the export was discarded; try the version of ctranslate2 "
-            "in constraints.txt, or export a SavedModel."
+            "CTranslate2's logits are not the model's, so the export was discarded; try the "
+            "version of ctranslate2 in constraints.txt, or export a SavedModel."
         )
 
 
 def _bans(tokenizer: Tokenizer) -> np.ndarray:
-    """Return what to add to the logits of a model that has no byte tokens, so that it never writes the unknown one."""
+    """Return what to add to the logits, so that a model never writes the unknown token.
+
+    Only an imported model needs it, since it has no byte tokens.
+    """
     bans = np.zeros(len(tokenizer), np.float32)
     if isinstance(tokenizer, ImportedTokenizer):
         bans[tokenizer.unprintable_ids] = IMPOSSIBLE
@@ -95,23 +100,24 @@ def _bans(tokenizer: Tokenizer) -> np.ndarray:
 
 def _refuse_what_it_cannot_express(config: ModelConfig) -> None:
     d_k, d_v = config.head_sizes
-    unknown = [f"model.d_k = {d_k} beside model.d_v = {d_v}"] * (d_k != d_v)
-    unknown += ["model.norm = branch"] * (config.norm == "branch")
-    unknown += [f"model.attention = {config.attention}"] * (
-        config.attention not in ("scaled_dot", "dot")
-    )
-    unknown += [f"model.window = {config.window}"] * bool(config.window)
-    if unknown:
+    unsupported = []
+    if d_k != d_v:
+        unsupported.append(f"model.d_k = {d_k} beside model.d_v = {d_v}")
+    if config.norm == "branch":
+        unsupported.append("model.norm = branch")
+    if config.attention not in ("scaled_dot", "dot"):
+        unsupported.append(f"model.attention = {config.attention}")
+    if config.window:
+        unsupported.append(f"model.window = {config.window}")
+    if unsupported:
         raise KformerError(
-            f"CTranslate2 cannot express {' or '.join(unknown)}; export this model as a SavedModel."
-        )
-    if not importlib.util.find_spec("ctranslate2"):
-        raise KformerError(
-            "This format needs the `ctranslate2` extra; run `pip install ctranslate2`."
+            f"CTranslate2 cannot express {' or '.join(unsupported)}; "
+            "export this model as a SavedModel."
         )
 
 
 def _empty_spec(config: ModelConfig) -> Any:
+    """Return the spec of a model with this config, with no weights yet."""
     from ctranslate2.specs import Activation, TransformerSpec
 
     spec = TransformerSpec.from_config(
@@ -129,78 +135,102 @@ def _empty_spec(config: ModelConfig) -> Any:
 
 
 def _tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
-    """Plain SentencePiece models, as CTranslate2 looks tokens up itself. It has no place for a prefix."""
+    """Return the name and content of each of the tokenizer's files.
+
+    They are plain SentencePiece models, as CTranslate2 looks tokens up itself. It has no place for
+    a prefix, so an imported model's prefixes get a text file each.
+    """
     if not isinstance(tokenizer, ImportedTokenizer):
         return {TOKENIZER: tokenizer.proto}
-    tokens, prefixes = (
-        tokenizer.pieces,
-        {"prefix.txt": tokenizer.prefix, "target_prefix.txt": tokenizer.start[1:]},
-    )
-    lines = {
-        name: f"{' '.join(tokens[i] for i in ids)}\n".encode() for name, ids in prefixes.items()
-    }
-    return dict(zip(SPLITTERS, tokenizer.splitters, strict=True)) | lines
+    files = dict(zip(SPLITTERS, tokenizer.splitters, strict=True))
+    prefixes = {"prefix.txt": tokenizer.prefix, "target_prefix.txt": tokenizer.start[1:]}
+    for name, ids in prefixes.items():
+        line = " ".join(tokenizer.pieces[i] for i in ids)
+        files[name] = f"{line}\n".encode()
+    return files
 
 
 def _set_embeddings(spec: Any, stored: model_folder.Stored) -> None:
-    embedding, config, tokenizer = stored.model.embedding, stored.model.config, stored.tokenizer
-    (
-        spec.encoder.embeddings[0].weight,
-        spec.decoder.embeddings.weight,
-        spec.decoder.projection.weight,
-    ) = map(ops.convert_to_numpy, (embedding.source_table, embedding.table, embedding.output_table))
-    for stack in (spec.encoder, spec.decoder):
-        stack.scale_embeddings = config.scale_embeddings
-        if config.positions != "relative":  # its own sinusoids are Marian's alone
-            longest = (
-                config.position_limit
-                or MAX_TOKENS + len(tokenizer.prefix) + stored.decoding.extra_length + 1
-            )
-            stack.position_encodings.encodings = ops.convert_to_numpy(
-                embedding.positions.rows(longest)
-            )
-    if config.scale_output:
-        spec.decoder.scale_outputs = embedding.output_scale
-    bias = (
-        np.zeros(config.vocab_size, np.float32)
-        if embedding.bias is None
-        else ops.convert_to_numpy(embedding.bias)
-    )
-    bias = bias + _bans(tokenizer)
+    """Give both stacks their tables of tokens and of positions."""
+    embedding = stored.model.embedding
+    config = stored.model.config
+    spec.encoder.embeddings[0].weight = ops.convert_to_numpy(embedding.source_table)
+    spec.decoder.embeddings.weight = ops.convert_to_numpy(embedding.table)
+
+    longest_output = MAX_TOKENS + len(stored.tokenizer.prefix) + stored.decoding.extra_length + 1
+    for stack_spec in (spec.encoder, spec.decoder):
+        stack_spec.scale_embeddings = config.scale_embeddings
+        if config.positions != "relative":  # CTranslate2's own sinusoids suit only Marian
+            positions = embedding.positions.rows(config.position_limit or longest_output)
+            stack_spec.position_encodings.encodings = ops.convert_to_numpy(positions)
+
+
+def _set_output(decoder_spec: Any, stored: model_folder.Stored) -> None:
+    """Give the decoder its projection to logits, with the bans as part of its bias."""
+    embedding = stored.model.embedding
+    decoder_spec.projection.weight = ops.convert_to_numpy(embedding.output_table)
+    if stored.model.config.scale_output:
+        decoder_spec.scale_outputs = embedding.output_scale
+    bias = _bans(stored.tokenizer)
+    if embedding.bias is not None:
+        bias = ops.convert_to_numpy(embedding.bias) + bias
     if bias.any():
-        spec.decoder.projection.bias = bias
+        decoder_spec.projection.bias = bias
 
 
-def _set_block(spec: Any, block: Any) -> None:
-    config, own = block.config, block.self_attention
-    _set_linears(spec.self_attention.linear, [own.query, own.key, own.value], [own.merge])
+def _set_stack(spec: Any, stack: Any, config: ModelConfig) -> None:
+    """Fill the spec of the encoder or of the decoder. Each block gets the relative positions."""
+    if config.norm == "pre":
+        _set_norm(spec.layer_norm, stack.last_norm)
+    for block_spec, block in zip(spec.layer, stack.blocks, strict=True):
+        _set_block(block_spec, block, config)
+        if stack.relative:
+            attention_spec = block_spec.self_attention
+            attention_spec.relative_attention_bias = ops.convert_to_numpy(stack.relative.table)
+            attention_spec.relative_attention_max_distance = np.int32(config.relative_distance)
+
+
+def _set_block(spec: Any, block: Any, config: ModelConfig) -> None:
+    """Fill the spec of one block. CTranslate2 joins the projections that share an input."""
+    d_k, _ = config.head_sizes
+    queries_scale = 1.0 if config.attention == "dot" else d_k**-0.5
+
+    attention = block.self_attention
+    query_key_value, merge = spec.self_attention.linear
+    _set_linear(query_key_value, attention.query, attention.key, attention.value)
+    _set_linear(merge, attention.merge)
     _set_norm(spec.self_attention.layer_norm, block.around_self.norm)
-    if cross := getattr(block, "cross_attention", None):
-        _set_linears(spec.attention.linear, [cross.query], [cross.key, cross.value], [cross.merge])
+    spec.self_attention.queries_scale = queries_scale
+
+    cross_attention = getattr(block, "cross_attention", None)
+    if cross_attention:
+        query, key_value, merge = spec.attention.linear
+        _set_linear(query, cross_attention.query)
+        _set_linear(key_value, cross_attention.key, cross_attention.value)
+        _set_linear(merge, cross_attention.merge)
         _set_norm(spec.attention.layer_norm, block.around_cross.norm)
-    for attention in (spec.self_attention, spec.attention) if cross else (spec.self_attention,):
-        attention.queries_scale = 1.0 if config.attention == "dot" else config.head_sizes[0] ** -0.5
-    _set_linears(
-        [spec.ffn.linear_0, spec.ffn.linear_1],
-        [block.feed_forward.inner],
-        [block.feed_forward.outer],
-    )
+        spec.attention.queries_scale = queries_scale
+
+    _set_linear(spec.ffn.linear_0, block.feed_forward.inner)
+    _set_linear(spec.ffn.linear_1, block.feed_forward.outer)
     _set_norm(spec.ffn.layer_norm, block.around_feed.norm)
-    if config.activation == "gated_gelu":  # it keeps the gate and the values apart
-        gate, values = spec.ffn.linear_0, spec.ffn.linear_0_noact
+    if config.activation == "gated_gelu":  # CTranslate2 keeps the gate and the values apart
+        gate = spec.ffn.linear_0
+        values = spec.ffn.linear_0_noact
         gate.weight, values.weight = np.split(gate.weight, 2)
         if config.bias:
             gate.bias, values.bias = np.split(gate.bias, 2)
 
 
-def _set_linears(specs: list[Any], *groups: list[Any]) -> None:
-    """CTranslate2 joins the projections that share an input, and stores them transposed."""
-    for spec, layers in zip(specs, groups, strict=True):
-        spec.weight = np.hstack([ops.convert_to_numpy(layer.kernel) for layer in layers]).T.copy()
-        if layers[0].use_bias:
-            spec.bias = np.hstack([ops.convert_to_numpy(layer.bias) for layer in layers])
+def _set_linear(spec: Any, *layers: Any) -> None:
+    """Fill one linear spec from dense layers, whose outputs it puts side by side."""
+    kernel = np.hstack([ops.convert_to_numpy(layer.kernel) for layer in layers])
+    spec.weight = kernel.T.copy()  # [outputs, inputs]
+    if layers[0].use_bias:
+        spec.bias = np.hstack([ops.convert_to_numpy(layer.bias) for layer in layers])
 
 
 def _set_norm(spec: Any, norm: Any) -> None:
-    for weight in norm.weights:  # `gamma`, and `beta` if it has one
+    """Give a norm's spec its `gamma`, and its `beta` if it has one."""
+    for weight in norm.weights:
         setattr(spec, weight.name, ops.convert_to_numpy(weight))

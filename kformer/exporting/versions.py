@@ -34,15 +34,19 @@ def export(
     int8: bool = False,
     glossary: GlossarySource | None = None,
 ) -> Path:
-    """Write the model folder `model` to `directory/<next number>`, and give that path.
+    """Write the model folder `model` to `directory/<next number>`, and return that path.
 
-    `format` is `savedmodel` or `ctranslate2`; only the latter can be `int8`, and only the former can hold a
-    `glossary`. TF Serving loads a numbered folder as soon as it appears and never loads it again, so the folder gets
-    its number only when it is complete, has been reloaded, and translates as Python does. All this runs on the CPU.
+    `format` is `savedmodel` or `ctranslate2`. Only the latter can be `int8`, and only the former
+    can hold a `glossary`.
+
+    TF Serving loads a numbered folder as soon as it appears and never loads it again, so the folder
+    gets its number only when it is complete, has been reloaded, and translates as Python does. All
+    this runs on the CPU.
     """
     if not isinstance(model, str | os.PathLike):
         raise KformerError(
-            f"Cannot export a {type(model).__name__}; give its model folder, such as the run's `out`."
+            f"Cannot export a {type(model).__name__}; "
+            "give its model folder, such as the run's `out`."
         )
     directory = Path(directory)
     with explaining_write_errors(directory):
@@ -61,35 +65,40 @@ def export(
 def _export_here(
     model: Path, directory: Path, format: str, int8: bool, terms: Glossary | None
 ) -> Path:
+    """Export in this process: write and check the version out of sight, and then publish it."""
     stored = model_folder.read(model)
     try:
         check_cache(stored.model)
     except Unfaithful as error:
         raise Unfaithful(f"{error} So nothing was exported; {model} keeps the weights.") from None
     with staging(directory) as stage, progress.bar("Exporting") as bar:
+        staged = stage / "new"
         if format == "ctranslate2":
-            write_ctranslate2(stored, stage / "new", int8)
+            write_ctranslate2(stored, staged, int8)
         else:
             with quiet(), collecting_rarely():
-                _write_and_verify(stored, stage / "new", terms, bar)
-        write_record(stage / "new", model, stored, terms, int8)
-        return _publish_as_next(stage / "new", directory)
+                _write_and_verify(stored, staged, terms, bar)
+        write_record(staged, model, stored, terms, int8)
+        return _publish_as_next(staged, directory)
 
 
 def _write_and_verify(
     stored: model_folder.Stored, path: Path, glossary: Glossary | None, bar: progress.Bar
 ) -> None:
+    """Write a SavedModel with its warm-up requests, and check it with the same requests."""
     load_text_operations()
-    from kformer.exporting import savedmodel, verify  # slow to import, and they need TensorFlow
+    # These are slow to import, and need TensorFlow.
+    from kformer.exporting import savedmodel, verify, warm_up
 
     requests = verify.sample_requests(stored.tokenizer, glossary)
     savedmodel.write_savedmodel(stored, path, glossary)
     bar.update(1, 2)  # checking takes about as long as writing
-    verify.write_warm_up(path, requests)
+    warm_up.write_warm_up(path, requests)
     verify.check(stored, path, requests, glossary)
 
 
 def _check_format(directory: Path, format: str, int8: bool) -> None:
+    """Refuse a format that is unknown, cannot be int8, or is not that of earlier versions."""
     if format not in _MAIN_FILES:
         raise KformerError(f"There is no format {format!r}; choose {' or '.join(_MAIN_FILES)}.")
     if int8 and format != "ctranslate2":
@@ -97,11 +106,13 @@ def _check_format(directory: Path, format: str, int8: bool) -> None:
     for other, name in _MAIN_FILES.items():
         if other != format and any(directory.glob(f"[0-9]*/{name}")):
             raise KformerError(
-                f"{directory} holds {other} versions, and a server reads one format; choose another DIR."
+                f"{directory} holds {other} versions, and a server reads one format; "
+                "choose another DIR."
             )
 
 
 def _publish_as_next(staged: Path, directory: Path) -> Path:
+    """Give a finished version the directory's next number, and return its new path."""
     while True:
         numbers = [int(path.name) for path in directory.iterdir() if path.name.isdecimal()]
         version = directory / str(max(numbers, default=0) + 1)
@@ -116,46 +127,40 @@ def _publish_as_next(staged: Path, directory: Path) -> Path:
 def _export_in_child(
     model: str | os.PathLike[str], directory: Path, glossary: Glossary | None
 ) -> Path:
-    """A process has one Keras backend for life, and a SavedModel needs TensorFlow's.
+    """Export a SavedModel by running `kformer export` in another process.
 
-    The child runs on the CPU, since its parent may hold all of the GPU's memory.
+    A process has one Keras backend for life, and a SavedModel needs TensorFlow's. The child runs on
+    the CPU, since its parent may hold all of the GPU's memory.
     """
-    with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as terms:
-        pairs = glossary.terms.items() if glossary else ()
-        terms.writelines(
-            json.dumps({"source": term, "target": target}) + "\n" for term, target in pairs
-        )
-        terms.flush()
-        options = ["--glossary", terms.name] if glossary else []
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "kformer",
-            "export",
-            *options,
-            "--",
-            os.fspath(model),
-            str(directory),
-        ]
+    command = [sys.executable, "-P", "-m", "kformer", "export"]
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as glossary_file:
+        if glossary:
+            for term, target in glossary.terms.items():
+                glossary_file.write(json.dumps({"source": term, "target": target}) + "\n")
+            glossary_file.flush()
+            command += ["--glossary", glossary_file.name]
+        command += ["--", os.fspath(model), str(directory)]
         with progress.bar("Exporting"):
-            environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
             child = subprocess.run(command, capture_output=True, text=True, env=environment)
     if child.returncode:
-        raise KformerError(
-            child.stderr.strip().removeprefix("error: ") or "The export's process was killed."
-        )
+        message = child.stderr.strip().removeprefix("error: ")
+        raise KformerError(message or "The export's process was killed.")
     return Path(child.stdout.splitlines()[-1])
 
 
 def write_record(
     version: Path, folder: Path, stored: model_folder.Stored, glossary: Glossary | None, int8: bool
 ) -> None:
-    """Of a local folder only the name is kept, since an export is often shared."""
+    """Write into `version` the record of what was exported, and when.
+
+    Of a local folder only the name is kept, since an export is often shared.
+    """
     with current(folder, WEIGHTS).open("rb") as weights:
         digest = hashlib.file_digest(weights, "sha256").hexdigest()
     metadata = stored.metadata.model_dump()
-    if (origin := metadata["origin"]) and not origin["revision"]:  # it did not come from the Hub
+    origin = metadata["origin"]
+    if origin and not origin["revision"]:  # it did not come from the Hub
         origin["source"] = Path(origin["source"]).name
     record = {
         "kformer_version": __version__,
