@@ -36,7 +36,7 @@ def raw(folder):
 
 @contextmanager
 def no_room_beyond(size):
-    """The kernel fails each write past `size` bytes of a file, in C libraries too, as it does on a full disk."""
+    """The kernel fails each write past `size` bytes of a file, in C too, as on a full disk."""
     limits, handler = (
         resource.getrlimit(resource.RLIMIT_FSIZE),
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
@@ -73,7 +73,10 @@ def raising_at(point, error):
 
 @pytest.fixture
 def old_and_new(tokenizer, tmp_path):
-    """A folder with a model and a user's file, a model that differs from it in all three files, and its own folder."""
+    """Three things: a folder, another model, and that model's own folder.
+
+    The first folder holds a model and a user's file. The other model differs in all three files.
+    """
     kformer.save(random_model(vocab_size=len(tokenizer)), tokenizer, tmp_path / "old")
     (tmp_path / "old/notes.txt").write_text("mine")
     other = kformer.Tokenizer.train(HELD_OUT, 350)

@@ -1,4 +1,7 @@
-"""The shipped model: a stored folder that must go on opening, and the only model here that knows real German."""
+"""The shipped model: a stored folder that must go on opening.
+
+It is the only model here that knows real German.
+"""
 
 import hashlib
 
@@ -11,16 +14,29 @@ import kformer
 from kformer.protection.search.decode import search_with_phrases
 from tests.helpers import PRETRAINED, serve
 
-# Not from any corpus. The German is a model's own translation, written without seeing this model's output.
+# Not from any corpus. The German is a model's own translation, written without seeing this
+# model's output.
 CAPTIONS = {
     "A brown dog runs through the snow.": "Ein brauner Hund rennt durch den Schnee.",
-    "Two women are sitting at a table and drinking coffee.": "Zwei Frauen sitzen an einem Tisch und trinken Kaffee.",
-    "A boy in a green shirt climbs a tree.": "Ein Junge in einem grünen Hemd klettert auf einen Baum.",
-    "An old man is playing the guitar in front of a shop.": "Ein alter Mann spielt vor einem Geschäft Gitarre.",
+    "Two women are sitting at a table and drinking coffee.": (
+        "Zwei Frauen sitzen an einem Tisch und trinken Kaffee."
+    ),
+    "A boy in a green shirt climbs a tree.": (
+        "Ein Junge in einem grünen Hemd klettert auf einen Baum."
+    ),
+    "An old man is playing the guitar in front of a shop.": (
+        "Ein alter Mann spielt vor einem Geschäft Gitarre."
+    ),
     "Three children are swimming in a lake.": "Drei Kinder schwimmen in einem See.",
-    "A woman with a black bag is waiting for the bus.": "Eine Frau mit einer schwarzen Tasche wartet auf den Bus.",
-    "A little girl is eating an apple in the kitchen.": "Ein kleines Mädchen isst in der Küche einen Apfel.",
-    "A group of people is walking over a bridge.": "Eine Gruppe von Menschen geht über eine Brücke.",
+    "A woman with a black bag is waiting for the bus.": (
+        "Eine Frau mit einer schwarzen Tasche wartet auf den Bus."
+    ),
+    "A little girl is eating an apple in the kitchen.": (
+        "Ein kleines Mädchen isst in der Küche einen Apfel."
+    ),
+    "A group of people is walking over a bridge.": (
+        "Eine Gruppe von Menschen geht über eine Brücke."
+    ),
 }
 SHA256 = {
     "config.json": "a60f43a62f8f625b29f34dea8b8c652d2af44a1119769e5c91a30d94daa1ea3d",

@@ -1,1 +1,1 @@
-"""Pretrained checkpoints of other libraries, as model folders. One file for each family."""
+"""Turning other libraries' pretrained checkpoints into model folders. Each family has a module."""

@@ -1,9 +1,13 @@
-"""Marian, as transformers stores it: the OPUS-MT models, classic, "tc-big" and "tc-bible-big"."""
+"""Planning the import of Marian, as transformers stores it.
+
+These are the OPUS-MT models: classic, "tc-big" and "tc-bible-big".
+"""
 
 from pydantic import BaseModel
 
 from kformer.importing import bart
-from kformer.importing.family import Plan, check_fit, choose_language, read_splitter
+from kformer.importing.family import Plan, check_vocabulary, read_splitter
+from kformer.importing.language_codes import choose_language
 from kformer.importing.source import Source
 from kformer.support.languages import Languages, language_of
 from kformer.support.messages import KformerError
@@ -16,65 +20,69 @@ from kformer.text.imported import (
 )
 
 
-class _Languages(BaseModel):
+class _TokenizerConfig(BaseModel):
+    """What kformer reads of `tokenizer_config.json`."""
+
     source_lang: str | None = None
     target_lang: str | None = None
 
 
 def plan(source: Source, wanted: Languages) -> Plan:
-    theirs, vocabulary = (
-        source.read("config.json", bart.Config),
-        source.read("vocab.json", dict[str, int]),
-    )
-    if not vocabulary.keys() >= {"<pad>", "<unk>", "</s>"}:
+    """Plan the import. Our special tokens come first, and the others keep their order."""
+    theirs = source.read("config.json", bart.Config)
+    vocabulary = source.read("vocab.json", dict[str, int])
+    if not all(token in vocabulary for token in ("<pad>", "<unk>", "</s>")):
         raise KformerError(
-            f"{source.name} has a vocab.json without <pad>, <unk> and </s>; give the model's own file."
+            f"{source.name} has a vocab.json without <pad>, <unk> and </s>; "
+            "give the model's own file."
         )
-    ordinary = sorted(
-        (x for x in vocabulary if x and x not in SPECIAL_TOKENS), key=vocabulary.__getitem__
-    )
+    ordinary = [token for token in vocabulary if token and token not in SPECIAL_TOKENS]
+    ordinary.sort(key=lambda token: vocabulary[token])
+    ordinary_ids = [vocabulary[token] for token in ordinary]
     tokens = [*SPECIAL_TOKENS, *ordinary]
     config = bart.model_config(
         source, theirs, len(tokens), positions="sines_first", output_bias=True
     )
+
     for file in SPLITTERS:
-        check_fit(source, file, vocabulary)
+        check_vocabulary(source, file, vocabulary)
     splitters = [read_splitter(source, file).serialized_model_proto() for file in SPLITTERS]
-    tokenizer = ImportedTokenizer.of(
-        splitters, tokens, _language_token(source, wanted.target, tokens)
-    )
-    rows = [
-        vocabulary["<pad>"],
-        vocabulary["<unk>"],
-        theirs.decoder_start_token_id,
-        vocabulary["</s>"],
-    ]
-    rows += [vocabulary[token] for token in ordinary]
-    decoding, languages = bart.decoding(source, theirs), _languages(source, tokenizer)
+    prefix = _language_prefix(source, wanted.target, tokens)
+    tokenizer = ImportedTokenizer.of(splitters, tokens, prefix)
     return Plan(
-        config,
-        tokenizer,
-        decoding,
-        languages,
-        rows,
-        theirs.vocab_size,
-        bart.EMBEDDINGS,
-        bart.names(config),
+        config=config,
+        tokenizer=tokenizer,
+        decoding=bart.decoding(source, theirs),
+        languages=_languages(source, tokenizer),
+        their_ids=[*bart.special_ids(theirs, vocabulary), *ordinary_ids],
+        their_vocab_size=theirs.vocab_size,
+        embedding_names=bart.EMBEDDINGS,
+        layer_names=bart.layer_names(config),
     )
 
 
-def _language_token(source: Source, to: str | None, tokens: list[str]) -> list[int]:
-    """A model with one target language has no such token."""
-    targets = {
-        match[1]: i for i, token in enumerate(tokens) if (match := LANGUAGE_TOKEN.fullmatch(token))
-    }
-    return [targets[choose_language(source, to, list(targets))]] if targets else []
+def _language_prefix(source: Source, to: str | None, tokens: list[str]) -> list[int]:
+    """Return the id of the token, such as `>>deu<<`, that asks for a target language, as a list.
+
+    A model with one target language has no such token.
+    """
+    id_by_code = {}
+    for i, token in enumerate(tokens):
+        match = LANGUAGE_TOKEN.fullmatch(token)
+        if match:
+            id_by_code[match[1]] = i
+    if not id_by_code:
+        return []
+    code = choose_language(source, to, list(id_by_code))
+    return [id_by_code[code]]
 
 
 def _languages(source: Source, tokenizer: ImportedTokenizer) -> Languages:
-    """A language token outranks the tokenizer's settings, and those outrank the model's name."""
-    listed = source.read("tokenizer_config.json", _Languages, optional=True)
-    target = None if tokenizer.prefix else language_of(listed.target_lang)
-    return Languages(language_of(listed.source_lang), target).filled_from(
-        checkpoint_languages(tokenizer, source.name)
-    )
+    """Return the languages that the checkpoint shows.
+
+    A language token outranks the tokenizer's settings, and those outrank the model's name.
+    """
+    settings = source.read("tokenizer_config.json", _TokenizerConfig, optional=True)
+    target = None if tokenizer.prefix else language_of(settings.target_lang)
+    from_settings = Languages(language_of(settings.source_lang), target)
+    return from_settings.filled_from(checkpoint_languages(tokenizer, source.name))

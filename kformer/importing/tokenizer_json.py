@@ -1,6 +1,7 @@
-"""Rebuilding a SentencePiece model from `tokenizer.json`, which is all that transformers 5 saves of T5's or NLLB's.
+"""Rebuilding a SentencePiece model from `tokenizer.json`.
 
-That file can describe many tokenizers. One that SentencePiece would not follow is refused.
+That file is all that transformers 5 saves of T5's or NLLB's tokenizer. It can describe many
+tokenizers, and one that SentencePiece would not follow is refused.
 """
 
 import base64
@@ -25,6 +26,13 @@ _SPACE_RULES = (
     {"type": "Strip", "strip_left": False, "strip_right": True},
 )
 
+_UNSUPPORTED_OPTIONS = (
+    "byte_fallback",
+    "ignore_merges",
+    "continuing_subword_prefix",
+    "end_of_word_suffix",
+)
+
 _Step = dict[str, Any]  # of normalising, or of cutting text into words
 
 
@@ -39,10 +47,11 @@ class _AddedToken(BaseModel):
 
 
 class _Model(BaseModel):
+    """The part of the file that splits a word into tokens."""
+
     type: str = "Unigram"  # the oldest files do not say
-    vocab: (
-        list[tuple[str, FiniteFloat]] | dict[str, int]
-    )  # Unigram's tokens and scores, or BPE's tokens and ids
+    # Unigram's tokens and scores, or BPE's tokens and ids.
+    vocab: list[tuple[str, FiniteFloat]] | dict[str, int]
     merges: list[tuple[str, str] | str] = []
     unk_id: int | None = None
     unk_token: str | None = None
@@ -54,6 +63,8 @@ class _Model(BaseModel):
 
 
 class _File(BaseModel):
+    """What kformer reads of `tokenizer.json`."""
+
     added_tokens: list[_AddedToken] = []
     normalizer: _Step | None = None
     pre_tokenizer: _Step | None = None
@@ -61,9 +72,10 @@ class _File(BaseModel):
 
 
 def rebuild_splitter(source: Source, missing_file: str) -> sentencepiece.SentencePieceProcessor:
-    """Return the SentencePiece model that stands in for `missing_file`. Its ids are the checkpoint's.
+    """Return the SentencePiece model that stands in for `missing_file`, with the checkpoint's ids.
 
-    Special tokens, such as T5's sentinels and NLLB's languages, become control tokens, so that no text yields them.
+    Special tokens, such as T5's sentinels and NLLB's languages, become control tokens, so that no
+    text yields them.
     """
     if not source.find(TOKENIZER_JSON):
         raise source.lacking(f"no {missing_file} and no {TOKENIZER_JSON}")
@@ -72,8 +84,9 @@ def rebuild_splitter(source: Source, missing_file: str) -> sentencepiece.Sentenc
         return sentencepiece.SentencePieceProcessor(model_proto=_as_proto(file))
     except _NotSentencePiece as error:
         raise KformerError(
-            f"The {TOKENIZER_JSON} of {source.name} has {error}, so kformer would split text differently from how "
-            "the model learnt it; choose a checkpoint that has its family's own tokenizer."
+            f"The {TOKENIZER_JSON} of {source.name} has {error}, so kformer would split text "
+            "differently from how the model learnt it; choose a checkpoint that has its family's "
+            "own tokenizer."
         ) from None
     except (RuntimeError, ValueError, TypeError, KeyError, OverflowError):
         raise KformerError(
@@ -82,13 +95,15 @@ def rebuild_splitter(source: Source, missing_file: str) -> sentencepiece.Sentenc
 
 
 def read_added_tokens(source: Source) -> dict[str, int]:
-    """Return the ids of the tokens that were added to the vocabulary. Without the file, there are none."""
+    """Return the ids of the tokens added to the vocabulary. Without the file, there are none."""
     if not source.find(TOKENIZER_JSON):
         return {}
-    return {token.content: token.id for token in source.read(TOKENIZER_JSON, _File).added_tokens}
+    file = source.read(TOKENIZER_JSON, _File)
+    return {token.content: token.id for token in file.added_tokens}
 
 
 def _as_proto(file: _File) -> bytes:
+    """Return the file's tokenizer as the content of a SentencePiece model file."""
     special = _special_tokens(file.added_tokens)
     if file.model.type == "Unigram" and isinstance(file.model.vocab, list):
         algorithm = Algorithm.UNIGRAM
@@ -107,7 +122,10 @@ def _as_proto(file: _File) -> bytes:
 
 
 def _special_tokens(added: list[_AddedToken]) -> set[str]:
-    """Return the special tokens. Any other added token makes transformers start a new word after it."""
+    """Return the special tokens, and refuse any other added token.
+
+    transformers would start a new word after it.
+    """
     for token in added:
         if not token.special:
             raise _NotSentencePiece(f"the added token {token.content!r}")
@@ -115,15 +133,20 @@ def _special_tokens(added: list[_AddedToken]) -> set[str]:
 
 
 def _scored_by_rank(ids: dict[str, int]) -> list[tuple[str, float]]:
-    """Return the tokens in order of id. SentencePiece's BPE makes the token with the highest score first."""
+    """Return the tokens in order of id, with scores that fall as the ids rise.
+
+    SentencePiece's BPE makes the token with the highest score first.
+    """
     if sorted(ids.values()) != list(range(len(ids))):
         raise _NotSentencePiece("gaps or repeats among its ids")
-    return [(token, -ids[token]) for token in sorted(ids, key=ids.__getitem__)]
+    in_order = sorted(ids, key=lambda token: ids[token])
+    return [(token, -ids[token]) for token in in_order]
 
 
 def _pieces(
     scored: list[tuple[str, float]], unknown_id: int | None, special: set[str]
 ) -> list[Piece]:
+    """Return the tokens as SentencePiece's pieces, each with its score and its kind."""
     if unknown_id not in range(len(scored)):
         raise _NotSentencePiece("no unknown token")
     pieces = []
@@ -141,14 +164,17 @@ def _pieces(
 
 
 def _check_merges(merges: list[tuple[str, str] | str], pieces: list[Piece]) -> None:
-    """Refuse merges other than SentencePiece's. It joins any two tokens that make a third, in order of score."""
+    """Refuse merges other than SentencePiece's.
+
+    It joins any two tokens that make a third, in order of score.
+    """
     scores = {piece.text: piece.score for piece in pieces if piece.kind == Kind.NORMAL}
     possible: set[tuple[str, str]] = set()
     for token in scores:
-        splits = ((token[:i], token[i:]) for i in range(1, len(token)))
-        possible.update(
-            (left, right) for left, right in splits if left in scores and right in scores
-        )
+        for cut in range(1, len(token)):
+            left, right = token[:cut], token[cut:]
+            if left in scores and right in scores:
+                possible.add((left, right))
 
     pairs = (tuple(merge.split(" ")) if isinstance(merge, str) else merge for merge in merges)
     listed = [pair for pair in pairs if pair in possible]  # the others make special tokens
@@ -158,12 +184,8 @@ def _check_merges(merges: list[tuple[str, str] | str], pieces: list[Piece]) -> N
 
 
 def _check_options(model: _Model) -> None:
-    for option in (
-        "byte_fallback",
-        "ignore_merges",
-        "continuing_subword_prefix",
-        "end_of_word_suffix",
-    ):
+    """Refuse the options of a model that the rebuilt one would not have."""
+    for option in _UNSUPPORTED_OPTIONS:
         if getattr(model, option):
             raise _NotSentencePiece(f"{option} set")
     if not model.fuse_unk:
@@ -171,20 +193,18 @@ def _check_options(model: _Model) -> None:
 
 
 def _check_word_marks(steps: list[_Step]) -> None:
-    """Refuse a pre-tokenizer that does anything but start every word with SentencePiece's mark for a space."""
+    """Refuse a pre-tokenizer that does anything but start every word with the mark for a space."""
     kinds = [step["type"] for step in steps]
     if kinds == ["Metaspace"]:
         schemes = ["always", "first"]
     elif kinds == ["WhitespaceSplit", "Metaspace"]:
-        schemes = [
-            "always"
-        ]  # the spaces are gone by then, so "first" would mark only the first word
+        # The spaces are gone by then, so "first" would mark only the first word.
+        schemes = ["always"]
     else:
         raise _NotSentencePiece(f"the pre-tokenizers {kinds}")
     marking = steps[-1]
-    marks_the_start = (
-        marking.get("add_prefix_space", True) and marking.get("prepend_scheme", "always") in schemes
-    )
+    scheme = marking.get("prepend_scheme", "always")
+    marks_the_start = marking.get("add_prefix_space", True) and scheme in schemes
     if marking["replacement"] != SPACE or not marks_the_start:
         raise _NotSentencePiece(f"a pre-tokenizer that does not start every word with {SPACE}")
 
@@ -201,7 +221,7 @@ def _character_map(steps: list[_Step]) -> bytes:
 
 
 def _steps(stage: _Step | None, list_name: str) -> list[_Step]:
-    """Return the steps of a stage, which is nothing, one step, or a sequence that lists them under `list_name`."""
+    """Return the steps of a stage: none, one, or those that a sequence lists under `list_name`."""
     if stage is None:
         return []
     if stage["type"] == "Sequence":

@@ -1,4 +1,4 @@
-"""Tiny checkpoints of each family, with random weights, in the files and under the names that transformers uses."""
+"""Tiny checkpoints of each family, with random weights, stored and named as by transformers."""
 
 import io
 import json
@@ -16,7 +16,7 @@ TARGET = {"tc-bible": None, "classic": None, "tc-big": "pt", "t5": "de", "flan-t
 
 
 def write(name, folder, **changes):
-    """`classic` and `tc-big` are the two configurations of OPUS-MT. The latter has two target languages here."""
+    """`classic` and `tc-big` are OPUS-MT's two configurations. Here the latter has two targets."""
     folder.mkdir(parents=True)
     if name in ("m2m", "nllb"):
         config, shapes = _m2m(folder, name == "nllb")
@@ -41,7 +41,7 @@ def write(name, folder, **changes):
 
 
 def save_with_transformers(name, folder, out):
-    """Load a checkpoint of T5 or NLLB in transformers, and save its model and tokenizer to `out`."""
+    """Load a checkpoint of T5 or NLLB in transformers; save its model and tokenizer to `out`."""
     import transformers
 
     options = {"mask_token": None, "extra_special_tokens": NLLB_CODES} if name == "nllb" else {}
@@ -65,7 +65,7 @@ def edit_json(path, **changes):
 
 
 def _splitter(path, texts, **ids):
-    """A unigram model with SentencePiece's own normalisation and no byte fallback, as both families have."""
+    """A unigram model as in both families: SentencePiece's normalisation, no byte fallback."""
     options = {
         "vocab_size": 150,
         "hard_vocab_limit": False,
@@ -81,7 +81,7 @@ def _splitter(path, texts, **ids):
 
 
 def _marian(folder, big, has_bytes):
-    """As in real ones, the vocabulary has a character that the splitters lack (€), and lacks one of theirs (–)."""
+    """As in real ones, a character is only in the vocabulary (€), and one only in splitters (–)."""
     sides = [[pair[side] for pair in TRAINING[:500]] + ["( 1. – 2, )"] for side in (0, 1)]
     pieces = {
         piece
@@ -118,7 +118,7 @@ def _marian(folder, big, has_bytes):
 
 
 def _m2m(folder, is_nllb):
-    """NLLB's ids are its splitter's plus one. M2M-100's are in a file, and its language tokens in no file."""
+    """NLLB's ids are its splitter's plus one. M2M-100's are in a file, but not its languages'."""
     texts = [text for pair in TRAINING[:500] for text in pair] + ["( 1. – 2, )"]
     pieces = _splitter(folder / "sentencepiece.bpe.model", texts, model_type="bpe")
     if is_nllb:

@@ -1,4 +1,7 @@
-"""Imported models against transformers. Only `make test-release` downloads t5-small and flan-t5-small."""
+"""Imported models against transformers.
+
+Only `make test-release` downloads t5-small and flan-t5-small.
+"""
 
 import shutil
 

@@ -39,7 +39,7 @@ TEXTS = [
 
 @pytest.fixture(scope="module")
 def resaved(imported, tmp_path_factory):
-    """Gives the folder into which transformers has saved a tiny checkpoint, by name. Do not change it."""
+    """Gives the folder into which transformers saved a tiny checkpoint, by name. Only read it."""
 
     def folder_of(name):
         def make(out):
@@ -53,7 +53,7 @@ def resaved(imported, tmp_path_factory):
 
 @pytest.fixture
 def edited(resaved, tmp_path):
-    """Gives a copy of such a folder, in which `edit` has changed the content of `tokenizer.json`."""
+    """Gives a copy of such a folder, in which `edit` has changed `tokenizer.json`."""
 
     def folder_of(name, edit):
         folder = shutil.copytree(resaved(name), tmp_path / "checkpoint")
