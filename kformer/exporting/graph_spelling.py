@@ -1,4 +1,4 @@
-"""`kformer.protection.spelling` in graph operations."""
+"""Keeping a source's spellings: `kformer.protection.spelling` in graph operations."""
 
 from typing import Any, NamedTuple
 
@@ -6,17 +6,17 @@ import tensorflow as tf
 import tensorflow_text
 
 from kformer.exporting import graph_strings as strings
-from kformer.exporting.graph_strings import Pieces, replace, select
+from kformer.exporting.graph_strings import Pieces, replace
 from kformer.protection import references
 from kformer.protection.guards import UNGUARDING
 from kformer.protection.spelling import CEDILLAS, LATIN_WORD
 
 
 class Entries(NamedTuple):
-    """A table for each row of a batch. All three are `[entries]`."""
+    """A table of spellings for each row of a batch. Each field is `[entries]`."""
 
-    key: tf.Tensor
-    written: tf.Tensor
+    key: tf.Tensor  # what a translation may hold
+    written: tf.Tensor  # how the source wrote that
     row: tf.Tensor
 
 
@@ -29,11 +29,11 @@ class Spellings(NamedTuple):
 
 def spellings_of(sources: tf.Tensor, characters: Any) -> Spellings:
     """Collect each source's spellings. `characters` is a table of `references.CHARACTERS`."""
-    words, word_rows = _matches(LATIN_WORD, strings.clean(sources))
-    escaped, escaped_rows = _matches(references.IN_WORD, replace(sources, references.GUARDING))
+    words, word_rows = _find_all(LATIN_WORD, strings.clean(sources))
+    escaped, escaped_rows = _find_all(references.IN_WORD, replace(sources, references.GUARDING))
     return Spellings(
-        Entries(_folded(words), words, word_rows),
-        Entries(characters.lookup(escaped), replace(escaped, UNGUARDING), escaped_rows),
+        words=Entries(_folded(words), words, word_rows),
+        references=Entries(characters.lookup(escaped), replace(escaped, UNGUARDING), escaped_rows),
     )
 
 
@@ -45,20 +45,24 @@ def respell(translations: tf.Tensor, spellings: Spellings) -> tf.Tensor:
     return _looked_up(characters, characters.text, spellings.references)
 
 
-def _matches(pattern: str, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _find_all(pattern: str, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Return every match in the texts, and the text that each is from."""
     pieces = Pieces.at(pattern, texts)
-    return select(pieces.text, pieces.is_match), select(pieces.owner, pieces.is_match)
+    return pieces.of_matches(pieces.text), pieces.of_matches(pieces.owner)
 
 
 def _folded(words: tf.Tensor) -> tf.Tensor:
+    """Return the form that a word's spellings share, such as `Ĳs` and `IJs`."""
     return replace(tensorflow_text.normalize_utf8(words, "NFKC"), CEDILLAS)
 
 
 def _looked_up(pieces: Pieces, keys: tf.Tensor, entries: Entries) -> tf.Tensor:
     """Join the pieces, with each match replaced by the first entry of its row that has its key."""
-    count = strings.size(entries.key)
-    rows = tf.concat([entries.row, pieces.owner], 0)  # [entries + pieces]
-    first = strings.first_equal(tf.concat([entries.key, keys], 0), rows)[count:]  # [pieces]
-    written = tf.gather(tf.concat([entries.written, pieces.text], 0), first)
-    return pieces.joined(tf.where(pieces.is_match & (first < count), written, pieces.text))
+    # The entries go before the pieces, so a piece's first equal is an entry if there is any.
+    entry_count = strings.size(entries.key)
+    all_keys = tf.concat([entries.key, keys], 0)  # [entries + pieces]
+    all_rows = tf.concat([entries.row, pieces.owner], 0)
+    all_written = tf.concat([entries.written, pieces.text], 0)
+    first = strings.first_equal(all_keys, all_rows)[entry_count:]  # [pieces]
+    has_entry = pieces.is_match & (first < entry_count)
+    return pieces.joined(tf.where(has_entry, tf.gather(all_written, first), pieces.text))

@@ -18,7 +18,8 @@ from tests.protection.test_wrapping import APART, WRAPPED
 from tests.text.test_sentences import INSIDE_WORDS, MARKED, OUTSIDE_WORDS
 
 BITS = [
-    *'.!?。」”"( \n\t\0\x02…,，aZ3好éßİΣ%{}<>[]$-@/&ก\u0301\u0e31\uffff\ufdd0\ufdd6\ufddf\xad\u200e▁ﬁ🙂',
+    *'.!?。」”"( \n\t\0\x02…,，',
+    *"aZ3好éßİΣ%{}<>[]$-@/&ก\u0301\u0e31\uffff\ufdd0\ufdd6\ufddf\xad\u200e▁ﬁ🙂",
     "\n\n",
     "\n- ",
     "1. ",

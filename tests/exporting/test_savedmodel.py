@@ -93,7 +93,7 @@ def test_spans_and_tags_come_back_as_in_python(saved, translator):
 
 
 def test_many_requests_at_once_are_all_answered(saved, translator):
-    """More than TensorFlow has threads, which is when a search that waited for one would never end."""
+    """With more requests than threads, a search that waited for a thread would never end."""
     requests = [
         [*SOURCES[i : i + i % 3], f"{SOURCES[i]} %s" if i % 4 else SOURCES[i]] for i in range(48)
     ]
