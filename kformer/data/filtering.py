@@ -13,10 +13,10 @@ from kformer.support.messages import KformerError
 from kformer.support.progress import Bar
 from kformer.text.cleaning import Pair
 
-# Bytes, unlike characters or words, compare fairly across scripts. Adding a few to the shorter side spares
-# pairs such as "No." and "Auf keinen Fall.", whose ratio means nothing.
-_SLACK = 5
-_PAIRS_AN_UPDATE = 4096
+# Bytes, unlike characters or words, compare fairly across scripts. Adding a few to the shorter side
+# spares pairs such as "No." and "Auf keinen Fall.", whose ratio means nothing.
+_SLACK_BYTES = 5
+_PAIRS_PER_BAR_UPDATE = 4096
 
 
 class Report:
@@ -31,83 +31,104 @@ class Report:
 
     @property
     def read(self) -> int:
+        """The number of pairs that were read, whether kept or dropped."""
         return self.kept + self.dropped.counts.total()
 
     def summary(self) -> list[str]:
-        """The counts, each reason for dropping with its first lines, and the reader's notes."""
-        counts = f"read {self.read:,} pair{'s' * (self.read != 1)}, kept {self.kept:,}"
+        """Return lines with the counts, the reasons for dropping pairs, and the reader's notes."""
+        noun = "pair" if self.read == 1 else "pairs"
+        counts = f"read {self.read:,} {noun}, kept {self.kept:,}"
         return [counts, *self.reasons(), *self.notes]
 
     def reasons(self) -> list[str]:
+        """Return a line for each reason for dropping pairs, with the first places that had it."""
         return [f"dropped, {line}" for line in self.dropped.lines()]
 
     def lengths(self) -> list[str]:
-        """A table of the kept sentences' lengths."""
-        lines = [
-            f"{'UTF-8 bytes':<11}"
-            + "".join(f"{h:>8}" for h in ("min", "median", "mean", "95%", "max"))
+        """Return the lines of a table of the kept sentences' lengths."""
+        return [
+            _table_line("UTF-8 bytes", ["min", "median", "mean", "95%", "max"]),
+            _table_line("source", _length_statistics(self.source_bytes)),
+            _table_line("target", _length_statistics(self.target_bytes)),
         ]
-        for side, sizes in (("source", self.source_bytes), ("target", self.target_bytes)):
-            lengths, counts = list(sizes), list(sizes.values())
-            median, high = np.quantile(lengths, [0.5, 0.95], weights=counts, method="inverted_cdf")
-            figures = (
-                min(sizes),
-                median,
-                f"{np.average(lengths, weights=counts):.1f}",
-                high,
-                max(sizes),
-            )
-            lines.append(f"{side:<11}" + "".join(f"{figure:>8}" for figure in figures))
-        return lines
+
+
+def _table_line(label: str, cells: Iterable[object]) -> str:
+    return f"{label:<11}" + "".join(f"{cell:>8}" for cell in cells)
+
+
+def _length_statistics(counts_by_length: Counter[int]) -> list[object]:
+    """Return the least, median, mean, 95th percentile and greatest of the counted lengths."""
+    lengths = list(counts_by_length)
+    counts = list(counts_by_length.values())
+    median, percentile_95 = np.quantile(lengths, [0.5, 0.95], weights=counts, method="inverted_cdf")
+    mean = np.average(lengths, weights=counts)
+    return [min(lengths), median, f"{mean:.1f}", percentile_95, max(lengths)]
 
 
 class Duplicates:
-    """Counts repeats by their hashes, at 16 bytes a pair."""
+    """Counts repeated pairs and sources by their hashes, at 16 bytes a pair."""
 
     def __init__(self) -> None:
         self._hashes = array("q")
 
     def counting(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        """Yield the pairs unchanged, and note each."""
         for pair in pairs:
             self._hashes.extend(map(hash, pair))
             yield pair
 
     def summary(self) -> list[str]:
-        distinct = np.unique(np.reshape(self._hashes, (-1, 2)), axis=0)
-        _, translations = np.unique(distinct[:, 0], return_counts=True)
+        """Return lines that count the repeated pairs, and the sources with several targets."""
+        pairs = np.reshape(self._hashes, (-1, 2))  # [pairs, source and target]
+        distinct = np.unique(pairs, axis=0)
+        repeats = len(pairs) - len(distinct)
+        _, targets_per_source = np.unique(distinct[:, 0], return_counts=True)
+        ambiguous = np.count_nonzero(targets_per_source > 1)
         return [
-            f"duplicates of an earlier pair, which training keeps: {len(self._hashes) // 2 - len(distinct):,}",
-            f"sources with more than one translation: {np.count_nonzero(translations > 1):,}",
+            f"duplicates of an earlier pair, which training keeps: {repeats:,}",
+            f"sources with more than one translation: {ambiguous:,}",
         ]
 
 
 def keep_pairs(
     corpus: Corpus, limits: DataConfig, report: Report, bar: Bar | None = None
 ) -> Iterator[Pair]:
-    """The pairs within `limits`; to keep none is an error. `report` is complete when the iteration ends."""
-    max_bytes, max_ratio = limits.max_bytes, limits.max_ratio
+    """Yield the pairs that are within `limits`. To keep none is an error.
+
+    `report` is complete when the iteration ends.
+    """
     for number, source, target in corpus.numbered():
-        if bar and report.kept % _PAIRS_AN_UPDATE == 0 and corpus.share_read:
+        if bar and report.kept % _PAIRS_PER_BAR_UPDATE == 0 and corpus.share_read:
             bar.update(corpus.share_read, 1)
-        source_size, target_size = len(source.encode()), len(target.encode())
-        if not (source and target):
-            reason = "empty side"
-        elif source_size > max_bytes or target_size > max_bytes:
-            reason = f"too long (data.max_bytes = {max_bytes})"
-        elif source_size > max_ratio * (target_size + _SLACK) or target_size > max_ratio * (
-            source_size + _SLACK
-        ):
-            reason = f"length ratio (data.max_ratio = {max_ratio:g})"
-        else:
-            report.kept += 1
-            report.source_bytes[source_size] += 1
-            report.target_bytes[target_size] += 1
-            yield source, target
+        source_bytes = len(source.encode())
+        target_bytes = len(target.encode())
+        reason = _reason_to_drop(source_bytes, target_bytes, limits)
+        if reason:
+            report.dropped.count(reason + corpus.place, number)
             continue
-        report.dropped.count(reason + corpus.place, number)
-    report.notes, report.dropped.unit = corpus.notes(), corpus.unit
+        report.kept += 1
+        report.source_bytes[source_bytes] += 1
+        report.target_bytes[target_bytes] += 1
+        yield source, target
+
+    report.notes = corpus.notes()
+    report.dropped.unit = corpus.unit
     if not report.kept:
         raise KformerError(
             f"No pair in {corpus.name} is fit to train on ({'; '.join(report.reasons())}); "
             "correct the corpus, or raise the limit with --set."
         )
+
+
+def _reason_to_drop(source_bytes: int, target_bytes: int, limits: DataConfig) -> str | None:
+    """Return why a pair with sides of these lengths is unfit to train on, if it is."""
+    shorter = min(source_bytes, target_bytes)
+    longer = max(source_bytes, target_bytes)
+    if shorter == 0:
+        return "empty side"
+    if longer > limits.max_bytes:
+        return f"too long (data.max_bytes = {limits.max_bytes})"
+    if longer > limits.max_ratio * (shorter + _SLACK_BYTES):
+        return f"length ratio (data.max_ratio = {limits.max_ratio:g})"
+    return None

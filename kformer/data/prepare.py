@@ -1,4 +1,4 @@
-"""A corpus made ready for a run, in two steps: `scan` reads and filters it, and `tokenise` turns it into ids."""
+"""Making a corpus ready for a run: `scan` reads and filters it, and `tokenise` encodes it."""
 
 import contextlib
 import hashlib
@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from kformer.config import DataConfig, Settings
+from kformer.config import DataConfig, ModelConfig, Settings
 from kformer.data.corpus import Corpus
 from kformer.data.filtering import Report, keep_pairs
 from kformer.data.new_tokens import warn_of_bad_fit, with_missing_tokens
@@ -27,61 +27,77 @@ _FIT_SAMPLE = 2000  # pairs that show how well a vocabulary fits
 
 
 class EncodedPairs:
-    """The ids of every pair, memory-mapped from a nameless temporary file, so that memory does not limit a corpus."""
+    """The ids of every pair. Indexing gives a pair's source and target, without END.
+
+    They are memory-mapped from a nameless temporary file, so that memory does not limit a corpus.
+    """
 
     def __init__(self, pairs: Iterable[tuple[str, str]], tokenizer: Tokenizer) -> None:
         dtype = np.min_scalar_type(len(tokenizer))
-        remaining, lengths = iter(pairs), []
+        remaining = iter(pairs)
+        lengths = []
         with tempfile.TemporaryFile() as file:
             while chunk := list(itertools.islice(remaining, _CHUNK)):
-                sources = (
-                    [*tokenizer.prefix, *ids]
-                    for ids in tokenizer.encode_all([pair[0] for pair in chunk])
-                )
-                encoded = tokenizer.encode_all([pair[1] for pair in chunk], target=True)
-                targets = [
-                    [*tokenizer.start[1:], *ids] for ids in encoded
-                ]  # batches add START itself
-                encoded = list(itertools.chain.from_iterable(zip(sources, targets, strict=True)))
-                lengths.append(np.fromiter(map(len, encoded), np.int32))
-                file.write(np.fromiter(itertools.chain.from_iterable(encoded), dtype).tobytes())
+                sequences = _encode(chunk, tokenizer)
+                lengths.append(np.fromiter(map(len, sequences), np.int32))
+                ids = np.fromiter(itertools.chain.from_iterable(sequences), dtype)
+                file.write(ids.tobytes())
             if not file.tell():
                 raise KformerError("There is no text to make batches from; give at least one pair.")
             file.flush()
             self._ids = np.asarray(np.memmap(file, dtype, mode="r"))
         self.lengths = np.concatenate(lengths).reshape(-1, 2)  # [pairs, source and target]
-        self._starts = np.concatenate([[0], np.cumsum(self.lengths.sum(axis=1), dtype=np.int64)])
+        ends = np.cumsum(self.lengths.sum(axis=1), dtype=np.int64)
+        self._starts = np.concatenate([[0], ends])
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        both = self._ids[self._starts[index] : self._starts[index + 1]]
-        return both[: self.lengths[index, 0]], both[self.lengths[index, 0] :]
+        ids = self._ids[self._starts[index] : self._starts[index + 1]]
+        source_length = self.lengths[index, 0]
+        return ids[:source_length], ids[source_length:]
+
+
+def _encode(pairs: list[tuple[str, str]], tokenizer: Tokenizer) -> list[list[int]]:
+    """Return the ids of each pair's source and then its target, after the tokens that open them."""
+    sources = tokenizer.encode_all([pair[0] for pair in pairs])
+    targets = tokenizer.encode_all([pair[1] for pair in pairs], target=True)
+    target_prefix = tokenizer.start[1:]  # batches add START itself
+    sequences = []
+    for source, target in zip(sources, targets, strict=True):
+        sequences.append([*tokenizer.prefix, *source])
+        sequences.append([*target_prefix, *target])
+    return sequences
 
 
 class Scanned(NamedTuple):
+    """A corpus that has been read once and filtered, and can now be read as often as needed."""
+
     file: IO[bytes]  # the pairs that training keeps, one on each line
     checksums: np.ndarray  # of each pair's source
-    bytes_a_side: int
-    fingerprint: str
-    validation: list[Pair] | None
+    bytes_a_side: int  # half of the file's size
+    fingerprint: str  # of the whole file
+    validation: list[Pair] | None  # if the user gave a corpus for that
     languages: Languages
 
     def pairs(self, wanted: np.ndarray) -> Iterator[Pair]:
+        """Yield the pairs at which the mask `wanted` is true."""
         self.file.seek(0)
         for line in itertools.compress(self.file, wanted):
             source, target = line[:-1].decode().split("\t")
             yield source, target
 
     def sample(self) -> list[Pair]:
-        """Spread evenly over the corpus."""
-        return list(
-            self.pairs(np.arange(len(self.checksums)) % (len(self.checksums) // _SAMPLE + 1) == 0)
-        )
+        """Return a few thousand pairs at most, spread evenly over the corpus."""
+        count = len(self.checksums)
+        stride = count // _SAMPLE + 1
+        return list(self.pairs(np.arange(count) % stride == 0))
 
 
 class Data(NamedTuple):
+    """What a run trains and validates on."""
+
     tokenizer: Tokenizer
     training: EncodedPairs
     validation: list[Pair]
@@ -90,39 +106,49 @@ class Data(NamedTuple):
 
     @property
     def validation_tokens(self) -> int:
-        return sum(
-            len(self.tokenizer.encode(target, target=True)) + 1 for _, target in self.validation
-        )
+        """The number of tokens in the validation targets, with each one's END."""
+        encoded = (self.tokenizer.encode(target, target=True) for _, target in self.validation)
+        return sum(len(ids) + 1 for ids in encoded)
 
 
 @contextlib.contextmanager
 def scan(
     corpus: Corpus, valid: Corpus | None, config: DataConfig, steers_validation: bool = True
 ) -> Iterator[Scanned]:
-    """Filter the pairs into a temporary file, so that an iterator needs to yield them only once."""
-    report, digest = Report(), hashlib.sha256()
+    """Filter the pairs into a temporary file, so that an iterator needs to yield them only once.
+
+    With `steers_validation`, `valid` is read in the languages that `corpus` turns out to have.
+    """
+    report = Report()
+    digest = hashlib.sha256()
     with (
         explaining_write_errors(f"{tempfile.gettempdir()} (TMPDIR)"),
         tempfile.TemporaryFile() as file,
     ):
 
         def write(pair: Pair) -> int:
-            file.write(line := _line(pair))
+            """Add a pair to the file and to its fingerprint, and return its source's checksum."""
+            line = _line(pair)
+            file.write(line)
             digest.update(line)
-            return _checksum(pair)
+            return _source_checksum(pair)
 
         with progress.bar("Reading") as bar:
-            checksums = map(write, keep_pairs(corpus, config, report, bar))
-            first = next(checksums)  # by now the corpus knows its languages
-            validation = valid and _read_validation(
-                valid.expecting_as(corpus) if steers_validation else valid
-            )
-            sources = np.fromiter(itertools.chain([first], checksums), np.uint32)
+            pairs = keep_pairs(corpus, config, report, bar)
+            first_checksum = write(next(pairs))  # by now the corpus knows its languages
+            if valid and steers_validation:
+                valid = valid.expecting_as(corpus)
+            validation = _read_validation(valid) if valid else None
+            checksums = np.fromiter(itertools.chain([first_checksum], map(write, pairs)), np.uint32)
         for line in report.summary():
             say(line)
-        languages = corpus.expected.filled_from(corpus.languages)
         yield Scanned(
-            file, sources, file.tell() // 2, digest.hexdigest(), validation or None, languages
+            file=file,
+            checksums=checksums,
+            bytes_a_side=file.tell() // 2,
+            fingerprint=digest.hexdigest(),
+            validation=validation,
+            languages=corpus.expected.filled_from(corpus.languages),
         )
 
 
@@ -133,49 +159,58 @@ def tokenise(
     extend: bool = False,
     may_overlap: bool = False,
 ) -> Data:
-    """Hold out validation pairs and learn a vocabulary, each unless it is given, and encode the training pairs.
+    """Encode the training pairs, and return them with the vocabulary and the validation pairs.
 
-    With `extend`, the given vocabulary gains the characters that it lacks, if the run can learn them. Only a run of an
-    earlier release `may_overlap` with its validation corpus.
+    Unless they are given, the validation pairs are held out and the vocabulary is learnt. With
+    `extend`, a given vocabulary gains the characters that it lacks, if the run can learn them.
+    Only a run of an earlier release `may_overlap` with its validation corpus.
     """
-    trained, validation = np.ones(len(scanned.checksums), bool), scanned.validation
-    if validation is None:
-        trained, held_out = _hold_out(scanned.checksums, settings.data)
-        validation = list(scanned.pairs(held_out))
-    elif not may_overlap:
-        trained = _unseen_in(validation, scanned.checksums)
-    if given:
-        tokenizer = (
-            with_missing_tokens(given, scanned.pairs(trained))
-            if extend and not settings.training.freeze_embedding
-            else given
-        )
+    is_trained, validation = _split(scanned, settings.data, may_overlap)
+    if not given:
+        tokenizer = _learn_vocabulary(scanned.pairs(is_trained), settings)
+    elif extend and not settings.training.freeze_embedding:
+        tokenizer = with_missing_tokens(given, scanned.pairs(is_trained))
     else:
-        with progress.bar("Learning the vocabulary"):
-            sample_size = settings.data.vocabulary_sample
-            tokenizer = Tokenizer.train(
-                scanned.pairs(trained), settings.model.vocab_size, sample_size
-            )
+        tokenizer = given
+
     with progress.bar("Tokenising") as bar:
-        training = EncodedPairs(bar.track(scanned.pairs(trained), int(trained.sum())), tokenizer)
+        pairs = bar.track(scanned.pairs(is_trained), int(is_trained.sum()))
+        training = EncodedPairs(pairs, tokenizer)
     say(
         f"{len(training):,} training pairs with {training.lengths[:, 1].sum():,} target tokens, "
         f"{len(validation):,} validation pairs, a vocabulary of {len(tokenizer):,}"
     )
     if given and extend:
-        sample = range(0, len(training), len(training) // _FIT_SAMPLE + 1)
-        warn_of_bad_fit(tokenizer, len(given), [training[i] for i in sample])
-    if (longest := training.lengths.max() + 1) > (settings.model.position_limit or longest):
-        raise KformerError(
-            f"The longest pair needs more than the {settings.model.max_length} learned positions; raise "
-            f"model.max_length to {longest}, or drop such pairs with a lower data.max_bytes."
-        )
-    valid_fingerprint = hashlib.sha256(b"".join(map(_line, validation))).hexdigest()
-    fingerprints = {"training": scanned.fingerprint, "validation": valid_fingerprint}
+        stride = len(training) // _FIT_SAMPLE + 1
+        sample = [training[index] for index in range(0, len(training), stride)]
+        warn_of_bad_fit(tokenizer, len(given), sample)
+    _check_positions(training, settings.model)
+
+    validation_text = b"".join(map(_line, validation))
+    fingerprints = {
+        "training": scanned.fingerprint,
+        "validation": hashlib.sha256(validation_text).hexdigest(),
+    }
     return Data(tokenizer, training, validation, fingerprints, scanned.languages)
 
 
+def _learn_vocabulary(pairs: Iterator[Pair], settings: Settings) -> Tokenizer:
+    with progress.bar("Learning the vocabulary"):
+        return Tokenizer.train(pairs, settings.model.vocab_size, settings.data.vocabulary_sample)
+
+
+def _check_positions(training: EncodedPairs, config: ModelConfig) -> None:
+    """Refuse pairs that are longer than a model with learned positions can take."""
+    longest = training.lengths.max() + 1  # with END
+    if config.position_limit and longest > config.position_limit:
+        raise KformerError(
+            f"The longest pair needs more than the {config.max_length} learned positions; raise "
+            f"model.max_length to {longest}, or drop such pairs with a lower data.max_bytes."
+        )
+
+
 def _read_validation(valid: Corpus) -> list[Pair]:
+    """Return all pairs of the validation corpus, of which at least one must have both sides."""
     pairs = list(valid)
     for note in valid.notes():
         say(f"validation: {note}")
@@ -187,43 +222,68 @@ def _read_validation(valid: Corpus) -> list[Pair]:
 
 
 def _line(pair: Pair) -> bytes:
-    return f"{pair[0]}\t{pair[1]}\n".encode()  # clean text holds neither tab nor newline
+    """Return a pair as a line of the temporary file. Clean text holds neither tab nor newline."""
+    return f"{pair[0]}\t{pair[1]}\n".encode()
 
 
-def _checksum(pair: Pair) -> int:
+def _source_checksum(pair: Pair) -> int:
     return zlib.crc32(pair[0].encode())
 
 
-def _unseen_in(validation: list[Pair], sources: np.ndarray) -> np.ndarray:
-    """Which pairs to train on. One with a validation pair's source would reward learning by heart."""
-    trained = ~np.isin(sources, list(map(_checksum, validation)))
-    if not trained.any():
-        raise KformerError(
-            "Every training pair is also in the validation corpus; give other pairs, or leave it out."
-        )
-    if not trained.all():
-        say(
-            f"left out of training, as their sources are in the validation corpus: {(~trained).sum():,} pairs"
-        )
-    return trained
+def _split(
+    scanned: Scanned, config: DataConfig, may_overlap: bool
+) -> tuple[np.ndarray, list[Pair]]:
+    """Return a mask of the pairs to train on, and the pairs to validate on."""
+    if scanned.validation is None:
+        is_trained, is_held_out = _hold_out(scanned.checksums, config)
+        return is_trained, list(scanned.pairs(is_held_out))
+    if may_overlap:
+        return np.ones(len(scanned.checksums), bool), scanned.validation
+    return _unseen_in(scanned.validation, scanned.checksums), scanned.validation
 
 
-def _hold_out(sources: np.ndarray, config: DataConfig) -> tuple[np.ndarray, np.ndarray]:
-    """Which pairs to train on, and which to validate on.
+def _unseen_in(validation: list[Pair], checksums: np.ndarray) -> np.ndarray:
+    """Return a mask of the pairs whose sources are not in the validation corpus.
 
-    Every repeat of a held-out source leaves training too, or validation would reward learning by heart.
-    The choice ignores the run's seed, so that the scores of two runs on one corpus can be compared.
+    Training on the others would reward learning by heart.
     """
-    distinct, first = np.unique(sources, return_index=True)
-    count = min(config.held_out, int(round(len(distinct) * config.held_out_share, 6)))
+    is_seen = np.isin(checksums, [_source_checksum(pair) for pair in validation])
+    if is_seen.all():
+        raise KformerError(
+            "Every training pair is also in the validation corpus; give other pairs, or leave it "
+            "out."
+        )
+    if is_seen.any():
+        say(
+            "left out of training, as their sources are in the validation corpus: "
+            f"{is_seen.sum():,} pairs"
+        )
+    return ~is_seen
+
+
+def _hold_out(checksums: np.ndarray, config: DataConfig) -> tuple[np.ndarray, np.ndarray]:
+    """Return a mask of the pairs to train on, and one of the pairs to validate on.
+
+    Every repeat of a held-out source leaves training too, or validation would reward learning by
+    heart. The choice ignores the run's seed, so that two runs on one corpus can be compared.
+    """
+    indices = np.arange(len(checksums))
+    distinct, first_indices = np.unique(checksums, return_index=True)
+    by_share = int(round(len(distinct) * config.held_out_share, 6))
+    count = min(config.held_out, by_share)
     if not count:
         warn(
-            "too few different sentences to hold any out, so validation uses training pairs; give --valid"
+            "too few different sentences to hold any out, so validation uses training pairs; "
+            "give --valid"
         )
-        return np.ones(len(sources), bool), np.isin(np.arange(len(sources)), first)
+        return np.ones(len(checksums), bool), np.isin(indices, first_indices)
+
     chosen = np.random.default_rng(0).choice(len(distinct), count, replace=False)
-    trained = ~np.isin(sources, distinct[chosen])
-    repeats = len(sources) - count - trained.sum()
-    others = f", and {repeats:,} more with the same sources left out of training" if repeats else ""
-    say(f"no validation corpus given: {count:,} pairs held out{others}")
-    return trained, np.isin(np.arange(len(sources)), first[chosen])
+    is_trained = ~np.isin(checksums, distinct[chosen])
+    is_held_out = np.isin(indices, first_indices[chosen])
+    line = f"no validation corpus given: {count:,} pairs held out"
+    repeats = len(checksums) - count - is_trained.sum()
+    if repeats:
+        line += f", and {repeats:,} more with the same sources left out of training"
+    say(line)
+    return is_trained, is_held_out

@@ -1,4 +1,4 @@
-"""From a folder, only the files that show the wanted languages are taken, and the rest are named."""
+"""A folder gives only the files that show the wanted languages, and the rest are named."""
 
 import json
 
