@@ -1,1 +1,1 @@
-"""Training (section 5): ordinary `compile` and `fit`, and the care that a long run needs around them."""
+"""Training (section 5): ordinary `compile` and `fit`, and the care that a long run needs."""

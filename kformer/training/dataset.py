@@ -16,58 +16,71 @@ from kformer.data.prepare import Data, EncodedPairs
 from kformer.text.tokenizer import Tokenizer
 from kformer.training.losses import twice
 
-_SMALL_BATCH = (
-    2048  # tokens; so few leave an accelerator mostly idle, and padding costs less than compiling
-)
+# So few tokens leave an accelerator mostly idle, and then padding costs less than compiling.
+_SMALL_BATCH_TOKENS = 2048
 
 
 def batches(
     pairs: Iterable[Sequence[str]], tokenizer: Tokenizer, batch_tokens: int = 4096, seed: int = 0
 ) -> Any:
-    """`(inputs, labels, weights)` for `fit` or `evaluate`: every pair once in each epoch, in a new order.
+    """Return a dataset of `(inputs, labels, weights)` for `fit` or `evaluate`.
 
-    A batch holds pairs of similar length, and at most `batch_tokens` tokens a side, padding included.
-    The weights are 0 at padding and add up to 1 over the batch, so a loss should sum the weighted tokens.
+    Each epoch has every pair once, in a new order. A batch holds pairs of similar length, and at
+    most `batch_tokens` tokens a side, padding included. The weights are 0 at padding and add up to
+    1 over the batch, so a loss should sum the weighted tokens.
     """
-    Settings().replace(
-        {"training.batch_tokens": batch_tokens, "training.seed": seed}
-    )  # refuses bad values
+    # The settings refuse bad values.
+    Settings().replace({"training.batch_tokens": batch_tokens, "training.seed": seed})
     devices = find_devices()
-    stream = BatchStream(
-        EncodedPairs(read_corpus(pairs), tokenizer), batch_tokens, seed, _layout(devices)
-    )
-    return as_dataset(lambda n: _shard(stream[n], devices), stream.batches_per_epoch)
+    encoded = EncodedPairs(read_corpus(pairs), tokenizer)
+    stream = BatchStream(encoded, batch_tokens, seed, _layout(devices))
+    return as_dataset(lambda index: _shard(stream[index], devices), stream.batches_per_epoch)
 
 
 def training_stream(data: Data, settings: Settings, devices: Devices) -> BatchStream:
-    training, rate = settings.training, settings.data.subword_sampling
+    """Return a run's batches, in shapes that suit its devices."""
+    training = settings.training
+    has_small_batches = training.batch_tokens <= _SMALL_BATCH_TOKENS
+    compiling_is_costly = training.xla == "true" or not devices.on_cpu
     layout = _layout(devices, training.xla)._replace(
         widest=settings.model.position_limit,
-        fewer_shapes=training.batch_tokens <= _SMALL_BATCH
-        and (training.xla == "true" or not devices.on_cpu),
+        fewer_shapes=has_small_batches and compiling_is_costly,
     )
-    dropout = SubwordDropout(data.tokenizer, rate) if rate else None
+    rate = settings.data.subword_sampling
+    subword_dropout = SubwordDropout(data.tokenizer, rate) if rate else None
     return BatchStream(
-        data.training, training.batch_tokens, training.seed, layout, training.accumulate, dropout
+        data.training,
+        batch_tokens=training.batch_tokens,
+        seed=training.seed,
+        layout=layout,
+        accumulate=training.accumulate,
+        subword_dropout=subword_dropout,
     )
 
 
 def endless_batches(stream: BatchStream, first: int, devices: Devices, r_drop: bool) -> Any:
-    def batch_at(n: int) -> Batch:
-        return _shard(twice(stream[first + n]) if r_drop else stream[first + n], devices)
+    """Return a dataset of the stream's batches from number `first` on, doubled for R-Drop."""
+
+    def batch_at(index: int) -> Batch:
+        batch = stream[first + index]
+        if r_drop:
+            batch = twice(batch)
+        return _shard(batch, devices)
 
     return as_dataset(batch_at, None)
 
 
 def _layout(devices: Devices, xla: str = "auto") -> Layout:
-    fixed = devices.uses_xla(xla) or keras.backend.backend() == "jax"
-    return Layout(
-        fixed_shapes=fixed, devices=math.lcm(len(devices.names), devices.lanes, replicas_in_sync())
-    )
+    """Return what these devices need of a batch's shape."""
+    fixed_shapes = devices.uses_xla(xla) or keras.backend.backend() == "jax"
+    shares = math.lcm(len(devices.names), devices.lanes, replicas_in_sync())
+    return Layout(fixed_shapes=fixed_shapes, devices=shares)
 
 
 def _shard(batch: Batch, devices: Devices) -> Batch:
-    """This process's rows."""
-    return keras.tree.map_structure(
-        lambda x: np.split(x, devices.processes)[devices.process], batch
-    )
+    """Return the rows of a batch that this process trains on."""
+
+    def own_rows(array: np.ndarray) -> np.ndarray:
+        return np.split(array, devices.processes)[devices.process]
+
+    return keras.tree.map_structure(own_rows, batch)

@@ -1,4 +1,8 @@
-"""`kformer.train`, from top to bottom: scan the corpus, choose the settings, tokenise, build, `compile`, `fit`."""
+"""`kformer.train`, from top to bottom.
+
+It scans the corpus, chooses the settings, tokenises, builds the model, and calls `compile` and
+`fit`.
+"""
 
 import contextlib
 import gc
@@ -6,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
@@ -15,6 +19,7 @@ from kformer.backend.configured import seeded
 from kformer.backend.devices import Devices, open_devices
 from kformer.data.batching import BatchStream
 from kformer.data.corpus import CorpusSource
+from kformer.data.prepare import Data
 from kformer.model import Transformer
 from kformer.storage import model_folder
 from kformer.support import progress
@@ -28,9 +33,10 @@ from kformer.training.preparation import Corpora, prepare
 from kformer.training.run import checkpoints
 from kformer.training.run.best_model import RunFolder
 from kformer.training.run.callback import RunCallback, usable_callbacks
+from kformer.training.run.checkpoints import RunState
 from kformer.training.run.guards import claim
 from kformer.training.run.time_budget import TimeBudget
-from kformer.training.settings import Asked
+from kformer.training.settings import UserSettings
 from kformer.training.start import Start
 from kformer.translator import Translator, translator_of
 
@@ -51,77 +57,135 @@ def train(
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
     callbacks: Iterable[keras.callbacks.Callback] = (),
-    _started: float
-    | None = None,  # the command line's `time.monotonic()`, since its imports count against `minutes`
+    _started: float | None = None,
 ) -> Translator:
-    """Train on files and folders, as `read_corpus` takes them, or an iterable of pairs, and leave a model in `out`.
+    """Train a translator on a corpus, leave it in the folder `out`, and return it.
 
     Args:
-        valid: a corpus to validate on: a file, a list of two files, or pairs. Without one, some pairs are held out.
+        corpus: files and folders, as `read_corpus` takes them, or an iterable of pairs.
+        out: the folder for the model, its checkpoints and its log.
+        valid: a corpus to validate on: a file, a list of two files, or pairs. Without one, some
+            pairs are held out.
         preset: `default`, `medium`, `paper-small`, `base` or `big`.
         config: a TOML recipe, which overrides the preset.
         settings: values such as `{"model.dropout": 0.2}`, which override the recipe.
-        minutes: the time for the whole call, over all resumptions of the run. The schedule is planned to fit.
+        minutes: the time for the whole call, over all resumptions of the run. The schedule is
+            planned to fit.
         steps: the number of updates. With neither limit, one is chosen from the size of the corpus.
-        from_model: a model folder to fine-tune. Its shape and decoding settings are kept, and so is the model itself
-            if training does not beat it on validation.
-        languages: the source and the target, such as `"en,de"`. By default, those of `from_model` or of the corpus.
+        seed: for the first weights, the order of the batches and dropout.
+        from_model: a model folder to fine-tune. Its shape and decoding settings are kept, and so is
+            the model itself if training does not beat it on validation.
+        languages: the source and the target, such as `"en,de"`. By default, those of `from_model`
+            or of the corpus.
         resume: continue from the newest checkpoint in `out`, if there is one.
-        columns, encoding: as for `read_corpus`.
-        callbacks: Keras callbacks. An epoch is `training.valid_steps` long, and its logs hold `val_loss`.
+        columns: as for `read_corpus`.
+        encoding: as for `read_corpus`.
+        callbacks: Keras callbacks. An epoch is `training.valid_steps` long, and its logs hold
+            `val_loss`.
+        _started: the command line's `time.monotonic()`, since its imports count against `minutes`.
     """
-    started, out = _started or time.monotonic(), Path(out)
-    asked = Asked.of(preset, config, settings, minutes=minutes, steps=steps, seed=seed)
+    started = _started or time.monotonic()
+    out = Path(out)
+    user_settings = UserSettings.of(
+        preset, config, settings, minutes=minutes, steps=steps, seed=seed
+    )
     callbacks = usable_callbacks(callbacks)
     corpora = Corpora.of(corpus, valid, languages, columns=columns, encoding=encoding)
     devices = open_devices()
-    leads = devices.process == 0  # of several processes, only the first writes
     with contextlib.ExitStack() as held, explaining_memory_errors():
+        # Read the corpus, and settle the settings.
         with devices.failing_together():
-            held.enter_context(claim(out, resume) if leads else contextlib.nullcontext())
-            start = Start.of(
-                checkpoints.find_newest(out, set_aside=leads) if resume else None, from_model
-            )
-            data, state = prepare(corpora, asked, start, devices)
-        devices.require_same(
-            f"{state.batches} {state.settings} {state.fingerprints}".encode() + data.tokenizer.proto
-        )
+            start = _claim_and_find_start(held, out, resume, from_model, devices)
+            data, state = prepare(corpora, user_settings, start, devices)
+        _require_same_run(devices, state, data)
 
-        with seeded(state.settings.training.seed):
-            copy = start.float32_copy(state.settings, data)
-            devices = choose_devices(devices, state.settings.training, copy.model.count_params())
-            check_against_devices(state.settings.training, devices)
-            model, last_step = compile_model(copy, state.settings, devices)
-        stream = training_stream(data, state.settings, devices)
-        if start.checkpoint:
-            checkpoints.restore_training_state(start.checkpoint, model, devices)
-        elif start.stored and state.settings.training.precision == "mixed_float16":
-            check_fits_float16(copy.model, stream[0])
+        # Build the model, and what follows its training.
+        setup = _set_up(start, data, state, devices)
+        devices = setup.devices
         with devices.failing_together():
-            folder = (
-                RunFolder(out, copy, data, state, asked.names, is_alone=devices.processes == 1)
-                if leads
-                else None
-            )
-        if folder:
-            held.callback(folder.log.close)
-        budget = TimeBudget(state, started, data.validation_tokens, devices, last_step)
-        signals, bar = (
-            held.enter_context(deferred_signals()),
-            held.enter_context(progress.bar("Training")),
-        )
-        run = RunCallback(state, stream, devices, folder, signals, budget, bar)
+            folder = _open_folder(held, out, setup, data, state, user_settings)
+        budget = TimeBudget(state, started, data.validation_tokens, devices, setup.schedule_end)
+        signals = held.enter_context(deferred_signals())
+        bar = held.enter_context(progress.bar("Training"))
+        run = RunCallback(state, setup.stream, devices, folder, signals, budget, bar)
         with devices.failing_together():
-            run.begin_from(start.to_beat(state, data.languages, asked.names), model)
+            run.begin_from(start.to_beat(state, data.languages, user_settings.names), setup.model)
         del start
         gc.collect()  # or the model that the run began from would keep its memory
 
-        _fit(model, stream, run, devices, callbacks)
+        # Train, and return the best model.
+        _fit(setup.model, setup.stream, run, devices, callbacks)
         interrupted = devices.any_process(bool(signals))
         if folder:
-            return folder.finish(model, interrupted)
-        model_folder.assign_weights(copy.model, model)
-        return translator_of(copy, out)
+            return folder.finish(setup.model, interrupted)
+        model_folder.assign_weights(setup.copy.model, setup.model)
+        return translator_of(setup.copy, out)
+
+
+class _Setup(NamedTuple):
+    """A model that is ready for `fit`, with its batches and its devices."""
+
+    model: Transformer  # compiled, in the run's precision
+    copy: model_folder.Stored  # in float32 on one device, for validating and saving
+    stream: BatchStream
+    devices: Devices  # those that were chosen to train on
+    schedule_end: keras.Variable  # the step at which the learning rate's schedule ends
+
+
+def _claim_and_find_start(
+    held: contextlib.ExitStack, out: Path, resume: bool, parent: StrPath | None, devices: Devices
+) -> Start:
+    """Lock the run's folder for as long as `held` is open, and return what the run starts from."""
+    is_writer = devices.process == 0  # of several processes, only the first writes
+    if is_writer:
+        held.enter_context(claim(out, resume))
+    checkpoint = checkpoints.find_newest(out, set_aside=is_writer) if resume else None
+    return Start.of(checkpoint, parent)
+
+
+def _require_same_run(devices: Devices, state: RunState, data: Data) -> None:
+    """Refuse to go on if processes differ in their position, settings, data or vocabulary."""
+    description = f"{state.batches} {state.settings} {state.fingerprints}"
+    devices.require_same(description.encode() + data.tokenizer.proto)
+
+
+def _set_up(start: Start, data: Data, state: RunState, available: Devices) -> _Setup:
+    """Build and compile the model on the devices that suit it, and restore a checkpoint's state."""
+    settings = state.settings
+    with seeded(settings.training.seed):
+        copy = start.float32_copy(settings, data)
+        devices = choose_devices(available, settings.training, copy.model.count_params())
+        check_against_devices(settings.training, devices)
+        model, schedule_end = compile_model(copy, settings, devices)
+    stream = training_stream(data, settings, devices)
+    if start.checkpoint:
+        checkpoints.restore_training_state(start.checkpoint, model, devices)
+    elif start.stored and settings.training.precision == "mixed_float16":
+        check_fits_float16(copy.model, stream[0])
+    return _Setup(model, copy, stream, devices, schedule_end)
+
+
+def _open_folder(
+    held: contextlib.ExitStack,
+    out: Path,
+    setup: _Setup,
+    data: Data,
+    state: RunState,
+    user_settings: UserSettings,
+) -> RunFolder | None:
+    """Open the run's folder for as long as `held` is open. Only the first process gets one."""
+    if setup.devices.process != 0:
+        return None
+    folder = RunFolder(
+        out,
+        setup.copy,
+        data,
+        state,
+        given=user_settings.names,
+        is_only_process=setup.devices.processes == 1,
+    )
+    held.callback(folder.log.close)
+    return folder
 
 
 def _fit(
@@ -149,4 +213,5 @@ def _fit(
     with devices.failing_together():
         if run.failure:
             raise run.failure
-    say(f"stopped at step {run.state.step}: {run.reason_to_stop() or 'a callback ended the run'}")
+    reason = run.reason_to_stop() or "a callback ended the run"
+    say(f"stopped at step {run.state.step}: {reason}")

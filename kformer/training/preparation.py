@@ -6,20 +6,23 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from kformer.backend.devices import Devices
+from kformer.config import Settings
 from kformer.data.corpus import Corpus, CorpusSource, read_corpus
 from kformer.data.prepare import Data, Scanned, scan, tokenise
 from kformer.storage import migration
 from kformer.support.languages import Languages, parse_languages
-from kformer.support.messages import say
+from kformer.support.messages import KformerError, say
 from kformer.text.cleaning import clean
 from kformer.text.imported import ImportedTokenizer
 from kformer.training.auto_settings import Workload
 from kformer.training.run.checkpoints import RunState
-from kformer.training.settings import Asked, resolve, starting_state
+from kformer.training.settings import UserSettings, resolve
 from kformer.training.start import Start
 
 
 class Corpora(NamedTuple):
+    """The corpora of a run, opened and not yet read."""
+
     training: Corpus
     validation: Corpus | None
     languages: Languages  # as the user gave them
@@ -28,59 +31,46 @@ class Corpora(NamedTuple):
     def of(
         cls, corpus: Sequence[CorpusSource], valid: Any, languages: Any, **options: Any
     ) -> "Corpora":
-        is_files = (
-            isinstance(valid, list | tuple)
-            and valid
-            and all(isinstance(v, str | os.PathLike) for v in valid)
-        )
-        validation = (
-            None
-            if valid is None
-            else read_corpus(*(valid if is_files else [valid]), **options).with_test_sets()
-        )
-        return cls(read_corpus(*corpus, **options), validation, parse_languages(languages))
+        """Open the corpora that `train` was given. The `options` are those of `read_corpus`."""
+        validation = None
+        if valid is not None:
+            sources = valid if _is_list_of_paths(valid) else [valid]
+            validation = read_corpus(*sources, **options).with_test_sets()
+        training = read_corpus(*corpus, **options)
+        return cls(training, validation, parse_languages(languages))
 
 
 def prepare(
-    corpora: Corpora, asked: Asked, start: Start, devices: Devices
+    corpora: Corpora, user_settings: UserSettings, start: Start, devices: Devices
 ) -> tuple[Data, RunState]:
+    """Read the corpora, settle the settings, and return the tokenised data and the run's state."""
     resumed = start.resumed
-    sources = (asked, resumed.settings if resumed else None, start.inherited)
-    settings = resolve(*sources)  # a mistake in the settings is reported before the corpus is read
+    resumed_settings = resumed.settings if resumed else None
+    inherited = start.inherited
+    # Resolved twice, so that a mistake in the settings is reported before the corpus is read.
+    settings = resolve(user_settings, resumed_settings, inherited)
 
-    training, validation = _resumed(corpora, resumed) if resumed else _new(corpora, start)
-    with scan(training, validation, settings.data, steers_validation=not resumed) as scanned:
-        settings = resolve(*sources, _workload(scanned, devices, start))
-        tokenizer, may_overlap = (
-            start.stored and start.stored.tokenizer,
-            bool(resumed and resumed.trains_on_validation),
-        )
+    corpora = _for_resumed_run(corpora, resumed) if resumed else _for_new_run(corpora, start)
+    with scan(
+        corpora.training, corpora.validation, settings.data, steers_validation=not resumed
+    ) as scanned:
+        workload = _workload(scanned, devices, start)
+        settings = resolve(user_settings, resumed_settings, inherited, workload)
         data = tokenise(
-            scanned, settings, tokenizer or None, extend=not resumed, may_overlap=may_overlap
+            scanned,
+            settings,
+            given=start.stored.tokenizer if start.stored else None,
+            extend=not resumed,
+            may_overlap=resumed is not None and resumed.trains_on_validation,
         )
-    state = starting_state(settings, data, resumed, start.is_fine_tuning)
+    state = _starting_state(settings, data, resumed, start.is_fine_tuning)
+
     languages = corpora.languages.filled_from(start.languages).filled_from(data.languages)
-    advice = (
-        ""
-        if languages.pair
-        else "; --languages names them, so that files can be checked against them"
-    )
-    say(f"the model translates {languages}{advice}")
+    line = f"the model translates {languages}"
+    if not languages.pair:
+        line += "; --languages names them, so that files can be checked against them"
+    say(line)
     return data._replace(languages=languages), state
-
-
-def _new(corpora: Corpora, start: Start) -> tuple[Corpus, Corpus | None]:
-    if any(corpora.languages):
-        return corpora.training.expecting(
-            corpora.languages, "correct --languages", insists=True
-        ), corpora.validation
-    way_out = "to teach the model other languages than its own, name them with --languages"
-    return corpora.training.expecting(start.languages, way_out), corpora.validation
-
-
-def _resumed(corpora: Corpora, state: RunState) -> tuple[Corpus, Corpus | None]:
-    validation = corpora.validation and as_first_read(corpora.validation, state)
-    return as_first_read(corpora.training, state), validation
 
 
 def as_first_read(corpus: Corpus, state: RunState) -> Corpus:
@@ -92,9 +82,37 @@ def as_first_read(corpus: Corpus, state: RunState) -> Corpus:
     return corpus.as_earlier_read(cleaner, migration.accelerator_rule(state.keeps_accelerators))
 
 
+def _is_list_of_paths(value: Any) -> bool:
+    if not isinstance(value, list | tuple) or not value:
+        return False
+    return all(isinstance(item, str | os.PathLike) for item in value)
+
+
+def _for_new_run(corpora: Corpora, start: Start) -> Corpora:
+    """Return the corpora, with the training one held to the user's languages or the parent's."""
+    if any(corpora.languages):
+        way_out = "correct --languages"
+        training = corpora.training.expecting(corpora.languages, way_out, insists=True)
+    else:
+        way_out = "to teach the model other languages than its own, name them with --languages"
+        training = corpora.training.expecting(start.languages, way_out)
+    return corpora._replace(training=training)
+
+
+def _for_resumed_run(corpora: Corpora, state: RunState) -> Corpora:
+    """Return the corpora, set to be read as the run read them when it began."""
+    training = as_first_read(corpora.training, state)
+    validation = as_first_read(corpora.validation, state) if corpora.validation else None
+    return corpora._replace(training=training, validation=validation)
+
+
 def _workload(scanned: Scanned, devices: Devices, start: Start) -> Workload:
+    """Return the facts that the automatic settings are chosen from."""
     workload = Workload(
-        len(scanned.checksums), scanned.bytes_a_side, devices.on_cpu, sample=scanned.sample()
+        pairs=len(scanned.checksums),
+        bytes_a_side=scanned.bytes_a_side,
+        on_cpu=devices.on_cpu,
+        sample=scanned.sample(),
     )
     if not (start.stored and start.is_fine_tuning):
         return workload
@@ -103,3 +121,23 @@ def _workload(scanned: Scanned, devices: Devices, start: Start) -> Workload:
         parent_is_imported=isinstance(start.stored.tokenizer, ImportedTokenizer),
         parent_is_post_norm=start.stored.model.config.norm == "post",
     )
+
+
+def _starting_state(
+    settings: Settings, data: Data, resumed: RunState | None, has_parent: bool
+) -> RunState:
+    """Return a new state, or the resumed one with these settings. Its data must be the same."""
+    if not resumed:
+        return RunState(
+            settings=settings,
+            fingerprints=data.fingerprints,
+            languages=data.languages,
+            has_parent=has_parent,
+        )
+    for name, fingerprint in data.fingerprints.items():
+        if fingerprint != resumed.fingerprints[name]:
+            raise KformerError(
+                f"Cannot resume, as the {name} data is not what this run began with; give the same "
+                "corpus, or train into a new --out with --from."
+            )
+    return resumed.model_copy(update={"settings": settings})

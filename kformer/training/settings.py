@@ -1,21 +1,20 @@
-"""Deciding a run's settings from its preset, recipe and flags, and from the run or model that it continues."""
+"""Deciding a run's settings, from the user's and from the run or model that it continues."""
 
 import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from kformer.config import ModelConfig, Settings, flatten
-from kformer.data.prepare import Data
 from kformer.presets import preset_values, read_recipe
 from kformer.support.messages import KformerError, say, warn
 from kformer.training import auto_settings, text_rules
-from kformer.training.run.checkpoints import RunState
+from kformer.training.auto_settings import Workload
 
 _LIMITS = ("training.steps", "training.minutes")
 _VALID_STEPS = "training.valid_steps"
 
-# A resumed run may change these. Of what is learnt, a limit changes a linear schedule, and `xla` and `devices`
-# the dropout masks.
+# A resumed run may change these. Few affect what is learnt: a limit changes a linear schedule, and
+# `xla` and `devices` change the dropout masks.
 _FREE_ON_RESUME = (
     *_LIMITS,
     "training.patience",
@@ -31,8 +30,13 @@ _FREE_ON_RESUME = (
     "decoding.",
 )
 
+# Fine-tuning may change these of the model's. `vocab_size` is only a ceiling for a new vocabulary.
+_FREE_IN_FINE_TUNING = ("model.dropout", "model.vocab_size")
 
-class Asked(NamedTuple):
+
+class UserSettings(NamedTuple):
+    """The settings as the user gave them: a preset's name, a recipe's path and single values."""
+
     preset: str | None
     recipe: str | os.PathLike[str] | None
     flags: Mapping[str, Any]
@@ -40,159 +44,198 @@ class Asked(NamedTuple):
     @classmethod
     def of(
         cls, preset: str | None, recipe: Any, settings: Mapping[str, Any] | None, **training: Any
-    ) -> "Asked":
+    ) -> "UserSettings":
+        """Gather the arguments of `train`. A keyword such as `steps` sets `training.steps`."""
         given = {f"training.{name}": value for name, value in training.items() if value is not None}
         return cls(preset, recipe, flatten(settings or {}) | given)
 
     @property
     def names(self) -> set[str]:
-        """Return the names of the settings that the user has set, in the recipe or by a flag."""
-        written = read_recipe(self.recipe) if self.recipe else {}
-        return {*flatten(written), *flatten(self.flags)} - {"preset"}
+        """The names of the settings that the user has set, in the recipe or by a flag."""
+        recipe = read_recipe(self.recipe) if self.recipe else {}
+        return {*flatten(recipe), *flatten(self.flags)} - {"preset"}
+
+
+class _Layers(NamedTuple):
+    """The values that each source gives a run's settings. A later layer overrides an earlier."""
+
+    preset: Mapping[str, Any]
+    parent: Mapping[str, Any]
+    recipe: Mapping[str, Any]
+    flags: Mapping[str, Any]
 
 
 def resolve(
-    asked: Asked,
+    user_settings: UserSettings,
     resumed: Settings | None,
     parent: Settings | None,
-    workload: auto_settings.Workload | None = None,
+    workload: Workload | None = None,
 ) -> Settings:
-    """Later layers win: the resumed run or the default, the preset, the model to fine-tune, the recipe, the flags.
+    """Return a run's settings, and refuse any that its checkpoint or its parent rules out.
 
-    The `parent` passes on its shape and its decoding settings. Once the `workload` is known, the automatic
-    settings go under the recipe and the flags.
+    Each of these overrides those before it:
+    1. the settings of the `resumed` run, or else the defaults;
+    2. the preset;
+    3. the shape and the decoding settings of the `parent`, the model to fine-tune;
+    4. the automatic settings of a new run, once its `workload` is known;
+    5. the recipe;
+    6. the flags.
     """
-    preset, recipe, flags = asked
-    written = read_recipe(recipe) if recipe else {}
-    named_in_recipe = written.pop("preset", None)
-    preset = preset or named_in_recipe or (None if resumed else "default")
-    values = preset_values(preset) if preset else {}
-    if resumed and preset == "default":  # what was chosen at the run's start stays
-        values = {name: value for name, value in values.items() if name not in auto_settings.NAMES}
-    below, above = (
-        [values, parent.model_dump(include={"model", "decoding"}) if parent else {}],
-        [written, flags],
+    recipe = read_recipe(user_settings.recipe) if user_settings.recipe else {}
+    preset_in_recipe = recipe.pop("preset", None)
+    preset = user_settings.preset or preset_in_recipe
+    if not preset and not resumed:
+        preset = "default"
+    layers = _Layers(
+        preset=_preset_layer(preset, is_resumed=resumed is not None),
+        parent=parent.model_dump(include={"model", "decoding"}) if parent else {},
+        recipe=recipe,
+        flags=user_settings.flags,
     )
-    settings = _stack(resumed or Settings(), *below, *above)
 
-    if workload and not resumed:
-        settings = _for_new_run(settings, workload, parent, preset == "default", below, above)
-    if resumed and not settings.training.steps and not settings.training.minutes:
-        settings = settings.replace({limit: resumed.flat()[limit] for limit in _LIMITS})
-    if resumed and workload:
-        _warn_if_outgrown(resumed, settings, workload)
-        if _VALID_STEPS not in written | flatten(flags):
-            settings = _follow_new_length(resumed, settings, workload)
+    settings = _stack(resumed or Settings(), *layers)
+    if resumed:
+        settings = _for_resumed_run(settings, layers, resumed, workload)
+    elif workload:
+        settings = _for_new_run(
+            settings, layers, parent, workload, is_automatic=preset == "default"
+        )
+
     if parent:
         _refuse_another_shape(settings, parent.model)
-    if resumed and (changed := _differences(resumed, settings, _FREE_ON_RESUME)):
-        raise KformerError(
-            f"Cannot resume with changed settings: {changed}; restore them, or train into a new --out with --from."
-        )
+    if resumed:
+        _refuse_changes(settings, resumed)
     return settings
 
 
-def _for_new_run(
-    asked: Settings,
-    workload: auto_settings.Workload,
-    parent: Settings | None,
-    is_automatic: bool,
-    below: list,
-    above: list,
-) -> Settings:
-    automatic = auto_settings.choose(workload, asked.training) if is_automatic else {}
-    given = flatten(above[0]) | flatten(above[1])
-    rules_off = text_rules.turn_off_unsuited(workload.sample, parent, given)
-    settings = _stack(Settings(), *below, automatic, rules_off, *above)
-    last: dict[str, Any] = {}  # these depend on the other settings
-    if not settings.training.steps and not settings.training.minutes:
-        last["training.steps"] = auto_settings.default_steps(workload, settings.training)
-    if is_automatic and _VALID_STEPS not in given:
-        interval = auto_settings.valid_steps(workload, settings.training)
-        last |= {_VALID_STEPS: interval} if interval != settings.training.valid_steps else {}
-    if chosen := [
-        f"{name}={value}" for name, value in (automatic | last).items() if name not in given
-    ]:
-        say(f"chosen for {workload.pairs:,} pairs and the length of this run: {', '.join(chosen)}")
-    return settings.replace(last)
-
-
-def _follow_new_length(
-    resumed: Settings, extended: Settings, workload: auto_settings.Workload
-) -> Settings:
-    """An interval between validations that was chosen for a short run must not slow a longer one."""
-    then, now = (
-        auto_settings.valid_steps(workload, settings.training) for settings in (resumed, extended)
-    )
-    return (
-        extended.replace({_VALID_STEPS: now})
-        if resumed.training.valid_steps == then < now
-        else extended
-    )
-
-
-def _warn_if_outgrown(
-    resumed: Settings, extended: Settings, workload: auto_settings.Workload
-) -> None:
-    then, now = (
-        auto_settings.choose(workload, s.training)["model.dropout"] for s in (resumed, extended)
-    )
-    if resumed.model.dropout == then < now:
-        warn(
-            f"this run keeps its model.dropout of {then}, and a new run of this length would get {now}; "
-            "if validation stops improving, train into a new --out"
-        )
+def _preset_layer(preset: str | None, is_resumed: bool) -> dict[str, Any]:
+    """Return a preset's values. What was chosen at the start of a resumed run is left out."""
+    if not preset:
+        return {}
+    values = preset_values(preset)
+    if is_resumed and preset == "default":
+        return {name: value for name, value in values.items() if name not in auto_settings.NAMES}
+    return values
 
 
 def _stack(base: Settings, *layers: Mapping[str, Any]) -> Settings:
+    """Return `base` with each layer's values in turn.
+
+    A layer with a limit clears both earlier limits, so that `--minutes 5` replaces a recipe's
+    steps, and the reverse.
+    """
     values: dict[str, Any] = {}
     for layer in map(flatten, layers):
-        if any(
-            limit in layer for limit in _LIMITS
-        ):  # `--minutes 5` replaces a recipe's steps, and the reverse
+        if any(limit in layer for limit in _LIMITS):
             values |= dict.fromkeys(_LIMITS)
         values |= layer
     return base.replace(values)
 
 
-def starting_state(
-    settings: Settings, data: Data, resumed: RunState | None, has_parent: bool
-) -> RunState:
-    if not resumed:
-        return RunState(
-            settings=settings,
-            fingerprints=data.fingerprints,
-            languages=data.languages,
-            has_parent=has_parent,
+def _has_limit(settings: Settings) -> bool:
+    return bool(settings.training.steps or settings.training.minutes)
+
+
+def _for_new_run(
+    settings: Settings,
+    layers: _Layers,
+    parent: Settings | None,
+    workload: Workload,
+    is_automatic: bool,
+) -> Settings:
+    """Return the settings with those that the workload decides, and tell the user which they are.
+
+    Only the default preset `is_automatic`. Any run gets a limit, and text rules that suit it.
+    """
+    given = flatten(layers.recipe) | flatten(layers.flags)
+    automatic = auto_settings.choose(workload, settings.training) if is_automatic else {}
+    rules_off = text_rules.turn_off_unsuited(workload.sample, parent, given)
+    settings = _stack(
+        Settings(), layers.preset, layers.parent, automatic, rules_off, layers.recipe, layers.flags
+    )
+
+    derived: dict[str, Any] = {}  # these depend on the other settings
+    if not _has_limit(settings):
+        derived["training.steps"] = auto_settings.default_steps(workload, settings.training)
+    if is_automatic and _VALID_STEPS not in given:
+        interval = auto_settings.valid_steps(workload, settings.training)
+        if interval != settings.training.valid_steps:
+            derived[_VALID_STEPS] = interval
+
+    chosen = automatic | derived
+    shown = [f"{name}={value}" for name, value in chosen.items() if name not in given]
+    if shown:
+        say(f"chosen for {workload.pairs:,} pairs and the length of this run: {', '.join(shown)}")
+    return settings.replace(derived)
+
+
+def _for_resumed_run(
+    settings: Settings, layers: _Layers, resumed: Settings, workload: Workload | None
+) -> Settings:
+    """Return the settings with the run's old limits if there are no new, fitted to its length."""
+    if not _has_limit(settings):
+        old_values = resumed.flat()
+        settings = settings.replace({limit: old_values[limit] for limit in _LIMITS})
+    if not workload:
+        return settings
+    _warn_if_dropout_is_outgrown(resumed, settings, workload)
+    if _VALID_STEPS in layers.recipe or _VALID_STEPS in flatten(layers.flags):
+        return settings
+    return _with_longer_interval(resumed, settings, workload)
+
+
+def _with_longer_interval(resumed: Settings, extended: Settings, workload: Workload) -> Settings:
+    """Return the settings with fewer validations, if the interval was chosen for a shorter run."""
+    old_choice = auto_settings.valid_steps(workload, resumed.training)
+    new_choice = auto_settings.valid_steps(workload, extended.training)
+    was_chosen = resumed.training.valid_steps == old_choice
+    if was_chosen and new_choice > old_choice:
+        return extended.replace({_VALID_STEPS: new_choice})
+    return extended
+
+
+def _warn_if_dropout_is_outgrown(resumed: Settings, extended: Settings, workload: Workload) -> None:
+    """Warn if the run's dropout was chosen for its old length, and is too low for the new."""
+    old_choice = auto_settings.choose(workload, resumed.training)["model.dropout"]
+    new_choice = auto_settings.choose(workload, extended.training)["model.dropout"]
+    was_chosen = resumed.model.dropout == old_choice
+    if was_chosen and new_choice > old_choice:
+        warn(
+            f"this run keeps its model.dropout of {old_choice}, and a new run of this length would "
+            f"get {new_choice}; if validation stops improving, train into a new --out"
         )
-    for name, fingerprint in data.fingerprints.items():
-        if fingerprint != resumed.fingerprints[name]:
-            raise KformerError(
-                f"Cannot resume, as the {name} data is not what this run began with; give the same corpus, "
-                "or train into a new --out with --from."
-            )
-    return resumed.model_copy(update={"settings": settings})
 
 
 def _refuse_another_shape(settings: Settings, parent: ModelConfig) -> None:
+    """Refuse settings that would change the shape or the embeddings of the model to fine-tune."""
     if settings.training.embeddings:
         raise KformerError(
             "A model given with --from keeps its embeddings; leave training.embeddings out."
         )
-    free = (
-        "model.dropout",
-        "model.vocab_size",
-    )  # the latter is only a ceiling for a new vocabulary
-    if changed := _differences(Settings(model=parent), Settings(model=settings.model), free):
+    old = Settings(model=parent)
+    new = Settings(model=settings.model)
+    changes = _describe_changes(old, new, _FREE_IN_FINE_TUNING)
+    if changes:
         raise KformerError(
-            f"A model given with --from keeps its shape, but {changed}; leave that setting out."
+            f"A model given with --from keeps its shape, but {changes}; leave that setting out."
         )
 
 
-def _differences(old: Settings, new: Settings, free: tuple[str, ...]) -> str:
-    before = old.flat()
+def _refuse_changes(settings: Settings, resumed: Settings) -> None:
+    """Refuse settings that differ from the resumed run's in more than it may change."""
+    changes = _describe_changes(resumed, settings, _FREE_ON_RESUME)
+    if changes:
+        raise KformerError(
+            f"Cannot resume with changed settings: {changes}; restore them, or train into a new "
+            "--out with --from."
+        )
+
+
+def _describe_changes(old: Settings, new: Settings, free: tuple[str, ...]) -> str:
+    """Return the differences in words, apart from settings whose names start with one of `free`."""
+    old_values = old.flat()
     return ", ".join(
-        f"{name} was {before[name]} and is now {value}"
+        f"{name} was {old_values[name]} and is now {value}"
         for name, value in new.flat().items()
-        if value != before[name] and not name.startswith(free)
+        if value != old_values[name] and not name.startswith(free)
     )

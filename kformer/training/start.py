@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+import keras
 from keras import ops
 
 from kformer.backend.configured import seeded
@@ -19,128 +20,147 @@ from kformer.storage.model_folder import Stored
 from kformer.support.files import StrPath
 from kformer.support.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.support.messages import KformerError
-from kformer.training.run import checkpoints
-from kformer.training.run.checkpoints import RunState
+from kformer.text.tokenizer import Tokenizer
+from kformer.training.run.checkpoints import Checkpoint, RunState
 from kformer.training.text_rules import RULES_OFF
 from kformer.training.unknown_letters import writes_unknown
 
 
 class Start(NamedTuple):
+    """The model and the checkpoint that a run starts from. A run from scratch has neither."""
+
     stored: Stored | None = None  # the checkpoint's model, or else the parent
-    checkpoint: checkpoints.Checkpoint | None = None
+    checkpoint: Checkpoint | None = None
     is_fine_tuning: bool = False
 
     @classmethod
-    def of(cls, checkpoint: checkpoints.Checkpoint | None, parent: StrPath | None) -> "Start":
-        if (
-            parent
-            and checkpoint
-            and not checkpoint.state.batches
-            and not holds_model(checkpoint.path.parent.parent)
-        ):
-            checkpoint = (
-                None  # the run was killed before it had stored its parent, so it begins again
-            )
+    def of(cls, checkpoint: Checkpoint | None, parent: StrPath | None) -> "Start":
+        """Load the checkpoint's model if there is one, or else the parent if there is one."""
+        if parent and checkpoint and _was_killed_before_storing_parent(checkpoint):
+            checkpoint = None  # so the run begins again
         folder = checkpoint.path if checkpoint else parent
-        with seeded(
-            0
-        ):  # these seeds are never used, so they need not come from the caller's `random`
+        # This model's seeds are never used, so they need not come from the caller's `random`.
+        with seeded(0):
             stored = model_folder.read(folder) if folder else None
-        return cls(stored, checkpoint, bool(parent or (checkpoint and checkpoint.state.has_parent)))
+        resumes_fine_tuning = checkpoint is not None and checkpoint.state.has_parent
+        return cls(stored, checkpoint, is_fine_tuning=bool(parent) or resumes_fine_tuning)
 
     @property
     def resumed(self) -> RunState | None:
+        """The state of the run that is resumed, if one is."""
         return self.checkpoint.state if self.checkpoint else None
 
     @property
     def languages(self) -> Languages:
-        """A user may have corrected those in the run's own folder."""
-        with contextlib.suppress(KformerError):
-            if self.checkpoint:
-                return read_description(self.checkpoint.path.parent.parent).languages
+        """The starting model's languages.
+
+        A resumed run takes those in its own folder, where a user may have corrected them.
+        """
+        if self.checkpoint:
+            with contextlib.suppress(KformerError):
+                return read_description(self.checkpoint.run).languages
         return self.stored.metadata.languages if self.stored else UNKNOWN_LANGUAGES
 
     @property
     def inherited(self) -> Settings | None:
-        """Return what fine-tuning keeps: the shape, and the decoding settings.
+        """The settings that fine-tuning keeps: the model's shape, and how it decodes.
 
-        The longest source is left open, as it grows with the corpus, unless it is the most that there can be.
+        The longest source is left open, as it grows with the corpus, unless it is already the most
+        that there can be.
         """
         if not (self.stored and self.is_fine_tuning):
             return None
+        if self.resumed:
+            return self.resumed.settings
         decoding = self.stored.decoding
         if decoding.max_source_length != MAX_TOKENS:
             decoding = decoding.replace({"max_source_length": None})
-        return (
-            self.resumed.settings
-            if self.resumed
-            else Settings(model=self.stored.model.config, decoding=decoding)
-        )
+        return Settings(model=self.stored.model.config, decoding=decoding)
 
     def to_beat(
         self, state: RunState, languages: Languages, given: Collection[str]
     ) -> Stored | None:
-        """Return the parent that stays the run's result until training beats it. One for other languages cannot be.
+        """Return the parent that stays the run's result until training beats it, if there is one.
 
-        It takes the decoding settings that the user has `given`, but none that the corpus decided: it never learnt
-        that corpus.
+        A parent for other languages cannot be the result. It takes the decoding settings that the
+        user has `given`, but none that the corpus decided: it never learnt that corpus.
         """
-        if (
-            not self.stored
-            or state.batches
-            or state.validations
-            or not languages.suit(self.languages)
-        ):
+        has_begun = state.batches or state.validations
+        if not self.stored or has_begun or not languages.suit(self.languages):
             return None
-        own = Settings(decoding=self.stored.decoding).flat()
-        of_run = state.settings.flat()
-        chosen = {
-            name for name in given if of_run[name] is not None
-        }  # `none` asks for the automatic value
-        restored = {name: own[name] for name in RULES_OFF if name not in chosen}
-        changes = {"decoding": state.settings.replace(restored).decoding, "languages": languages}
+        parent_values = Settings(decoding=self.stored.decoding).flat()
+        run_values = state.settings.flat()
+        # Giving `none` asks for the automatic value.
+        set_by_user = {name for name in given if run_values[name] is not None}
+        parent_rules = {name: parent_values[name] for name in RULES_OFF if name not in set_by_user}
+        changes = {
+            "decoding": state.settings.replace(parent_rules).decoding,
+            "languages": languages,
+        }
         return self.stored._replace(metadata=self.stored.metadata.model_copy(update=changes))
 
     def float32_copy(self, settings: Settings, data: Data) -> Stored:
-        """On one device. The run validates and saves through it, however the model itself is trained."""
-        config, old = (
-            settings.model.model_copy(update={"vocab_size": len(data.tokenizer)}),
-            self.stored,
-        )
-        is_same = old and old.model.config == config and old.model.dtype_policy.name == "float32"
-        model = (
-            old.model if old and is_same else Transformer(config, dtype="float32")
-        )  # which spares a large one's memory
-        tables = model.embedding.table, model.embedding.source_table, model.embedding.output_table
-        if old and not is_same:
-            letters = unknown_letters(old.tokenizer, data.tokenizer)
-            like_unknown = letters if letters and writes_unknown(old, data, letters) else []
-            for weight, value in zip(
-                model.weights, map(ops.convert_to_numpy, old.model.weights), strict=True
-            ):
-                if any(
-                    weight is other for other in (*tables, model.embedding.bias)
-                ):  # a row for each token
-                    weight.assign(with_new_rows(value, old.tokenizer, data.tokenizer, like_unknown))
-                else:
-                    weight.assign(value)
-        elif settings.training.embeddings and not old:
-            vectors = read_vectors(
-                Path(settings.training.embeddings), data.tokenizer, model.config.d_model
-            )
-            for table in tables:
-                values = ops.convert_to_numpy(table).copy()
-                values[list(vectors)] = list(vectors.values())
-                table.assign(values)
+        """Return the run's first weights as a float32 model on one device.
 
-        # A source longer than any that the model has been trained on will be translated in parts.
-        earlier = old.decoding.max_source_length if old else None
-        in_corpus = int(data.training.lengths[:, 0].max()) - len(data.tokenizer.prefix)
-        longest = min(max(in_corpus, earlier or 0, SHORTEST_PART), MAX_TOKENS)
-        decoding = settings.decoding.replace(
-            {"max_source_length": settings.decoding.max_source_length or longest}
-        )
-        metadata = (old.metadata if old else Metadata()).fine_tuned(
-            decoding=decoding, languages=data.languages
-        )
+        The run validates and saves through this copy, however the model itself is trained.
+        """
+        model = self._float32_model(settings, data)
+        longest_source = settings.decoding.max_source_length or self._longest_source(data)
+        decoding = settings.decoding.replace({"max_source_length": longest_source})
+        metadata = self.stored.metadata if self.stored else Metadata()
+        metadata = metadata.fine_tuned(decoding=decoding, languages=data.languages)
         return Stored(model, data.tokenizer, metadata)
+
+    def _float32_model(self, settings: Settings, data: Data) -> Transformer:
+        """Return a model for the run's vocabulary, with the stored weights or with new ones."""
+        config = settings.model.model_copy(update={"vocab_size": len(data.tokenizer)})
+        old = self.stored
+        if old and old.model.config == config and old.model.dtype_policy.name == "float32":
+            return old.model  # which spares a large one's memory
+        model = Transformer(config, dtype="float32")
+        if old:
+            _copy_weights(model, old, data)
+        elif settings.training.embeddings:
+            _load_word_vectors(model, Path(settings.training.embeddings), data.tokenizer)
+        return model
+
+    def _longest_source(self, data: Data) -> int:
+        """Return the most tokens of any source that the model will have been trained on.
+
+        A longer source will be translated in parts.
+        """
+        earlier = self.stored.decoding.max_source_length if self.stored else None
+        source_lengths = data.training.lengths[:, 0]
+        in_corpus = int(source_lengths.max()) - len(data.tokenizer.prefix)
+        longest = max(in_corpus, earlier or 0, SHORTEST_PART)
+        return min(longest, MAX_TOKENS)
+
+
+def _was_killed_before_storing_parent(checkpoint: Checkpoint) -> bool:
+    return not checkpoint.state.batches and not holds_model(checkpoint.run)
+
+
+def _embedding_tables(model: Transformer) -> list[keras.Variable]:
+    embedding = model.embedding
+    return [embedding.table, embedding.source_table, embedding.output_table]
+
+
+def _copy_weights(model: Transformer, old: Stored, data: Data) -> None:
+    """Give a model the weights of an older one, with rows for the tokens that the run has added."""
+    letters = unknown_letters(old.tokenizer, data.tokenizer)
+    like_unknown = letters if letters and writes_unknown(old, data, letters) else []
+    per_token = [*_embedding_tables(model), model.embedding.bias]
+    for weight, old_weight in zip(model.weights, old.model.weights, strict=True):
+        values = ops.convert_to_numpy(old_weight)
+        if any(weight is other for other in per_token):
+            values = with_new_rows(values, old.tokenizer, data.tokenizer, like_unknown)
+        weight.assign(values)
+
+
+def _load_word_vectors(model: Transformer, path: Path, tokenizer: Tokenizer) -> None:
+    """Set the embedding of each token that the file has a pretrained vector for."""
+    vectors = read_vectors(path, tokenizer, model.config.d_model)
+    for table in _embedding_tables(model):
+        values = ops.convert_to_numpy(table).copy()  # [vocab, d_model]
+        values[list(vectors)] = list(vectors.values())
+        table.assign(values)

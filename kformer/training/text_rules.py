@@ -1,6 +1,7 @@
-"""Decide which rules for running text suit a corpus: copying spans, recasing, keeping lines, splitting and cutting.
+"""Deciding which rules for running text suit a corpus.
 
-Each rule overrides the model, so it is right only where the targets do the same. Both sides of a sample show that.
+The rules copy spans, recase, keep lines, split sentences and cut long sources. Each overrides the
+model, so it is right only where the targets do the same. Both sides of a sample show that.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -37,44 +38,47 @@ _SOURCES_PER_LABEL = 10  # a translation has about one
 _SHOWN = 60  # characters of each side of a pair in a message
 
 _LETTER = rf"{SPACED_LETTER}\p{{M}}*"
-_WORD = rf"(?=.*\p{{L}})(?:{SPACED_LETTER}|[\p{{M}}\p{{N}}\u200c\u200d'’._/-])+"
-_SPELLED_OUT = rf"{_LETTER}(?: {_LETTER})+"
+_HAS_LETTER = r"(?=.*\p{L})"
+_ALSO_IN_WORD = r"[\p{M}\p{N}\u200c\u200d'’._/-]"  # marks, digits, joiners and some punctuation
+_WORD = rf"{_HAS_LETTER}(?:{SPACED_LETTER}|{_ALSO_IN_WORD})+"
+_SPELLED_OUT = rf"{_LETTER}(?: {_LETTER})+"  # such as "c a t"
 _CASELESS = r"[\p{Lo}\p{Georgian}]"
 _WITHOUT_STOPS = r"[\p{Thai}\p{Lao}]"  # these scripts do not mark the end of a sentence
+_SPACE_IN_THOUSANDS = r"(?<=[0-9]) (?=[0-9]{3}\b)"  # as in "10 000"
 
 
 class Objection(NamedTuple):
     """Evidence from a sample that some rules would spoil a model's output."""
 
-    rules: Sequence[str]
-    against: list[Pair]
+    rules: Sequence[str]  # the names of their settings
+    against: list[Pair]  # the pairs that speak against them
     reason: str
 
 
 class Votes(NamedTuple):
     """How the pairs that a rule would act on compare with what it would do."""
 
-    against: list[Pair]
-    cast: int
-    sampled: int
+    against: list[Pair]  # the pairs whose target differs from what the rule would do
+    cast: int  # the number of pairs that the rule would act on
+    sampled: int  # the number of all pairs
 
     @classmethod
     def of(cls, pairs: Sequence[Pair], agrees: Callable[[str, str], bool | None]) -> "Votes":
-        """Count the verdicts of `agrees`, which returns `None` for a pair that says nothing about the rule."""
+        """Count the verdicts of `agrees`, which is `None` if a pair says nothing of the rule."""
         verdicts = [agrees(*pair) for pair in pairs]
         against = [pair for pair, verdict in zip(pairs, verdicts, strict=True) if verdict is False]
-        return cls(against, len(pairs) - verdicts.count(None), len(pairs))
+        return cls(against, cast=len(pairs) - verdicts.count(None), sampled=len(pairs))
 
     def exceed(self, of_cast: float, of_sampled: float = 0) -> bool:
-        """Return whether the pairs against are more than noise, and more than both of these shares."""
+        """Return whether the pairs against are more than noise, and more than both these shares."""
         count = len(self.against)
         is_noise = count < _FEW and count <= self.sampled / 2
         return not is_noise and count > of_cast * self.cast and count > of_sampled * self.sampled
 
     @property
     def are_common(self) -> bool:
-        """Return whether most votes are against, or a fair share of them in a fair share of the sample."""
-        return self.exceed(1 / 2) or self.exceed(1 / 5, of_sampled=1 / 20)
+        """Whether most votes are against, or a fair share of them in a fair share of the sample."""
+        return self.exceed(of_cast=1 / 2) or self.exceed(of_cast=1 / 5, of_sampled=1 / 20)
 
     def __str__(self) -> str:
         return f"{len(self.against):,} of {self.cast:,}"
@@ -83,11 +87,11 @@ class Votes(NamedTuple):
 def turn_off_unsuited(
     sample: Sequence[Pair], parent: Settings | None, given: Collection[str]
 ) -> dict[str, Any]:
-    """Return the settings that turn off the rules that do not suit the sample, and tell the user why.
+    """Return the settings that turn off the rules that do not suit the sample, and say why.
 
-    A rule stays as it is if the user has `given` its setting, or if the `parent` has it off already.
+    A rule stays as it is if the user has `given` its setting, or the `parent` has it off already.
     """
-    objections = _to_fine_tuning(sample) if parent else _to_new_model(sample)
+    objections = _fine_tuning_objections(sample) if parent else _new_model_objections(sample)
     before = (parent or Settings()).flat()
     changeable = {
         name for name, off in RULES_OFF.items() if name not in given and before[name] != off
@@ -101,7 +105,7 @@ def turn_off_unsuited(
     return changes
 
 
-def _to_new_model(sample: Sequence[Pair]) -> list[Objection]:
+def _new_model_objections(sample: Sequence[Pair]) -> list[Objection]:
     """Return the objections for a model that will know nothing but this corpus."""
     found = (
         _labels(sample),
@@ -115,8 +119,11 @@ def _to_new_model(sample: Sequence[Pair]) -> list[Objection]:
     return [objection for objection in found if objection]
 
 
-def _to_fine_tuning(sample: Sequence[Pair]) -> list[Objection]:
-    """Return the objections that most pairs raise. The parent knows running text, which a few pairs do not undo."""
+def _fine_tuning_objections(sample: Sequence[Pair]) -> list[Objection]:
+    """Return the objections that most pairs raise.
+
+    The parent knows running text, and a few pairs do not undo that.
+    """
     found = (
         _fewer_sentences(sample),
         _changed_spans(sample, rules=(_PROTECT, _KEEP_LINES)),
@@ -127,7 +134,7 @@ def _to_fine_tuning(sample: Sequence[Pair]) -> list[Objection]:
 
 
 def _explain(objection: Objection) -> str:
-    """Return the message for rules that are turned off, with a pair that caused it and the way to keep them on."""
+    """Return the message for rules that are turned off, with an example and how to undo it."""
     names = []
     flags = []
     for rule in objection.rules:
@@ -137,7 +144,7 @@ def _explain(objection: Objection) -> str:
         else:
             names.append(rule)
             flags.append(f"--set {rule}=true")
-    source, target = map(_shortened, _example(objection.against))
+    source, target = map(_quoted, _example(objection.against))
     return (
         f"turned off {', '.join(names)}: {objection.reason}, as in {source} -> {target}; "
         f"to keep that on, give {' '.join(flags)}"
@@ -146,34 +153,48 @@ def _explain(objection: Objection) -> str:
 
 def _example(pairs: list[Pair]) -> Pair:
     """Return the first pair that can be shown whole, or else the shortest."""
-    return min(pairs, key=lambda pair: max(*map(len, pair), _SHOWN))
+    for source, target in pairs:
+        if len(source) <= _SHOWN and len(target) <= _SHOWN:
+            return source, target
+    return min(pairs, key=lambda pair: max(map(len, pair)))
 
 
-def _shortened(text: str) -> str:
+def _quoted(text: str) -> str:
+    """Return a text in quotation marks, cut short if it is long."""
     if len(text) > _SHOWN:
         text = text[:_SHOWN] + "..."
     return f'"{text}"'
 
 
 def _labels(sample: Sequence[Pair]) -> Objection | None:
-    """Object if a few targets serve all sources, as in classifying. A label takes nothing over from its source."""
+    """Object if a few targets serve all sources, as in classifying.
+
+    A label takes nothing over from its source.
+    """
     sources = {source for source, _ in sample}
     targets = {target for _, target in sample}
     if len(targets) < 2 or len(sources) < _SOURCES_PER_LABEL * len(targets):
         return None
-    reason = f"{len(sources):,} sampled sources have only {len(targets):,} different targets, as labels do"
+    reason = (
+        f"{len(sources):,} sampled sources have only {len(targets):,} different targets, "
+        "as labels do"
+    )
     return Objection(tuple(RULES_OFF), list(sample), reason)
 
 
 def _single_words(sample: Sequence[Pair]) -> Objection | None:
     """Object if one side is single words, as with spelling or phonemes.
 
-    Protection copies a word that the vocabulary cannot spell, which here is the whole task. Half a word is no source.
+    Protection copies a word that the vocabulary cannot spell, and here spelling is the whole task.
+    Nor can such a source be cut, as half a word is no source.
     """
     for side, name in enumerate(("sources", "targets")):
         words = [pair for pair in sample if _is_one_word(pair[side])]
         if len(words) >= _FEW and len(words) > len(sample) * 4 / 5:
-            reason = f"{len(words):,} of {len(sample):,} sampled {name} are single words and not running text"
+            reason = (
+                f"{len(words):,} of {len(sample):,} sampled {name} are single words and not "
+                "running text"
+            )
             return Objection((_PROTECT, _KEEP_LINES, _CUT), words, reason)
     return None
 
@@ -183,9 +204,12 @@ def _is_one_word(text: str) -> bool:
 
 
 def _fewer_sentences(sample: Sequence[Pair]) -> Objection | None:
-    """Object if sentences are merged as a rule, as in a summary. Translators merge them too, but only now and then."""
+    """Object if sentences are merged as a rule, as in a summary.
+
+    Translators merge them too, but only now and then.
+    """
     votes = Votes.of(sample, _keeps_sentences)
-    if not votes.exceed(3 / 4, of_sampled=1 / 5):
+    if not votes.exceed(of_cast=3 / 4, of_sampled=1 / 5):
         return None
     reason = f"in {votes} sampled pairs with several sentences, the target has fewer"
     return Objection((_SPLIT, _KEEP_LINES, _CUT), votes.against, reason)
@@ -202,16 +226,17 @@ def _keeps_sentences(source: str, target: str) -> bool | None:
 def _changed_spans(sample: Sequence[Pair], rules: Sequence[str]) -> Objection | None:
     """Object if the targets rewrite what protection would copy, as in a task on dates."""
     with_words = [pair for pair in sample if _has_words(pair[0])]
-    is_prose = (
-        len(with_words) > len(sample) / 4
-    )  # then the rest are its table cells, which are often noisy
+    # In prose, the pairs without words are table cells, which are often noisy.
+    is_prose = len(with_words) > len(sample) / 4
     votes = Votes.of(with_words if is_prose else sample, _copies_spans)
-    is_rare = (
-        len(votes.against) <= votes.sampled / 50
-    )  # any translator writes some numbers in words
+    # Any translator writes some numbers in words.
+    is_rare = len(votes.against) <= votes.sampled / 50
     if is_rare or not votes.are_common:
         return None
-    reason = f"in {votes} sampled pairs with numbers, placeholders, tags or no letters, the target does not copy them"
+    reason = (
+        f"in {votes} sampled pairs with numbers, placeholders, tags or no letters, the target "
+        "does not copy them"
+    )
     return Objection(rules, votes.against, reason)
 
 
@@ -219,19 +244,22 @@ def _copies_spans(source: str, target: str) -> bool | None:
     """Return whether protection would allow this target, if the pair has anything to protect."""
     if not _has_words(source):
         return source == target
-    ours = spans.hide(source, protect=True, keep_lines=False)
-    theirs = spans.hide(target, protect=True, keep_lines=False)
-    numbers = _numbers(ours.text)
-    if not (ours.spans or theirs.spans or numbers):
+    hidden_source = spans.hide(source, protect=True, keep_lines=False)
+    hidden_target = spans.hide(target, protect=True, keep_lines=False)
+    source_spans = sorted(span.strip() for span in hidden_source.spans)
+    target_spans = sorted(span.strip() for span in hidden_target.spans)
+    source_numbers = _numbers(hidden_source.text)
+    if not (source_spans or target_spans or source_numbers):
         return None
-    has_same_spans = sorted(map(str.strip, ours.spans)) == sorted(map(str.strip, theirs.spans))
-    return has_same_spans and numbers <= _numbers(theirs.text)
+    return source_spans == target_spans and source_numbers <= _numbers(hidden_target.text)
 
 
 def _numbers(text: str) -> set[str]:
-    """Return a text's numbers without the separators of thousands and decimals, which differ between languages."""
-    text = regex.sub(r"(?<=[0-9]) (?=[0-9]{3}\b)", "", text.replace("–", "-"))
-    return {regex.sub("[.,]", "", number) for number in split_at(NUMBERS, text)[1::2]}
+    """Return a text's numbers without their separators, which differ between languages."""
+    text = text.replace("–", "-")
+    text = regex.sub(_SPACE_IN_THOUSANDS, "", text)
+    numbers = split_at(NUMBERS, text)[1::2]  # the rest is the text between them
+    return {regex.sub("[.,]", "", number) for number in numbers}
 
 
 def _changed_capitals(sample: Sequence[Pair]) -> Objection | None:
@@ -239,49 +267,61 @@ def _changed_capitals(sample: Sequence[Pair]) -> Objection | None:
     votes = Votes.of(sample, _follows_capitals)
     if not votes.are_common:
         return None
-    reason = f"in {votes} sampled pairs that start with a capital or are in capitals, the target does not follow"
+    reason = (
+        f"in {votes} sampled pairs that start with a capital or are in capitals, the target does "
+        "not follow"
+    )
     return Objection((_RECASE,), votes.against, reason)
 
 
 def _ordinary_targets(sample: Sequence[Pair]) -> Objection | None:
     """Object if many sources in capitals have ordinary targets, even though first letters agree."""
     votes = Votes.of(sample, _follows_all_capitals)
-    if not votes.exceed(1 / 2, of_sampled=1 / 10):
+    if not votes.exceed(of_cast=1 / 2, of_sampled=1 / 10):
         return None
     reason = f"in {votes} sampled pairs with a source in capitals, the target is not in capitals"
     return Objection((_RECASE,), votes.against, reason)
 
 
 def _no_ordinary_sources(sample: Sequence[Pair]) -> Objection | None:
-    """Object if nearly all sources are in capitals. Recasing would show the model small letters that it never saw."""
+    """Object if nearly all sources are in capitals.
+
+    Recasing would show the model small letters that it never saw.
+    """
     capitals = [pair for pair in sample if in_capitals(pair[0])]
     if len(capitals) <= len(sample) * 4 / 5:
         return None
-    reason = f"{len(capitals):,} of {len(sample):,} sampled sources are in capitals, so the model learns only those"
+    reason = (
+        f"{len(capitals):,} of {len(sample):,} sampled sources are in capitals, so the model "
+        "learns only those"
+    )
     return Objection((_RECASE,), capitals, reason)
 
 
 def _follows_capitals(source: str, target: str) -> bool | None:
-    """Return whether recasing would allow this target, if the source has capitals that the target could take."""
-    ours = _prose(source)
-    if in_capitals(ours):
+    """Return whether recasing would allow this target, if the source has capitals to pass on."""
+    source_prose = _prose(source)
+    if in_capitals(source_prose):
         return _follows_all_capitals(source, target)
-    if capitals_of(ours) == AS_WRITTEN or not _has_case(target):
+    if capitals_of(source_prose) == AS_WRITTEN or not _has_case(target):
         return None
-    theirs = _prose(target)
-    return with_first_capital(theirs) == theirs
+    target_prose = _prose(target)
+    return with_first_capital(target_prose) == target_prose
 
 
 def _follows_all_capitals(source: str, target: str) -> bool | None:
     """Return whether the target is in capitals, if the source is and the target could be."""
     if not in_capitals(_prose(source)) or not _has_case(target):
         return None
-    theirs = _prose(target)
-    return theirs.upper() == theirs
+    target_prose = _prose(target)
+    return target_prose.upper() == target_prose
 
 
 def _has_case(text: str) -> bool:
-    """Return whether a text is written in a script with capitals. A Latin name does not make Chinese one."""
+    """Return whether a text is written in a script with capitals.
+
+    A Latin name in a Chinese text does not make it so.
+    """
     return _has_words(text) and not compiled(_CASELESS).search(text)
 
 

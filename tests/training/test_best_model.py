@@ -1,4 +1,7 @@
-"""A run's folder never gets worse on validation. The scores are scripted, so that every order of them can be tried."""
+"""A run's folder never gets worse on validation.
+
+The scores are scripted, so that every order of them can be tried.
+"""
 
 import hashlib
 import json
@@ -12,14 +15,17 @@ import pytest
 
 import kformer
 from kformer.decoding import compiled
-from kformer.training.run.best_model import Validator
 from kformer.training.run.checkpoints import Validation
 from kformer.training.run.parent import keeps_the_gain
+from kformer.training.run.validator import Validator
 from tests.helpers import HELD_OUT, TRAINING, weights_of
 
 
 class Judge:
-    """Stands in for validation. The same weights always get the same scores, which `script` makes up at first sight."""
+    """Stands in for validation.
+
+    The same weights always get the same scores, which `script` makes up at first sight.
+    """
 
     def __init__(self, monkeypatch, script):
         self.scores = {}

@@ -10,8 +10,8 @@ import pytest
 import kformer
 from kformer.config import Settings
 from kformer.training.optimizer import make_optimizer
-from kformer.training.run.best_model import Validator
 from kformer.training.run.checkpoints import Validation
+from kformer.training.run.validator import Validator
 from tests.helpers import HELD_OUT, TINY, TRAINING, numpy, random_model
 
 pytestmark = pytest.mark.filterwarnings("error:.*(Skipping variable loading|val_loss)")

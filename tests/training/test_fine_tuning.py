@@ -19,10 +19,12 @@ from tests.helpers import COLAB_PYTHON, HELD_OUT, TRAINING, serve, weights_of
 from tests.importing.checkpoints import edit_json
 
 TAGGED = [(f"<{source}> – €…", f"{{{target}}} – €…") for source, target in TRAINING[:8]]
-# A source that validation has is not trained on. This one has a full-width letter, and so only the same tokens.
+# A source that validation has is not trained on. This one has a full-width letter, and so only
+# the same tokens.
 ALIKE = [(TAGGED[0][0].replace("e", "\uff45", 1), TAGGED[0][1])]
 QUICK = {"decoding.extra_length": 4, "decoding.beam_size": 1}
-# The tiny Marian model needs 150 to 300 steps to learn one pair by heart, and rounding decides how many.
+# The tiny Marian model needs 150 to 300 steps to learn one pair by heart, and rounding decides how
+# many.
 BY_HEART = {
     "training": {"learning_rate": 0.02, "valid_steps": 400, "parent_share": 0},
     "model.dropout": 0,
@@ -226,7 +228,8 @@ def test_colabs_versions_import_add_tokens_and_export(imported, tmp_path):
     code = f"""
 import kformer
 kformer.import_model({str(imported("classic").parent / "checkpoint")!r}, "model")
-kformer.train({TAGGED}, valid={TAGGED[:1]}, out="run", from_model="model", steps=2, settings={QUICK})
+kformer.train({TAGGED}, valid={TAGGED[:1]}, out="run", from_model="model", steps=2,
+              settings={QUICK})
 kformer.export("run/checkpoints/step-2", "out")
 """
     subprocess.run([COLAB_PYTHON, "-c", code], cwd=tmp_path, check=True)

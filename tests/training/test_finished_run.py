@@ -10,10 +10,10 @@ import pytest
 import kformer
 from kformer.config import END, START, Settings
 from kformer.training.run import checkpoints
-from kformer.training.run.best_model import Validator
 from kformer.training.run.checkpoints import RunState, Validation
 from kformer.training.run.guards import claim
 from kformer.training.run.log import Log
+from kformer.training.run.validator import Validator
 from tests.helpers import HELD_OUT, TRAINING, numpy, weights_of
 
 

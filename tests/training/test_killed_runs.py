@@ -22,7 +22,8 @@ from tests.helpers import (
 
 pytestmark = pytest.mark.slow
 
-# The command, in a process that kills itself. A kill from outside could come after a fast run has ended.
+# The command, in a process that kills itself. A kill from outside could come after a fast run
+# has ended.
 KILLED_AT_STEP_57 = """
 import functools, signal
 import kformer

@@ -9,7 +9,7 @@ from kformer.config import Settings
 from kformer.training.auto_settings import Workload
 from kformer.training.run.checkpoints import RunState
 from kformer.training.run.time_budget import TimeBudget
-from kformer.training.settings import Asked, resolve
+from kformer.training.settings import UserSettings, resolve
 from tests.helpers import ROOT
 
 PACES = {
@@ -22,7 +22,7 @@ PACES = {
 
 def chosen(pairs, flags=None, preset=None, on_cpu=True):
     return resolve(
-        Asked(preset, None, flags or {}), None, None, Workload(pairs, 65 * pairs, on_cpu)
+        UserSettings(preset, None, flags or {}), None, None, Workload(pairs, 65 * pairs, on_cpu)
     )
 
 
@@ -43,7 +43,7 @@ def test_a_short_budget_keeps_the_model_small_and_a_long_one_adds_dropout():
 
 def test_a_long_run_on_a_small_corpus_gets_the_pretrained_models_recipe():
     recipe = resolve(
-        Asked(None, ROOT / "train/multi30k-long.toml", {}),
+        UserSettings(None, ROOT / "train/multi30k-long.toml", {}),
         None,
         None,
         Workload(29_000, 65 * 29_000, True),
@@ -53,7 +53,7 @@ def test_a_long_run_on_a_small_corpus_gets_the_pretrained_models_recipe():
         {"training.minutes": recipe.training.minutes, "training.average": recipe.training.average},
     )
     assert (long.model, long.training) == (recipe.model, recipe.training)
-    assert resolve(Asked("default", None, {}), long, None).model == long.model
+    assert resolve(UserSettings("default", None, {}), long, None).model == long.model
     assert not chosen(29_000, {"training.minutes": 10}).training.r_drop
 
 
@@ -63,7 +63,7 @@ def test_an_imported_model_gets_a_recipe_for_its_size_and_device():
     )
     cpu, gpu, unlimited = (
         resolve(
-            Asked(None, None, flags),
+            UserSettings(None, None, flags),
             None,
             parent,
             Workload(5000, 45 * 5000, on_cpu, 60_000_000, True),
@@ -86,7 +86,7 @@ def test_an_imported_model_gets_a_recipe_for_its_size_and_device():
         cpu.training.checkpoint_minutes > 1
         and unlimited.training.steps < chosen(5000).training.steps / 4
     )
-    assert resolve(Asked("default", None, {}), cpu, cpu) == cpu
+    assert resolve(UserSettings("default", None, {}), cpu, cpu) == cpu
 
 
 @pytest.mark.parametrize("dropout", [0.01, 0.3])  # the latter would have been chosen anyway
@@ -100,7 +100,10 @@ def test_what_the_user_sets_wins_and_is_not_announced(capsys, dropout):
 def test_a_resumed_run_keeps_what_was_chosen(pairs, preset):
     first = chosen(pairs)
     again = resolve(
-        Asked(preset, None, {"training.minutes": 1}), first, None, Workload(pairs, 65 * pairs, True)
+        UserSettings(preset, None, {"training.minutes": 1}),
+        first,
+        None,
+        Workload(pairs, 65 * pairs, True),
     )
     assert again == first.replace({"training.minutes": 1, "training.steps": None})
 
@@ -109,7 +112,7 @@ def test_a_resumed_run_keeps_what_was_chosen(pairs, preset):
 def test_a_run_that_outgrows_its_dropout_says_so(capsys, minutes, warned):
     first = chosen(30_000, {"training.minutes": 2})
     again = resolve(
-        Asked(None, None, {"training.minutes": minutes}),
+        UserSettings(None, None, {"training.minutes": minutes}),
         first,
         None,
         Workload(30_000, 65 * 30_000, True),
@@ -161,7 +164,10 @@ def test_a_validation_near_the_end_does_not_end_the_run_early(monkeypatch):
 
 
 def simulate(monkeypatch, minutes, compiles, pace=0.02):
-    """A run in which the steps in `compiles` each take 20 s. Gives the first plan, the last step and the end's time."""
+    """A run in which the steps in `compiles` each take 20 s.
+
+    Gives the first plan, the last step and the end's time.
+    """
     now, plans = 10.0, []
     monkeypatch.setattr(
         "kformer.training.run.time_budget.time", SimpleNamespace(monotonic=lambda: now)
@@ -199,7 +205,7 @@ def test_too_short_a_budget_is_warned_of_once(monkeypatch, capsys, minutes, pace
 def test_a_short_run_validates_often_enough_for_a_curve_and_a_longer_resumption_does_not():
     def interval(flags, resumed=None):
         return resolve(
-            Asked(None, None, flags), resumed, None, Workload(5000, 65 * 5000, True)
+            UserSettings(None, None, flags), resumed, None, Workload(5000, 65 * 5000, True)
         ).training.valid_steps
 
     assert [interval({"training.steps": steps}) for steps in (5, 200, 20_000)] == [10, 50, 1000]
@@ -222,6 +228,6 @@ def test_a_short_run_validates_often_enough_for_a_curve_and_a_longer_resumption_
 def test_adam_gets_a_rate_of_its_own_on_an_imported_model(is_post_norm, rate):
     workload = Workload(5000, 45 * 5000, True, 60_000_000, True, is_post_norm)
     adam = resolve(
-        Asked(None, None, {"training.optimizer": "adam"}), None, Settings(), workload
+        UserSettings(None, None, {"training.optimizer": "adam"}), None, Settings(), workload
     ).training
     assert (adam.optimizer, adam.learning_rate) == ("adam", rate)

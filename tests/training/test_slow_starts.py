@@ -7,8 +7,8 @@ import pytest
 
 import kformer
 from kformer.backend import compiling
-from kformer.training.run.best_model import Validator
 from kformer.training.run.checkpoints import Validation
+from kformer.training.run.validator import Validator
 from tests.helpers import HELD_OUT, TRAINING
 
 STEP = 4.0  # seconds

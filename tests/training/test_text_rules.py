@@ -11,7 +11,7 @@ from kformer.presets import parse_assignments
 from kformer.protection.rows import RowReader
 from kformer.training.auto_settings import Workload
 from kformer.training.run.checkpoints import RunState
-from kformer.training.settings import Asked, resolve
+from kformer.training.settings import UserSettings, resolve
 from kformer.training.start import Start
 from tests.helpers import PRETRAINED, TRAINING
 
@@ -38,7 +38,7 @@ def decided(pairs, flags=None, parent=None, resumed=None, recipe=None):
     workload = Workload(
         len(pairs), 9999, True, parent_parameters=10**6 if parent else 0, sample=pairs
     )
-    return resolve(Asked(None, recipe, flags or {}), resumed, parent, workload)
+    return resolve(UserSettings(None, recipe, flags or {}), resumed, parent, workload)
 
 
 def rules_off(*arguments, **options):
@@ -222,7 +222,7 @@ def test_a_kept_parent_takes_what_the_user_set(shipped, tmp_path):
     )
     flags = {"decoding": {"beam_size": 2, "recase": "false"}}
     state = state_of(TAGGED, shipped, flags=flags, recipe=recipe)
-    kept = shipped.to_beat(state, shipped.languages, Asked(None, recipe, flags).names)
+    kept = shipped.to_beat(state, shipped.languages, UserSettings(None, recipe, flags).names)
     assert not state.settings.decoding.protect
     assert kept.decoding == shipped.stored.decoding.replace(
         {"beam_size": 2, "recase": False, "keep_lines": False}

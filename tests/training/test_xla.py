@@ -46,7 +46,10 @@ def train(out, xla, settings, steps=8, callbacks=(), **options):
 
 
 def logits_of(folder):
-    """Compared in place of the weights: Adam makes whole steps of the rounding errors in the keys' idle biases."""
+    """Compared in place of the weights.
+
+    Adam makes whole steps of the rounding errors in the keys' idle biases.
+    """
     ids = np.arange(260, 300, dtype="int32").reshape(2, 20)
     return kformer.load(folder).model({"source": ids, "target": ids}).numpy()
 

@@ -1,8 +1,9 @@
-"""The Keras callback that follows a run from step to step, shows how it goes, and ends it."""
+"""The Keras callback that follows a run from step to step, and ends it."""
 
+import contextlib
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import keras
@@ -12,35 +13,40 @@ from kformer.backend.devices import Devices
 from kformer.data.batching import BatchStream
 from kformer.storage.model_folder import Stored
 from kformer.support.messages import KformerError, say
-from kformer.support.progress import Bar, clock
+from kformer.support.progress import Bar
 from kformer.training.run.best_model import RunFolder
 from kformer.training.run.checkpoints import RunState, Validation
+from kformer.training.run.progress import Progress
 from kformer.training.run.time_budget import TimeBudget
-from kformer.training.schedule import UNPLANNED
 
-_LOG_STEPS = 50
-_SECONDS_BETWEEN_LINES = 10
-_NOT_VALIDATED = Validation(
-    step=0, bleu=0, perplexity=math.inf
-)  # a callback may fail without `val_loss`
+_LOG_STEPS = 50  # the loss is a running mean, which is logged and reset after this many steps
+
+# Stands in before the first validation, as a user's callback may fail without `val_loss`.
+_NOT_VALIDATED = Validation(step=0, bleu=0, perplexity=math.inf)
 
 
 def usable_callbacks(callbacks: Iterable[Any] | keras.callbacks.Callback) -> list[Any]:
-    """Return the user's callbacks as a list. Those that Keras would stop at in the middle of the run are refused."""
+    """Return the user's callbacks as a list.
+
+    Those that set the learning rate are refused now, as Keras would fail on them in mid-run.
+    """
     listed = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks)
+    rate_setters = (keras.callbacks.ReduceLROnPlateau, keras.callbacks.LearningRateScheduler)
     for callback in listed:
-        if isinstance(
-            callback, keras.callbacks.ReduceLROnPlateau | keras.callbacks.LearningRateScheduler
-        ):
+        if isinstance(callback, rate_setters):
             raise KformerError(
-                f"{type(callback).__name__} cannot set the learning rate of a run, which follows training.schedule; "
-                "leave it out, or use compile and fit."
+                f"{type(callback).__name__} cannot set the learning rate of a run, which follows "
+                "training.schedule; leave it out, or use compile and fit."
             )
     return listed
 
 
 class RunCallback(keras.callbacks.Callback):
-    """Only the first of several processes has a `folder`. The others train until it tells them to stop."""
+    """Counts a run's steps, logs, saves and validates when that is due, and stops at a limit.
+
+    Only the first of several processes has a `folder`. The others train until it tells them to
+    stop. `signals` fills with the signals, such as Ctrl-C, that the process receives.
+    """
 
     def __init__(
         self,
@@ -53,178 +59,178 @@ class RunCallback(keras.callbacks.Callback):
         bar: Bar,
     ) -> None:
         super().__init__()
-        self.state, self._stream, self._devices, self._folder, self._signals = (
-            state,
-            stream,
-            devices,
-            folder,
-            signals,
-        )
+        self.state = state
+        self.failure: KformerError | None = None  # for the caller to raise after `fit`
         self._config = state.settings.training
-        self._budget, self._progress = budget, Progress(budget, bar)
-        self._batch_began, self._compiling = 0.0, False
-        self._shapes, self._compiled = stream.fixed_shapes, set[tuple[int, int] | None]()
-        self.failure: KformerError | None = None
+        self._stream = stream
+        self._devices = devices
+        self._folder = folder
+        self._signals = signals
+        self._budget = budget
+        self._progress = Progress(budget, bar)
+        self._batch_began = 0.0
+        self._is_compiling = False  # during the present batch
+        self._shapes = stream.fixed_shapes
+        self._compiled_shapes: set[tuple[int, int] | None] = set()
 
     def reason_to_stop(self) -> str | None:
-        if self.failure or self._signals:
+        """Return why the run must end now, in words for the user, or `None` if it goes on."""
+        config = self._config
+        if self._is_interrupted:
             return "interrupted"
         if self.state.step >= self._budget.last_step:
-            steps, minutes = self._config.steps, self._config.minutes
-            return (
-                f"{steps:,} steps are done"
-                if steps and self.state.step >= steps
-                else f"{minutes:g} minutes are up"
-            )
+            if config.steps and self.state.step >= config.steps:
+                return f"{config.steps:,} steps are done"
+            return f"{config.minutes:g} minutes are up"
         if self.state.out_of_patience:
-            return f"no better score in {self._config.patience} validations"
+            return f"no better score in {config.patience} validations"
         return None
 
     def begin_from(self, parent: Stored | None, model: keras.Model) -> None:
-        """Check the model, and make a parent the best so far, so that the run cannot end with a worse one."""
+        """Check the model, and make a parent the best so far, so that the run cannot end worse."""
         if not self._folder:
             return
         self._folder.check_faithful(model)
         if parent:
-            self._budget.count_validation(
-                *_timed_with_compiling(self._folder.validate_start, parent)
-            )
+            with self._timing_validation():
+                self._folder.validate_start(parent)
             self.state.seconds = self._budget.seconds
-            self._budget.count_checkpoint(_timed(self._folder.keep_start, parent, model))
+            with self._timing_checkpoint():
+                self._folder.keep_start(parent, model)
         self._budget.models_per_validation = 2 if self._folder.averages_with_parent else 1
 
     def catch_up(self, model: keras.Model) -> None:
-        """Before `fit`: a checkpoint may have been written just before a validation, and the limits may be new."""
+        """Run a validation that is overdue and plan the last step, before `fit` begins.
+
+        A resumed run's checkpoint may be from just before a validation, and its limits may be new.
+        """
         if self._folder and self._folder.validation_due:
             self._folder.validate(model)
         if self._budget.plan():
             self._budget.tell_schedule()
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self._batch_began, shape = time.monotonic(), self._stream.fixed_shape(self.state.batches)
-        self._compiling = shape not in self._compiled and keras.backend.backend() != "torch"
-        self._compiled.add(shape)
-        if self._compiling:
-            which = (
-                f" for batch shape {len(self._compiled)} of {len(self._shapes)}" if shape else ""
-            )
-            say(f"compiling the training step{which}")
+        """Start timing the batch, and tell the user if its shape has yet to be compiled."""
+        self._batch_began = time.monotonic()
+        shape = self._stream.fixed_shape(self.state.batches)
+        is_new_shape = shape not in self._compiled_shapes
+        self._is_compiling = is_new_shape and keras.backend.backend() != "torch"
+        self._compiled_shapes.add(shape)
+        if self._is_compiling:
+            line = "compiling the training step"
+            if shape:
+                line += f" for batch shape {len(self._compiled_shapes)} of {len(self._shapes)}"
+            say(line)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        """Count the batch, and end the step if the batch was the last of an update."""
         # Keras's running mean is over batches, and each holds its share of an update's loss.
         loss = float(logs["loss"]) * self._config.accumulate
+        self._count_batch()
+        if self.state.batches % self._config.accumulate == 0:
+            self._end_step(loss)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        """Give later callbacks the latest validation scores.
+
+        An epoch is the interval between validations. The last may be shorter, and is validated
+        here.
+        """
+        logs["loss"] *= self._config.accumulate
+        is_last = self.model.stop_training and not self._is_interrupted
+        if self._folder and is_last and not self.state.validated:
+            with self._deferring_failure():
+                self._folder.checkpoint(self.model)
+                self._folder.validate(self.model)
+        latest = self.state.validations[-1] if self.state.validations else _NOT_VALIDATED
+        logs["val_loss"] = math.log(latest.perplexity)
+        logs["val_bleu"] = latest.bleu
+        logs["val_perplexity"] = latest.perplexity
+
+    def on_train_end(self, logs: Any = None) -> None:
+        """Write the last checkpoint, before a later `EarlyStopping` can put old weights back."""
+        if self._folder and not self.failure:
+            with self._deferring_failure():
+                self._folder.checkpoint(self.model)
+
+    @property
+    def _is_interrupted(self) -> bool:
+        return bool(self.failure or self._signals)
+
+    def _count_batch(self) -> None:
+        """Note the batch's time, and move the run's state on by one batch."""
         seconds = time.monotonic() - self._batch_began
-        if self._compiling:
-            self._budget.count_compilation(seconds, len(self._shapes) - len(self._compiled))
+        if self._is_compiling:
+            shapes_left = len(self._shapes) - len(self._compiled_shapes)
+            self._budget.count_compilation(seconds, shapes_left)
         else:
-            self._progress.count(self._stream.target_tokens(self.state.batches), seconds)
+            tokens = self._stream.target_tokens(self.state.batches)
+            self._progress.count_batch(tokens, seconds)
         self.state.batches += 1
         self.state.seconds = self._budget.seconds
-        if self.state.batches % self._config.accumulate:
-            return
+
+    def _end_step(self, loss: float) -> None:
+        """Plan the last step anew, do the folder's work, and stop `fit` if the run is over.
+
+        On jax, each use of `self.model` copies its variables back from `fit`. So it is not used at
+        every step, and it must be used before the schedule's variable is assigned.
+        """
         self._budget.count_step()
         if self._budget.plan():
-            _ = self.model  # on jax, using the model first brings its variables back from `fit`
+            _ = self.model
             self._budget.tell_schedule()
-        averaged = self.state.step % _LOG_STEPS == 0
+        is_log_step = self.state.step % _LOG_STEPS == 0
         if self._folder:
-            try:
-                self._record(self._folder, loss, averaged)
-            except (
-                KformerError
-            ) as error:  # raised after `fit`, so that other processes are not left waiting
-                self.failure = error
-        if (
-            averaged
-        ):  # on jax each use of `self.model` copies the state back, so it is not used at every step
+            with self._deferring_failure():
+                self._log_save_and_validate(self._folder, loss, is_log_step)
+        if is_log_step:
             self.model.reset_metrics()
         if self._devices.any_process(self.reason_to_stop() is not None):
             self.model.stop_training = True
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        """Give later callbacks the latest validation scores. An epoch is the interval between validations."""
-        logs["loss"] *= self._config.accumulate
-        is_last = self.model.stop_training and not (self.failure or self._signals)
-        if self._folder and is_last and not self.state.validated:
-            try:
-                self._folder.checkpoint(self.model)
-                self._folder.validate(self.model)
-            except KformerError as error:
-                self.failure = error
-        latest = self.state.validations[-1] if self.state.validations else _NOT_VALIDATED
-        logs.update(
-            val_loss=math.log(latest.perplexity),
-            val_bleu=latest.bleu,
-            val_perplexity=latest.perplexity,
-        )
-
-    def on_train_end(self, logs: Any = None) -> None:
-        """Write the last checkpoint before a later callback can put earlier weights back, as `EarlyStopping` may."""
-        if self._folder and not self.failure:
-            try:
-                self._folder.checkpoint(self.model)
-            except KformerError as error:
-                self.failure = error
-
-    def _record(self, folder: RunFolder, loss: float, averaged: bool) -> None:
+    def _log_save_and_validate(self, folder: RunFolder, loss: float, is_log_step: bool) -> None:
+        """Show the step, and then log it, save it and validate it, each if that is due."""
         if not math.isfinite(loss):
-            raise folder.non_finite("loss")
-        last = self.reason_to_stop() is not None
-        self._progress.show(self.state, loss, averaged, last)
+            raise folder.non_finite_error("loss")
+        is_last = self.reason_to_stop() is not None
+        self._progress.show(self.state.step, loss, is_full_mean=is_log_step, is_last=is_last)
         checkpoint_due = folder.checkpoint_due(self._budget.last_step)
-        if averaged or last or checkpoint_due or folder.validation_due:
+        if is_log_step or is_last or checkpoint_due or folder.validation_due:
+            learning_rate = keras.ops.convert_to_numpy(self.model.optimizer.learning_rate)
             folder.log.add(
                 self.state.step,
                 seconds=self.state.seconds,
                 loss=loss,
-                learning_rate=float(keras.ops.convert_to_numpy(self.model.optimizer.learning_rate)),
+                learning_rate=float(learning_rate),
                 tokens_per_second=self._progress.tokens_per_second,
             )
         if checkpoint_due:
-            self._budget.count_checkpoint(_timed(folder.checkpoint, self.model))
+            with self._timing_checkpoint():
+                folder.checkpoint(self.model)
         if folder.validation_due and self._budget.has_time_to_validate:
-            self._budget.count_validation(*_timed_with_compiling(folder.validate, self.model))
+            with self._timing_validation():
+                folder.validate(self.model)
 
+    @contextlib.contextmanager
+    def _deferring_failure(self) -> Iterator[None]:
+        """Keep a user error for after `fit`, so that other processes are not left waiting."""
+        try:
+            yield
+        except KformerError as error:
+            self.failure = error
 
-def _timed(work: Callable[..., None], *arguments: Any) -> float:
-    began = time.monotonic()
-    work(*arguments)
-    return time.monotonic() - began
+    @contextlib.contextmanager
+    def _timing_checkpoint(self) -> Iterator[None]:
+        """Tell the budget how long the block takes."""
+        began = time.monotonic()
+        yield
+        self._budget.count_checkpoint(time.monotonic() - began)
 
-
-def _timed_with_compiling(work: Callable[..., None], *arguments: Any) -> tuple[float, float]:
-    """Return the seconds that `work` takes, and how many of them go to compiling."""
-    before = seconds_compiling()
-    seconds = _timed(work, *arguments)
-    return seconds, seconds_compiling() - before
-
-
-class Progress:
-    """Whole lines at intervals, which suit a notebook or a log file. A terminal also gets a bar below them."""
-
-    def __init__(self, budget: TimeBudget, bar: Bar) -> None:
-        self._budget, self._bar = budget, bar
-        self._printed_at = -math.inf
-        self._tokens, self._seconds = 0, 0.0
-        self.tokens_per_second = 0.0
-
-    def count(self, tokens: int, seconds: float) -> None:
-        """Add one batch. Time spent on compiling, validation and checkpoints is not counted against the speed."""
-        self._tokens += tokens
-        self._seconds += seconds
-        self.tokens_per_second = self._tokens / self._seconds
-
-    def show(self, state: RunState, loss: float, averaged: bool, last: bool) -> None:
-        """A loss that is `averaged` over many steps is worth a line sooner than one that is not."""
-        if (left := self._budget.seconds_left) is not None:
-            self._bar.update(self._budget.seconds, self._budget.seconds + max(left, 0), left)
-        elif self._budget.last_step != UNPLANNED:
-            self._bar.update(state.step, self._budget.last_step)
-        waited = time.monotonic() - self._printed_at
-        if not last and waited < _SECONDS_BETWEEN_LINES * (1 if averaged else 3):
-            return
-        of = "" if self._budget.last_step == UNPLANNED else f"/{self._budget.last_step}"
-        time_left = "" if left is None else f"  {clock(left)} left"
-        speed = f"  {self.tokens_per_second:,.0f} tokens/s" if self.tokens_per_second else ""
-        say(f"step {state.step}{of}  loss {loss:.3f}{speed}{time_left}")
-        self._printed_at, self._tokens, self._seconds = time.monotonic(), 0, 0.0
+    @contextlib.contextmanager
+    def _timing_validation(self) -> Iterator[None]:
+        """Tell the budget how long the block takes, and how much of that goes to compiling."""
+        compiling_before = seconds_compiling()
+        began = time.monotonic()
+        yield
+        seconds = time.monotonic() - began
+        self._budget.count_validation(seconds, compiling=seconds_compiling() - compiling_before)

@@ -9,7 +9,8 @@ from typing import Any
 from kformer.support.files import explaining_write_errors, publish, staging
 from kformer.support.messages import KformerError, say
 
-LOG, CURVES = "log.csv", "curves.png"
+LOG = "log.csv"
+CURVES = "curves.png"
 COLUMNS = (
     "step",
     "seconds",
@@ -19,50 +20,44 @@ COLUMNS = (
     "val_bleu",
     "val_perplexity",
 )
+_HEADER = ",".join(COLUMNS)
 
-
-def foreign_file(run: Path, has_checkpoints: bool) -> Path | None:
-    """A user's own file under a name that the log uses. A run draws its picture only after a checkpoint."""
-    if (path := run / LOG).exists() and not (
-        path.is_file() and _first_line(path) == ",".join(COLUMNS)
-    ):
-        return path
-    return run / CURVES if (run / CURVES).exists() and not has_checkpoints else None
-
-
-def _first_line(path: Path) -> str:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.readline(200).strip()
+Figures = dict[str, float]
+"""What is logged for one step, by column."""
 
 
 class Log:
+    """Writes a run's figures to `log.csv`, one row for each logged step.
+
+    Opening it drops the rows after `step`, as a resumed run is about to take those steps again.
+    """
+
     def __init__(self, run: Path, step: int, tensorboard: bool) -> None:
-        """Rows after `step` are dropped: a resumed run is about to take those steps again."""
         self._run = run
-        self._rows = {row["step"]: row for row in self._read() if row["step"] <= step}
+        self._rows = {row["step"]: row for row in _read(run / LOG) if row["step"] <= step}
         self._events = _event_writer(run / "tensorboard") if tensorboard else None
         self._rewrite()
 
     def add(self, step: int, **figures: float) -> None:
-        is_new = step not in self._rows
-        self._rows[step] = self._rows.get(step, {"step": step}) | figures
-        if is_new:
+        """Log figures for a step. They join its row, if it has one already."""
+        if step in self._rows:
+            self._rows[step] = self._rows[step] | figures
+            self._rewrite()
+        else:
+            self._rows[step] = {"step": step, **figures}
             with explaining_write_errors(self._run):
                 _append(self._run / LOG, [self._rows[step]])
-        else:
-            self._rewrite()
         if self._events:
             for name, value in figures.items():
                 self._events.add_scalar(name, value, step)
 
-    def row(self, step: int) -> dict[str, float]:
-        return self._rows.get(step, {})
-
     def close(self) -> None:
+        """Flush and close TensorBoard's file, if there is one."""
         if self._events:
             self._events.close()
 
     def draw(self) -> None:
+        """Draw the log as `curves.png`, if matplotlib is installed."""
         if not importlib.util.find_spec("matplotlib"):
             say(f"{CURVES} is not drawn, as that needs matplotlib (the `plots` extra)")
             return
@@ -72,37 +67,63 @@ class Log:
             plots.curves(self._run).savefig(stage / CURVES, dpi=110)
             publish(stage / CURVES, self._run / CURVES)
 
-    def _read(self) -> list[dict[str, float]]:
-        path = self._run / LOG
-        lines = (
-            path.read_text(errors="replace").split("\n")[1:-1] if path.exists() else []
-        )  # a kill may cut the last
-        try:
-            return [
-                {k: float(v) for k, v in zip(COLUMNS, row, strict=True) if v}
-                for row in csv.reader(lines)
-                if row
-            ]
-        except (ValueError, csv.Error):
-            raise KformerError(f"{path} is not a log that kformer wrote; move it away.") from None
-
     def _rewrite(self) -> None:
+        """Replace the file, in one step, with one that holds all the rows."""
         with staging(self._run) as stage:
-            (stage / LOG).write_text(",".join(COLUMNS) + "\n")
+            (stage / LOG).write_text(_HEADER + "\n")
             _append(stage / LOG, self._rows.values())
             publish(stage / LOG, self._run / LOG)
 
 
-def _append(path: Path, rows: Iterable[dict[str, float]]) -> None:
+def foreign_file(run: Path, has_checkpoints: bool) -> Path | None:
+    """Return a file of the user's that the log or its picture would overwrite, if there is one."""
+    log = run / LOG
+    if log.exists() and not _is_log(log):
+        return log
+    curves = run / CURVES
+    if curves.exists() and not has_checkpoints:  # a run draws only after a checkpoint
+        return curves
+    return None
+
+
+def _is_log(path: Path) -> bool:
+    """Return whether a path is a file that starts with the log's header."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(200).strip() == _HEADER
+
+
+def _read(path: Path) -> list[Figures]:
+    """Return the rows of a log, or none if the file does not exist."""
+    if not path.exists():
+        return []
+    lines = path.read_text(errors="replace").split("\n")
+    whole_lines = lines[1:-1]  # without the header, and a last line that a kill may have cut
+    try:
+        return [_parse(cells) for cells in csv.reader(whole_lines) if cells]
+    except (ValueError, csv.Error):
+        raise KformerError(f"{path} is not a log that kformer wrote; move it away.") from None
+
+
+def _parse(cells: list[str]) -> Figures:
+    return {column: float(cell) for column, cell in zip(COLUMNS, cells, strict=True) if cell}
+
+
+def _append(path: Path, rows: Iterable[Figures]) -> None:
     with path.open("a", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
-        writer.writerows(
-            {k: int(v) if k == "step" else f"{v:.6g}" for k, v in row.items()} for row in rows
-        )
+        for row in rows:
+            cells = {column: f"{value:.6g}" for column, value in row.items()}
+            cells["step"] = str(int(row["step"]))
+            writer.writerow(cells)
 
 
 def _event_writer(directory: Path) -> Any:
-    """Keras's TensorBoard callback needs TensorFlow, which a run on jax or torch may not have."""
+    """Return a writer of TensorBoard's events.
+
+    Keras's own callback needs TensorFlow, which a run on jax or torch may not have.
+    """
     if not importlib.util.find_spec("tensorboardX"):
         raise KformerError(
             "training.tensorboard needs the `tensorboard` extra; run `pip install tensorboardX`."

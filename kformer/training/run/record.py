@@ -1,4 +1,4 @@
-"""The one record of a run's best model so far: which weights the run's folder holds, and how they validated."""
+"""The record of which weights a run's folder holds, and how they validated."""
 
 import hashlib
 from pathlib import Path
@@ -14,11 +14,14 @@ RECORD = "kformer-best.json"
 
 
 class Record(BaseModel, frozen=True):
+    """The one account of a run's best model so far, as `kformer-best.json` stores it."""
+
     title: str  # such as "step 400"
     validation: Validation | None  # until the first validation, the folder holds the latest weights
     weights_sha256: str
 
     def is_beaten_by(self, other: Validation) -> bool:
+        """Return whether a model with the `other` scores should replace this one."""
         return self.validation is None or other.rank > self.validation.rank
 
 
@@ -27,11 +30,8 @@ def write_with_record(
 ) -> Record:
     """Replace the folder's model and its record in one step, so that no kill can part them."""
     files = model_folder.files_of(stored)
-    record = Record(
-        title=title,
-        validation=validation,
-        weights_sha256=hashlib.sha256(files[WEIGHTS]).hexdigest(),
-    )
+    checksum = hashlib.sha256(files[WEIGHTS]).hexdigest()
+    record = Record(title=title, validation=validation, weights_sha256=checksum)
     replace_together(run, files | {RECORD: record.model_dump_json(indent=2).encode()})
     return record
 
@@ -50,7 +50,7 @@ def drop_record(run: Path) -> None:
 
 
 def read_record(run: Path) -> Record | None:
-    """Return the folder's record, unless it is missing, damaged or of other weights than the folder's."""
+    """Return the folder's record, unless it is missing, damaged or about other weights."""
     try:
         record = Record.model_validate_json((run / RECORD).read_bytes())
         return record if record.weights_sha256 == sha256_of(run / WEIGHTS) else None

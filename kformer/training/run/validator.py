@@ -1,0 +1,76 @@
+"""Scoring a model on the validation pairs."""
+
+import math
+from collections.abc import Sequence
+
+import keras
+
+from kformer.config import MAX_TOKENS
+from kformer.evaluation.scores import score
+from kformer.support.messages import say
+from kformer.text.chunks import search_all
+from kformer.text.cleaning import Pair
+from kformer.training.run.checkpoints import Validation
+from kformer.translator import Translator, has_compiled, loss_per_token
+
+_SAMPLES = 3  # translations that a validation shows
+_SHOWN_CHARACTERS = 200  # of each sample
+_HIGHEST_LOSS = 700  # beyond that, `exp` overflows
+
+
+class Validator:
+    """Measures a translator's BLEU and perplexity on the validation pairs.
+
+    BLEU comes from the search that users get. Perplexity is per real target token, without label
+    smoothing.
+    """
+
+    def __init__(
+        self, translator: Translator, pairs: list[Pair], has_few_pairs: bool = False
+    ) -> None:
+        self.pairs = pairs
+        self._translator = translator
+        self._has_few_pairs = has_few_pairs
+        self._shown_signature = ""
+
+    def __call__(self, step: int, title: str, samples: bool = True) -> Validation:
+        """Score the present weights and show the result, with a few translations if `samples`."""
+        if not has_compiled(self._translator) and keras.backend.backend() != "torch":
+            say("compiling the beam search for validation")
+        sources, references = zip(*self.pairs, strict=True)
+        results = search_all(self._translator.search, sources, "Validating")
+        translations = [result.translation for result in results]
+        scores = score(translations, references)
+        validation = Validation(
+            step=step,
+            bleu=scores.bleu,
+            perplexity=self._perplexity(),
+            has_few_pairs=self._has_few_pairs,
+        )
+        self._show_scores(title, validation, scores.signature)
+        if samples:
+            _show_samples(sources, translations)
+        return validation
+
+    def _perplexity(self) -> float:
+        pairs = [(source[:MAX_TOKENS], target[:MAX_TOKENS]) for source, target in self.pairs]
+        loss = loss_per_token(self._translator, pairs)
+        return math.exp(min(loss, _HIGHEST_LOSS))
+
+    def _show_scores(self, title: str, validation: Validation, signature: str) -> None:
+        """Show the scores, and BLEU's signature if it differs from the one shown last."""
+        line = (
+            f"{title}: validation BLEU {validation.bleu:.2f}, "
+            f"perplexity {validation.perplexity:.2f}"
+        )
+        if signature != self._shown_signature:
+            line += f"  ({signature})"
+            self._shown_signature = signature
+        say(line)
+
+
+def _show_samples(sources: Sequence[str], translations: Sequence[str]) -> None:
+    """Show a few sources with their translations, spread evenly over the validation pairs."""
+    stride = math.ceil(len(sources) / _SAMPLES)
+    for source, translation in zip(sources[::stride], translations[::stride], strict=True):
+        say(f"    {source[:_SHOWN_CHARACTERS]}\n  → {translation[:_SHOWN_CHARACTERS]}")
