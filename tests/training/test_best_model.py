@@ -35,7 +35,7 @@ class Judge:
                 self.key(validator._translator.model), script(title)
             )
             return Validation(
-                step=step, bleu=bleu, perplexity=perplexity, has_few_pairs=validator._has_few
+                step=step, bleu=bleu, perplexity=perplexity, has_few_pairs=validator._has_few_pairs
             )
 
         monkeypatch.setattr(Validator, "__call__", validate)
