@@ -1,4 +1,7 @@
-"""A run's folder never gets worse on validation. The scores are scripted, so that every order of them can be tried."""
+"""A run's folder never gets worse on validation.
+
+The scores are scripted, so that every order of them can be tried.
+"""
 
 import hashlib
 import json
@@ -11,15 +14,18 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.engine import compiled
-from kformer.training.run.best_model import Validator
+from kformer.decoding import compiled
 from kformer.training.run.checkpoints import Validation
 from kformer.training.run.parent import keeps_the_gain
+from kformer.training.run.validator import Validator
 from tests.helpers import HELD_OUT, TRAINING, weights_of
 
 
 class Judge:
-    """Stands in for validation. The same weights always get the same scores, which `script` makes up at first sight."""
+    """Stands in for validation.
+
+    The same weights always get the same scores, which `script` makes up at first sight.
+    """
 
     def __init__(self, monkeypatch, script):
         self.scores = {}
@@ -29,7 +35,7 @@ class Judge:
                 self.key(validator._translator.model), script(title)
             )
             return Validation(
-                step=step, bleu=bleu, perplexity=perplexity, has_few_pairs=validator._has_few
+                step=step, bleu=bleu, perplexity=perplexity, has_few_pairs=validator._has_few_pairs
             )
 
         monkeypatch.setattr(Validator, "__call__", validate)
