@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from kformer.decoding.beam_search import Found, length_penalty
-from kformer.decoding.decode import DecodingTask
+from kformer.decoding.beam_search import length_penalty
+from kformer.decoding.decode import Found
 from kformer.exporting.folding import fold
 from kformer.exporting.graph_restoring import write_rows
 from kformer.exporting.graph_search import in_groups, search_rows, without_repeats
 from kformer.exporting.graph_text import GraphText, Rows
+from kformer.fast.decode import FastTask
 from kformer.protection.glossary import Glossary
 from kformer.protection.search.decode import Places
 from kformer.storage.model_folder import Stored
@@ -100,7 +101,7 @@ def _score_signature(stored: Stored, text_ops: GraphText) -> Any:
     @_traced(_strings("source"), _strings("target"))
     def score(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
         sources, targets, truncated = text_ops.pairs(source, target)  # [batch, (parts), (tokens)]
-        task = DecodingTask(stored.model, stored.tokenizer, stored.decoding)
+        task = FastTask(stored.model, stored.tokenizer, stored.decoding)
         zeros = tf.zeros([sources.values.nrows()])  # [parts]
         every_part = zeros == 0
         sides = [sources.values, targets.values]
@@ -125,7 +126,7 @@ def _traced_search(
     def search(text: tf.Tensor, n_best: tf.Tensor) -> _Outputs:
         rows = text_ops.sources(text)
         row_count = tf.size(text)
-        task = DecodingTask(stored.model, stored.tokenizer, config, n_best=n_best)
+        task = FastTask(stored.model, stored.tokenizer, config, n_best=n_best)
         found, places = search_rows(task, rows, may_have_marks)
         texts = _write_texts(rows, row_count, found, places, n_best, token_texts, config.protect)
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.decoding import compiled
+from kformer.engine import compiled
 from kformer.training.run.checkpoints import Validation
 from kformer.training.run.parent import keeps_the_gain
 from kformer.training.run.validator import Validator

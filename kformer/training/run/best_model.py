@@ -7,7 +7,7 @@ from pathlib import Path
 import keras
 
 from kformer.data.prepare import Data
-from kformer.decoding.fidelity import Unfaithful, check_cache, check_copy
+from kformer.engine.fidelity import Unfaithful, check_cache, check_copy
 from kformer.storage import model_folder
 from kformer.storage.card import Training, write_card
 from kformer.storage.description import FILES, WEIGHTS, read_description, update_description
