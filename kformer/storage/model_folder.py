@@ -18,6 +18,7 @@ import numpy as np
 from kformer.backend.devices import grow_gpu_memory
 from kformer.config import DecodingConfig, ModelConfig
 from kformer.engine.fidelity import Unfaithful, check_cache, check_copy, why_copy_differs
+from kformer.fast.model import transformer_for_decoding
 from kformer.model import Transformer
 from kformer.storage.card import with_cards_licence, write_card
 from kformer.storage.description import (
@@ -223,7 +224,7 @@ def _read_model(folder: Path, config: ModelConfig) -> Transformer:
                 f"{folder / WEIGHTS} is not of the model in {CONFIG}, whose {setting} does not "
                 "match the weights; put the original files back."
             )
-        model = Transformer(config)
+        model = transformer_for_decoding(config)
         model.load_weights(current(folder, WEIGHTS))
         if len(shapes) > len(model.weights):  # Keras notices only a weight that the file lacks
             raise ValueError("the file has more weights than the model")

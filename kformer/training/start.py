@@ -13,6 +13,7 @@ from kformer.config import MAX_TOKENS, SHORTEST_PART, Settings
 from kformer.data.new_tokens import unknown_letters, with_new_rows
 from kformer.data.prepare import Data
 from kformer.data.vectors import read_vectors
+from kformer.fast.model import transformer_for_decoding
 from kformer.model import Transformer
 from kformer.storage import model_folder
 from kformer.storage.description import Metadata, holds_model, read_description
@@ -117,7 +118,7 @@ class Start(NamedTuple):
         old = self.stored
         if old and old.model.config == config and old.model.dtype_policy.name == "float32":
             return old.model  # which spares a large one's memory
-        model = Transformer(config, dtype="float32")
+        model = transformer_for_decoding(config, dtype="float32")
         if old:
             _copy_weights(model, old, data)
         elif settings.training.embeddings:

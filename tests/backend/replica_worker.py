@@ -34,7 +34,7 @@ PAIRS = [
 
 
 def train(**settings):
-    """With a smooth activation, since a rounding error near 0 would switch a ReLU's gradient on or off."""
+    """With a smooth activation, as rounding near 0 would switch a ReLU's gradient on or off."""
     settings = TINY | settings | {"model.activation": "swish", "training.devices": "all"}
     return kformer.train(
         PAIRS, valid=HELD_OUT[:2], out=out, steps=12, settings=settings, resume=True
@@ -60,7 +60,7 @@ def whole_run():
 
 
 def muon():
-    """With a larger epsilon, or Adam would make whole steps of the rounding errors in the keys' biases."""
+    """With a larger epsilon, or Adam would make whole steps of rounding in the keys' biases."""
     optimizer.Muon = lambda schedule, **options: Muon(schedule, **options | {"epsilon": 1e-3})
     common = {
         "model.dropout": 0,

@@ -1,7 +1,7 @@
 """TensorFlow's graphs of the training step and of the search, against its registry of GPU kernels.
 
-An operation with no GPU kernel runs on the host, with a copy each way. A variable with none stays on the host, where
-XLA refuses to read it.
+An operation with no GPU kernel runs on the host, with a copy each way. A variable with none stays
+on the host, where XLA refuses to read it.
 """
 
 import re
@@ -19,9 +19,9 @@ from kformer.protection.search.decode import keeps_phrases, place_marks, search_
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model
 
 ON_THE_HOST = {
-    r".*\b(int32|bool)\b.*": "TensorFlow computes shapes, and most other int32 and bool values, on the host by design",
-    r"StatelessRandomGetKeyCounter.*": "it turns a dropout seed into two numbers; the mask itself is drawn on the GPU",
-    r"Unpack\(int64\)": "the search lists the rows that go on, and the host needs that list to size the next step",
+    r".*\b(int32|bool)\b.*": "TensorFlow computes shapes and most such values on the host",
+    r"StatelessRandomGetKeyCounter.*": "it only prepares the seed; the GPU draws the mask",
+    r"Unpack\(int64\)": "the host needs the rows that go on, to size a search's next step",
 }
 """Patterns for the operations that may stay on the host, each with its reason. No variable may."""
 
@@ -53,7 +53,7 @@ def host_variables(variables):
 
 
 def misplaced_operations(function, *signature):
-    """Those with no GPU kernel, and those whose kernel leaves its results on the host without a listed reason."""
+    """Those with no GPU kernel, or whose results stay on the host without a listed reason."""
     graph = (
         tf.function(function, autograph=False)
         .get_concrete_function(*signature)

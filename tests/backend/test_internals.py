@@ -1,4 +1,4 @@
-"""Private names of other libraries: each still means what we take it to, and none is used outside its one file."""
+"""Other libraries' private names: each means what we take it to, and only one file uses them."""
 
 import ast
 

@@ -25,7 +25,8 @@ def test_one_folder_translates_alike_on_every_backend_and_in_the_export(
 ):
     code = f"""
 import json, kformer
-print(json.dumps([(r.translation, r.score) for r in kformer.load({str(trained)!r}).search({TEXTS!r})]))
+results = kformer.load({str(trained)!r}).search({TEXTS!r})
+print(json.dumps([(r.translation, r.score) for r in results]))
 """
     translations, scores = zip(
         *json.loads(python("-c", code, env={"KERAS_BACKEND": backend})[0]), strict=True
@@ -61,7 +62,8 @@ import sys, keras, kformer
 from tests.helpers import TRAINING
 translator = kformer.load(sys.argv[1])
 translator.model.compile(keras.optimizers.SGD(0.1), kformer.SmoothedCrossEntropy())
-translator.model.fit(kformer.batches(TRAINING[:20], translator.tokenizer), epochs=4, shuffle=False, verbose=0)
+batches = kformer.batches(TRAINING[:20], translator.tokenizer)
+translator.model.fit(batches, epochs=4, shuffle=False, verbose=0)
 kformer.save(translator.model, translator.tokenizer, sys.argv[2])
 """
 

@@ -1,4 +1,4 @@
-"""A folder gives only the files that show the wanted languages, and the rest are named."""
+"""From a folder, only files that show the wanted languages are taken, and the rest are named."""
 
 import json
 

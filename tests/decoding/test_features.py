@@ -1,4 +1,4 @@
-"""N-best lists, scoring, sampling, blocking and attention, each against teacher forcing or a count."""
+"""N-best lists, scoring, sampling, blocking and attention, against teacher forcing or a count."""
 
 import collections
 

@@ -56,7 +56,7 @@ def test_loss_survives_large_logits():
 
 
 def test_written_out_gradient_equals_finite_differences():
-    """The logits are a model's only weights, so one step of descent at rate 1 subtracts their gradient."""
+    """The logits are the only weights, so one step of descent at rate 1 shows their gradient."""
     model = keras.Sequential([keras.Input((4,), dtype="int32"), keras.layers.Embedding(8, 9)])
     model.set_weights([LOGITS.reshape(8, 9)])
     model.compile(keras.optimizers.SGD(1.0), kformer.SmoothedCrossEntropy(0.1))

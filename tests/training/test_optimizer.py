@@ -21,7 +21,10 @@ class Halving(keras.optimizers.schedules.LearningRateSchedule):
 
 @pytest.mark.parametrize(("accumulate", "clip_norm"), [(1, 1.0), (2, None), (3, 1.5)])
 def test_sums_then_clips_and_counts_updates(accumulate, clip_norm):
-    """The loss is `x · w`, so each row of `x` is one batch's gradient. Momentum shows any update not taken back."""
+    """The loss is `x · w`, so each row of `x` is one batch's gradient.
+
+    Momentum shows any update that is not taken back.
+    """
     model = keras.Sequential(
         [keras.Input((3,)), keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")]
     )

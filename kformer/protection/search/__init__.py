@@ -1,1 +1,1 @@
-"""The part that runs on tensors: a search that must use given phrases, and placing tags by attention."""
+"""What runs on tensors: a search that must use given phrases, and placing tags by attention."""
