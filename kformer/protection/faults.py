@@ -1,15 +1,15 @@
 """Comparing a translation with its source: what was lost, changed, invented or put out of order."""
 
-import html
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
 
-from kformer.protection.checking import names, syntax
+from kformer.protection.checking import escapes, icu, names, syntax
 from kformer.protection.checking.inventory import Inventory
 from kformer.protection.checking.numbers import compare_numbers
+from kformer.protection.checking.percentages import with_sign_last
 from kformer.protection.checking.phrases import count_phrases
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
 from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, parse_languages
@@ -24,11 +24,14 @@ _LONGEST_QUOTED = 60
 
 
 class Fault(NamedTuple):
+    """One thing that is wrong with a translation, and the words that tell a user of it."""
+
     kind: str  # placeholder, tag, link, code, word, term or number
     text: str
 
     @property
     def breaks_a_program(self) -> bool:
+        """Whether a program that shows the translation could fail, or show raw syntax."""
         return self.kind in ("placeholder", "tag")
 
 
@@ -73,48 +76,36 @@ def find_faults(
     languages: Languages = UNKNOWN_LANGUAGES,
 ) -> list[Fault]:
     """Return the faults of a translation. It must also hold each span that a parser has marked."""
-    parsed = () if isinstance(source, str) else source.spans
-    source = source if isinstance(source, str) else source.filled()
-    if (
-        not (parsed or glossary)
-        and _ONLY_PROSE.fullmatch(source)
-        and _ONLY_PROSE.fullmatch(translation)
-    ):
+    parsed: Sequence[str] = ()
+    if isinstance(source, Marked):
+        parsed = source.spans
+        source = source.filled()
+    is_prose = _ONLY_PROSE.fullmatch(source) and _ONLY_PROSE.fullmatch(translation)
+    if is_prose and not parsed and not glossary:
         return []
 
-    translation = _with_percent_signs_of(source, translation)
-    ours = Inventory(source)
-    theirs = Inventory(translation)
+    ours = Inventory(with_sign_last(source, languages.source, translation, languages.target))
+    theirs = Inventory(with_sign_last(translation, languages.target, source, languages.source))
+    may_repeat = icu.have_other_branches(source, translation)
+    our_links, their_links = names.without_particles(ours.links, theirs.links)
     faults = [
         *_placeholder_faults(ours, theirs),
         *_tag_faults(ours, theirs),
-        *_number_faults(ours, theirs, languages, syntax.have_other_branches(source, translation)),
-        *_message_faults(source, translation),
-        *_differences("link", ours.links, theirs.links),
+        *_number_faults(ours, theirs, languages, may_repeat),
+        *_message_faults(source, translation, languages),
+        *_differences("link", our_links, their_links),
         *(_lost("code", code) for code in names.lost_code(ours, theirs)),
-        *_name_faults(ours, theirs, glossary, languages),
+        *_name_faults(ours, theirs, glossary, languages, may_repeat),
         *_term_faults(ours, translation, glossary),
         *_escape_faults(source, translation, theirs),
     ]
     return faults or _parsed_faults(parsed, translation)
 
 
-def _with_percent_signs_of(source: str, translation: str) -> str:
-    """Return the translation with `50%` for Turkish's `%50`, which looks like a placeholder."""
-    percentages = set(regex.findall(r"(?<!\d)(\d++)%", source)) - set(
-        regex.findall(r"%(\d+)", source)
-    )
-    return regex.sub(
-        r"%(\d+)",
-        lambda found: f"{found[1]}%" if found[1] in percentages else found[0],
-        translation,
-    )
-
-
 def _placeholder_faults(ours: Inventory, theirs: Inventory) -> list[Fault]:
     before = ours.placeholders
     after = theirs.placeholders
-    if any(map(syntax.BRANCHING.match, before)):  # each branch may repeat them
+    if any(map(icu.BRANCHING.match, before)):  # each branch may repeat them
         before = sorted(set(before))
         after = sorted(set(after))
     if syntax.take_the_same_arguments(before, after):
@@ -128,9 +119,10 @@ def _without_positions(placeholders: list[str]) -> list[str]:
 
 
 def _tag_faults(ours: Inventory, theirs: Inventory) -> list[Fault]:
-    if faults := _differences(
-        "tag", [tag.text for tag in ours.tags], [tag.text for tag in theirs.tags]
-    ):
+    before = [tag.text for tag in ours.tags]
+    after = [tag.text for tag in theirs.tags]
+    faults = _differences("tag", before, after)
+    if faults:
         return faults
     if not syntax.keeps_order_of_tags(ours, theirs):
         return [Fault("tag", "tags in the wrong order")]
@@ -145,27 +137,31 @@ def _number_faults(
     lost, new = compare_numbers(ours.prose, theirs.prose, languages, may_repeat)
     if lost or new:
         return _described("number", lost, new)
-    return [
-        Fault("number", f"changed number {_short(x)}")
-        for x in names.lost_model_numbers(ours.prose, theirs.prose)
-    ]
+    changed = names.lost_model_numbers(ours.prose, theirs.prose)
+    return [Fault("number", f"changed number {_short(name)}") for name in changed]
 
 
-def _message_faults(source: str, translation: str) -> list[Fault]:
-    if syntax.BRANCHING.search(source) and syntax.outline_of(source) != syntax.outline_of(
-        translation
-    ):
+def _message_faults(source: str, translation: str, languages: Languages) -> list[Fault]:
+    if icu.is_broken(source, translation, languages.target):
         return [Fault("placeholder", "broke the syntax of an ICU message")]
     return []
 
 
 def _name_faults(
-    ours: Inventory, theirs: Inventory, glossary: Glossary | None, languages: Languages
+    ours: Inventory,
+    theirs: Inventory,
+    glossary: Glossary | None,
+    languages: Languages,
+    may_repeat: bool,
 ) -> list[Fault]:
-    lost = names.lost_names(ours, theirs, languages.target)
+    """Return the faults in words that are not prose. A glossary may translate such a word."""
+    lost = names.lost_names(ours, theirs, languages.target, may_repeat)
     if glossary:
         lost = [name for name in lost if not glossary.occurs_in([name])]
-    return [_lost("placeholder" if names.is_placeholder(name) else "word", name) for name in lost]
+    faults = [_lost("placeholder" if names.is_placeholder(name) else "word", name) for name in lost]
+    if any(map(names.is_placeholder, lost)):  # a new one is then most likely the same, misspelled
+        return faults
+    return faults + _described("placeholder", [], names.invented_placeholders(ours, theirs))
 
 
 def _term_faults(ours: Inventory, translation: str, glossary: Glossary | None) -> list[Fault]:
@@ -175,14 +171,13 @@ def _term_faults(ours: Inventory, translation: str, glossary: Glossary | None) -
 
 
 def _escape_faults(source: str, translation: str, theirs: Inventory) -> list[Fault]:
-    """Return the references that became the bare `<` or `&` that they were there to avoid."""
-    lost = [
-        escape for escape in ("&lt;", "&amp;") if escape in source and escape not in translation
-    ]
-    return [_lost("tag", escape) for escape in lost if html.unescape(escape) in theirs.prose]
+    lost = escapes.lost_escapes(source, translation)
+    lost += escapes.lost_references(source, translation, theirs.prose)
+    return [_lost("tag", escape) for escape in lost]
 
 
 def _parsed_faults(spans: Sequence[str], translation: str) -> list[Fault]:
+    """Return a fault for each span that a parser marked, and the translation has less often."""
     wanted = Counter(span for span in spans if span.strip())
     found = count_phrases((span.strip() for span in wanted), translation)
     return [
@@ -202,14 +197,10 @@ def _described(kind: str, lost: list[str], new: list[str]) -> list[Fault]:
     faults = []
     for before, after in zip(lost, new, strict=False):
         if before == after:  # `1,500` is one and a half in German
-            faults.append(
-                Fault(
-                    kind,
-                    f"changed {kind} {_short(before)}, which the target language reads otherwise",
-                )
-            )
+            change = f"{_short(before)}, which the target language reads otherwise"
         else:
-            faults.append(Fault(kind, f"changed {kind} {_short(before)} to {_short(after)}"))
+            change = f"{_short(before)} to {_short(after)}"
+        faults.append(Fault(kind, f"changed {kind} {change}"))
     faults += [_lost(kind, text) for text in lost[len(new) :]]
     faults += [Fault(kind, f"invented {kind} {_short(text)}") for text in new[len(lost) :]]
     return faults

@@ -88,7 +88,6 @@ def test_a_fault_is_named(source, translation, expected):
         ("Hello {{ name }}", "Hallo {{name}}"),
         ("%user% deleted %file%", "%file% wurde von %user% gelöscht"),
         ("%dx%d", "%d mal %d"),
-        ("50% off", "%50 indirim"),
         ("It costs $5.", "Es kostet fünf Dollar."),
         (
             "{count, plural, one {# dog} other {# dogs}}",
@@ -107,6 +106,70 @@ def test_a_fault_is_named(source, translation, expected):
 )
 def test_a_right_translation_is_not_accused(source, translation):
     assert faults(source, translation) == []
+
+
+def plural(branches):
+    return f"{{n, plural, {branches}}}"
+
+
+# The languages, a source, its right translations, and its wrong ones.
+CASES = [
+    (
+        "en,de",
+        plural("one {# file} other {# files}"),
+        [
+            plural("one {Eine Datei} other {# Dateien}"),
+            plural("=0 {Keine} one {#} other {#}"),
+        ],
+        [plural("one {# Datei} other {Dateien}"), plural("eins {# Datei} other {# Dateien}")],
+    ),
+    (
+        "en,ru",
+        plural("one {# file} other {# files}"),
+        [plural("one {# файл} few {# файла} other {# файлов}")],
+        [plural("one {файл} other {# файлов}"), plural("one {#} few {файла} other {#}")],
+    ),
+    ("en,ja", plural("one {# file} other {# files}"), [plural("other {#個}")], []),
+    ("en,de", plural("=0 {none} other {#}"), [], [plural("=1 {keine} other {#}")]),
+    (
+        "en,de",
+        "{g, select, female {She} other {They}}",
+        ["{g, select, female {Sie} other {Man}}"],
+        ["{g, select, weiblich {Sie} other {Man}}"],
+    ),
+    (
+        "en,de",
+        "Hello",
+        ["Hallo Nutzer:innen"],
+        ["Hallo $name", "Hallo :name", "Hallo „:name“", "Hallo @name"],
+    ),
+    ("en,fi", 'Size of "%s"', ["”%s”:n koko"], []),
+    ("en,de", ":count of :count", [":count von :count"], [":count von"]),
+    ("en,de", "Hello #{name}", ["Hallo #{name}"], ["Hallo {name}"]),
+    ("en,de", r"Type \{ now", [r"Tippe \{"], ["Tippe", "Tippe {"]),
+    ("en,de", r"One\nTwo", [r"Eins\nZwei"], ["Eins Zwei"]),
+    ("en,de", r"Don\'t say \"no\"", ["Sag nicht „nein“"], []),
+    ("en,de", "a &#60; b", ["a &#60; b", "a &lt; b"], ["a b", "a < b"]),
+    ("en,de", "&copy; Tom &amp; Jo&nbsp;Ann", ["© Tom und Jo Ann"], ["Tom und Jo Ann"]),
+    ("en,ru", "car | cars", ["машина | машины | машин"], ["машины"]),
+    ("en,ko", "Hello :name", [":name님 안녕"], [":names님 안녕", "님 안녕"]),
+    ("en,ko", "Hello $name", ["$name님 안녕"], ["name님 안녕"]),
+    ("en,ko", "Open notes.txt", ["notes.txt를 여세요"], ["note.txt를 여세요"]),
+    ("en,ko", "Use --force", ["--force를 쓰세요"], ["--forced를 쓰세요"]),
+    ("en,ko", "See https://a.org/b", ["https://a.org/b를 보세요"], ["https://a.org/c를 보세요"]),
+    ("ko,en", ":name님, www.a.org를 보세요", [":name, see www.a.org"], ["See www.a.org"]),
+    ("en,tr", "12.5% off", ["%12,5 indirim"], ["%12 indirim", "%125 indirim"]),
+    ("en,tr", "50 percent", ["%50"], ["%5"]),
+    ("en,tr", "5 percent of %1", ["%1 için %5"], ["%2 için %5", "%5"]),
+    ("tr,en", "%50 indirim", ["50% off"], ["15% off", "Off"]),
+    ("tr,en", "%1 dosya", ["%1 files"], ["1 files"]),
+    ("en,de", "50% off", [], ["%50 Rabatt"]),
+]
+
+
+@pytest.mark.parametrize(("languages", "source", "right", "wrong"), CASES)
+def test_only_the_wrong_translations_have_faults(languages, source, right, wrong):
+    assert [text for text in right + wrong if kformer.check(source, text, languages)] == wrong
 
 
 def test_a_term_counts_only_as_a_whole_word():
@@ -169,9 +232,8 @@ def test_phrases_are_counted_as_a_search_for_each_would_count_them():
     for _ in range(200):
         text = "".join(generator.choices("ab", k=30))
         phrases = ["".join(generator.choices("ab", k=generator.randint(1, 5))) for _ in range(6)]
-        assert dict(count_phrases(phrases, text)) == {
-            x: len(re.findall(f"(?={x})", text)) for x in phrases
-        }
+        expected = {phrase: len(re.findall(f"(?={phrase})", text)) for phrase in phrases}
+        assert dict(count_phrases(phrases, text)) == expected
 
 
 def test_the_cost_of_long_runs_grows_in_proportion():
@@ -188,6 +250,10 @@ def test_the_cost_of_long_runs_grows_in_proportion():
         "<b>",
         "{a, plural, ",
         "a/",
+        "{a, plural, one {",
+        "²",
+        "$a를",
+        "&lt;",
     ]
     assert [
         motif for motif in runs if not grows_in_proportion(check, run_of(motif), size=6000)

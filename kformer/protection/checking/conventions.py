@@ -1,10 +1,13 @@
 """How a language writes numbers, all of it from Unicode's CLDR, through Babel and unicode-rbnf."""
 
 import functools
+import pickle
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from pathlib import Path
 from typing import NamedTuple
 
 import babel
@@ -27,22 +30,30 @@ _LONG_WORD = regex.compile(r"[\p{L}\p{M}]{2,}")
 
 _ALWAYS_SPELLED = (*range(100), *range(100, 1001, 100))
 _MOST_SPELLED = 10**15  # unicode-rbnf chooses its rules by a float
+_COMPACT_PATTERN = regex.compile(r"(?P<zeros>0+)(?P<scale>[^0;]+)")  # `00 million`
+_PLURAL_SAMPLES = range(200)  # every rule for whole numbers has repeated itself by then
 
 
 class Spelled(NamedTuple):
+    """The value of a number in words."""
+
     amount: Decimal
     is_ordinal: bool
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """The defaults are those of an unknown language, about which nothing is assumed."""
+    """How a language writes numbers. The defaults are for an unknown one, and assume nothing."""
 
     decimal_mark: str | None = None
     is_month_first: bool | None = None  # in a date that ends with its year
     spelled: dict[Words, Spelled] = field(default_factory=dict)  # `five`, `fifth`
     articles: frozenset[Words] = frozenset()  # the cardinals of 1, which may only mean `a`
     scales: dict[Words, int] = field(default_factory=dict)  # `million`, `Mio.`, `万`
+    abbreviations: dict[Words, int] = field(default_factory=dict)  # scales as in `50k` and `5bn`
+    units: dict[str, set[str]] = field(default_factory=dict)  # CLDR's units that a word may name
+    is_percent_first: bool = False  # as in Turkish's `%50`
+    exact_plurals: frozenset[str] = frozenset({"zero", "one", "two"})  # each serves one number
     minus: frozenset[Words] = frozenset()
     months: dict[Words, int] = field(default_factory=dict)
     half_days: dict[Words, int] = field(default_factory=dict)  # the hour at which `pm` begins
@@ -64,7 +75,9 @@ def folded(word: str) -> str:
 @functools.lru_cache(64)
 def conventions_of(language: str | None) -> Conventions:
     """Return what CLDR says of a language, which may be nothing."""
-    names = _locale_names(language) if language else []
+    if not language:
+        return Conventions()
+    names = _locale_names(language)
     known = [name for name in names if babel.localedata.exists(name)]
     if not known:
         return Conventions()
@@ -73,16 +86,19 @@ def conventions_of(language: str | None) -> Conventions:
 
     hundreds = _bare_powers(speller)
     spelled = spell_all(speller, map(Decimal, _ALWAYS_SPELLED))
-    spelled |= {
-        words: Spelled(Decimal(power), is_ordinal=False) for words, power in hundreds.items()
-    }
+    for words, power in hundreds.items():
+        spelled[words] = Spelled(Decimal(power), is_ordinal=False)
     date_pattern = locale.date_formats["short"].pattern
     return Conventions(
         decimal_mark=get_decimal_symbol(locale),
         is_month_first=date_pattern.find("M") < date_pattern.find("d"),
         spelled=spelled,
         articles=_spell(speller, 1),
-        scales=hundreds | _scales(locale),
+        scales=hundreds | _scales(locale.compact_decimal_formats.values()),
+        abbreviations=_abbreviations(locale),
+        units=_units(locale),
+        is_percent_first=locale.percent_formats[None].pattern.startswith("%"),
+        exact_plurals=_exact_plurals(locale),
         minus=_minus(speller),
         months=_months(locale),
         half_days=_half_days(locale, babel.Locale.parse(known[-1])),
@@ -97,10 +113,10 @@ def spell_all(speller: RbnfEngine | None, amounts: Iterable[Decimal]) -> dict[Wo
     cardinals: dict[Words, Spelled] = {}
     ordinals: dict[Words, Spelled] = {}
     for amount in amounts:
-        cardinals |= dict.fromkeys(_spell(speller, amount), Spelled(amount, is_ordinal=False))
-        ordinals |= dict.fromkeys(
-            _spell(speller, amount, as_ordinal=True), Spelled(amount, is_ordinal=True)
-        )
+        for words in _spell(speller, amount):
+            cardinals[words] = Spelled(amount, is_ordinal=False)
+        for words in _spell(speller, amount, as_ordinal=True):
+            ordinals[words] = Spelled(amount, is_ordinal=True)
     return ordinals | cardinals
 
 
@@ -159,16 +175,56 @@ def _bare_powers(speller: RbnfEngine | None) -> dict[Words, int]:
     return bare
 
 
-def _scales(locale: babel.Locale) -> dict[Words, int]:
+def _scales(tables: Iterable[dict]) -> dict[Words, int]:
     """Return the words that follow a number as in `00 million`, with their factors."""
     scales = {}
-    for by_plural in locale.compact_decimal_formats.values():
+    for by_plural in tables:
         for by_size in by_plural.values():
             for size, pattern in by_size.items():
-                found = regex.fullmatch(r"(0+)([^0;]+)", pattern.pattern.replace("'", ""))
+                found = _COMPACT_PATTERN.fullmatch(pattern.pattern.replace("'", ""))
                 if found:
-                    scales[words_of(found[2])] = int(size) // 10 ** (len(found[1]) - 1)
+                    scales[words_of(found["scale"])] = int(size) // 10 ** (len(found["zeros"]) - 1)
     return scales
+
+
+def _abbreviations(locale: babel.Locale) -> dict[Words, int]:
+    """Return the short scales that a reader of this language knows, with their factors.
+
+    They are the international ones such as `k`, those of each region such as Britain's `bn`, and
+    the locale's own.
+    """
+    prefix = f"{locale.language}_"
+    regions = [name for name in babel.localedata.locale_identifiers() if name.startswith(prefix)]
+    tables = [_own_short_scales(name) for name in ("root", *sorted(regions))]
+    return _scales([*tables, locale.compact_decimal_formats["short"]])
+
+
+def _own_short_scales(name: str) -> dict:
+    """Return a locale's table of short scales, without what it inherits.
+
+    This reads Babel's file itself, as loading each of English's 100 regions would take seconds.
+    """
+    path = Path(babel.localedata.resolve_locale_filename(name))
+    data = pickle.loads(path.read_bytes())
+    return data.get("compact_decimal_formats", {}).get("short", {})
+
+
+def _units(locale: babel.Locale) -> dict[str, set[str]]:
+    """Return the units that each word may name. In English, `m` is a metre or a minute."""
+    units = defaultdict(set)
+    for unit, by_width in locale._data["unit_patterns"].items():  # Babel has no property for it
+        patterns = {pattern for forms in by_width.values() for pattern in forms.values()}
+        for pattern in patterns:
+            words = words_of(pattern.replace("{0}", ""))
+            if len(words) == 1:
+                units[words[0]].add(unit)
+    return dict(units)
+
+
+def _exact_plurals(locale: babel.Locale) -> frozenset[str]:
+    """Return the plural forms that serve one number only. Russian's `one` also serves 21."""
+    served = Counter(map(locale.plural_form, _PLURAL_SAMPLES))
+    return frozenset(form for form, count in served.items() if count == 1)
 
 
 def _minus(speller: RbnfEngine | None) -> frozenset[Words]:
@@ -216,9 +272,9 @@ def _dollars(locale: babel.Locale) -> frozenset[Words]:
     """Return the names of the US dollar, and their words that the Australian one's share."""
     american = _currency_names("USD", locale)
     australian = _currency_names("AUD", locale)
-    shared = set(_LONG_WORD.findall(" ".join(american))) & set(
-        _LONG_WORD.findall(" ".join(australian))
-    )
+    american_words = set(_LONG_WORD.findall(" ".join(american)))
+    australian_words = set(_LONG_WORD.findall(" ".join(australian)))
+    shared = american_words & australian_words
     return frozenset(map(words_of, american | shared))
 
 

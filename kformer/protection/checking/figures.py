@@ -16,13 +16,23 @@ _PLAINER = str.maketrans("\xa0\u2009\u202f’٬．：⁄", "   ''.:/")
 
 _DATE_WITH_HYPHENS = r"(?:\d{4}-\d\d-\d\d|\d\d?-\d\d?-\d{4})(?!\d)"
 _WITH_SPACED_GROUPS = rf"(?!0)\d{{1,3}}(?:{_SPACE}\d{{3}}(?!\d))++(?:[.,]\d++)?"
-_FRACTION_OR_DATE = r"\d++(?:/\d++)++(?![.,]\d)"
+_FRACTION_OR_DATE = r"\d++(?:[/⁄]\d++)++(?![.,]\d)"
 _WITH_MARKS = r"\d++(?:[.,:٫٬．：]\d++|['’]\d{3}(?!\d))*+"
 _LEADING_POINT = r"(?<![^\s(=$−-])\."
-FIGURE = f"{_DATE_WITH_HYPHENS}|{_WITH_SPACED_GROUPS}|{_FRACTION_OR_DATE}|(?:{_LEADING_POINT})?{_WITH_MARKS}"
+_DECIMAL = f"(?:{_LEADING_POINT})?{_WITH_MARKS}"
+FIGURE = f"{_DATE_WITH_HYPHENS}|{_WITH_SPACED_GROUPS}|{_FRACTION_OR_DATE}|{_DECIMAL}"
 
-SIGN = rf"(?<!{SPACED_LETTER}|[\p{{N}}\p{{M}}\p{{Pe}}\p{{Pd}}\p{{Sc}}%°+./'\"“”’])[-−–]\p{{Sc}}?"
-"""A minus, and not the hyphen in `A-4`, `5-6` or `5%-6%`."""
+_SUPERSCRIPT = "⁻?[⁰¹²³⁴-⁹]++"
+_SUBSCRIPT = "₋?[₀-₉]++"
+SYMBOL = rf"{_SUPERSCRIPT}|{_SUBSCRIPT}|\p{{No}}"
+"""A number that is not in ordinary digits, such as `⁶`, `½` or `①`."""
+
+_END_OF_WORD = rf"(?:{SPACED_LETTER}|[\p{{N}}\p{{M}}\p{{Pe}}\p{{Pd}}%°+./])"
+_CLOSING_QUOTE = rf"{_END_OF_WORD}\p{{Quotation_Mark}}"
+_END_OF_PRICE = rf"\d{_SPACE}?\p{{Sc}}"
+_MINUS = "[-−–‐‑‒﹣－]"
+SIGN = rf"(?<!{_END_OF_WORD}|{_CLOSING_QUOTE}|{_END_OF_PRICE}){_MINUS}\p{{Sc}}?"
+"""A minus, as in `"-5"` and `$-5`, and not the hyphen in `A-4`, `5-6`, `5"-6"` or `5$-6$`."""
 
 _THOUSANDS = r"[1-9]\d{0,2}(?P<mark>[.,' ])\d{3}(?:(?P=mark)\d{3})*"
 _LAKHS = r"[1-9]\d?(?P<mark>,)(?:\d\d,)+\d{3}"
@@ -100,11 +110,43 @@ def read_figure(
     amount = amount_of(figure, conventions.decimal_mark)
     if amount is not None:
         number.surely.append(amount)
-    if (amount is None or " " in figure) and not figure.isdecimal() and figure[0] != ".":
-        number.parts = [_part(digits) for digits in regex.findall(r"\d+", figure)]
+    if " " in figure:  # `101 102` may be two numbers
+        number.parts = parts_between(figure, " ")
     _add_time(number, figure, is_after_noon)
     _add_date(number, figure, conventions.is_month_first)
     return number
+
+
+def read_symbol(text: str, any_marks: bool) -> Number:
+    """Return the meanings of a `SYMBOL`: those of its ordinary digits, and its own value."""
+    spelled_out = unicodedata.normalize("NFKC", text)  # `1⁄2` for `½`, and `−6` for `⁻⁶`
+    number = Number(text)
+    digits = regex.search(FIGURE, spelled_out)
+    if digits:
+        as_digits = read_figure(digits[0], Conventions(), is_after_noon=False, any_marks=any_marks)
+        number.surely = as_digits.surely
+    if len(text) == 1:
+        number.surely.append(Decimal(unicodedata.numeric(text, 0)))
+    if spelled_out.startswith("−"):
+        negate(number)
+    return number
+
+
+def parts_between(figure: str, mark: str) -> list[Number]:
+    """Return the numbers that a figure is a list of, if `mark` parts them."""
+    return [_part(digits) for digits in plain(figure).split(mark)]
+
+
+def negate(number: Number) -> None:
+    """Give a number the meanings that it has after a minus."""
+    number.surely = [negative(meaning) for meaning in number.surely]
+    number.possibly = [negative(meaning) for meaning in number.possibly]
+    number.parts = []
+
+
+def negative(meaning: Hashable) -> Hashable:
+    """Return what a meaning becomes after a minus."""
+    return -meaning if isinstance(meaning, Decimal) else ("negative", meaning)
 
 
 def read_time(text: str, figure: str, first_hour: int) -> Number | None:
@@ -142,6 +184,7 @@ def _add_time(number: Number, figure: str, is_after_noon: bool) -> None:
 
 
 def _time(hour: int, clock: regex.Match[str]) -> Hashable:
+    """Return the meaning of a time with this hour, and the minutes and seconds of `clock`."""
     return ("time", hour % 24, int(clock["minute"] or 0), int(clock["second"] or 0))
 
 
@@ -175,5 +218,6 @@ def _add_date(number: Number, figure: str, is_month_first: bool | None) -> None:
 
 
 def _part(digits: str) -> Number:
+    """Return one group of a figure's digits as a number of its own."""
     amount = amount_of(digits, None)
     return Number(digits, [("written", digits) if amount is None else amount])

@@ -9,7 +9,10 @@ from kformer.text.patterns import compiled
 
 _GOES_ON = r"[A-Za-z0-9%(]|[-+#.]\d"  # so the `%` before it starts a directive, as in `%dx%d`
 _BETWEEN_PERCENTS = rf"(?<!%)%[A-Za-z_][A-Za-z0-9_]{{1,64}}%(?!{_GOES_ON})"  # Symfony's `%user%`
-_PLACEHOLDER = f"{_BETWEEN_PERCENTS}|{markup.LINKED_MESSAGE}|{markup.PRINTF}|%?(?:{markup.BRACES})|{markup.MASK}"
+_IN_BRACES = f"[%#]?(?:{markup.BRACES})"  # Ruby has `%{name}` and `#{name}`
+_PLACEHOLDER = "|".join(
+    [_BETWEEN_PERCENTS, markup.LINKED_MESSAGE, markup.PRINTF, _IN_BRACES, markup.MASK]
+)
 _PADDING = regex.compile(r"(?<=\{) ++|(?<! ) ++(?=[},])|(?<=,) ++")  # as in `{{ name }}`
 _ARGUMENT = regex.compile(r"\{\s*(\w+) ?, ?(\w+)")  # of an ICU message, with its type
 
@@ -25,7 +28,7 @@ _WORD_IN_BRACKETS = regex.compile(
     r"<(?!(?:area|embed|img|input|link|meta|source|wbr)>)\p{L}[\p{L} ]{2,}>"
 )
 """Such as `<empty>`, which with no closing tag may be translated."""
-_STARTS_OF_LAYOUT = tuple("&\\→⇒▸|")  # placed like tags, but a translator may drop them
+_STARTS_OF_LAYOUT = tuple("&\\→⇒▸|")  # placed like tags, but `escapes` checks them
 
 
 class Inventory:
@@ -40,7 +43,10 @@ class Inventory:
         self.code: list[str] = []
         prose = []
         for piece in self.marked.pieces():
-            prose.append(piece if isinstance(piece, str) else f" {self._add(piece)} ")
+            if isinstance(piece, str):
+                prose.append(piece)
+            else:
+                prose.append(f" {self._add(piece)} ")
         self.prose = "".join(prose)
 
     def _add(self, span: Span) -> str:
@@ -63,10 +69,10 @@ class Inventory:
         return ""
 
     def _add_placeholders(self, text: str) -> None:
-        if not text.startswith("{%"):  # a template's command
-            self.placeholders += [
-                _PADDING.sub("", each) for each in compiled(_PLACEHOLDER).findall(text)
-            ]
+        if text.startswith("{%"):  # a template's command
+            return
+        for placeholder in compiled(_PLACEHOLDER).findall(text):
+            self.placeholders.append(_PADDING.sub("", placeholder))
 
     def _add_tag(self, kind: str, text: str) -> None:
         if not text or text.startswith(_STARTS_OF_LAYOUT):

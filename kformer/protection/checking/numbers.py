@@ -11,9 +11,13 @@ from kformer.protection.checking.conventions import conventions_of
 from kformer.protection.checking.figures import Number
 from kformer.protection.checking.reading import Reader
 from kformer.support.languages import Languages
+from kformer.text.patterns import SPACED_LETTER
 
 _MOST_EXPECTED = 100  # large amounts that are looked for in words, since spelling is slow
 _NEAR_AN_END = 3  # words
+_THIRDS = (0, 1, 2)
+_DIGIT = regex.compile(r"[\d\p{No}]")
+_ONE_LETTER = regex.compile(SPACED_LETTER)
 
 Meanings = Callable[[Number], list[Hashable]]
 
@@ -25,17 +29,23 @@ def compare_numbers(
 
     With `may_repeat`, it does not matter how often a text has a number.
     """
-    if not regex.search(r"\d", source + translation):
+    if not _DIGIT.search(source + translation):
         return [], []
     lost, new = _unpaired(source, translation, languages, may_repeat, expected=[])
-    amounts = (abs(x) for number in lost + new for x in number.surely if isinstance(x, Decimal))
+    meanings = [meaning for number in lost + new for meaning in number.surely]
+    amounts = [abs(meaning) for meaning in meanings if isinstance(meaning, Decimal)]
     uncommon = dict.fromkeys(amount for amount in amounts if amount not in range(101))
     if uncommon:
         expected = list(itertools.islice(uncommon, _MOST_EXPECTED))
         lost, new = _unpaired(source, translation, languages, may_repeat, expected)
     if not lost:
-        new = [number for number in new if not number.is_in_name]  # `Home` is `Pos1`
+        new = [number for number in new if not _is_digit_of_name(number)]
     return [number.text for number in lost], [number.text for number in new]
+
+
+def _is_digit_of_name(number: Number) -> bool:
+    """Return whether a translation may bring this number along, as `Pos1` for `Home` does."""
+    return number.is_in_name and len(number.text) == 1
 
 
 def _unpaired(
@@ -58,7 +68,7 @@ def _unpaired(
     _pair(_in_digits(ours), _in_digits(theirs), paired)
     _pair_parts(_in_digits(ours), theirs, paired)
     _pair_parts(_in_digits(theirs), ours, paired)
-    _pair(_in_digits(ours), _in_words(theirs), paired)
+    _pair_spelled(_in_digits(ours), _in_words(theirs), paired)
     _pair(_in_words(ours), _in_digits(theirs), paired)
     _pair_ones(_in_digits(ours), articles, paired)
     lost = [number for number in _in_digits(ours) if number not in paired]
@@ -68,11 +78,8 @@ def _unpaired(
 
 def _pair(ours: list[Number], theirs: list[Number], paired: set[Number]) -> None:
     """Add the numbers that have a partner to `paired`, the surest partners first."""
-    for our_meanings, their_meanings in (
-        (_surely, _surely),
-        (_surely, _possibly),
-        (_possibly, _surely),
-    ):
+    rounds = [(_surely, _surely), (_surely, _possibly), (_possibly, _surely)]
+    for our_meanings, their_meanings in rounds:
         waiting = _Waiting(theirs, their_meanings, paired)
         for number in ours:
             if number not in paired and waiting.take(our_meanings(number)):
@@ -80,7 +87,7 @@ def _pair(ours: list[Number], theirs: list[Number], paired: set[Number]) -> None
 
 
 def _pair_parts(wholes: list[Number], others: list[Number], paired: set[Number]) -> None:
-    """Pair each date, time or list whose parts all stand apart in the other text."""
+    """Pair each date, time or spaced figure whose parts all stand apart in the other text."""
     waiting = _Waiting(others, lambda number: number.surely + number.possibly, paired)
     for whole in wholes:
         if whole in paired or not whole.parts:
@@ -90,6 +97,27 @@ def _pair_parts(wholes: list[Number], others: list[Number], paired: set[Number])
             paired.add(whole)
         else:
             paired.difference_update(partners)
+
+
+def _pair_spelled(ours: list[Number], spelled: list[Number], paired: set[Number]) -> None:
+    """Pair figures with the words that spell them, but for words that may well mean another thing.
+
+    Italian's `sei` is "six" and "you are", so a word does not count at the far end of the text from
+    its figure. Korean's `이` is "two" and "this", so a word of one letter does not count at all.
+    """
+    spelled = [number for number in spelled if not _ONE_LETTER.fullmatch(number.text)]
+    for third in _THIRDS:
+        figures = [number for number in ours if _third_of(number) == third]
+        near = [number for number in spelled if abs(_third_of(number) - third) <= 1]
+        _pair(figures, near, paired)
+
+
+def _third_of(number: Number) -> int:
+    """Return in which third of its text a number stands. All of a short text is its middle."""
+    other_words = number.words_before + number.words_after
+    if other_words <= _NEAR_AN_END:
+        return 1
+    return len(_THIRDS) * number.words_before // (other_words + 1)
 
 
 def _pair_ones(ours: list[Number], articles: list[Number], paired: set[Number]) -> None:

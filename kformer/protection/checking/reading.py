@@ -1,40 +1,48 @@
 """Finding the numbers in a text, in digits and in the words of its language."""
 
 import itertools
-import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
 import regex
+from babel.core import get_global
 
 from kformer.protection.checking.conventions import WORD, Conventions, Words, folded, spell_all
 from kformer.protection.checking.figures import (
     FIGURE,
     SIGN,
+    SYMBOL,
     Number,
     amount_of,
     hours_of,
+    negate,
+    negative,
+    parts_between,
     plain,
     read_figure,
+    read_symbol,
     read_time,
 )
-from kformer.text.patterns import UNSPACED
 
-_TOKEN = regex.compile(rf"(?P<sign>{SIGN})?(?P<figure>{FIGURE})|{WORD}")
+_TOKEN = regex.compile(rf"(?P<sign>{SIGN})?(?:(?P<figure>{FIGURE})|(?P<symbol>{SYMBOL}))|{WORD}")
 _JOINING = regex.compile(r"[\s\p{Pd}]*")
 _CASED_LETTER = regex.compile(r"[\p{Lu}\p{Ll}]")
-_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_UNCASED_LETTER = regex.compile(r"\p{Lo}")
 _ORDINAL_ENDING = regex.compile(r"-?\p{L}|[.°]")
+_CURRENCY_CODE_LENGTH = 3
 _LONGEST_NAME = 4  # words in the name of a month or a scale
 
 
 class _Token(NamedTuple):
+    """A word, a sign, a figure or a symbol such as `½`, with its place in the text."""
+
     word: str  # without its letter case, and a figure without its sign
     start: int
     end: int
-    is_figure: bool
-    is_negative: bool
+    is_figure: bool = False
+    is_symbol: bool = False
+    is_negative: bool = False
 
 
 class _Term(NamedTuple):
@@ -53,7 +61,7 @@ class Reader:
         self._text = text
         self._conventions = conventions
         self._any_marks = any_marks
-        self._tokens = [_token(found) for found in _TOKEN.finditer(text)]
+        self._tokens = list(_tokens(text, conventions))
         self._words = tuple(token.word for token in self._tokens)
         self._spelled = spell_all(conventions.speller, expected) | conventions.spelled
         self._longest: dict[str, int] = {}  # the most words in a number that starts with this word
@@ -74,8 +82,7 @@ class Reader:
         numbers = []
         place = 0
         while place < len(self._tokens):
-            read = self._in_digits if self._tokens[place].is_figure else self._in_words
-            number, end = read(place)
+            number, end = self._number_at(place)
             if number:
                 number.words_before = words_before[place]
                 number.words_after = words_before[-1] - words_before[end]
@@ -83,78 +90,108 @@ class Reader:
             place = end
         return numbers
 
+    def _number_at(self, place: int) -> tuple[Number | None, int]:
+        """Return the number that starts at `place`, if any, and the place after it."""
+        token = self._tokens[place]
+        if token.is_figure:
+            return self._in_digits(place)
+        if not token.is_symbol:
+            return self._in_words(place)
+        number = read_symbol(token.word, self._any_marks)
+        number.text = self._written(place, place + 1)
+        number.is_in_name = self._is_in_name(token)
+        if token.is_negative:
+            negate(number)
+        return number, place + 1
+
     def _in_digits(self, place: int) -> tuple[Number, int]:
         """Return the number that starts with the figure at `place`, and the place after it."""
         token = self._tokens[place]
         half_day = self._name_at(place + 1, self._conventions.half_days)
         if half_day and self._is_joined(place + 1):
             end = place + 1 + len(half_day)
-            if time := read_time(
-                self._written(place, end), token.word, self._conventions.half_days[half_day]
-            ):
+            first_hour = self._conventions.half_days[half_day]
+            time = read_time(self._written(place, end), token.word, first_hour)
+            if time:
                 return time, end
 
         number, end = self._with_scale(place)
         number.text = self._written(place, end)
-        number.is_in_name = bool(_CASED_LETTER.fullmatch(self._text[token.start - 1 : token.start]))
+        number.is_in_name = self._is_in_name(token)
+        if number.is_in_name and "/" in token.word:  # `PS4/5` is two names, and no fraction
+            number.parts = parts_between(token.word, "/")
         if self._may_be_ordinal(token):
             number.possibly += [("ordinal", meaning) for meaning in number.surely]
-        if month := self._month_around(place):
+        month = self._month_around(place)
+        if month:
             number.possibly.append(("month", month))
         if token.is_negative:
-            number.surely = [_negative(meaning) for meaning in number.surely]
-            number.possibly = [_negative(meaning) for meaning in number.possibly]
-            number.parts = []
-        elif self._words[place - 1 : place] in self._conventions.minus:
-            number.possibly += [_negative(meaning) for meaning in number.surely]
+            negate(number)
+        elif self._follows_minus(place):
+            number.possibly += [negative(meaning) for meaning in number.surely]
         return number, end
 
     def _with_scale(self, place: int) -> tuple[Number, int]:
         """Return a figure, multiplied by any word such as `million`, and the next place."""
         figure = self._tokens[place].word
         number = read_figure(figure, self._conventions, self._is_after_noon, self._any_marks)
+        with_unit = self._with_next_word(number, place + 1)
+        factor = self._abbreviated_scale(place + 1)
         amount = amount_of(plain(figure), self._conventions.decimal_mark)
-        if amount is None and self._name_at(place + 1, self._conventions.scales):
+        if amount is None and (factor or self._name_at(place + 1, self._conventions.scales)):
             amount = amount_of(plain(figure), None)  # a `1.5` that was copied into German
+        if amount is not None and factor:  # `5m` is five million or five metres, but never 5
+            return Number(figure, [amount * factor, *with_unit]), place + 2
+
+        number.possibly += with_unit
         if amount is None:
             return number, place + 1
         total = self._total(_Term(amount, place + 1))
         if total.end == place + 1:
             return number, total.end
         scale = "".join(self._words[place + 1 : total.end])
-        if _CASED_LETTER.fullmatch(scale):  # `5m` may be metres
+        if _CASED_LETTER.fullmatch(scale):  # `5 m` is more often metres
             number.possibly.append(total.value)
             return number, place + 1
-        return Number(figure, [total.value]), total.end
+        return Number(figure, [total.value, *with_unit]), total.end
+
+    def _abbreviated_scale(self, place: int) -> int | None:
+        """Return the factor of the letters at `place`, if they touch their figure as in `50k`."""
+        word = self._words[place : place + 1]
+        if not word or not self._touches(place) or not _CASED_LETTER.match(word[0]):
+            return None
+        return self._conventions.abbreviations.get(word)
+
+    def _with_next_word(self, number: Number, place: int) -> list[Hashable]:
+        """Return a number's meanings together with the word at `place`, and each unit it names."""
+        if place == len(self._tokens) or not self._is_joined(place):
+            return []
+        word = self._words[place]
+        names = [word, *self._conventions.units.get(word, ())]
+        return [("before", name, meaning) for name in names for meaning in number.surely]
 
     def _in_words(self, place: int) -> tuple[Number | None, int]:
         """Return the number or the month that is spelled at `place`, and the place after it."""
-        word = self._words[place]
-        if first := self._spelled_at(place):
+        first = self._spelled_at(place)
+        if first:
             return self._spelled_number(place, first)
-        if unicodedata.category(word[0]) == "No":  # `²` and `½`
-            written = ("written", plain(unicodedata.normalize("NFKC", word)))
-            return Number(
-                word, [written, Decimal(unicodedata.numeric(word[0]))], is_in_words=True
-            ), place + 1
         month = self._name_at(place, self._conventions.months)
-        if month and not any(map(str.isdecimal, month)):
-            return Number(
-                word, [("month", self._conventions.months[month])], is_in_words=True
-            ), place + 1
-        return None, place + 1
+        if not month or any(map(str.isdecimal, month)):
+            return None, place + 1
+        meaning = ("month", self._conventions.months[month])
+        return Number(self._words[place], [meaning], is_in_words=True), place + 1
 
     def _spelled_number(self, place: int, first: _Term) -> tuple[Number, int]:
         """Return the number whose first words give `first`, and the place after it."""
         if self._spelled[self._words[place : first.end]].is_ordinal:
-            return Number(
-                self._written(place, first.end), [("ordinal", first.value)], is_in_words=True
-            ), first.end
+            text = self._written(place, first.end)
+            return Number(text, [("ordinal", first.value)], is_in_words=True), first.end
         total = self._total(first)
         number = Number(self._written(place, total.end), [total.value], is_in_words=True)
         number.possibly = hours_of(total.value, self._is_after_noon)
+        number.possibly += self._with_next_word(number, total.end)
         number.may_be_article = self._words[place : total.end] in self._conventions.articles
-        if self._words[place - 1 : place] in self._conventions.minus:
+        if self._follows_minus(place):
             number.possibly.append(-total.value)
         return number, total.end
 
@@ -187,16 +224,27 @@ class Reader:
             return None
         if not token.is_figure:
             return self._spelled_at(place)
-        if _UNSPACED.match(before.word) and before.end == token.start:
+        has_scale = self._name_at(place + 1, self._conventions.scales)  # as in `1억 2000만`
+        if _UNCASED_LETTER.match(before.word) and (self._touches(place) or has_scale):
             amount = amount_of(plain(token.word), self._conventions.decimal_mark)
             return None if amount is None else _Term(amount, place + 1)
         return None
 
     def _spelled_at(self, place: int) -> _Term | None:
+        """Return the longest number in CLDR's words that starts at `place`."""
         words = self._name_at(place, self._spelled, self._longest.get(self._words[place], 0))
         if not words or not all(map(self._is_joined, range(place + 1, place + len(words)))):
             return None
         return _Term(self._spelled[words].amount, place + len(words))
+
+    def _follows_minus(self, place: int) -> bool:
+        return self._words[place - 1 : place] in self._conventions.minus
+
+    def _is_in_name(self, figure: _Token) -> bool:
+        """Return whether a figure ends a name, as in `CO2`. In `EUR5` it is a price."""
+        before = self._text[max(figure.start - _CURRENCY_CODE_LENGTH, 0) : figure.start]
+        is_price = before in get_global("all_currencies")
+        return bool(_CASED_LETTER.fullmatch(before[-1:])) and not is_price
 
     def _may_be_ordinal(self, figure: _Token) -> bool:
         """Return whether a letter or a full stop touches a figure, as in `3rd`, `3.` and `第3`."""
@@ -222,23 +270,55 @@ class Reader:
 
     def _is_joined(self, place: int) -> bool:
         """Return whether only spaces and hyphens part a token from the one before it."""
-        return bool(
-            _JOINING.fullmatch(self._text, self._tokens[place - 1].end, self._tokens[place].start)
-        )
+        gap = self._text[self._tokens[place - 1].end : self._tokens[place].start]
+        return bool(_JOINING.fullmatch(gap))
+
+    def _touches(self, place: int) -> bool:
+        """Return whether nothing parts a token from the one before it."""
+        return self._tokens[place - 1].end == self._tokens[place].start
 
     def _written(self, start: int, end: int) -> str:
+        """Return the text of the tokens from `start` up to `end`."""
         return self._text[self._tokens[start].start : self._tokens[end - 1].end]
 
 
-def _token(found: regex.Match[str]) -> _Token:
-    word = found["figure"] or folded(found[0])
-    return _Token(word, found.start(), found.end(), bool(found["figure"]), bool(found["sign"]))
+def _tokens(text: str, conventions: Conventions) -> Iterator[_Token]:
+    """Yield the tokens of a text.
+
+    A script without capitals may join a figure, its scales and the next word, as in Korean's
+    `5천만원`. Each of those scales is a token of its own.
+    """
+    scales = [words[0] for words in conventions.scales if len(words) == 1]
+    joining_scales = [scale for scale in scales if _UNCASED_LETTER.match(scale)]
+    joining_scales.sort(key=len, reverse=True)
+    end_of_figure = None
+    for found in _TOKEN.finditer(text):
+        start, end = found.span()
+        is_negative = bool(found["sign"])
+        if found["figure"]:
+            yield _Token(found["figure"], start, end, is_figure=True, is_negative=is_negative)
+            end_of_figure = end
+        elif found["symbol"]:
+            yield _Token(found["symbol"], start, end, is_symbol=True, is_negative=is_negative)
+        elif start == end_of_figure:
+            yield from _split_off_scales(found[0], start, joining_scales)
+        else:
+            yield _Token(folded(found[0]), start, end)
+
+
+def _split_off_scales(word: str, start: int, scales: list[str]) -> Iterator[_Token]:
+    """Yield each of the `scales` that the word at `start` begins with, and then the rest of it."""
+    for _ in range(_LONGEST_NAME):
+        scale = next(filter(word.startswith, scales), None)
+        if not scale:
+            break
+        yield _Token(scale, start, start + len(scale))
+        word = word.removeprefix(scale)
+        start += len(scale)
+    if word:
+        yield _Token(folded(word), start, start + len(word))
 
 
 def _has_room(amount: Decimal, addend: Decimal) -> bool:
     """Return whether an amount ends in a zero for each digit of the addend."""
     return 0 < addend < amount and int(amount) % 10 ** len(str(int(addend))) == 0
-
-
-def _negative(meaning: object) -> object:
-    return -meaning if isinstance(meaning, Decimal) else ("negative", meaning)

@@ -11,12 +11,6 @@ from kformer.protection.checking.inventory import Inventory
 from kformer.text.markers import CLOSE, LAYOUT, OPEN, Span
 from kformer.text.patterns import compiled, replace
 
-BRANCHING = regex.compile(r"\{\s*+\w++ ?, ?(?:plural|select)")
-"""How an ICU message with branches begins."""
-_BRANCH = regex.compile(r"(?<![\w=])[\w=]++\s*+\{")
-_OTHER_BRANCH = regex.compile(r"other\s*+\{")
-_ITS_NUMBER = regex.compile(r"#|\{\w++(?:, ?number)?\}")
-
 _OF_A_DATE = {"%Y", "%y", "%H", "%B"}  # `strftime`'s directives name their values
 _NAMED = regex.compile(r"%\w+%|%#@.+")
 
@@ -37,20 +31,7 @@ def _numbered(placeholders: list[str]) -> Iterator[str]:
         elif each.startswith("%"):
             yield f"%{next(positions) + 1}${each[1:]}"
         else:
-            yield f"{{{next(positions)}{each[1:]}"
-
-
-def outline_of(message: str) -> tuple[int, bool, bool]:
-    """Return what an ICU message has in any language: open braces, `other`, and its number."""
-    left_open = message.count("{") - message.count("}")
-    return left_open, bool(_OTHER_BRANCH.search(message)), bool(_ITS_NUMBER.search(message))
-
-
-def have_other_branches(source: str, translation: str) -> bool:
-    """Return whether an ICU message has more or fewer branches in its translation."""
-    return bool(BRANCHING.search(source)) and len(_BRANCH.findall(source)) != len(
-        _BRANCH.findall(translation)
-    )
+            yield each.replace("{", f"{{{next(positions)}", 1)
 
 
 def keeps_order_of_tags(ours: Inventory, theirs: Inventory) -> bool:
@@ -66,10 +47,12 @@ def count_empty_pairs(inventory: Inventory) -> int:
 
 
 def _blocks(tags: list[Span]) -> list[str]:
+    """Return the tags that end a sentence, such as `<p>`, but for line breaks."""
     return [tag.text for tag in tags if tag.kind == LAYOUT and "br" not in tag.text]
 
 
 def _are_nested(tags: list[Span]) -> bool:
+    """Return whether each closing tag closes the tag that was opened last."""
     opened = []
     for kind, text in tags:
         has_name = text.startswith("<") or text.endswith("]")
