@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from urllib.parse import unquote_plus
+from urllib.parse import unquote
 
 from starlette.requests import Request
 
@@ -33,6 +33,7 @@ class Access:
 
     @property
     def needs_key(self) -> bool:
+        """Whether the server was started with an API key."""
         return bool(self._key)
 
     def check_host(self, request: Request) -> None:
@@ -40,10 +41,8 @@ class Access:
         if self.needs_key or not self._is_local:
             return
         if not _OWN_HOST.fullmatch(request.headers.get("host", "")):
-            raise Refusal(
-                400,
-                "This server answers only to this machine's names; start it with --api-key for others.",
-            )
+            advice = "start it with --api-key for others"
+            raise Refusal(400, f"This server answers only to this machine's names; {advice}.")
 
     def admits_head(self, request: Request) -> bool:
         """Return whether the address and the headers are enough to admit a request.
@@ -75,12 +74,15 @@ class Access:
         return secrets.compare_digest(given.encode(errors="backslashreplace"), self._key.encode())
 
     def _key_in_query(self, request: Request) -> str:
-        """Return the query's key without decoding the rest, which may be a long text."""
+        """Return the query's key without decoding the rest, which may be a long text.
+
+        A key has no spaces, so a `+` stands for itself.
+        """
         found = _KEY_IN_QUERY.search(request.scope["query_string"])
         if not found:
             return ""
         enough_to_be_wrong = len("%00") * (len(self._key) + 1)
-        return unquote_plus(found[1][:enough_to_be_wrong].decode("latin-1"))
+        return unquote(found[1][:enough_to_be_wrong].decode("latin-1"))
 
 
 def _key_in_header(request: Request) -> str:

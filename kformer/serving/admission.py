@@ -60,9 +60,11 @@ class Admission:
         self._large_strangers = _SlowLane()
 
     def places_taken(self) -> int:
+        """Return how many requests are waiting for a model or running."""
         return self._places_taken
 
     def uploads(self) -> int:
+        """Return how many requests are in the two lobbies."""
         return len(self._lobby) + len(self._strangers_lobby)
 
     @contextlib.asynccontextmanager

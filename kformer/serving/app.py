@@ -21,13 +21,16 @@ from kformer.serving.fields import read_json
 from kformer.serving.monitoring import Monitor, visit_of
 from kformer.serving.queues import Queues
 from kformer.serving.rest import Refusal
-from kformer.serving.uploads import drain
+from kformer.serving.uploads import drain, is_holding_back_body
 from kformer.serving.versions import Version, Watcher
 from kformer.support.messages import KformerError, say
 from kformer.support.pages import render
 
 _CLIENT_LEFT = 499  # nginx's status for it; only the log and the metrics see it
-_PAGE_POLICY = "default-src 'none'; connect-src 'self'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'"
+_PAGE_POLICY = (
+    "default-src 'none'; connect-src 'self'; img-src data:; style-src 'unsafe-inline'; "
+    "base-uri 'none'"
+)
 
 Handler = Callable[[Request], Awaitable[Any]]
 
@@ -86,8 +89,9 @@ class Server:
 
     def _get(self, path: str, read: Callable[[Request], Any], also: str = "HEAD") -> Route:
         async def handler(request: Request) -> Any:
+            answer = read(request)
             await drain(request)  # some clients send a key as the body of a GET
-            return read(request)
+            return answer
 
         return self._route(path, ["GET", also], handler)
 
@@ -195,9 +199,8 @@ class Server:
             )
         versions = self._versions
         for version in versions:
-            if version.name == request.path_params["name"] and (
-                asked is None or int(asked) == version.number
-            ):
+            has_number = asked is None or int(asked) == version.number
+            if version.name == request.path_params["name"] and has_number:
                 return version
         served = ", ".join(f"version {version.number} of {version.name}" for version in versions)
         raise Refusal(404, f"Servable not found for request; this is {served}.")
@@ -215,12 +218,18 @@ def _response(content: Any, status: int = 200) -> Response:
 async def _error(request: Request, error: Exception) -> Response:
     """Answer a request that has failed, in JSON."""
     refusal = _as_refusal(request, error)
-    if refusal.status not in (408, _CLIENT_LEFT):  # those clients are not sending
+    response = _response({"error": str(refusal)}, refusal.status)
+    if refusal.status == 405:
+        response.headers["Allow"] = _allowed_methods(error)
+    if is_holding_back_body(request):
+        response.headers["Connection"] = "close"  # or its next request would be read as that body
+    elif refusal.status not in (408, _CLIENT_LEFT):  # those clients are not sending
         await drain(request)
-    return _response({"error": str(refusal)}, refusal.status)
+    return response
 
 
 def _as_refusal(request: Request, error: Exception) -> Refusal:
+    """Return the status and the message that a client gets for an error."""
     if isinstance(error, Refusal):
         return error
     if isinstance(error, KformerError):
@@ -229,7 +238,22 @@ def _as_refusal(request: Request, error: Exception) -> Refusal:
         return Refusal(_CLIENT_LEFT, "The client has left.")
     if not isinstance(error, HTTPException):
         return Refusal(500, f"The server failed with {type(error).__name__}; see its output.")
+    return _refusal_of_route(request, error)
+
+
+def _refusal_of_route(request: Request, error: HTTPException) -> Refusal:
+    """Return the refusal of a request whose address or method no route takes."""
     path = request.scope["path"]
     if path.startswith("/v1/"):  # as in TF Serving
         return Refusal(400, f"Malformed request: {request.method} {path}")
+    if error.status_code == 405:
+        return Refusal(
+            405, f"{path} does not take {request.method}; use {_allowed_methods(error)}."
+        )
     return Refusal(error.status_code, f"kformer's server has no route {request.method} {path}")
+
+
+def _allowed_methods(error: Exception) -> str:
+    """Return the methods that Starlette names in a 405, in a fixed order."""
+    methods = getattr(error, "headers", {})["Allow"].split(", ")
+    return ", ".join(sorted(methods))

@@ -85,8 +85,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """Return each field's value, or a list for a repeated `q`. Other empty fields are dropped."""
-    values = defaultdict[str, list[str]](list)
+    values: dict[str, list[str]] = defaultdict(list)
     for name, value in pairs:
+        if name == "api_key":  # a key has no spaces, so each was a `+` that nobody escaped
+            value = value.replace(" ", "+")
         if name == "q" or (name in _NAMES and value):
             values[name].append(value.replace("\r\n", "\n"))
 
@@ -112,7 +114,8 @@ def _read_url_encoded(form: bytes) -> list[tuple[str, str]]:
 
 def _read_multipart(form: bytes, content_type: str) -> list[tuple[str, str]]:
     _, parameters = parse_options_header(content_type)
-    if not (boundary := parameters.get(b"boundary")):
+    boundary = parameters.get(b"boundary")
+    if not boundary:
         raise Refusal(
             400, "Invalid request: the Content-Type of a multipart form must name its boundary."
         )

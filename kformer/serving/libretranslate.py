@@ -79,7 +79,8 @@ def _read_order(fields: Mapping[str, Any]) -> _Order:
     if not all(isinstance(text, str) for text in (*texts, fields["source"], fields["target"])):
         raise Refusal(
             400,
-            "Invalid request: q must be a string or a list of strings, and source and target strings",
+            "Invalid request: q must be a string or a list of strings, "
+            "and source and target strings",
         )
     results.check_size(texts)
 

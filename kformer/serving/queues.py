@@ -1,4 +1,7 @@
-"""Running requests a share at a time, so that a short one passes a long one, and an abandoned one stops."""
+"""Running requests a share at a time, so that a short one passes a long one.
+
+For the same reason, a request that its client abandons soon stops.
+"""
 
 import asyncio
 import bisect
@@ -6,9 +9,9 @@ import functools
 import itertools
 import queue
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import accumulate, chain, groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from kformer.serving import rest
 from kformer.serving.versions import AT_ONCE, Version
@@ -18,49 +21,77 @@ _MOST_WORK = (2_000, 30_000)
 _WORK_A_SECOND = 1_000
 _WORK_A_CALL = 30_000  # enough to keep the cores busy
 
+Outputs = list[dict[str, Any]]  # for each row, each output by its name
+
+
+class _Call(NamedTuple):
+    """One run of a model, for a share of a request's rows. The lowest goes first."""
+
+    priority: float
+    arrival: int  # no two are equal, so the other fields are never compared
+    run: Callable[[], Outputs]
+    result: Future[Outputs]
+
 
 class Queues:
-    """Within a queue, less work goes first. But no request is passed for ever: waiting counts against its work."""
+    """The queues in which requests wait for a model, each with its own threads.
+
+    Within a queue, less work goes first. But no request is passed for ever, since the time that it
+    has waited counts against its work.
+    """
 
     def __init__(self, timeout: float) -> None:
-        self._pools, self._timeout = [ThreadPoolExecutor(width) for width in AT_ONCE], timeout
-        self._waiting: list[queue.PriorityQueue[tuple]] = [queue.PriorityQueue() for _ in AT_ONCE]
+        self._timeout = timeout
+        self._pools = [ThreadPoolExecutor(width) for width in AT_ONCE]
+        self._waiting: list[queue.PriorityQueue[_Call]] = [queue.PriorityQueue() for _ in AT_ONCE]
         self._arrivals = itertools.count()
 
-    async def answer(self, version: Version, predict: rest.Predict) -> list[dict[str, Any]]:
-        """Each row's outputs. Cancelling this drops the calls that have not begun."""
-        work, deadline, calls = predict.work, time.monotonic() + self._timeout, []
-        index, order = (
-            bisect.bisect_left(_MOST_WORK, sum(work)),
-            sorted(range(len(work)), key=work.__getitem__),
-        )
-        up_to = dict(zip(order, accumulate(sorted(work)), strict=True))
-        for _, rows in groupby(
-            order, key=lambda row: up_to[row] // _WORK_A_CALL
-        ):  # rows of similar length
-            calls.append(call := Future[list]())
+    async def answer(self, version: Version, predict: rest.Predict) -> Outputs:
+        """Return each row's outputs. Cancelling this drops the calls that have not begun."""
+        work = predict.work
+        deadline = time.monotonic() + self._timeout
+        index = bisect.bisect_left(_MOST_WORK, sum(work))
+        priority = deadline + sum(work) / _WORK_A_SECOND
+        shares = _shares_of(work)
+
+        results = []
+        for rows in shares:
             run = functools.partial(version.run, predict.only(rows), index, deadline)
-            self._waiting[index].put(
-                (deadline + sum(work) / _WORK_A_SECOND, next(self._arrivals), call, run)
-            )
-            self._pools[index].submit(self._run_next, index)
+            results.append(self._submit(index, priority, run))
         try:
-            outputs = dict(
-                zip(
-                    order,
-                    chain(*await asyncio.gather(*map(asyncio.wrap_future, calls))),
-                    strict=True,
-                )
-            )
+            answers = await asyncio.gather(*map(asyncio.wrap_future, results))
         finally:
-            for call in calls:  # after a failure too
-                call.cancel()
-        return [outputs[row] for row in range(len(work))]
+            for result in results:  # after a failure too
+                result.cancel()
+
+        by_row: dict[int, dict[str, Any]] = {}
+        for rows, outputs in zip(shares, answers, strict=True):
+            by_row.update(zip(rows, outputs, strict=True))
+        return [by_row[row] for row in range(len(work))]
+
+    def _submit(self, index: int, priority: float, run: Callable[[], Outputs]) -> Future[Outputs]:
+        """Put a call in the queue `index`, and return its future result."""
+        result: Future[Outputs] = Future()
+        self._waiting[index].put(_Call(priority, next(self._arrivals), run, result))
+        self._pools[index].submit(self._run_next, index)
+        return result
 
     def _run_next(self, index: int) -> None:
-        *_, call, run = self._waiting[index].get()
-        if call.set_running_or_notify_cancel():
-            try:
-                call.set_result(run())
-            except Exception as error:
-                call.set_exception(error)
+        """Run the call that is now first in a queue, unless it has been cancelled."""
+        call = self._waiting[index].get()
+        if not call.result.set_running_or_notify_cancel():
+            return
+        try:
+            call.result.set_result(call.run())
+        except Exception as error:
+            call.result.set_exception(error)
+
+
+def _shares_of(work: list[int]) -> list[list[int]]:
+    """Return the rows for each call: of similar length, and about `_WORK_A_CALL` together."""
+    shares: dict[int, list[int]] = {}
+    total = 0
+    for row in sorted(range(len(work)), key=work.__getitem__):
+        total += work[row]
+        shares.setdefault(total // _WORK_A_CALL, []).append(row)
+    return list(shares.values())

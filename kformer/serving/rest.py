@@ -12,7 +12,7 @@ from kformer.text.sentences import MAX_ROW
 MAX_ROWS = 1024
 MAX_CHARACTERS = 16 * MAX_ROW
 
-# However short a sentence or a protected span is, it costs as much as this many bytes of ordinary text.
+# However short a sentence or a protected span is, it costs this many bytes of ordinary text.
 _EXTRA_WORK = 25
 _SENTENCE_OR_SPAN = regex.compile(r"[\p{Sentence_Terminal}\n<\[{%$&@`]|\d{3,}")
 
@@ -27,13 +27,13 @@ class Refusal(Exception):
 
 def too_long() -> Refusal:
     """Return the refusal of a request with more text than the server takes."""
-    return Refusal(
-        413,
-        f"The request is too long; send at most {MAX_ROWS:,} texts and {MAX_CHARACTERS:,} characters.",
-    )
+    limits = f"{MAX_ROWS:,} texts and {MAX_CHARACTERS:,} characters"
+    return Refusal(413, f"The request is too long; send at most {limits}.")
 
 
 class Predict(NamedTuple):
+    """A request to run one of a model's signatures on some rows."""
+
     signature: str
     rows: list[dict[str, bytes]]  # each input by its name
     by_rows: bool = True
@@ -45,19 +45,24 @@ class Predict(NamedTuple):
 
     @property
     def work(self) -> list[int]:
-        """Of each row, in bytes of ordinary text. A rare character, such as an emoji, takes a token for each byte."""
-        texts = ("".join(map(_translated, row.values())) for row in self.rows)
-        return [
-            len(text.encode()) + _EXTRA_WORK * (1 + len(_SENTENCE_OR_SPAN.findall(text)))
-            for text in texts
-        ]
+        """The cost of each row, in bytes of ordinary text.
+
+        A rare character, such as an emoji, takes a token for each byte.
+        """
+        work = []
+        for row in self.rows:
+            text = "".join(map(_translated, row.values()))
+            pieces = 1 + len(_SENTENCE_OR_SPAN.findall(text))
+            work.append(len(text.encode()) + _EXTRA_WORK * pieces)
+        return work
 
     def only(self, rows: Iterable[int]) -> "Predict":
+        """Return the same request with only these rows."""
         return self._replace(rows=[self.rows[row] for row in rows])
 
 
 def version_number(text: str) -> int | None:
-    """As in TF Serving, a version is a 64-bit number."""
+    """Return the version that a text names, if it is a 64-bit number as in TF Serving."""
     return (
         int(text)
         if text.isascii() and text.isdecimal() and len(text) < 20 and int(text) < 2**63
@@ -78,10 +83,8 @@ def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
     if signature == "":
         signature = "serving_default"
     if not isinstance(signature, str) or signature not in signatures:
-        raise Refusal(
-            400,
-            f"Serving signature name not found in signature def; there are {', '.join(signatures)}.",
-        )
+        names = ", ".join(signatures)
+        raise Refusal(400, f"Serving signature name not found in signature def; there are {names}.")
 
     names = sorted(signatures[signature])
     by_rows = "instances" in content
@@ -136,7 +139,7 @@ def _check_row_count(count: int) -> None:
 
 
 def _named(value: Any, names: list[str]) -> dict[str, Any]:
-    """A signature with one input does not need its name."""
+    """Return the inputs by their names. A signature with one input does not need its name."""
     if isinstance(value, dict) and sorted(value) == names:
         return value
     if len(names) == 1 and (not isinstance(value, dict) or list(value) == ["b64"]):
@@ -155,7 +158,7 @@ def _bytes(value: Any) -> bytes:
             return base64.b64decode(value["b64"], validate=True)
     except (TypeError, ValueError):
         pass
+    expected = 'string, or {"b64": ...}'
     raise Refusal(
-        400,
-        f'A value of type {type(value).__name__} is not of expected type: string, or {{"b64": ...}}.',
+        400, f"A value of type {type(value).__name__} is not of expected type: {expected}."
     )

@@ -40,6 +40,8 @@ class Model(NamedTuple):
 
 
 class Result(NamedTuple):
+    """The translation of a whole text, with the reasons to doubt it."""
+
     translation: str
     faults: list[str]
     confidence: float = 1.0  # the lowest of its rows; an older export tells none

@@ -13,6 +13,7 @@ MAX_UPLOADS = 512  # in one lobby
 MAX_HELD = 32 * MAX_BODY  # bytes in one lobby
 BODY_SECONDS = 30
 _DRAIN_SECONDS = 1
+_BODY_WAS_ASKED_FOR = "kformer.body_was_asked_for"  # a key in a request's scope
 
 
 class Lobby:
@@ -51,6 +52,7 @@ class Lobby:
             self._sizes.pop(deadline, None)
 
     async def _read(self, request: Request, deadline: asyncio.Timeout) -> bytes:
+        request.scope[_BODY_WAS_ASKED_FOR] = True
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
@@ -72,6 +74,12 @@ class Lobby:
         del self._sizes[deadline]
         if not deadline.expired():
             deadline.reschedule(asyncio.get_running_loop().time())
+
+
+def is_holding_back_body(request: Request) -> bool:
+    """Return whether a client still waits for `100 Continue`, which reading its body would send."""
+    expects_continue = "100-continue" in request.headers.get("expect", "").lower()
+    return expects_continue and _BODY_WAS_ASKED_FOR not in request.scope
 
 
 async def drain(request: Request) -> None:

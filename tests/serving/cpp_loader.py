@@ -1,6 +1,7 @@
-"""Run a SavedModel through TensorFlow's C++ loader and session, as TF Serving does, in whichever Python starts this.
+"""Run a SavedModel through TensorFlow's C++ loader and session, as TF Serving does.
 
-Takes the folder as an argument and a JSON list of `[signature, {input: [base64, ...]}]` on standard input.
+It runs in whichever Python starts it. It takes the folder as an argument, and a JSON list of
+`[signature, {input: [base64, ...]}]` on standard input.
 """
 
 import base64

@@ -50,7 +50,7 @@ class Server(NamedTuple):
 
 
 def next_line(process):
-    """Of its standard error. A process that says nothing for too long is killed, which ends the wait."""
+    """Return a line of its standard error. A process that is silent for too long is killed."""
     (deadline := threading.Timer(PATIENCE, process.kill)).start()
     try:
         return process.stderr.readline().decode()

@@ -1,6 +1,7 @@
 """Who gets one of the built-in server's places, and what a client without the key can use up."""
 
 import contextlib
+import http.client
 import json
 import socket
 import threading
@@ -55,6 +56,35 @@ def test_the_key_and_the_size_are_checked_before_the_body_has_come(begin):
         begin(PREDICT, length=uploads.MAX_BODY + 1, headers=SIGNED): 413,
     }
     assert list(map(status_of, expected)) == list(expected.values())
+
+
+def test_a_client_that_asks_first_is_told_to_continue_only_if_it_may(begin):
+    asking = {"Expect": "100-continue"}
+    assert status_of(begin(PREDICT, length=9, headers=asking)) == 401
+    assert status_of(begin("/translate?api_key=wrong", length=9, headers=asking)) == 403
+    assert status_of(begin("/translate", length=uploads.MAX_BODY + 1, headers=asking)) == 413
+    assert status_of(begin("/nowhere", length=9, headers=asking)) == 404
+    assert status_of(begin(PREDICT, length=9, headers=asking | SIGNED)) == 100
+
+
+def test_a_plus_in_a_key_needs_no_escape():
+    key = "se+cr/et="
+    form = "q=a&source=en&target=de"
+    with serving(key=key) as client:
+        assert client.post(f"/translate?api_key={key}", FIELDS) == TRANSLATED
+        assert client.post(f"/translate?api_key={quote(key)}", FIELDS) == TRANSLATED
+        assert client.post("/translate", f"{form}&api_key={key}") == TRANSLATED
+        assert (
+            client.post(f"/translate?api_key={key}", f"{form}&api_key={quote(key)}") == TRANSLATED
+        )
+        assert client.post("/translate?api_key=se%20cr/et=", FIELDS)[0] == 403
+
+
+def test_a_wrong_method_is_told_the_right_ones(begin):
+    with http.client.HTTPResponse(begin("/health")) as response:
+        response.begin()
+        assert (response.status, response.headers["Allow"]) == (405, "GET, HEAD")
+        assert json.load(response) == {"error": "/health does not take POST; use GET, HEAD."}
 
 
 def test_the_places_for_a_key(client):

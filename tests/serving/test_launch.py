@@ -14,7 +14,7 @@ from tests.serving.servers import free_port
 
 @pytest.fixture
 def directory(tmp_path, monkeypatch):
-    """A folder of versions, with a stand-in for TF Serving on the PATH that prints its arguments."""
+    """A folder of versions. On the PATH, a stand-in for TF Serving prints its arguments."""
     (tmp_path / "en-de/1").mkdir(parents=True)
     (tmp_path / "en-de/1/saved_model.pb").touch()
     stand_in = tmp_path / "tensorflow_model_server"

@@ -1,4 +1,7 @@
-"""LibreTranslate's API, through its own clients. Each is given the loopback address, as its default is a public one."""
+"""LibreTranslate's API, through its own clients.
+
+Each is given the loopback address, as its default is a public one.
+"""
 
 import json
 import re

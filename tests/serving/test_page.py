@@ -1,4 +1,4 @@
-"""The built-in server's page, in a browser. In most tests, the test answers in the server's place."""
+"""The built-in server's page, in a browser. Most tests answer in the server's place."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ expect.set_options(timeout=300_000)
 
 
 def type_and_send(page, text):
-    """Type and press Ctrl+Enter at one moment. After a pause between the two, the page would send the text twice."""
+    """Type and press Ctrl+Enter at once. After a pause, the page would send the text twice."""
     script = """(source, text) => {
         source.focus();
         source.value = text;

@@ -118,7 +118,8 @@ def test_status_and_refusals(server):
         for _ in range(600):  # each promises a body, and sends none
             waiting = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
             waiting.sendall(
-                f"POST {server.path}:predict HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode()
+                f"POST {server.path}:predict HTTP/1.1\r\n"
+                "Host: a\r\nContent-Length: 9\r\n\r\n".encode()
             )
         assert server.send({"inputs": []})[0] == 200
 

@@ -27,7 +27,7 @@ def request(*texts):
 def test_the_shortest_goes_first_and_the_rest_of_a_request_is_dropped_when_its_client_leaves(
     monkeypatch,
 ):
-    """On a clock that stands still, since a request that has waited longer may go before a shorter one."""
+    """The clock stands still, since a request that has waited longer may pass a shorter one."""
     monkeypatch.setattr("kformer.serving.queues.time", SimpleNamespace(monotonic=lambda: 0.0))
     version, queues = Recording(), Queues(60)
 

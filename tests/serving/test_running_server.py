@@ -23,7 +23,7 @@ COSTLY = {
 
 
 def seconds_of_work(server):
-    """Return the processor time that the server has used, which other programs' load does not change."""
+    """Return the server's processor time so far, which other programs' load does not change."""
     fields = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()
     ticks = int(fields[11]) + int(fields[12])  # in the program, and in the kernel
     return ticks / os.sysconf("SC_CLK_TCK")

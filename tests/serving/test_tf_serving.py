@@ -1,4 +1,4 @@
-"""An export against what TF Serving uses: its loader, its messages, and where there is one, the server itself."""
+"""An export against TF Serving's loader, its messages and, where there is one, the server."""
 
 import contextlib
 import resource
@@ -124,7 +124,7 @@ def test_the_grpc_client_against_tf_servings_service_definition(exported, transl
 
 @contextlib.contextmanager
 def real_server(directory):
-    """The binary through `kformer serve`, or else the Dockerfile. Gives the REST server, and the gRPC address."""
+    """The REST server and the gRPC address: from `kformer serve`, or else the Dockerfile."""
     port = free_port()
     if shutil.which("tensorflow_model_server"):
         process = start_python(
