@@ -83,8 +83,8 @@ def parse(body: bytes, signatures: Mapping[str, Collection[str]]) -> Predict:
     if signature == "":
         signature = "serving_default"
     if not isinstance(signature, str) or signature not in signatures:
-        names = ", ".join(signatures)
-        raise Refusal(400, f"Serving signature name not found in signature def; there are {names}.")
+        known = ", ".join(signatures)
+        raise Refusal(400, f"Serving signature name not found in signature def; there are {known}.")
 
     names = sorted(signatures[signature])
     by_rows = "instances" in content
