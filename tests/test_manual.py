@@ -38,20 +38,29 @@ def blocks(page, language):
 
 
 def in_miniature(script, imported):
-    """With a tiny T5 in place of the download, and time for one step only, however fast the machine is."""
+    """Put a tiny T5 in place of the download, and leave time for one step on any machine."""
     assert "google-t5/t5-small" in script and re.search("minutes.10", script)
     checkpoint = str(imported("t5").with_name("checkpoint"))
     return re.sub("(minutes.)10", r"\g<1>0.001", script).replace("google-t5/t5-small", checkpoint)
 
 
 @pytest.mark.slow
-def test_the_readmes_python_example(tmp_path, imported):
+def test_the_readmes_model_is_built_trained_and_exported(tmp_path):
+    write_corpus(tmp_path, TRAINING[:60], "train")
+    example, _ = blocks(ROOT / "README.md", "python")
+    assert "kformer.Transformer(" in example and "epochs=10" in example
+    printed, _ = python("-c", example.replace("epochs=10", "epochs=1"), cwd=tmp_path)
+    translation = printed.splitlines()[-1]
+    assert serve(tmp_path / "serving/first/1", ["A dog runs."])["translation"] == [translation]
+
+
+@pytest.mark.slow
+def test_the_readmes_fine_tuning(tmp_path, imported):
     write_corpus(tmp_path, TRAINING[:100], "train")
     write_corpus(tmp_path, HELD_OUT[:5], "test")
-    (example,) = blocks(ROOT / "README.md", "python")
-    translation, bleu, _, verdict, _ = python("-c", in_miniature(example, imported), cwd=tmp_path)[
-        0
-    ].splitlines()
+    _, example = blocks(ROOT / "README.md", "python")
+    printed, _ = python("-c", in_miniature(example, imported), cwd=tmp_path)
+    translation, bleu, _, verdict, _ = printed.splitlines()
     assert (
         re.match(r"BLEU \d", bleu)
         and verdict.startswith("BLEU is")
