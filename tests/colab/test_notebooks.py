@@ -20,6 +20,12 @@ from tests.importing.checkpoints import TARGET
 from tests.serving.servers import free_port
 
 NOTEBOOKS = ("quick_start", "piece_by_piece")
+# The only names beyond the public ones: what a student's own pieces are checked against.
+INTERNAL_IMPORTS = (
+    "from kformer.layers.attention import split_heads",
+    "from kformer.config import DecodingConfig",
+    "from kformer.decoding.beam_search import BeamSearch",
+)
 NO_NETWORK = """
 import sys
 def refuse(event, arguments):
@@ -29,7 +35,9 @@ sys.addaudithook(refuse)
 COLAB_STAND_IN = """
 import os, shutil, types
 colab = sys.modules["google.colab"] = types.ModuleType("google.colab")
-colab.drive = types.SimpleNamespace(mount=lambda path: os.makedirs(path + "/MyDrive", exist_ok=True))
+def mount(path):
+    os.makedirs(path + "/MyDrive", exist_ok=True)
+colab.drive = types.SimpleNamespace(mount=mount)
 def upload():  # one file each time, in the order of their names
     name = min(os.listdir("../laptop"))
     shutil.move("../laptop/" + name, name)
@@ -39,7 +47,8 @@ colab.files = types.SimpleNamespace(upload=upload)
 LABELLED_AXES = """
 from matplotlib.figure import Figure
 def draw(figure, renderer, draw=Figure.draw):
-    assert all(a.get_xlabel() and a.get_ylabel() for a in figure.axes if a.axison and a.get_label() != "<colorbar>")
+    plots = [a for a in figure.axes if a.axison and a.get_label() != "<colorbar>"]
+    assert all(a.get_xlabel() and a.get_ylabel() for a in plots)
     draw(figure, renderer)
 Figure.draw = draw
 """
@@ -147,12 +156,8 @@ def test_quick_start_in_colabs_versions_with_uploads_and_a_new_runtime(
     assert "starts from step 0" in execute(first, in_colab=True)[0]
 
     shutil.rmtree(content / "models")
-    assert [path.name for path in content.iterdir()] == [
-        "drive"
-    ]  # which is all that a new runtime has
-    (content / "kformer").symlink_to(
-        ROOT
-    )  # and a checkout beside the notebook must not hide the package
+    assert [path.name for path in content.iterdir()] == ["drive"]  # all that a new runtime has
+    (content / "kformer").symlink_to(ROOT)  # a checkout here must not hide the installed package
     printed, _ = execute(read("quick_start", **form), in_colab=True)
     assert int(re.search(r"resumed from step (\d+)", printed)[1]) > 0
     assert " → ".join(TRAINING[0]) in printed and "Upload" not in printed
@@ -168,6 +173,7 @@ def test_piece_by_piece(execute, content, in_colab):
         read("piece_by_piece", epochs=2 if in_colab else 20, longest=256), in_colab
     )
     assert pictures == 16 and len(re.findall("^beam ", printed, re.MULTILINE)) == 4
+    assert printed.count(": the same as kformer's") == 8
     assert ("Ein Mädchen" if in_colab else "3 4 7 → drei hundert sieben und vierzig") in printed
 
 
@@ -176,12 +182,14 @@ def test_a_notebook_has_no_output_and_uses_public_names_only(name):
     nbformat.validate(notebook := read(name))
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
     code = "\n".join(code_of(notebook))
+    for line in INTERNAL_IMPORTS:
+        exec(line, {})  # it must still be there
+        code = code.replace(line, "")
     for module in (kformer, kformer.layers, kformer.plots):
         used = re.findall(rf"(?<!keras\.)\b{module.__name__.split('.')[-1]}\.(\w+)", code)
         assert set(used) <= set(module.__all__)
-    assert (
-        code_of(notebook)[0] == code_of(read(NOTEBOOKS[0]))[0]
-    )  # so that the tests below hold for both
+    # Both begin with the same cell, so the tests below hold for both.
+    assert code_of(notebook)[0] == code_of(read(NOTEBOOKS[0]))[0]
 
 
 def test_a_corpus_is_found_by_its_path_and_its_columns(content, monkeypatch, capsys):
@@ -223,7 +231,7 @@ def test_installing_tf_serving_leaves_no_apt_source_behind(tmp_path, failing):
 
 @pytest.fixture
 def install(content, monkeypatch):
-    """Runs the first cell where kformer is not installed, with all but pip real. Gives what pip was asked for."""
+    """Runs the first cell as if kformer were not installed. Gives what a mock pip was asked for."""
     names, asked = {}, []
 
     class Shell:
