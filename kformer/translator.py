@@ -21,12 +21,12 @@ import numpy as np
 
 from kformer.config import DecodingConfig, Sampling, checked
 from kformer.data.corpus import CorpusSource, read_corpus
-from kformer.decoding import attention_maps
-from kformer.decoding.attention_maps import Attention
 from kformer.decoding.decode import DecodingTask
 from kformer.decoding.rules import DRAWS
 from kformer.documents.pipeline import Job
 from kformer.documents.summary import FileCounts
+from kformer.engine import attention_maps
+from kformer.engine.attention_maps import Attention
 from kformer.engine.compiled import CompiledTasks
 from kformer.evaluation import pipeline as evaluation
 from kformer.evaluation.scores import Scores

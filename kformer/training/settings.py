@@ -56,9 +56,6 @@ class UserSettings(NamedTuple):
         return {*flatten(recipe), *flatten(self.flags)} - {"preset"}
 
 
-Asked = UserSettings  # the name that tests/test_settings.py still imports
-
-
 class _Layers(NamedTuple):
     """The values that each source gives a run's settings. A later layer overrides an earlier."""
 

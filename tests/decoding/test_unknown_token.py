@@ -6,8 +6,8 @@ import pytest
 import kformer
 from kformer.config import START, UNKNOWN
 from kformer.text.tokenizer import pad
-from kformer.training.run.best_model import Validator
 from kformer.training.run.checkpoints import Validation
+from kformer.training.run.validator import Validator
 from tests.helpers import HELD_OUT, TRAINING, numpy, random_model, serve, write_corpus
 
 TEXTS = [source for source, _ in HELD_OUT[:12]]

@@ -212,7 +212,8 @@ def _own_short_scales(name: str) -> dict:
 def _units(locale: babel.Locale) -> dict[str, set[str]]:
     """Return the units that each word may name. In English, `m` is a metre or a minute."""
     units = defaultdict(set)
-    for unit, by_width in locale._data["unit_patterns"].items():  # Babel has no property for it
+    data = localedata.LocaleDataDict(localedata.load(str(locale)))  # a `Locale` hides these
+    for unit, by_width in data["unit_patterns"].items():
         patterns = {pattern for forms in by_width.values() for pattern in forms.values()}
         for pattern in patterns:
             words = words_of(pattern.replace("{0}", ""))
