@@ -9,16 +9,17 @@ import tensorflow as tf
 
 from kformer.exporting import graph_strings as strings
 from kformer.exporting.graph_capitals import with_first_capital
+from kformer.exporting.graph_quotes import escape
 from kformer.exporting.graph_spelling import respell
 from kformer.exporting.graph_stand_ins import GraphMarks
 from kformer.exporting.graph_strings import Marked, Pieces, clean, matches, replace, select
 from kformer.exporting.graph_text import Rows
 from kformer.exporting.graph_wrapping import rewrap
-from kformer.protection import markup, restoring
+from kformer.protection import markup, quotes, restoring
 from kformer.protection.guards import PERCENT
 from kformer.protection.restoring import AMOUNT, LEAD, SEPARATORS, TRAIL
 from kformer.protection.stand_ins import HAS_WORD
-from kformer.text.capitals import ALL_LETTERS, AS_WRITTEN
+from kformer.text.capitals import ALL_LETTERS, AS_WRITTEN, WITHOUT_MARKUP
 from kformer.text.markers import CLOSE, LINK, NUMBER, OPEN, TERM
 from kformer.text.sentences import JOINING
 
@@ -48,7 +49,7 @@ def write_rows(rows: Rows, tokens: tf.Tensor, places: tf.Tensor, protect: bool) 
     text = clean(replace(text, restoring.SEPARATING))
     text = replace(text, restoring.AROUND_LAYOUT)
     if protect:
-        text = respell(text, rows.spellings)
+        text = escape(respell(text, rows.spellings), rows.escaping)
     translation = Marked(text, parts.spans)
     if rows.wraps is None:
         return translation.filled()
@@ -85,6 +86,8 @@ def _write_parts(
     may_take_capital = tf.gather(has_capital, marks.owner) & tf.equal(marks.kind, TERM)  # [marks]
     spans = with_first_capital(marks.text, may_take_capital & tf.equal(begin, part_start))
     spans = tf.where(_is_same_amount(marks, middle), middle, spans)
+    escaping = tf.gather(rows.escaping, tf.gather(rows.row, marks.owner))  # [marks, signs]
+    spans = tf.where(_is_prose(marks), escape(spans, escaping), spans)
     return Marked(text, spans), marks
 
 
@@ -158,6 +161,12 @@ def _words_for_empty_pairs(marks: GraphMarks, following: tf.Tensor) -> tf.Tensor
     opens_pair &= tf.equal(next_owner, marks.owner)
     lost_words = opens_pair & matches(marks.after, HAS_WORD) & ~matches(following, HAS_WORD)
     return tf.where(lost_words, " " + marks.after, "")
+
+
+def _is_prose(marks: GraphMarks) -> tf.Tensor:
+    """Return whether each span is a term, or quotation marks that the vocabulary cannot spell."""
+    is_plain_term = tf.equal(marks.kind, TERM) & matches(marks.text, WITHOUT_MARKUP)
+    return is_plain_term | matches(marks.text, quotes.ONLY_SIGNS)
 
 
 def _is_same_amount(marks: GraphMarks, written: tf.Tensor) -> tf.Tensor:

@@ -25,14 +25,17 @@ def lookup_table(entries: Mapping[str, str]) -> Any:
     return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), "")
 
 
-def hide(text: tf.Tensor, protect: bool, keep_lines: bool, characters: Any) -> Marked:
+def hide(
+    text: tf.Tensor, protect: bool, keep_lines: bool, characters: Any
+) -> tuple[Marked, tf.Tensor]:
     """Mark the markup and layout of texts that hold no reserved character.
 
-    `characters` is the `lookup_table` of `references.CHARACTERS`.
+    Also return the escapes that were read as characters, joined for each text. `characters` is the
+    `lookup_table` of `spans.CHARACTERS`.
     """
     text = replace(text, (*spans.CLEARING, *markup.GUARDING))
     if not (protect or keep_lines):
-        return Marked(replace(text, UNGUARDING), spans=text[:0])
+        return Marked(replace(text, UNGUARDING), spans=text[:0]), tf.zeros_like(text)
     pieces = Pieces.at(markup.span_pattern(protect, keep_lines), text)
     found = pieces.of_matches(pieces.text)  # [matches]
     row = pieces.of_matches(pieces.owner)
@@ -41,6 +44,8 @@ def hide(text: tf.Tensor, protect: bool, keep_lines: bool, characters: Any) -> M
     character = characters.lookup(found)
     is_character = tf.not_equal(character, "")
     kinds = tf.where(is_character, "", _first_kind(found, markup.KINDS, default=PLACEHOLDER))
+    escapes = tf.where(is_character, found, "")
+    escapes = tf.strings.unsorted_segment_join(escapes, row, pieces.owner_count)  # [batch]
     found = tf.where(is_character, character, found)
     kinds = _pair_up(found, kinds, row)
     kinds = _keep_order(found, kinds, row, pieces.owner_count)
@@ -48,7 +53,8 @@ def hide(text: tf.Tensor, protect: bool, keep_lines: bool, characters: Any) -> M
     is_prose = tf.equal(kinds, "")
     text = pieces.joined_with_matches(tf.where(is_prose, found, kinds))
     hidden = select(found, ~is_prose)  # [spans]
-    return Marked(replace(text, spans.LEANING + UNGUARDING), replace(hidden, UNGUARDING))
+    marked = Marked(replace(text, spans.LEANING + UNGUARDING), replace(hidden, UNGUARDING))
+    return marked, replace(escapes, UNGUARDING)
 
 
 def _first_kind(found: tf.Tensor, kinds: Sequence[tuple[str, str]], default: str) -> tf.Tensor:

@@ -36,6 +36,11 @@ def remove(text: tf.Tensor, pattern: str) -> tf.Tensor:
     return tf.strings.regex_replace(text, pattern, "")
 
 
+def fit_to_cut(text: tf.Tensor) -> tf.Tensor:
+    """Return each text with a space for the control character that `Pieces.at` cuts with."""
+    return tf.strings.regex_replace(text, _CUT, " ")
+
+
 def drop_invalid_bytes(text: tf.Tensor) -> tf.Tensor:
     """Return each text without the bytes that are not UTF-8."""
     return tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="ignore")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from kformer.config import DecodingConfig
-from kformer.exporting import graph_spans, graph_stand_ins
+from kformer.exporting import graph_quotes, graph_spans, graph_stand_ins
 from kformer.exporting import graph_strings as strings
 from kformer.exporting.graph_capitals import capitals_of, ordinary_case, with_first_capital
 from kformer.exporting.graph_glossary import GraphGlossary
@@ -19,8 +19,8 @@ from kformer.exporting.graph_strings import Marked, Pieces, clean, matches, repl
 from kformer.exporting.graph_tokens import graph_tokenizer
 from kformer.exporting.graph_wrapping import Wraps, unwrap
 from kformer.protection.glossary import Glossary
-from kformer.protection.references import CHARACTERS
 from kformer.protection.rows import AT_LAYOUT, HAS_LETTER, RowReader
+from kformer.protection.spans import CHARACTERS
 from kformer.protection.words import ATTACHED
 from kformer.text.capitals import ALL_LETTERS, AS_WRITTEN, WITHOUT_MARKUP
 from kformer.text.markers import COPIED, LAYOUT, MARKER, NUMBER, RESERVED, TERM
@@ -42,6 +42,7 @@ class Rows(NamedTuple):
     source: Marked  # the rows, with their markup and layout marked
     wraps: Wraps | None  # None unless lines are kept
     spellings: Spellings
+    escaping: tf.Tensor  # [batch, signs]: how a translation writes quotation marks and apostrophes
 
 
 class GraphText:
@@ -69,10 +70,11 @@ class GraphText:
         """Read a batch of rows as `RowReader.source` reads each."""
         text, truncated = _read(text)  # [batch]
         text = tf.strings.regex_replace(text, RESERVED, "\ufffd")
-        source, wraps = self._hide_markup(text)
+        source, wraps, escaping = self._hide_markup(text)
 
         lines = self._sentences(source.text)
-        sentences, is_copied = self._mark_copies(Marked(lines.text, source.spans))  # [sentences]
+        sentences = Marked(lines.text, source.spans)  # [sentences]
+        sentences, is_copied = self._mark_copies(sentences, tf.gather(escaping, lines.owner))
         is_recased = ~is_copied & self._config.recase
         capitals = tf.where(is_recased, capitals_of(lines.text), AS_WRITTEN)
         ids, marks = self._encode(sentences, capitals)
@@ -96,7 +98,8 @@ class GraphText:
             truncated=truncated,
             source=source,
             wraps=wraps,
-            spellings=spellings_of(text, self._characters),
+            spellings=spellings_of(strings.fit_to_cut(text), self._characters),
+            escaping=escaping,
         )
 
     def pairs(
@@ -132,15 +135,22 @@ class GraphText:
         truncated = is_long_source | is_long_target | is_cut_source | is_cut_target
         return source_ids, target_ids, truncated
 
-    def _hide_markup(self, text: tf.Tensor) -> tuple[Marked, Wraps | None]:
-        """Mark the rows' markup and layout, and take out the line breaks within sentences."""
+    def _hide_markup(self, text: tf.Tensor) -> tuple[Marked, Wraps | None, tf.Tensor]:
+        """Mark the rows' markup and layout, and take out the line breaks within sentences.
+
+        Also return the `escaping_tables` of the rows.
+        """
         config = self._config
-        source = graph_spans.hide(text, config.protect, config.keep_lines, self._characters)
+        source, escapes = graph_spans.hide(
+            text, config.protect, config.keep_lines, self._characters
+        )
+        escaping = graph_quotes.escaping_tables(escapes, source.text)
         if config.protect:
             source = graph_spans.mark_whole(source, *ATTACHED, wanted=tf.ones_like(text, tf.bool))
+        wraps = None
         if config.keep_lines:
-            return unwrap(source)
-        return source, None
+            source, wraps = unwrap(source)
+        return source, wraps, escaping
 
     def _sentences(self, text: tf.Tensor) -> Pieces:
         """Cut marked rows into sentences. Each span of layout counts as a sentence of its own."""
@@ -157,7 +167,7 @@ class GraphText:
         """Return whether each text is copied and not translated, for want of a letter."""
         return ~matches(text, HAS_LETTER) & self._config.protect
 
-    def _mark_copies(self, sentences: Marked) -> tuple[Marked, tf.Tensor]:
+    def _mark_copies(self, sentences: Marked, escaping: tf.Tensor) -> tuple[Marked, tf.Tensor]:
         """Mark terms and copied words. Also return whether each sentence is copied whole.
 
         A sentence with no letters left is copied, and becomes a single span.
@@ -170,7 +180,8 @@ class GraphText:
         is_layout = tf.equal(sentences.text, LAYOUT)
         is_copied = is_layout | self._is_copied(sentences.text)
         text = tf.where(is_copied & ~is_layout, COPIED, sentences.text)
-        return Marked(text, sentences.spans_with_whole(is_copied)), is_copied
+        escaped = sentences._replace(text=graph_quotes.escape(sentences.text, escaping))
+        return Marked(text, escaped.spans_with_whole(is_copied)), is_copied
 
     def _encode(self, sentences: Marked, capitals: tf.Tensor) -> tuple[tf.RaggedTensor, GraphMarks]:
         """Return the ids of the sentences, in ordinary case and with stand-ins, and their marks."""

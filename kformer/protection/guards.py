@@ -16,6 +16,8 @@ EMPHASIS_CLOSE = "\ufde6"
 SEAM = "\ufde7"  # between two elements that touch
 BACKSLASH = "\ufdea"  # a `\` that is part of a word
 AMPERSAND = "\ufdeb"  # the `&` of a reference that is part of a word
+QUOTE = "\ufdec"  # before an escaped quotation mark or apostrophe that is prose
+CARET = "\ufded"  # the `^` of a placeholder
 
 KNOWN = {PLACEHOLDER: "\ufde8", ORDERED: "\ufde9"}
 """These replace a parser's placeholders, which may be part of a longer span, such as a tag."""
@@ -29,6 +31,7 @@ UNGUARDING = (
     (LINK_CLOSE, "]"),
     (BACKSLASH, r"\\"),
     (AMPERSAND, "&"),
-    (f"[{EMPHASIS_OPEN}{EMPHASIS_CLOSE}{SEAM}]", ""),
+    (CARET, "^"),
+    (f"[{EMPHASIS_OPEN}{EMPHASIS_CLOSE}{SEAM}{QUOTE}]", ""),
 )
 """The rules that turn the guards back into the signs that they stood for."""

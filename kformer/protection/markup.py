@@ -10,17 +10,19 @@ each repeat and run out of memory.
 
 import regex
 
-from kformer.protection import references
+from kformer.protection import quotes, references
 from kformer.protection.guards import (
     ANY_KNOWN,
     BACKSLASH,
     BRACKET,
+    CARET,
     EMPHASIS_CLOSE,
     EMPHASIS_OPEN,
     KNOWN,
     LINK_CLOSE,
     LINK_OPEN,
     PERCENT,
+    QUOTE,
     SEAM,
     STAR,
 )
@@ -91,12 +93,14 @@ MASK = any_of(
     "&lt;/?[A-Za-z][A-Za-z0-9]{0,16}&gt;",  # an escaped tag
     r"\[\[[A-Za-z0-9_.]{1,64}\]\]",  # `[[name]]`
     r"\*\|[A-Z0-9_:]{1,64}\|\*",  # `*|FNAME|*`
+    r"\$\([A-Z_][A-Z0-9_]{1,63}(?::[a-z0-9]{1,32}){0,4}\)",  # Xcode's and make's `$(PRODUCT_NAME)`
+    "###[A-Z][A-Z0-9_]{0,63}###",  # WordPress's `###USERNAME###`
 )
 """A placeholder that a tool has put in, in a syntax of its own."""
 
 # Placeholders that touch, as in `%dx%d`, `1/{total}` or `%s.txt`, are one span with the signs and
 # digits beside them.
-_PLACEHOLDER = f"[$%#]{{0,2}}?(?:{PRINTF}|{_ARGUMENT}|{MASK}|{ENTITY}|[{ANY_KNOWN}])"
+_PLACEHOLDER = f"[$%#]{{0,2}}?(?:{PRINTF}|{_ARGUMENT}|{MASK}|{ENTITY}|{CARET}[1-9]|[{ANY_KNOWN}])"
 _PREFIX = "(?:[0-9]{1,9}[./:-]?)?"
 _SUFFIX = r"(?:[./:-]?[0-9]+)*(?:\.[a-z][a-z0-9]+)?%{0,2}"
 _PLACEHOLDERS = f"{_PREFIX}{_PLACEHOLDER}(?:[x./:,_+*=-]?{_PLACEHOLDER})*{_SUFFIX}"
@@ -116,13 +120,13 @@ _ESCAPED_PUNCTUATION = rf"\\[{_PUNCTUATION}]"  # placed like a tag, so that its 
 _ESCAPED_SPAN = any_of(_ANY_BRACES, PRINTF, ENTITY, rf"<[^<>\n{MARKERS}]*>")  # as in `{dir}\{file}`
 _ESCAPED_SIGN = rf"[{EMPHASIS_OPEN}{EMPHASIS_CLOSE}]?[^A-Za-z0-9 \r\n{_PUNCTUATION}{MARKERS}]"
 _ESCAPE = rf"\\(?:{_ESCAPED_SPAN}|{_ESCAPED_SIGN})|{BACKSLASH}."
-_UNKNOWN = any_of(_ANY_BRACES, _ESCAPE, references.IN_WORD)
+_UNKNOWN = any_of(_ANY_BRACES, _ESCAPE, references.IN_WORD, quotes.GUARDED)
 
 # Links and numbers
 
 _NOT_IN_URL = (
     rf"\x00-\x20\x7f-\xa0\p{{Z}}<>\"\[\](){MARKERS}{LINK_OPEN}{LINK_CLOSE}{EMPHASIS_CLOSE}"
-    r"\p{Pi}\p{Pf}„‚…"
+    rf"\p{{Pi}}\p{{Pf}}„‚…{QUOTE}"
     "\u3000-\u303f\uff00-\uff65"
 )
 _UNSPACED_PATH = f"[/=#][{UNSPACED}]+"  # anywhere else, such a script ends the address
@@ -175,13 +179,14 @@ _IN_ADDRESS = rf"[^() \n{MARKERS}]"
 _SPACED_VARIABLE = rf"\{{\{{[^{{}}() \n{MARKERS}]*[() ]{_IN_BRACES}*\}}\}}"  # `{{ site.url }}`
 _LINK_TITLE = r' "[^"\n]*"'
 _LINK_TARGET = rf"\((?:{_IN_ADDRESS}|\({_IN_ADDRESS}*\)|{_SPACED_VARIABLE})*(?:{_LINK_TITLE})?\)"
+_INFLECTION = r"\(inflect: ?true\)"  # of Apple's `^[%lld item](inflect: true)`
 _TAG = any_of(
     ANGLE_TAG,
     _BB_TAG,
     _COMMAND,
-    f"!?{LINK_OPEN}",  # Markdown's `[` or `![`
-    f"{LINK_CLOSE}(?:{_LINK_TARGET}|{_LINK_LABEL})",  # its `](address)` or `][label]`
-    f"[{EMPHASIS_OPEN}{EMPHASIS_CLOSE}](?:{STAR}+|__?|~~)",  # its emphasis
+    f"[!^]?{LINK_OPEN}",  # Markdown's `[` or `![`, or Apple's `^[`
+    f"{LINK_CLOSE}(?:{_LINK_TARGET}|{_LINK_LABEL}|{_INFLECTION})",  # `](address)`, `][label]`
+    f"[{EMPHASIS_OPEN}{EMPHASIS_CLOSE}](?:{STAR}+|__?|~~)",  # Markdown's emphasis
 )
 
 # What looks like tags, but stands for a word, or holds no prose
@@ -209,7 +214,7 @@ _TICKS = any_of(
     rf"(?::[a-z:]{{1,24}}:)?`[^`'\n{MARKERS}]+`",  # with a role of reStructuredText
 )
 _PATH_ROOT = any_of(r"\b[A-Z]:", "%[A-Z_]{3,64}%", r"\\")
-_NOT_IN_PATH = rf""" \n<>"。，{MARKERS}"""
+_NOT_IN_PATH = rf""" \n<>"。，{MARKERS}{QUOTE}"""
 VERBATIM = any_of(
     rf"<[A-Za-z0-9._+-]+(?:://|@)[^<> \n{MARKERS}]+>",  # `<info@example.org>`
     f"<%{_IN_TAG}*%>",  # `<%= name %>`
@@ -248,7 +253,13 @@ ICU = any_of(
 )
 """The syntax before, after and between the branches of an ICU message."""
 
+_EXTENSION = r"\.[A-Za-z0-9*]{1,16}"
+_WILDCARD = rf"\*(?:{_EXTENSION}){{1,3}}"
+FILE_FILTER = rf"\({_WILDCARD}(?:[,; ] ?{_WILDCARD})*\)"
+"""The kinds of file that a dialog offers, such as `(*.png *.jpg)`."""
+
 _BREAK = any_of(
+    rf"(?:{FILE_FILTER}|\(\*\))(?:;;|\z)",  # after each name in Qt's `Text (*.txt);;All files (*)`
     r"<!\[CDATA\[|\]\]>",
     r"\[(?:\*|(?i:br|hr))\]",  # BBCode's `[*]`, `[br]` and `[hr]`
     r"(?:\\r)?\\n",  # a line break that is written as an escape
@@ -280,10 +291,11 @@ KINDS = (
     (markers.WORD, f"{BACKSLASH} "),  # though it ends in a blank
     (markers.LAYOUT, f"{_BLOCK}|(?s:.*[{_BLANK}{_NEWLINE}])"),  # or whatever ends in a blank
     (PLACEHOLDER, MASK),
+    (markers.AFTER_WORD, quotes.GUARDED),
     (markers.JOINT, "(?:&nbsp;|&#160;|&#x[aA]0;|&thinsp;)+"),
     (CLOSE, rf"(?s:[<\[]/.*|[{LINK_CLOSE}{EMPHASIS_CLOSE}].*)"),  # `</b>`, `[/b]`
     (markers.AFTER_WORD, f"(?s:<.*/>|<[!?].*)|{_COMMAND}"),  # `<img/>`, a comment
-    (OPEN, f"(?s:!?[<{LINK_OPEN}{EMPHASIS_OPEN}].*)|{_BB_TAG}"),  # `<b>`, `[b]`
+    (OPEN, f"(?s:[!^]?[<{LINK_OPEN}{EMPHASIS_OPEN}].*)|{_BB_TAG}"),  # `<b>`, `[b]`
     (ORDERED, HAS_ORDER),
     (markers.LINK, LINKS),
     (PLACEHOLDER, _ARGUMENT),
@@ -307,7 +319,7 @@ def _emphasis_rule(sign: str, written: str) -> tuple[str, str]:
     """
     character = sign[0]
     before = rf"^|[^\p{{L}}\p{{N}}/_*%=.\\~-]|[{UNSPACED}]"
-    first = r"[^ \n*_~.,/|]"
+    first = r"[^ \n*_~.,/|)]"
     middle = rf"(?:[^{character}\n\\]|\\.)*"  # an escaped sign closes nothing
     any_words = rf"{first}(?:{middle}(?:[^ \n{character}%\\]|\\.))?"
     several_words = rf"{first}[^{character}\n ]* {middle}[^ \n{character}\\]"
@@ -321,6 +333,9 @@ _ASIDE_IN_BB_TAGS = (rf"(\[{_BB_NAME}\])\(([^\[\]\n]*\[/)", rf"\1{BRACKET}\2")
 _AS_LINK = rf"{LINK_OPEN}\1{LINK_CLOSE}\2"
 _INLINE_LINK = (rf"\[([^\[\]\n]*)\]({_LINK_TARGET})", _AS_LINK)
 _REFERENCE_LINK = (rf"\[([^\[\]\n= ]+ [^\[\]\n=]*)\]({_LINK_LABEL})", _AS_LINK)
+_INFLECTED = (rf"\^\[([^\[\]\n]*)\]({_INFLECTION})", f"^{_AS_LINK}")
+_NO_BASE = rf"^|[^\p{{L}}\p{{N}})\[\]}}|^\\]|[{UNSPACED}]"  # of a power, as in `x^2`
+_NUMBERED_CARET = (rf"({_NO_BASE})\^([1-9])\b", rf"\1{CARET}\2")  # Android's `^1`
 _END_TAGS = rf"(?:</{_BB_NAME}>|\[/{_BB_NAME}\]|{CLOSE})+"
 _START_TAGS = rf"(?:<[A-Za-z][^<>]*>|\[{_BB_NAME}\]|{OPEN})+"
 _TOUCHING_ELEMENTS = (rf"([^ \n>\]{CLOSE}]{_END_TAGS})({_START_TAGS}\p{{L}})", rf"\1{SEAM}\2")
@@ -336,19 +351,24 @@ BLANK_ROW = (("^[ \t\xa0\u3000]+(\n*)$", r"\1"),)
 GUARDING = (
     *BLANK_ROW,
     _ASIDE_IN_BB_TAGS,  # `[i](aside)[/i]` is no link
+    _INFLECTED,
     *[_INLINE_LINK] * 2,  # an image, then its link
     _REFERENCE_LINK,  # `[two words][label]`, but not `[b][i]`
     *(_emphasis_rule("*" * count, STAR * count) for count in (3, 2, 1, 2)),
     *(_emphasis_rule(sign, sign) for sign in ("__", "_", "~~")),
     *[_TOUCHING_ELEMENTS] * 2,  # an element between two others is in only one match each time
     *PERCENT_IN_PROSE,
-    (rf"(\p{{L}})\\([{_PUNCTUATION} ]\p{{L}})", rf"\1{BACKSLASH}\2"),  # `don\'t`, `my\ file`
-    (r"(^|[ \n{])\\(n[a-z])", rf"\1{BACKSLASH}\2"),  # `\noindent` is no line break
+    _NUMBERED_CARET,
     *references.GUARDING,
+    *quotes.GUARDING,
+    (rf"(\p{{L}})\\([{_PUNCTUATION} ]\p{{L}})", rf"\1{BACKSLASH}\2"),  # `a\.b`, `my\ file`
+    (r"(^|[ \n{])\\(n[a-z])", rf"\1{BACKSLASH}\2"),  # `\noindent` is no line break
 )
 """The rules that decide, before spans are looked for, what each ambiguous sign means."""
 
-MAY_HAVE_SPAN = regex.compile(rf"[%{{}}<>\[&@:`$\\*_~|→⇒▸{CLOSE}{PERCENT}-{KNOWN[ORDERED]}]|[Ww]\.")
+MAY_HAVE_SPAN = regex.compile(
+    rf"[%{{}}<>\[&@:`$\\*_~|^→⇒▸{CLOSE}{PERCENT}-{KNOWN[ORDERED]}]|[Ww]\.|###"
+)
 """Every span but a number or a word holds one of these signs.
 
 Most text holds none, which this shows far faster than the pattern of all spans would.

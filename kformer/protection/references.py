@@ -2,6 +2,7 @@
 
 A reference is a span, but for a letter or an apostrophe within a word, as in `caf&eacute;`. The
 model reads that as its character, and `spelling` writes the character as a reference again.
+`quotes` does the like for quotation marks.
 """
 
 import html.entities

@@ -1,18 +1,18 @@
 """Writing a row's translation from the tokens that the search chose, with its spans put back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import regex
 
-from kformer.protection import markup
+from kformer.protection import markup, quotes
 from kformer.protection.guards import PERCENT
 from kformer.protection.rows import Part, Row
 from kformer.protection.spelling import respell
 from kformer.protection.stand_ins import HAS_WORD, Mark
 from kformer.protection.wrapping import rewrap
 from kformer.text import markers
-from kformer.text.capitals import AS_WRITTEN, with_capitals, with_first_capital
+from kformer.text.capitals import AS_WRITTEN, WITHOUT_MARKUP, with_capitals, with_first_capital
 from kformer.text.cleaning import clean
 from kformer.text.markers import (
     CLOSE,
@@ -140,7 +140,7 @@ def write_row(row: Row, chosen: Iterable[Chosen], tokenizer: Tokenizer, protect:
     spans: list[str] = []
     for part in row.parts:
         choice = next(remaining) if part.is_searched else Chosen()
-        written = _write_part(part, choice, tokenizer)
+        written = _write_part(part, choice, tokenizer, row.escaping)
         texts.append(written.text)
         spans += written.spans
     text = join(texts)
@@ -149,7 +149,7 @@ def write_row(row: Row, chosen: Iterable[Chosen], tokenizer: Tokenizer, protect:
     text = clean(replace(text, SEPARATING))
     text = replace(text, AROUND_LAYOUT)
     if protect:
-        text = respell(text, row.given.text)
+        text = respell(text, row.given.text).translate(row.escaping)
     return rewrap(Marked(text, spans), row.wraps)
 
 
@@ -160,7 +160,9 @@ def stray(signs: str) -> str:
     return f"[{signs}]"
 
 
-def _write_part(part: Part, chosen: Chosen, tokenizer: Tokenizer) -> Marked:
+def _write_part(
+    part: Part, chosen: Chosen, tokenizer: Tokenizer, escaping: Mapping[int, str]
+) -> Marked:
     """Return a part's translation, with a marker in place of the tokens of each span."""
     tokens = [tokenizer.texts[token_id] for token_id in chosen.ids]
     placed = _left_to_right(part.marks, chosen)
@@ -173,7 +175,8 @@ def _write_part(part: Part, chosen: Chosen, tokenizer: Tokenizer) -> Marked:
         if _has_lost_its_words(placed, index, tokens):
             text += f" {mark.after}"  # a link in the source's words beats an empty one
         takes_capital = part.capitals != AS_WRITTEN and begin == 0
-        spans.append(_span_text(mark, written, takes_capital))
+        span = _span_text(mark, written, takes_capital)
+        spans.append(span.translate(escaping) if _is_prose(mark) else span)
         done = end
     text += _decode(tokens[done:])
     text = replace(text, SPACING)
@@ -214,6 +217,13 @@ def _span_text(mark: Mark, written: str, takes_capital: bool) -> str:
     if mark.kind == TERM and takes_capital:
         return with_first_capital(mark.text)
     return mark.text
+
+
+def _is_prose(mark: Mark) -> bool:
+    """Return whether a span is a term, or quotation marks that the vocabulary cannot spell."""
+    if mark.kind == TERM:
+        return matches(WITHOUT_MARKUP, mark.text)
+    return matches(quotes.ONLY_SIGNS, mark.text)
 
 
 def _is_same_amount(first: str, second: str) -> bool:

@@ -7,13 +7,13 @@ lines. A *part* is what the model is given at once: a sentence, or a piece of a 
 import bisect
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kformer.config import END, MAX_TOKENS, PAD, DecodingConfig
-from kformer.protection import spans
+from kformer.protection import quotes, spans
 from kformer.protection.glossary import Glossary
 from kformer.protection.markup import NUMBERS
 from kformer.protection.stand_ins import Mark, StandIns
@@ -84,6 +84,7 @@ class Row(NamedTuple):
     wraps: Sequence[Wrap] = ()  # the line breaks that were taken out of its sentences
     given: Marked = Marked("")  # as the user gave it, as far as it was read
     glossary: Glossary | None = None
+    escaping: Mapping[int, str] = {}  # how its translation writes quotation marks and apostrophes
 
     @property
     def ids(self) -> list[list[int]]:
@@ -119,7 +120,10 @@ class RowReader:
         is_too_long = len(given.text) > MAX_ROW
         given = given._replace(text=given.text[:MAX_ROW])
 
-        marked = spans.hide(given, self._config.protect, self._config.keep_lines)
+        marked, escapes = spans.hide_and_unescape(
+            given, self._config.protect, self._config.keep_lines
+        )
+        escaping = quotes.escaping_table(escapes, marked.text)
         if self._config.protect and WORD in marked.text:
             marked = mark_whole(marked, *ATTACHED)
         wraps: list[Wrap] = []
@@ -128,9 +132,17 @@ class RowReader:
 
         parts = []
         for sentence in self._marked_sentences(marked):
-            parts += self._parts(sentence, glossary)
+            parts += self._parts(sentence, glossary, escaping)
         truncated = is_too_long or any(part.starts_inside_word for part in parts)
-        return Row(parts, truncated, source=marked, wraps=wraps, given=given, glossary=glossary)
+        return Row(
+            parts,
+            truncated,
+            source=marked,
+            wraps=wraps,
+            given=given,
+            glossary=glossary,
+            escaping=escaping,
+        )
 
     def pair(
         self, source: str, target: str | Sequence[int], glossary: Glossary | None = None
@@ -174,7 +186,9 @@ class RowReader:
             marked.append(Marked(line, own_spans))
         return marked
 
-    def _parts(self, sentence: Marked, glossary: Glossary | None) -> list[Part]:
+    def _parts(
+        self, sentence: Marked, glossary: Glossary | None, escaping: Mapping[int, str]
+    ) -> list[Part]:
         """Mark a sentence's terms, copied words and numbers, and return it as one part or more."""
         capitals = capitals_of(sentence.text) if self._config.recase else AS_WRITTEN
         if glossary:
@@ -185,7 +199,8 @@ class RowReader:
 
         is_layout = sentence.text == LAYOUT
         if is_layout or self._is_copied(sentence.text):
-            mark = Mark(LAYOUT if is_layout else COPIED, sentence.filled())
+            escaped = sentence._replace(text=sentence.text.translate(escaping))
+            mark = Mark(LAYOUT if is_layout else COPIED, escaped.filled())
             return [Part(ids=[], marks=[mark], has_words=has_words)]
 
         if capitals == ALL_LETTERS:

@@ -3,14 +3,13 @@
 A *span* is a stretch of text that must come out of a translation unchanged, such as `%s` or `<b>`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import regex
 
-from kformer.protection import guards, markup
+from kformer.protection import guards, markup, quotes, references
 from kformer.protection.guards import UNGUARDING
 from kformer.protection.markup import HAS_ORDER
-from kformer.protection.references import CHARACTERS
 from kformer.text.cleaning import INVISIBLE
 from kformer.text.markers import (
     AFTER_WORD,
@@ -26,6 +25,9 @@ from kformer.text.markers import (
     Marked,
 )
 from kformer.text.patterns import compiled, first_kind, matches, replace, split_at
+
+CHARACTERS = references.CHARACTERS | quotes.CHARACTERS
+"""The character that the model is shown for each escape that is marked as prose."""
 
 CLEARING = ((INVISIBLE, ""), ("[\x00-\x08]", " "))
 """The rules that remove invisible characters, and the controls that later steps use as signs."""
@@ -48,8 +50,17 @@ _SURROGATES = regex.compile("[\ud800-\udfff]")
 def hide(row: str | Marked, protect: bool, keep_lines: bool) -> Marked:
     """Return a row with markers for its markup and layout, beside those that a parser has set.
 
-    Words and numbers are marked later, sentence by sentence.
+    Words and numbers are marked later, sentence by sentence. An escaped quotation mark is a tag
+    here, so that it is still escaped once the text is filled again.
     """
+    marked, _ = hide_and_unescape(row, protect, keep_lines, references.CHARACTERS)
+    return marked
+
+
+def hide_and_unescape(
+    row: str | Marked, protect: bool, keep_lines: bool, characters: Mapping[str, str] = CHARACTERS
+) -> tuple[Marked, list[str]]:
+    """Hide a row's spans, but read the escapes among `characters`. Also return those as written."""
     text, known_spans = Marked.of([row]) if isinstance(row, str) else row
     text = _SURROGATES.sub("\ufffd", text)
     text = replace(text, (*guards.KNOWN.items(), *CLEARING))
@@ -58,8 +69,9 @@ def hide(row: str | Marked, protect: bool, keep_lines: bool) -> Marked:
 
     pattern = markup.span_pattern(protect and has_markup, keep_lines)
     pieces = _split_at_spans(text, pattern, has_known=bool(known_spans))
-    kinds = [_kind(span) for span in pieces[1::2]]
-    found = [CHARACTERS.get(span, span) for span in pieces[1::2]]  # `&eacute;` becomes `é`
+    kinds = [_PROSE if span in characters else _kind(span) for span in pieces[1::2]]
+    escapes = [replace(span, UNGUARDING) for span in pieces[1::2] if span in characters]
+    found = [characters.get(span, span) for span in pieces[1::2]]  # `&eacute;` becomes `é`
     kinds = _pair_up(found, kinds)
     kinds = _keep_order(found, kinds)
 
@@ -75,7 +87,7 @@ def hide(row: str | Marked, protect: bool, keep_lines: bool) -> Marked:
         text = replace(text, UNGUARDING)
     if known_spans:
         spans = _with_known_spans(spans, known_spans)
-    return Marked(text, spans)
+    return Marked(text, spans), escapes
 
 
 def mark_more(marked: Marked, kind: str, split: Callable[[str], list[str]]) -> Marked:
@@ -111,11 +123,9 @@ def _split_at_spans(text: str, pattern: str, has_known: bool) -> list[str]:
 
 
 def _kind(span: str) -> str:
-    """Return a span's marker, or `_PROSE` if it is prose after all."""
+    """Return a span's marker."""
     if span in MARKERS:  # a parser has decided
         return span
-    if span in CHARACTERS:
-        return _PROSE
     return first_kind(span, markup.KINDS, default=PLACEHOLDER)
 
 

@@ -8,6 +8,7 @@ import functools
 import unicodedata
 
 from kformer.config import UNKNOWN
+from kformer.protection.markup import FILE_FILTER
 from kformer.protection.spans import LEANING
 from kformer.text.markers import (
     AFTER_WORD,
@@ -57,6 +58,7 @@ DATE_PATTERN = rf"{_DATE_FIELDS}Z?\b"
 # These have their own ends, and may hold a space.
 _SELF_CONTAINED = any_of(
     DATE_PATTERN,
+    FILE_FILTER,
     rf"{_TIME} ?(?:[ap]\.m\.|[apAP][mM]\b)",  # `9:30 pm`
     ":[a-z_]+:",  # `:tada:`
     r"\$[A-Za-z_]+\$",  # `$NAME$`

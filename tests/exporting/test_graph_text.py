@@ -130,6 +130,17 @@ BITS += [
     "n&#39;t",
     "'",
 ]
+BITS += [
+    ' \\"',
+    " \\'a\\' ",
+    "n\\'t",
+    " &quot;a&quot;",
+    " &ldquo;",
+    "&rdquo;",
+    " &#x27;%s&#x27;",
+    "„",
+]
+BITS += ["^1", "$(A_B)", "###A###", "^[a](inflect: true)", " (*.a *.b)", "(*)", ";;"]
 BITS += PLAIN + OTHERS + [" "] * 12
 TERMS = GLOSSARY | {
     "a a": "b",
@@ -138,7 +149,7 @@ TERMS = GLOSSARY | {
     "Dr.": "Ärztin",
     "ก": "C++",
 }
-TERMS |= {"IT": "EDV", "Baker": "Baker", "a.py": "skript"}
+TERMS |= {"IT": "EDV", "Baker": "Baker", "a.py": "skript", "sister": "l'amie"}
 ALL_ON = {"protect": True, "recase": True, "keep_lines": True}
 
 

@@ -40,6 +40,7 @@ MATCHED_WHOLE = {
         "HAS_WORD",
         "HAS_LETTER",
         "HAS_DIGIT",
+        "HAS_DOUBLE",
     ),
     *(
         "STATES_NUMBER",
@@ -78,6 +79,10 @@ PIECES = (
     "[/a]",
     "%s",
     "&eacute;",
+    " &quot;",
+    " \\'",
+    "(*.a ",
+    "^[",
     "the ",
     "Dr. ",
     "MM",

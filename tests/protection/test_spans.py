@@ -141,7 +141,6 @@ def found(reader, text):
             r"\textbf{a b}",
             r"\*",
             r"\@bob",
-            r"don\'t",
             r"my\ file",
         ),
         *(
@@ -154,6 +153,7 @@ def found(reader, text):
             "%1$#@dogs@",
             "%#@dogs2@",
         ),
+        *("^1", "$(PRODUCT_NAME)", "$(PRODUCT_NAME:lower)", "###USER_NAME###", "(*.png *.jpg)"),
         *("MM/DD/YYYY", "MMM d, yyyy", "HH:mm:ss", "&amp;lt;"),
         *("@:key", "@.lower:key.path", "@:{'a key'}", "@:(key)"),
         *("<img src='a.png'>", "<!-- note -->", '<x id="1"/>'),
@@ -178,6 +178,9 @@ def test_each_kind_of_span_is_found_whole(reader, span, frame):
         "3 * 4 * 5 is a_ number",
         "x<y and also y>z",
         "50%OFF",
+        "x^2 and (a+b)^2 and 10^3",
+        "in US$(million)",
+        "fields with (*) are needed",
     ],
 )
 def test_ordinary_text_is_no_span(reader, text):
@@ -187,10 +190,17 @@ def test_ordinary_text_is_no_span(reader, text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (r"say \"good day\" now\.", [r"\"", r"\"", r"\."]),
+        (r"say \"good day\" now\.", [r"\."]),
         (r"\noindent one\ntwo", [r"\noindent", r"\n"]),
         (r"a *b \* c* d", ["*", r"\*", "*"]),
-        ("a &quot;good day&quot; for &pi;", ["&quot;", "&quot;", "&pi;"]),
+        ("a &quot;good day&quot; for &pi;", ["&pi;"]),
+        ("a 5&quot; or 7&quot; disk", ["5&quot;", "7&quot;"]),
+        ("a title=&quot;dog&quot; b", ["title=&quot;dog&quot;"]),
+        (r"see \"www.a.de/b\" or \"C:\a\b\"", ["www.a.de/b", r"C:\a\b"]),
+        ("Send ^1 to ^2?", ["^1", "^2"]),
+        ("add ^[%lld item](inflect: true)", ["^[", "%lld", "](inflect: true)"]),
+        ("Images (*.png *.jpg);;All files (*)", [" (*.png *.jpg);;", " (*)"]),
+        ("All files (*);;Text (*.txt)", [" (*);;", " (*.txt)"]),
         ("{a}{n, plural, one {x} other {y}}", ["{a}", "{n, plural, one {", "} other {", "}}"]),
         ("| red house | a man |", ["| ", " | ", " |"]),
         ("|red house|a man|", ["|", "|", "|"]),
@@ -247,6 +257,55 @@ def test_what_is_taken_over_is_spelled_as_in_the_source(
         write_row(reader.source(source), [Chosen(tokenizer.encode(written))], tokenizer, True)
         == expected
     )
+
+
+@pytest.mark.parametrize(
+    ("escaped", "plain"),
+    [
+        ("Press &ldquo;Delete account&rdquo; now.", "Press “Delete account” now."),
+        ("The &quot;big dog&quot; runs.", 'The "big dog" runs.'),
+        ("The &#39;dog&#39;s day&#39; ends.", "The 'dog's day' ends."),
+        (r"You don\'t have the users\' files.", "You don't have the users' files."),
+        (r"Say \"good day\" or \'don\'t\'.", """Say "good day" or 'don't'."""),
+    ],
+)
+def test_the_model_sees_escaped_quotation_marks_and_apostrophes(reader, escaped, plain):
+    assert reader.source(escaped).ids == reader.source(plain).ids
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "expected"),
+    [
+        ("a &quot;dog&quot;", "ein „Hund“", "ein &quot;Hund&quot;"),
+        ("a &ldquo;dog&rdquo;", "ein „Hund“", "ein &bdquo;Hund&ldquo;"),
+        ("a &ldquo;dog&rdquo;", 'ein "Hund"', "ein &quot;Hund&quot;"),
+        ("a &#8220;dog&#8221;", "ein „Hund“", "ein &#8222;Hund&#8220;"),
+        ("a &#039;dog&#039;", "ein „Hund“", "ein &#034;Hund&#034;"),
+        (r"a \"dog\"", "l'«ami»", r"l'\"ami\""),
+        (r"it isn\'t", "ce n'est qu’un", r"ce n\'est qu\'un"),
+        (r"""it isn\'t "a" b""", """n'est "a" b""", r"""n\'est "a" b"""),
+        (r"{don\'t} isn't", "n'est", r"{don\'t} n'est"),
+    ],
+)
+def test_escaped_signs_come_back_escaped(reader, tokenizer, source, written, expected):
+    chosen = Chosen(tokenizer.encode(written))
+    assert write_row(reader.source(source), [chosen], tokenizer, True) == expected
+
+
+@pytest.mark.parametrize("text", ["&quot;%s&quot;", r'\"<a href="x">%s</a>\"', "&laquo;1&raquo;"])
+def test_a_row_that_is_copied_keeps_its_escapes(reader, tokenizer, text):
+    assert write_row(reader.source(text), [], tokenizer, True) == text
+
+
+def test_hiding_alone_keeps_escapes_and_the_check_lets_them_change():
+    source = r"You don\'t have a &#8220;dog&#8221;."
+    assert spans.hide(source, protect=True, keep_lines=False).filled() == source
+    assert kformer.check(source, "Sie haben keinen &#8222;Hund&#8220;.", "en,de") == ()
+
+
+def test_an_apostrophe_in_a_term_is_escaped_too(reader, tokenizer):
+    row = reader.source(r"it isn\'t water", open_glossary({"water": "l'eau"}))
+    assert write_row(row, [Chosen()], tokenizer, True) == r"l\'eau"
 
 
 def test_an_imported_model_is_shown_a_letter_unless_the_span_states_a_number(imported):
