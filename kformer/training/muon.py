@@ -8,7 +8,6 @@ from keras import ops
 
 from kformer.backend import Tensor
 from kformer.backend.internals import moments, weight_index
-from kformer.fast.adam import FusedAdam
 from kformer.training.run_optimizer import RunOptimizer
 
 _MOMENTUM = 0.95
@@ -24,7 +23,7 @@ _POLYNOMIALS = ((7.9424, -22.2874, 15.824), (3.631, -2.6904, 0.5243), (2.6709, -
 
 
 @keras.saving.register_keras_serializable("kformer")
-class Muon(RunOptimizer, FusedAdam):
+class Muon(RunOptimizer, keras.optimizers.Adam):
     """Moves each kernel along its momentum, with all singular values set to about 1.
 
     The other weights follow Adam. `keras.optimizers.Muon` is the same but for two more steps in

@@ -4,8 +4,8 @@ from typing import Any
 
 import keras
 
+from kformer.backend.gradients import adam_class
 from kformer.config import Settings
-from kformer.fast.adam import adam_class
 from kformer.training.adafactor import Adafactor
 from kformer.training.muon import Muon
 from kformer.training.run_optimizer import RunOptimizer
@@ -19,7 +19,7 @@ PAPERS_ADAM = {"beta_1": 0.9, "beta_2": 0.98, "epsilon": 1e-9}
 
 @keras.saving.register_keras_serializable("kformer", name="FusedAdam")
 class Adam(RunOptimizer, adam_class()):  # type: ignore[misc]
-    """`keras.optimizers.Adam`, in the backend's quickest form."""
+    """`keras.optimizers.Adam` for a run. Its registered name is the one that stored files have."""
 
 
 def make_optimizer(settings: Settings) -> tuple[Any, keras.Variable]:

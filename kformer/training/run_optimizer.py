@@ -5,6 +5,8 @@ from typing import Any
 
 import keras
 
+from kformer.backend import Tensor
+from kformer.backend.gradients import as_dense
 from kformer.training.schedule import UNPLANNED, LinearSchedule
 
 
@@ -29,3 +31,7 @@ class RunOptimizer(keras.optimizers.Optimizer):
         """Make the state for these weights."""
         self.exclude_from_weight_decay([weight for weight in variables if weight.ndim < 2])
         super().build(variables)
+
+    def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        """Update one weight. A repeated token's rows must be added up before they are squared."""
+        super().update_step(as_dense(gradient), variable, learning_rate)

@@ -6,7 +6,6 @@ import keras
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.fast.adam import FusedAdam
 from kformer.fast.kernels import sum_of_squares
 from kformer.training.run_optimizer import RunOptimizer
 
@@ -14,7 +13,7 @@ _SMALLEST_SIZE = 0.01  # or a bias of zeros would never move
 
 
 @keras.saving.register_keras_serializable("kformer")
-class ScaledAdam(RunOptimizer, FusedAdam):
+class ScaledAdam(RunOptimizer, keras.optimizers.Adam):
     """Adam whose rate is a share of each weight's root mean square (Shazeer and Stern, 2018).
 
     Checkpoints differ greatly in scale: t5-small has matrices of 0.04 and of 23. So no one plain

@@ -8,7 +8,6 @@ import tensorflow as tf
 import kformer
 from kformer.data.batching import BatchStream, Layout
 from kformer.data.prepare import EncodedPairs
-from kformer.fast.adam import FusedAdam
 from kformer.fast.lanes import shares
 from kformer.training.in_lanes import TransformerInLanes, in_lanes, is_covered
 from kformer.training.r_drop import RDropLoss, twice
@@ -37,11 +36,11 @@ def after_training(model, batch):
     return np.concatenate([np.ravel(logs), *(weight.ravel() for weight in model.get_weights())])
 
 
-def test_lanes_with_the_fused_loss_and_adam_train_as_keras_does(tokenizer, batch):
+def test_lanes_with_the_fused_loss_train_as_keras_does(tokenizer, batch):
     plain, fused = plain_and_in_lanes(tokenizer)
-    for model, adam in ((plain, keras.optimizers.Adam), (fused, FusedAdam)):
+    for model in (plain, fused):
         model.compile(
-            adam(kformer.WarmupSchedule(16, 2, 0.01), epsilon=1e-3),
+            keras.optimizers.Adam(kformer.WarmupSchedule(16, 2, 0.01), epsilon=1e-3),
             kformer.SmoothedCrossEntropy(0.3),
         )
     assert is_covered(fused)
