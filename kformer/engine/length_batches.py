@@ -84,8 +84,8 @@ def run_in_groups(
     groups = list(plan_groups(lengths, beam, room))
     results: list[Any] = [None] * len(lengths)
     for group, tables in zip(groups, map_over_cores(run, groups), strict=True):
-        for row, sentence in enumerate(group.members):
-            results[sentence] = keras.tree.map_structure(operator.itemgetter(row), tables)
+        for row, member in enumerate(group.members):
+            results[member] = keras.tree.map_structure(operator.itemgetter(row), tables)
     return results
 
 

@@ -1,7 +1,7 @@
 """A `DecodingTask` that runs the shrinking search, for inputs of any shape."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from keras import ops
 
@@ -50,7 +50,7 @@ def _for_rows(model: Transformer, context: Context, beams: Beams) -> Context:
     attentions = [block.cross_attention for block in model.decoder.blocks]
     if not all(isinstance(attention, FastAttention) for attention in attentions):
         return take_all(context, beams.sentence)
-    shared = tuple(SharedSource(seen.keys, seen.values, beams) for seen in context.source)
+    shared: Any = tuple(SharedSource(seen.keys, seen.values, beams) for seen in context.source)
     return context._replace(source=shared)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import babel
 import langcodes
@@ -212,7 +212,7 @@ def _own_short_scales(name: str) -> dict:
 def _units(locale: babel.Locale) -> dict[str, set[str]]:
     """Return the units that each word may name. In English, `m` is a metre or a minute."""
     units = defaultdict(set)
-    data = babel.localedata.LocaleDataDict(babel.localedata.load(str(locale)))
+    data: Any = babel.localedata.load(str(locale))
     for unit, by_width in data["unit_patterns"].items():  # a `Locale` has no property for it
         patterns = {pattern for forms in by_width.values() for pattern in forms.values()}
         for pattern in patterns:
