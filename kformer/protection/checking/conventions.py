@@ -212,7 +212,8 @@ def _own_short_scales(name: str) -> dict:
 def _units(locale: babel.Locale) -> dict[str, set[str]]:
     """Return the units that each word may name. In English, `m` is a metre or a minute."""
     units = defaultdict(set)
-    data: Any = babel.localedata.load(str(locale))
+    stored: Any = babel.localedata.load(str(locale))
+    data = babel.localedata.LocaleDataDict(stored)  # which follows aliases
     for unit, by_width in data["unit_patterns"].items():  # a `Locale` has no property for it
         patterns = {pattern for forms in by_width.values() for pattern in forms.values()}
         for pattern in patterns:
