@@ -211,7 +211,7 @@ def test_the_nested_summary_reaches_the_projections():
     random_model().summary(
         expand_nested=True, line_length=200, print_fn=lambda text, **_: lines.append(text)
     )
-    assert lines[0].count("query (Linear)") == 5 and "block_1 (DecoderBlock)" in lines[0]
+    assert lines[0].count("query (Dense)") == 5 and "block_1 (DecoderBlock)" in lines[0]
 
 
 @pytest.mark.filterwarnings("ignore:.*does not have a `quantize` method")

@@ -108,7 +108,7 @@ def test_bad_input_is_named(translator, text, options, message):
 
 def test_fixed_shapes_are_few_whatever_the_input(monkeypatch):
     """On jax, each is one compilation."""
-    monkeypatch.setattr("kformer.decoding.length_batches.needs_fixed_shapes", lambda: True)
+    monkeypatch.setattr("kformer.engine.length_batches.needs_fixed_shapes", lambda: True)
     generator, shapes = np.random.default_rng(0), set()
     for count in generator.geometric(0.05, 300):
         lengths = np.minimum(generator.lognormal(3, 1.5, count), 1024).astype(int).tolist()

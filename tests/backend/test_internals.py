@@ -19,7 +19,7 @@ def test_no_other_file_uses_a_private_name_that_it_does_not_define():
         known |= {
             node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
         }
-        known |= {"_replace", "_make", "_exit"}
+        known |= {"_replace", "_make", "_fields", "_exit"}
         private = {
             node.attr
             for node in attributes

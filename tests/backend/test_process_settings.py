@@ -5,8 +5,8 @@ import random
 import pytest
 
 import kformer
-from kformer.backend import startup
 from kformer.backend.devices import grow_gpu_memory
+from kformer.fast import allocator
 from tests.helpers import HELD_OUT, TINY, TRAINING, python, weights_of
 
 
@@ -45,7 +45,7 @@ def test_gpu_memory_grows_unless_the_user_has_chosen(monkeypatch, variable, grow
 def test_lanes_open_only_when_asked():
     code = """
 import os, kformer, tensorflow as tf
-from kformer.backend import lanes
+from kformer.fast import lanes
 lanes._cores, threads = lambda: 2, tf.config.threading.get_intra_op_parallelism_threads
 kformer.train
 os.environ["KFORMER_LANES"] = "0"
@@ -70,11 +70,11 @@ def test_the_allocator_is_tuned_only_on_glibc_and_can_be_left_alone(
 ):
     made = []
     monkeypatch.setenv("KFORMER_TUNE_ALLOCATOR", switch)
-    monkeypatch.setattr(startup.platform, "libc_ver", lambda: (libc, ""))
+    monkeypatch.setattr(allocator.platform, "libc_ver", lambda: (libc, ""))
     monkeypatch.setattr(
-        startup.ctypes,
+        allocator.ctypes,
         "CDLL",
         lambda _: type("Libc", (), {"mallopt": lambda *call: made.append(call)}),
     )
-    startup.keep_freed_memory()
+    allocator.keep_freed_memory()
     assert len(made) == calls

@@ -239,8 +239,8 @@ def test_local_attention_makes_nothing_that_grows_with_the_square():
     for length in (256, 2048):
         ids = tf.TensorSpec((1, length), tf.int32)
         run = tf.function(
-            lambda x, m=model: m.decoder.blocks[0].look_back(
-                m.encoder(m.embedding(x), x[:, None, None] > 0)
+            lambda x, m=model: m.decoder.blocks[0].self_attention.attend_causally(
+                m.encoder(m.embedding(x), x[:, None, None] > 0), cache=None, start=0
             )
         )
         operations = run.get_concrete_function(ids).graph.get_operations()
