@@ -53,7 +53,7 @@ class Transformer(keras.Model):
         self.encoder = encoder
         self.decoder = decoder
         self.metadata = metadata  # a loaded model's languages, licence and settings, as JSON
-        separate_dropout(self)
+        separate_dropout(self)  # so that several GPUs do not all drop the same units
 
     def encode(self, source: Tensor) -> Context:
         """Run the encoder on ids `[batch, source]`, and return all that the decoder needs of it."""

@@ -26,7 +26,7 @@ class Hypotheses(NamedTuple):
 
     ids: Tensor  # [batch, beam, target]: the tokens so far, without END, then padding
     score: Tensor  # [batch, beam]: the log-probability; once finished, over the length penalty
-    notes: Any = ()  # tensors of [batch, beam, ...] that go wherever their hypothesis goes
+    notes: Any = ()  # tensors of [batch, beam, ...] that a subclass keeps for each hypothesis
 
     def select(self, places: Tensor) -> "Hypotheses":
         """Return each sentence's hypotheses at these `[batch, beam]` places of its own beam."""
@@ -134,7 +134,7 @@ class BeamSearch:
 
     def longest(self, state: State, time: Tensor) -> Tensor:
         """Return the most tokens that a live hypothesis may come to have, `[batch, 1]`."""
-        return state.limit
+        return state.limit  # a subclass may look only some steps past `time`
 
 
 def length_penalty(length: Tensor, alpha: float) -> Tensor:

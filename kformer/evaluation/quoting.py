@@ -67,7 +67,11 @@ def differences(text: str, other: str) -> list[Run]:
 
 
 def excerpt(text: str, other: str, faults: Sequence[str]) -> str:
-    """Return the part of a long text around the first thing that the faults name."""
+    """Return the part of a long text around the first thing that the faults name.
+
+    `other` is the text that it was checked against. A fault is a message of the check, such as
+    "changed number 5 to 6".
+    """
     middle = int(_place_of_fault(text, other, faults) * len(text))
     start = min(middle - SHOWN // 2, len(text) - SHOWN)
     return part_of(text, max(0, start))

@@ -58,8 +58,9 @@ def padding_mask(ids: Tensor) -> Tensor:
 def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = None) -> Tensor:
     """Return the triangle that hides later positions (3.2.3), for so many queries and keys.
 
-    The first query is at position `start`, and the last key is the last query's own. A cache of a
-    fixed size may then have keys before position 0. Those are padding, and are hidden too.
+    `queries` and `keys` are counts. The first query is at position `start`, and the last key is the
+    last query's own. A search's cache starts full of padding, and drops its oldest slot at each
+    step. What is left of that padding comes before position 0, and is hidden too.
     """
     if start is None:
         start = keys - queries

@@ -39,7 +39,7 @@ class SharedEmbedding(Assembled):
             self.bias = self.add_weight((config.vocab_size,), "zeros", name="bias")
 
         self.positions = self.parts.positions(config)
-        self.learned = self.positions  # the path under which learned ones are saved
+        self.learned = self.positions  # saved files keep learned positions under this name
         self.dropout = Dropout(config.dropout)
 
     def call(

@@ -16,7 +16,8 @@ class FeedForward(ConfiguredLayer):
     def build(self, _: Any = None) -> None:
         """Make the layer into the `d_ff` inner units, and the layer out of them."""
         config = self.config
-        self.inner = dense(config.d_model, config.inner_width, "inner", config.bias)
+        inner_width = config.inner_width  # d_ff, or twice that for a gated activation
+        self.inner = dense(config.d_model, inner_width, "inner", config.bias)
         self.outer = dense(config.d_ff, config.d_model, "outer", config.bias)
 
     def call(self, x: Tensor) -> Tensor:

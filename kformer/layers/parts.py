@@ -41,7 +41,10 @@ class Parts:
 
 
 class Assembled(ConfiguredLayer):
-    """A layer that is made of `parts`, and hands them on to the layers inside it."""
+    """A layer that is made of `parts`, and hands them on to the layers inside it.
+
+    Like every `ConfiguredLayer`, it keeps the `config`, and its constructor calls `build`.
+    """
 
     def __init__(self, config: ModelConfig, parts: Parts | None = None, **kwargs: Any) -> None:
         self.parts = parts or Parts.of(config)

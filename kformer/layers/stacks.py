@@ -30,7 +30,7 @@ class Stack(Assembled):
         config = self.config
         parts = self.parts
         self.blocks = [block(config, parts, name=f"block_{i}") for i in range(count)]
-        self.relative = None
+        self.relative = None  # T5's position bias, which attaches itself to the blocks
         if parts.relative_positions:
             self.relative = parts.relative_positions(config, self.blocks, causal)
         self.last_norm = parts.last_norm(config)
@@ -51,7 +51,7 @@ class Encoder(Stack):
     def call(
         self, x: Tensor, source_visible: Tensor = None, training: bool = False, mask: Tensor = None
     ) -> Tensor:
-        """Encode `[batch, source, d_model]`. Padding is known from either mask."""
+        """Encode `[batch, source, d_model]`. `source_visible`, or Keras's `mask`, hides padding."""
         visible = attention_mask(x, source_visible, mask)  # [batch, 1, 1, source]
         for block in self.blocks:
             x = block(x, visible, training=training)

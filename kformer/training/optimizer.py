@@ -19,7 +19,10 @@ PAPERS_ADAM = {"beta_1": 0.9, "beta_2": 0.98, "epsilon": 1e-9}
 
 @keras.saving.register_keras_serializable("kformer", name="FusedAdam")
 class Adam(RunOptimizer, adam_class()):  # type: ignore[misc]
-    """`keras.optimizers.Adam` for a run. Its registered name is the one that stored files have."""
+    """Keras's Adam, which also holds a run's last step and decays only the matrices.
+
+    Its registered name is the one that stored files have.
+    """
 
 
 def make_optimizer(settings: Settings) -> tuple[Any, keras.Variable]:
@@ -44,4 +47,5 @@ def _schedule(settings: Settings) -> WarmupSchedule | LinearSchedule:
     if training.schedule == "inverse_sqrt":
         return WarmupSchedule(d_model, training.warmup_steps, training.learning_rate)
     papers_peak = (d_model * training.warmup_steps) ** -0.5
-    return LinearSchedule(training.learning_rate or papers_peak, training.warmup_steps, UNPLANNED)
+    peak = training.learning_rate or papers_peak
+    return LinearSchedule(peak, training.warmup_steps, UNPLANNED)  # the run sets its end later

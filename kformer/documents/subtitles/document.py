@@ -27,13 +27,13 @@ class Sentence(Unit):
     """The lines, of one cue or of several, that are translated together."""
 
     def __init__(self, lines: list[Line], original: Original) -> None:
-        going, staying = sort_tags(lines)
+        for_model, staying = sort_tags(lines)
         self.lines = lines
         self.staying = dict(zip(lines, staying, strict=True))  # the tags that the model never sees
-        source = join(line.marked_up(tags) for line, tags in zip(lines, going, strict=True))
+        source = join(line.marked_up(tags) for line, tags in zip(lines, for_model, strict=True))
         first_line = original.number(lines[0].index)
         super().__init__(line=first_line, source=source, forms=[""], is_message=False)
-        for tag in TAG.findall(source):
+        for tag in TAG.findall(source):  # each is markup to keep, and stands for itself
             self.codes.add(tag, tag, CLOSE if is_closing(tag) else OPEN)
 
     def shared_out(self, translation: str) -> dict[Line, str]:
@@ -43,7 +43,7 @@ class Sentence(Unit):
         """
         cues = by_cue(self.lines)
         cue_sources = [" ".join(line.words for line in lines) for lines in cues]
-        cue_texts = balanced(share(translation, cue_sources))
+        cue_texts = balanced(share(translation, cue_sources))  # each closes the tags it opens
         cue_texts += [cue_texts[-1]] * (len(cues) - len(cue_texts))
         words: dict[Line, str] = {}
         for lines, cue_text in zip(cues, cue_texts, strict=True):
@@ -58,7 +58,7 @@ class Sentence(Unit):
 class Subtitles:
     """An SRT or WebVTT file, as a `Document`. Its `kind` is `srt` or `vtt`."""
 
-    done = "sentences translated"
+    done = "sentences translated"  # follows the count in the summary
     is_resumable = False
 
     def __init__(self, source: Original, kind: str) -> None:
@@ -145,7 +145,8 @@ class Subtitles:
 def _find_echoes(lines: list[Line]) -> dict[Line, Line]:
     """Return each line that only repeats an earlier one, with the line that it repeats.
 
-    In captions that scroll, a cue starts with the last line of the one before.
+    In captions that scroll, a cue starts with the last line of the one before. A line that
+    ends in punctuation, as in "No!" "No!", is really said twice.
     """
     echoes: dict[Line, Line] = {}
     for before, line in pairwise(lines):
