@@ -7,7 +7,10 @@ from kformer.backend import Tensor
 
 def adam_class() -> type[keras.optimizers.Adam]:
     """Return the class of `keras.optimizers.Adam()`. On torch, that is one of Keras's own."""
-    return type(keras.optimizers.Adam())
+    if keras.backend.backend() == "torch":
+        return type(keras.optimizers.Adam())
+    # Making one here would start the backend on import, before its threads and devices are set.
+    return keras.optimizers.Adam
 
 
 def as_dense(gradient: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ class Hypotheses(NamedTuple):
     """A beam of hypotheses for each sentence, the best first."""
 
     ids: Tensor  # [batch, beam, target]: the tokens so far, without END, then padding
-    score: Tensor  # [batch, beam]: the log-probability; once finished, over the length penalty
+    score: Tensor  # [batch, beam]: the log-probability; once finished, divided by length_penalty
     notes: Any = ()  # tensors of [batch, beam, ...] that a subclass keeps for each hypothesis
 
     def select(self, places: Tensor) -> "Hypotheses":
@@ -49,7 +49,10 @@ class State(NamedTuple):
 
 
 Extend = Callable[[Tensor, Any, Tensor], tuple[Tensor, Any]]
-"""One step of the decoder: `(ids, cache, time) -> (logits, cache)`, with `batch * beam` rows."""
+"""One step of the decoder: `(ids, cache, time) -> (logits, cache)`, with `batch * beam` rows.
+
+The cache keeps its shape: `extend` in `decode.py` drops one slot of padding for each new position.
+"""
 
 Rule = Callable[[Tensor, State, Tensor], Tensor]
 """`(log_probs, state, time) -> log_probs`, with whatever may not come next made `IMPOSSIBLE`."""
@@ -120,8 +123,8 @@ class BeamSearch:
         final_score = live.score / length_penalty(time + 1, self.config.length_penalty)
         ended = live._replace(score=ops.where(has_ended & live.exist(), final_score, IMPOSSIBLE))
         both = map_structure(lambda *x: ops.concatenate(x, axis=1), state.finished, ended)
-        _, best = ops.top_k(both.score, self.beam)
-        finished = both.select(best)
+        _, places = ops.top_k(both.score, self.beam)
+        finished = both.select(places)
 
         # A log-probability only falls, and the penalty only grows. So no live hypothesis can score
         # more than its log-probability now, over the penalty of the longest translation.

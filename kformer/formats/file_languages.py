@@ -24,7 +24,8 @@ def of_bilingual_file(header: Languages, path: Path) -> Languages:
 def of_bilingual_file_and_copy(header: Languages, path: Path, copy: Path) -> Languages:
     """Return the languages of the translations in a gettext or XLIFF file, and in its filled copy.
 
-    Both may have the same, so what their paths share counts if the rest names no language.
+    Both are target languages: the file's comes first, and the copy's second. The parts in which the
+    paths differ decide. If they name no language, as in `old/de.po` and `new/de.po`, the rest do.
     """
     named = _named_beside_each_other(path, copy)
     if not any(named):
@@ -47,11 +48,12 @@ def are_one_language(languages: Languages) -> bool:
 
 
 def _named_beside_each_other(first: Path, second: Path) -> Languages:
+    """Return the language that each path names, leaving out the parts that they share."""
     return Languages(
         split_name(first, beside=second).language, split_name(second, beside=first).language
     )
 
 
 def _is_used_by_apps(language: str | None) -> bool:
-    """Return whether CLDR has a language. `app` and `doc` are codes too, but not of such a one."""
+    """Return whether CLDR has a locale for a language. It has none for `app` or `doc`."""
     return bool(language and localedata.exists(language.partition("-")[0]))

@@ -65,7 +65,7 @@ class DecoderBlock(Assembled):
         """
 
         def causal_self_attention(x: Tensor) -> Tensor:
-            nonlocal cache
+            nonlocal cache  # the residual connection passes on only the output
             output, cache = self.self_attention.attend_causally(x, cache, start)
             return output
 

@@ -132,7 +132,7 @@ def _run_built_in(
     """Load the models, and serve them until the process is stopped."""
     _check_serve_extra()
     listener = _listen(host, port, may_be_public=bool(key or allow_anyone))
-    # asyncio does this only for its own sockets.
+    # Send small replies at once. asyncio sets this only on the sockets that it opens.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     keep_freed_memory()
     start("tensorflow")

@@ -36,7 +36,7 @@ class SmoothedCrossEntropy(keras.losses.Loss):
 
         Keras's own mean would count padding, and would weigh several GPUs equally whatever their
         tokens. The weights from `kformer.batches` add up to one over all GPUs, and are used as they
-        are. Any that add up to more, such as a mask or none at all, are scaled down to one.
+        are. Without any, each token weighs one. Weights are divided by their sum if it exceeds one.
         """
         weights = ops.cast(ops.not_equal(y_true, PAD), "float32")  # [batch, target]
         if sample_weight is not None:

@@ -78,3 +78,14 @@ def test_the_allocator_is_tuned_only_on_glibc_and_can_be_left_alone(
     )
     allocator.keep_freed_memory()
     assert len(made) == calls
+
+
+def test_importing_training_leaves_the_backend_unstarted():
+    """Once TensorFlow has run anything, its threads can no longer be set, and no lanes open."""
+    code = """
+import kformer, tensorflow as tf
+kformer.train
+tf.config.threading.set_intra_op_parallelism_threads(3)
+print("set")
+"""
+    assert python("-c", code)[0] == "set\n"

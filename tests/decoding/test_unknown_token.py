@@ -80,7 +80,9 @@ def test_an_export_and_the_server_say_so_too(wishful, tmp_path):
     )
     with preview(version.parent) as server:
         reviews = [server.send({"text": text}, ":review")[1] for text in TEXTS]
-    assert [review["faults"] for review in reviews] == [[FAULT] * flag for flag in flags]
+    assert [FAULT in review["faults"] for review in reviews] == flags
+    cut = [any("length limit" in fault for fault in review["faults"]) for review in reviews]
+    assert cut == [result.truncated for result in expected]
 
 
 @pytest.mark.parametrize("writes_unknown", [True, False])

@@ -17,7 +17,7 @@ class Record(BaseModel, frozen=True):
     """The one account of a run's best model so far, as `kformer-best.json` stores it."""
 
     title: str  # such as "step 400"
-    validation: Validation | None  # until the first validation, the folder holds the latest weights
+    validation: Validation | None  # None before the first, while the folder has the latest weights
     weights_sha256: str
 
     def is_beaten_by(self, other: Validation) -> bool:
