@@ -25,8 +25,10 @@ demo: install
 test: install
 	$(PYTEST) -m "not slow and not release"
 
+# In two parts, because a worker keeps every graph that it has traced, and so gigabytes of memory.
 test-slow: .venv/installed-backends .venv-serving/installed
-	$(PYTEST) -m "slow and not release"
+	$(PYTEST) -m "slow and not release" tests/training
+	$(PYTEST) -m "slow and not release" --ignore tests/training
 
 test-jax test-torch: test-%: .venv/installed-backends
 	KERAS_BACKEND=$* $(PYTEST) -m "every_backend and not release"
