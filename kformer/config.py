@@ -27,8 +27,29 @@ MAX_TOKENS = 1024
 SHORTEST_PART = 8
 """A source of this many tokens is never cut, however short the training sentences were."""
 
-ATTENTIONS = ("scaled_dot", "dot", "additive")
-"""The built-in values of `model.attention`, which also takes the name of a user's class."""
+BUILT_IN_PARTS = {
+    "attention": ("scaled_dot", "dot", "additive"),
+    "feed_forward": ("dense",),
+    "norm_kind": ("layer", "rms"),
+    "positions": ("sinusoidal", "sines_first", "fairseq", "learned", "relative", "rotary", "none"),
+}
+"""The settings of a model that also take the name of a user's class, with their other values."""
+
+
+Task = Literal["translation", "plain"]
+"""What a model does. A plain task maps any strings to strings, and gets no rule for text."""
+
+Metric = Literal["bleu", "chrf", "exact", "cer", "perplexity"]
+"""What validation may go by."""
+
+METRIC_NAMES = {
+    "bleu": "BLEU",
+    "chrf": "chrF",
+    "exact": "exact",
+    "cer": "CER",
+    "perplexity": "perplexity",
+}
+"""How each metric is written for a person."""
 
 
 class _Section(pydantic.BaseModel):
@@ -51,15 +72,20 @@ class ModelConfig(_Section):
     decoder_layers: PositiveInt = 6
     dropout: float = Field(default=0.1, ge=0, lt=1)
     norm: Literal["post", "pre", "branch"] = "post"
-    positions: Literal["sinusoidal", "sines_first", "fairseq", "learned", "relative"] = "sinusoidal"
+    positions: str = "sinusoidal"
     max_length: int = Field(default=256, gt=SHORTEST_PART)
     attention: str = "scaled_dot"
     window: PositiveInt | None = None
     tie: Literal["all", "target", "inputs", "none"] = "all"
+    # Parts that came after the paper.
+    feed_forward: str = "dense"
+    kv_heads: PositiveInt | None = None
+    attention_dropout: float = Field(default=0.0, ge=0, lt=1)
+    share_layers: bool = False
     # Where other families of Transformers, such as Marian, T5 and M2M-100, depart from the paper.
-    norm_kind: Literal["layer", "rms"] = "layer"
+    norm_kind: str = "layer"
     norm_epsilon: PositiveFloat = 1e-6
-    activation: Literal["relu", "swish", "gelu", "gated_gelu"] = "relu"
+    activation: Literal["relu", "swish", "gelu", "gated_gelu", "swiglu"] = "relu"
     relative_buckets: int = Field(default=32, ge=4, le=MAX_TOKENS)
     relative_distance: int = Field(default=128, ge=4, le=4 * MAX_TOKENS)
     scale_embeddings: bool = True
@@ -81,23 +107,52 @@ class ModelConfig(_Section):
     @property
     def inner_width(self) -> int:
         """The outputs of the feed-forward network's first layer. A gate takes as many again."""
-        return 2 * self.d_ff if self.activation == "gated_gelu" else self.d_ff
+        return 2 * self.d_ff if self.is_gated else self.d_ff
 
     @property
-    def has_own_attention(self) -> bool:
-        """Whether `attention` is the registered name of a user's class, such as `mine>Cosine`."""
-        return ">" in self.attention
+    def is_gated(self) -> bool:
+        """Whether the activation multiplies one half of its inputs by a function of the other."""
+        return self.activation in ("gated_gelu", "swiglu")
+
+    @property
+    def adds_positions(self) -> bool:
+        """Whether a vector for each position is added to the embeddings."""
+        return self.positions not in ("relative", "rotary", "none")
+
+    @property
+    def own_parts(self) -> dict[str, str]:
+        """The settings that name a user's class, such as `{"attention": "mine>Cosine"}`."""
+        names = {setting: getattr(self, setting) for setting in BUILT_IN_PARTS}
+        return {setting: name for setting, name in names.items() if ">" in name}
+
+    @field_validator(*BUILT_IN_PARTS)
+    @classmethod
+    def _part_is_known(cls, name: str, info: pydantic.ValidationInfo) -> str:
+        built_in = BUILT_IN_PARTS[str(info.field_name)]
+        if name not in built_in and ">" not in name:
+            raise ValueError(
+                f"{reprlib.repr(name)} is not {', '.join(built_in)} or the registered name of a "
+                "class, such as 'mine>Name'"
+            )
+        return name
+
+    @field_validator("norm", mode="before")
+    @classmethod
+    def _norm_is_a_place(cls, value: Any) -> Any:
+        if isinstance(value, str) and ">" in value:
+            raise ValueError("this says where the norm stands; name a class in model.norm_kind")
+        return value
 
     @model_validator(mode="after")
-    def _attention_is_known(self) -> "ModelConfig":
-        if not self.has_own_attention and self.attention not in ATTENTIONS:
-            raise ValueError(
-                f"model.attention = {self.attention!r} is not {', '.join(ATTENTIONS)} or a "
-                "registered class's name"
-            )
-        if self.has_own_attention and self.window:
+    def _attention_fits(self) -> "ModelConfig":
+        if "attention" in self.own_parts and self.window:
             raise ValueError(
                 "model.window has its own attention layer; leave out either it or model.attention"
+            )
+        if self.kv_heads and self.heads % self.kv_heads:
+            raise ValueError(
+                f"heads ({self.heads}) is not a multiple of kv_heads ({self.kv_heads}); "
+                "change one of them"
             )
         return self
 
@@ -126,10 +181,12 @@ class ModelConfig(_Section):
 
 
 class DataConfig(_Section):
-    """Which pairs are trained on."""
+    """Which pairs are trained on, and how they become tokens."""
 
+    task: Task = "translation"
+    vocabulary: Literal["subwords", "characters"] = "subwords"
     max_bytes: PositiveInt = 1024
-    max_ratio: float = Field(default=5.0, ge=1)
+    max_ratio: float | None = Field(default=5.0, ge=1)
     held_out: PositiveInt = 1000
     held_out_share: float = Field(default=0.05, gt=0, le=0.5)
     vocabulary_sample: PositiveInt = 200_000
@@ -158,6 +215,7 @@ class TrainingConfig(_Section):
     xla: Literal["auto", "true", "false"] = "auto"
     devices: Literal["auto", "all"] | PositiveInt = "auto"
     valid_steps: PositiveInt = 500
+    metric: Metric = "bleu"
     patience: NonNegativeInt = 0
     checkpoint_minutes: PositiveFloat = 1.0
     checkpoint_steps: PositiveInt | None = None

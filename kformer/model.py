@@ -11,6 +11,7 @@ from kformer.config import ModelConfig
 from kformer.layers import Decoder, Encoder, SharedEmbedding, padding_mask
 from kformer.layers.parts import Parts
 from kformer.layers.stacks import Cache, Context
+from kformer.layers.variants.own import build_own_parts
 
 
 @keras.saving.register_keras_serializable("kformer")
@@ -53,6 +54,7 @@ class Transformer(keras.Model):
         self.encoder = encoder
         self.decoder = decoder
         self.metadata = metadata  # a loaded model's languages, licence and settings, as JSON
+        build_own_parts(self)
         separate_dropout(self)  # so that several GPUs do not all drop the same units
 
     def encode(self, source: Tensor) -> Context:

@@ -15,6 +15,7 @@ import numpy as np
 from keras import ops
 
 from kformer import layers
+from kformer.config import METRIC_NAMES
 from kformer.support.messages import KformerError
 
 try:
@@ -166,7 +167,12 @@ def curves(run: str | os.PathLike[str]) -> Figure:
     left, middle, right = figure.subplots(1, 3, sharex=True)
     _curve(left, rows, "loss", title="Training loss", label="loss")
     _curve(middle, rows, "val_perplexity", title="Validation perplexity", label="perplexity")
-    _curve(right, rows, "val_bleu", title="Validation BLEU", label="BLEU")
+    logged = (
+        name for name in ("chrf", "exact", "cer") if any(row.get(f"val_{name}") for row in rows)
+    )
+    metric = next(logged, "bleu")
+    label = METRIC_NAMES[metric]
+    _curve(right, rows, f"val_{metric}", title=f"Validation {label}", label=label)
     return figure
 
 

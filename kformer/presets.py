@@ -34,7 +34,7 @@ _PAPERS_BATCHES = {"batch_tokens": 6250, "accumulate": 4}  # 25,000 tokens a ste
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "model": {**_LAPTOP_MODEL, "norm": "pre"},
+        "model": {**_LAPTOP_MODEL, "norm": "pre", "positions": "rotary"},
         "training": {
             **_QUICK_TRAINING,
             "learning_rate": 0.008,
@@ -44,7 +44,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "decoding": _LONGER_TRANSLATIONS,
     },
     "medium": {
-        "model": {**_MEDIUM_MODEL, "norm": "pre"},
+        "model": {**_MEDIUM_MODEL, "norm": "pre", "positions": "sinusoidal"},
         "training": {
             **_QUICK_TRAINING,
             "batch_tokens": 8192,

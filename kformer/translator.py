@@ -67,6 +67,7 @@ class Translator:
         self.folder: StrPath | None = None  # where it was loaded from, which names it in a report
         self._decoding = metadata.decoding.replace(options)
         self._languages = metadata.languages
+        self._task = metadata.task
         self._glossaries_seen: weakref.WeakSet[Glossary] = weakref.WeakSet()
         self._reader_for = functools.cache(
             lambda config: RowReader(tokenizer, config, model.config.position_limit)
@@ -184,7 +185,7 @@ class Translator:
         """Return the translation of a row that is made of one candidate for each searched part."""
         chosen = [candidate.chosen for candidate in candidates]
         text = write_row(row, chosen, self.tokenizer, config.protect)
-        return assess(text, row, candidates, config.length_penalty, self._languages)
+        return assess(text, row, candidates, config.length_penalty, self._languages, self._task)
 
     def score(
         self, sources: Iterable[str], targets: Iterable[str | Sequence[int]], **options: Any
@@ -240,6 +241,7 @@ class Translator:
         *corpus: CorpusSource,
         columns: str | Sequence[str] | None = None,
         encoding: str | None = None,
+        references: Sequence[StrPath | Sequence[str]] = (),
         against: "Translator | StrPath | None" = None,
         report: StrPath | None = None,
         translations: StrPath | None = None,
@@ -249,19 +251,22 @@ class Translator:
     ) -> Scores:
         """Translate every source of a corpus, and score the result against its targets.
 
+        Each of the further `references` is a file or a list, with a line for each pair.
+
         With another model, or a file of its translations, as `against`, the result is a
         `Comparison`. `report` names an HTML file to write, and `translations` a text file that
         keeps this model's translations. Without `overwrite`, the only file that they may replace
         is an earlier report.
         """
         test_set = read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
+        references = evaluation.as_references(references)
         glossaries = glossary if isinstance(glossary, list | tuple) else [glossary]
-        inputs = [*test_set.paths, against, *glossaries]
+        inputs = [*test_set.paths, *references, against, *glossaries]
         outputs = evaluation.open_outputs(report, translations, overwrite, inputs)
         contenders = [contender(self, options)]
         if against is not None:
             contenders.append(contender(against, options))
-        return evaluation.evaluate(test_set, contenders, glossary, *outputs)
+        return evaluation.evaluate(test_set, contenders, glossary, *outputs, references)
 
     def translate_file(
         self,
@@ -316,8 +321,8 @@ def translator_of(stored: model_folder.Stored, folder: StrPath | None = None) ->
     stored.model.metadata = stored.metadata.model_dump_json()
     translator = Translator(stored.model, stored.tokenizer)
     translator.folder = folder
-    # Only a user's attention can disagree with the cache, since all else is kformer's own code.
-    translator._tasks.is_cache_trusted = not stored.model.config.has_own_attention
+    # Only a user's own part can disagree with the cache, since all else is kformer's own code.
+    translator._tasks.is_cache_trusted = not stored.model.config.own_parts
     return translator
 
 
@@ -332,7 +337,7 @@ def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluatio
             f"Cannot evaluate against a {type(model).__name__}; give a Translator or a path."
         )
     search = functools.partial(model.search, **options)
-    return evaluation.Model(model.folder, model._languages, search)
+    return evaluation.Model(model.folder, model._languages, search, model._task)
 
 
 @contextlib.contextmanager

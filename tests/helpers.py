@@ -43,6 +43,15 @@ T5 = {
 }
 T5 |= {"positions": "relative", "relative_buckets": 8, "relative_distance": 6}
 T5 |= {"scale_embeddings": False, "scale_output": True}
+LATER = {  # every part that came after the paper, together
+    "positions": "rotary",
+    "heads": 4,
+    "kv_heads": 2,
+    "activation": "swiglu",
+    "attention_dropout": 0.1,
+    "share_layers": True,
+    "decoder_layers": 2,
+}
 ODD = [
     *(
         "",

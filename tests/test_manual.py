@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ from tests.helpers import (
     PRETRAINED,
     ROOT,
     TRAINING,
+    cli,
     finish,
     python,
     serve,
@@ -60,7 +62,7 @@ def test_the_readmes_fine_tuning(tmp_path, imported):
     write_corpus(tmp_path, HELD_OUT[:5], "test")
     _, example = blocks(ROOT / "README.md", "python")
     printed, _ = python("-c", in_miniature(example, imported), cwd=tmp_path)
-    translation, bleu, _, verdict, _ = printed.splitlines()
+    translation, bleu, _, _, verdict, _ = printed.splitlines()
     assert (
         re.match(r"BLEU \d", bleu)
         and verdict.startswith("BLEU is")
@@ -115,6 +117,28 @@ def test_the_examples_of_ordinary_keras(tmp_path, backend):
         < abs(weights_of(tmp_path / "runs/lora") - weights_of(tmp_path / "runs/plain")).max()
         < 0.1
     )
+
+
+@pytest.mark.slow
+def test_the_page_from_a_class_to_a_served_model(tmp_path):
+    write_corpus(tmp_path, TRAINING[:60], "train")
+    write_corpus(tmp_path, HELD_OUT[:3], "val")
+    page = ROOT / "docs/your-own.md"
+    module, *scripts = blocks(page, "python")
+    (tmp_path / "mine.py").write_text(module)
+    script = "\n".join(scripts).replace("2000", "2").replace("(0, 1, 2)", "(0,)")
+    printed, _ = python("-c", script, cwd=tmp_path)
+    assert "chrF is" in printed and (tmp_path / "runs/neighbourly/config.json").exists()
+
+    (commands,) = blocks(page, "sh")
+    translate, serving = (line.split()[1:] for line in commands.splitlines())
+    translations, _ = cli(*translate, cwd=tmp_path)
+    request = json.dumps({"instances": [source for source, _ in HELD_OUT[:3]]}).encode()
+    with preview(tmp_path / serving[1]) as server:
+        address = f"http://127.0.0.1:{server.port}/v1/models/idea:predict"
+        with urllib.request.urlopen(address, request) as answer:
+            predictions = json.load(answer)["predictions"]
+    assert [row["translation"] for row in predictions] == translations.splitlines()
 
 
 def test_the_readmes_translation_is_the_models():

@@ -1,7 +1,8 @@
-"""Change one thing at a time, as in the paper's Table 3, and score each model on Multi30k.
+"""Change one thing at a time, and score each model on Multi30k's validation set.
 
-The scores are those of the validation set. Every run takes the same steps on the same batches.
-Finished runs are kept, so the command can be repeated.
+By default the changes are like those of the paper's Table 3, and every run takes the same steps on
+the same batches. With --parts they are the parts that came after the paper, and every run gets the
+same time. Finished runs are kept, so the command can be repeated.
 """
 
 import argparse
@@ -14,11 +15,20 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-BASELINE = ["model.dropout=0", "model.vocab_size=4000", "training.batch_tokens=1024"]
+BASELINE = [
+    "model.positions=sinusoidal",
+    "model.activation=relu",
+    "model.dropout=0",
+    "model.vocab_size=4000",
+    "training.batch_tokens=1024",
+    "training.valid_steps=1000000",  # so that only the last step is validated
+]
+NO_CHANGE = "none"
 SEEDS = (0, 1, 2)
 ONE_CORE = {"KFORMER_LANES": "0", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
-CHANGES = [
+TABLE_3 = [
     "model.heads=1",
     "model.heads=16",
     "model.positions=learned",
@@ -32,82 +42,124 @@ CHANGES = [
     "training.label_smoothing=0",
     "training.warmup_steps=1",
 ]
+PARTS = [
+    "model.positions=rotary",
+    "model.positions=none",
+    "model.kv_heads=2",
+    "model.activation=swiglu",
+    "model.attention_dropout=0.1",
+    "model.share_layers=true",
+    "model.positions=rotary,model.activation=swiglu",
+]
 
 
-def measure(change: str, data: Path, out: Path, steps: int) -> tuple[float, float]:
-    """Return the validation BLEU and perplexity after the last step, training if need be."""
-    run = out / f"{steps}-steps" / change
-    scores = _final_scores(run, steps)
-    if scores:
-        return scores
+class Result(NamedTuple):
+    """The last line of a finished run's log."""
 
-    print(f"training with {change}", file=sys.stderr)
+    steps: int
+    bleu: float
+    perplexity: float
+
+
+def measure(change: str, seed: int, data: Path, out: Path, limit: str) -> Result:
+    """Return the result of one run, and train it first if need be.
+
+    `change` is one or more settings with commas between them, and `limit` is like `steps=600`.
+    """
+    run = out / limit / change / f"seed-{seed}"
+    result = _result(run)
+    if result:
+        return result
+
+    print(f"training with {change}, seed {seed}", file=sys.stderr)
+    settings = BASELINE if change == NO_CHANGE else [*BASELINE, *change.split(",")]
     arguments = [
         f"{data}/train.en.gz",
         f"{data}/train.de.gz",
         f"--valid={data}/val.en.gz",
         f"--valid={data}/val.de.gz",
-        f"--steps={steps}",
+        f"--{limit}",
+        f"--seed={seed}",
         f"--out={run}",
         "--resume",
     ]
-    arguments += [f"--set={setting}" for setting in (*BASELINE, change)]
+    arguments += [f"--set={setting}" for setting in settings]
     command = [sys.executable, "-m", "kformer", "train", *arguments]
     process = subprocess.run(command, env=os.environ | ONE_CORE, capture_output=True, text=True)
-    scores = _final_scores(run, steps)
-    if not scores:
+    result = _result(run)
+    if not result:
         sys.exit(f"{change} failed:\n{process.stderr[-2000:]}")
-    return scores
+    return result
 
 
-def _final_scores(run: Path, steps: int) -> tuple[float, float] | None:
-    """Return the BLEU and perplexity in a run's log, or `None` if it has not reached `steps`."""
+def _result(run: Path) -> Result | None:
+    """Return a run's one validation, or `None` if it has not come that far."""
     log = run / "log.csv"
     if not log.exists():
         return None
     for row in csv.DictReader(log.read_text().splitlines()):
-        if int(row["step"]) == steps and row["val_bleu"]:
-            return float(row["val_bleu"]), float(row["val_perplexity"])
+        if row["val_bleu"]:
+            return Result(int(row["step"]), float(row["val_bleu"]), float(row["val_perplexity"]))
     return None
 
 
 def _mean_and_range(values: Sequence[float]) -> str:
+    if len(values) == 1:
+        return f"{values[0]:.2f}"
     return f"{statistics.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
-def main() -> None:
-    """Measure the baseline with each seed, and then each change, and print a Markdown table."""
+def _table_row(change: str, results: Sequence[Result]) -> str:
+    """Return a change's line of the table, from the results of its seeds."""
+    steps, bleus, perplexities = zip(*results, strict=True)
+    name = change if change == NO_CHANGE else f"`{change}`"
+    scores = f"{_mean_and_range(bleus)} | {_mean_and_range(perplexities)}"
+    return f"| {name} | {statistics.mean(steps):,.0f} | {scores} |"
+
+
+def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--data", type=Path, default=Path("data/multi30k"), help="where train/multi30k.py put it"
     )
     parser.add_argument("--out", type=Path, default=Path("runs/ablation"))
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument(
+        "--parts", action="store_true", help="later parts, at equal time and with every seed"
+    )
+    parser.add_argument("--steps", type=int, default=600, help="for each run, without --parts")
+    parser.add_argument("--minutes", type=float, default=2.0, help="for each run, with --parts")
     parser.add_argument(
         "--jobs", type=int, default=os.cpu_count(), help="runs at once, each on one core"
     )
     parser.add_argument(
-        "--only",
-        nargs="*",
-        default=CHANGES,
-        metavar="KEY=VALUE",
-        help="in place of the usual changes",
+        "--only", nargs="*", metavar="KEY=VALUE", help="in place of the usual changes"
     )
-    arguments = parser.parse_args()
+    return parser.parse_args()
 
-    changes = [f"training.seed={seed}" for seed in SEEDS] + arguments.only
-    measure_change = functools.partial(
-        measure, data=arguments.data, out=arguments.out, steps=arguments.steps
-    )
+
+def main() -> None:
+    """Measure the baseline and each change, and print a Markdown table."""
+    arguments = _parse_arguments()
+    if arguments.parts:
+        usual_changes = PARTS
+        limit = f"minutes={arguments.minutes:g}"
+    else:
+        usual_changes = TABLE_3
+        limit = f"steps={arguments.steps}"
+    changes = [NO_CHANGE, *(usual_changes if arguments.only is None else arguments.only)]
+
+    # One seed of every change comes before the next, so that a machine's slow spell harms all.
+    runs = [(change, SEEDS[0]) for change in changes]
+    repeated = changes if arguments.parts else [NO_CHANGE]
+    runs += [(change, seed) for seed in SEEDS[1:] for change in repeated]
+    measure_run = functools.partial(measure, data=arguments.data, out=arguments.out, limit=limit)
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        results = list(pool.map(measure_change, changes))
+        results = dict(zip(runs, pool.map(lambda run: measure_run(*run), runs), strict=True))
 
-    bleus, perplexities = zip(*results[: len(SEEDS)], strict=True)
-    print("| Change | BLEU | Perplexity |\n|---|---|---|")
-    baseline = f"{_mean_and_range(bleus)} | {_mean_and_range(perplexities)}"
-    print(f"| none: mean and range of {len(SEEDS)} seeds | {baseline} |")
-    for change, (bleu, perplexity) in zip(arguments.only, results[len(SEEDS) :], strict=True):
-        print(f"| `{change}` | {bleu:.2f} | {perplexity:.2f} |")
+    print("| Change | Steps | BLEU | Perplexity |\n|---|---|---|---|")
+    for change in changes:
+        of_seeds = [result for (changed, _), result in results.items() if changed == change]
+        print(_table_row(change, of_seeds))
 
 
 if __name__ == "__main__":

@@ -35,6 +35,10 @@ class ConfiguredLayer(keras.layers.Layer):
         if not trainable:
             self.trainable = False  # set here, it freezes the sublayers too
 
+    def new_dense(self, inputs: int, outputs: int, name: str) -> keras.layers.Dense:
+        """Return a layer that computes `xW + b`, or `xW` if the config has no `bias`."""
+        return dense(inputs, outputs, name, self.config.bias)
+
     @property
     def layers(self) -> Sequence[keras.layers.Layer]:
         """The sublayers, for `summary`. Keras would save a real list's layers under other paths."""
@@ -108,6 +112,20 @@ def seeded(seed: int) -> Iterator[None]:
         yield
     finally:
         _seed_source.reset(token)
+
+
+@contextlib.contextmanager
+def seeded_keras(seed: int) -> Iterator[None]:
+    """Seed the Keras layers and initialisers that are made in this block with no seed of their own.
+
+    They draw from Python's `random`, whose state is put back afterwards.
+    """
+    state = random.getstate()
+    random.seed(f"keras {seed}")  # not the numbers that `seeded` gives to our own layers
+    try:
+        yield
+    finally:
+        random.setstate(state)
 
 
 def weight_seed() -> int:

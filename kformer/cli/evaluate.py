@@ -25,6 +25,14 @@ def evaluate(
         ),
     ],
     corpus: options.Corpus,
+    references: Annotated[
+        list[Path] | None,
+        Option(
+            "--reference",
+            metavar="FILE",
+            help="Another right answer for each pair, one per line; blank for none. Repeatable.",
+        ),
+    ] = None,
     against: Annotated[
         Path | None,
         Option(
@@ -51,24 +59,25 @@ def evaluate(
     split: options.Split = None,
     protect: options.Protect = None,
     glossary: options.Glossary = None,
+    modules: options.Modules = None,
     backend: options.Backend = None,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Score a model on a test corpus with sacreBLEU (BLEU and chrF), or compare two models."""
+    """Score a model on a test corpus (BLEU, chrF, exact matches and CER), or compare two."""
     # Imported here, so that `kformer --help` does not wait for sacreBLEU.
     from kformer.data.corpus import read_corpus
     from kformer.evaluation import pipeline
 
     test_set = read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
     paths = [model] if against is None else [model, against]
-    inputs = [*corpus, *paths, *(glossary or [])]
+    inputs = [*corpus, *paths, *(references or []), *(glossary or [])]
     outputs = pipeline.open_outputs(report, translations, overwrite, inputs)
 
     contenders: list[pipeline.Model | Path] = list(paths)
     needs_a_model = not all(pipeline.is_translations(path) for path in paths)
     if needs_a_model:
-        options.start_backend(backend, many_sentences=True)
+        options.start_backend(backend, modules, many_sentences=True)
         from kformer.translator import contender  # imports Keras
 
         decoding = {
@@ -80,9 +89,10 @@ def evaluate(
         }
         contenders = [contender(path, decoding) for path in paths]
 
-    scores = pipeline.evaluate(test_set, contenders, glossary, *outputs)
+    scores = pipeline.evaluate(test_set, contenders, glossary, *outputs, references or [])
     if as_json:
         fields = dataclasses.asdict(scores)
+        del fields["task"]
         fields.pop("pairs", None)
         print(json.dumps(fields))
     else:
@@ -93,6 +103,7 @@ def score(
     model: options.Model,
     corpus: options.Corpus,
     split: options.Split = None,
+    modules: options.Modules = None,
     backend: options.Backend = None,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
@@ -107,7 +118,7 @@ def score(
     reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
     languages = read_description(model).languages
     reader = reader.expecting(languages, "give pairs in the model's languages")
-    options.start_backend(backend, many_sentences=True)
+    options.start_backend(backend, modules, many_sentences=True)
     translator = kformer.load(model)
     with progress.bar("Scoring") as bar:
         total = None

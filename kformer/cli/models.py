@@ -31,10 +31,11 @@ def import_model(
     revision: Annotated[
         str | None, Option(metavar="R", help="A branch, tag or commit on the Hub.")
     ] = None,
+    modules: options.Modules = None,
     backend: options.Backend = None,
 ) -> None:
     """Make a model folder from an OPUS-MT, T5, M2M-100 or NLLB model, or fetch a shared one."""
-    options.start_backend(backend)
+    options.start_backend(backend, modules)
     kformer.import_model(source, out, languages=languages, to=to, revision=revision)
 
 
@@ -46,6 +47,7 @@ def export(
     format: Annotated[str, Option(metavar="F", help="savedmodel or ctranslate2.")] = "savedmodel",
     int8: Annotated[bool, Option("--int8", help="Quantise the weights; ctranslate2 only.")] = False,
     glossary: options.Glossary = None,
+    modules: options.Modules = None,
 ) -> None:
     """Write a SavedModel for TF Serving, or a CTranslate2 model, and print its path.
 
@@ -53,7 +55,7 @@ def export(
     """
     # An export runs on the CPU, and a training run may need the GPU's memory.
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    options.start_backend("tensorflow" if format == "savedmodel" else None)
+    options.start_backend("tensorflow" if format == "savedmodel" else None, modules)
     print(kformer.export(model, directory, format=format, int8=int8, glossary=glossary))
 
 

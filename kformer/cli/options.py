@@ -8,6 +8,7 @@ from typer import Argument, Option
 from kformer.backend.startup import start
 from kformer.fast.allocator import keep_freed_memory
 from kformer.support.messages import KformerError
+from kformer.support.modules import import_module
 
 Corpus = Annotated[
     list[Path],
@@ -79,12 +80,23 @@ Backend = Annotated[
     str | None,
     Option(metavar="B", help="tensorflow, jax or torch. By default, KERAS_BACKEND decides."),
 ]
+Modules = Annotated[
+    list[str] | None,
+    Option(
+        "--module",
+        metavar="FILE.py",
+        help="Run this Python file, or import this module, for your own layers. Repeatable.",
+    ),
+]
 
 
-def start_backend(backend: str | None, many_sentences: bool = False) -> None:
-    """Set up Keras's backend for a command. This must come before anything imports Keras.
+def start_backend(
+    backend: str | None, modules: list[str] | None = None, many_sentences: bool = False
+) -> None:
+    """Set up Keras's backend for a command, and then import the user's `modules`.
 
-    With `many_sentences`, it also prepares to translate several batches at once.
+    This must come before anything imports Keras. With `many_sentences`, it also prepares to
+    translate several batches at once.
     """
     keep_freed_memory()
     start(backend)
@@ -92,6 +104,8 @@ def start_backend(backend: str | None, many_sentences: bool = False) -> None:
         from kformer.fast.lanes import open_lanes  # imports Keras
 
         open_lanes()
+    for module in modules or ():
+        import_module(module)
 
 
 def margin(given: str | None) -> dict[str, float | None]:

@@ -54,10 +54,15 @@ def train(
     from_model: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="A model folder to fine-tune.")
     ] = None,
+    tokenizer: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A tokenizer.model to use, in place of learning a vocabulary."),
+    ] = None,
     languages: options.Languages = None,
     resume: Annotated[
         bool, Option("--resume", help="Continue from the newest checkpoint in --out.")
     ] = False,
+    modules: options.Modules = None,
     backend: options.Backend = None,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
@@ -67,7 +72,7 @@ def train(
         raise KformerError("--minutes and --steps each end the run; give only one.")
     started = time.monotonic()  # --minutes includes the time that Keras takes to load
     values = parse_assignments(assignments or [])
-    options.start_backend(backend)
+    options.start_backend(backend, modules)
     kformer.train(
         *corpus,
         out=out,
@@ -79,6 +84,7 @@ def train(
         steps=steps,
         seed=seed,
         from_model=from_model,
+        tokenizer=tokenizer,
         languages=languages,
         resume=resume,
         columns=columns,
@@ -94,7 +100,7 @@ def settings(
 ) -> None:
     """List the keys that --set takes, with their default values. docs/settings.md explains each."""
     # Imported here, so that `kformer --help` does not wait for pydantic.
-    from kformer.config import ATTENTIONS, Settings
+    from kformer.config import BUILT_IN_PARTS, Settings
     from kformer.training import auto_settings
     from kformer.training.text_rules import RULES_OFF
 
@@ -108,8 +114,8 @@ def settings(
             notes = []
             if get_origin(annotation) is Literal:
                 notes.append(f"one of {', '.join(get_args(annotation))}")
-            if key == "model.attention":
-                notes.append(f"one of {', '.join(ATTENTIONS)}, or a registered class")
+            if section_name == "model" and name in BUILT_IN_PARTS:
+                notes.append(f"one of {', '.join(BUILT_IN_PARTS[name])}, or a registered class")
             if key in automatic:
                 notes.append("may adapt to the corpus")
             assignment = f"{key}={str(value).lower()}"

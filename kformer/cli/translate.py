@@ -72,6 +72,7 @@ def translate(
             "--attention", help="Print JSON for each line, with tokens and cross-attention weights."
         ),
     ] = False,
+    modules: options.Modules = None,
     backend: options.Backend = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -90,7 +91,7 @@ def translate(
 
     description = read_description(model)
     terms = open_glossary(glossary, description.languages)
-    options.start_backend(backend, many_sentences=not is_typed)
+    options.start_backend(backend, modules, many_sentences=not is_typed)
     translator = kformer.load(model)
     decoding: dict[str, Any] = {
         "beam_size": beam_size,

@@ -51,6 +51,7 @@ def translate_file(
         ),
     ] = None,
     beam_size: options.BeamSize = None,
+    modules: options.Modules = None,
     backend: options.Backend = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -67,7 +68,7 @@ def translate_file(
     job.read_memory(memory or [])
     terms = open_glossary(glossary, languages)
 
-    options.start_backend(backend, many_sentences=True)
+    options.start_backend(backend, modules, many_sentences=True)
     translator = kformer.load(model)
     search = functools.partial(translator.search, beam_size=beam_size)
     job.run(search, terms, redo_fuzzy)

@@ -129,6 +129,6 @@ def _reason_to_drop(source_bytes: int, target_bytes: int, limits: DataConfig) ->
         return "empty side"
     if longer > limits.max_bytes:
         return f"too long (data.max_bytes = {limits.max_bytes})"
-    if longer > limits.max_ratio * (shorter + _SLACK_BYTES):
+    if limits.max_ratio and longer > limits.max_ratio * (shorter + _SLACK_BYTES):
         return f"length ratio (data.max_ratio = {limits.max_ratio:g})"
     return None

@@ -195,8 +195,14 @@ def tokenise(
 
 
 def _learn_vocabulary(pairs: Iterator[Pair], settings: Settings) -> Tokenizer:
+    data = settings.data
     with progress.bar("Learning the vocabulary"):
-        return Tokenizer.train(pairs, settings.model.vocab_size, settings.data.vocabulary_sample)
+        return Tokenizer.train(
+            pairs,
+            settings.model.vocab_size,
+            data.vocabulary_sample,
+            characters=data.vocabulary == "characters",
+        )
 
 
 def _check_positions(training: EncodedPairs, config: ModelConfig) -> None:

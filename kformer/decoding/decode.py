@@ -88,9 +88,8 @@ class DecodingTask:
         *given, first = self.tokenizer.start
 
         def extend(ids: Tensor, cache: Cache, time: Tensor) -> tuple[Tensor, Cache]:
-            logits, cache = self.model.extend(ids, context, cache, len(given) + time)
-            cache = map_structure(lambda x: x[:, :, 1:], cache)  # one position in, one padding out
-            return self.scored(logits), cache
+            logits, longer = self.model.extend(ids, context, cache, len(given) + time)
+            return self.scored(logits), map_structure(_without_oldest_slot, longer, cache)
 
         return search.run(extend, cache, search.start(first, limit, steps))
 
@@ -152,6 +151,11 @@ class DecodingTask:
         """Return the target shifted right, after the tokens that the decoder starts from."""
         start = ops.zeros_like(target[:, :1]) + ops.array(self.tokenizer.start, "int32")
         return self.within_positions(ops.concatenate([start, target[:, :-1]], axis=1))
+
+
+def _without_oldest_slot(longer: Tensor, before: Tensor) -> Tensor:
+    """Keep a cached tensor's shape: if it has gained a position, drop a slot of padding."""
+    return longer if longer.shape == before.shape else longer[:, :, 1:]
 
 
 def _cross_attention_weights(

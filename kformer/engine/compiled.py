@@ -133,7 +133,8 @@ class CompiledTasks:
     def _room(self, config: DecodingConfig, width: int) -> int:
         """Return how many sentences fit in a quarter of a GPU's memory: a power of two, or 0."""
         model = self._model.config
-        a_position = model.decoder_layers * model.heads * sum(model.head_sizes)  # keys and values
+        key_heads = model.kv_heads or model.heads
+        a_position = model.decoder_layers * key_heads * sum(model.head_sizes)  # keys and values
         context = width * a_position
         cache = (width + config.extra_length) * a_position
         copied = cache + model.vocab_size  # at each step, so that there are two of each

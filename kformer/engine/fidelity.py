@@ -51,8 +51,8 @@ def why_copy_differs(model: Transformer, copy: Transformer) -> str:
     """Return a sentence on what the model has that its config does not record."""
     blocks = [*model.encoder.blocks, *model.decoder.blocks]
     has_usual_parts = model.encoder.parts in (Parts.of(model.config), fast_parts(model.config))
-    if len(set(map(id, blocks))) < len(blocks):
-        cause = "it uses one block in several places"
+    if len(set(map(id, blocks))) < len(blocks) and not model.config.share_layers:
+        cause = "it uses one block in several places, without `share_layers`"
     elif type(model).call is not Transformer.call:
         cause = f"{type(model).__name__} has its own `call`"
     elif not has_usual_parts or type(model.embedding) is not type(copy.embedding):
@@ -77,8 +77,8 @@ def check_cache(model: Transformer) -> None:
         )
     else:
         cause = (
-            "a layer depends on a position's index or on the other queries, as a rotation from "
-            "position 0 does. The search passes `attend` one position at a time"
+            "a layer counts positions from 0, or mixes them. The search passes one position at a "
+            "time, and `attend` finds it in `seen.query_positions`"
         )
     raise Unfaithful(
         "This model would decode wrongly: with the key/value cache, its logits differ from the "

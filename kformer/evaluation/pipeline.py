@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kformer.config import Task
 from kformer.data.corpus import Corpus
+from kformer.evaluation.errors import References
 from kformer.evaluation.report import SIGNATURE, System, render_report
 from kformer.evaluation.scores import FEWEST_PAIRS, Scores, compare, score
 from kformer.formats.lines import TextFile
 from kformer.formats.notes import Notes
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
+from kformer.protection.rows import as_list
 from kformer.support import progress
 from kformer.support.files import StrPath
 from kformer.support.languages import UNKNOWN_LANGUAGES, Languages
@@ -27,6 +30,7 @@ class Model(NamedTuple):
     folder: StrPath | None
     languages: Languages
     search: Callable[..., Sequence[Any]]  # `Translator.search`
+    task: Task = "translation"
 
 
 def is_translations(path: Path) -> bool:
@@ -63,6 +67,7 @@ def evaluate(
     glossary: GlossarySource | None,
     report: Output | None,
     translations: Output | None,
+    more_references: Sequence[StrPath | Sequence[str]] = (),
 ) -> Scores:
     """Score the first of one or two `contenders`, and compare it with the second.
 
@@ -71,10 +76,11 @@ def evaluate(
     model_languages = _languages_of(contenders)
     corpus = corpus.expecting(model_languages, "give a test set in the model's languages")
     # The pairs stay as they are written, which is how sacreBLEU would read them.
-    places, sources, references = zip(*corpus.placed(), strict=True)
+    places, sources, targets = zip(*corpus.placed(), strict=True)
     languages = model_languages.filled_from(corpus.languages)
     for note in corpus.notes():
         say(note)
+    references = [targets, *(_read_references(given, len(targets)) for given in more_references)]
     files = [contender for contender in contenders if isinstance(contender, Path)]
     from_files = {path: _read_translations(path, corpus, len(sources)) for path in files}
     terms = open_glossary(glossary, languages)
@@ -94,7 +100,7 @@ def evaluate(
 
     with progress.bar("Scoring"):
         is_guessed = _is_direction_guessed(corpus, model_languages)
-        scores = _score(systems, sources, references, is_guessed)
+        scores = _score(systems, sources, references, _task_of(contenders), is_guessed)
         if report is not None:
             page = render_report(
                 corpus=corpus,
@@ -120,13 +126,14 @@ def _is_direction_guessed(corpus: Corpus, model_languages: Languages) -> bool:
 def _score(
     systems: list[System],
     sources: Sequence[str],
-    references: Sequence[str],
+    references: References,
+    task: Task,
     is_direction_guessed: bool,
 ) -> Scores:
     """Return the first system's scores, as a `Comparison` if there is a second."""
     ours = systems[0]
-    scores = score(ours.translations, references)
-    if is_direction_guessed and score(ours.translations, sources).chrf > scores.chrf + 20:
+    scores = score(ours.translations, references, task)
+    if is_direction_guessed and score(ours.translations, [sources]).chrf > scores.chrf + 20:
         raise KformerError(
             f"{ours.name} resembles the sources, not their translations; give --columns."
         )
@@ -139,6 +146,12 @@ def _score(
     if len(sources) < FEWEST_PAIRS:
         warn("the test set is too small for a significance test; use several hundred pairs")
     return comparison
+
+
+def _task_of(contenders: Sequence[Model | Path]) -> Task:
+    """Return the task of the first model. Files alone are taken for translations."""
+    tasks = (contender.task for contender in contenders if isinstance(contender, Model))
+    return next(tasks, "translation")
 
 
 def _languages_of(contenders: Sequence[Model | Path]) -> Languages:
@@ -202,6 +215,31 @@ def _read_translations(path: Path, corpus: Corpus, count: int) -> list[str]:
     test_set_files = [os.path.realpath(file) for file in corpus.paths]
     if test_set_files == [os.path.realpath(path)]:
         raise KformerError(f"{path} is the test set itself; {advice}.")
+    return _read_lines(path, count, advice)
+
+
+def as_references(given: Any) -> list[StrPath | Sequence[str]]:
+    """Return the `references` of `evaluate` as a list. One file may be given by itself."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given or ())
+
+
+def _read_references(given: StrPath | Sequence[str], count: int) -> list[str | None]:
+    """Return a further reference for each of `count` pairs, or `None` where its line is blank."""
+    advice = "give each further reference as a UTF-8 file or a list, with one line for each pair"
+    if isinstance(given, str | os.PathLike):
+        lines = _read_lines(Path(given), count, advice)
+    else:
+        lines = as_list(given)
+        if len(lines) != count:
+            raise KformerError(
+                f"A list has {len(lines):,} references, and the test set has {count:,} pairs; "
+                f"{advice}."
+            )
+    return [line if clean(line) else None for line in lines]
+
+
+def _read_lines(path: Path, count: int, advice: str) -> list[str]:
+    """Return the lines of a file that must have one for each of `count` pairs."""
     try:
         lines = list(TextFile(path, None, Notes(str(path))).lines())
     except KformerError as error:

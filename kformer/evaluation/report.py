@@ -9,6 +9,7 @@ from sacrebleu.metrics import CHRF
 
 from kformer.data.corpus import Corpus
 from kformer.evaluation import quoting
+from kformer.evaluation.errors import References
 from kformer.evaluation.scores import FEWEST_PAIRS, Against, Comparison, Scores, margins, metrics
 from kformer.protection.faults import find_faults
 from kformer.protection.glossary import TERM_WORD, Glossary
@@ -52,7 +53,7 @@ def render_report(
     corpus: Corpus,
     places: Sequence[str],
     sources: Sequence[str],
-    references: Sequence[str],
+    references: References,
     systems: list[System],
     scores: Scores,
     glossary: Glossary | None,
@@ -61,10 +62,15 @@ def render_report(
     """Return the page. `systems` holds the evaluated model, and then any other."""
     totals: list[Scores | Against] = [scores]
     verdicts = []
+    error_verdicts = []
     if isinstance(scores, Comparison):
         totals.append(scores.against)
         verdicts = scores.verdicts()
+        error_verdicts = scores.error_verdicts()
     faults = [list(faults_of(sources, system, glossary, languages)) for system in systems]
+    if scores.task == "plain":  # whose outputs need not keep anything of their sources
+        faults = [[fault for fault in found if fault.kind == "truncated"] for found in faults]
+    first_references = [text or "" for text in references[0]]  # the only ones that are quoted
     chrf = [sentence_scores(system, references) for system in systems]
     return render(
         "evaluation/report.html",
@@ -73,10 +79,11 @@ def render_report(
         languages=languages,
         quoting=quoting,
         sources=sources,
-        references=references,
+        references=first_references,
         systems=systems,
         scores=scores,
         verdicts=verdicts,
+        error_verdicts=error_verdicts,
         is_small=len(sources) < FEWEST_PAIRS,
         totals=totals,
         margins=[margins(system.translations, references) for system in systems],
@@ -86,7 +93,7 @@ def render_report(
         fault_counts=[Counter(fault.kind for fault in found) for found in faults],
         faults=faults,
         most_faults=_QUOTED_FAULTS,
-        **_extremes(chrf, references),
+        **_extremes(chrf, first_references),
     )
 
 
@@ -119,7 +126,7 @@ def _extremes(chrf: list[list[float]], references: Sequence[str]) -> dict[str, A
 
 
 def by_length(
-    sources: Sequence[str], references: Sequence[str], systems: Sequence[System]
+    sources: Sequence[str], references: References, systems: Sequence[System]
 ) -> list[LengthGroup]:
     """Return the scores of the pairs, grouped by the number of words in the source.
 
@@ -137,12 +144,12 @@ def by_length(
 
     groups = []
     for group, pairs in sorted(pairs_by_group.items()):
-        group_references = [references[pair] for pair in pairs]
+        group_references = [[texts[pair] for pair in pairs] for texts in references]
         scores = []
         for system in systems:
             translations = [system.translations[pair] for pair in pairs]
-            bleu_score = bleu.corpus_score(translations, [group_references]).score
-            chrf_score = chrf.corpus_score(translations, [group_references]).score
+            bleu_score = bleu.corpus_score(translations, group_references).score
+            chrf_score = chrf.corpus_score(translations, group_references).score
             scores.append((bleu_score, chrf_score))
         groups.append(LengthGroup(_range_of_lengths(group), len(pairs), scores))
     return groups
@@ -156,11 +163,14 @@ def _range_of_lengths(group: int) -> str:
     return f"{shortest}–{_LENGTH_LIMITS[group]}"
 
 
-def sentence_scores(system: System, references: Sequence[str]) -> list[float]:
+def sentence_scores(system: System, references: References) -> list[float]:
     """Return each pair's chrF, which is steadier than BLEU on a single sentence."""
     chrf = CHRF()
-    pairs = zip(system.translations, references, strict=True)
-    return [chrf.sentence_score(translation, [reference]).score for translation, reference in pairs]
+    scores = []
+    for translation, *answers in zip(system.translations, *references, strict=True):
+        given = [answer for answer in answers if answer is not None]
+        scores.append(chrf.sentence_score(translation, given).score)
+    return scores
 
 
 def faults_of(

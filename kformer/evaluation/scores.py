@@ -1,6 +1,6 @@
-"""BLEU and chrF, and whether a difference between two models could be chance.
+"""The scores of a test set, and whether a difference between two models could be chance.
 
-The test of significance is sacreBLEU's paired bootstrap (Koehn, 2004).
+The test of significance is the paired bootstrap (Koehn, 2004). For BLEU and chrF it is sacreBLEU's.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ import regex
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
+from kformer.config import Task
+from kformer.evaluation.errors import Errors, References, p_values
 from kformer.support.messages import printable
 
 _HAN = regex.compile(r"\p{Han}")
@@ -24,7 +26,7 @@ FEWEST_PAIRS = 20  # resampling fewer says little about other text
 
 @dataclass(frozen=True)
 class Scores:
-    """Cased scores of detokenised text, from 0 to 100.
+    """Cased scores of detokenised text, in per cent. For `cer` alone, lower is better.
 
     Two BLEU scores can be compared only if their signatures are equal.
     """
@@ -33,27 +35,40 @@ class Scores:
     chrf: float
     signature: str
     chrf_signature: str
+    exact: float  # the outputs that equal a reference
+    cer: float  # the character error rate
+    task: Task = field(default="translation", kw_only=True, repr=False, compare=False)
 
     def __str__(self) -> str:
-        return (
-            f"BLEU {self.bleu:.2f}  {self.signature}\nchrF {self.chrf:.2f}  {self.chrf_signature}"
-        )
+        """Return the scores that suit the task. BLEU is 0 for outputs of under four words."""
+        errors = f"exact {self.exact:.2f}%  CER {self.cer:.2f}%"
+        chrf = f"chrF {self.chrf:.2f}  {self.chrf_signature}"
+        if self.task == "plain":
+            return f"{errors}\n{chrf}"
+        return f"BLEU {self.bleu:.2f}  {self.signature}\n{chrf}\n{errors}"
 
 
-def score(translations: Sequence[str], references: Sequence[str]) -> Scores:
-    """Return the BLEU and chrF of translations that have one reference each."""
+def score(
+    translations: Sequence[str], references: References, task: Task = "translation"
+) -> Scores:
+    """Return all the scores of some translations."""
     bleu, chrf = metrics(references)
+    errors = Errors.of(translations, references)
     return Scores(
-        bleu=bleu.corpus_score(translations, [references]).score,
-        chrf=chrf.corpus_score(translations, [references]).score,
+        bleu=bleu.corpus_score(translations, references).score,
+        chrf=chrf.corpus_score(translations, references).score,
         signature=str(bleu.get_signature()),
         chrf_signature=str(chrf.get_signature()),
+        exact=errors.exact,
+        cer=errors.cer,
+        task=task,
     )
 
 
-def metrics(references: Sequence[str]) -> tuple[BLEU, CHRF]:
+def metrics(references: References) -> tuple[BLEU, CHRF]:
     """Return sacreBLEU's two metrics, with a tokenizer that suits the references' script."""
-    return BLEU(tokenize=bleu_tokenizer(references), force=True), CHRF()
+    first = [text for text in references[0] if text]
+    return BLEU(tokenize=bleu_tokenizer(first), force=True), CHRF()
 
 
 def bleu_tokenizer(references: Sequence[str]) -> str:
@@ -80,6 +95,10 @@ class Against:
     chrf: float
     bleu_p: float
     chrf_p: float
+    exact: float
+    cer: float
+    exact_p: float
+    cer_p: float
 
 
 @dataclass(frozen=True)
@@ -96,6 +115,14 @@ class Comparison(Scores):
         return [
             self._verdict("BLEU", self.bleu, other.bleu, other.bleu_p),
             self._verdict("chrF", self.chrf, other.chrf, other.chrf_p),
+        ]
+
+    def error_verdicts(self) -> list[str]:
+        """Return such a sentence for the exact matches, and one for the character error rate."""
+        other = self.against
+        return [
+            self._verdict("The share of exact matches", self.exact, other.exact, other.exact_p),
+            self._verdict("CER", self.cer, other.cer, other.cer_p),
         ]
 
     def _verdict(self, metric: str, ours: float, other: float, p_value: float) -> str:
@@ -117,26 +144,33 @@ class Comparison(Scores):
         return f"{finding}. The difference {meaning} (p = {p_value:.3f})."
 
     def __str__(self) -> str:
-        return printable("\n".join([super().__str__(), *self.verdicts()]))
+        verdicts = self.error_verdicts() if self.task == "plain" else self.verdicts()
+        return printable("\n".join([super().__str__(), *verdicts]))
 
 
 def compare(
     scores: Scores,
     translations: Sequence[str],
     others: Sequence[str],
-    references: Sequence[str],
+    references: References,
     names: tuple[str, str],
 ) -> Comparison:
     """Return the `scores` of `translations`, together with how they compare with `others`."""
-    pairs = len(references)
+    pairs = len(translations)
     bleu_results, chrf_results = _bootstrap([others, translations], references)
     other_bleu, our_bleu = bleu_results
     other_chrf, our_chrf = chrf_results
+    other_errors = Errors.of(others, references)
+    exact_p, cer_p = p_values(Errors.of(translations, references), other_errors, _resamples(pairs))
     against = Against(
         bleu=other_bleu.score,
         chrf=other_chrf.score,
         bleu_p=_p_value(our_bleu, other_bleu, pairs),
         chrf_p=_p_value(our_chrf, other_chrf, pairs),
+        exact=other_errors.exact,
+        cer=other_errors.cer,
+        exact_p=exact_p,
+        cer_p=cer_p,
     )
     return Comparison(**vars(scores), against=against, pairs=pairs, names=names)
 
@@ -153,26 +187,29 @@ def _p_value(ours: Any, other: Any, pairs: int) -> float:
     return ours.p_value
 
 
-def margins(translations: Sequence[str], references: Sequence[str]) -> list[float]:
+def margins(translations: Sequence[str], references: References) -> list[float]:
     """Return half the width of the 95% confidence interval, for BLEU and for chrF."""
     return [float(result.ci) for (result,) in _bootstrap([translations], references)]
 
 
-def _bootstrap(systems: list[Sequence[str]], references: Sequence[str]) -> list[list]:
+def _resamples(pairs: int) -> int:
+    """Return how often to resample a test set. sacreBLEU holds all its resamples in memory."""
+    return min(1000, max(200, 10**7 // pairs))
+
+
+def _bootstrap(systems: list[Sequence[str]], references: References) -> list[list]:
     """Return a list of each system's result for BLEU, and one for chrF.
 
     The first system is the baseline, against which the others are tested.
     """
-    # sacreBLEU holds all its resamples in memory, so a large test set gets fewer.
-    resamples = min(1000, max(200, 10**7 // len(references)))
     named_systems = [(str(number), system) for number, system in enumerate(systems)]
     bleu, chrf = metrics(references)
     paired_test = PairedTest(
         named_systems,
         metrics={"bleu": bleu, "chrf": chrf},
-        references=[references],
+        references=references,
         test_type="bs",
-        n_samples=resamples,
+        n_samples=_resamples(len(systems[0])),
     )
     _, columns = paired_test()
     return [column for heading, column in columns.items() if heading != "System"]

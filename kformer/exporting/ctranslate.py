@@ -13,13 +13,20 @@ from keras import ops
 
 from kformer.config import END, MAX_TOKENS, ModelConfig
 from kformer.decoding.beam_search import IMPOSSIBLE
+from kformer.layers.variants import rotary
 from kformer.storage import model_folder
 from kformer.storage.description import TOKENIZER
 from kformer.support.messages import KformerError
 from kformer.text.imported import SPLITTERS, ImportedTokenizer
 from kformer.text.tokenizer import Tokenizer
 
-_ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gated_gelu": "GELUTanh"}
+_ACTIVATIONS = {
+    "relu": "RELU",
+    "swish": "SWISH",
+    "gelu": "GELU",
+    "gated_gelu": "GELUTanh",
+    "swiglu": "SWISH",
+}
 
 
 def write_ctranslate2(stored: model_folder.Stored, path: Path, int8: bool) -> None:
@@ -100,12 +107,12 @@ def _bans(tokenizer: Tokenizer) -> np.ndarray:
 
 def _refuse_what_it_cannot_express(config: ModelConfig) -> None:
     d_k, d_v = config.head_sizes
-    unsupported = []
+    unsupported = [f"model.{setting} = {name}" for setting, name in config.own_parts.items()]
     if d_k != d_v:
         unsupported.append(f"model.d_k = {d_k} beside model.d_v = {d_v}")
     if config.norm == "branch":
         unsupported.append("model.norm = branch")
-    if config.attention not in ("scaled_dot", "dot"):
+    if config.attention == "additive":
         unsupported.append(f"model.attention = {config.attention}")
     if config.window:
         unsupported.append(f"model.window = {config.window}")
@@ -125,13 +132,30 @@ def _empty_spec(config: ModelConfig) -> Any:
         config.heads,
         pre_norm=config.norm == "pre",
         activation=Activation[_ACTIVATIONS[config.activation]],
-        ffn_glu=config.activation == "gated_gelu",
+        ffn_glu=config.is_gated,
         relative_attention_bias=config.positions == "relative",
         rms_norm=config.norm_kind == "rms",
     )
+    if config.positions == "rotary":
+        for block_spec in (*spec.encoder.layer, *spec.decoder.layer):
+            block_spec.self_attention = _rotary_attention_spec(config)
     spec.config.add_source_eos = True
     spec.config.layer_norm_epsilon = config.norm_epsilon
     return spec
+
+
+def _rotary_attention_spec(config: ModelConfig) -> Any:
+    """Return the spec of self-attention with rotary positions, which `from_config` cannot make."""
+    from ctranslate2.specs.attention_spec import MultiHeadAttentionSpec
+
+    d_k, _ = config.head_sizes
+    return MultiHeadAttentionSpec(
+        self_attention=True,
+        rms_norm=config.norm_kind == "rms",
+        rotary_dim=d_k - d_k % 2,
+        rotary_interleave=False,
+        rotary_base=rotary.BASE,
+    )
 
 
 def _tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
@@ -160,7 +184,7 @@ def _set_embeddings(spec: Any, stored: model_folder.Stored) -> None:
     longest_output = MAX_TOKENS + len(stored.tokenizer.prefix) + stored.decoding.extra_length + 1
     for stack_spec in (spec.encoder, spec.decoder):
         stack_spec.scale_embeddings = config.scale_embeddings
-        if config.positions != "relative":  # CTranslate2's own sinusoids suit only Marian
+        if config.positions != "relative":  # even zeros, or it adds sinusoids of its own
             positions = embedding.positions.rows(config.position_limit or longest_output)
             stack_spec.position_encodings.encodings = ops.convert_to_numpy(positions)
 
@@ -197,7 +221,7 @@ def _set_block(spec: Any, block: Any, config: ModelConfig) -> None:
 
     attention = block.self_attention
     query_key_value, merge = spec.self_attention.linear
-    _set_linear(query_key_value, attention.query, attention.key, attention.value)
+    _set_projections(query_key_value, attention, "query", "key", "value")
     _set_linear(merge, attention.merge)
     _set_norm(spec.self_attention.layer_norm, block.around_self.norm)
     spec.self_attention.queries_scale = queries_scale
@@ -206,7 +230,7 @@ def _set_block(spec: Any, block: Any, config: ModelConfig) -> None:
     if cross_attention:
         query, key_value, merge = spec.attention.linear
         _set_linear(query, cross_attention.query)
-        _set_linear(key_value, cross_attention.key, cross_attention.value)
+        _set_projections(key_value, cross_attention, "key", "value")
         _set_linear(merge, cross_attention.merge)
         _set_norm(spec.attention.layer_norm, block.around_cross.norm)
         spec.attention.queries_scale = queries_scale
@@ -214,7 +238,7 @@ def _set_block(spec: Any, block: Any, config: ModelConfig) -> None:
     _set_linear(spec.ffn.linear_0, block.feed_forward.inner)
     _set_linear(spec.ffn.linear_1, block.feed_forward.outer)
     _set_norm(spec.ffn.layer_norm, block.around_feed.norm)
-    if config.activation == "gated_gelu":  # CTranslate2 keeps the gate and the values apart
+    if config.is_gated:  # CTranslate2 keeps the gate and the values apart
         gate = spec.ffn.linear_0
         values = spec.ffn.linear_0_noact
         gate.weight, values.weight = np.split(gate.weight, 2)
@@ -222,12 +246,31 @@ def _set_block(spec: Any, block: Any, config: ModelConfig) -> None:
             gate.bias, values.bias = np.split(gate.bias, 2)
 
 
-def _set_linear(spec: Any, *layers: Any) -> None:
-    """Fill one linear spec from dense layers, whose outputs it puts side by side."""
-    kernel = np.hstack([ops.convert_to_numpy(layer.kernel) for layer in layers])
-    spec.weight = kernel.T.copy()  # [outputs, inputs]
-    if layers[0].use_bias:
-        spec.bias = np.hstack([ops.convert_to_numpy(layer.bias) for layer in layers])
+def _set_linear(spec: Any, layer: Any) -> None:
+    """Fill a linear spec from a dense layer."""
+    spec.weight = ops.convert_to_numpy(layer.kernel).T.copy()  # [outputs, inputs]
+    if layer.use_bias:
+        spec.bias = ops.convert_to_numpy(layer.bias)
+
+
+def _set_projections(spec: Any, attention: Any, *names: str) -> None:
+    """Fill one linear spec from several of attention's projections, side by side.
+
+    Heads that share their keys and values each get a copy of the weights.
+    """
+
+    def joined(kind: str) -> np.ndarray:
+        columns = []
+        for name in names:
+            heads = attention.heads if name == "query" else attention.key_heads
+            weight = ops.convert_to_numpy(getattr(getattr(attention, name), kind))
+            for head in np.split(weight, heads, axis=-1):
+                columns += [head] * (attention.heads // heads)
+        return np.concatenate(columns, axis=-1)
+
+    spec.weight = joined("kernel").T.copy()  # [outputs, inputs]
+    if attention.config.bias:
+        spec.bias = joined("bias")
 
 
 def _set_norm(spec: Any, norm: Any) -> None:

@@ -9,19 +9,18 @@ from keras import ops
 from kformer.backend import Tensor
 from kformer.config import ModelConfig
 from kformer.fast.kernels import euclidean_norm, flat_matmul
-from kformer.fast.layers import FastAttention, flat_dense, is_one
+from kformer.fast.layers import FastAttention, is_one
 from kformer.fast.model import fast_parts
-from kformer.layers import SharedEmbedding
+from kformer.layers import LayerNorm, SharedEmbedding
 from kformer.model import Transformer
 
 
-class UnitNorm(keras.layers.Layer):
+class UnitNorm(LayerNorm):
     """What remains of a pre-norm: each vector to a length of 1. The rest is in the weights."""
 
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__(name="norm")
-        self.epsilon = config.d_model * config.norm_epsilon
-        self.supports_masking = True
+    def build(self, _: Any = None) -> None:
+        """Make no weights."""
+        self.epsilon = self.config.d_model * self.config.norm_epsilon
 
     def call(self, x: Tensor) -> Tensor:
         """Divide each vector by its length."""
@@ -42,13 +41,12 @@ class JoinedAttention(FastAttention):
         config = self.config
         d_k, d_v = config.head_sizes
         self.heads = config.heads
-        self.joined = flat_dense(
-            config.d_model, self.heads * (2 * d_k + d_v), "joined", config.bias
-        )
-        self.merge = flat_dense(self.heads * d_v, config.d_model, "merge", config.bias)
+        widths = [self.heads * d_k, self.key_heads * d_k, self.key_heads * d_v]
+        self.joined = self.new_dense(config.d_model, sum(widths), "joined")
+        self.merge = self.new_dense(self.heads * d_v, config.d_model, "merge")
         self.score = self.new_score()
 
-        edges = [self.heads * d_k, 2 * self.heads * d_k]
+        edges = [widths[0], widths[0] + widths[1]]
 
         def third(number: int) -> Any:
             return lambda x: ops.split(self.joined(x), edges, axis=-1)[number]

@@ -60,9 +60,9 @@ class Affine(NamedTuple):
 
 
 def fold(stored: Stored) -> Stored:
-    """Return a model folded for inference. One with a user's own attention stays as it is."""
+    """Return a model folded for inference. One with a user's own parts stays as it is."""
     model = stored.model
-    if model.config.has_own_attention:
+    if model.config.own_parts:
         return stored
     folded = FoldedTransformer(_folded_config(stored))
     memory_norm = _fold_norm(model.encoder.last_norm, folded.encoder.last_norm, model.config)
@@ -89,7 +89,8 @@ def _folded_config(stored: Stored) -> ModelConfig:
         "vocab_size": whole_blocks(config.vocab_size),
         "d_ff": config.d_ff + 16 if has_slow_width else config.d_ff,
         "attention": "dot" if config.attention == "scaled_dot" else config.attention,
-        "positions": "relative" if config.positions == "relative" else "learned",
+        "positions": "learned" if config.adds_positions else config.positions,
+        "attention_dropout": 0.0,
         "max_length": config.position_limit or longest_target,
         "tie": "inputs" if config.tie in ("all", "inputs") else "none",
         "scale_embeddings": False,
@@ -109,7 +110,7 @@ def _fold_embeddings(old: Any, new: Any) -> None:
         if _is_centred(config):  # the kernel after each norm is centred, and so ignores this
             rows = rows + config.norm_epsilon**0.5
         folded.assign(np.pad(rows, [(0, added_rows), (0, 0)]))
-    if config.positions != "relative":
+    if config.adds_positions:
         positions = convert_to_numpy(old.positions.rows(new.config.max_length))
         new.positions.table.assign(_centred(positions, config))
 

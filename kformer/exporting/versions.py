@@ -14,8 +14,10 @@ import keras
 from kformer import __version__
 from kformer.backend.compiling import on_cpu
 from kformer.backend.startup import collecting_rarely, load_text_operations, quiet
+from kformer.config import ModelConfig
 from kformer.engine.fidelity import Unfaithful, check_cache
 from kformer.exporting.ctranslate import write_ctranslate2
+from kformer.layers.variants.own import own_classes
 from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
 from kformer.storage import model_folder
 from kformer.storage.description import WEIGHTS, read_description
@@ -134,6 +136,10 @@ def _export_in_child(
     """
     command = [sys.executable, "-P", "-m", "kformer", "export"]
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    modules = _modules_of_own_parts(read_description(model).model)
+    if modules:
+        command += [f"--module={module}" for module in modules]
+        environment["PYTHONPATH"] = os.pathsep.join(sys.path)
     with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as glossary_file:
         if glossary:
             for term, target in glossary.terms.items():
@@ -147,6 +153,17 @@ def _export_in_child(
         message = child.stderr.strip().removeprefix("error: ")
         raise KformerError(message or "The export's process was killed.")
     return Path(child.stdout.splitlines()[-1])
+
+
+def _modules_of_own_parts(config: ModelConfig) -> list[str]:
+    """Return the modules in which this program has found the classes that a config names."""
+    modules = {kind.__module__ for kind in own_classes(config).values()}
+    if "__main__" in modules:
+        raise KformerError(
+            "A SavedModel is written by another process, on TensorFlow, which cannot see the "
+            "classes of this script; move them to a module, or run it on the tensorflow backend."
+        )
+    return sorted(modules)
 
 
 def write_record(

@@ -14,8 +14,8 @@ from kformer.backend.configured import dense
 from kformer.fast import kernels
 from kformer.fast.beams import Beams
 from kformer.layers import FeedForward
-from kformer.layers.attention import KeysAndValues, causal_mask
-from kformer.layers.variants.scoring import Score, ScoredAttention, new_score
+from kformer.layers.attention import KeysAndValues, Seen, causal_mask
+from kformer.layers.variants.scoring import Score, ScoredAttention
 
 
 class FlatDense(keras.layers.Dense):
@@ -35,19 +35,12 @@ class FlatDense(keras.layers.Dense):
         super().quantize(mode, type_check=False, config=config)
 
 
-def flat_dense(inputs: int, outputs: int, name: str, bias: bool) -> FlatDense:
-    """Return a built `FlatDense`."""
-    return dense(inputs, outputs, name, bias, kind=FlatDense)
-
-
 class FastFeedForward(FeedForward):
     """The feed-forward network on flat products."""
 
-    def build(self, _: Any = None) -> None:
-        """Make the two layers."""
-        config = self.config
-        self.inner = flat_dense(config.d_model, config.inner_width, "inner", config.bias)
-        self.outer = flat_dense(config.d_ff, config.d_model, "outer", config.bias)
+    def new_dense(self, inputs: int, outputs: int, name: str) -> FlatDense:
+        """Return a built `FlatDense`."""
+        return dense(inputs, outputs, name, self.config.bias, kind=FlatDense)
 
 
 class SharedSource(NamedTuple):
@@ -61,70 +54,72 @@ class SharedSource(NamedTuple):
 class FastAttention(ScoredAttention):
     """Attention on the quicker kernels, which can also attend to a `SharedSource`."""
 
-    def build(self, _: Any = None) -> None:
-        """Make the projections and the score."""
-        config = self.config
-        d_k, d_v = config.head_sizes
-        self.heads = config.heads
-        self.query = flat_dense(config.d_model, self.heads * d_k, "query", config.bias)
-        self.key = flat_dense(config.d_model, self.heads * d_k, "key", config.bias)
-        self.value = flat_dense(config.d_model, self.heads * d_v, "value", config.bias)
-        self.merge = flat_dense(self.heads * d_v, config.d_model, "merge", config.bias)
-        self.score = self.new_score()
+    def new_dense(self, inputs: int, outputs: int, name: str) -> FlatDense:
+        """Return a built `FlatDense`."""
+        return dense(inputs, outputs, name, self.config.bias, kind=FlatDense)
 
     def new_score(self) -> Score:
         """Return the config's way of scoring, in its quicker form if it has one."""
         quicker = {"scaled_dot": _scaled_dot_product, "dot": _dot_product}
-        return quicker.get(self.config.attention) or new_score(self.config)
+        return quicker.get(self.config.attention) or super().new_score()
 
-    def project(self, x: Tensor) -> KeysAndValues:
-        """Return the keys and values of `x`."""
-        return KeysAndValues(self._split_heads(self.key(x)), self._split_heads(self.value(x)))
-
-    def call(self, x: Tensor, seen: KeysAndValues | SharedSource, visible: Tensor) -> Tensor:
+    def call(
+        self, x: Tensor, seen: KeysAndValues | SharedSource, visible: Tensor, start: Tensor = 0
+    ) -> Tensor:
         """Attend. With a shared source, a sentence's hypotheses are simply its queries."""
         if isinstance(seen, SharedSource):
             queries = seen.beams.split_heads(self.query(x), self.heads)  # [batch, heads, beam, d_k]
-            outputs = self.attend(queries, KeysAndValues(seen.keys, seen.values), visible)
-            outputs = seen.beams.join_heads(outputs)
+            source = self.recall(KeysAndValues(seen.keys, seen.values), queries, start)
+            outputs = seen.beams.join_heads(self.attend(queries, source, visible))
         else:
-            outputs = self.attend(self._split_heads(self.query(x)), seen, visible)
+            queries = self.queries_of(x, start)
+            outputs = self.attend(queries, self.recall(seen, queries, start), visible)
             if outputs.shape[2] != 1:
                 outputs = ops.transpose(outputs, (0, 2, 1, 3))
         width = self.heads * outputs.shape[-1]
         return self.merge(ops.reshape(outputs, (-1, *ops.shape(x)[1:-1], width)))
 
-    def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+    def queries_of(self, x: Tensor, start: Tensor = 0) -> Tensor:
+        """Return the queries of `x`."""
+        return _split_heads(self.query(x), self.heads)
+
+    def project(self, x: Tensor, start: Tensor = 0) -> KeysAndValues:
+        """Return the keys and values of `x`."""
+        keys = _split_heads(self.key(x), self.key_heads)
+        values = _split_heads(self.value(x), self.key_heads)
+        return KeysAndValues(keys, values)
+
+    def weigh(self, queries: Tensor, seen: Seen, visible: Tensor) -> Tensor:
+        """Return how much of each value each query takes."""
+        return kernels.masked_softmax(self.scores(queries, seen), visible)
+
+    def attend(self, queries: Tensor, seen: Seen, visible: Tensor) -> Tensor:
         """Return each head's output."""
-        weights = kernels.masked_softmax(self.scores(queries, seen.keys), visible)
+        weights = self.weigh(queries, seen, visible)
         return kernels.batched_matmul(ops.cast(weights, seen.values.dtype), seen.values)
 
     def attend_causally(
         self, x: Tensor, cache: KeysAndValues | None, start: Tensor
     ) -> tuple[Tensor, KeysAndValues]:
         """Attend to the positions so far, and return the output with the longer cache."""
-        seen = self.project(x)
+        seen = self.project(x, start)
         if cache is not None:
             seen = cache.append(seen)
         visible = self.causal_mask(_length_of(x), ops.shape(seen.keys)[2], start)
-        return self(x, seen, visible), seen
+        return self(x, seen, visible, start=start), seen
 
     def causal_mask(self, queries: Tensor, keys: Tensor, start: Tensor) -> Tensor:
         """Return the mask that hides later positions."""
         return causal_mask(queries, keys, start)
 
-    def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
-        """Return where each head looks."""
-        queries = self._split_heads(self.query(x))
-        return kernels.masked_softmax(self.scores(queries, seen.keys), visible)
 
-    def _split_heads(self, x: Tensor) -> Tensor:
-        """Return `[batch, heads, length, d_head]`. With one position, nothing has to move."""
-        length = _length_of(x)
-        d_head = x.shape[-1] // self.heads
-        if is_one(length):
-            return ops.reshape(x, (-1, self.heads, 1, d_head))
-        return ops.transpose(ops.reshape(x, (-1, length, self.heads, d_head)), (0, 2, 1, 3))
+def _split_heads(x: Tensor, heads: int) -> Tensor:
+    """Return `[batch, heads, length, d_head]`. With one position, nothing has to move."""
+    length = _length_of(x)
+    d_head = x.shape[-1] // heads
+    if is_one(length):
+        return ops.reshape(x, (-1, heads, 1, d_head))
+    return ops.transpose(ops.reshape(x, (-1, length, heads, d_head)), (0, 2, 1, 3))
 
 
 def is_one(length: Tensor) -> bool:

@@ -9,21 +9,29 @@ from kformer.backend.compiling import needs_fixed_shapes
 from kformer.config import ModelConfig
 from kformer.fast.layers import FastAttention, FastFeedForward
 from kformer.layers.parts import Parts
+from kformer.layers.variants.choice import combined
 from kformer.model import Transformer
 
 
 def fast_parts(config: ModelConfig, self_attention: type[FastAttention] = FastAttention) -> Parts:
     """Return a config's parts, with the fast layers for those that they cover.
 
-    They do not cover a user's own attention, nor self-attention within a window.
+    They do not cover a user's own classes, nor self-attention within a window. Other variants of
+    attention stand on the fast layer as they stand on the paper's.
     """
-    parts = replace(Parts.of(config), feed_forward=FastFeedForward)
-    if config.has_own_attention:
+    parts = Parts.of(config)
+    if "feed_forward" not in config.own_parts:
+        parts = replace(parts, feed_forward=FastFeedForward)
+    if "attention" in config.own_parts:
         return parts
-    parts = replace(parts, cross_attention=FastAttention)
+    parts = replace(parts, cross_attention=combined(parts.cross_attention, FastAttention))
     if config.window:
         return parts
-    return replace(parts, encoder_attention=self_attention, decoder_attention=self_attention)
+    return replace(
+        parts,
+        encoder_attention=combined(parts.encoder_attention, self_attention),
+        decoder_attention=combined(parts.decoder_attention, self_attention),
+    )
 
 
 @keras.saving.register_keras_serializable("kformer")

@@ -1,14 +1,15 @@
 """Attention and its masks (section 3.2)."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import keras
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.backend.configured import ConfiguredLayer, dense
-from kformer.config import PAD
+from kformer.backend.configured import ConfiguredLayer
+from kformer.config import PAD, ModelConfig
+from kformer.layers.positions import position_range
 
 
 def scaled_dot_product_attention(
@@ -64,8 +65,8 @@ def causal_mask(queries: Tensor, keys: Tensor, start: Tensor = None) -> Tensor:
     """
     if start is None:
         start = keys - queries
-    query_at = ops.arange(queries, dtype="int32") + start
-    key_at = ops.arange(keys, dtype="int32") + (start + queries - keys)
+    query_at = position_range(queries, start)
+    key_at = position_range(keys, start + queries - keys)
     return ops.logical_and(key_at >= 0, key_at <= query_at[:, None])  # [queries, keys]
 
 
@@ -82,33 +83,75 @@ class KeysAndValues(NamedTuple):
         return KeysAndValues(keys, values)
 
 
+class Seen(NamedTuple):
+    """The keys and values that some queries attend to, and where in their sentences both stand."""
+
+    keys: Tensor  # [batch, heads, source, d_k]
+    values: Tensor  # [batch, heads, source, d_v]
+    query_positions: Tensor  # [target]
+    key_positions: Tensor  # [source]; negative for a cache's padding, which the mask hides
+
+
+Role = Literal["encoder", "decoder", "cross"]
+"""Attention's three uses (3.2.3): the self-attention of each stack, and that over the source."""
+
+
 @keras.saving.register_keras_serializable("kformer")
 class MultiHeadAttention(ConfiguredLayer):
-    """Attention in several heads at once, whose outputs are concatenated and projected (3.2.2)."""
+    """Attention in several heads at once, whose outputs are concatenated and projected (3.2.2).
+
+    Wherever a method takes `x`, that is `[batch, length, d_model]` and begins at position `start`.
+    """
+
+    def __init__(self, config: ModelConfig, role: Role = "encoder", **kwargs: Any) -> None:
+        self.role = role
+        self.is_self_attention = role != "cross"
+        super().__init__(config, **kwargs)
+
+    @property
+    def key_heads(self) -> int:
+        """The number of heads of keys and values. In the paper, each head has its own."""
+        return self.config.heads
 
     def build(self, _: Any = None) -> None:
         """Make `W^Q`, `W^K` and `W^V`, each for all the heads side by side, and `W^O`."""
-        config = self.config
-        d_k, d_v = config.head_sizes
-        self.heads = config.heads
-        self.query = dense(config.d_model, self.heads * d_k, "query", config.bias)
-        self.key = dense(config.d_model, self.heads * d_k, "key", config.bias)
-        self.value = dense(config.d_model, self.heads * d_v, "value", config.bias)
-        self.merge = dense(self.heads * d_v, config.d_model, "merge", config.bias)
+        d_model = self.config.d_model
+        d_k, d_v = self.config.head_sizes
+        self.heads = self.config.heads
+        self.query = self.new_dense(d_model, self.heads * d_k, "query")
+        self.key = self.new_dense(d_model, self.key_heads * d_k, "key")
+        self.value = self.new_dense(d_model, self.key_heads * d_v, "value")
+        self.merge = self.new_dense(self.heads * d_v, d_model, "merge")
 
-    def project(self, x: Tensor) -> KeysAndValues:
-        """Return the keys and values of `x`, `[batch, source, d_model]`."""
-        keys = split_heads(self.key(x), self.heads)
-        values = split_heads(self.value(x), self.heads)
-        return KeysAndValues(keys, values)
-
-    def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
-        """Let each position of `x`, `[batch, target, d_model]`, attend to what is `seen`."""
-        queries = split_heads(self.query(x), self.heads)  # [batch, heads, target, d_k]
-        outputs = self.attend(queries, seen, visible)  # [batch, heads, target, d_v]
+    def call(self, x: Tensor, seen: KeysAndValues, visible: Tensor, start: Tensor = 0) -> Tensor:
+        """Let each position of `x` attend to what is `seen`."""
+        queries = self.queries_of(x, start)  # [batch, heads, target, d_k]
+        placed = self.recall(seen, queries, start)
+        outputs = self.attend(queries, placed, visible)  # [batch, heads, target, d_v]
         return self.merge(join_heads(outputs))
 
-    def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+    def queries_of(self, x: Tensor, start: Tensor = 0) -> Tensor:
+        """Return the queries of `x`."""
+        return split_heads(self.query(x), self.heads)
+
+    def project(self, x: Tensor, start: Tensor = 0) -> KeysAndValues:
+        """Return the keys and values of `x`."""
+        keys = split_heads(self.key(x), self.key_heads)
+        values = split_heads(self.value(x), self.key_heads)
+        return KeysAndValues(keys, values)
+
+    def recall(self, kept: KeysAndValues, queries: Tensor, start: Tensor) -> Seen:
+        """Return what `project` gave, with the positions of the queries and of the keys.
+
+        In self-attention, the last key is the last query's own.
+        """
+        query_count = ops.shape(queries)[2]
+        key_count = ops.shape(kept.keys)[2]
+        first_key = start + query_count - key_count if self.is_self_attention else 0
+        query_positions = position_range(query_count, start)
+        return Seen(kept.keys, kept.values, query_positions, position_range(key_count, first_key))
+
+    def attend(self, queries: Tensor, seen: Seen, visible: Tensor) -> Tensor:
         """Return each head's output. Override this to try another kind of attention."""
         return scaled_dot_product_attention(queries, seen.keys, seen.values, visible)
 
@@ -117,16 +160,31 @@ class MultiHeadAttention(ConfiguredLayer):
     ) -> tuple[Tensor, KeysAndValues]:
         """Let each position of `x` attend to itself and to those before it, as a decoder does.
 
-        `x` begins at position `start`, and `cache` holds the keys and values of the positions
-        before that. Return the output, and the cache with the new keys and values added.
+        `cache` holds the keys and values of the positions before `start`. Return the output, and
+        the cache with the new keys and values added.
         """
-        seen = self.project(x)
+        seen = self.project(x, start)
         if cache is not None:
             seen = cache.append(seen)
         visible = causal_mask(ops.shape(x)[1], ops.shape(seen.keys)[2], start)
-        return self(x, seen, visible), seen
+        return self(x, seen, visible, start=start), seen
+
+    def empty_cache(self, batch: Tensor, padding: Tensor) -> KeysAndValues:
+        """Return a cache with no positions, but `padding` slots that the causal mask hides.
+
+        It has the heads and the widths of whatever `project` gives.
+        """
+        example = self.project(ops.zeros((1, 1, self.config.d_model), self.compute_dtype))
+        return keras.tree.map_structure(
+            lambda x: ops.zeros((batch, x.shape[1], padding, x.shape[3]), x.dtype), example
+        )
 
     def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Return where each head looks, `[batch, heads, target, source]`."""
-        queries = split_heads(self.query(x), self.heads)
-        return masked_softmax(scaled_dot_product(queries, seen.keys), visible)
+        queries = self.queries_of(x)
+        keys = self.recall(seen, queries, start=0).keys
+        return masked_softmax(scaled_dot_product(queries, keys), visible)
+
+    def get_config(self) -> dict[str, Any]:
+        """Return what Keras needs to build this layer again."""
+        return super().get_config() | {"role": self.role}

@@ -17,7 +17,7 @@ class EncoderBlock(Assembled):
         """Make the two sub-layers, and the connection around each."""
         config = self.config
         parts = self.parts
-        self.self_attention = parts.encoder_attention(config, name="self_attention")
+        self.self_attention = parts.encoder_attention(config, "encoder", name="self_attention")
         self.around_self = parts.residual(config, parts.norm, name="around_self")
         self.feed_forward = parts.feed_forward(config, name="feed_forward")
         self.around_feed = parts.residual(config, parts.norm, name="around_feed")
@@ -41,9 +41,9 @@ class DecoderBlock(Assembled):
         """Make the three sub-layers, and the connection around each."""
         config = self.config
         parts = self.parts
-        self.self_attention = parts.decoder_attention(config, name="self_attention")
+        self.self_attention = parts.decoder_attention(config, "decoder", name="self_attention")
         self.around_self = parts.residual(config, parts.norm, name="around_self")
-        self.cross_attention = parts.cross_attention(config, name="cross_attention")
+        self.cross_attention = parts.cross_attention(config, "cross", name="cross_attention")
         self.around_cross = parts.residual(config, parts.norm, name="around_cross")
         self.feed_forward = parts.feed_forward(config, name="feed_forward")
         self.around_feed = parts.residual(config, parts.norm, name="around_feed")
@@ -70,7 +70,7 @@ class DecoderBlock(Assembled):
             return output
 
         def cross_attention(x: Tensor) -> Tensor:
-            return self.cross_attention(x, source, source_visible)
+            return self.cross_attention(x, source, source_visible, start=start)
 
         x = self.around_self(x, sublayer=causal_self_attention, training=training)
         x = self.around_cross(x, sublayer=cross_attention, training=training)

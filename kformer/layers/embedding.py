@@ -38,8 +38,8 @@ class SharedEmbedding(Assembled):
         if config.output_bias:
             self.bias = self.add_weight((config.vocab_size,), "zeros", name="bias")
 
-        self.positions = self.parts.positions(config)
-        self.learned = self.positions  # saved files keep learned positions under this name
+        self.positions = self.parts.positions(config, name="learned")
+        self.learned = self.positions  # saved files keep any weights of theirs under this name
         self.dropout = Dropout(config.dropout)
 
     def call(

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 
 from kformer.backend import Tensor
-from kformer.backend.configured import ConfiguredLayer, dense
+from kformer.backend.configured import ConfiguredLayer
 from kformer.layers.variants.activations import ACTIVATIONS
 
 
@@ -17,8 +17,8 @@ class FeedForward(ConfiguredLayer):
         """Make the layer into the `d_ff` inner units, and the layer out of them."""
         config = self.config
         inner_width = config.inner_width  # d_ff, or twice that for a gated activation
-        self.inner = dense(config.d_model, inner_width, "inner", config.bias)
-        self.outer = dense(config.d_ff, config.d_model, "outer", config.bias)
+        self.inner = self.new_dense(config.d_model, inner_width, "inner")
+        self.outer = self.new_dense(config.d_ff, config.d_model, "outer")
 
     def call(self, x: Tensor) -> Tensor:
         """Transform `[batch, length, d_model]` into the same shape."""

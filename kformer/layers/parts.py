@@ -10,28 +10,33 @@ from kformer.backend.configured import ConfiguredLayer
 from kformer.config import ModelConfig
 from kformer.layers.attention import MultiHeadAttention
 from kformer.layers.feed_forward import FeedForward
-from kformer.layers.positions import Sinusoids
+from kformer.layers.positions import PositionalEncoding
 from kformer.layers.residual import LayerNorm, Residual
 from kformer.layers.variants.choice import replacements
 
 
-def _no_norm(_: ModelConfig) -> keras.layers.Layer:
-    return keras.layers.Identity(name="norm")
+def _no_norm(_: ModelConfig, name: str) -> keras.layers.Layer:
+    return keras.layers.Identity(name=name)
+
+
+def _separate_blocks(new_block: Callable[[str], Any], count: int) -> list[Any]:
+    return [new_block(f"block_{i}") for i in range(count)]
 
 
 @dataclass(frozen=True)
 class Parts:
     """The paper's classes. A setting may replace some, and no block knows the difference."""
 
-    positions: Callable[..., Any] = Sinusoids
+    positions: type[PositionalEncoding] = PositionalEncoding
     encoder_attention: type[MultiHeadAttention] = MultiHeadAttention
     decoder_attention: type[MultiHeadAttention] = MultiHeadAttention
     cross_attention: type[MultiHeadAttention] = MultiHeadAttention
     feed_forward: type[FeedForward] = FeedForward
     residual: type[Residual] = Residual
-    norm: Callable[[ModelConfig], keras.layers.Layer] = LayerNorm
+    norm: type[LayerNorm] = LayerNorm
+    blocks: Callable[..., list[Any]] = _separate_blocks
     # The paper's stacks have neither of these.
-    last_norm: Callable[[ModelConfig], keras.layers.Layer] = _no_norm
+    last_norm: Callable[..., keras.layers.Layer] = _no_norm
     relative_positions: Callable[..., keras.layers.Layer] | None = None
 
     @classmethod

@@ -1,10 +1,17 @@
 """Positional encoding (section 3.5)."""
 
+from typing import Any
+
 import numpy as np
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.config import ModelConfig
+from kformer.backend.configured import ConfiguredLayer
+
+
+def position_range(length: Tensor, start: Tensor = 0) -> Tensor:
+    """Return `length` positions from `start` on."""
+    return ops.arange(length, dtype="int32") + start
 
 
 def sinusoidal_positions(length: Tensor, d_model: int, start: Tensor = 0) -> Tensor:
@@ -14,17 +21,17 @@ def sinusoidal_positions(length: Tensor, d_model: int, start: Tensor = 0) -> Ten
     """
     column = np.arange(d_model)
     rates = ops.convert_to_tensor(10000.0 ** (-2 * (column // 2) / d_model), "float32")
-    positions = ops.arange(length, dtype="int32") + start
+    positions = position_range(length, start)
     angles = ops.cast(positions, "float32")[:, None] * rates  # bfloat16 cannot count beyond 256
     return ops.where(column % 2 == 0, ops.sin(angles), ops.cos(angles))
 
 
-class Sinusoids:
-    """The paper's positions, which have no weights."""
+class PositionalEncoding(ConfiguredLayer):
+    """The vectors that are added to the embeddings, to tell their order."""
 
-    def __init__(self, config: ModelConfig) -> None:
-        self.d_model = config.d_model
+    def build(self, _: Any = None) -> None:
+        """Make nothing, since the paper's sinusoids have no weights."""
 
     def rows(self, length: Tensor, start: Tensor = 0) -> Tensor:
         """Return a vector for each of `length` positions from `start` on."""
-        return sinusoidal_positions(length, self.d_model, start)
+        return sinusoidal_positions(length, self.config.d_model, start)

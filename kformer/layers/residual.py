@@ -14,17 +14,12 @@ Sublayer = Callable[[Tensor], Tensor]
 """Attention or the feed-forward network, from `[batch, length, d_model]` to the same shape."""
 
 
-class LayerNorm(keras.layers.Layer):
+class LayerNorm(ConfiguredLayer):
     """Brings each position's vector to mean 0 and variance 1, then applies a gain and a bias."""
 
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__(name="norm")
-        self.epsilon = config.norm_epsilon
-        self.supports_masking = True
-        self.build((config.d_model,))
-
-    def build(self, shape: tuple[int]) -> None:
+    def build(self, _: Any = None) -> None:
         """Make the gain, `gamma`, and the bias, `beta`."""
+        shape = (self.config.d_model,)
         self.gamma = self.add_weight(shape, "ones", autocast=False, name="gamma")
         self.beta = self.add_weight(shape, "zeros", autocast=False, name="beta")
 
@@ -33,7 +28,7 @@ class LayerNorm(keras.layers.Layer):
         wide = ops.cast(x, "float32")
         centred = wide - ops.mean(wide, axis=-1, keepdims=True)
         variance = ops.mean(ops.square(centred), axis=-1, keepdims=True)
-        standard = centred * ops.rsqrt(variance + self.epsilon)
+        standard = centred * ops.rsqrt(variance + self.config.norm_epsilon)
         output = ops.add(ops.multiply(standard, self.gamma), self.beta)
         return ops.cast(output, x.dtype)
 
@@ -69,7 +64,7 @@ class Residual(ConfiguredLayer):
 
     def build(self, _: Any = None) -> None:
         """Make the norm and the dropout."""
-        self.norm = self._new_norm(self.config)
+        self.norm = self._new_norm(self.config, name="norm")
         self.dropout = Dropout(self.config.dropout)
 
     def call(self, x: Tensor, sublayer: Sublayer, training: bool = False) -> Tensor:

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import keras
-from keras import ops
 
 from kformer.backend import Tensor
 from kformer.backend.configured import attention_mask, with_keras_mask
@@ -29,11 +28,11 @@ class Stack(Assembled):
         """Make `count` blocks, and whatever else the parts give a stack."""
         config = self.config
         parts = self.parts
-        self.blocks = [block(config, parts, name=f"block_{i}") for i in range(count)]
+        self.blocks = parts.blocks(lambda name: block(config, parts, name=name), count)
         self.relative = None  # T5's position bias, which attaches itself to the blocks
         if parts.relative_positions:
             self.relative = parts.relative_positions(config, self.blocks, causal)
-        self.last_norm = parts.last_norm(config)
+        self.last_norm = parts.last_norm(config, name="norm")
 
     def compute_output_shape(self, x_shape: tuple) -> tuple:
         """Tell Keras that the output has the shape of the input."""
@@ -113,7 +112,4 @@ class Decoder(Stack):
 
     def empty_cache(self, batch: Tensor, padding: Tensor) -> Cache:
         """Return a cache with no positions, but `padding` slots that the causal mask hides."""
-        d_k, d_v = self.config.head_sizes
-        keys = ops.zeros((batch, self.config.heads, padding, d_k), self.compute_dtype)
-        values = ops.zeros((batch, self.config.heads, padding, d_v), self.compute_dtype)
-        return (KeysAndValues(keys, values),) * len(self.blocks)
+        return tuple(block.self_attention.empty_cache(batch, padding) for block in self.blocks)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kformer.config import END
+from kformer.config import END, Task
 from kformer.protection.faults import MISSING_LETTER, faults_to_report, find_faults
 from kformer.protection.rows import Row
 from kformer.protection.search.parts import Candidate
@@ -53,9 +53,15 @@ def assess(
     candidates: Sequence[Candidate],
     length_penalty: float,
     languages: Languages,
+    task: Task,
 ) -> Translation:
-    """Return `text`, which was written from these candidates, with its score and its faults."""
-    faults = [fault.text for fault in find_faults(row.given, text, row.glossary, languages)]
+    """Return `text`, which was written from these candidates, with its score and its faults.
+
+    The output of a plain task need not keep anything of its source, so it is not checked.
+    """
+    faults = []
+    if task == "translation":
+        faults = [fault.text for fault in find_faults(row.given, text, row.glossary, languages)]
     confidence = _mean_probability(candidates, length_penalty)
     unknown = max((candidate.unknown for candidate in candidates), default=0.0)
     if unknown:

@@ -138,7 +138,8 @@ class Server:
 
     def _model(self, request: Request, version: Version) -> results.Model:
         ask = functools.partial(self._ask, request, version)
-        return results.Model(ask, version.fullest_signature, version.languages)
+        task = version.record.get("task", "translation")
+        return results.Model(ask, version.fullest_signature, version.languages, task)
 
     async def _ask(
         self, request: Request, version: Version, predict: rest.Predict

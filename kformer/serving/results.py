@@ -37,6 +37,7 @@ class Model(NamedTuple):
     ask: Callable[[Predict], Awaitable[list[Outputs]]]
     signature: str  # the one that tells most about the best translation
     languages: Languages
+    task: str = "translation"
 
 
 class Result(NamedTuple):
@@ -125,6 +126,8 @@ def _predict(signature: str, texts: Sequence[str]) -> Predict:
 
 
 def _faults(model: Model, source: str, translation: str) -> list[str]:
+    if model.task == "plain":  # whose output need not keep anything of its source
+        return []
     return [fault.text for fault in find_faults(source, translation, languages=model.languages)]
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from kformer.config import METRIC_NAMES, Metric
 from kformer.storage.description import Metadata, Origin
 from kformer.support.files import explaining_write_errors, replace_together
 from kformer.support.messages import warn
@@ -37,7 +38,8 @@ class Training(NamedTuple):
 
     pairs: int
     validation_pairs: int
-    bleu: float
+    score: float  # on the validation pairs
+    metric: Metric = "bleu"
 
 
 def write_card(folder: Path, metadata: Metadata, training: Training | None = None) -> bool:
@@ -68,7 +70,7 @@ def _hub_fields(metadata: Metadata, training: Training | None) -> dict[str, Any]
         result = {
             "task": {"type": "translation"},
             "dataset": {"type": "private", "name": "Validation set"},
-            "metrics": [{"type": "bleu", "value": round(training.bleu, 2)}],
+            "metrics": [{"type": training.metric, "value": round(training.score, 2)}],
         }
         fields["training_pairs"] = training.pairs
         fields["model-index"] = [{"name": "model", "results": [result]}]
@@ -88,8 +90,8 @@ def _facts(metadata: Metadata, training: Training | None) -> dict[str, str]:
         facts[relation] = parent
     if training:
         facts["Training pairs"] = f"{training.pairs:,}"
-        facts["Validation BLEU"] = (
-            f"{training.bleu:.2f}, on {training.validation_pairs:,} pairs that chose this model"
+        facts[f"Validation {METRIC_NAMES[training.metric]}"] = (
+            f"{training.score:.2f}, on {training.validation_pairs:,} pairs that chose this model"
         )
     return facts
 

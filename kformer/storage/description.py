@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError, field_serializer, field_validator
 
-from kformer.config import DecodingConfig, ModelConfig, describe
+from kformer.config import DecodingConfig, ModelConfig, Task, describe
 from kformer.storage.migration import FORMAT_VERSION, upgraded_description
 from kformer.support.files import StrPath, current, replace_together
 from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, parse_language
@@ -33,6 +33,7 @@ class Origin(BaseModel, frozen=True):
 class Metadata(BaseModel, frozen=True):
     """What a model passes on to a model that is trained from it."""
 
+    task: Task = "translation"
     languages: Languages = UNKNOWN_LANGUAGES
     decoding: DecodingConfig = DecodingConfig()
     origin: Origin | None = None
@@ -76,7 +77,7 @@ class Description(Metadata, frozen=True):
     @property
     def metadata(self) -> Metadata:
         """The fields that a model passes on."""
-        return Metadata(languages=self.languages, decoding=self.decoding, origin=self.origin)
+        return Metadata(**{name: getattr(self, name) for name in Metadata.model_fields})
 
 
 def read_description(folder: StrPath) -> Description:

@@ -16,6 +16,7 @@ import keras
 import numpy as np
 
 from kformer.backend.devices import grow_gpu_memory
+from kformer.backend.internals import sublayers
 from kformer.config import DecodingConfig, ModelConfig
 from kformer.engine.fidelity import Unfaithful, check_cache, check_copy, why_copy_differs
 from kformer.fast.model import transformer_for_decoding
@@ -138,10 +139,8 @@ def _copy_weights(source: keras.layers.Layer, destination: keras.layers.Layer) -
     store: dict[str, Any] = {}
     source.save_own_variables(store)
     destination.load_own_variables(store)
-    source_layers = getattr(source, "layers", ())
-    destination_layers = getattr(destination, "layers", ())
-    for source_layer, destination_layer in zip(source_layers, destination_layers, strict=True):
-        _copy_weights(source_layer, destination_layer)
+    for layers in zip(sublayers(source), sublayers(destination), strict=True):
+        _copy_weights(*layers)
 
 
 def _keep_beside(folder: Path, model: Transformer, tokenizer: Tokenizer) -> Path:
@@ -231,9 +230,11 @@ def _read_model(folder: Path, config: ModelConfig) -> Transformer:
     except KformerError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        advice = "copy the folder again"
+        if config.own_parts:
+            advice += f", or define {' and '.join(config.own_parts.values())} as in training"
         raise KformerError(
-            f"{folder / WEIGHTS} is missing, damaged or not of the model in {CONFIG}; "
-            "copy the folder again."
+            f"{folder / WEIGHTS} is missing, damaged or not of the model in {CONFIG}; {advice}."
         ) from error
     return model
 
@@ -251,12 +252,12 @@ def _contradicted_setting(shapes: dict[str, tuple[int, ...]], config: ModelConfi
     """Return the first setting that decides the model's size and that these weights contradict."""
     d_model = config.d_model
     d_k, d_v = config.head_sizes
-    matrices = {
-        "vocab_size or d_model": (config.vocab_size, d_model),
-        "d_ff": (d_model, config.inner_width),
-        "heads or d_k": (d_model, config.heads * d_k),
-        "heads or d_v": (d_model, config.heads * d_v),
-    }
+    matrices = {"vocab_size or d_model": (config.vocab_size, d_model)}
+    if "feed_forward" not in config.own_parts:
+        matrices["d_ff"] = (d_model, config.inner_width)
+    if "attention" not in config.own_parts:
+        matrices["heads or d_k"] = (d_model, config.heads * d_k)
+        matrices["heads or d_v"] = (config.heads * d_v, d_model)
     if config.position_limit:
         matrices["max_length"] = (config.position_limit, d_model)
     for setting, shape in matrices.items():
@@ -267,7 +268,7 @@ def _contradicted_setting(shapes: dict[str, tuple[int, ...]], config: ModelConfi
     for stack, count in block_counts.items():
         in_stack = [name for name in shapes if name.startswith(f"layers/{stack}/blocks/")]
         blocks = {name.split("/")[3] for name in in_stack}
-        if len(blocks) != count:
+        if len(blocks) != (1 if config.share_layers else count):
             return f"{stack}_layers"
     return None
 

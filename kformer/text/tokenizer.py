@@ -5,12 +5,14 @@ import io
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import sentencepiece
 
 from kformer.config import END, PAD, START, UNKNOWN, DataConfig
+from kformer.support.files import StrPath
 from kformer.support.messages import KformerError, warn
 from kformer.text.cleaning import as_pair, clean
 
@@ -54,10 +56,12 @@ class Tokenizer:
         pairs: Iterable[Sequence[str]],
         vocab_size: int = 8000,
         sample: int = DataConfig().vocabulary_sample,
+        *,
+        characters: bool = False,
     ) -> "Tokenizer":
         """Learn at most `vocab_size` tokens from at most `sample` pairs.
 
-        A small corpus yields fewer tokens.
+        A small corpus yields fewer tokens. With `characters`, each token is a single character.
         """
         if vocab_size < _SMALLEST:
             raise KformerError(
@@ -76,7 +80,7 @@ class Tokenizer:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(_without_rarest_characters(texts, vocab_size)),
             model_writer=proto,
-            model_type="bpe",
+            model_type="char" if characters else "bpe",
             vocab_size=vocab_size,
             hard_vocab_limit=False,
             character_coverage=1.0,
@@ -91,6 +95,19 @@ class Tokenizer:
             minloglevel=2,
         )
         return cls(proto.getvalue())
+
+    @staticmethod
+    def load(path: StrPath) -> "Tokenizer":
+        """Open a file that `save` wrote, or the `tokenizer.model` of a model folder."""
+        from kformer.text.tokenizer_file import read_tokenizer  # it knows the subclasses too
+
+        return read_tokenizer(Path(path))
+
+    def save(self, path: StrPath) -> None:
+        """Write the tokenizer to one file. It replaces only a tokenizer that no model is beside."""
+        from kformer.text.tokenizer_file import write_tokenizer
+
+        write_tokenizer(self, Path(path))
 
     def __len__(self) -> int:
         return self._processor.get_piece_size()

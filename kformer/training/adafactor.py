@@ -25,7 +25,7 @@ class Adafactor(RunOptimizer):
     def build(self, variables: Sequence[keras.Variable]) -> None:
         """Create the running means. A weight's first axis is its rows, and the rest its columns."""
         super().build(variables)
-        self.rows = [self.add_variable((weight.shape[0], 1)) for weight in variables]
+        self.rows = [self.add_variable((_rows(weight), 1)) for weight in variables]
         self.columns = [self.add_variable((1, math.prod(weight.shape[1:]))) for weight in variables]
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
@@ -34,7 +34,7 @@ class Adafactor(RunOptimizer):
         old_row_means = self.rows[index]  # [rows, 1]
         old_column_means = self.columns[index]  # [1, columns]
         gradient = ops.convert_to_tensor(gradient)
-        gradient = ops.reshape(gradient, (variable.shape[0], -1))  # [rows, columns]
+        gradient = ops.reshape(gradient, (_rows(variable), -1))  # [rows, columns]
 
         squares = gradient**2 + _EPSILON
         share = ops.cast(self.iterations + 1, "float32") ** _DECAY_EXPONENT
@@ -52,6 +52,11 @@ class Adafactor(RunOptimizer):
         self.assign(old_row_means, row_means)
         self.assign(old_column_means, column_means)
         self.assign_sub(variable, step_size * ops.reshape(update, variable.shape))
+
+
+def _rows(weight: Tensor) -> int:
+    """Return the length of a weight's first axis, or 1 for a single number."""
+    return math.prod(weight.shape[:1])
 
 
 def _root_mean_square(values: Tensor) -> Tensor:

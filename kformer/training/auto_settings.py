@@ -39,6 +39,7 @@ _LONG = {
     "model.d_ff": 384,
     "model.encoder_layers": 4,
     "model.decoder_layers": 3,
+    "model.positions": "sinusoidal",
     "model.dropout": 0.15,
     "training.r_drop": 2.0,
     "training.learning_rate": 0.007,
@@ -92,6 +93,7 @@ class Workload(NamedTuple):
     pairs: int
     bytes_a_side: int  # of the whole corpus, as the mean of its sources and its targets
     on_cpu: bool
+    in_characters: bool = False  # whether the vocabulary has no longer tokens
     parent_parameters: int = 0  # the size of the model to fine-tune, if there is one
     parent_is_imported: bool = False
     parent_is_post_norm: bool = False
@@ -100,7 +102,8 @@ class Workload(NamedTuple):
     @property
     def tokens(self) -> float:
         """An estimate of the tokens on one side of the corpus, with each pair's END."""
-        return self.bytes_a_side / _BYTES_PER_TOKEN + self.pairs
+        bytes_per_token = 1 if self.in_characters else _BYTES_PER_TOKEN
+        return self.bytes_a_side / bytes_per_token + self.pairs
 
 
 def choose(workload: Workload, config: TrainingConfig) -> dict[str, Any]:

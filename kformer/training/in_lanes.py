@@ -10,6 +10,7 @@ from kformer.backend.internals import loss_weights
 from kformer.fast import fused_loss
 from kformer.fast.decode import has_plain_head
 from kformer.fast.model import FastTransformer
+from kformer.layers.variants.own import example_input
 from kformer.model import Transformer
 from kformer.training.losses import SmoothedCrossEntropy
 from kformer.training.r_drop import RDropLoss
@@ -41,7 +42,20 @@ def is_covered(model: Transformer) -> bool:
     has_known_head = has_plain_head(model.embedding) and model.embedding.trainable
     has_known_loss = type(model.loss) in (SmoothedCrossEntropy, RDropLoss)
     has_only_that = not model.losses and len(model.metrics) == 1 and loss_weights(model) is None
-    return has_known_head and has_known_loss and has_only_that
+    return has_known_head and has_known_loss and has_only_that and not _has_side_effects(model)
+
+
+def _has_side_effects(model: Transformer) -> bool:
+    """Return whether, in training, a user's own part adds a loss or assigns to a weight.
+
+    An expert's load or a running mean is of the whole batch, which no lane sees.
+    """
+    if not model.config.own_parts:
+        return False
+    with keras.StatelessScope(collect_losses=True) as scope:
+        model(example_input(), training=True)
+    assigned = [scope.get_current_value(weight) for weight in model.weights]
+    return bool(scope.losses) or any(value is not None for value in assigned)
 
 
 def in_lanes(model: Transformer, batch: Any, lanes: int) -> tuple[Tensor, list[Tensor]]:

@@ -32,9 +32,11 @@ class Muon(RunOptimizer, keras.optimizers.Adam):
     """
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
-        """Create Adam's moments, and note which of the weights are kernels."""
+        """Create Adam's moments, and note which of the weights are kernels with two axes."""
         super().build(variables)
-        self._is_kernel = tuple(variable.name == "kernel" for variable in variables)
+        self._is_kernel = tuple(
+            weight.name == "kernel" and weight.ndim == 2 for weight in variables
+        )
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         """Update one weight. A kernel keeps its momentum in the place of Adam's first moment."""

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import keras
 
 from kformer.backend.compiling import explaining_memory_errors
-from kformer.backend.configured import seeded
+from kformer.backend.configured import seeded, seeded_keras
 from kformer.backend.devices import Devices
 from kformer.data.batching import BatchStream
 from kformer.data.corpus import CorpusSource
@@ -26,11 +26,12 @@ from kformer.support import progress
 from kformer.support.files import StrPath
 from kformer.support.messages import say
 from kformer.support.signals import deferred_signals
+from kformer.text.tokenizer import Tokenizer
 from kformer.training.compiling import check_fits_float16, compile_model
 from kformer.training.dataset import endless_batches, training_stream
 from kformer.training.device_choice import check_against_devices, choose_devices
 from kformer.training.devices import open_devices
-from kformer.training.preparation import Corpora, prepare
+from kformer.training.preparation import Corpora, as_tokenizer, prepare
 from kformer.training.run import checkpoints
 from kformer.training.run.best_model import RunFolder
 from kformer.training.run.callback import RunCallback, usable_callbacks
@@ -53,6 +54,7 @@ def train(
     steps: int | None = None,
     seed: int | None = None,
     from_model: StrPath | None = None,
+    tokenizer: Tokenizer | StrPath | None = None,
     languages: str | Sequence[str] | None = None,
     resume: bool = False,
     columns: str | Sequence[str] | None = None,
@@ -76,6 +78,7 @@ def train(
         seed: for the first weights, the order of the batches and dropout.
         from_model: a model folder to fine-tune. Its shape and decoding settings are kept, and so is
             the model itself if training does not beat it on validation.
+        tokenizer: a `Tokenizer`, or its file, in place of one that is learnt from the corpus.
         languages: the source and the target, such as `"en,de"`. By default, those of `from_model`
             or of the corpus.
         resume: continue from the newest checkpoint in `out`, if there is one.
@@ -92,12 +95,13 @@ def train(
     )
     callbacks = usable_callbacks(callbacks)
     corpora = Corpora.of(corpus, valid, languages, columns=columns, encoding=encoding)
+    own_tokenizer = as_tokenizer(tokenizer)
     devices = open_devices()
     with contextlib.ExitStack() as held, explaining_memory_errors():
         # Read the corpus, and settle the settings.
         with devices.failing_together():
             start = _claim_and_find_start(held, out, resume, from_model, devices)
-            data, state = prepare(corpora, user_settings, start, devices)
+            data, state = prepare(corpora, user_settings, start, devices, own_tokenizer)
         _require_same_run(devices, state, data)
 
         # Build the model, and what follows its training.
@@ -153,7 +157,9 @@ def _require_same_run(devices: Devices, state: RunState, data: Data) -> None:
 def _set_up(start: Start, data: Data, state: RunState, available: Devices) -> _Setup:
     """Build and compile the model on the devices that suit it, and restore a checkpoint's state."""
     settings = state.settings
-    with seeded(settings.training.seed):
+    seed = settings.training.seed
+    own_layers = seeded_keras(seed) if settings.model.own_parts else contextlib.nullcontext()
+    with seeded(seed), own_layers:
         copy = start.float32_copy(settings, data)
         devices = choose_devices(available, settings.training, copy.model.count_params())
         check_against_devices(settings.training, devices)

@@ -9,12 +9,17 @@ from kformer.backend.devices import Devices
 from kformer.config import Settings
 from kformer.data.corpus import Corpus, CorpusSource, read_corpus
 from kformer.data.prepare import Data, Scanned, scan, tokenise
+from kformer.layers.variants.own import own_classes
 from kformer.storage import migration
+from kformer.support.files import StrPath
 from kformer.support.languages import Languages, parse_languages
 from kformer.support.messages import KformerError, say
 from kformer.text.cleaning import clean
 from kformer.text.imported import ImportedTokenizer
+from kformer.text.tokenizer import Tokenizer
+from kformer.text.tokenizer_file import check_usable
 from kformer.training.auto_settings import Workload
+from kformer.training.plain_task import with_room_for_targets
 from kformer.training.run.checkpoints import RunState
 from kformer.training.settings import UserSettings, resolve
 from kformer.training.start import Start
@@ -41,7 +46,11 @@ class Corpora(NamedTuple):
 
 
 def prepare(
-    corpora: Corpora, user_settings: UserSettings, start: Start, devices: Devices
+    corpora: Corpora,
+    user_settings: UserSettings,
+    start: Start,
+    devices: Devices,
+    own_tokenizer: Tokenizer | None = None,
 ) -> tuple[Data, RunState]:
     """Read the corpora, settle the settings, and return the tokenised data and the run's state."""
     resumed = start.resumed
@@ -49,28 +58,61 @@ def prepare(
     inherited = start.inherited
     # Resolved twice, so that a mistake in the settings is reported before the corpus is read.
     settings = resolve(user_settings, resumed_settings, inherited)
+    own_classes(settings.model)
+    tokenizer = _given_tokenizer(start, own_tokenizer)
 
     corpora = _for_resumed_run(corpora, resumed) if resumed else _for_new_run(corpora, start)
     with scan(
         corpora.training, corpora.validation, settings.data, steers_validation=not resumed
     ) as scanned:
-        workload = _workload(scanned, devices, start)
+        workload = _workload(scanned, devices, start, settings)
         settings = resolve(user_settings, resumed_settings, inherited, workload)
         data = tokenise(
             scanned,
             settings,
-            given=start.stored.tokenizer if start.stored else None,
-            extend=not resumed,
+            given=tokenizer,
+            extend=start.is_fine_tuning and not resumed,
             may_overlap=resumed is not None and resumed.trains_on_validation,
         )
+    if not resumed and "decoding.extra_length" not in user_settings.names:
+        settings = with_room_for_targets(settings, data.training.lengths)
     state = _starting_state(settings, data, resumed, start.is_fine_tuning)
 
     languages = corpora.languages.filled_from(start.languages).filled_from(data.languages)
-    line = f"the model translates {languages}"
-    if not languages.pair:
-        line += "; --languages names them, so that files can be checked against them"
-    say(line)
+    if settings.data.task == "translation":
+        line = f"the model translates {languages}"
+        if not languages.pair:
+            line += "; --languages names them, so that files can be checked against them"
+        say(line)
     return data._replace(languages=languages), state
+
+
+def as_tokenizer(given: Tokenizer | StrPath | None) -> Tokenizer | None:
+    """Return the tokenizer that `train` was given, as itself or as a file."""
+    if isinstance(given, str | os.PathLike):
+        return Tokenizer.load(given)
+    if isinstance(given, Tokenizer):
+        check_usable(given)
+    elif given is not None:
+        raise KformerError(
+            f"A tokenizer cannot be of type {type(given).__name__}; give a kformer.Tokenizer or "
+            "its file."
+        )
+    return given
+
+
+def _given_tokenizer(start: Start, own: Tokenizer | None) -> Tokenizer | None:
+    """Return the starting model's tokenizer, or else the user's `own`. They must not differ."""
+    if not start.stored:
+        return own
+    stored = start.stored.tokenizer
+    may_have_gained_tokens = start.resumed and start.is_fine_tuning
+    if own and own.proto != stored.proto and not may_have_gained_tokens:
+        raise KformerError(
+            "A model that is resumed or fine-tuned keeps its tokenizer, and the given one is "
+            "another; leave it out, or train from scratch into a new --out."
+        )
+    return stored
 
 
 def as_first_read(corpus: Corpus, state: RunState) -> Corpus:
@@ -106,12 +148,13 @@ def _for_resumed_run(corpora: Corpora, state: RunState) -> Corpora:
     return corpora._replace(training=training, validation=validation)
 
 
-def _workload(scanned: Scanned, devices: Devices, start: Start) -> Workload:
+def _workload(scanned: Scanned, devices: Devices, start: Start, settings: Settings) -> Workload:
     """Return the facts that the automatic settings are chosen from."""
     workload = Workload(
         pairs=len(scanned.checksums),
         bytes_a_side=scanned.bytes_a_side,
         on_cpu=devices.on_cpu,
+        in_characters=settings.data.vocabulary == "characters",
         sample=scanned.sample(),
     )
     if not (start.stored and start.is_fine_tuning):

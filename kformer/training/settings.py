@@ -9,6 +9,7 @@ from kformer.presets import preset_values, read_recipe
 from kformer.support.messages import KformerError, say, warn
 from kformer.training import auto_settings, text_rules
 from kformer.training.auto_settings import Workload
+from kformer.training.plain_task import PLAIN_TASK
 
 _LIMITS = ("training.steps", "training.minutes")
 _VALID_STEPS = "training.valid_steps"
@@ -31,7 +32,9 @@ _FREE_ON_RESUME = (
 )
 
 # Fine-tuning may change these of the model's. `vocab_size` is only a ceiling for a new vocabulary.
-_FREE_IN_FINE_TUNING = ("model.dropout", "model.vocab_size")
+_FREE_IN_FINE_TUNING = ("model.dropout", "model.attention_dropout", "model.vocab_size")
+
+_INHERITED: Any = {"model": True, "data": {"task"}, "decoding": True}
 
 
 class UserSettings(NamedTuple):
@@ -61,6 +64,7 @@ class _Layers(NamedTuple):
 
     preset: Mapping[str, Any]
     parent: Mapping[str, Any]
+    task: Mapping[str, Any]
     recipe: Mapping[str, Any]
     flags: Mapping[str, Any]
 
@@ -76,8 +80,8 @@ def resolve(
     Each of these overrides those before it:
     1. the settings of the `resumed` run, or else the defaults;
     2. the preset;
-    3. the shape and the decoding settings of the `parent`, the model to fine-tune;
-    4. the automatic settings of a new run, once its `workload` is known;
+    3. the shape, the task and the decoding settings of the `parent`, the model to fine-tune;
+    4. the settings of a new run's task, and its automatic ones once its `workload` is known;
     5. the recipe;
     6. the flags.
     """
@@ -88,12 +92,16 @@ def resolve(
         preset = "default"
     layers = _Layers(
         preset=_preset_layer(preset, is_resumed=resumed is not None),
-        parent=parent.model_dump(include={"model", "decoding"}) if parent else {},
+        parent=parent.model_dump(include=_INHERITED) if parent else {},
+        task={},
         recipe=recipe,
         flags=user_settings.flags,
     )
 
     settings = _stack(resumed or Settings(), *layers)
+    if settings.data.task == "plain" and not resumed:
+        layers = layers._replace(task=PLAIN_TASK)
+        settings = _stack(Settings(), *layers)
     if resumed:
         settings = _for_resumed_run(settings, layers, resumed, workload)
     elif workload:
@@ -149,9 +157,9 @@ def _for_new_run(
     """
     given = flatten(layers.recipe) | flatten(layers.flags)
     automatic = auto_settings.choose(workload, settings.training) if is_automatic else {}
-    rules_off = text_rules.turn_off_unsuited(workload.sample, parent, given)
+    for_task = layers.task or text_rules.turn_off_unsuited(workload.sample, parent, given)
     settings = _stack(
-        Settings(), layers.preset, layers.parent, automatic, rules_off, layers.recipe, layers.flags
+        Settings(), layers.preset, layers.parent, automatic, for_task, layers.recipe, layers.flags
     )
 
     derived: dict[str, Any] = {}  # these depend on the other settings

@@ -9,7 +9,7 @@ import keras
 from keras import ops
 
 from kformer.backend.configured import seeded
-from kformer.config import MAX_TOKENS, SHORTEST_PART, Settings
+from kformer.config import MAX_TOKENS, SHORTEST_PART, DataConfig, Settings
 from kformer.data.new_tokens import unknown_letters, with_new_rows
 from kformer.data.prepare import Data
 from kformer.data.vectors import read_vectors
@@ -64,7 +64,7 @@ class Start(NamedTuple):
 
     @property
     def inherited(self) -> Settings | None:
-        """The settings that fine-tuning keeps: the model's shape, and how it decodes.
+        """The settings that fine-tuning keeps: the model's shape, its task, and how it decodes.
 
         The longest source is left open, as it grows with the corpus, unless it is already the most
         that there can be.
@@ -76,7 +76,8 @@ class Start(NamedTuple):
         decoding = self.stored.decoding
         if decoding.max_source_length != MAX_TOKENS:
             decoding = decoding.replace({"max_source_length": None})
-        return Settings(model=self.stored.model.config, decoding=decoding)
+        data = DataConfig(task=self.stored.metadata.task)
+        return Settings(model=self.stored.model.config, data=data, decoding=decoding)
 
     def to_beat(
         self, state: RunState, languages: Languages, given: Collection[str]
@@ -109,7 +110,9 @@ class Start(NamedTuple):
         longest_source = settings.decoding.max_source_length or self._longest_source(data)
         decoding = settings.decoding.replace({"max_source_length": longest_source})
         metadata = self.stored.metadata if self.stored else Metadata()
-        metadata = metadata.fine_tuned(decoding=decoding, languages=data.languages)
+        metadata = metadata.fine_tuned(
+            task=settings.data.task, decoding=decoding, languages=data.languages
+        )
         return Stored(model, data.tokenizer, metadata)
 
     def _float32_model(self, settings: Settings, data: Data) -> Transformer:

@@ -42,7 +42,12 @@ class WholeUpdate(keras.optimizers.Optimizer):
         if not self.built:
             self.build(list(trainable_variables or ()))
         weights = list(trainable_variables or updated_weights(self))
-        gradients = sum_gradients(grads)
+        gradients = sum_gradients(
+            [
+                ops.zeros_like(weight) if gradient is None else gradient  # the loss does not use it
+                for gradient, weight in zip(grads, weights, strict=True)
+            ]
+        )
         if self.accumulate == 1:
             self._update(gradients, weights)
         else:

@@ -9,7 +9,7 @@ def test_scores_are_sacrebleus_cased():
         ["The cat sat on the mat.", "a dog runs very fast"],
         ["The cat sat on a mat.", "A dog runs very fast"],
     )
-    scores = score(ours, references)
+    scores = score(ours, [references])
     assert scores.bleu == pytest.approx(sacrebleu.corpus_bleu(ours, [references]).score)
     assert scores.chrf == pytest.approx(sacrebleu.corpus_chrf(ours, [references]).score)
     assert "case:mixed" in scores.signature
@@ -26,5 +26,5 @@ def test_scores_are_sacrebleus_cased():
     ],
 )
 def test_the_tokenizer_suits_the_script(reference, tokenizer):
-    scores = score([reference[:-2]], [reference])
+    scores = score([reference[:-2]], [[reference]])
     assert f"tok:{tokenizer}|" in scores.signature and scores.bleu > 30

@@ -6,7 +6,7 @@ import sentencepiece
 
 import kformer
 from kformer.config import END, START
-from tests.helpers import HELD_OUT, MARIAN, T5, numpy, random_model
+from tests.helpers import HELD_OUT, LATER, MARIAN, T5, numpy, random_model
 
 SOURCES = [source for source, _ in HELD_OUT]
 
@@ -52,6 +52,9 @@ def test_greedy_output_and_scores_are_equal(trained, translator, tmp_path):
             "output_bias": True,
             "scale_output": True,
         },
+        LATER,
+        {"positions": "rotary", "d_k": 5, "d_v": 5, "kv_heads": 1},
+        {"positions": "none", "bias": False},
         MARIAN,
         T5,
     ],

@@ -8,7 +8,7 @@ from kformer.exporting.folding import fold
 from kformer.fast.decode import FastTask
 from kformer.storage.description import Metadata
 from kformer.storage.model_folder import Stored, read
-from tests.helpers import MARIAN, numpy, random_model, tensor
+from tests.helpers import LATER, MARIAN, numpy, random_model, tensor
 from tests.importing.checkpoints import TARGET as FAMILIES
 from tests.layers.test_variants import SOURCE, TARGET, TOGETHER, VARIANTS, reference
 
@@ -18,6 +18,7 @@ PRE_NORM = [  # where most is folded
     TOGETHER[0] | {"norm": "pre", "max_length": 16},
     {"norm": "pre", "positions": "relative", "scale_output": True},
     MARIAN | {"norm": "pre"},
+    LATER | {"norm": "pre"},
     {"norm": "pre", "d_ff": 1024, "activation": "gated_gelu"},  # this width is padded
 ]
 

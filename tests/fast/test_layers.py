@@ -8,7 +8,7 @@ from keras import ops
 from kformer import ModelConfig
 from kformer.fast import kernels
 from kformer.fast.beams import Beams
-from kformer.fast.layers import SharedSource, flat_dense
+from kformer.fast.layers import FlatDense, SharedSource
 from kformer.fast.model import FastTransformer
 from kformer.fast.top_k import BanTable, best_tokens, log_sum_exp
 from kformer.layers.residual import Dropout, LayerNorm
@@ -36,7 +36,7 @@ class Wrapped(keras.Model):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: (flat_dense(8, 8, "dense", bias=True), keras.layers.Dense(8)),
+        lambda: (FlatDense(8), keras.layers.Dense(8)),
         lambda: (LayerNorm(ModelConfig(d_model=8)), keras.layers.LayerNormalization(epsilon=1e-6)),
     ],
     ids=["linear", "layer norm"],

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kformer import ModelConfig, layers
+from kformer.layers.variants.rotary import rotate
 from tests.helpers import numpy, randomised, tensor
 
 SOURCE_IDS = np.array([[4, 5, 6, 7, 8], [4, 5, 6, 0, 0]])
@@ -47,6 +48,15 @@ def copy_weights(ours, theirs, extra=()):
     for source, destination in parts:
         values = zip(source.get_weights(), destination.weights, strict=True)
         destination.set_weights([value.reshape(weight.shape) for value, weight in values])
+
+
+def test_rotary_positions():
+    import keras_nlp
+
+    expected = keras_nlp.layers.RotaryEmbedding()(SOURCE, start_index=7)
+    np.testing.assert_allclose(
+        numpy(rotate(tensor(SOURCE[:, None]), 7))[:, 0], numpy(expected), atol=2e-5
+    )
 
 
 @pytest.mark.parametrize("norm", ["post", "pre"])

@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 
 import kformer
-from tests.helpers import MARIAN, T5, TINY, TRAINING, numpy, random_model, randomised, serve, tensor
+from tests.helpers import (
+    LATER,
+    MARIAN,
+    T5,
+    TINY,
+    TRAINING,
+    numpy,
+    random_model,
+    randomised,
+    serve,
+    tensor,
+)
 from tests.layers.test_formulas import affine, positions
 
 VARIANTS = [
@@ -20,7 +31,10 @@ VARIANTS = [
     {"window": 1},
     {"window": 3},
     {"window": 40},
-    {"tie": "target"},
+    {"positions": "rotary", "heads": 4, "kv_heads": 2},
+    {"positions": "rotary", "d_k": 5, "window": 2, "attention_dropout": 0.5},
+    {"positions": "none", "activation": "swiglu", "share_layers": True, "encoder_layers": 2},
+    {"tie": "target", "kv_heads": 1, "attention": "additive"},
     {"tie": "none"},
     {"norm_epsilon": 0.3, "activation": "gelu", "positions": "relative"},
     MARIAN,
@@ -35,7 +49,7 @@ TOGETHER = [
         "window": 3,
         "tie": "none",
     },
-    {"attention": "dot", "tie": "target"},
+    LATER | {"attention": "dot", "tie": "target"},
     MARIAN,
     T5,
 ]
@@ -47,6 +61,7 @@ ACTIVATIONS = {
     "relu": lambda x: np.maximum(0, x),
     "swish": lambda x: x / (1 + np.exp(-x)),
     "gelu": lambda x: x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2,
+    "swiglu": lambda x: ACTIVATIONS["swish"](np.hsplit(x, 2)[0]) * np.hsplit(x, 2)[1],
     "gated_gelu": lambda x: tanh_gelu(np.hsplit(x, 2)[0]) * np.hsplit(x, 2)[1],
 }
 
@@ -74,12 +89,23 @@ def bucket(config, distance, causal):
     return size + count * (distance > 0)
 
 
+def turned(x):
+    """Su et al.'s equation 12, with columns `i` and `i + half` as one complex number."""
+    half = x.shape[1] // 2
+    angles = np.outer(np.arange(len(x)), 10000.0 ** (-np.arange(half) / half))
+    points = (x[:, :half] + 1j * x[:, half : 2 * half]) * np.exp(1j * angles)
+    return np.hstack([points.real, points.imag, x[:, 2 * half :]])
+
+
 def attended(layer, x, memory, sees, bias=lambda distance, head: 0):
     config, heads = layer.config, []
-    parts = (affine(layer.query, x), affine(layer.key, memory), affine(layer.value, memory))
-    for head, (q, k, v) in enumerate(
-        zip(*(np.split(p, config.heads, axis=1) for p in parts), strict=True)
-    ):
+    groups = config.kv_heads or config.heads
+    keys = np.hsplit(affine(layer.key, memory), groups)
+    values = np.hsplit(affine(layer.value, memory), groups)
+    for head, q in enumerate(np.hsplit(affine(layer.query, x), config.heads)):
+        k, v = keys[head * groups // config.heads], values[head * groups // config.heads]
+        if config.positions == "rotary" and x is memory:
+            q, k = turned(q), turned(k)
         rows = []
         for i, query in enumerate(q):
             near = [j for j in range(len(k)) if sees(i, j)]
@@ -145,7 +171,7 @@ def reference(model, source, target):
     sinusoids = positions(16, 16)
     others = {
         "sines_first": np.hstack([sinusoids[:, ::2], sinusoids[:, 1::2]]),
-        "relative": 0 * sinusoids,
+        **dict.fromkeys(["relative", "rotary", "none"], 0 * sinusoids),
     }
     added = tables.get("positions", others.get(config.positions, sinusoids))
     memory = None
@@ -182,6 +208,47 @@ def test_teacher_forcing_and_cached_steps_equal_numpy(variant):
     for start, stop in [(0, 1), (1, 5), (5, 6), (6, 7)]:
         step, cache = model.extend(tensor(TARGET[:, start:stop]), context, cache, start)
         np.testing.assert_allclose(numpy(step), expected[:, start:stop], atol=5e-4)
+
+
+@pytest.mark.every_backend
+def test_groups_cache_fewer_heads_and_shared_layers_have_fewer_weights():
+    deep = random_model(heads=4, kv_heads=2, share_layers=True, encoder_layers=3, decoder_layers=3)
+    shallow = random_model(heads=4, kv_heads=2, decoder_layers=1)
+    assert deep.count_params() == shallow.count_params()
+    shapes = [tuple(x.shape) for x in keras.tree.flatten(deep.decoder.empty_cache(5, 7))]
+    assert shapes == [(5, 2, 7, 4)] * 6
+
+
+@pytest.mark.every_backend
+def test_attention_dropout_zeroes_or_scales_each_weight_in_training():
+    """The values are the identity, so the output shows the weights."""
+    config = kformer.ModelConfig(d_model=32, heads=1, attention_dropout=0.25, bias=False)
+    layer = kformer.layers.EncoderBlock(config).self_attention
+    for dense in (layer.value, layer.merge):
+        dense.set_weights([np.eye(32)])
+    x = tensor(np.eye(32, dtype="float32")[None])
+    arguments = (x, layer.project(x), tensor(np.ones(32, bool)))
+    weights = numpy(layer(*arguments))
+    dropped = numpy(layer(*arguments, training=True))
+    np.testing.assert_allclose(weights.sum(axis=-1), 1, atol=1e-5)
+    np.testing.assert_allclose(dropped[dropped > 0], weights[dropped > 0] / 0.75, rtol=1e-5)
+    assert np.mean(dropped == 0) == pytest.approx(0.25, abs=0.05)
+
+    model = random_model(dropout=0, attention_dropout=0.5)
+    inputs = {"source": SOURCE, "target": TARGET}
+    assert np.abs(numpy(model(inputs, training=True)) - numpy(model(inputs))).max() > 0.01
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("xla", [pytest.param("0", marks=pytest.mark.every_backend), "1"])
+def test_the_search_with_rotary_groups_scores_as_the_whole_pass(xla, tokenizer, monkeypatch):
+    monkeypatch.setenv("KFORMER_XLA", xla)
+    model = random_model(vocab_size=len(tokenizer), positions="rotary", heads=4, kv_heads=2)
+    translator = kformer.Translator(model, tokenizer, extra_length=9, protect=False)
+    texts = [source for source, _ in TRAINING[:2]]
+    results = translator.search(texts)
+    scores = translator.score(texts, [result.ids for result in results])
+    assert scores == pytest.approx([result.score for result in results], abs=1e-3)
 
 
 @pytest.mark.slow

@@ -136,9 +136,9 @@ def test_the_ablation_prints_each_change_beside_the_seeds(tmp_path):
         "model.tie=none",
     ]
     out, _ = python(ROOT / "train/ablation.py", *options)
-    assert kformer.load(tmp_path / "runs/1-steps/model.tie=none").model.config.tie == "none"
+    assert kformer.load(tmp_path / "runs/steps=1/model.tie=none/seed-0").model.config.tie == "none"
     assert re.search(
-        r"3 seeds .*\([\d.]+ to [\d.]+\) \|\n\| `model.tie=none` \| [\d.]+ \| [\d.]+ \|\n$", out
+        r"none .*\([\d.]+ to [\d.]+\) \|\n\| `model.tie=none` \| 1 \| [\d.]+ \| [\d.]+ \|\n$", out
     )
     assert python(ROOT / "train/ablation.py", *options) == (out, "")  # nothing is trained again
 

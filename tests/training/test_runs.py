@@ -66,7 +66,8 @@ def test_ctrl_c_saves_and_resuming_ends_as_an_unbroken_run(tmp_path, capsys):
 def test_early_stopping_keeps_the_best_and_callbacks_see_the_scores(tmp_path, monkeypatch, capsys):
     scores, seen = iter([1, 5, 2, 4, 3]), []
     monkeypatch.setattr(
-        "kformer.training.run.validator.score", lambda *_: kformer.Scores(next(scores), 0, "", "")
+        "kformer.training.run.validator.score",
+        lambda *_: kformer.Scores(next(scores), 0, "", "", 0, 0),
     )
     callback = keras.callbacks.LambdaCallback(
         on_epoch_end=lambda epoch, logs: seen.append(logs["val_bleu"])

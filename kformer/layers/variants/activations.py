@@ -18,9 +18,16 @@ def gated_gelu(x: Tensor) -> Tensor:
     return ops.gelu(gate, approximate=True) * values
 
 
+def swiglu(x: Tensor) -> Tensor:
+    """Return `Swish(xW) ⊙ xV` (Shazeer, 2020), as in Llama. `xW` and `xV` come side by side."""
+    gate, values = ops.split(x, 2, axis=-1)
+    return ops.silu(gate) * values
+
+
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": ops.relu,
     "swish": ops.silu,
     "gelu": exact_gelu,
     "gated_gelu": gated_gelu,
+    "swiglu": swiglu,
 }

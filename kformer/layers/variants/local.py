@@ -3,7 +3,7 @@
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.layers.attention import KeysAndValues, causal_mask
+from kformer.layers.attention import KeysAndValues, Seen, causal_mask
 from kformer.layers.variants.scoring import ScoredAttention
 
 _LARGEST_CHUNK = 32  # queries
@@ -18,7 +18,7 @@ class LocalAttention(ScoredAttention):
 
     looks_ahead = True
 
-    def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+    def attend(self, queries: Tensor, seen: Seen, visible: Tensor) -> Tensor:
         """Return each head's output. `visible` says only which keys are not padding.
 
         The last query stands at the last key.
@@ -41,7 +41,7 @@ class LocalAttention(ScoredAttention):
         distance = key_offset - query_offset[:, None]
         is_near = (distance >= -behind) & (distance <= ahead)  # [size, reach]
         is_real = _are_real(ops.broadcast_to(visible, (batch, 1, 1, keys)), key_at)
-        near = KeysAndValues(_chunks(seen.keys, key_at), _chunks(seen.values, key_at))
+        near = seen._replace(keys=_chunks(seen.keys, key_at), values=_chunks(seen.values, key_at))
         outputs = super().attend(_chunks(queries, query_at), near, is_real & is_near)
 
         by_position = ops.swapaxes(outputs, 1, 2)  # [batch * chunks, size, heads, d_head]
@@ -71,11 +71,12 @@ class CausalLocalAttention(LocalAttention):
 
         The triangle's last row is enough to hide the cache's padding.
         """
-        seen = self.project(x)
+        seen = self.project(x, start)
         if cache is not None:
             seen = cache.append(seen)
         last = start + ops.shape(x)[1] - 1
-        return self(x, seen, causal_mask(1, ops.shape(seen.keys)[2], last)), seen
+        visible = causal_mask(1, ops.shape(seen.keys)[2], last)
+        return self(x, seen, visible, start=start), seen
 
 
 def _are_real(visible: Tensor, key_at: Tensor) -> Tensor:

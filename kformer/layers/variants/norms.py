@@ -1,11 +1,11 @@
 """Other places for the norm than the paper's, and T5's simpler norm."""
 
-import keras
+from typing import Any
+
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.config import ModelConfig
-from kformer.layers.residual import Residual, Sublayer
+from kformer.layers.residual import LayerNorm, Residual, Sublayer
 
 
 class PreNormResidual(Residual):
@@ -24,22 +24,16 @@ class BranchNormResidual(Residual):
         return x + self.dropout(self.norm(sublayer(x)), training=training)
 
 
-class RMSNorm(keras.layers.Layer):
+class RMSNorm(LayerNorm):
     """Brings each vector to a root mean square of 1, with a gain (Zhang and Sennrich, 2019)."""
 
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__(name="norm")
-        self.epsilon = config.norm_epsilon
-        self.supports_masking = True
-        self.build((config.d_model,))
-
-    def build(self, shape: tuple[int]) -> None:
+    def build(self, _: Any = None) -> None:
         """Make the gain."""
-        self.gamma = self.add_weight(shape, "ones", autocast=False, name="gamma")
+        self.gamma = self.add_weight((self.config.d_model,), "ones", autocast=False, name="gamma")
 
     def call(self, x: Tensor) -> Tensor:
         """Normalise the last axis, in float32 whatever the precision of `x`."""
         wide = ops.cast(x, "float32")
         mean_square = ops.mean(ops.square(wide), axis=-1, keepdims=True)
-        standard = wide * ops.rsqrt(mean_square + self.epsilon)
+        standard = wide * ops.rsqrt(mean_square + self.config.norm_epsilon)
         return ops.cast(ops.multiply(standard, self.gamma), x.dtype)

@@ -12,6 +12,7 @@ from kformer.backend import Tensor
 from kformer.backend.configured import ConfiguredLayer, weight_seed
 from kformer.backend.indexing import look_up, take_rows
 from kformer.config import ModelConfig
+from kformer.layers.attention import Seen
 
 
 class RelativePositions(ConfiguredLayer):
@@ -29,11 +30,10 @@ class RelativePositions(ConfiguredLayer):
         initializer = keras.initializers.RandomNormal(0, 1, weight_seed())
         self.table = self.add_weight(shape, initializer, name="table")
 
-    def bias(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """Return the bias, `[heads, target, source]`. The last query stands at the last key."""
+    def bias(self, seen: Seen) -> Tensor:
+        """Return the bias, `[heads, target, source]`."""
         farthest = self.config.relative_distance
-        key_at = ops.arange(ops.shape(keys)[2], dtype="int32")
-        distance = key_at - key_at[-ops.shape(queries)[2] :, None]  # [target, source]
+        distance = seen.key_positions - ops.expand_dims(seen.query_positions, 1)  # [target, source]
         clipped = ops.minimum(ops.maximum(distance, -farthest), farthest)
         bucket = take_rows(ops.convert_to_tensor(self._buckets), clipped + farthest)
         bias = look_up(self.table, bucket)  # [target, source, heads]

@@ -8,13 +8,12 @@ from keras import ops
 
 from kformer.backend import Tensor
 from kformer.backend.configured import ConfiguredLayer, weight_seed
-from kformer.config import ModelConfig
 from kformer.layers.attention import (
     KeysAndValues,
     MultiHeadAttention,
+    Seen,
     masked_softmax,
     scaled_dot_product,
-    split_heads,
 )
 
 Score = Callable[[Tensor, Tensor], Tensor]
@@ -42,36 +41,42 @@ class AdditiveScore(ConfiguredLayer):
         return ops.sum(ops.tanh(sums) * v, axis=-1)
 
 
-def new_score(config: ModelConfig) -> Score:
-    """Return the way of scoring that `model.attention` names."""
-    if config.attention == "additive":
-        return AdditiveScore(config, name="score")
-    return dot_product if config.attention == "dot" else scaled_dot_product
-
-
 class ScoredAttention(MultiHeadAttention):
-    """Attention with the config's way of scoring, to which relative positions may add a bias."""
+    """Attention in three steps, of which a subclass may change one: score, weigh and add up.
 
-    position_bias: Score | None = None
+    It scores as the config says, and relative positions may add a bias.
+    """
+
+    position_bias: Callable[[Seen], Tensor] | None = None
 
     def build(self, _: Any = None) -> None:
         """Make the projections and the score."""
         super().build()
-        self.score = new_score(self.config)
+        self.score = self.new_score()
 
-    def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """Return the score of each query with each key, `[batch, heads, target, source]`."""
-        scores = self.score(queries, keys)
+    def new_score(self) -> Score:
+        """Return the way of scoring that `model.attention` names, or else the paper's."""
+        if self.config.attention == "additive":
+            return AdditiveScore(self.config, name="score")
+        return dot_product if self.config.attention == "dot" else scaled_dot_product
+
+    def scores(self, queries: Tensor, seen: Seen) -> Tensor:
+        """Return each query's score with each key, `[batch, heads, target, source]`, in float32."""
+        scores = ops.cast(self.score(queries, seen.keys), "float32")
         if self.position_bias is None:
             return scores
-        return ops.cast(scores, "float32") + self.position_bias(queries, keys)
+        return scores + self.position_bias(seen)
 
-    def attend(self, queries: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
+    def weigh(self, queries: Tensor, seen: Seen, visible: Tensor) -> Tensor:
+        """Return how much of each value each query takes, `[batch, heads, target, source]`."""
+        return masked_softmax(self.scores(queries, seen), visible)
+
+    def attend(self, queries: Tensor, seen: Seen, visible: Tensor) -> Tensor:
         """Return each head's output."""
-        weights = masked_softmax(self.scores(queries, seen.keys), visible)
+        weights = self.weigh(queries, seen, visible)
         return ops.matmul(ops.cast(weights, seen.values.dtype), seen.values)
 
     def weights_of(self, x: Tensor, seen: KeysAndValues, visible: Tensor) -> Tensor:
         """Return where each head looks."""
-        queries = split_heads(self.query(x), self.heads)
-        return masked_softmax(self.scores(queries, seen.keys), visible)
+        queries = self.queries_of(x)
+        return self.weigh(queries, self.recall(seen, queries, start=0), visible)

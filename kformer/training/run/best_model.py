@@ -6,6 +6,7 @@ from pathlib import Path
 
 import keras
 
+from kformer.config import METRIC_NAMES
 from kformer.data.prepare import Data
 from kformer.engine.fidelity import Unfaithful, check_cache, check_copy
 from kformer.storage import model_folder
@@ -71,7 +72,8 @@ class RunFolder:
         else:
             self._has_few_pairs = state.has_parent and len(data.validation) < FEW_TO_VALIDATE
         self._translator = translator_of(copy, run)
-        self._validator = Validator(self._translator, data.validation, self._has_few_pairs)
+        self._validation_pairs = data.validation
+        self._validator = self._validator_of(self._translator)
         self._saved_batches = state.batches
         self._saved_at = time.monotonic()
         self.log = Log(run, state.step, self._config.tensorboard)
@@ -119,15 +121,14 @@ class RunFolder:
         say("validating the starting model, which is kept unless training beats it")
         if self._has_few_pairs:
             say(
-                f"with only {len(self._validator.pairs)} validation pairs, perplexity decides and "
-                "not BLEU; so few pairs teach a model little, and `translate-file --memory` "
-                "reuses them exactly"
+                f"with only {len(self._validation_pairs)} validation pairs, perplexity decides and "
+                f"not {METRIC_NAMES[self._config.metric]}; so few pairs teach a model little, and "
+                "`translate-file --memory` reuses them exactly"
             )
         with sharing_compiled(start, self._translator) as translator:
-            validator = Validator(translator, self._validator.pairs, self._has_few_pairs)
-            validation = validator(0, _STARTING_MODEL)
+            validation = self._validator_of(translator)(0, _STARTING_MODEL)
         self._state.validations.append(validation)
-        self.log.add(0, val_bleu=validation.bleu, val_perplexity=validation.perplexity)
+        self.log.add(0, **validation.figures)
 
     def keep_start(self, start: model_folder.Stored, model: keras.Model) -> None:
         """Write the checkpoint of step 0, and make the validated starting model the best so far."""
@@ -159,9 +160,7 @@ class RunFolder:
         validation = self._validator(self._state.step, title)
         self._keep_if_best(title, validation)
         self._state.validations.append(validation)
-        self.log.add(
-            validation.step, val_bleu=validation.bleu, val_perplexity=validation.perplexity
-        )
+        self.log.add(validation.step, **validation.figures)
 
     def finish(self, model: keras.Model, interrupted: bool) -> Translator:
         """Save and validate the last weights and the checkpoints' mean, and return the best model.
@@ -198,6 +197,10 @@ class RunFolder:
             f"The {what} became non-finite at step {self._state.step}, and {kept}; {advice}."
         )
 
+    def _validator_of(self, translator: Translator) -> Validator:
+        pairs = self._validation_pairs
+        return Validator(translator, pairs, self._has_few_pairs, self._config.metric)
+
     def _open_record(self, given: Collection[str]) -> Record | None:
         """Return the record of the model that the folder already holds, if it holds one.
 
@@ -221,7 +224,7 @@ class RunFolder:
             return record
 
         title = record.title if record else "the model from before this resumption"
-        validator = Validator(load(self._run), self._validator.pairs, self._has_few_pairs)
+        validator = self._validator_of(load(self._run))
         validation = validator(self._state.step, title, samples=False)
         return write_record(self._run, title, validation)
 
@@ -230,7 +233,7 @@ class RunFolder:
         if self._state.start and self._state.batches:
             warn(
                 f"the best model is gone from {self._run}, so the run may now end below the "
-                f"starting model's validation BLEU of {self._state.start.bleu:.2f}"
+                f"starting model's validation {self._state.start}"
             )
         self._state.validations.clear()
 
@@ -265,7 +268,9 @@ class RunFolder:
         if not self._is_best(validation):
             return
         self._record = write_with_record(self._run, self._copy, title, validation)
-        training = Training(self._training_pairs, len(self._validator.pairs), validation.bleu)
+        training = Training(
+            self._training_pairs, len(self._validation_pairs), validation.score, validation.metric
+        )
         write_card(self._run, self._copy.metadata, training)
 
     def _try_average_with_parent(
@@ -295,14 +300,14 @@ class RunFolder:
             best_trained = max(trained, key=lambda validation: validation.rank, default=start)
             warn(
                 f"training never beat {_STARTING_MODEL}, so {self._run} holds that, with "
-                f"validation BLEU {kept.bleu:.2f}; the best trained one, step {best_trained.step}, "
-                f"had {best_trained.bleu:.2f}. Try a lower training.learning_rate, more pairs or "
+                f"validation {kept}; the best trained one, step {best_trained.step}, "
+                f"had {best_trained.score:.2f}. Try a lower training.learning_rate, more pairs or "
                 "more time"
             )
             return
-        line = f"{self._run} holds {self._record.title}, with validation BLEU {kept.bleu:.2f}"
+        line = f"{self._run} holds {self._record.title}, with validation {kept}"
         if start:
-            line += f"; {_STARTING_MODEL} had {start.bleu:.2f}"
+            line += f"; {_STARTING_MODEL} had {start.score:.2f}"
         say(line)
 
     def _best_translator(self) -> Translator:

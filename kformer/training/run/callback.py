@@ -22,7 +22,6 @@ from kformer.training.run.time_budget import TimeBudget
 _LOG_STEPS = 50  # the loss is a running mean, which is logged and reset after this many steps
 
 # Stands in before the first validation, as a user's callback may fail without `val_loss`.
-_NOT_VALIDATED = Validation(step=0, bleu=0, perplexity=math.inf)
 
 
 def usable_callbacks(callbacks: Iterable[Any] | keras.callbacks.Callback) -> list[Any]:
@@ -142,10 +141,11 @@ class RunCallback(keras.callbacks.Callback):
             with self._deferring_failure():
                 self._folder.checkpoint(self.model)
                 self._folder.validate(self.model)
-        latest = self.state.validations[-1] if self.state.validations else _NOT_VALIDATED
+        latest = Validation(step=0, bleu=0, perplexity=math.inf, metric=self._config.metric)
+        if self.state.validations:
+            latest = self.state.validations[-1]
         logs["val_loss"] = math.log(latest.perplexity)
-        logs["val_bleu"] = latest.bleu
-        logs["val_perplexity"] = latest.perplexity
+        logs.update(latest.figures)
 
     def on_train_end(self, logs: Any = None) -> None:
         """Write the last checkpoint, before a later `EarlyStopping` can put old weights back."""

@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from kformer.backend.devices import Devices, seed_states, separate_dropout
-from kformer.config import Settings, TrainingConfig
+from kformer.config import METRIC_NAMES, Metric, Settings, TrainingConfig
 from kformer.storage import model_folder
 from kformer.storage.description import FILES, WEIGHTS
 from kformer.storage.migration import FORMAT_VERSION, upgraded_state
@@ -40,16 +40,38 @@ class Validation(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     step: int
     bleu: float
     perplexity: float
-    has_few_pairs: bool = False  # so that its BLEU is mostly luck
+    chrf: float = 0.0
+    exact: float = 0.0
+    cer: float = 100.0
+    metric: Metric = "bleu"  # which of these scores the run goes by
+    has_few_pairs: bool = False  # so that all but its perplexity is mostly luck
+
+    @property
+    def score(self) -> float:
+        """The value of the run's metric."""
+        return getattr(self, self.metric)
+
+    @property
+    def merit(self) -> float:
+        """The score, with such a sign that higher is better."""
+        return -self.score if self.metric in ("cer", "perplexity") else self.score
 
     @property
     def rank(self) -> tuple[float, float]:
         """A key to compare validations by, where higher is better.
 
-        Perplexity decides between equal BLEU, such as the zeros that a run begins with.
+        Perplexity decides between equal scores, such as the zeros of BLEU that a run begins with.
         """
-        bleu = 0 if self.has_few_pairs else self.bleu
-        return bleu, -self.perplexity
+        merit = 0 if self.has_few_pairs else self.merit
+        return merit, -self.perplexity
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """The scores that a log gets, by their names there."""
+        return {f"val_{name}": getattr(self, name) for name in ("bleu", "perplexity", self.metric)}
+
+    def __str__(self) -> str:
+        return f"{METRIC_NAMES[self.metric]} {self.score:.2f}"
 
 
 class RunState(BaseModel):

@@ -2,7 +2,7 @@
 
 import csv
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,13 @@ COLUMNS = (
     "tokens_per_second",
     "val_bleu",
     "val_perplexity",
+    # Of these, only a run's own metric is filled in.
+    "val_chrf",
+    "val_exact",
+    "val_cer",
 )
 _HEADER = ",".join(COLUMNS)
+_START_OF_HEADER = ",".join(COLUMNS[:7])  # what the logs of all formats have
 
 Figures = dict[str, float]
 """What is logged for one step, by column."""
@@ -91,7 +96,7 @@ def _is_log(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.readline(200).strip() == _HEADER
+        return file.readline(200).strip() in (_HEADER, _START_OF_HEADER)
 
 
 def _read(path: Path) -> list[Figures]:
@@ -99,15 +104,16 @@ def _read(path: Path) -> list[Figures]:
     if not path.exists():
         return []
     lines = path.read_text(errors="replace").split("\n")
+    columns = COLUMNS[: lines[0].count(",") + 1]
     whole_lines = lines[1:-1]  # without the header, and a last line that a kill may have cut
     try:
-        return [_parse(cells) for cells in csv.reader(whole_lines) if cells]
+        return [_parse(columns, cells) for cells in csv.reader(whole_lines) if cells]
     except (ValueError, csv.Error):
         raise KformerError(f"{path} is not a log that kformer wrote; move it away.") from None
 
 
-def _parse(cells: list[str]) -> Figures:
-    return {column: float(cell) for column, cell in zip(COLUMNS, cells, strict=True) if cell}
+def _parse(columns: Sequence[str], cells: list[str]) -> Figures:
+    return {column: float(cell) for column, cell in zip(columns, cells, strict=True) if cell}
 
 
 def _append(path: Path, rows: Iterable[Figures]) -> None:

@@ -44,20 +44,20 @@ def average_into(model: keras.Model, run: Path, share: float) -> None:
     """
     for weight, parent_values in zip(model.weights, _read_weights(run), strict=True):
         values = np.array(keras.ops.convert_to_numpy(weight))
-        rows = len(parent_values)
-        values[:rows] += share * (parent_values - values[:rows])
+        shared = tuple(map(slice, parent_values.shape))
+        values[shared] += share * (parent_values - values[shared])
         weight.assign(values)
 
 
 def keeps_the_gain(start: Validation, trained: Validation, average: Validation) -> bool:
-    """Return whether the average is no worse, or keeps most of the gain in BLEU and perplexity."""
-    if average.bleu >= trained.bleu and average.rank >= trained.rank:
+    """Return whether the average is no worse, or keeps most of the gain in score and perplexity."""
+    if average.merit >= trained.merit and average.rank >= trained.rank:
         return True
-    bleu_gain = max(trained.bleu - start.bleu, 0)
+    score_gain = max(trained.merit - start.merit, 0)
     perplexity_gain = max(start.perplexity - trained.perplexity, 0)
-    keeps_bleu = trained.bleu - average.bleu <= _MOST_GIVEN_UP * bleu_gain
+    keeps_score = trained.merit - average.merit <= _MOST_GIVEN_UP * score_gain
     keeps_perplexity = average.perplexity - trained.perplexity <= _MOST_GIVEN_UP * perplexity_gain
-    return keeps_bleu and keeps_perplexity
+    return keeps_score and keeps_perplexity
 
 
 def _read_weights(run: Path) -> Iterator[np.ndarray]:

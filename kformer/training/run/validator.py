@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import keras
 
-from kformer.config import MAX_TOKENS
+from kformer.config import MAX_TOKENS, Metric
 from kformer.evaluation.scores import score
 from kformer.support.messages import say
 from kformer.text.chunks import search_all
@@ -19,18 +19,23 @@ _HIGHEST_LOSS = 700  # beyond that, `exp` overflows
 
 
 class Validator:
-    """Measures a translator's BLEU and perplexity on the validation pairs.
+    """Scores a translator on the validation pairs, for a run that goes by `metric`.
 
-    BLEU comes from the search that users get. Perplexity is per real target token, without label
-    smoothing.
+    Perplexity is per real target token, without label smoothing. The other scores come from the
+    search that users get.
     """
 
     def __init__(
-        self, translator: Translator, pairs: list[Pair], has_few_pairs: bool = False
+        self,
+        translator: Translator,
+        pairs: list[Pair],
+        has_few_pairs: bool = False,
+        metric: Metric = "bleu",
     ) -> None:
         self.pairs = pairs
         self._translator = translator
         self._has_few_pairs = has_few_pairs
+        self._metric = metric
         self._shown_signature = ""
 
     def __call__(self, step: int, title: str, samples: bool = True) -> Validation:
@@ -40,11 +45,15 @@ class Validator:
         sources, references = zip(*self.pairs, strict=True)
         results = search_all(self._translator.search, sources, "Validating")
         translations = [result.translation for result in results]
-        scores = score(translations, references)
+        scores = score(translations, [references])
         validation = Validation(
             step=step,
             bleu=scores.bleu,
             perplexity=self._perplexity(),
+            chrf=scores.chrf,
+            exact=scores.exact,
+            cer=scores.cer,
+            metric=self._metric,
             has_few_pairs=self._has_few_pairs,
         )
         self._show_scores(title, validation, scores.signature)
@@ -59,11 +68,14 @@ class Validator:
 
     def _show_scores(self, title: str, validation: Validation, signature: str) -> None:
         """Show the scores, and BLEU's signature if it differs from the one shown last."""
-        line = (
-            f"{title}: validation BLEU {validation.bleu:.2f}, "
-            f"perplexity {validation.perplexity:.2f}"
-        )
-        if signature != self._shown_signature:
+        if self._metric in ("exact", "cer"):
+            shown = f"CER {validation.cer:.2f}%, exact {validation.exact:.2f}%"
+        else:
+            shown = f"BLEU {validation.bleu:.2f}"
+        if self._metric == "chrf":
+            shown = f"{validation}, {shown}"
+        line = f"{title}: validation {shown}, perplexity {validation.perplexity:.2f}"
+        if "BLEU" in shown and signature != self._shown_signature:
             line += f"  ({signature})"
             self._shown_signature = signature
         say(line)
