@@ -54,7 +54,7 @@ class Transformer(keras.Model):
         self.encoder = encoder
         self.decoder = decoder
         self.metadata = metadata  # a loaded model's languages, licence and settings, as JSON
-        build_own_parts(self)
+        build_own_parts(self)  # a user's layer may make its weights only when it is called
         separate_dropout(self)  # so that several GPUs do not all drop the same units
 
     def encode(self, source: Tensor) -> Context:

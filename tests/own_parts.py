@@ -18,7 +18,7 @@ class Experts(layers.FeedForward):
         self.inner = keras.layers.EinsumDense("bld,edf->blef", (None, 3, self.config.d_ff))
         self.outer = keras.layers.EinsumDense("blef,efd->bled", (None, 3, self.config.d_model))
         self.inner.supports_masking = self.outer.supports_masking = True
-        self.dropout = keras.layers.Dropout(0.1)
+        self.dropout = keras.layers.Dropout(0.1, seed=1)
 
     def call(self, x, training=False):
         chances = ops.softmax(self.router(x))  # [batch, length, experts]

@@ -52,6 +52,12 @@ def evaluate(
         Option(metavar="FILE", help="Keep MODEL's translations in this file, one per line."),
     ] = None,
     overwrite: options.Overwrite = False,
+    plain: Annotated[
+        bool,
+        Option(
+            "--plain", help="Judge files of outputs as a plain task's: by exact matches and CER."
+        ),
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     beam_size: options.BeamSize = None,
     beam_margin: options.BeamMargin = None,
@@ -89,7 +95,9 @@ def evaluate(
         }
         contenders = [contender(path, decoding) for path in paths]
 
-    scores = pipeline.evaluate(test_set, contenders, glossary, *outputs, references or [])
+    scores = pipeline.evaluate(
+        test_set, contenders, glossary, *outputs, references or [], "plain" if plain else None
+    )
     if as_json:
         fields = dataclasses.asdict(scores)
         del fields["task"]

@@ -150,9 +150,11 @@ def warn_of_bad_fit(
 ) -> None:
     """Warn if the sources or the targets fall apart into fragments, as another script does.
 
-    A fragment is a byte, a single letter, or a new token, whose id is `pretrained` or more.
+    A fragment is a byte, a single letter, or a new token, whose id is `pretrained` or more. In a
+    vocabulary of characters, a letter is none.
     """
     is_fragment = np.array([bool(_SINGLE_LETTER.fullmatch(token)) for token in tokenizer.pieces])
+    is_fragment &= not tokenizer.has_only_characters
     is_fragment[tokenizer.byte_ids] = True
     is_fragment[pretrained:] = True
     has_letter = [any(map(str.isalpha, token)) for token in tokenizer.pieces]

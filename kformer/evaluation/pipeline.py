@@ -68,10 +68,11 @@ def evaluate(
     report: Output | None,
     translations: Output | None,
     more_references: Sequence[StrPath | Sequence[str]] = (),
+    task: Task | None = None,
 ) -> Scores:
     """Score the first of one or two `contenders`, and compare it with the second.
 
-    Each is a model, or a file of a model's translations.
+    Each is a model, or a file of a model's translations. By default, the `task` is the model's.
     """
     model_languages = _languages_of(contenders)
     corpus = corpus.expecting(model_languages, "give a test set in the model's languages")
@@ -100,7 +101,7 @@ def evaluate(
 
     with progress.bar("Scoring"):
         is_guessed = _is_direction_guessed(corpus, model_languages)
-        scores = _score(systems, sources, references, _task_of(contenders), is_guessed)
+        scores = _score(systems, sources, references, task or _task_of(contenders), is_guessed)
         if report is not None:
             page = render_report(
                 corpus=corpus,
@@ -229,7 +230,7 @@ def _read_references(given: StrPath | Sequence[str], count: int) -> list[str | N
     if isinstance(given, str | os.PathLike):
         lines = _read_lines(Path(given), count, advice)
     else:
-        lines = as_list(given)
+        lines = as_list("" if line is None else line for line in given)
         if len(lines) != count:
             raise KformerError(
                 f"A list has {len(lines):,} references, and the test set has {count:,} pairs; "

@@ -76,7 +76,7 @@ def _search_plainly(task: DecodingTask, rows: Rows, part_count: tf.Tensor) -> Fo
     def translate(source: tf.Tensor) -> Found:
         return Found(*(field[:, :n_best] for field in task.translate(source)))
 
-    # A user's own attention may hold anything, so it keeps the usual executor.
+    # A user's own part may hold anything, so it keeps the usual executor.
     search = translate if task.model.config.own_parts else on_one_thread(translate)
     return in_groups(task.model, search, blank, rows.is_searched, [rows.ids], task.config.beam_size)
 

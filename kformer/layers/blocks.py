@@ -17,7 +17,7 @@ class EncoderBlock(Assembled):
         """Make the two sub-layers, and the connection around each."""
         config = self.config
         parts = self.parts
-        self.self_attention = parts.encoder_attention(config, "encoder", name="self_attention")
+        self.self_attention = parts.encoder_attention(config, role="encoder", name="self_attention")
         self.around_self = parts.residual(config, parts.norm, name="around_self")
         self.feed_forward = parts.feed_forward(config, name="feed_forward")
         self.around_feed = parts.residual(config, parts.norm, name="around_feed")
@@ -41,9 +41,9 @@ class DecoderBlock(Assembled):
         """Make the three sub-layers, and the connection around each."""
         config = self.config
         parts = self.parts
-        self.self_attention = parts.decoder_attention(config, "decoder", name="self_attention")
+        self.self_attention = parts.decoder_attention(config, role="decoder", name="self_attention")
         self.around_self = parts.residual(config, parts.norm, name="around_self")
-        self.cross_attention = parts.cross_attention(config, "cross", name="cross_attention")
+        self.cross_attention = parts.cross_attention(config, role="cross", name="cross_attention")
         self.around_cross = parts.residual(config, parts.norm, name="around_cross")
         self.feed_forward = parts.feed_forward(config, name="feed_forward")
         self.around_feed = parts.residual(config, parts.norm, name="around_feed")

@@ -48,7 +48,8 @@ def write_card(folder: Path, metadata: Metadata, training: Training | None = Non
     The card names no local path, and quotes no data.
     """
     front_matter = yaml.safe_dump(_hub_fields(metadata, training), sort_keys=False)
-    lines = [f"---\n{front_matter}---\n", "# A kformer translation model\n"]
+    kind = "translation" if metadata.task == "translation" else "sequence-to-sequence"
+    lines = [f"---\n{front_matter}---\n", f"# A kformer {kind} model\n"]
     lines += [f"- {name}: {value}" for name, value in _facts(metadata, training).items()]
     lines.append(_USAGE)
     text = "\n".join(lines).encode()

@@ -153,6 +153,12 @@ class Tokenizer:
         """How many characters other than spaces begin in every id's text."""
         return [_width(text) for text in self.texts]
 
+    @functools.cached_property
+    def has_only_characters(self) -> bool:
+        """Whether no token is longer than a character."""
+        reserved = {PAD, UNKNOWN, START, END, *self.byte_ids}
+        return all(len(piece) == 1 for i, piece in enumerate(self.pieces) if i not in reserved)
+
     @property
     def space_id(self) -> int:
         """The id of a bare space."""

@@ -58,14 +58,17 @@ def prepare(
     inherited = start.inherited
     # Resolved twice, so that a mistake in the settings is reported before the corpus is read.
     settings = resolve(user_settings, resumed_settings, inherited)
-    own_classes(settings.model)
+    own_classes(settings.model)  # likewise, for a class that is not registered
     tokenizer = _given_tokenizer(start, own_tokenizer)
+    in_characters = settings.data.vocabulary == "characters"
+    if tokenizer:
+        in_characters = tokenizer.has_only_characters
 
     corpora = _for_resumed_run(corpora, resumed) if resumed else _for_new_run(corpora, start)
     with scan(
         corpora.training, corpora.validation, settings.data, steers_validation=not resumed
     ) as scanned:
-        workload = _workload(scanned, devices, start, settings)
+        workload = _workload(scanned, devices, start, in_characters)
         settings = resolve(user_settings, resumed_settings, inherited, workload)
         data = tokenise(
             scanned,
@@ -74,7 +77,8 @@ def prepare(
             extend=start.is_fine_tuning and not resumed,
             may_overlap=resumed is not None and resumed.trains_on_validation,
         )
-    if not resumed and "decoding.extra_length" not in user_settings.names:
+    may_need_room = in_characters or settings.data.task == "plain"
+    if may_need_room and not resumed and "decoding.extra_length" not in user_settings.names:
         settings = with_room_for_targets(settings, data.training.lengths)
     state = _starting_state(settings, data, resumed, start.is_fine_tuning)
 
@@ -148,13 +152,13 @@ def _for_resumed_run(corpora: Corpora, state: RunState) -> Corpora:
     return corpora._replace(training=training, validation=validation)
 
 
-def _workload(scanned: Scanned, devices: Devices, start: Start, settings: Settings) -> Workload:
+def _workload(scanned: Scanned, devices: Devices, start: Start, in_characters: bool) -> Workload:
     """Return the facts that the automatic settings are chosen from."""
     workload = Workload(
         pairs=len(scanned.checksums),
         bytes_a_side=scanned.bytes_a_side,
         on_cpu=devices.on_cpu,
-        in_characters=settings.data.vocabulary == "characters",
+        in_characters=in_characters,
         sample=scanned.sample(),
     )
     if not (start.stored and start.is_fine_tuning):

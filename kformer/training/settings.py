@@ -9,7 +9,7 @@ from kformer.presets import preset_values, read_recipe
 from kformer.support.messages import KformerError, say, warn
 from kformer.training import auto_settings, text_rules
 from kformer.training.auto_settings import Workload
-from kformer.training.plain_task import PLAIN_TASK
+from kformer.training.plain_task import plain_values
 
 _LIMITS = ("training.steps", "training.minutes")
 _VALID_STEPS = "training.valid_steps"
@@ -100,7 +100,7 @@ def resolve(
 
     settings = _stack(resumed or Settings(), *layers)
     if settings.data.task == "plain" and not resumed:
-        layers = layers._replace(task=PLAIN_TASK)
+        layers = layers._replace(task=plain_values(parent))
         settings = _stack(Settings(), *layers)
     if resumed:
         settings = _for_resumed_run(settings, layers, resumed, workload)

@@ -72,5 +72,10 @@ def test_the_command_takes_several_references(tmp_path, monkeypatch):
     assert (scores["against"]["exact"], scores["against"]["cer"]) == (100, 0)
     assert "50.00% exact matches" in (tmp_path / "report.html").read_text()
 
+    printed = CliRunner().invoke(app, [*command[:4], *command[5:], "--plain", "--against=test.de"])
+    assert "CER is" in printed.stdout and "BLEU" not in printed.stdout
+    page = (tmp_path / "report.html").read_text()
+    assert "<h3>CER</h3>" in page and ">BLEU<" not in page
+
     refused = CliRunner().invoke(app, [*command, "--reference", "short.de"])
     assert "short.de has 1 lines, and the test set has 2 pairs" in str(refused.exception)

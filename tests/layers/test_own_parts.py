@@ -35,6 +35,9 @@ TOLD = []
 
 @register
 class Telling(kformer.layers.MultiHeadAttention):
+    def __init__(self, config, **options):
+        super().__init__(config, **options)
+
     def attend(self, queries, seen, visible):
         positions = [numpy(seen.query_positions).tolist(), numpy(seen.key_positions).tolist()]
         TOLD.append((self.role, self.is_self_attention, *positions))
@@ -65,6 +68,18 @@ class Counting(kformer.layers.LayerNorm):
 class Smearing(kformer.layers.FeedForward):
     def call(self, x):
         return super().call(ops.cumsum(x, axis=1))
+
+
+@register
+class Unheard(kformer.layers.MultiHeadAttention):
+    def scores(self, queries, seen):
+        return 0
+
+
+@register
+class Uncalled(kformer.layers.PositionalEncoding):
+    def call(self, x):
+        return x
 
 
 @pytest.mark.every_backend
@@ -123,6 +138,8 @@ def test_own_parts_are_saved_whole(tokenizer, tmp_path):
     [
         ({"model.feed_forward": "own>Missing"}, "no class is registered.*--module"),
         ({"model.feed_forward": "own>Tanh"}, "subclass of kformer.layers.FeedForward"),
+        ({"model.attention": "own>Unheard"}, "subclass of kformer.layers.ScoredAttention"),
+        ({"model.positions": "own>Uncalled"}, "override `rows`"),
         ({"model.positions": "alibi"}, "is not sinusoidal.*rotary"),
         ({"model.norm": "own>Tanh"}, "model.norm_kind"),
         ({"model.kv_heads": 3}, "not a multiple of kv_heads"),

@@ -8,6 +8,7 @@ import pytest
 
 import kformer
 from kformer.config import DataConfig, Settings
+from kformer.data.new_tokens import warn_of_bad_fit
 from kformer.training.plain_task import with_room_for_targets
 from kformer.training.run.checkpoints import Validation
 from kformer.training.settings import UserSettings, resolve
@@ -27,14 +28,22 @@ def test_a_plain_task_has_its_own_defaults_which_the_user_overrides():
     assert resolve(UserSettings(None, None, {}), settings, None) == settings
 
     parent = Settings(data=DataConfig(task="plain"))
-    assert resolve(UserSettings(None, None, {}), None, parent).training.metric == "cer"
+    child = resolve(UserSettings(None, None, {}), None, parent)
+    assert child.training.metric == "cer" and child.decoding == parent.decoding
 
 
-def test_only_a_translation_in_subwords_keeps_the_papers_length_limit():
+def test_the_length_limit_has_room_for_every_target():
     lengths = np.array([[5, 9], [10, 210]])
-    assert with_room_for_targets(Settings(), lengths).decoding.extra_length == 50
-    plain = Settings(data=DataConfig(task="plain"))
-    assert with_room_for_targets(plain, lengths).decoding.extra_length >= 200
+    assert with_room_for_targets(Settings(), lengths[:1]).decoding.extra_length == 50
+    assert with_room_for_targets(Settings(), lengths).decoding.extra_length >= 200
+
+
+def test_letters_fit_a_vocabulary_of_characters(tokenizer, capsys):
+    characters = kformer.Tokenizer.train(HELD_OUT, characters=True)
+    assert characters.has_only_characters and not tokenizer.has_only_characters
+    pairs = [[np.array(characters.encode(text)) for text in pair] for pair in HELD_OUT]
+    warn_of_bad_fit(characters, len(characters), pairs)
+    assert not capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

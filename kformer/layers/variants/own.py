@@ -38,7 +38,26 @@ def _registered(setting: str, name: str) -> type:
             f"model.{setting} is {name!r}, which must be a subclass of "
             f"kformer.layers.{base.__name__}."
         )
+    _refuse_idle_methods(kind, name)
     return kind
+
+
+def _refuse_idle_methods(kind: type, name: str) -> None:
+    """Refuse a class whose change nothing would call, as it would only be the paper's part."""
+
+    def overrides(base: type, *methods: str) -> bool:
+        return any(getattr(kind, each, None) is not getattr(base, each, None) for each in methods)
+
+    if issubclass(kind, PositionalEncoding):
+        if overrides(PositionalEncoding, "call") and not overrides(PositionalEncoding, "rows"):
+            raise KformerError(f"Nothing would run `call` of {name!r}; override `rows` instead.")
+    elif issubclass(kind, MultiHeadAttention):
+        may_call_them = overrides(MultiHeadAttention, "attend", "call", "attend_causally")
+        if overrides(MultiHeadAttention, "scores", "weigh") and not may_call_them:
+            raise KformerError(
+                f"Nothing would run `scores` or `weigh` of {name!r}; make it a subclass of "
+                "kformer.layers.ScoredAttention."
+            )
 
 
 def build_own_parts(model: keras.Model) -> None:

@@ -21,8 +21,6 @@ from kformer.training.run.time_budget import TimeBudget
 
 _LOG_STEPS = 50  # the loss is a running mean, which is logged and reset after this many steps
 
-# Stands in before the first validation, as a user's callback may fail without `val_loss`.
-
 
 def usable_callbacks(callbacks: Iterable[Any] | keras.callbacks.Callback) -> list[Any]:
     """Return the user's callbacks as a list.
@@ -141,6 +139,7 @@ class RunCallback(keras.callbacks.Callback):
             with self._deferring_failure():
                 self._folder.checkpoint(self.model)
                 self._folder.validate(self.model)
+        # This stands in before the first validation, as a callback may fail without `val_loss`.
         latest = Validation(step=0, bleu=0, perplexity=math.inf, metric=self._config.metric)
         if self.state.validations:
             latest = self.state.validations[-1]

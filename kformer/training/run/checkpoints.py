@@ -71,7 +71,8 @@ class Validation(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         return {f"val_{name}": getattr(self, name) for name in ("bleu", "perplexity", self.metric)}
 
     def __str__(self) -> str:
-        return f"{METRIC_NAMES[self.metric]} {self.score:.2f}"
+        unit = "%" if self.metric in ("exact", "cer") else ""
+        return f"{METRIC_NAMES[self.metric]} {self.score:.2f}{unit}"
 
 
 class RunState(BaseModel):
