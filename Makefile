@@ -26,7 +26,7 @@ test: install
 	$(PYTEST) -m "not slow and not release"
 
 # In two parts, because a worker keeps every graph that it has traced, and so gigabytes of memory.
-test-slow: .venv/installed-backends .venv-serving/installed
+test-slow: .venv/installed-backends .venv-serving/installed .venv-litert/installed
 	$(PYTEST) -m "slow and not release" tests/training
 	$(PYTEST) -m "slow and not release" --ignore tests/training
 
@@ -73,6 +73,12 @@ clean:
 .venv-serving/installed:
 	$(PYTHON) -m venv --clear .venv-serving
 	.venv-serving/bin/python -m pip install --quiet tensorflow==2.20.0 tensorflow-text==2.20.1
+	touch $@
+
+# Only what a server for a LiteRT export needs, and so no TensorFlow.
+.venv-litert/installed: export/requirements-litert.txt
+	$(PYTHON) -m venv --clear .venv-litert
+	.venv-litert/bin/python -m pip install --quiet --constraint constraints.txt --requirement $<
 	touch $@
 
 # Colab's versions. Installing kformer must replace none of them.

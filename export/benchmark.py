@@ -1,4 +1,4 @@
-"""Measure decoding speed on a CPU: the SavedModel and the Python translator against CTranslate2.
+"""Measure decoding speed on a CPU: the SavedModel, LiteRT and Python against CTranslate2.
 
 All have the same weights. `small` is a model trained on Multi30k, on its validation set. `base` has
 random weights, and translates newstest2014 sentences into as many tokens as they have. `t5-small`
@@ -14,6 +14,7 @@ import contextlib
 import functools
 import json
 import os
+import platform
 import shutil
 import statistics
 import subprocess
@@ -36,6 +37,7 @@ TUNED: dict[str, dict[str, Any]] = {
     "tuned": {"batch": 32, "threads_alone": os.cpu_count()},
 }
 TRANSFORMERS_BATCH = 16  # its best
+INT8_INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp", "i8mm")
 CONTENDER = Path(__file__).with_name("contender.py")
 
 Engine = tuple[str, dict[str, Any]]
@@ -89,7 +91,7 @@ def prepare(size: str, arguments: argparse.Namespace, folder: Path) -> dict[str,
     else:
         model, corpus = arguments.tuned
         shutil.copytree(model, folder, ignore=without_checkpoints)
-        job = corpus_job(corpus)
+        job = corpus_job(corpus, alone=40)
     return job | {"decoding": set_decoding(folder, beam_size=4)}
 
 
@@ -116,11 +118,16 @@ def engines(model: Path, size: str, arguments: argparse.Namespace) -> dict[str, 
         path = exported(f"ctranslate2-{int8}", format="ctranslate2", int8=int8)
         return "ctranslate", path | {"beam": beam, "fixed_lengths": size == "base", **TUNED[size]}
 
+    def litert(int8: bool = False) -> Engine:
+        return "python", exported(f"litert-{int8}", format="litert", int8=int8)
+
     makers: dict[str, Callable[[], Engine]] = {
         "savedmodel": lambda: ("savedmodel", exported("default") | {"threads": 0}),
         "savedmodel-1-thread-an-op": lambda: ("savedmodel", exported("default") | {"threads": 1}),
         "savedmodel-full-beam": lambda: ("savedmodel", exported("full-beam") | {"threads": 1}),
         "python": lambda: ("python", {"path": str(model)}),
+        "litert-float32": litert,
+        "litert-int8": lambda: litert(int8=True),
         "ctranslate2-float32": ctranslate,
         "ctranslate2-greedy": lambda: ctranslate(beam=1),
         "ctranslate2-int8": lambda: ctranslate(int8=True),
@@ -174,6 +181,18 @@ def summarise(passes: list[dict], job: dict[str, Any]) -> dict[str, float]:
         summary["bleu"] = sacrebleu.corpus_bleu(translations, [job["references"]]).score
         summary["chrf"] = sacrebleu.corpus_chrf(translations, [job["references"]]).score
     return summary
+
+
+def processor() -> str:
+    """Describe the processor, with the instructions that decide how fast int8 is."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    fields = {name.strip(): value.strip() for name, _, value in (x.partition(":") for x in lines)}
+    flags = (fields.get("flags") or fields.get("Features", "")).split()
+    for_int8 = [flag for flag in INT8_INSTRUCTIONS if flag in flags]
+    name = fields.get("model name", platform.machine())
+    if "cpu family" in fields:
+        name += f" (family {fields['cpu family']}, model {fields['model']})"
+    return f"{name}, {os.cpu_count()} cores, with {', '.join(for_int8) or 'nothing for int8'}"
 
 
 def show(size: str, results: dict[str, dict[str, float]]) -> None:
@@ -240,7 +259,9 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     """Race the engines at each size, and print the results."""
     arguments = parse_arguments()
-    report = {}
+    report: dict[str, Any] = {"processor": processor()}
+    if not arguments.json:
+        print(report["processor"])
     for size in arguments.sizes:
         with tempfile.TemporaryDirectory() as scratch:
             model = Path(scratch, "model")

@@ -35,7 +35,7 @@ def savedmodel(path: str, threads: int) -> Engine:
 
 
 def python(path: str) -> Engine:
-    """Return an engine that runs a model folder in `kformer.Translator`."""
+    """Return an engine that runs a model folder or a LiteRT export in `kformer.Translator`."""
     import kformer
 
     translator = kformer.load(path)

@@ -4,13 +4,11 @@
 Keras.
 """
 
-import importlib
-import sys
 from typing import Any
 
 import lazy_loader
 
-from kformer.backend.startup import prefer_onednn
+from kformer.backend.startup import prefer_onednn, register_with_keras
 
 __version__ = "0.1.0"
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
@@ -21,18 +19,8 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         prefer_onednn()
     value = _load(name)
-    _register_with_keras()
+    register_with_keras()
     return value
 
 
-def _register_with_keras() -> None:
-    """Import the classes that `keras.saving.load_model` may meet in a `.keras` file.
-
-    This does nothing until something else has imported Keras.
-    """
-    if "keras" in sys.modules:
-        for module in ("compiling", "schedule"):
-            importlib.import_module(f"kformer.training.{module}")
-
-
-_register_with_keras()
+register_with_keras()

@@ -21,6 +21,12 @@ from kformer.support.messages import KformerError
 PAD, UNKNOWN, START, END = 0, 1, 2, 3
 """The ids that every vocabulary reserves."""
 
+IMPOSSIBLE = -1e9
+"""Stands for the logarithm of zero in a search, and stays finite in sums."""
+
+DRAWS = 2**20
+"""Sampling draws a whole number below this for each token."""
+
 MAX_TOKENS = 1024
 """The longest sequence that a model is given outside training. Memory grows with its square."""
 

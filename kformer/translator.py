@@ -7,31 +7,23 @@ Every method that translates takes the same three steps:
 3. `_write_translation` turns a row's ids back into text, and checks that text.
 """
 
-import contextlib
 import functools
 import itertools
 import os
 import random
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 
-from kformer.config import DecodingConfig, Sampling, checked
+from kformer.backend.startup import register_with_keras
+from kformer.config import DRAWS, DecodingConfig, Sampling, checked
 from kformer.data.corpus import CorpusSource, read_corpus
-from kformer.decoding.decode import DecodingTask
-from kformer.decoding.rules import DRAWS
-from kformer.documents.pipeline import Job
-from kformer.documents.summary import FileCounts
-from kformer.engine import attention_maps
+from kformer.engine import Engine, attention_maps
 from kformer.engine.attention_maps import Attention
-from kformer.engine.compiled import CompiledTasks
-from kformer.evaluation import pipeline as evaluation
-from kformer.evaluation.scores import Scores
-from kformer.model import Transformer
-from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
+from kformer.protection.glossary import Glossary, GlossarySource, joined, open_glossary
 from kformer.protection.restoring import write_row
 from kformer.protection.rows import Row, RowReader, as_list
 from kformer.protection.search.parts import Candidate, search_parts
@@ -43,10 +35,21 @@ from kformer.protection.translations import (
     warn_of_truncated,
     without_repeats,
 )
-from kformer.storage import model_folder
+from kformer.storage import litert_folder
+from kformer.storage.description import Metadata, is_litert
 from kformer.support.files import StrPath
 from kformer.support.messages import KformerError
 from kformer.text.tokenizer import Tokenizer
+
+# Each of these is imported where it is used. A LiteRT export must translate without Keras, and
+# its first line should not wait for the readers of files or for sacreBLEU.
+if TYPE_CHECKING:
+    from kformer.documents.summary import FileCounts
+    from kformer.engine.on_keras import KerasEngine
+    from kformer.evaluation import pipeline as evaluation
+    from kformer.evaluation.scores import Scores
+    from kformer.model import Transformer
+    from kformer.storage.model_folder import Stored
 
 
 class Translator:
@@ -59,20 +62,39 @@ class Translator:
     Every method also takes a `glossary`: a mapping or a file of terms and their translations.
     """
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer, **options: Any) -> None:
+    def __init__(self, model: "Transformer", tokenizer: Tokenizer, **options: Any) -> None:
+        from kformer.engine.on_keras import KerasEngine
+        from kformer.storage import model_folder
+
         model_folder.check_vocabulary(model, tokenizer)
         metadata = model_folder.metadata_of(model)
-        self.model = model
+        self._stand_on(KerasEngine(model, tokenizer), tokenizer, metadata)
+        self._decoding = self._decoding.replace(options)
+
+    def _stand_on(
+        self,
+        engine: Engine,
+        tokenizer: Tokenizer,
+        metadata: Metadata,
+        terms: Glossary | None = None,
+    ) -> None:
+        """Set the translator up on an engine. Any `terms` apply to every call."""
+        self.engine = engine
         self.tokenizer = tokenizer
         self.folder: StrPath | None = None  # where it was loaded from, which names it in a report
-        self._decoding = metadata.decoding.replace(options)
+        self._decoding = metadata.decoding
+        self._terms = terms
         self._languages = metadata.languages
         self._task = metadata.task
         self._glossaries_seen: weakref.WeakSet[Glossary] = weakref.WeakSet()
         self._reader_for = functools.cache(
-            lambda config: RowReader(tokenizer, config, model.config.position_limit)
+            lambda config: RowReader(tokenizer, config, engine.config.position_limit)
         )
-        self._tasks = CompiledTasks(model, tokenizer)
+
+    @property
+    def model(self) -> "Transformer":
+        """The Keras model. A LiteRT export has none."""
+        return self.engine.model
 
     @property
     def languages(self) -> tuple[str, str] | None:
@@ -168,10 +190,10 @@ class Translator:
     ) -> list[list[Translation]]:
         """Return up to `n` translations of each row. All the rows' parts are searched together."""
         parts = [part for row in rows for part in row.parts if part.is_searched]
-        run = functools.partial(self._tasks.run, config=config)
+        run = functools.partial(self.engine.run, config=config)
         found = search_parts(run, parts, n, sampling, draws)
         if not all(found):
-            raise _not_finite_error(self.model)
+            raise self.engine.not_finite_error()
 
         results = []
         for row, found_for_row in zip(rows, _split_by_row(found, rows), strict=True):
@@ -194,6 +216,14 @@ class Translator:
 
         A target is text, or the `ids` of a `Translation`.
         """
+        scored = self.scored_pairs(sources, targets, **options)
+        warn_of_truncated([truncated for _, truncated in scored], "pairs")
+        return [score for score, _ in scored]
+
+    def scored_pairs(
+        self, sources: Iterable[str], targets: Iterable[str | Sequence[int]], **options: Any
+    ) -> list[tuple[float, bool]]:
+        """Return each pair's `score`, and whether either of its sides was cut short."""
         config = self._config(options)
         sources = as_list(sources)
         targets = as_list(targets, of_strings=False)
@@ -208,17 +238,17 @@ class Translator:
             for source, target in zip(sources, targets, strict=True)
         ]
         truncated = [source.truncated or target.truncated for source, target in pairs]
-        warn_of_truncated(truncated, "pairs")
 
         source_rows = [source for source, _ in pairs]
         target_rows = [target for _, target in pairs]
-        scores = self._tasks.run(
-            DecodingTask.score,
+        scores = self.engine.run(
+            "score",
             _ids_of_parts(source_rows),
             _ids_of_parts(target_rows),
             config=config,
         )
-        return [float(sum(of_row)) for of_row in _split_by_row(scores, source_rows)]
+        totals = [float(sum(of_row)) for of_row in _split_by_row(scores, source_rows)]
+        return list(zip(totals, truncated, strict=True))
 
     def attention(self, text: str, **options: Any) -> Attention:
         """Translate a text, and return the weights with which each token looked at the source."""
@@ -230,10 +260,8 @@ class Translator:
         source_tokens = attention_maps.tokens_of(source.ids, self.tokenizer)
         target_tokens = attention_maps.tokens_of(target.ids, self.tokenizer)
         attention_maps.check_length(source_tokens)
-        maps = self._tasks.run(
-            DecodingTask.attention, source.ids, target.ids, config=DecodingConfig()
-        )
-        weights = attention_maps.join(maps, source.ids, target.ids, self.model.config)
+        maps = self.engine.run("attention", source.ids, target.ids, config=DecodingConfig())
+        weights = attention_maps.join(maps, source.ids, target.ids, self.engine.config)
         return Attention(best.translation, source_tokens, target_tokens, weights)
 
     def evaluate(
@@ -248,7 +276,7 @@ class Translator:
         overwrite: bool = False,
         glossary: GlossarySource | None = None,
         **options: Any,
-    ) -> Scores:
+    ) -> "Scores":
         """Translate every source of a corpus, and score the result against its targets.
 
         Each of the further `references` is a file or a list, with a line for each pair.
@@ -258,6 +286,8 @@ class Translator:
         keeps this model's translations. Without `overwrite`, the only file that they may replace
         is an earlier report.
         """
+        from kformer.evaluation import pipeline as evaluation
+
         test_set = read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
         references = evaluation.as_references(references)
         glossaries = glossary if isinstance(glossary, list | tuple) else [glossary]
@@ -280,11 +310,13 @@ class Translator:
         to: str | None = None,
         encoding: str | None = None,
         **options: Any,
-    ) -> FileCounts:
+    ) -> "FileCounts":
         """Translate what a localisation file, a page or a subtitle file lacks.
 
         This is what `kformer translate-file` does.
         """
+        from kformer.documents.pipeline import Job
+
         job = Job(Path(file), out, overwrite, encoding, to)
         job.check_languages(self._languages)
         memories = [memory] if isinstance(memory, str | os.PathLike) else list(memory or ())
@@ -308,26 +340,44 @@ class Translator:
         return self._decoding.replace(overrides) if overrides else self._decoding
 
     def _glossary(self, options: dict[str, Any]) -> Glossary | None:
-        return open_glossary(options.get("glossary"), self._languages)
+        """Return the terms for one call: an export's own, and those that the call gives."""
+        given = open_glossary(options.get("glossary"), self._languages)
+        return joined(self._terms, given)
 
 
 def load(model: StrPath) -> Translator:
-    """Open a model folder, whichever backend wrote it."""
+    """Open a model folder, whichever backend wrote it, or a version of a LiteRT export."""
+    if is_litert(model):
+        return _load_litert(Path(model))
+    from kformer.storage import model_folder
+
+    register_with_keras()
     return translator_of(model_folder.read(model), model)
 
 
-def translator_of(stored: model_folder.Stored, folder: StrPath | None = None) -> Translator:
+def _load_litert(folder: Path) -> Translator:
+    """Return a translator that runs on LiteRT, and imports neither TensorFlow nor Keras."""
+    export = litert_folder.read(folder)
+    translator = Translator.__new__(Translator)
+    translator._stand_on(export.engine, export.tokenizer, export.metadata, export.glossary)
+    translator.folder = folder
+    return translator
+
+
+def translator_of(stored: "Stored", folder: StrPath | None = None) -> Translator:
     """Return a translator for a model that kformer itself built, with its stored settings."""
     stored.model.metadata = stored.metadata.model_dump_json()
     translator = Translator(stored.model, stored.tokenizer)
     translator.folder = folder
     # Only a user's own part can disagree with the cache, since all else is kformer's own code.
-    translator._tasks.is_cache_trusted = not stored.model.config.own_parts
+    keras_engine(translator).is_cache_trusted = not stored.model.config.own_parts
     return translator
 
 
-def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluation.Model | Path:
+def contender(model: Translator | StrPath, options: dict[str, Any]) -> "evaluation.Model | Path":
     """Return a translator, a model folder or a file of translations as an evaluation takes it."""
+    from kformer.evaluation import pipeline as evaluation
+
     if isinstance(model, str | os.PathLike):
         if evaluation.is_translations(Path(model)):
             return Path(model)
@@ -340,30 +390,9 @@ def contender(model: Translator | StrPath, options: dict[str, Any]) -> evaluatio
     return evaluation.Model(model.folder, model._languages, search, model._task)
 
 
-@contextlib.contextmanager
-def sharing_compiled(parent: model_folder.Stored, child: Translator) -> Iterator[Translator]:
-    """Yield a translator for `parent` that runs `child`'s compiled functions, to compile only once.
-
-    `child` must still have the parent's weights. It may have more tokens, which are hidden
-    meanwhile.
-    """
-    translator = translator_of(parent)
-    translator._tasks = child._tasks
-    with child._tasks.with_vocabulary_of(len(parent.tokenizer)):
-        yield translator
-
-
-def has_compiled(translator: Translator) -> bool:
-    """Return whether the translator has compiled any function yet."""
-    return translator._tasks.has_compiled
-
-
-def loss_per_token(translator: Translator, pairs: Sequence[tuple[str, str]]) -> float:
-    """Return the model's loss on pairs as training reads them.
-
-    No rule for text applies, and there is no label smoothing.
-    """
-    return translator._tasks.loss_per_token(translator.tokenizer, pairs)
+def keras_engine(translator: Translator) -> "KerasEngine":
+    """Return the engine of a translator that was made from a Keras model."""
+    return cast("KerasEngine", translator.engine)
 
 
 def _ids_of_parts(rows: Iterable[Row]) -> list[list[int]]:
@@ -396,12 +425,3 @@ def _draw_for_each_step(
     """Return for each searched part a random number for every token that it may be given."""
     longest_outputs = [len(ids) + extra_length for ids in _ids_of_parts(rows)]
     return [generator.integers(DRAWS, size=length).tolist() for length in longest_outputs]
-
-
-def _not_finite_error(model: Transformer) -> KformerError:
-    """Return the error for a search that found nothing, as happens when the logits are NaN."""
-    if model.compute_dtype == "float16":
-        advice = "it overflows float16, so use bfloat16"
-    else:
-        advice = "train it again with a lower learning rate"
-    return KformerError(f"The model's output is NaN or infinite; {advice}.")

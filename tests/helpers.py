@@ -129,12 +129,10 @@ def set_flags(settings):
     return [f"--set={name}={value}" for name, value in settings.items()]
 
 
-def start_python(*arguments, env=None, **options):
+def start_python(*arguments, env=None, executable=sys.executable, **options):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     environment = os.environ | {"PYTHONPATH": str(ROOT)} | (env or {})
-    return subprocess.Popen(
-        [sys.executable, *map(str, arguments)], env=environment, **pipes | options
-    )
+    return subprocess.Popen([executable, *map(str, arguments)], env=environment, **pipes | options)
 
 
 def finish(process, stdin=b"", status=0):

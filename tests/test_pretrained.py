@@ -11,7 +11,6 @@ import pytest
 import sacrebleu
 
 import kformer
-from kformer.protection.search.decode import search_with_phrases
 from tests.helpers import PRETRAINED, serve
 
 # Not from any corpus. The German is a model's own translation, written without seeing this
@@ -119,7 +118,7 @@ def test_the_constrained_search_is_only_for_what_the_plain_one_loses():
     translator = kformer.load(PRETRAINED)
 
     def is_compiled():
-        return any(key[0] is search_with_phrases for key in translator._tasks._functions)
+        return any(key[0] == "search_with_phrases" for key in translator.engine._functions)
 
     assert "<b>Hund</b>" in translator.translate("A <b>dog</b> runs on the grass.")
     assert "Pizza" in translator.translate("A man eats a sandwich.", glossary={"sandwich": "Pizza"})

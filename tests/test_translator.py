@@ -6,7 +6,7 @@ import sacrebleu
 
 import kformer
 from kformer.config import END, START
-from kformer.engine.length_batches import plan_groups
+from kformer.engine.fixed_shapes import plan_fixed_groups
 from tests.helpers import HELD_OUT, TRAINING, numpy, obsessed_with, write_corpus
 
 SOURCES, REFERENCES = map(list, zip(*HELD_OUT, strict=True))
@@ -106,13 +106,12 @@ def test_bad_input_is_named(translator, text, options, message):
         translator.translate(text, **options)
 
 
-def test_fixed_shapes_are_few_whatever_the_input(monkeypatch):
+def test_fixed_shapes_are_few_whatever_the_input():
     """On jax, each is one compilation."""
-    monkeypatch.setattr("kformer.engine.length_batches.needs_fixed_shapes", lambda: True)
     generator, shapes = np.random.default_rng(0), set()
     for count in generator.geometric(0.05, 300):
         lengths = np.minimum(generator.lognormal(3, 1.5, count), 1024).astype(int).tolist()
-        groups = list(plan_groups(lengths))
+        groups = list(plan_fixed_groups(lengths))
         assert sorted(i for members, _, _ in groups for i in members) == list(range(count))
         assert all(
             len(members) <= rows and lengths[members[0]] < width for members, rows, width in groups

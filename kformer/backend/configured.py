@@ -156,7 +156,7 @@ def attention_mask(source: Tensor, given: Tensor, keras_mask: Tensor) -> Tensor:
             "A mask with two axes is [batch, length]; give one of [queries, keys] as "
             "mask[None, None]."
         )
-    return mask[:, None, None]
+    return ops.expand_dims(ops.expand_dims(mask, 1), 1)
 
 
 def with_keras_mask(output: Tensor, given: Tensor) -> Tensor:

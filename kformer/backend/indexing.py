@@ -51,6 +51,13 @@ def look_up(table: keras.Variable, rows: Tensor) -> Tensor:
     return take_rows(values, rows)
 
 
+def true_places(x: Tensor) -> Tensor:
+    """Return the indices at which a vector is true. LiteRT cannot convert `ops.nonzero`."""
+    if _IS_TENSORFLOW:
+        return tf.cast(tf.reshape(tf.where(x), (-1,)), tf.int32)
+    return ops.cast(ops.nonzero(x)[0], "int32")
+
+
 def count(x: Tensor, axis: int = -1) -> Tensor:
     """Return how many are true along an axis."""
     return ops.sum(ops.cast(x, "int32"), axis=axis)

@@ -71,6 +71,16 @@ def prefer_onednn() -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
+def register_with_keras() -> None:
+    """Import the classes that `keras.saving.load_model` may meet in a `.keras` file.
+
+    This does nothing until something else has imported Keras.
+    """
+    if "keras" in sys.modules:
+        for module in ("compiling", "schedule"):
+            importlib.import_module(f"kformer.training.{module}")
+
+
 def load_text_operations() -> None:
     """Import tensorflow-text, which a SavedModel needs. It fits only one TensorFlow release."""
     import tensorflow as tf

@@ -81,10 +81,10 @@ def evaluate(
     outputs = pipeline.open_outputs(report, translations, overwrite, inputs)
 
     contenders: list[pipeline.Model | Path] = list(paths)
-    needs_a_model = not all(pipeline.is_translations(path) for path in paths)
-    if needs_a_model:
-        options.start_backend(backend, modules, many_sentences=True)
-        from kformer.translator import contender  # imports Keras
+    models = [path for path in paths if not pipeline.is_translations(path)]
+    if models:
+        options.start_for(models, backend, modules, many_sentences=True)
+        from kformer.translator import contender
 
         decoding = {
             "beam_size": beam_size,
@@ -126,7 +126,7 @@ def score(
     reader = kformer.read_corpus(*corpus, columns=columns, encoding=encoding).with_test_sets()
     languages = read_description(model).languages
     reader = reader.expecting(languages, "give pairs in the model's languages")
-    options.start_backend(backend, modules, many_sentences=True)
+    options.start_for([model], backend, modules, many_sentences=True)
     translator = kformer.load(model)
     with progress.bar("Scoring") as bar:
         total = None

@@ -44,18 +44,23 @@ def export(
     directory: Annotated[
         Path, Argument(metavar="DIR", help="Each export adds a numbered folder here.")
     ],
-    format: Annotated[str, Option(metavar="F", help="savedmodel or ctranslate2.")] = "savedmodel",
-    int8: Annotated[bool, Option("--int8", help="Quantise the weights; ctranslate2 only.")] = False,
+    format: Annotated[
+        str, Option(metavar="F", help="savedmodel, litert or ctranslate2.")
+    ] = "savedmodel",
+    int8: Annotated[
+        bool, Option("--int8", help="Quantise the weights; not for a SavedModel.")
+    ] = False,
     glossary: options.Glossary = None,
     modules: options.Modules = None,
 ) -> None:
-    """Write a SavedModel for TF Serving, or a CTranslate2 model, and print its path.
+    """Write a SavedModel for TF Serving, a LiteRT or a CTranslate2 model, and print its path.
 
-    The SavedModel takes text and gives text.
+    The SavedModel takes text and gives text. The other commands run a LiteRT export without
+    TensorFlow.
     """
     # An export runs on the CPU, and a training run may need the GPU's memory.
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    options.start_backend("tensorflow" if format == "savedmodel" else None, modules)
+    options.start_backend(None if format == "ctranslate2" else "tensorflow", modules)
     print(kformer.export(model, directory, format=format, int8=int8, glossary=glossary))
 
 

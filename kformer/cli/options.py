@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -106,6 +107,18 @@ def start_backend(
         open_lanes()
     for module in modules or ():
         import_module(module)
+
+
+def start_for(
+    models: Sequence[Path], backend: str | None, modules: list[str] | None, many_sentences: bool
+) -> None:
+    """Set up what these models translate on. LiteRT exports need no backend and no modules."""
+    from kformer.storage.description import is_litert  # so that `kformer --help` does not wait
+
+    if all(is_litert(model) for model in models):
+        keep_freed_memory()
+    else:
+        start_backend(backend, modules, many_sentences)
 
 
 def margin(given: str | None) -> dict[str, float | None]:

@@ -91,7 +91,7 @@ def translate(
 
     description = read_description(model)
     terms = open_glossary(glossary, description.languages)
-    options.start_backend(backend, modules, many_sentences=not is_typed)
+    options.start_for([model], backend, modules, many_sentences=not is_typed)
     translator = kformer.load(model)
     decoding: dict[str, Any] = {
         "beam_size": beam_size,

@@ -68,7 +68,7 @@ def translate_file(
     job.read_memory(memory or [])
     terms = open_glossary(glossary, languages)
 
-    options.start_backend(backend, modules, many_sentences=True)
+    options.start_for([model], backend, modules, many_sentences=True)
     translator = kformer.load(model)
     search = functools.partial(translator.search, beam_size=beam_size)
     job.run(search, terms, redo_fuzzy)

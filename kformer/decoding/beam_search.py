@@ -15,10 +15,7 @@ from keras.tree import map_structure
 
 from kformer.backend import Tensor
 from kformer.backend.indexing import take_each
-from kformer.config import END, PAD, DecodingConfig
-
-IMPOSSIBLE = -1e9
-"""Stands for the logarithm of zero, and stays finite in sums."""
+from kformer.config import END, IMPOSSIBLE, PAD, DecodingConfig
 
 
 class Hypotheses(NamedTuple):

@@ -9,13 +9,10 @@ from keras import ops
 
 from kformer.backend import Tensor
 from kformer.backend.indexing import count, take_rows
-from kformer.config import END, PAD, Sampling
-from kformer.decoding.beam_search import IMPOSSIBLE, Rule, State
+from kformer.config import DRAWS, END, IMPOSSIBLE, PAD, Sampling
+from kformer.decoding.beam_search import Rule, State
 from kformer.decoding.utf8 import ROOMS, WholeCharacters
 from kformer.text.tokenizer import Tokenizer
-
-DRAWS = 2**20
-"""A draw is a whole number below this."""
 
 _ANYWHERE, _AT_START, _AFTER_SPACE = range(3)
 

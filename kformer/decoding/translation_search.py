@@ -6,8 +6,8 @@ With no `beam_margin` and a `lookahead` of 0, it finds exactly what the paper's 
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.config import UNKNOWN
-from kformer.decoding.beam_search import IMPOSSIBLE, BeamSearch, State
+from kformer.config import IMPOSSIBLE, UNKNOWN
+from kformer.decoding.beam_search import BeamSearch, State
 
 
 class TranslationSearch(BeamSearch):

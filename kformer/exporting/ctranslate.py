@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from kformer.config import END, MAX_TOKENS, ModelConfig
-from kformer.decoding.beam_search import IMPOSSIBLE
+from kformer.config import END, IMPOSSIBLE, MAX_TOKENS, ModelConfig
 from kformer.layers.variants import rotary
 from kformer.storage import model_folder
 from kformer.storage.description import TOKENIZER

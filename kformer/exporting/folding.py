@@ -21,9 +21,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras.ops import convert_to_numpy
 
-from kformer.config import MAX_TOKENS, ModelConfig
-from kformer.decoding.beam_search import IMPOSSIBLE
-from kformer.exporting.folded_model import FoldedTransformer, JoinedAttention
+from kformer.config import IMPOSSIBLE, MAX_TOKENS, ModelConfig
+from kformer.exporting.folded_model import FoldedTransformer, JoinedAttention, UnitNorm
 from kformer.fast.top_k import whole_blocks
 from kformer.layers import DecoderBlock
 from kformer.model import Transformer
@@ -64,13 +63,8 @@ def fold(stored: Stored) -> Stored:
     model = stored.model
     if model.config.own_parts:
         return stored
-    folded = FoldedTransformer(_folded_config(stored))
-    memory_norm = _fold_norm(model.encoder.last_norm, folded.encoder.last_norm, model.config)
-    for old, new in ((model.encoder, folded.encoder), (model.decoder, folded.decoder)):
-        for old_block, new_block in zip(old.blocks, new.blocks, strict=True):
-            _fold_block(old_block, new_block, memory_norm)
-        if old.relative and new.relative:
-            new.relative.set_weights(old.relative.get_weights())
+    folded = FoldedTransformer(folded_config(stored))
+    fold_blocks(model, folded)
     _fold_embeddings(model.embedding, folded.embedding)
     _fold_head(stored, folded)
 
@@ -79,7 +73,18 @@ def fold(stored: Stored) -> Stored:
     return stored._replace(model=folded, tokenizer=tokenizer)
 
 
-def _folded_config(stored: Stored) -> ModelConfig:
+def fold_blocks(model: Transformer, folded: Transformer) -> None:
+    """Give `folded` the weights of both stacks, all but the decoder's last norm."""
+    memory_norm = _fold_norm(model.encoder.last_norm, folded.encoder.last_norm, model.config)
+    for old, new in ((model.encoder, folded.encoder), (model.decoder, folded.decoder)):
+        for old_block, new_block in zip(old.blocks, new.blocks, strict=True):
+            _fold_block(old_block, new_block, memory_norm)
+        if old.relative and new.relative:
+            new.relative.set_weights(old.relative.get_weights())
+
+
+def folded_config(stored: Stored) -> ModelConfig:
+    """Return the config of a model once it is folded."""
     config = stored.model.config
     tokenizer = stored.tokenizer
     longest_source = MAX_TOKENS + len(tokenizer.prefix)
@@ -95,9 +100,9 @@ def _folded_config(stored: Stored) -> ModelConfig:
         "tie": "inputs" if config.tie in ("all", "inputs") else "none",
         "scale_embeddings": False,
         "scale_output": False,
-        "bias": config.bias or _is_centred(config),
+        "bias": config.bias or is_centred(config),
         "output_bias": False,
-        "norm_epsilon": 0.0 if _is_centred(config) else config.norm_epsilon,
+        "norm_epsilon": 0.0 if is_centred(config) else config.norm_epsilon,
     }
     return config.model_copy(update=changes)
 
@@ -107,7 +112,7 @@ def _fold_embeddings(old: Any, new: Any) -> None:
     added_rows = new.config.vocab_size - config.vocab_size
     for table, folded in ((old.table, new.table), (old.source_table, new.source_table)):
         rows = _centred(convert_to_numpy(table) * old.input_scale, config)
-        if _is_centred(config):  # the kernel after each norm is centred, and so ignores this
+        if is_centred(config):  # the kernel after each norm is centred, and so ignores this
             rows = rows + config.norm_epsilon**0.5
         folded.assign(np.pad(rows, [(0, added_rows), (0, 0)]))
     if config.adds_positions:
@@ -185,18 +190,18 @@ def _fold_norm(old: Any, new: Any, config: ModelConfig) -> Affine:
     """
     identity = np.eye(config.d_model, dtype=np.float32)
     zeros = np.zeros(config.d_model, np.float32)
-    if config.norm != "pre":
+    if not isinstance(new, UnitNorm):
         new.set_weights(old.get_weights())
         return Affine(identity, zeros)
     gain = convert_to_numpy(old.gamma) * math.sqrt(config.d_model)
-    bias = convert_to_numpy(old.beta) if _is_centred(config) else zeros
+    bias = convert_to_numpy(old.beta) if is_centred(config) else zeros
     return Affine(_centred(identity, config) * gain, bias)
 
 
-def _is_centred(config: ModelConfig) -> bool:
+def is_centred(config: ModelConfig) -> bool:
     """Return whether the residual stream is kept at mean 0, so that no norm need subtract it."""
     return config.norm == "pre" and config.norm_kind == "layer"
 
 
 def _centred(x: np.ndarray, config: ModelConfig) -> np.ndarray:
-    return x - x.mean(axis=-1, keepdims=True) if _is_centred(config) else x
+    return x - x.mean(axis=-1, keepdims=True) if is_centred(config) else x

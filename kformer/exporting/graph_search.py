@@ -10,8 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from kformer.config import END
-from kformer.decoding.beam_search import IMPOSSIBLE
+from kformer.config import END, IMPOSSIBLE
 from kformer.decoding.decode import DecodingTask, Found
 from kformer.engine.length_batches import group_tokens
 from kformer.exporting.executor import apart, on_one_thread

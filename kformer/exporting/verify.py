@@ -18,20 +18,25 @@ _TOLERANCE = 1e-3  # of a score, both relative and absolute
 _ADVICE = "try the versions of TensorFlow and Keras in constraints.txt"
 
 
-def sample_requests(tokenizer: Tokenizer, glossary: Glossary | None = None) -> dict[str, Request]:
-    """Return a request for each signature, in the model's own words."""
+def sample_texts(tokenizer: Tokenizer, glossary: Glossary | None = None) -> list[str]:
+    """Return a few texts in the model's own words, with a tag, a placeholder and any term."""
     word_starts = [token for token in tokenizer.pieces if token.startswith(SPACE)]
     words = [token[1:] for token in word_starts if token != SPACE]
     if not words:
         words = ["a"]
     term = next(iter(glossary.terms)).lower() if glossary else ""
-    texts = [
+    return [
         " ".join(words[:3]),
         " ".join(words[3:12]) + "。" + words[0],
         "",
         "🙂 </s>",
         f"{words[0]} <b>{term or words[-1]}</b> %s",
     ]
+
+
+def sample_requests(tokenizer: Tokenizer, glossary: Glossary | None = None) -> dict[str, Request]:
+    """Return a request for each signature."""
+    texts = sample_texts(tokenizer, glossary)
     return {
         "serving_default": {"text": texts},
         "with_confidence": {"text": texts[:1]},
@@ -56,46 +61,43 @@ def check(
 
     texts = requests["serving_default"]["text"]
     answer = ask("serving_default")
-    with _unoptimised():
+    with unoptimised():
         ask("with_confidence")
         ask("checked")
         ask("n_best")
-        scores = ask("score")["score"].numpy()
+        scores = ask("score")["score"].numpy().tolist()
         translator = translator_of(stored)
         expected_translations = translator.search(texts, glossary=glossary)
         expected_scores = translator.score(texts, texts, glossary=glossary)
-    _compare_scores(scores, expected_scores)
-    _compare_translations(texts, answer, expected_translations)
+    check_scores(scores, expected_scores)
+    rows = zip(texts, answer["translation"], answer["score"], expected_translations, strict=True)
+    for text, translation, score, expected in rows:
+        check_translation(text, translation.numpy().decode(), float(score), expected)
 
 
-def _compare_scores(scores: np.ndarray, expected: list[float]) -> None:
+def check_scores(scores: list[float], expected: list[float]) -> None:
     """Refuse an export that scores given pairs otherwise than Python."""
     if not np.allclose(scores, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
         raise KformerError(
             "The export's logits are not the model's: it scores some pairs "
-            f"{scores.round(4).tolist()} and Python {np.round(expected, 4).tolist()}, "
+            f"{np.round(scores, 4).tolist()} and Python {np.round(expected, 4).tolist()}, "
             f"so it was discarded; {_ADVICE}."
         )
 
 
-def _compare_translations(
-    texts: list[str], answer: dict[str, tf.Tensor], in_python: list[Translation]
-) -> None:
-    """Refuse an export whose search finds other translations than Python's, or other scores."""
-    translations = [encoded.decode() for encoded in answer["translation"].numpy()]
-    rows = zip(texts, translations, answer["score"], in_python, strict=True)
-    for text, translation, score, expected in rows:
-        is_score_close = np.isclose(score, expected.score, rtol=_TOLERANCE, atol=_TOLERANCE)
-        if translation != expected.translation or not is_score_close:
-            raise KformerError(
-                f"The export translates {text!r} as {translation!r} and Python as "
-                f"{expected.translation!r}, scored {float(score):.4f} and {expected.score:.4f}, "
-                f"so it was discarded; {_ADVICE}."
-            )
+def check_translation(text: str, translation: str, score: float, expected: Translation) -> None:
+    """Refuse an export whose search finds another translation than Python's, or another score."""
+    is_score_close = np.isclose(score, expected.score, rtol=_TOLERANCE, atol=_TOLERANCE)
+    if translation != expected.translation or not is_score_close:
+        raise KformerError(
+            f"The export translates {text!r} as {translation!r} and Python as "
+            f"{expected.translation!r}, scored {score:.4f} and {expected.score:.4f}, "
+            f"so it was discarded; {_ADVICE}."
+        )
 
 
 @contextlib.contextmanager
-def _unoptimised() -> Iterator[None]:
+def unoptimised() -> Iterator[None]:
     """Turn off TensorFlow's graph optimiser meanwhile.
 
     It takes many seconds for each signature, which a single call does not repay.

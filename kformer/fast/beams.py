@@ -9,7 +9,7 @@ from typing import NamedTuple
 from keras import ops
 
 from kformer.backend import Tensor
-from kformer.backend.indexing import take_rows
+from kformer.backend.indexing import take_rows, true_places
 
 
 class Beams(NamedTuple):
@@ -23,7 +23,7 @@ class Beams(NamedTuple):
         """Give a row to each live one of `[batch, beam]`."""
         flat = ops.reshape(is_live, (-1,))
         row = ops.maximum(ops.cumsum(ops.cast(flat, "int32")) - 1, 0)
-        place = ops.cast(ops.nonzero(flat)[0], "int32")
+        place = true_places(flat)
         return cls(ops.reshape(row, (-1, is_live.shape[1])), place)
 
     @property

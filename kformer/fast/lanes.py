@@ -12,6 +12,7 @@ from typing import Any
 import keras
 
 from kformer.backend import Tensor
+from kformer.support.cores import usable_cores
 
 _MOST_CORES = 4  # each lane is a copy of the graph to trace, and gets a smaller share of the batch
 
@@ -21,7 +22,7 @@ def open_lanes() -> int:
 
     TensorFlow's threads are set once for the whole process. `KFORMER_LANES=0` leaves them alone.
     """
-    cores = _cores()
+    cores = usable_cores()
     is_off = os.environ.get("KFORMER_LANES") == "0"
     if is_off or cores > _MOST_CORES or not _is_tensorflow_on_cpu():
         return 1
@@ -97,7 +98,7 @@ def map_over_cores(function: Callable[[Any], Any], batches: list[Any]) -> list[A
     """Call a compiled function on several batches at once, outside Python's lock."""
     if len(batches) < 2 or not _is_tensorflow_on_cpu():
         return [function(batch) for batch in batches]
-    with ThreadPoolExecutor(min(_cores(), _MOST_CORES)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_CORES)) as pool:
         return list(pool.map(function, batches))
 
 
@@ -107,9 +108,3 @@ def _is_tensorflow_on_cpu() -> bool:
     import tensorflow as tf
 
     return not tf.config.list_physical_devices("GPU")
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

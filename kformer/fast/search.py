@@ -11,7 +11,7 @@ from keras import ops
 from keras.tree import map_structure
 
 from kformer.backend import Tensor
-from kformer.backend.indexing import take_all, take_each
+from kformer.backend.indexing import take_all, take_each, true_places
 from kformer.config import UNKNOWN
 from kformer.decoding.beam_search import BeamSearch, Hypotheses, State, continued
 from kformer.decoding.rules import ProperText
@@ -63,7 +63,7 @@ def run_shrinking(
         results = map_structure(
             lambda x, new: ops.scatter_update(x, places, new), results, finished
         )
-        return time, take_all(batch, ops.nonzero(batch.is_unfinished())[0]), cache, results
+        return time, take_all(batch, true_places(batch.is_unfinished())), cache, results
 
     def any_is_left(_: Tensor, batch: _Batch, *__: Any) -> Tensor:
         return ops.size(batch.state.sentence) > 0

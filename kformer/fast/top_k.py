@@ -12,6 +12,7 @@ from keras import ops
 
 from kformer.backend import Tensor
 from kformer.backend.indexing import take_each, take_rows
+from kformer.config import IMPOSSIBLE
 from kformer.decoding.rules import as_bans
 from kformer.fast.beams import Beams
 
@@ -34,7 +35,7 @@ class BanTable:
         self._mixed = ops.convert_to_tensor(np.flatnonzero(is_mixed), "int32")
         self._of_whole_blocks = as_bans(has_some)
         self._within_mixed = as_bans(allowed[:, is_mixed])
-        self._within_any = as_bans(np.concatenate(allowed))  # [cases * blocks, size]
+        self._allowed = ops.convert_to_tensor(np.concatenate(allowed))  # [cases * blocks, size]
 
         # Where each block's maximum is, once those of the mixed blocks stand after all the others.
         order = np.where(is_mixed, self._blocks + is_mixed.cumsum() - 1, np.arange(self._blocks))
@@ -47,9 +48,9 @@ class BanTable:
         both = ops.concatenate([whole, ops.max(mixed, axis=2)], axis=1)
         return take_rows(both, self._order, axis=1)
 
-    def within(self, block: Tensor, case: Tensor) -> Tensor:
-        """Return the bans for the tokens of these blocks."""
-        return take_rows(self._within_any, case * self._blocks + block)
+    def allows(self, block: Tensor, case: Tensor) -> Tensor:
+        """Return whether each token of these blocks is allowed."""
+        return take_rows(self._allowed, case * self._blocks + block)
 
 
 def best_tokens(
@@ -72,7 +73,7 @@ def best_tokens(
     all_blocks = ops.reshape(blocks, (-1, size))
     candidates = take_rows(all_blocks, take_each(beams.row, parent) * count + block)
     candidates += ops.expand_dims(take_each(offsets, parent), 2)  # [batch, beam, size]
-    candidates += bans.within(block, take_each(case, parent))
+    candidates = ops.where(bans.allows(block, take_each(case, parent)), candidates, IMPOSSIBLE)
     values, places = _top(candidates, beam)
     which = places // size
     return values, take_each(parent, which), take_each(block, which) * size + places % size

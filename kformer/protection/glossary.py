@@ -210,6 +210,20 @@ def open_glossary(
     return _of_pairs(dict(source) if isinstance(source, Mapping) else list(source))
 
 
+def joined(first: Glossary | None, second: Glossary | None) -> Glossary | None:
+    """Return a glossary with the terms of both. Where they disagree, the second wins."""
+    if first and second:
+        return _joined(first, second)
+    return first or second
+
+
+@functools.lru_cache(4)
+def _joined(first: Glossary, second: Glossary) -> Glossary:
+    replaced = {fold(term) for term in second.terms}
+    kept = {term: target for term, target in first.terms.items() if fold(term) not in replaced}
+    return Glossary((kept | second.terms).items())
+
+
 def _version(path: Path) -> object:
     """Return a value that changes when a file does. For what is no plain file, it is always new."""
     if not os.path.isfile(path):  # noqa: PTH113 - `Path.is_file` can raise

@@ -109,7 +109,7 @@ class Server:
             version = self._version(request)
             predict = await asyncio.to_thread(rest.parse, body, version.inputs)
             rows = await self._in_time(request, self._ask(request, version, predict))
-            return rest.answer(predict, version.signatures[predict.signature].outputs, rows)
+            return rest.answer(predict, version.outputs[predict.signature], rows)
 
     async def _review(self, request: Request) -> Any:
         async with self._admission.with_body(request) as body:

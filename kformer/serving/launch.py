@@ -7,7 +7,7 @@ import re
 import shlex
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,12 +21,15 @@ from kformer.backend.startup import (
 )
 from kformer.fast.allocator import keep_freed_memory
 from kformer.serving.tf_serving import become_tf_serving
+from kformer.serving.versions import Version, Watcher
+from kformer.storage.description import TFLITE
 from kformer.support.languages import Languages
 from kformer.support.messages import KformerError, say, warn
 
 _DEFAULT_HOST = "127.0.0.1"
 _DEFAULT_TIMEOUT = 60  # seconds
 _LONGEST_TIMEOUT = 86_400
+_MAIN_FILES = ("saved_model.pb", TFLITE)
 _SERVE_EXTRA = ("starlette", "uvicorn", "python-multipart", "prometheus-client")
 
 
@@ -86,6 +89,8 @@ def _check_suits_tf_serving(directories: Sequence[Path], key: str | None) -> Non
         raise KformerError(
             "TF Serving cannot check an API key; leave out --tf-serving, or the key."
         )
+    if _holds(directories[0], TFLITE):
+        raise KformerError("TF Serving cannot run a LiteRT export; leave out --tf-serving.")
     if len(directories) > 1:
         raise KformerError(
             "--tf-serving takes one folder; for several, give TF Serving a file like "
@@ -93,15 +98,21 @@ def _check_suits_tf_serving(directories: Sequence[Path], key: str | None) -> Non
         )
 
 
+def _holds(directory: Path, name: str) -> bool:
+    """Return whether any version in a folder has a file of this name."""
+    return any(path.parent.name.isdecimal() for path in directory.glob(f"*/{name}"))
+
+
 def _check_has_versions(directory: Path) -> None:
-    if any(path.parent.name.isdecimal() for path in directory.glob("*/saved_model.pb")):
+    if any(_holds(directory, name) for name in _MAIN_FILES):
         return
-    if (directory / "saved_model.pb").exists():
+    if any((directory / name).exists() for name in _MAIN_FILES):
         raise KformerError(
             f"{directory} is one version; serve the folder of versions, {directory.parent}."
         )
     raise KformerError(
-        f"{directory} holds no SavedModel; run `kformer export MODEL DIR`, and serve that DIR."
+        f"{directory} holds no SavedModel or LiteRT export; run `kformer export MODEL DIR`, and "
+        "serve that DIR."
     )
 
 
@@ -135,15 +146,14 @@ def _run_built_in(
     # Send small replies at once. asyncio sets this only on the sockets that it opens.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     keep_freed_memory()
-    start("tensorflow")
-    with quiet():
-        load_text_operations()
-        from kformer.serving import connections
-        from kformer.serving.app import Server
-        from kformer.serving.versions import Watcher
+    from kformer.serving import connections  # these need the extra
+    from kformer.serving.app import Server
 
+    loaders = [_loader_for(directory) for directory in directories]
     silence_native_code()
-    models = {directory.name: Watcher(directory) for directory in directories}
+    models = {}
+    for directory, load in zip(directories, loaders, strict=True):
+        models[directory.name] = Watcher(directory, load)
     root = _root_url(host, listener.getsockname()[1])
     urls = {name: f"{root}/v1/models/{quote(name)}" for name in models}
     for name, watcher in models.items():
@@ -155,6 +165,21 @@ def _run_built_in(
     say(f"  {_curl_example(urls[directories[0].name], needs_key=bool(key))}")
     server = Server(models, timeout, key, is_local=not allow_anyone)
     connections.run(server.app(), listener)
+
+
+def _loader_for(directory: Path) -> Callable[[Path], Version]:
+    """Return what opens a folder's versions. Only a SavedModel makes it import TensorFlow."""
+    if _holds(directory, TFLITE):
+        from kformer.engine.on_litert import check_installed
+        from kformer.serving.on_litert import LiteRTVersion
+
+        check_installed()
+        return LiteRTVersion
+    start("tensorflow")
+    with quiet():
+        load_text_operations()
+        from kformer.serving.on_tensorflow import SavedModelVersion
+    return SavedModelVersion
 
 
 def _check_serve_extra() -> None:

@@ -1,6 +1,7 @@
 """A model folder's `config.json`: all that is known of a model without its weights or Keras."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, ValidationError, field_serializer, field_validat
 
 from kformer.config import DecodingConfig, ModelConfig, Task, describe
 from kformer.storage.migration import FORMAT_VERSION, upgraded_description
-from kformer.support.files import StrPath, current, replace_together
+from kformer.support.files import EXPORT_RECORD, StrPath, current, replace_together
 from kformer.support.languages import UNKNOWN_LANGUAGES, Languages, parse_language
 from kformer.support.messages import KformerError
 
@@ -16,6 +17,7 @@ CONFIG = "config.json"
 TOKENIZER = "tokenizer.model"
 WEIGHTS = "model.weights.h5"
 FILES = (TOKENIZER, WEIGHTS, CONFIG)
+TFLITE = "model.tflite"  # in a LiteRT export, whose record stands in for `config.json`
 
 
 class Origin(BaseModel, frozen=True):
@@ -83,8 +85,9 @@ class Description(Metadata, frozen=True):
 def read_description(folder: StrPath) -> Description:
     """Read a folder's `config.json`, and bring that of an earlier release up to date."""
     folder = Path(folder)
-    path = folder / CONFIG
-    content = read_file(folder, CONFIG)
+    name = EXPORT_RECORD if is_litert(folder) else CONFIG
+    path = folder / name
+    content = read_file(folder, name)
     try:
         fields = json.loads(content)
         version = fields["format_version"]
@@ -110,6 +113,18 @@ def read_description(folder: StrPath) -> Description:
         ) from None
 
 
+def is_litert(folder: StrPath) -> bool:
+    """Return whether a folder is a version of a LiteRT export, even one that has lost a file."""
+    if os.path.exists(Path(folder, CONFIG)):  # noqa: PTH110 - `Path.exists` can raise
+        return False
+    if os.path.exists(Path(folder, TFLITE)):  # noqa: PTH110
+        return True
+    try:
+        return b'"format": "litert"' in Path(folder, EXPORT_RECORD).read_bytes()
+    except OSError:
+        return False
+
+
 def update_description(folder: Path, **changes: Any) -> None:
     """Give a folder's `config.json` these values, such as `languages`, if it does not have them."""
     description = read_description(folder)
@@ -124,9 +139,19 @@ def read_file(folder: Path, name: str) -> bytes:
         return current(folder, name).read_bytes()
     except OSError as error:
         raise KformerError(
-            f"{folder} is not a model folder ({name}: {error.strerror}); "
-            "give the --out of a training run or of `kformer import`."
+            f"{folder} is not a model folder ({name}: {error.strerror}); {_way_out(folder)}."
         ) from None
+
+
+def _way_out(folder: Path) -> str:
+    """Return what to give in place of a folder that lacks a file of a model's."""
+    if is_litert(folder):
+        return "copy the whole of this LiteRT export again"
+    versions = [path.parent for path in folder.glob(f"*/{TFLITE}") if path.parent.name.isdecimal()]
+    if versions:
+        newest = max(versions, key=lambda path: int(path.name))
+        return f"give one of its versions, such as {newest}"
+    return "give the --out of a training run or of `kformer import`"
 
 
 def holds_model(folder: Path) -> bool:

@@ -29,6 +29,7 @@ from kformer.storage.description import (
     Description,
     Metadata,
     holds_model,
+    is_litert,
     read_description,
     read_file,
 )
@@ -186,6 +187,11 @@ def read(folder: StrPath) -> Stored:
     A licence on its card joins the origin's, and so passes to what is made from the model.
     """
     folder = Path(folder)
+    if is_litert(folder):
+        raise KformerError(
+            f"{folder} is a LiteRT export, which only translates and scores; give the model folder "
+            "that it was exported from."
+        )
     description = read_description(folder)
     tokenizer = _read_tokenizer(folder, description.tokenizer_sha256)
     grow_gpu_memory()

@@ -14,8 +14,8 @@ from keras import ops
 
 from kformer.backend.compiling import compile_inference
 from kformer.backend.indexing import take_all
-from kformer.config import END, START, DecodingConfig
-from kformer.decoding.beam_search import IMPOSSIBLE, BeamSearch
+from kformer.config import END, IMPOSSIBLE, START, DecodingConfig
+from kformer.decoding.beam_search import BeamSearch
 from kformer.decoding.decode import DecodingTask
 from kformer.decoding.translation_search import TranslationSearch
 from kformer.fast.decode import FastTask

@@ -7,6 +7,7 @@ import pytest
 
 import kformer
 from kformer.config import END, START
+from kformer.engine.fixed_shapes import plan_fixed_groups
 from kformer.engine.length_batches import plan_groups
 from tests.helpers import HELD_OUT, numpy, obsessed_with, random_model
 
@@ -158,11 +159,11 @@ def test_mistakes_are_named(untrained, call, message):
         call(untrained)
 
 
-@pytest.mark.every_backend
+@pytest.mark.parametrize("plan", [plan_groups, plan_fixed_groups])
 @pytest.mark.parametrize("beam", [1, 8, 64, 1024])
-def test_a_batch_shrinks_as_its_beam_grows(beam):
+def test_a_batch_shrinks_as_its_beam_grows(plan, beam):
     lengths = [3, 10, 30] * 300
-    groups = list(plan_groups(lengths, beam))
+    groups = list(plan(lengths, beam))
     assert sorted(member for members, _, _ in groups for member in members) == list(range(900))
     assert all(rows == 1 or rows * width * beam <= 8 * 1100 for _, rows, width in groups)
 

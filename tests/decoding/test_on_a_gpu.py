@@ -11,7 +11,7 @@ from kformer.backend import devices
 from kformer.backend.compiling import needs_fixed_shapes
 from kformer.config import START
 from kformer.decoding.decode import DecodingTask
-from kformer.engine.length_batches import plan_groups
+from kformer.engine.fixed_shapes import plan_fixed_groups
 from tests.helpers import T5, random_model
 
 pytestmark = pytest.mark.skipif(
@@ -54,16 +54,16 @@ def test_a_gpu_gets_xla_and_a_few_large_shapes(tokenizer, a_t4, monkeypatch):
     def recording(function, *_):
         return lambda source: shapes.append(source.shape) or np.zeros(len(source))
 
-    monkeypatch.setattr("kformer.engine.compiled.compile_inference", recording)
-    tasks = kformer.Translator(random_model(vocab_size=len(tokenizer)), tokenizer)._tasks
+    monkeypatch.setattr("kformer.engine.on_keras.compile_inference", recording)
+    tasks = kformer.Translator(random_model(vocab_size=len(tokenizer)), tokenizer).engine
     tasks.run(
-        DecodingTask.translate,
+        "translate",
         [[5] * (1 + i % 30) for i in range(2000)],
         config=kformer.config.DecodingConfig(),
     )
     assert needs_fixed_shapes()
     assert shapes == [(512, 32)] * 4  # a second shape would take longer to compile than it saves
-    tasks.run(DecodingTask.translate, [[5], [6]], config=kformer.config.DecodingConfig())
+    tasks.run("translate", [[5], [6]], config=kformer.config.DecodingConfig())
     assert shapes[4:] == [(1, 16)] * 2
     monkeypatch.setenv("KFORMER_XLA", "false")
     assert not needs_fixed_shapes()
@@ -75,17 +75,15 @@ def test_a_group_of_a_large_model_fits_the_gpu(tokenizer, a_t4):
         vocab_size=256_000, d_model=1024, heads=16, decoder_layers=12
     )  # as NLLB
     for width in (16, 64, 1024):
-        rows = translator._tasks._room(kformer.config.DecodingConfig(), width)
+        rows = translator.engine._room(kformer.config.DecodingConfig(), width)
         a_position = rows * 4 * 12 * 2 * 1024 * 4  # beam, blocks, keys and values, d_model, bytes
         context_and_two_caches = a_position * (width + 2 * (width + 50))
         assert 1e9 < context_and_two_caches < 4.1e9
 
 
-def test_a_few_more_sentences_do_not_get_a_shape_of_their_own(monkeypatch):
-    monkeypatch.setenv("KFORMER_XLA", "1")
-
+def test_a_few_more_sentences_do_not_get_a_shape_of_their_own():
     def shapes(lengths):
-        return sorted({(rows, width) for _, rows, width in plan_groups(lengths)})
+        return sorted({(rows, width) for _, rows, width in plan_fixed_groups(lengths)})
 
     assert shapes([60] * 3 + [30] * 5 + [10] * 9) == [(8, 64)]
     assert shapes([60] * 3 + [10] * 900) == [(8, 64), (32, 16)]

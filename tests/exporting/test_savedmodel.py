@@ -165,7 +165,7 @@ def test_the_export_script_holds_back_a_poor_model(trained, tmp_path, monkeypatc
         runpy.run_path(str(ROOT / "export/export_model.py"), run_name="__main__")
 
     monkeypatch.setattr(
-        "kformer.exporting.versions._write_and_verify", lambda stored, path, *_: path.mkdir()
+        "kformer.exporting.versions._write_savedmodel", lambda stored, path, *_: path.mkdir()
     )
     with pytest.raises(SystemExit, match="below 50"):
         run_script([(SOURCES[0], "Nein")])
@@ -213,7 +213,7 @@ def test_each_export_takes_the_next_number_and_only_when_whole(trained, tmp_path
         if (tmp_path / "11").exists():
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("kformer.exporting.versions._write_and_verify", write)
+    monkeypatch.setattr("kformer.exporting.versions._write_savedmodel", write)
     assert kformer.export(trained, tmp_path) == tmp_path / "11"
     with pytest.raises(KeyboardInterrupt):
         kformer.export(trained, tmp_path)

@@ -94,7 +94,7 @@ def test_the_score_is_the_models_own_and_the_term_is_among_the_ids(untrained):
 
 def test_another_glossary_compiles_nothing(untrained):
     untrained.search(["the baker"], glossary={"baker": "Steg"})
-    compiled = dict(untrained._tasks._functions)
+    compiled = dict(untrained.engine._functions)
     many = {f"word{i}": f"Wort{i}" for i in range(50_000)} | {"sister": "gut"}
     assert (
         "gut"
@@ -102,7 +102,7 @@ def test_another_glossary_compiles_nothing(untrained):
             0
         ].translation
     )
-    assert untrained._tasks._functions == compiled
+    assert untrained.engine._functions == compiled
 
 
 @pytest.mark.parametrize("method", ["n_best", "sample", "greedy", "no_repeats"])

@@ -37,7 +37,7 @@ class Shouting:
         self.languages = Languages("en", "de")
         self.record = {"decoding": decoding}
         self.inputs = {"serving_default": ["text"]}
-        self.signatures = {"serving_default": SimpleNamespace(outputs=["translation"])}
+        self.outputs = {"serving_default": ["translation"]}
         self.may_answer = threading.Event()
         self.may_answer.set()
 

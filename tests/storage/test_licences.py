@@ -99,7 +99,9 @@ def test_a_cards_licence_reaches_saved_models_keras_files_and_exports(shared, tm
     assert recorded(tmp_path / "from-keras") == BOTH
 
     (tmp_path / "version").mkdir()
-    write_record(tmp_path / "version", shared, model_folder.read(shared), None, int8=False)
+    write_record(
+        tmp_path / "version", shared, model_folder.read(shared), None, "savedmodel", int8=False
+    )
     (record,) = (tmp_path / "version").rglob("*.json")
     assert json.loads(record.read_text())["origin"]["license"] == BOTH
 

@@ -12,9 +12,8 @@ from keras.tree import map_structure
 
 from kformer.backend import Tensor
 from kformer.backend.indexing import take_all, take_each, take_rows
-from kformer.config import END, PAD, UNKNOWN
-from kformer.decoding.beam_search import IMPOSSIBLE, State, continued
-from kformer.decoding.rules import as_bans
+from kformer.config import END, IMPOSSIBLE, PAD, UNKNOWN
+from kformer.decoding.beam_search import State, continued
 from kformer.decoding.translation_search import TranslationSearch, note_unknown, with_first_notes
 from kformer.protection.search.phrases import Follower, Phrases
 from kformer.protection.search.tables import (
@@ -58,7 +57,7 @@ class ConstrainedSearch(TranslationSearch):
         for kind in (OTHER, LETTER, DIGIT):
             would_join = (first_class == kind) & (kind != OTHER)
             banned += [would_join, would_join | is_end]
-        self._bans = as_bans(~np.array(banned))
+        self._allowed = ops.convert_to_tensor(~np.array(banned))
 
     @property
     def beam(self) -> int:
@@ -109,7 +108,8 @@ class ConstrainedSearch(TranslationSearch):
         # END waits for the phrases, and nothing is joined to the word that a phrase ends with.
         must_go_on = (missing > 0) & (time < state.limit)
         open_class = self._follower.open_class(progress, state.last, time)
-        free = log_probs + take_rows(self._bans, 2 * open_class + ops.cast(must_go_on, "int32"))
+        allowed = take_rows(self._allowed, 2 * open_class + ops.cast(must_go_on, "int32"))
+        free = ops.where(allowed, log_probs, IMPOSSIBLE)
         for rule in other_rules:
             free = rule(free, state, time)
         scores, tokens = ops.top_k(free, max(2, min(self.config.beam_size, _MOST_OFFERS)))

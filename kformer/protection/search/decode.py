@@ -59,11 +59,12 @@ def search_with_phrases(task: DecodingTask, source: Tensor, *tables: Tensor) -> 
 
 
 def place_marks(
-    task: DecodingTask, source: Tensor, *tables: Tensor, may_have_tags: bool = True
+    task: DecodingTask, source: Tensor, *tables: Tensor, has_tags: bool | None = None
 ) -> Places:
     """Return where the marks go in each translation, which is the last of the `tables`.
 
-    Tags cost a pass through the model, and its compiling.
+    Tags cost a pass through the model. Unless `has_tags` says whether there are any, the graph
+    looks.
     """
     source, marks = _trimmed(task, source, tables)
     target = _without_end(tables[_MARK_TABLES])
@@ -83,8 +84,10 @@ def place_marks(
         return tags.untagged(count(target > PAD), tokens, marks)
 
     # Each slot of a line holds a token's place, or `tokens` more than a tag's.
-    if may_have_tags:
+    if has_tags is None:
         line = ops.cond(ops.any(marks.are(TAGS)), with_tags, without_tags)  # [batch, slots]
+    elif has_tags:
+        line = with_tags()
     else:
         line = without_tags()
     own_item = ops.where(is_met, begin, tokens + places_of(end))  # [batch, marks]

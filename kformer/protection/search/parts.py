@@ -1,25 +1,31 @@
 """Translating the parts of rows from Python, by taking the steps of `decode.py` in order.
 
-An export takes the same steps in `exporting/graph_search.py`.
+A SavedModel takes the same steps in `exporting/graph_search.py`.
 """
 
-import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from kformer.config import PAD, Sampling
-from kformer.decoding.beam_search import IMPOSSIBLE
-from kformer.decoding.decode import DecodingTask, Found
+import numpy as np
+
+from kformer.config import IMPOSSIBLE, PAD, Sampling
 from kformer.protection.restoring import Chosen
 from kformer.protection.rows import Part
-from kformer.protection.search.decode import keeps_phrases, place_marks, search_with_phrases
 from kformer.text.markers import TAGS
 
-Run = Callable[..., list[Any]]
-"""`CompiledTasks.run`, with its config."""
+Step = Literal[
+    "translate",
+    "keeps_phrases",
+    "search_with_phrases",
+    "place_marks",
+    "place_phrases",  # the same where there are no tags, which needs no model
+    "score",
+    "attention",
+]
+"""What an engine can do with ids. Each is a function in `decode.py` here, or in `decoding/`."""
 
-# Made once, since a compiled step is looked up by its function.
-_place_phrases = functools.partial(place_marks, may_have_tags=False)
+Run = Callable[..., list[Any]]
+"""`Engine.run`, with its config."""
 
 
 class Candidate(NamedTuple):
@@ -53,12 +59,12 @@ def search_parts(
     sides: list[Sequence[list[int]]] = [[part.ids for part in parts]]
     if sampling:
         sides.append(draws)
-    plain = run(DecodingTask.translate, *sides, n=n, sampling=sampling)
+    plain = run("translate", *sides, n=n, sampling=sampling)
     candidates = [_candidates(found, n) for found in plain]
 
     to_repeat = _parts_that_lost_a_phrase(run, parts, candidates)
     inputs = [[*parts[i].tables, draws[i]] if sampling else parts[i].tables for i in to_repeat]
-    constrained = _run_on_each(run, search_with_phrases, inputs, n=n, sampling=sampling)
+    constrained = _run_on_each(run, "search_with_phrases", inputs, n=n, sampling=sampling)
     for i, found in zip(to_repeat, constrained, strict=True):
         candidates[i] = _candidates(found, n)
 
@@ -71,21 +77,24 @@ def _parts_that_lost_a_phrase(
 ) -> list[int]:
     """Return the indices of the parts with a candidate that lacks one of the part's phrases."""
     marked = _with_marks(parts, candidates)
-    verdicts = _run_on_each(run, keeps_phrases, [entry.tables for entry in marked])
+    verdicts = _run_on_each(run, "keeps_phrases", [entry.tables for entry in marked])
     lost = {entry.part for entry, is_kept in zip(marked, verdicts, strict=True) if not is_kept}
     return sorted(lost)
 
 
 def _place_marks(run: Run, parts: list[Part], candidates: list[list[Candidate]]) -> None:
     """Record in `candidates` where the phrases stand in each, and where the tags go."""
-    has_tags = any(mark.kind in TAGS for part in parts for mark in part.marks)
-    step = place_marks if has_tags else _place_phrases
-    marked = _with_marks(parts, candidates)
-    placed = _run_on_each(run, step, [entry.tables for entry in marked])
-    for entry, (begin, end, order) in zip(marked, placed, strict=True):
-        candidate = candidates[entry.part][entry.rank]
-        chosen = Chosen(candidate.chosen.ids, begin.tolist(), end.tolist(), order.tolist())
-        candidates[entry.part][entry.rank] = candidate._replace(chosen=chosen)
+    by_step: dict[Step, list[_MarkedCandidate]] = {"place_marks": [], "place_phrases": []}
+    for entry in _with_marks(parts, candidates):
+        has_tags = any(mark.kind in TAGS for mark in parts[entry.part].marks)
+        by_step["place_marks" if has_tags else "place_phrases"].append(entry)
+
+    for step, marked in by_step.items():
+        placed = _run_on_each(run, step, [entry.tables for entry in marked])
+        for entry, (begin, end, order) in zip(marked, placed, strict=True):
+            candidate = candidates[entry.part][entry.rank]
+            chosen = Chosen(candidate.chosen.ids, begin.tolist(), end.tolist(), order.tolist())
+            candidates[entry.part][entry.rank] = candidate._replace(chosen=chosen)
 
 
 def _with_marks(parts: list[Part], candidates: list[list[Candidate]]) -> list[_MarkedCandidate]:
@@ -98,9 +107,7 @@ def _with_marks(parts: list[Part], candidates: list[list[Candidate]]) -> list[_M
     ]
 
 
-def _run_on_each(
-    run: Run, step: Callable[..., Any], inputs: list[list[Any]], **settings: Any
-) -> list[Any]:
+def _run_on_each(run: Run, step: Step, inputs: list[list[Any]], **settings: Any) -> list[Any]:
     """Return a step's result for each list of tables. A step that no part needs is not compiled."""
     if not inputs:
         return []
@@ -108,11 +115,11 @@ def _run_on_each(
     return run(step, *sides, **settings)
 
 
-def _candidates(found: Found, n: int) -> list[Candidate]:
-    """Return the first `n` of one part's translations, without those that were not found."""
+def _candidates(found: tuple[np.ndarray, ...], n: int) -> list[Candidate]:
+    """Return the first `n` translations in one part's row of `Found`, if so many were found."""
     candidates = []
     for ids, score, at_limit, unknown in zip(*found, strict=True):
         if score > IMPOSSIBLE / 2:
             chosen = Chosen(ids[ids != PAD].tolist())
-            candidates.append(Candidate(chosen, score, bool(at_limit), float(unknown)))
+            candidates.append(Candidate(chosen, float(score), bool(at_limit), float(unknown)))
     return candidates[:n]

@@ -97,7 +97,7 @@ class Follower:
             return time + 1, token, progress, is_spoilt | is_glued | is_repeat[:, :, 0]
 
         time = ops.convert_to_tensor(0, "int32")
-        no_token = 0 * target[:, 0, None]  # [batch, 1]
+        no_token = ops.zeros_like(target[:, 0, None])  # [batch, 1]
         none_spoilt = no_token > 0
         state = (time, no_token, self.start(1), none_spoilt)
         _, _, progress, is_spoilt = ops.while_loop(lambda time, *_: time < longest, step, state)

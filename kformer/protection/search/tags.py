@@ -88,7 +88,7 @@ def insert_tags(target: Target, marks: Marks) -> Tensor:
         item=item,
         owner=ops.full_like(item, _TOP),
         partner=ops.full_like(marks.kind, _NOTHING),
-        floor=0 * target.length[:, None],
+        floor=ops.zeros_like(target.length[:, None]),
     )
     first_mark = ops.convert_to_tensor(0, "int32")
     _, line = ops.while_loop(lambda mark, _: mark <= last_tag, insert, (first_mark, line))
@@ -187,7 +187,7 @@ class _Gaps:
         self._holds_token = is_inside & is_token
 
         # A single tag has the same owner on both sides.
-        next_owner = ops.roll(line.owner, -1, axis=1)
+        next_owner = _of_next_slot(line.owner)
         is_single = is_tag & is_inside & ops.equal(next_owner, parent)
         last_single = ops.max(ops.where(is_single, self._gap, -1), axis=1, keepdims=True)
         self._after_singles = self._gap > last_single
@@ -198,7 +198,7 @@ class _Gaps:
         Single tags keep their order. If it can, the gap has from `earliest` to `latest` tokens
         before it.
         """
-        gain = self._gain_before(0 * start, start)
+        gain = self._gain_before(ops.zeros_like(start), start)
         gain = gain + _TIE_BREAK * ops.cast(self._tags_before, "float32")
         is_in_order = (self._tokens_before >= earliest) & (self._tokens_before <= latest)
         gain = ops.where(is_in_order, gain, gain - _OUT_OF_ORDER)
@@ -213,7 +213,7 @@ class _Gaps:
         token and closes at the highest after it, so it encloses the second and the third.
         """
         gain = self._gain_before(start, end)  # [batch, slots]
-        own_gain = ops.roll(gain, -1, axis=1) - gain
+        own_gain = _of_next_slot(gain) - gain
         anchor = best_place(own_gain, self._holds_token)[:, None]  # [batch, 1]
         no_tag_between = ops.equal(self._tags_before, take_each(self._tags_before, anchor))
         allowed = self._allowed & no_tag_between
@@ -259,9 +259,14 @@ def _count_before(mask: Tensor) -> Tensor:
     return ops.cumsum(ones, axis=1) - ones
 
 
+def _of_next_slot(table: Tensor) -> Tensor:
+    """Return for each slot the value of the one after it. The last gets the first's."""
+    return ops.concatenate([table[:, 1:], table[:, :1]], axis=1)
+
+
 def _inserted(table: Tensor, at: Tensor, value: Tensor) -> Tensor:
     """Insert a value into each row at a slot. What follows moves on, and the last slot is lost."""
     slot = places_of(table)
-    moved_on = ops.roll(table, 1, axis=1)
+    moved_on = ops.concatenate([table[:, -1:], table[:, :-1]], axis=1)
     value_and_rest = ops.where(ops.equal(slot, at), value, moved_on)
     return ops.where(slot < at, table, value_and_rest)

@@ -26,7 +26,7 @@ from kformer.training.run.record import (
     write_with_record,
 )
 from kformer.training.run.validator import Validator
-from kformer.translator import Translator, load, sharing_compiled, translator_of
+from kformer.translator import Translator, keras_engine, load, translator_of
 
 _STARTING_MODEL = "the starting model"  # the title of a parent in messages and in the record
 
@@ -125,7 +125,10 @@ class RunFolder:
                 f"not {METRIC_NAMES[self._config.metric]}; so few pairs teach a model little, and "
                 "`translate-file --memory` reuses them exactly"
             )
-        with sharing_compiled(start, self._translator) as translator:
+        # The run's own model still has the parent's weights, so its search is compiled only once.
+        translator = translator_of(start)
+        translator.engine = self._translator.engine
+        with keras_engine(translator).with_vocabulary_of(len(start.tokenizer)):
             validation = self._validator_of(translator)(0, _STARTING_MODEL)
         self._state.validations.append(validation)
         self.log.add(0, **validation.figures)

@@ -11,7 +11,7 @@ from kformer.support.messages import say
 from kformer.text.chunks import search_all
 from kformer.text.cleaning import Pair
 from kformer.training.run.checkpoints import Validation
-from kformer.translator import Translator, has_compiled, loss_per_token
+from kformer.translator import Translator, keras_engine
 
 _SAMPLES = 3  # translations that a validation shows
 _SHOWN_CHARACTERS = 200  # of each sample
@@ -34,13 +34,14 @@ class Validator:
     ) -> None:
         self.pairs = pairs
         self._translator = translator
+        self._engine = keras_engine(translator)
         self._has_few_pairs = has_few_pairs
         self._metric = metric
         self._shown_signature = ""
 
     def __call__(self, step: int, title: str, samples: bool = True) -> Validation:
         """Score the present weights and show the result, with a few translations if `samples`."""
-        if not has_compiled(self._translator) and keras.backend.backend() != "torch":
+        if not self._engine.has_compiled and keras.backend.backend() != "torch":
             say("compiling the beam search for validation")
         sources, references = zip(*self.pairs, strict=True)
         results = search_all(self._translator.search, sources, "Validating")
@@ -63,7 +64,7 @@ class Validator:
 
     def _perplexity(self) -> float:
         pairs = [(source[:MAX_TOKENS], target[:MAX_TOKENS]) for source, target in self.pairs]
-        loss = loss_per_token(self._translator, pairs)
+        loss = self._engine.loss_per_token(self._translator.tokenizer, pairs)
         return math.exp(min(loss, _HIGHEST_LOSS))
 
     def _show_scores(self, title: str, validation: Validation, signature: str) -> None:
