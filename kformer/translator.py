@@ -82,7 +82,7 @@ class Translator:
         self.engine = engine
         self.tokenizer = tokenizer
         self.folder: StrPath | None = None  # where it was loaded from, which names it in a report
-        self._decoding = metadata.decoding
+        self._decoding: DecodingConfig = metadata.decoding
         self._terms = terms
         self._languages = metadata.languages
         self._task = metadata.task

@@ -104,6 +104,7 @@ def test_summary_names_the_parts(model):
 
 
 @pytest.mark.every_backend
+@pytest.mark.slow
 def test_survives_a_keras_file_in_another_process(tmp_path):
     model = random_model(norm="pre")
     model.compile(

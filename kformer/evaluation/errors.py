@@ -1,15 +1,18 @@
 """Exact matches and the character error rate (CER), for outputs that have a right answer."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from kformer.text.cleaning import clean
 
-References = Sequence[Sequence[str | None]]
-"""Lists of references, with an item for each pair. After the first list, one may be `None`."""
+References = Sequence[Sequence[Any]]
+"""Lists of references, with a string for each pair. After the first list, one may be `None`.
+
+sacreBLEU takes that too, though its annotations allow only strings.
+"""
 
 _RESAMPLING_SEED = 12345
 

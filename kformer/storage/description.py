@@ -147,7 +147,8 @@ def _way_out(folder: Path) -> str:
     """Return what to give in place of a folder that lacks a file of a model's."""
     if is_litert(folder):
         return "copy the whole of this LiteRT export again"
-    versions = [path.parent for path in folder.glob(f"*/{TFLITE}") if path.parent.name.isdecimal()]
+    files = folder.glob(f"*/{TFLITE}") if os.path.isdir(folder) else []  # noqa: PTH112
+    versions = [path.parent for path in files if path.parent.name.isdecimal()]
     if versions:
         newest = max(versions, key=lambda path: int(path.name))
         return f"give one of its versions, such as {newest}"

@@ -80,6 +80,7 @@ def test_replicas_draw_their_own_dropout_and_float16_is_refused(tmp_path):
 
 
 @pytest.mark.every_backend
+@pytest.mark.slow
 def test_two_accumulated_halves_match_one_batch(tokenizer):
     pairs = [
         (source, " ".join(target.split()[: 1 + i % 7]))

@@ -9,6 +9,7 @@ from tests.helpers import HELD_OUT, PATIENCE, start_python, write_corpus
 SOURCES = [source for source, _ in HELD_OUT]
 
 
+@pytest.mark.slow
 def test_a_slow_pipe_is_answered_line_by_line_and_a_closed_one_ends_quietly(trained, translator):
     with start_python("-m", "kformer", "translate", trained, bufsize=0) as process:
         for source in SOURCES[:2]:

@@ -135,7 +135,7 @@ def test_save_takes_a_subclass_that_changes_nothing_and_a_narrow_type(tokenizer,
 def test_attention_that_the_cache_breaks_is_neither_saved_nor_searched(tokenizer, tmp_path):
     model = random_model(vocab_size=len(tokenizer), attention="tests>RotaryFromZero")
     with pytest.raises(
-        kformer.KformerError, match=r"would decode wrongly.*position 0.*load_weights"
+        kformer.KformerError, match=r"would decode wrongly.*positions from 0.*load_weights"
     ):
         kformer.save(model, tokenizer, tmp_path / "model")
     translator = kformer.Translator(model, tokenizer)
@@ -172,7 +172,7 @@ def train_with(attention, out):
 
 @pytest.mark.parametrize(
     ("attention", "cause"),
-    [("RotaryFromZero", "position 0"), ("RandomFeatures", "values that are not weights")],
+    [("RotaryFromZero", "positions from 0"), ("RandomFeatures", "values that are not weights")],
 )
 def test_train_refuses_before_it_begins(tmp_path, attention, cause):
     with pytest.raises(kformer.KformerError, match=f"{cause}.*training did not begin"):

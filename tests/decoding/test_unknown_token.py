@@ -86,6 +86,7 @@ def test_an_export_and_the_server_say_so_too(wishful, tmp_path):
 
 
 @pytest.mark.parametrize("writes_unknown", [True, False])
+@pytest.mark.slow
 def test_new_letters_start_as_the_unknown_token_if_the_parent_writes_that(
     imported, tmp_path, monkeypatch, writes_unknown
 ):

@@ -61,9 +61,8 @@ def test_p_values_are_those_of_sacrebleus_own_command(here, corpus, tmp_path, sh
     theirs += map(float, re.findall(r"\(p = ([\d.]+)\)", table))
     scores = json.loads(here("evaluate", ours, *corpus, "--against", other, "--json")[1])
     assert (scores["bleu"], scores["chrf"]) == pytest.approx((bleu, chrf), abs=1e-4)
-    assert scores["against"] == pytest.approx(
-        dict(zip(("bleu", "chrf", "bleu_p", "chrf_p"), theirs, strict=True)), abs=1e-4
-    )
+    against = [scores["against"][name] for name in ("bleu", "chrf", "bleu_p", "chrf_p")]
+    assert against == pytest.approx(theirs, abs=1e-4)
     assert here("evaluate", ours, *corpus, "--against", other)[1].count(verdict) == 2
 
 
@@ -84,6 +83,10 @@ def test_a_model_against_itself_its_kept_translations_and_a_worse_one(
             "chrf": plain.chrf,
             "bleu_p": 1,
             "chrf_p": 1,
+            "exact": plain.exact,
+            "cer": plain.cer,
+            "exact_p": 1,
+            "cer_p": 1,
         }
         assert str(compared).count("no difference") == 2
 
@@ -137,7 +140,7 @@ def test_a_few_pairs_are_never_significant_and_a_test_set_is_not_its_own_transla
 def test_length_groups_are_scored_as_sacrebleu_scores_them():
     sources = ["One, two!", "a b c d e f", "我今天不想去学校", "x " * 51]
     references, system = list(REFERENCES[:4]), System("", damaged(0.2, 0)[:4], None)
-    groups = report.by_length(sources, references, [system])
+    groups = report.by_length(sources, [references], [system])
     assert [(group.words, group.pairs) for group in groups] == [("1–5", 1), ("6–10", 2), ("51+", 1)]
     assert (
         groups[1].scores[0][1]

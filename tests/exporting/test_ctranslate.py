@@ -95,5 +95,5 @@ def test_refusals(tokenizer, trained, exported, tmp_path):
         kformer.export(tmp_path / "model", tmp_path / "out", format="ctranslate2")
     with pytest.raises(kformer.KformerError, match="holds savedmodel versions"):
         kformer.export(trained, exported.parent, format="ctranslate2")
-    with pytest.raises(kformer.KformerError, match="--format ctranslate2"):
+    with pytest.raises(kformer.KformerError, match="--format litert, or ctranslate2"):
         kformer.export(trained, tmp_path / "out", int8=True)

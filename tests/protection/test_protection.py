@@ -125,6 +125,7 @@ def test_they_survive_every_way_of_decoding(untrained, method):
     [["%", "s"], ["4", "8"], ["{", "0", "}"], ["<", "b", ">"], ["</s>", "a"]],
     ids="".join,
 )
+@pytest.mark.slow
 def test_they_survive_a_model_that_writes_little_else(signs, favourites):
     translator = obsessed_with(
         [signs.pieces.index(p) for p in favourites], signs, protect=True, extra_length=6

@@ -60,6 +60,7 @@ def send_without_waiting(server, content):
     return connection
 
 
+@pytest.mark.slow
 def test_new_versions_are_served_and_damaged_ones_are_not(exported, tmp_path):
     def damaged_copy(number):
         shutil.copytree(exported, tmp_path / "new")

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import kformer
-from kformer.engine import compiled
+from kformer.engine import on_keras
 from kformer.training.run.checkpoints import Validation
 from kformer.training.run.parent import keeps_the_gain
 from kformer.training.run.validator import Validator
@@ -208,9 +208,9 @@ def test_the_parent_scores_as_it_came_through_the_runs_own_compiled_functions(
     )
 
     compilations = []
-    real = compiled.compile_inference
+    real = on_keras.compile_inference
     monkeypatch.setattr(
-        compiled, "compile_inference", lambda f, *x: compilations.append(f.func) or real(f, *x)
+        on_keras, "compile_inference", lambda f, *x: compilations.append(f.func) or real(f, *x)
     )
     kformer.train(
         pairs,

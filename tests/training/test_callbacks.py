@@ -69,6 +69,7 @@ def test_a_callback_for_the_learning_rate_is_refused_at_once(tmp_path):
 
 
 @pytest.mark.every_backend
+@pytest.mark.slow
 def test_a_keras_checkpoint_has_the_last_step_and_its_optimiser_and_tensorboard_gets_events(
     tmp_path,
 ):

@@ -66,7 +66,9 @@ def test_an_imported_model_gets_a_recipe_for_its_size_and_device():
             UserSettings(None, None, flags),
             None,
             parent,
-            Workload(5000, 45 * 5000, on_cpu, 60_000_000, True),
+            Workload(
+                5000, 45 * 5000, on_cpu, parent_parameters=60_000_000, parent_is_imported=True
+            ),
         )
         for flags, on_cpu in (
             ({"training.minutes": 10}, True),
@@ -226,7 +228,14 @@ def test_a_short_run_validates_often_enough_for_a_curve_and_a_longer_resumption_
     ("is_post_norm", "rate"), [(False, 0.001), (True, 0.0001)], ids=["T5", "Marian"]
 )
 def test_adam_gets_a_rate_of_its_own_on_an_imported_model(is_post_norm, rate):
-    workload = Workload(5000, 45 * 5000, True, 60_000_000, True, is_post_norm)
+    workload = Workload(
+        5000,
+        45 * 5000,
+        True,
+        parent_parameters=60_000_000,
+        parent_is_imported=True,
+        parent_is_post_norm=is_post_norm,
+    )
     adam = resolve(
         UserSettings(None, None, {"training.optimizer": "adam"}), None, Settings(), workload
     ).training

@@ -104,6 +104,7 @@ def test_a_full_disk_stops_and_keeps_the_last_good_state(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_out_of_memory_names_the_setting_to_lower(tmp_path):
     too_much = keras.callbacks.LambdaCallback(
         on_train_begin=lambda _: keras.ops.ones((2**25, 2**25))
@@ -179,6 +180,7 @@ def test_mixed_precision_learns_and_saves_float32(tmp_path, precision):
         ({"training.checkpoint_steps": 4}, [4, 8]),
     ],
 )
+@pytest.mark.slow
 def test_checkpoints_come_by_time_unless_steps_are_given(tmp_path, monkeypatch, settings, expected):
     """By a clock on which a step takes 25 seconds."""
     now = [0.0]

@@ -5,7 +5,6 @@ as both the input and the output is stored once. A model with a user's own parts
 """
 
 import copy
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +19,6 @@ from kformer.exporting.folded_model import JoinedAttention, UnitNorm
 from kformer.fast.kernels import flat_matmul
 from kformer.fast.model import fast_parts
 from kformer.layers import SharedEmbedding
-from kformer.layers.attention import Seen
 from kformer.model import Transformer
 from kformer.storage.model_folder import Stored, assign_weights
 
@@ -74,33 +72,6 @@ class LiteNorm(UnitNorm):
         return x * ops.rsqrt(ops.sum(ops.square(x), axis=-1, keepdims=True) + self.epsilon)
 
 
-class LiteAttention(JoinedAttention):
-    """Self-attention in which a lone query takes no matrix product.
-
-    For each product, XNNPACK would first rearrange the whole cache.
-    """
-
-    def new_score(self) -> Any:
-        """Return the config's way of scoring."""
-        score = super().new_score()
-        if self.config.attention != "dot" or "k" not in os.environ.get("ATT", ""):
-            return score
-
-        def dot_product(queries: Tensor, keys: Tensor) -> Tensor:
-            if queries.shape[2] != 1:
-                return score(queries, keys)
-            return ops.expand_dims(ops.sum(queries * keys, axis=3), 2)
-
-        return dot_product
-
-    def attend(self, queries: Tensor, seen: Seen, visible: Tensor) -> Tensor:
-        """Return each head's output."""
-        if queries.shape[2] != 1 or "v" not in os.environ.get("ATT", ""):
-            return super().attend(queries, seen, visible)
-        weights = ops.expand_dims(ops.squeeze(self.weigh(queries, seen, visible), 2), 3)
-        return ops.sum(weights * seen.values, axis=2, keepdims=True)
-
-
 class LiteTransformer(Transformer):
     """The Transformer of those layers. Each stack keeps its last norm as it is."""
 
@@ -109,7 +80,7 @@ class LiteTransformer(Transformer):
     def __init__(self, config: ModelConfig) -> None:
         self.parts = fast_parts(config)
         if not config.own_parts:
-            self.parts = fast_parts(config, self_attention=LiteAttention)
+            self.parts = fast_parts(config, self_attention=JoinedAttention)
             if config.norm == "pre":
                 self.parts = replace(self.parts, norm=LiteNorm)
         super().__init__(config, dtype="float32")

@@ -65,10 +65,13 @@ def _attention(config: ModelConfig, role: str, own: type | None) -> type:
     return combined(*classes)
 
 
-@functools.cache
 def combined(*classes: type) -> type:
     """Return a class that inherits from all of these. In each, `super()` then leads to the next."""
+    return _subclass_of(classes)
 
+
+@functools.cache
+def _subclass_of(classes: tuple[type, ...]) -> type:
     def is_inherited(kind: type) -> bool:
         return any(other is not kind and issubclass(other, kind) for other in classes)
 
