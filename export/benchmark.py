@@ -29,13 +29,7 @@ import sacrebleu
 
 import kformer
 
-# CTranslate2's best batch size, and its best number of threads for one sentence, at each size.
-TUNED: dict[str, dict[str, Any]] = {
-    "small": {"batch": 32, "threads_alone": 1},
-    "base": {"batch": 32, "threads_alone": os.cpu_count()},
-    "t5-small": {"batch": 16, "threads_alone": os.cpu_count()},
-    "tuned": {"batch": 32, "threads_alone": os.cpu_count()},
-}
+CTRANSLATE2_BATCH = {"small": 32, "base": 32, "t5-small": 16, "tuned": 32}  # its best, by size
 TRANSFORMERS_BATCH = 16  # its best
 INT8_INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp", "i8mm")
 CONTENDER = Path(__file__).with_name("contender.py")
@@ -116,7 +110,8 @@ def engines(model: Path, size: str, arguments: argparse.Namespace) -> dict[str, 
 
     def ctranslate(beam: int = 4, int8: bool = False) -> Engine:
         path = exported(f"ctranslate2-{int8}", format="ctranslate2", int8=int8)
-        return "ctranslate", path | {"beam": beam, "fixed_lengths": size == "base", **TUNED[size]}
+        options = {"beam": beam, "fixed_lengths": size == "base", "batch": CTRANSLATE2_BATCH[size]}
+        return "ctranslate", path | options
 
     def litert(int8: bool = False) -> Engine:
         return "python", exported(f"litert-{int8}", format="litert", int8=int8)
@@ -237,7 +232,10 @@ def parse_arguments() -> argparse.Namespace:
         "--tuned", type=Path, nargs=2, metavar=("MODEL", "CORPUS"), help="for `tuned`"
     )
     parser.add_argument(
-        "--sizes", nargs="+", choices=TUNED, help="some of the sizes that the other options allow"
+        "--sizes",
+        nargs="+",
+        choices=CTRANSLATE2_BATCH,
+        help="some of the sizes that the other options allow",
     )
     parser.add_argument("--only", nargs="+", help="some of the engines, by name")
     parser.add_argument("--rounds", type=int, default=5)

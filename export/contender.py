@@ -4,10 +4,12 @@ Its arguments are the job's file, the engine's name, and the engine's options as
 timed pass for each line that it is sent.
 """
 
+import functools
 import itertools
 import json
 import os
 import re
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -42,10 +44,11 @@ def python(path: str) -> Engine:
     return lambda texts: [result.translation for result in translator.search(texts)]
 
 
-def ctranslate(path: str, beam: int, fixed_lengths: bool, batch: int, threads_alone: int) -> Engine:
+def ctranslate(path: str, beam: int, fixed_lengths: bool, batch: int) -> Engine:
     """Return an engine that runs a CTranslate2 export, as its performance guide advises.
 
-    Batches run in parallel, one on each core, and a lone sentence gets `threads_alone` threads.
+    Batches run in parallel, one on each core. A lone sentence gets one thread or all of them,
+    whichever is faster on this machine.
     """
     import ctranslate2
     import sentencepiece
@@ -55,10 +58,8 @@ def ctranslate(path: str, beam: int, fixed_lengths: bool, batch: int, threads_al
     pieces = sentencepiece.SentencePieceProcessor(f"{path}/{tokenizer_file}")
     prefix = Path(path, "prefix.txt").read_text().split() if is_imported else []
     many = ctranslate2.Translator(path, inter_threads=os.cpu_count(), intra_threads=1)
-    alone = ctranslate2.Translator(path, inter_threads=1, intra_threads=threads_alone)
 
-    def translate(texts: list[str]) -> list[str]:
-        engine = many if len(texts) > 1 else alone
+    def translate_with(engine: ctranslate2.Translator, texts: list[str]) -> list[str]:
         sources = [prefix + source for source in pieces.encode(texts, out_type=str, num_threads=1)]
         # Its length limits are for a whole call, so with fixed lengths each length is a call.
         # The calls run together.
@@ -81,7 +82,12 @@ def ctranslate(path: str, beam: int, fixed_lengths: bool, batch: int, threads_al
             )
         return [pieces.decode(future.result().hypotheses[0]) for future in pending]
 
-    return translate
+    def seconds_alone(engine: ctranslate2.Translator) -> float:
+        translate = functools.partial(translate_with, engine)
+        return statistics.median(timed(translate, [text])[0] for text in JOB["alone"])
+
+    alone = min(many, ctranslate2.Translator(path, intra_threads=os.cpu_count()), key=seconds_alone)
+    return lambda texts: translate_with(many if len(texts) > 1 else alone, texts)
 
 
 def transformers(checkpoint: str, batch: int) -> Engine:

@@ -26,12 +26,12 @@ class Group(NamedTuple):
     width: int
 
 
-def group_tokens(total: Tensor, beam: int = 1) -> Tensor:
+def group_tokens(total: Tensor, beam: int = 1, most: int = BATCH_TOKENS) -> Tensor:
     """Return how many of a request's `total` tokens to run together.
 
     The number of groups is even, which keeps two cores busy.
     """
-    groups = 2 * (total // (2 * BATCH_TOKENS) + 1)
+    groups = 2 * (total // (2 * most) + 1)
     tokens = total // groups + 64  # with a margin for padding, and for small requests
     return for_beam(tokens, beam)
 
@@ -41,10 +41,12 @@ def for_beam(tokens: Tensor, beam: int) -> Tensor:
     return tokens * _WIDE_BEAM // max(beam, _WIDE_BEAM)
 
 
-def plan_groups(lengths: list[int], beam: int = 1, room: Room | None = None) -> Iterator[Group]:
+def plan_groups(
+    lengths: list[int], beam: int = 1, room: Room | None = None, most_tokens: int = BATCH_TOKENS
+) -> Iterator[Group]:
     """Yield the groups for sentences of these lengths, the longest first."""
     order = longest_first(lengths)
-    tokens = group_tokens(sum(lengths) + len(order), beam)
+    tokens = group_tokens(sum(lengths) + len(order), beam, most_tokens)
     done = 0
     while done < len(order):
         width = lengths[order[done]] + 1  # with END

@@ -43,6 +43,10 @@ SIGNATURES: dict[Step, Signature] = {
 _BUILT_IN = ("beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "lookahead")
 _MOST_INTERPRETERS = 8  # each holds its own copy of the weights, arranged for the processor
 
+# LiteRT copies the search's whole cache at every step, so its groups are small enough to stay in
+# the processor's own cache.
+_GROUP_TOKENS = 256
+
 
 def check_installed() -> None:
     """Name the package that runs a `.tflite` file, if it is not installed."""
@@ -88,7 +92,7 @@ class LiteRTEngine:
             "beam_margin": np.array(config.beam_margin or np.inf, np.float32),
         }
         call = functools.partial(self._call, step, settings)
-        plan = functools.partial(plan_groups, beam=config.beam_size)
+        plan = functools.partial(plan_groups, beam=config.beam_size, most_tokens=_GROUP_TOKENS)
         return run_in_groups(call, sides, plan, self._map_groups)
 
     def not_finite_error(self) -> KformerError:

@@ -48,7 +48,9 @@ def run_shrinking(
         cache = take_all(cache, beams.to_rows(batch.cache_row))
         ids = ops.expand_dims(beams.to_rows(batch.state.last), 1)  # [rows, 1]
         logits, cache = extend(ids, batch.context, cache, time, beams)
-        state = choose(batch.state, ops.reshape(logits, (-1, logits.shape[-1])), beams, time)
+        if len(logits.shape) == 3:
+            logits = ops.squeeze(logits, 1)
+        state = choose(batch.state, logits, beams, time)
         cache_row = take_each(beams.row, state.parent)
         return time + 1, _Batch(search.retire(state, time), batch.context, cache_row), cache
 
