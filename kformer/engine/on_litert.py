@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib.util
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -66,6 +67,7 @@ class LiteRTEngine:
         self._decoding = decoding
         self._cores = min(usable_cores(), _MOST_INTERPRETERS)
         self._workers = ThreadPoolExecutor(self._cores)
+        self._without_worker = threading.Lock()
         self._content = path.read_bytes()
         # LiteRT announces XNNPACK on standard error, once in a process.
         is_first = "ai_edge_litert.interpreter" not in sys.modules
@@ -134,8 +136,12 @@ class LiteRTEngine:
         def on_a_worker(group: Group) -> Any:
             return self._workers.submit(run, group).result()
 
-        if len(groups) < 2:
-            return [on_a_worker(group) for group in groups]
+        # Waking a worker would add a tenth to a lone sentence. One caller at a time may do without.
+        if len(groups) == 1 and self._without_worker.acquire(blocking=False):
+            try:
+                return [run(groups[0])]
+            finally:
+                self._without_worker.release()
         with ThreadPoolExecutor(self._cores) as feeders:
             return list(feeders.map(on_a_worker, groups))
 
