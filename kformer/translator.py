@@ -36,7 +36,7 @@ from kformer.protection.translations import (
     without_repeats,
 )
 from kformer.storage import litert_folder
-from kformer.storage.description import Metadata, is_litert
+from kformer.storage.description import Metadata, is_litert, read_description
 from kformer.support.files import StrPath
 from kformer.support.messages import KformerError
 from kformer.text.tokenizer import Tokenizer
@@ -349,6 +349,7 @@ def load(model: StrPath) -> Translator:
     """Open a model folder, whichever backend wrote it, or a version of a LiteRT export."""
     if is_litert(model):
         return _load_litert(Path(model))
+    read_description(model)  # which explains a wrong path, even where Keras is not installed
     from kformer.storage import model_folder
 
     register_with_keras()
@@ -387,7 +388,7 @@ def contender(model: Translator | StrPath, options: dict[str, Any]) -> "evaluati
             f"Cannot evaluate against a {type(model).__name__}; give a Translator or a path."
         )
     search = functools.partial(model.search, **options)
-    return evaluation.Model(model.folder, model._languages, search, model._task)
+    return evaluation.Model(model.folder, model._languages, search, model._task, model._terms)
 
 
 def keras_engine(translator: Translator) -> "KerasEngine":

@@ -113,8 +113,11 @@ def start_for(
     models: Sequence[Path], backend: str | None, modules: list[str] | None, many_sentences: bool
 ) -> None:
     """Set up what these models translate on. LiteRT exports need no backend and no modules."""
-    from kformer.storage.description import is_litert  # so that `kformer --help` does not wait
+    # Imported here, so that `kformer --help` does not wait.
+    from kformer.storage.description import is_litert, read_description
 
+    for model in models:
+        read_description(model)  # which explains a wrong path before Keras is imported
     if all(is_litert(model) for model in models):
         keep_freed_memory()
     else:

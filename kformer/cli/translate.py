@@ -78,7 +78,7 @@ def translate(
 ) -> None:
     """Translate a text file or standard input, line by line."""
     # Imported here, so that `kformer --help` does not wait.
-    from kformer.storage.description import read_description
+    from kformer.storage.description import is_litert, read_description
 
     is_sampling = top_k is not None or temperature is not None
     if sum([is_sampling, n_best is not None, attention]) > 1:
@@ -90,6 +90,11 @@ def translate(
     is_typed = file is None and sys.stdin is not None and sys.stdin.isatty()
 
     description = read_description(model)
+    if attention and is_litert(model):
+        raise KformerError(
+            f"{model} is a LiteRT export, which cannot show its attention; use the model folder "
+            "that it was exported from."
+        )
     terms = open_glossary(glossary, description.languages)
     options.start_for([model], backend, modules, many_sentences=not is_typed)
     translator = kformer.load(model)

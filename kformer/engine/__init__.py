@@ -13,6 +13,16 @@ from kformer.support.messages import KformerError
 if TYPE_CHECKING:
     from kformer.model import Transformer
 
+SEARCH_SETTINGS = (
+    "beam_size",
+    "length_penalty",
+    "extra_length",
+    "no_repeat_ngram",
+    "lookahead",
+    "beam_margin",
+)
+"""The `decoding` settings that an engine reads. The others are for text."""
+
 
 class Engine(Protocol):
     """What a `Translator` needs of a model."""

@@ -14,6 +14,7 @@ from kformer.backend.devices import accelerator_memory
 from kformer.config import DecodingConfig, ModelConfig, Sampling
 from kformer.decoding.decode import DecodingTask
 from kformer.decoding.rules import as_bans
+from kformer.engine import SEARCH_SETTINGS
 from kformer.engine.fidelity import check_cache
 from kformer.engine.fixed_shapes import plan_fixed_groups
 from kformer.engine.length_batches import plan_groups, run_in_groups
@@ -36,14 +37,6 @@ STEPS: dict[Step, Callable[..., Any]] = {
 }
 """Each step's function, which takes a `DecodingTask` and padded ids."""
 
-_SEARCH_SETTINGS = {
-    "beam_size",
-    "length_penalty",
-    "extra_length",
-    "no_repeat_ngram",
-    "lookahead",
-    "beam_margin",
-}
 _MOST_SENTENCES = 512  # in one search on a GPU
 
 
@@ -98,7 +91,7 @@ class KerasEngine:
     ) -> list[Any]:
         """Return a step's result for each sentence."""
         # The settings for text need no new compiling.
-        config = DecodingConfig(**config.model_dump(include=_SEARCH_SETTINGS))
+        config = DecodingConfig(**config.model_dump(include=set(SEARCH_SETTINGS)))
         is_search = step == "translate"
         if is_search and not self.is_cache_trusted:
             check_cache(self.model)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ import numpy as np
 
 from kformer.backend.startup import quiet
 from kformer.config import DecodingConfig, ModelConfig, Sampling
+from kformer.engine import SEARCH_SETTINGS
 from kformer.engine.length_batches import Group, plan_groups, run_in_groups
 from kformer.protection.search.parts import Step
 from kformer.support.cores import usable_cores
@@ -41,7 +43,9 @@ SIGNATURES: dict[Step, Signature] = {
     "score": Signature(("source", "target"), (), ("score",)),
 }
 
-_BUILT_IN = ("beam_size", "length_penalty", "extra_length", "no_repeat_ngram", "lookahead")
+BUILT_IN = tuple(name for name in SEARCH_SETTINGS if name not in SIGNATURES["translate"].settings)
+"""The settings that a file was traced with, which no call can change."""
+
 _MOST_INTERPRETERS = 8  # each holds its own copy of the weights, arranged for the processor
 
 # LiteRT copies the search's whole cache at every step, so its groups are small enough to stay in
@@ -66,7 +70,8 @@ class LiteRTEngine:
         self._path = path
         self._decoding = decoding
         self._cores = min(usable_cores(), _MOST_INTERPRETERS)
-        self._workers = ThreadPoolExecutor(self._cores)
+        # By process, since a forked one inherits no threads.
+        self._workers_of = functools.cache(lambda process: ThreadPoolExecutor(self._cores))
         self._without_worker = threading.Lock()
         self._content = path.read_bytes()
         # LiteRT announces XNNPACK on standard error, once in a process.
@@ -110,7 +115,7 @@ class LiteRTEngine:
             raise self._refusal("cannot sample")
         if step == "attention":
             raise self._refusal("cannot show its attention")
-        for name in _BUILT_IN:
+        for name in BUILT_IN:
             built_in = getattr(self._decoding, name)
             asked = getattr(config, name)
             if asked != built_in:
@@ -132,9 +137,10 @@ class LiteRTEngine:
         A caller queues only one group for each worker at a time. So in a server, a short request
         does not wait for the whole of a long one.
         """
+        workers = self._workers_of(os.getpid())
 
         def on_a_worker(group: Group) -> Any:
-            return self._workers.submit(run, group).result()
+            return workers.submit(run, group).result()
 
         # Waking a worker would add a tenth to a lone sentence. One caller at a time may do without.
         if len(groups) == 1 and self._without_worker.acquire(blocking=False):

@@ -13,7 +13,7 @@ from kformer.evaluation.report import SIGNATURE, System, render_report
 from kformer.evaluation.scores import FEWEST_PAIRS, Scores, compare, score
 from kformer.formats.lines import TextFile
 from kformer.formats.notes import Notes
-from kformer.protection.glossary import Glossary, GlossarySource, open_glossary
+from kformer.protection.glossary import Glossary, GlossarySource, joined, open_glossary
 from kformer.protection.rows import as_list
 from kformer.support import progress
 from kformer.support.files import StrPath
@@ -31,6 +31,7 @@ class Model(NamedTuple):
     languages: Languages
     search: Callable[..., Sequence[Any]]  # `Translator.search`
     task: Task = "translation"
+    glossary: Glossary | None = None  # an export's own
 
 
 def is_translations(path: Path) -> bool:
@@ -110,11 +111,15 @@ def evaluate(
                 references=references,
                 systems=systems,
                 scores=scores,
-                glossary=terms,
+                glossary=joined(_own_glossary(contenders[0]), terms),
                 languages=languages,
             )
             _write(report, page)
     return scores
+
+
+def _own_glossary(contender: Model | Path) -> Glossary | None:
+    return None if isinstance(contender, Path) else contender.glossary
 
 
 def _is_direction_guessed(corpus: Corpus, model_languages: Languages) -> bool:

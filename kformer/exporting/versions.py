@@ -238,6 +238,7 @@ def write_record(
         files = litert_folder.checksums(version)
         record["format_version"] = FORMAT_VERSION
         record["tokenizer_sha256"] = files[TOKENIZER]
+        record["search_sha256"] = litert_folder.search_checksum(stored.decoding)
         record["files"] = files
     (version / EXPORT_RECORD).parent.mkdir(exist_ok=True)
     (version / EXPORT_RECORD).write_text(json.dumps(record, indent=2) + "\n")

@@ -219,8 +219,11 @@ def joined(first: Glossary | None, second: Glossary | None) -> Glossary | None:
 
 @functools.lru_cache(4)
 def _joined(first: Glossary, second: Glossary) -> Glossary:
-    replaced = {fold(term) for term in second.terms}
-    kept = {term: target for term, target in first.terms.items() if fold(term) not in replaced}
+    kept = {}
+    for term, target in first.terms.items():
+        key = EXACT + term if EXACT + term in first.keys else fold(term)
+        if key not in second.keys:
+            kept[term] = target
     return Glossary((kept | second.terms).items())
 
 

@@ -120,8 +120,8 @@ def is_litert(folder: StrPath) -> bool:
     if os.path.exists(Path(folder, TFLITE)):  # noqa: PTH110
         return True
     try:
-        return b'"format": "litert"' in Path(folder, EXPORT_RECORD).read_bytes()
-    except OSError:
+        return json.loads(Path(folder, EXPORT_RECORD).read_bytes())["format"] == "litert"
+    except (OSError, ValueError, KeyError, TypeError):
         return False
 
 
@@ -147,6 +147,8 @@ def _way_out(folder: Path) -> str:
     """Return what to give in place of a folder that lacks a file of a model's."""
     if is_litert(folder):
         return "copy the whole of this LiteRT export again"
+    if folder.name == TFLITE:
+        return f"give the folder that holds it, {folder.parent}"
     files = folder.glob(f"*/{TFLITE}") if os.path.isdir(folder) else []  # noqa: PTH112
     versions = [path.parent for path in files if path.parent.name.isdecimal()]
     if versions:

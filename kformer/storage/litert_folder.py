@@ -8,7 +8,8 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from kformer.engine.on_litert import LiteRTEngine
+from kformer.config import DecodingConfig
+from kformer.engine.on_litert import BUILT_IN, LiteRTEngine
 from kformer.protection.glossary import Glossary
 from kformer.storage.description import TFLITE, TOKENIZER, Metadata, read_description
 from kformer.support.files import EXPORT_RECORD
@@ -48,10 +49,16 @@ def checksums(folder: Path) -> dict[str, str]:
     return found
 
 
+def search_checksum(decoding: DecodingConfig) -> str:
+    """Return the SHA-256 of the settings that are built into the file."""
+    values = [getattr(decoding, name) for name in BUILT_IN]
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+
+
 def read(folder: Path) -> Export:
     """Open a version, once its files are known to be those that were exported."""
     description = read_description(folder)
-    _check_files(folder)
+    _check_unchanged(folder, description.decoding)
     engine = LiteRTEngine(folder / TFLITE, description.model, description.decoding)
     tokenizer = open_tokenizer((folder / TOKENIZER).read_bytes())
     glossary = None
@@ -60,11 +67,17 @@ def read(folder: Path) -> Export:
     return Export(engine, tokenizer, description.metadata, glossary)
 
 
-def _check_files(folder: Path) -> None:
+def _check_unchanged(folder: Path, decoding: DecodingConfig) -> None:
     """Refuse a file that has changed. The interpreter would run damaged weights without a word."""
-    recorded = json.loads((folder / EXPORT_RECORD).read_bytes()).get("files")
+    record = json.loads((folder / EXPORT_RECORD).read_bytes())
+    recorded = record.get("files")
     if not isinstance(recorded, dict):
         raise KformerError(f"{folder / EXPORT_RECORD} is damaged; copy the folder again.")
+    if record.get("search_sha256") != search_checksum(decoding):
+        raise KformerError(
+            f"The search's settings in {folder / EXPORT_RECORD} are not those that are built into "
+            f"{TFLITE}; change them in the config.json of the model's folder, and export it again."
+        )
     try:
         found = checksums(folder)
     except OSError as error:

@@ -14,6 +14,7 @@ from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.tools import flatbuffer_utils
 
 import kformer
+from kformer.protection.glossary import Glossary, joined
 from tests import own_parts
 from tests.conftest import made_once
 from tests.helpers import (
@@ -106,6 +107,42 @@ def test_a_calls_glossary_adds_to_the_exports_own(light):
     assert "Zuckerbäcker" in both and "verhökert" in both
     replaced = exported.translate("the baker sells", glossary={"Baker": "Konditor"})
     assert "Konditor" in replaced and "Zuckerbäcker" not in replaced
+
+
+@pytest.mark.parametrize(
+    ("own", "given", "expected"),
+    [
+        ({"IT": "EDV"}, {"it": "es"}, ["EDV", "es", "es"]),
+        ({"It": "Ding"}, {"it": "es"}, ["es", "es", "es"]),
+        ({"It": "Ding", "it": "das"}, {"it": "es"}, ["es", "Ding", "es"]),
+        ({"IT": "EDV", "it": "das"}, {"IT": "Technik"}, ["Technik", "das", "das"]),
+    ],
+)
+def test_a_calls_term_replaces_only_the_same_term(own, given, expected):
+    both = joined(Glossary(own.items()), Glossary(given.items()))
+    assert both.split("IT, It, it")[1::2] == expected
+
+
+@pytest.mark.slow
+def test_a_forked_process_translates_too(light_int8):
+    script = f"""
+import os, signal, kformer
+exported = kformer.load({str(light_int8)!r})
+expected = exported.translate({SOURCES * 3})
+if not os.fork():
+    signal.alarm(60)
+    os._exit(exported.translate({SOURCES * 3}) != expected)
+print(os.wait()[1])
+"""
+    assert python("-c", script)[0] == "0\n"
+
+
+@pytest.mark.slow
+def test_a_setting_that_is_built_in_cannot_be_edited(light, tmp_path):
+    path = shutil.copytree(light, tmp_path / "1") / "assets.extra/kformer.json"
+    path.write_text(path.read_text().replace('"beam_size": 4', '"beam_size": 8'))
+    with pytest.raises(kformer.KformerError, match="not those that are built into"):
+        kformer.load(tmp_path / "1")
 
 
 @pytest.mark.slow
@@ -203,6 +240,9 @@ def test_the_commands_run_with_only_the_listed_requirements(light, translator, t
     corpus = write_corpus(tmp_path, HELD_OUT[:20])
     printed, _ = command("evaluate", light, *corpus, "--json", "--report", "report.html")
     assert json.loads(printed)["bleu"] == translator.evaluate(*corpus, glossary=TERMS).bleu
+    assert "no glossary" not in (tmp_path / "report.html").read_text()
+    assert "one of its versions" in command("evaluate", light.parent, *corpus, status=1)[1]
+    assert "cannot show its attention" in command("translate", light, "--attention", status=1)[1]
 
     with preview(light.parent, **bare) as server:
         assert server.translate(MARKED[:1])["translation"] == [expected]

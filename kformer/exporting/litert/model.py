@@ -22,8 +22,9 @@ from kformer.layers import SharedEmbedding
 from kformer.model import Transformer
 from kformer.storage.model_folder import Stored, assign_weights
 
+# The settings that folding for a SavedModel changes, and folding for LiteRT does not.
 _KEPT = ("d_ff", "tie", "scale_embeddings", "scale_output", "norm_epsilon")
-_LOWEST = -1e30
+_LOWEST = -1e30  # below any real value
 
 
 class LiteEmbedding(SharedEmbedding):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from kformer.decoding.beam_search import length_penalty
 from kformer.exporting.litert.convert import refusal
 from kformer.exporting.verify import check_scores, check_translation, sample_texts, unoptimised
 from kformer.protection.glossary import Glossary, joined
@@ -43,13 +44,13 @@ def check(stored: Stored, path: Path, glossary: Glossary | None, int8: bool) -> 
 
 
 def _check_rounding(
-    results: list[Translation], scores: list[float], expected: list[float], length_penalty: float
+    results: list[Translation], scores: list[float], expected: list[float], alpha: float
 ) -> None:
     """Refuse an int8 export whose search, or whose scoring, is far from the model's scores."""
     error = 0.0
     for result, score, expected_score in zip(results, scores, expected, strict=True):
         difference = max(abs(score - expected_score), abs(result.score - expected_score))
-        error += difference * ((5 + len(result.ids)) / 6) ** length_penalty
+        error += difference * float(length_penalty(len(result.ids), alpha))
     per_token = error / sum(len(result.ids) for result in results)
     if not per_token <= _INT8_TOLERANCE:  # which NaN is not
         raise KformerError(
