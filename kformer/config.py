@@ -207,6 +207,7 @@ class TrainingConfig(_Section):
     seed: int = Field(default=0, ge=0, lt=2**31)
     embeddings: str | None = None
     freeze_embedding: bool = False
+    freeze_encoder: bool = False
     batch_tokens: PositiveInt = 1536
     accumulate: PositiveInt = 1
     optimizer: Literal["adam", "scaled_adam", "adafactor", "muon"] = "adam"
@@ -228,6 +229,8 @@ class TrainingConfig(_Section):
     keep_checkpoints: int = Field(default=3, ge=2)
     average: PositiveInt = 5
     parent_share: float = Field(default=0.3, ge=0, lt=1)
+    real_share: float | None = Field(default=None, gt=0, lt=1)
+    replay_share: float = Field(default=0.0, ge=0, lt=1)
     tensorboard: bool = False
 
     @field_validator("xla", mode="before")

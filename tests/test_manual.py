@@ -16,6 +16,7 @@ import typer
 
 import kformer
 from kformer.cli.main import app
+from tests.documents.fakes import Fake
 from tests.documents.test_catalogue import entry, header
 from tests.helpers import (
     HELD_OUT,
@@ -100,6 +101,30 @@ def test_the_walkthrough(tmp_path, imported):
     with preview(tmp_path / served.strip()) as server:
         answer = json.loads(shell(request.replace(":8501", f":{server.port}")))
     assert "Verzeichnis" in answer["predictions"][0]["translation"]
+
+
+@pytest.mark.slow
+def test_the_commands_for_little_data(tmp_path, imported, here, monkeypatch):
+    """Models that have taken one step write nonsense, so a dictionary makes their pairs."""
+    write_corpus(tmp_path, TRAINING[:60], "train")
+    write_corpus(tmp_path, TRAINING[60:90], "text")
+    dictionary = dict(TRAINING) | {target: source for source, target in TRAINING}
+    monkeypatch.setattr(
+        "kformer.training.made.texts._Search",
+        lambda *_: Fake(lambda line: dictionary.get(line, line)),
+    )
+    monkeypatch.chdir(tmp_path)
+    script = in_miniature("".join(blocks(ROOT / "docs/little-data.md", "sh")), imported)
+    for command in script.replace("decoder_layers=2", "decoder_layers=1").splitlines():
+        _, *arguments = command.split()
+        if arguments[0] == "train":
+            arguments.append("--set=decoding.extra_length=2")
+        status, _, err = here(*arguments)
+        assert not status, err
+    assert "sources were made by a model" in (tmp_path / "runs/back/README.md").read_text()
+    for run in ("taught", "student"):
+        assert "targets were made by a model" in (tmp_path / f"runs/{run}/README.md").read_text()
+    assert kformer.load(tmp_path / "runs/student").model.config.decoder_layers == 1
 
 
 @pytest.mark.slow

@@ -54,6 +54,24 @@ def train(
     from_model: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="A model folder to fine-tune.")
     ] = None,
+    target_text: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Untranslated text in the target language, to back-translate."),
+    ] = None,
+    reverse: Annotated[
+        Path | None,
+        Option(metavar="MODEL", help="The model that translates --target-text into the source."),
+    ] = None,
+    source_text: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Untranslated text in the source language, for --teacher."),
+    ] = None,
+    teacher: Annotated[
+        Path | None,
+        Option(
+            metavar="MODEL", help="The model that translates --source-text; by default, --from."
+        ),
+    ] = None,
     tokenizer: Annotated[
         Path | None,
         Option(metavar="FILE", help="A tokenizer.model to use, in place of learning a vocabulary."),
@@ -84,6 +102,10 @@ def train(
         steps=steps,
         seed=seed,
         from_model=from_model,
+        target_text=target_text or None,
+        reverse=reverse,
+        source_text=source_text or None,
+        teacher=teacher,
         tokenizer=tokenizer,
         languages=languages,
         resume=resume,

@@ -103,7 +103,7 @@ def keep_pairs(
             bar.update(corpus.share_read, 1)
         source_bytes = len(source.encode())
         target_bytes = len(target.encode())
-        reason = _reason_to_drop(source_bytes, target_bytes, limits)
+        reason = reason_to_drop(source_bytes, target_bytes, limits)
         if reason:
             report.dropped.count(reason + corpus.place, number)
             continue
@@ -121,7 +121,7 @@ def keep_pairs(
         )
 
 
-def _reason_to_drop(source_bytes: int, target_bytes: int, limits: DataConfig) -> str | None:
+def reason_to_drop(source_bytes: int, target_bytes: int, limits: DataConfig) -> str | None:
     """Return why a pair with sides of these lengths is unfit to train on, if it is."""
     shorter = min(source_bytes, target_bytes)
     longer = max(source_bytes, target_bytes)

@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -95,11 +95,19 @@ class Scanned(NamedTuple):
         return list(self.pairs(np.arange(count) % stride == 0))
 
 
+class Split(NamedTuple):
+    """Which of a scanned corpus's pairs a run trains on, and the pairs that it validates on."""
+
+    is_trained: np.ndarray
+    validation: list[Pair]
+
+
 class Data(NamedTuple):
     """What a run trains and validates on."""
 
     tokenizer: Tokenizer
-    training: EncodedPairs
+    training: EncodedPairs  # the real pairs
+    made: dict[str, EncodedPairs]  # those that a model has made, by what they are for
     validation: list[Pair]
     fingerprints: dict[str, str]  # by which a resumed run knows its own data
     languages: Languages
@@ -154,28 +162,31 @@ def scan(
 
 def tokenise(
     scanned: Scanned,
+    split: Split,
+    made: Mapping[str, Callable[[], Iterator[Pair]]],
     settings: Settings,
     given: Tokenizer | None,
     extend: bool = False,
-    may_overlap: bool = False,
 ) -> Data:
     """Encode the training pairs, and return them with the vocabulary and the validation pairs.
 
-    Unless they are given, the validation pairs are held out and the vocabulary is learnt. With
-    `extend`, a given vocabulary gains the characters that it lacks, if the run can learn them.
-    Only a run of an earlier release `may_overlap` with its validation corpus.
+    Each function in `made` reads some more pairs. Unless it is given, the vocabulary is learnt from
+    them all. With `extend`, a given one gains the characters that it lacks, if the run can learn
+    them.
     """
-    is_trained, validation = _split(scanned, settings.data, may_overlap)
+    is_trained, validation = split
+    all_pairs = itertools.chain(scanned.pairs(is_trained), *(read() for read in made.values()))
     if not given:
-        tokenizer = _learn_vocabulary(scanned.pairs(is_trained), settings)
+        tokenizer = _learn_vocabulary(all_pairs, settings)
     elif extend and not settings.training.freeze_embedding:
-        tokenizer = with_missing_tokens(given, scanned.pairs(is_trained))
+        tokenizer = with_missing_tokens(given, all_pairs)
     else:
         tokenizer = given
 
     with progress.bar("Tokenising") as bar:
         pairs = bar.track(scanned.pairs(is_trained), int(is_trained.sum()))
         training = EncodedPairs(pairs, tokenizer)
+        encoded = {name: EncodedPairs(read(), tokenizer) for name, read in made.items()}
     say(
         f"{len(training):,} training pairs with {training.lengths[:, 1].sum():,} target tokens, "
         f"{len(validation):,} validation pairs, a vocabulary of {len(tokenizer):,}"
@@ -184,14 +195,15 @@ def tokenise(
         stride = len(training) // _FIT_SAMPLE + 1
         sample = [training[index] for index in range(0, len(training), stride)]
         warn_of_bad_fit(tokenizer, len(given), sample)
-    _check_positions(training, settings.model)
+    for each in (training, *encoded.values()):
+        _check_positions(each, settings.model)
 
     validation_text = b"".join(map(_line, validation))
     fingerprints = {
         "training": scanned.fingerprint,
         "validation": hashlib.sha256(validation_text).hexdigest(),
     }
-    return Data(tokenizer, training, validation, fingerprints, scanned.languages)
+    return Data(tokenizer, training, encoded, validation, fingerprints, scanned.languages)
 
 
 def _learn_vocabulary(pairs: Iterator[Pair], settings: Settings) -> Tokenizer:
@@ -236,16 +248,17 @@ def _source_checksum(pair: Pair) -> int:
     return zlib.crc32(pair[0].encode())
 
 
-def _split(
-    scanned: Scanned, config: DataConfig, may_overlap: bool
-) -> tuple[np.ndarray, list[Pair]]:
-    """Return a mask of the pairs to train on, and the pairs to validate on."""
+def split_pairs(scanned: Scanned, config: DataConfig, may_overlap: bool = False) -> Split:
+    """Hold out pairs for validation, unless they are given.
+
+    Only a run of an earlier release `may_overlap` with its validation corpus.
+    """
     if scanned.validation is None:
         is_trained, is_held_out = _hold_out(scanned.checksums, config)
-        return is_trained, list(scanned.pairs(is_held_out))
+        return Split(is_trained, list(scanned.pairs(is_held_out)))
     if may_overlap:
-        return np.ones(len(scanned.checksums), bool), scanned.validation
-    return _unseen_in(scanned.validation, scanned.checksums), scanned.validation
+        return Split(np.ones(len(scanned.checksums), bool), scanned.validation)
+    return Split(_unseen_in(scanned.validation, scanned.checksums), scanned.validation)
 
 
 def _unseen_in(validation: list[Pair], checksums: np.ndarray) -> np.ndarray:

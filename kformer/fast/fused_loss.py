@@ -119,6 +119,8 @@ def _differentiate(
         loss = loss_of(for_products)
         scaled = model.optimizer.scale_loss(loss)
     weights = model.trainable_weights
+    if not table.trainable:
+        return loss, tape.gradient(scaled, weights)
     gradients, of_products = tape.gradient(scaled, (weights, for_products))
 
     place = next(i for i, weight in enumerate(weights) if weight is table)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,12 @@ _USAGE = (
     "\n```sh\nkformer import OWNER/NAME --out model\nkformer translate model input.txt\n```\n\n"
 )
 
+_MADE_PAIRS = {
+    "target-text": "Further pairs, whose sources were made by a model",
+    "source-text": "Further pairs, whose targets were made by a model",
+    "replay": "Further pairs, of model-written sentences as the parent model translates them",
+}
+
 _CREATIVE_COMMONS = r"cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0"
 _SOFTWARE_LICENCES = r"apache-2\.0|mit|[al]?gpl-3\.0|bsd-[23]-clause"
 _HUB_LICENCES = re.compile(f"{_CREATIVE_COMMONS}|{_SOFTWARE_LICENCES}|other")
@@ -40,6 +46,7 @@ class Training(NamedTuple):
     validation_pairs: int
     score: float  # on the validation pairs
     metric: Metric = "bleu"
+    made: Mapping[str, int] = {}  # pairs that a model has made, by the kind of their text
 
 
 def write_card(folder: Path, metadata: Metadata, training: Training | None = None) -> bool:
@@ -91,6 +98,8 @@ def _facts(metadata: Metadata, training: Training | None) -> dict[str, str]:
         facts[relation] = parent
     if training:
         facts["Training pairs"] = f"{training.pairs:,}"
+        for kind, count in training.made.items():
+            facts[_MADE_PAIRS[kind]] = f"{count:,}"
         facts[f"Validation {METRIC_NAMES[training.metric]}"] = (
             f"{training.score:.2f}, on {training.validation_pairs:,} pairs that chose this model"
         )
@@ -122,10 +131,19 @@ def _is_unedited(card: Path) -> bool:
 
 def with_cards_licence(metadata: Metadata, folder: Path) -> Metadata:
     """Return the metadata with the licences on the folder's card added to those of its origin."""
+    return _with_licences(metadata, read_licences(folder / CARD), folder.resolve().name)
+
+
+def with_licence(metadata: Metadata, licence: str | None, source: str) -> Metadata:
+    """Return the metadata with the licence of `source`, a model whose output it was trained on."""
+    return _with_licences(metadata, licence.split(_BETWEEN_LICENCES) if licence else [], source)
+
+
+def _with_licences(metadata: Metadata, licences: list[str], source: str) -> Metadata:
     # A model with no origin was trained here. Calling it fine-tuned keeps an import from
     # overwriting it.
-    origin = metadata.origin or Origin(source=folder.resolve().name, fine_tuned=True)
-    licence = join_licences(origin.license, read_licences(folder / CARD))
+    origin = metadata.origin or Origin(source=source, fine_tuned=True)
+    licence = join_licences(origin.license, licences)
     if licence == origin.license:
         return metadata
     origin = origin.model_copy(update={"license": licence})

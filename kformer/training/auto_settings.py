@@ -56,6 +56,11 @@ _FINE_TUNING_IMPORTED = _FINE_TUNING | {
 }
 _IMPORTED_DROPOUT = 0.1
 
+# Replay does most of what averaging with the parent is for, and costs less on the new corpus.
+_REPLAY = {"training.replay_share": 0.25, "training.parent_share": 0.1}
+
+_LEAST_REAL_SHARE = 0.25
+
 # On a CPU, an imported model's steps and validations are both slow.
 _IMPORTED_ON_CPU = {"training.batch_tokens": 768, "data.held_out": 250}
 
@@ -83,7 +88,7 @@ _SHORT_RUN_VALIDATIONS = 4
 _SHORT_FINE_TUNING_VALIDATIONS = 2
 _FEWEST_VALID_STEPS = 10
 
-NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING, *_FINE_TUNING_IMPORTED, *_HUGE})
+NAMES = frozenset({*_LARGE, *_LONG, *_FINE_TUNING, *_FINE_TUNING_IMPORTED, *_REPLAY, *_HUGE})
 """Every setting that may be chosen here."""
 
 
@@ -98,12 +103,46 @@ class Workload(NamedTuple):
     parent_is_imported: bool = False
     parent_is_post_norm: bool = False
     sample: Sequence[Pair] = ()  # pairs that show what kind of text the corpus is
+    can_replay: bool = False  # whether the parent translates English into the run's target
+    real_share: float = 1.0  # of the batches; the rest are made from the user's text
+
+    def with_text(self, size: int, given_share: float | None) -> "Workload":
+        """Return this workload with `size` bytes of text that pairs will be made from."""
+        if not size:
+            return self
+        return self._replace(real_share=given_share or real_share(self.bytes_a_side, size))
+
+    @property
+    def pairs_with_made(self) -> float:
+        """The pairs that the run trains on while it sees each real one once."""
+        return self.pairs / self.real_share
 
     @property
     def tokens(self) -> float:
-        """An estimate of the tokens on one side of the corpus, with each pair's END."""
-        bytes_per_token = 1 if self.in_characters else _BYTES_PER_TOKEN
-        return self.bytes_a_side / bytes_per_token + self.pairs
+        """An estimate of the tokens on one side of the corpus, with each pair's END.
+
+        Made pairs count as far as the run trains on them during an epoch of the real ones.
+        """
+        real = self.bytes_a_side / self.bytes_per_token + self.pairs
+        return real / self.real_share
+
+    @property
+    def bytes_per_token(self) -> float:
+        """An estimate of a token's length."""
+        return 1 if self.in_characters else _BYTES_PER_TOKEN
+
+
+def real_share(real: float, made: float) -> float:
+    """Return the real pairs' share of the batches, from the sizes of both kinds in any one unit.
+
+    Made pairs are never repeated more often than the real ones.
+    """
+    return max(_LEAST_REAL_SHARE, real / (real + made))
+
+
+def bytes_to_train_on(workload: Workload, config: TrainingConfig) -> float:
+    """Return an estimate of the text on one side of all the batches that the run will see."""
+    return _tokens_to_train_on(workload, config) * workload.bytes_per_token
 
 
 def choose(workload: Workload, config: TrainingConfig) -> dict[str, Any]:
@@ -129,7 +168,7 @@ def default_steps(workload: Workload, config: TrainingConfig) -> int:
         epochs: float = _IMPORTED_EPOCHS
         fewest = _IMPORTED_FEWEST_STEPS
     else:
-        epochs = max(3, 20 * (30_000 / workload.pairs) ** (1 / 3))
+        epochs = max(3, 20 * (30_000 / workload.pairs_with_made) ** (1 / 3))
         fewest = _FEWEST_STEPS
     steps = epochs * workload.tokens / _tokens_per_step(config)
     return max(fewest, _round_to_two_digits(steps))
@@ -161,8 +200,8 @@ def _for_new_model(workload: Workload, tokens: float, dropout: float) -> dict[st
         return dict(_LONG)
     return {
         "model.dropout": dropout,
-        "model.vocab_size": _look_up(_VOCAB_SIZE_BY_PAIRS, workload.pairs),
-        "training.weight_decay": _look_up(_WEIGHT_DECAY_BY_PAIRS, workload.pairs),
+        "model.vocab_size": _look_up(_VOCAB_SIZE_BY_PAIRS, workload.pairs_with_made),
+        "training.weight_decay": _look_up(_WEIGHT_DECAY_BY_PAIRS, workload.pairs_with_made),
     }
 
 
@@ -174,6 +213,8 @@ def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:
         values |= _FINE_TUNING_IMPORTED
         if workload.on_cpu:
             values |= _IMPORTED_ON_CPU
+        if workload.can_replay:
+            values |= _REPLAY
     if workload.parent_parameters >= _HUGE_PARAMETERS:
         values["model.dropout"] = _IMPORTED_DROPOUT
         values |= _HUGE

@@ -36,6 +36,8 @@ def compile_model(
             model.lanes = devices.lanes
         model_folder.assign_weights(model, stored.model)
         model.embedding.trainable = not training.freeze_embedding
+        if training.freeze_encoder:
+            model.encoder.trainable = False
 
         optimizer, last_step = make_optimizer(settings)
         model.compile(optimizer, _loss(training), jit_compile=uses_xla)

@@ -1,5 +1,6 @@
 """From pairs of sentences to what `fit` takes."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,8 +13,11 @@ from kformer.backend.devices import Devices, find_devices, replicas_in_sync
 from kformer.config import Settings
 from kformer.data.batching import Batch, BatchStream, Layout, SubwordDropout
 from kformer.data.corpus import read_corpus
+from kformer.data.mixing import MixedStream, Stream
 from kformer.data.prepare import Data, EncodedPairs
+from kformer.support.messages import say
 from kformer.text.tokenizer import Tokenizer
+from kformer.training.auto_settings import real_share
 from kformer.training.r_drop import twice
 
 # So few tokens leave an accelerator mostly idle, and then padding costs less than compiling.
@@ -37,8 +41,8 @@ def batches(
     return as_dataset(lambda index: _shard(stream[index], devices), stream.batches_per_epoch)
 
 
-def training_stream(data: Data, settings: Settings, devices: Devices) -> BatchStream:
-    """Return a run's batches, in shapes that suit its devices."""
+def training_stream(data: Data, settings: Settings, devices: Devices) -> Stream:
+    """Return a run's batches, in shapes that suit its devices. Made pairs get their shares."""
     training = settings.training
     has_small_batches = training.batch_tokens <= _SMALL_BATCH_TOKENS
     compiling_is_costly = training.xla == "true" or not devices.on_cpu
@@ -48,8 +52,8 @@ def training_stream(data: Data, settings: Settings, devices: Devices) -> BatchSt
     )
     rate = settings.data.subword_sampling
     subword_dropout = SubwordDropout(data.tokenizer, rate) if rate else None
-    return BatchStream(
-        data.training,
+    stream_of = functools.partial(
+        BatchStream,
         batch_tokens=training.batch_tokens,
         seed=training.seed,
         layout=layout,
@@ -57,8 +61,19 @@ def training_stream(data: Data, settings: Settings, devices: Devices) -> BatchSt
         subword_dropout=subword_dropout,
     )
 
+    stream: Stream = stream_of(data.training)
+    if "text" in data.made:
+        made = data.made["text"]
+        share = training.real_share or real_share(data.training.lengths.sum(), made.lengths.sum())
+        say(f"beside {len(made):,} made pairs, the real ones get {share:.0%} of the batches")
+        stream = MixedStream(stream, stream_of(made), 1 - share, training.accumulate)
+    if "replay" in data.made:
+        replay = stream_of(data.made["replay"])
+        stream = MixedStream(stream, replay, training.replay_share, training.accumulate)
+    return stream
 
-def endless_batches(stream: BatchStream, first: int, devices: Devices, r_drop: bool) -> Any:
+
+def endless_batches(stream: Stream, first: int, devices: Devices, r_drop: bool) -> Any:
     """Return a dataset of the stream's batches from number `first` on, doubled for R-Drop."""
 
     def batch_at(index: int) -> Batch:

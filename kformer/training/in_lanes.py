@@ -39,7 +39,7 @@ class TransformerInLanes(FastTransformer):
 
 def is_covered(model: Transformer) -> bool:
     """Return whether the fused loss computes what was compiled. It has no logits for a metric."""
-    has_known_head = has_plain_head(model.embedding) and model.embedding.trainable
+    has_known_head = has_plain_head(model.embedding)
     has_known_loss = type(model.loss) in (SmoothedCrossEntropy, RDropLoss)
     has_only_that = not model.losses and len(model.metrics) == 1 and loss_weights(model) is None
     return has_known_head and has_known_loss and has_only_that and not _has_side_effects(model)

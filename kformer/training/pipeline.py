@@ -1,7 +1,7 @@
 """`kformer.train`, from top to bottom.
 
-It scans the corpus, chooses the settings, tokenises, builds the model, and calls `compile` and
-`fit`.
+It scans the corpus, chooses the settings, makes pairs from any untranslated text, tokenises, builds
+the model, and calls `compile` and `fit`.
 """
 
 import contextlib
@@ -17,8 +17,8 @@ import keras
 from kformer.backend.compiling import explaining_memory_errors
 from kformer.backend.configured import seeded, seeded_keras
 from kformer.backend.devices import Devices
-from kformer.data.batching import BatchStream
 from kformer.data.corpus import CorpusSource
+from kformer.data.mixing import Stream
 from kformer.data.prepare import Data
 from kformer.model import Transformer
 from kformer.storage import model_folder
@@ -31,7 +31,8 @@ from kformer.training.compiling import check_fits_float16, compile_model
 from kformer.training.dataset import endless_batches, training_stream
 from kformer.training.device_choice import check_against_devices, choose_devices
 from kformer.training.devices import open_devices
-from kformer.training.preparation import Corpora, as_tokenizer, prepare
+from kformer.training.made.requests import TextSource, request_of
+from kformer.training.preparation import Corpora, as_tokenizer, encode_data, plan_run
 from kformer.training.run import checkpoints
 from kformer.training.run.best_model import RunFolder
 from kformer.training.run.callback import RunCallback, usable_callbacks
@@ -54,6 +55,10 @@ def train(
     steps: int | None = None,
     seed: int | None = None,
     from_model: StrPath | None = None,
+    target_text: TextSource | None = None,
+    reverse: StrPath | None = None,
+    source_text: TextSource | None = None,
+    teacher: StrPath | None = None,
     tokenizer: Tokenizer | StrPath | None = None,
     languages: str | Sequence[str] | None = None,
     resume: bool = False,
@@ -77,7 +82,12 @@ def train(
         steps: the number of updates. With neither limit, one is chosen from the size of the corpus.
         seed: for the first weights, the order of the batches and dropout.
         from_model: a model folder to fine-tune. Its shape and decoding settings are kept, and so is
-            the model itself if training does not beat it on validation.
+            the model itself if training does not beat it on validation. With fewer layers in
+            `settings`, the run trains a smaller student of it.
+        target_text: a file, or a list of files, with untranslated sentences in the target language.
+        reverse: the folder of a model that translates those back into the source language.
+        source_text: the same in the source language.
+        teacher: the folder of a model that translates those. By default, `from_model`.
         tokenizer: a `Tokenizer`, or its file, in place of one that is learnt from the corpus.
         languages: the source and the target, such as `"en,de"`. By default, those of `from_model`
             or of the corpus.
@@ -94,15 +104,17 @@ def train(
         preset, config, settings, minutes=minutes, steps=steps, seed=seed
     )
     callbacks = usable_callbacks(callbacks)
-    corpora = Corpora.of(corpus, valid, languages, columns=columns, encoding=encoding)
+    texts = [
+        request_of("source-text", source_text, teacher, encoding),
+        request_of("target-text", target_text, reverse, encoding),
+    ]
+    corpora = Corpora.of(corpus, valid, languages, texts, columns=columns, encoding=encoding)
     own_tokenizer = as_tokenizer(tokenizer)
     devices = open_devices()
     with contextlib.ExitStack() as held, explaining_memory_errors():
-        # Read the corpus, and settle the settings.
         with devices.failing_together():
             start = _claim_and_find_start(held, out, resume, from_model, devices)
-            data, state = prepare(corpora, user_settings, start, devices, own_tokenizer)
-        _require_same_run(devices, state, data)
+        data, state = _prepare(corpora, user_settings, start, devices, own_tokenizer, out)
 
         # Build the model, and what follows its training.
         setup = _set_up(start, data, state, devices)
@@ -132,7 +144,7 @@ class _Setup(NamedTuple):
 
     model: Transformer  # compiled, in the run's precision
     copy: model_folder.Stored  # in float32 on one device, for validating and saving
-    stream: BatchStream
+    stream: Stream
     devices: Devices  # those that were chosen to train on
     schedule_end: keras.Variable  # the step at which the learning rate's schedule ends
 
@@ -148,10 +160,28 @@ def _claim_and_find_start(
     return Start.of(checkpoint, parent)
 
 
-def _require_same_run(devices: Devices, state: RunState, data: Data) -> None:
-    """Refuse to go on if processes differ in their position, settings, data or vocabulary."""
+def _prepare(
+    corpora: Corpora,
+    user_settings: UserSettings,
+    start: Start,
+    devices: Devices,
+    tokenizer: Tokenizer | None,
+    out: Path,
+) -> tuple[Data, RunState]:
+    """Read the corpus, settle the settings, make pairs from any text, and tokenise.
+
+    Processes that then differ in their position, settings, data or vocabulary are refused.
+    """
+    with contextlib.ExitStack() as files:
+        with devices.failing_together():
+            plan = plan_run(corpora, user_settings, start, devices, tokenizer, out, files)
+            if devices.process == 0 and not start.resumed:
+                plan.texts.make_pairs(plan.settings, plan.workload, plan.split.validation)
+        with devices.failing_together():
+            data, state = encode_data(plan, user_settings, start)
     description = f"{state.batches} {state.settings} {state.fingerprints}"
     devices.require_same(description.encode() + data.tokenizer.proto)
+    return data, state
 
 
 def _set_up(start: Start, data: Data, state: RunState, available: Devices) -> _Setup:
@@ -160,7 +190,7 @@ def _set_up(start: Start, data: Data, state: RunState, available: Devices) -> _S
     seed = settings.training.seed
     own_layers = seeded_keras(seed) if settings.model.own_parts else contextlib.nullcontext()
     with seeded(seed), own_layers:
-        copy = start.float32_copy(settings, data)
+        copy = start.float32_copy(state, data)
         devices = choose_devices(available, settings.training, copy.model.count_params())
         check_against_devices(settings.training, devices)
         model, schedule_end = compile_model(copy, settings, devices)
@@ -197,7 +227,7 @@ def _open_folder(
 
 def _fit(
     model: Transformer,
-    stream: BatchStream,
+    stream: Stream,
     run: RunCallback,
     devices: Devices,
     callbacks: Iterable[Any],

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from kformer.config import ModelConfig, Settings, flatten
 from kformer.presets import preset_values, read_recipe
 from kformer.support.messages import KformerError, say, warn
-from kformer.training import auto_settings, text_rules
+from kformer.training import auto_settings, student, text_rules
 from kformer.training.auto_settings import Workload
 from kformer.training.plain_task import plain_values
 
@@ -32,7 +32,12 @@ _FREE_ON_RESUME = (
 )
 
 # Fine-tuning may change these of the model's. `vocab_size` is only a ceiling for a new vocabulary.
-_FREE_IN_FINE_TUNING = ("model.dropout", "model.attention_dropout", "model.vocab_size")
+_FREE_IN_FINE_TUNING = (
+    "model.dropout",
+    "model.attention_dropout",
+    "model.vocab_size",
+    *(f"model.{depth}" for depth in student.DEPTHS),
+)
 
 _INHERITED: Any = {"model": True, "data": {"task"}, "decoding": True}
 
@@ -109,7 +114,7 @@ def resolve(
             settings, layers, parent, workload, is_automatic=preset == "default"
         )
 
-    if parent:
+    if parent and not resumed:
         _refuse_another_shape(settings, parent.model)
     if resumed:
         _refuse_changes(settings, resumed)
@@ -156,6 +161,8 @@ def _for_new_run(
     Only the default preset `is_automatic`. Any run gets a limit, and text rules that suit it.
     """
     given = flatten(layers.recipe) | flatten(layers.flags)
+    if "training.replay_share" in given and not settings.training.replay_share:
+        workload = workload._replace(can_replay=False)
     automatic = auto_settings.choose(workload, settings.training) if is_automatic else {}
     for_task = layers.task or text_rules.turn_off_unsuited(workload.sample, parent, given)
     settings = _stack(
@@ -220,6 +227,7 @@ def _refuse_another_shape(settings: Settings, parent: ModelConfig) -> None:
         raise KformerError(
             "A model given with --from keeps its embeddings; leave training.embeddings out."
         )
+    student.check_not_deeper(settings.model, parent)
     old = Settings(model=parent)
     new = Settings(model=settings.model)
     changes = _describe_changes(old, new, _FREE_IN_FINE_TUNING)

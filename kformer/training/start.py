@@ -16,12 +16,14 @@ from kformer.data.vectors import read_vectors
 from kformer.fast.model import transformer_for_decoding
 from kformer.model import Transformer
 from kformer.storage import model_folder
+from kformer.storage.card import with_licence
 from kformer.storage.description import Metadata, holds_model, read_description
 from kformer.storage.model_folder import Stored
 from kformer.support.files import StrPath
 from kformer.support.languages import UNKNOWN_LANGUAGES, Languages
 from kformer.support.messages import KformerError
 from kformer.text.tokenizer import Tokenizer
+from kformer.training import student
 from kformer.training.run.checkpoints import Checkpoint, RunState
 from kformer.training.text_rules import RULES_OFF
 from kformer.training.unknown_letters import writes_unknown
@@ -33,6 +35,7 @@ class Start(NamedTuple):
     stored: Stored | None = None  # the checkpoint's model, or else the parent
     checkpoint: Checkpoint | None = None
     is_fine_tuning: bool = False
+    parent: Path | None = None  # the folder of a new run's parent
 
     @classmethod
     def of(cls, checkpoint: Checkpoint | None, parent: StrPath | None) -> "Start":
@@ -44,7 +47,9 @@ class Start(NamedTuple):
         with seeded(0):
             stored = model_folder.read(folder) if folder else None
         resumes_fine_tuning = checkpoint is not None and checkpoint.state.has_parent
-        return cls(stored, checkpoint, is_fine_tuning=bool(parent) or resumes_fine_tuning)
+        is_fine_tuning = bool(parent) or resumes_fine_tuning
+        parent_folder = Path(parent) if parent and not checkpoint else None
+        return cls(stored, checkpoint, is_fine_tuning, parent_folder)
 
     @property
     def resumed(self) -> RunState | None:
@@ -84,11 +89,14 @@ class Start(NamedTuple):
     ) -> Stored | None:
         """Return the parent that stays the run's result until training beats it, if there is one.
 
-        A parent for other languages cannot be the result. It takes the decoding settings that the
-        user has `given`, but none that the corpus decided: it never learnt that corpus.
+        A parent for other languages cannot be the result, and nor can a student's. It takes the
+        decoding settings that the user has `given`, but none that the corpus decided: it never
+        learnt that corpus.
         """
         has_begun = state.batches or state.validations
         if not self.stored or has_begun or not languages.suit(self.languages):
+            return None
+        if student.is_student(state.settings.model, self.stored.model.config):
             return None
         parent_values = Settings(decoding=self.stored.decoding).flat()
         run_values = state.settings.flat()
@@ -101,11 +109,12 @@ class Start(NamedTuple):
         }
         return self.stored._replace(metadata=self.stored.metadata.model_copy(update=changes))
 
-    def float32_copy(self, settings: Settings, data: Data) -> Stored:
+    def float32_copy(self, state: RunState, data: Data) -> Stored:
         """Return the run's first weights as a float32 model on one device.
 
         The run validates and saves through this copy, however the model itself is trained.
         """
+        settings = state.settings
         model = self._float32_model(settings, data)
         longest_source = settings.decoding.max_source_length or self._longest_source(data)
         decoding = settings.decoding.replace({"max_source_length": longest_source})
@@ -113,6 +122,8 @@ class Start(NamedTuple):
         metadata = metadata.fine_tuned(
             task=settings.data.task, decoding=decoding, languages=data.languages
         )
+        for made in state.made.values():
+            metadata = with_licence(metadata, made.license, source=made.model)
         return Stored(model, data.tokenizer, metadata)
 
     def _float32_model(self, settings: Settings, data: Data) -> Transformer:
@@ -134,8 +145,8 @@ class Start(NamedTuple):
         A longer source will be translated in parts.
         """
         earlier = self.stored.decoding.max_source_length if self.stored else None
-        source_lengths = data.training.lengths[:, 0]
-        in_corpus = int(source_lengths.max()) - len(data.tokenizer.prefix)
+        with_prefix = max(each.lengths[:, 0].max() for each in (data.training, *data.made.values()))
+        in_corpus = int(with_prefix) - len(data.tokenizer.prefix)
         longest = max(in_corpus, earlier or 0, SHORTEST_PART)
         return min(longest, MAX_TOKENS)
 
@@ -154,7 +165,8 @@ def _copy_weights(model: Transformer, old: Stored, data: Data) -> None:
     letters = unknown_letters(old.tokenizer, data.tokenizer)
     like_unknown = letters if letters and writes_unknown(old, data, letters) else []
     per_token = [*_embedding_tables(model), model.embedding.bias]
-    for weight, old_weight in zip(model.weights, old.model.weights, strict=True):
+    old_weights = student.kept_weights(old.model, model.config)
+    for weight, old_weight in zip(model.weights, old_weights, strict=True):
         values = ops.convert_to_numpy(old_weight)
         if any(weight is other for other in per_token):
             values = with_new_rows(values, old.tokenizer, data.tokenizer, like_unknown)

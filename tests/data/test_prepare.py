@@ -2,7 +2,7 @@ import pytest
 
 import kformer
 from kformer.config import Settings
-from kformer.data.prepare import scan, tokenise
+from kformer.data.prepare import scan, split_pairs, tokenise
 from tests.helpers import TRAINING
 
 SETTINGS = Settings().replace({"model.vocab_size": 400})
@@ -11,7 +11,7 @@ SETTINGS = Settings().replace({"model.vocab_size": 400})
 def prepared(pairs, valid=None):
     valid = valid and kformer.read_corpus(valid)
     with scan(kformer.read_corpus(pairs), valid, SETTINGS.data) as scanned:
-        data = tokenise(scanned, SETTINGS, None)
+        data = tokenise(scanned, split_pairs(scanned, SETTINGS.data), {}, SETTINGS, None)
     return data, [
         tuple(map(data.tokenizer.decode, data.training[i])) for i in range(len(data.training))
     ]

@@ -272,7 +272,11 @@ class RunFolder:
             return
         self._record = write_with_record(self._run, self._copy, title, validation)
         training = Training(
-            self._training_pairs, len(self._validation_pairs), validation.score, validation.metric
+            pairs=self._training_pairs,
+            validation_pairs=len(self._validation_pairs),
+            score=validation.score,
+            metric=validation.metric,
+            made={kind: made.pairs for kind, made in self._state.made.items()},
         )
         write_card(self._run, self._copy.metadata, training)
 

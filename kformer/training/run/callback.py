@@ -10,7 +10,7 @@ import keras
 
 from kformer.backend.compiling import seconds_compiling
 from kformer.backend.devices import Devices
-from kformer.data.batching import BatchStream
+from kformer.data.mixing import Stream
 from kformer.storage.model_folder import Stored
 from kformer.support.messages import KformerError, say
 from kformer.support.progress import Bar
@@ -48,7 +48,7 @@ class RunCallback(keras.callbacks.Callback):
     def __init__(
         self,
         state: RunState,
-        stream: BatchStream,
+        stream: Stream,
         devices: Devices,
         folder: RunFolder | None,
         signals: list[int],

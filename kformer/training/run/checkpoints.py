@@ -75,13 +75,22 @@ class Validation(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         return f"{METRIC_NAMES[self.metric]} {self.score:.2f}{unit}"
 
 
+class Made(BaseModel, frozen=True):
+    """How many pairs a model has made for a run."""
+
+    pairs: int
+    model: str  # the name of its folder
+    license: str | None
+
+
 class RunState(BaseModel):
     """How a run was set up and how far it has come. Each checkpoint stores it as `state.json`."""
 
     settings: Settings
-    fingerprints: dict[str, str]  # of the training and the validation data
+    fingerprints: dict[str, str]  # of the training and the validation data, and of made pairs
     languages: Languages = UNKNOWN_LANGUAGES  # by which the corpora's columns were chosen
     has_parent: bool = False  # whether the run fine-tunes a model
+    made: dict[str, Made] = {}  # by the kind of their text, such as `target-text`
 
     # Ways in which earlier releases read a corpus. A run that began with one must go on with it.
     reads_as_earlier_release: bool = False
