@@ -69,7 +69,7 @@ class Translator:
         model_folder.check_vocabulary(model, tokenizer)
         metadata = model_folder.metadata_of(model)
         self._stand_on(KerasEngine(model, tokenizer), tokenizer, metadata)
-        self._decoding = self._decoding.replace(options)
+        self._decoding = metadata.decoding.replace(options)
 
     def _stand_on(
         self,
@@ -82,7 +82,7 @@ class Translator:
         self.engine = engine
         self.tokenizer = tokenizer
         self.folder: StrPath | None = None  # where it was loaded from, which names it in a report
-        self._decoding: DecodingConfig = metadata.decoding
+        self._decoding = metadata.decoding
         self._terms = terms
         self._languages = metadata.languages
         self._task = metadata.task

@@ -49,7 +49,7 @@ def run_shrinking(
         ids = ops.expand_dims(beams.to_rows(batch.state.last), 1)  # [rows, 1]
         logits, cache = extend(ids, batch.context, cache, time, beams)
         if len(logits.shape) == 3:
-            logits = ops.squeeze(logits, 1)
+            logits = ops.reshape(logits, (-1, logits.shape[-1]))
         state = choose(batch.state, logits, beams, time)
         cache_row = take_each(beams.row, state.parent)
         return time + 1, _Batch(search.retire(state, time), batch.context, cache_row), cache
