@@ -128,7 +128,10 @@ def test_the_commands_for_little_data(tmp_path, imported, here, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
+@pytest.mark.parametrize(
+    "backend",
+    ["tensorflow", *(pytest.param(name, marks=pytest.mark.release) for name in ("jax", "torch"))],
+)
 def test_the_examples_of_ordinary_keras(tmp_path, backend):
     write_corpus(tmp_path, TRAINING[:60], "train")
     python(

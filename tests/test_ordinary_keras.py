@@ -283,5 +283,5 @@ def test_ones_own_attention_trains_translates_and_needs_its_class(tmp_path):
         ] == translator.translate(texts)
     config = tmp_path / "run/config.json"
     config.write_text(config.read_text().replace("Unscaled", "Missing"))
-    with pytest.raises(kformer.KformerError, match="'tests>Missing', but no subclass"):
+    with pytest.raises(kformer.KformerError, match="'tests>Missing', but no class"):
         kformer.load(tmp_path / "run")

@@ -65,7 +65,14 @@ def test_pieces_are_looked_up_by_their_text(imported):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["tc-bible", "flan-t5", "m2m", "nllb"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "flan-t5",
+        "nllb",
+        *(pytest.param(name, marks=pytest.mark.release) for name in ("tc-bible", "m2m")),
+    ],
+)
 def test_the_savedmodel_answers_as_python_does(imported, tmp_path, name):
     import tensorflow as tf
 
