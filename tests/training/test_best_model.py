@@ -218,7 +218,7 @@ def test_the_parent_scores_as_it_came_through_the_runs_own_compiled_functions(
         out=tmp_path,
         from_model=imported("t5"),
         steps=1,
-        settings={"decoding": decoding},
+        settings={"decoding": decoding, "training.replay_share": 0},
     )
     assert len(compilations) == len(set(compilations))
     start = json.loads((tmp_path / "checkpoints/step-0/state.json").read_text())["validations"][0]
