@@ -22,11 +22,11 @@ TAGGED = [(f"<{source}> – €…", f"{{{target}}} – €…") for source, tar
 # A source that validation has is not trained on. This one has a full-width letter, and so only
 # the same tokens.
 ALIKE = [(TAGGED[0][0].replace("e", "\uff45", 1), TAGGED[0][1])]
-QUICK = {"decoding.extra_length": 4, "decoding.beam_size": 1}
+QUICK = {"decoding.extra_length": 4, "decoding.beam_size": 1, "training.replay_share": 0}
 # The tiny Marian model needs 150 to 300 steps to learn one pair by heart, and rounding decides how
 # many.
 BY_HEART = {
-    "training": {"learning_rate": 0.02, "valid_steps": 400, "parent_share": 0},
+    "training": {"learning_rate": 0.02, "valid_steps": 400, "parent_share": 0, "replay_share": 0},
     "model.dropout": 0,
     "decoding": {"beam_size": 1, "protect": False},
 }
