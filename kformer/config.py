@@ -210,7 +210,7 @@ class TrainingConfig(_Section):
     freeze_encoder: bool = False
     batch_tokens: PositiveInt = 1536
     accumulate: PositiveInt = 1
-    optimizer: Literal["adam", "scaled_adam", "adafactor", "muon"] = "adam"
+    optimizer: Literal["adam", "scaled_adam", "damped_adam", "adafactor", "muon"] = "adam"
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     warmup_steps: PositiveInt = 4000
     learning_rate: PositiveFloat | None = None

@@ -15,6 +15,7 @@ _BYTES_PER_TOKEN = 4.5
 _TOKENS_PER_MINUTE_ON_CPU = 500_000
 _TOKENS_PER_MINUTE_ON_ACCELERATOR = 3_000_000
 _REFERENCE_PARAMETERS = 1_200_000  # of the model that has those speeds
+_SLOWING_ON_CPU = 0.8  # a model that is 50 times as large takes 50 ** 0.8 = 23 times as long
 
 # The length of a run that has no limit.
 _FEWEST_STEPS = 600
@@ -49,15 +50,16 @@ _LONG = {
 
 _FINE_TUNING = {"training.learning_rate": 0.002, "training.warmup_steps": 10}
 _FINE_TUNING_IMPORTED = _FINE_TUNING | {
-    "training.optimizer": "scaled_adam",
-    "training.learning_rate": 0.003,
+    "training.optimizer": "damped_adam",
+    "training.learning_rate": 0.004,
+    "training.label_smoothing": 0.0,
     "training.weight_decay": 0.0,
     "training.valid_steps": 500,
 }
 _IMPORTED_DROPOUT = 0.1
 
 # Replay does most of what averaging with the parent is for, and costs less on the new corpus.
-_REPLAY = {"training.replay_share": 0.25, "training.parent_share": 0.1}
+_REPLAY = {"training.replay_share": 0.25, "training.parent_share": 0.15}
 
 _LEAST_REAL_SHARE = 0.25
 
@@ -77,7 +79,7 @@ _HUGE = {
 # A large model takes long to save, so it is saved less often.
 _PARAMETERS_PER_CHECKPOINT_MINUTE = 30_000_000
 
-# The learning rates above are for Muon and scaled Adam. Plain Adam needs its own.
+# The learning rates above are for Muon and damped Adam. Plain Adam needs its own.
 _ADAM_RATE = 0.004
 _ADAM_RATE_FINE_TUNING = 0.001
 _ADAM_RATE_POST_NORM = 0.0001  # a deep post-norm model, such as Marian, needs the lowest
@@ -253,7 +255,7 @@ def _tokens_per_minute(workload: Workload) -> float:
     """Return an estimate of the speed of training, from the device and the model's size."""
     relative_size = max(workload.parent_parameters / _REFERENCE_PARAMETERS, 1)
     if workload.on_cpu:
-        return _TOKENS_PER_MINUTE_ON_CPU / relative_size
+        return _TOKENS_PER_MINUTE_ON_CPU / relative_size**_SLOWING_ON_CPU
     # A small model leaves an accelerator mostly idle, so a larger one is not that much slower.
     return _TOKENS_PER_MINUTE_ON_ACCELERATOR / math.sqrt(relative_size)
 

@@ -7,6 +7,7 @@ import keras
 from kformer.backend.gradients import adam_class
 from kformer.config import Settings
 from kformer.training.adafactor import Adafactor
+from kformer.training.damped_adam import DampedAdam
 from kformer.training.muon import Muon
 from kformer.training.run_optimizer import RunOptimizer
 from kformer.training.scaled_adam import ScaledAdam
@@ -25,6 +26,9 @@ class Adam(RunOptimizer, adam_class()):  # type: ignore[misc]
     """
 
 
+_BUILT_ON_ADAM = {"adam": Adam, "scaled_adam": ScaledAdam, "damped_adam": DampedAdam, "muon": Muon}
+
+
 def make_optimizer(settings: Settings) -> tuple[Any, keras.Variable]:
     """Return a run's optimiser, and its variable for the step at which a linear schedule ends."""
     training = settings.training
@@ -33,7 +37,7 @@ def make_optimizer(settings: Settings) -> tuple[Any, keras.Variable]:
     if training.optimizer == "adafactor":
         optimizer = Adafactor(schedule, weight_decay=weight_decay)
     else:
-        kind = {"adam": Adam, "scaled_adam": ScaledAdam, "muon": Muon}[training.optimizer]
+        kind = _BUILT_ON_ADAM[training.optimizer]
         optimizer = kind(schedule, weight_decay=weight_decay, **PAPERS_ADAM)
 
     if training.accumulate == 1 and training.clip_norm is None:

@@ -22,5 +22,10 @@ class ScaledAdam(RunOptimizer, keras.optimizers.Adam):
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         """Update one weight."""
-        size = ops.sqrt(sum_of_squares(variable) / math.prod(variable.shape))
-        super().update_step(gradient, variable, learning_rate * ops.maximum(size, _SMALLEST_SIZE))
+        super().update_step(gradient, variable, learning_rate * size_of(variable))
+
+
+def size_of(weight: Tensor) -> Tensor:
+    """Return the factor on a weight's learning rate: its root mean square, with a lower limit."""
+    size = ops.sqrt(sum_of_squares(weight) / math.prod(weight.shape))
+    return ops.maximum(size, _SMALLEST_SIZE)

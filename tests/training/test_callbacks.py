@@ -94,6 +94,7 @@ def test_a_keras_checkpoint_has_the_last_step_and_its_optimiser_and_tensorboard_
         pytest.param({"optimizer": "adam"}, marks=pytest.mark.every_backend),
         {"optimizer": "muon", "clip_norm": 1.0, "accumulate": 2},
         {"optimizer": "scaled_adam", "schedule": "inverse_sqrt"},
+        {"optimizer": "damped_adam"},
         {"optimizer": "adafactor"},
         {"optimizer": "adam", "precision": "mixed_float16"},
     ],

@@ -85,6 +85,28 @@ def test_scaled_adam_moves_each_weight_by_a_share_of_its_own_size():
 
 
 @pytest.mark.every_backend
+def test_damped_adam_follows_its_formula_and_leaves_faint_rows_alone():
+    generator = np.random.default_rng(0)
+    start = 5 * generator.normal(size=(3, 4)).astype("float32")
+    weight, unused = keras.Variable(start), keras.Variable(start)
+    values = {"optimizer": "damped_adam", "learning_rate": 0.1, "warmup_steps": 1}
+    optimizer, _ = make_optimizer(Settings().replace({"training": values}))
+    expected, first, second = start, 0, 0
+    for step in (1, 2, 3):
+        gradient = (generator.normal(size=(3, 4)) * [[1], [1], [1e-4]]).astype("float32")
+        optimizer.apply([tensor(gradient), tensor(0 * gradient)], [weight, unused])
+        first = 0.9 * first + 0.1 * gradient
+        second = 0.98 * second + 0.02 * gradient**2
+        spread = np.sqrt((second + second.mean()) / (1 - 0.98**step))
+        rate = 0.1 / np.sqrt(step) * np.sqrt(np.mean(expected**2))
+        expected = expected - rate * first / (1 - 0.9**step) / spread
+    np.testing.assert_allclose(numpy(weight), expected, atol=1e-4)
+    np.testing.assert_array_equal(numpy(unused), start)
+    moved = np.abs(numpy(weight) - start).mean(axis=1)
+    assert moved[2] < moved[0] / 1000
+
+
+@pytest.mark.every_backend
 def test_adafactor_takes_the_steps_of_keras_own_with_less_state():
     generator = np.random.default_rng(0)
     start, *gradients = (

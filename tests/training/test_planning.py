@@ -78,7 +78,7 @@ def test_an_imported_model_gets_a_recipe_for_its_size_and_device():
     )
     assert (
         cpu.decoding == parent.decoding
-        and cpu.training.optimizer == gpu.training.optimizer == "scaled_adam"
+        and cpu.training.optimizer == gpu.training.optimizer == "damped_adam"
     )
     assert (
         0 < cpu.model.dropout < gpu.model.dropout
