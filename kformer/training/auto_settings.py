@@ -61,6 +61,9 @@ _IMPORTED_DROPOUT = 0.1
 # Replay does most of what averaging with the parent is for, and costs less on the new corpus.
 _REPLAY = {"training.replay_share": 0.25, "training.parent_share": 0.15}
 
+# A student's blocks have to take over the work of those that it drops, so they move much further.
+_STUDENT_RATE = 0.02
+
 _LEAST_REAL_SHARE = 0.25
 
 # On a CPU, an imported model's steps and validations are both slow.
@@ -104,6 +107,9 @@ class Workload(NamedTuple):
     parent_parameters: int = 0  # the size of the model to fine-tune, if there is one
     parent_is_imported: bool = False
     parent_is_post_norm: bool = False
+    is_student: bool = False  # whether the model has fewer blocks than its parent
+    has_parents_encoder: bool = True  # with all its blocks
+    needs_new_tokens: bool = False  # whether the parent cannot spell the sample's targets
     sample: Sequence[Pair] = ()  # pairs that show what kind of text the corpus is
     can_replay: bool = False  # whether the parent translates English into the run's target
     real_share: float = 1.0  # of the batches; the rest are made from the user's text
@@ -217,6 +223,8 @@ def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:
             values |= _IMPORTED_ON_CPU
         if workload.can_replay:
             values |= _REPLAY
+        if workload.is_student:
+            values |= _for_student(workload)
     if workload.parent_parameters >= _HUGE_PARAMETERS:
         values["model.dropout"] = _IMPORTED_DROPOUT
         values |= _HUGE
@@ -230,6 +238,15 @@ def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:
     if checkpoint_minutes > 1:
         values["training.checkpoint_minutes"] = checkpoint_minutes
     return values
+
+
+def _for_student(workload: Workload) -> dict[str, Any]:
+    """Return the settings for a student, which freezes the parts that can stay as they are."""
+    return {
+        "training.learning_rate": _STUDENT_RATE,
+        "training.freeze_encoder": workload.has_parents_encoder,
+        "training.freeze_embedding": not workload.needs_new_tokens,
+    }
 
 
 def _adam_rate(workload: Workload) -> float:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kformer.backend.devices import Devices
-from kformer.config import Settings
+from kformer.config import UNKNOWN, ModelConfig, Settings
 from kformer.data.corpus import Corpus, CorpusSource, read_corpus
 from kformer.data.prepare import Data, Scanned, Split, scan, split_pairs, tokenise
 from kformer.layers.variants.own import own_classes
@@ -28,6 +28,7 @@ from kformer.training.plain_task import with_room_for_targets
 from kformer.training.run.checkpoints import RunState
 from kformer.training.settings import UserSettings, resolve
 from kformer.training.start import Start
+from kformer.training.student import is_student
 
 
 class Corpora(NamedTuple):
@@ -99,10 +100,12 @@ def plan_run(
         scan(corpora.training, corpora.validation, settings.data, steers_validation=not resumed)
     )
     languages = corpora.languages.filled_from(start.languages).filled_from(scanned.languages)
-    workload = _workload(scanned, devices, start, in_characters, languages)
+    workload = _workload(scanned, devices, start, settings.model, in_characters, languages)
     texts = Texts(out, start, held)
     for request in corpora.texts:
         texts.read(request, languages, workload.sample)
+    if workload.is_student and not corpora.texts:
+        say("a student learns more with --source-text, which its parent translates for it")
 
     workload = workload.with_text(texts.size, settings.training.real_share)
     settings = resolve(user_settings, resumed_settings, inherited, workload)
@@ -231,7 +234,12 @@ def _for_resumed_run(corpora: Corpora, state: RunState) -> Corpora:
 
 
 def _workload(
-    scanned: Scanned, devices: Devices, start: Start, in_characters: bool, languages: Languages
+    scanned: Scanned,
+    devices: Devices,
+    start: Start,
+    model: ModelConfig,
+    in_characters: bool,
+    languages: Languages,
 ) -> Workload:
     """Return the facts that the automatic settings are chosen from."""
     workload = Workload(
@@ -243,10 +251,16 @@ def _workload(
     )
     if not (start.stored and start.is_fine_tuning):
         return workload
+    parent = start.stored.model.config
+    tokenizer = start.stored.tokenizer
+    targets = (tokenizer.encode(target, target=True) for _, target in workload.sample)
     return workload._replace(
         parent_parameters=start.stored.model.count_params(),
         parent_is_imported=isinstance(start.stored.tokenizer, ImportedTokenizer),
-        parent_is_post_norm=start.stored.model.config.norm == "post",
+        parent_is_post_norm=parent.norm == "post",
+        is_student=is_student(model, parent),
+        has_parents_encoder=model.encoder_layers == parent.encoder_layers,
+        needs_new_tokens=any(UNKNOWN in ids for ids in targets),
         can_replay=_can_replay(start, languages),
     )
 

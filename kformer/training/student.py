@@ -1,7 +1,6 @@
 """A student: a model that starts from some of its parent's blocks."""
 
 import keras
-import numpy as np
 
 from kformer.config import ModelConfig
 from kformer.model import Transformer
@@ -30,7 +29,7 @@ def check_not_deeper(config: ModelConfig, parent: ModelConfig) -> None:
 def kept_weights(parent: Transformer, config: ModelConfig) -> list[keras.Variable]:
     """Return the parent's weights in their order, without those of the blocks that a student drops.
 
-    A stack keeps evenly spaced blocks, with its first and its last among them.
+    A stack keeps evenly spaced blocks, from its first on: of six, the first and the fourth.
     """
     dropped: set[int] = set()
     stacks = {"encoder": parent.encoder, "decoder": parent.decoder}
@@ -39,7 +38,7 @@ def kept_weights(parent: Transformer, config: ModelConfig) -> list[keras.Variabl
         count = getattr(config, f"{name}_layers")
         if count == len(blocks):
             continue
-        places = np.linspace(0, len(blocks) - 1, count).round().astype(int).tolist()
+        places = [place * len(blocks) // count for place in range(count)]
         numbers = ", ".join(str(place + 1) for place in places)
         say(f"of the parent's {len(blocks)} {name} blocks, the student keeps {numbers}")
         of_all = {id(weight) for block in blocks for weight in block.weights}
