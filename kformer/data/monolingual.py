@@ -1,4 +1,4 @@
-"""Text with no translation: files with a sentence or a paragraph on each line."""
+"""Text with no translation: files with a sentence on each line."""
 
 import contextlib
 import hashlib
@@ -19,6 +19,8 @@ from kformer.support.messages import KformerError
 from kformer.text.cleaning import clean
 
 _PASSES = 16
+_SAMPLE = 200  # lines of each file
+_ADVICE_FOR_TABLE = "give a file with only a sentence on each line, or give pairs as the corpus"
 
 
 class Text(NamedTuple):
@@ -28,6 +30,7 @@ class Text(NamedTuple):
     lines: int
     size: int  # in bytes
     fingerprint: str
+    samples: dict[Path, list[str]]  # the first lines of each file that it was read from
 
     def spread(self) -> Iterator[str]:
         """Yield each line once: every 16th from the first, then from the second, and so on.
@@ -47,7 +50,9 @@ def language_of_file(path: Path) -> str | None:
 
 def check_plain(path: Path, encoding: str | None) -> None:
     """Refuse a file that cannot be read, or whose lines are not sentences."""
-    if document_format(path) or format_suffix(path) in PAIR_SUFFIXES:
+    if format_suffix(path) in PAIR_SUFFIXES:
+        raise KformerError(f"{path} is not plain text; {_ADVICE_FOR_TABLE}.")
+    if document_format(path):
         raise KformerError(
             f"{path} is not plain text; give a file with one sentence on each line, and no markup "
             "around it."
@@ -60,22 +65,32 @@ def check_plain(path: Path, encoding: str | None) -> None:
 def read_text(paths: Sequence[Path], encoding: str | None) -> Iterator[Text]:
     """Clean the lines of these files into a temporary file, by the rules for a corpus."""
     digest = hashlib.sha256()
-    lines = 0
+    count = 0
+    samples = {}
     with tempfile.TemporaryFile() as file:
         for path in paths:
-            lines_before = lines
+            lines = _lines_with_text(path, encoding)
+            first_lines = list(itertools.islice(lines, _SAMPLE))
+            _check_first_lines(path, first_lines)
+            samples[path] = [clean(line) for line in first_lines]
             with explaining_write_errors(f"{tempfile.gettempdir()} (TMPDIR)"):
-                for line in _clean_lines(path, encoding):
-                    file.write(line)
-                    digest.update(line)
-                    lines += 1
-            if lines == lines_before:
-                raise KformerError(f"There is no text in {path}; give one sentence on each line.")
-        yield Text(file, lines, file.tell(), digest.hexdigest())
+                for line in itertools.chain(first_lines, lines):
+                    encoded = f"{clean(line)}\n".encode()
+                    file.write(encoded)
+                    digest.update(encoded)
+                    count += 1
+        yield Text(file, count, file.tell(), digest.hexdigest(), samples)
 
 
-def _clean_lines(path: Path, encoding: str | None) -> Iterator[bytes]:
-    for line in TextFile(path, encoding, Notes(str(path))).lines():
-        cleaned = clean(line)
-        if cleaned:
-            yield f"{cleaned}\n".encode()
+def _lines_with_text(path: Path, encoding: str | None) -> Iterator[str]:
+    lines = TextFile(path, encoding, Notes(str(path))).lines()
+    return (line for line in lines if clean(line))
+
+
+def _check_first_lines(path: Path, lines: list[str]) -> None:
+    """Refuse a file that has no text, or is a table. Cleaning would join a table's columns."""
+    if not lines:
+        raise KformerError(f"There is no text in {path}; give one sentence on each line.")
+    with_columns = sum("\t" in line.strip() for line in lines)
+    if with_columns > len(lines) / 2:
+        raise KformerError(f"{path} has columns, with tabs between them; {_ADVICE_FOR_TABLE}.")

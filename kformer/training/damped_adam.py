@@ -12,11 +12,12 @@ from kformer.training.scaled_adam import size_of
 
 @keras.saving.register_keras_serializable("kformer")
 class DampedAdam(RunOptimizer, keras.optimizers.Adam):
-    """`ScaledAdam` with small steps for values whose gradients are far below their weight's mean.
+    """Adam with small steps for values whose gradients are far below their weight's mean.
 
     Adam moves every value about equally far, however faint its gradient. So it rewrites the
     embeddings of all the words that a small corpus lacks, and the model forgets them. Here, the
-    mean of a weight's second moment is added to each value's own.
+    mean of a weight's second moment is added to each value's own. The learning rate is a share of
+    the weight's size, as in `ScaledAdam`.
     """
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:

@@ -65,7 +65,8 @@ def training_stream(data: Data, settings: Settings, devices: Devices) -> Stream:
     if "text" in data.made:
         made = data.made["text"]
         share = training.real_share or real_share(data.training.lengths.sum(), made.lengths.sum())
-        say(f"beside {len(made):,} made pairs, the real ones get {share:.0%} of the batches")
+        of_all = share * (1 - training.replay_share) if "replay" in data.made else share
+        say(f"beside {len(made):,} made pairs, the real ones get {of_all:.0%} of the batches")
         stream = MixedStream(stream, stream_of(made), 1 - share, training.accumulate)
     if "replay" in data.made:
         replay = stream_of(data.made["replay"])

@@ -96,7 +96,7 @@ def test_new_letters_start_as_the_unknown_token_if_the_parent_writes_that(
     parent.model.embedding.bias.assign(bias)
     kformer.save(parent.model, parent.tokenizer, tmp_path / "parent")
     pairs = [(source, f"Ő Ű {{ {target}") for source, target in TRAINING[:8]]
-    settings = {"training.parent_share": 0}
+    settings = {"training.parent_share": 0, "training.replay_share": 0}
     monkeypatch.setattr(
         Validator, "__call__", lambda _, step, *__: Validation(step=step, bleu=0, perplexity=1)
     )

@@ -96,7 +96,14 @@ def test_nothing_of_the_validation_set_is_trained_on(
 ):
     (source, target), (_, other_target), (other_source, _) = VALID[:3]
     with german.open("a") as file:
-        print(target, other_target.upper(), other_source, "Ein anderer Satz.", sep="\n", file=file)
+        print(
+            target,
+            other_target.upper(),
+            f"„{other_source}“",
+            "Ein anderer Satz.",
+            sep="\n",
+            file=file,
+        )
     dictionary.translate = (BACKWARD | {"Ein anderer Satz.": source}).get
     prepare(target_text=german, reverse=trained)
     assert len(made_pairs(tmp_path / "out", "target-text")) == len(UNSEEN)
@@ -126,6 +133,7 @@ def test_pairs_that_are_unfit_are_dropped_and_counted(tmp_path, capsys):
     said = capsys.readouterr().err
     assert pairs == [("Good.", "Gut.")]
     assert "made 1 pairs from 5 lines" in said and "dropped, failed the check: 1" in said
+    assert "most translations by" in said
     assert sum(map(int, re.findall(r"dropped, .*: (\d+)", said))) == 4
 
 
@@ -216,6 +224,8 @@ def test_the_wrong_language_or_direction_is_refused_before_any_work(
     assert "named as French" in refusal(target_text=french, reverse=run)
     assert "reads like the corpus's sources" in refusal(target_text=english, reverse=run)
     assert "reads like the corpus's targets" in refusal(source_text=german, teacher=run)
+    assert f"{german} reads like" in refusal(source_text=[english, german], teacher=run)
+    assert "has columns" in refusal(source_text=shutil.copy(table, tmp_path / "p.txt"), teacher=run)
     assert "not plain text" in refusal(source_text=table, teacher=run)
     assert "no text" in refusal(source_text=empty, teacher=run)
     assert "missing.txt" in refusal(source_text=tmp_path / "missing.txt", teacher=run)
@@ -243,6 +253,8 @@ def test_a_run_that_stopped_before_training_reuses_its_pairs_unless_the_text_cha
     dictionary.asked.clear()
     prepare(target_text=german, reverse=trained, resume=True)
     assert not dictionary.asked
+    with pytest.raises(kformer.KformerError, match="give that text and its model again"):
+        prepare(resume=True)
     write_lines(german, [target for _, target in UNSEEN[:50]])
     data, _ = prepare(target_text=german, reverse=trained, resume=True)
     assert len(dictionary.asked) == len(data.made["text"]) == 50
@@ -281,6 +293,17 @@ def test_a_run_with_a_teacher_resumes_without_it_and_passes_on_its_licence(
     card = (cut / "README.md").read_text()
     assert "license: cc-by-nc-4.0" in card and f"made by a model: {len(made)}" in card
     assert json.loads((cut / "config.json").read_text())["origin"]["license"] == "cc-by-nc-4.0"
+
+
+def test_a_student_freezes_only_what_can_stay_as_it_is(prepare, imported):
+    def chosen(pairs, depth):
+        settings = {depth: 1, "training.replay_share": 0}
+        _, state = prepare(pairs, from_model=imported("t5"), settings=settings)
+        return state.settings.training.freeze_encoder, state.settings.training.freeze_embedding
+
+    assert chosen(REAL, "model.decoder_layers") == (True, True)
+    assert chosen(REAL, "model.encoder_layers") == (False, True)
+    assert chosen([*REAL, ("the letter", "das Ő")], "model.decoder_layers") == (True, False)
 
 
 def test_an_imported_model_for_english_replays_by_default(prepare, imported, monkeypatch, tmp_path):

@@ -4,7 +4,6 @@ Names and configs decide where they give the languages. The content is compared 
 since they often do not.
 """
 
-import itertools
 from collections.abc import Sequence
 
 from kformer.data.likeness import Likeness
@@ -14,8 +13,6 @@ from kformer.support.languages import Languages, name_of, suits
 from kformer.support.messages import KformerError
 from kformer.training.made.requests import Request
 
-_SAMPLE = 200  # lines
-
 
 def check_languages(request: Request, languages: Languages) -> None:
     """Refuse a request whose files or model are marked for other languages than the run's."""
@@ -23,9 +20,11 @@ def check_languages(request: Request, languages: Languages) -> None:
     for path in request.paths:
         named = language_of_file(path)
         if not suits(named, wanted.source):
+            is_other_side = suits(named, wanted.target)
+            advice = _advice_for_text(request) if is_other_side else "give another file"
             raise KformerError(
                 f"{path} is named as {name_of(named)}, and --{request.kind} must be "
-                f"{name_of(wanted.source)}; {_advice_for_text(request)}."
+                f"{name_of(wanted.source)}; {advice}."
             )
     assert request.model
     found = read_description(request.model).languages
@@ -37,13 +36,14 @@ def check_languages(request: Request, languages: Languages) -> None:
 
 
 def check_text(request: Request, text: Text, likeness: Likeness) -> None:
-    """Refuse a text that plainly belongs to the other side of the corpus."""
-    side = likeness.side_of(list(itertools.islice(text.spread(), _SAMPLE)))
-    if side and side != request.side:
-        raise KformerError(
-            f"{request.name} reads like the corpus's {side}s, and --{request.kind} must be like "
-            f"its {request.side}s; {_advice_for_text(request)}."
-        )
+    """Refuse a text with a file that plainly belongs to the other side of the corpus."""
+    for path, lines in text.samples.items():
+        side = likeness.side_of(lines)
+        if side and side != request.side:
+            raise KformerError(
+                f"{path} reads like the corpus's {side}s, and --{request.kind} must be like its "
+                f"{request.side}s; {_advice_for_text(request)}."
+            )
 
 
 def check_translations(request: Request, translations: Sequence[str], likeness: Likeness) -> None:

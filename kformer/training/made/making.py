@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import regex
+
 from kformer.config import DataConfig
 from kformer.data.filtering import reason_to_drop
 from kformer.data.monolingual import Text
 from kformer.protection.translations import Translation
 from kformer.support import progress
-from kformer.support.messages import say
+from kformer.support.messages import say, warn
 from kformer.text.cleaning import Pair, clean
 from kformer.training.made.requests import Request
 
@@ -20,6 +22,9 @@ Search = Callable[[list[str]], list[Translation]]
 _FIRST_CHUNK = 64  # lines
 _LARGEST_CHUNK = 1024
 _IN_VALIDATION = "in the validation set"
+_CUT = "cut at a length limit"
+_FAILED = "failed the check"
+_PUNCTUATION_OR_SPACE = regex.compile(r"[\p{P}\s]+")
 
 
 class Allowance(NamedTuple):
@@ -39,7 +44,7 @@ class Maker:
         self._request = request
         self._text = text
         self._limits = limits
-        self._validation = {side.casefold() for pair in validation for side in pair}
+        self._validation = {_wording(side) for pair in validation for side in pair}
         self._dropped: Counter[str] = Counter()
         self._stopped_by = ""
 
@@ -64,6 +69,11 @@ class Maker:
         unused = self._text.lines - self.made - self._dropped.total()
         if unused:
             say(f"not translated, {self._stopped_by}: {unused:,}")
+        if 0 < self.made < self._dropped[_CUT] + self._dropped[_FAILED]:
+            warn(
+                f"most translations by {self._request.model} had faults, so the rest may be poor "
+                "too; a better model would help"
+            )
 
     def _chunks(self, allowance: Allowance) -> Iterator[list[str]]:
         """Yield the lines to translate, in chunks, until the text or the allowance is used up."""
@@ -94,8 +104,8 @@ class Maker:
                 self._stopped_by = "as the run is too short to train on more"
                 return
             length = len(line.encode())
-            reason = reason_to_drop(length, length, self._limits)
-            if line.casefold() in self._validation:
+            reason = reason_to_drop(length, length, self._limits)  # with a translation as long
+            if _wording(line) in self._validation:
                 reason = _IN_VALIDATION
             if reason:
                 self._dropped[reason] += 1
@@ -105,9 +115,14 @@ class Maker:
 
     def _reason_to_drop_pair(self, line: str, translation: str, result: Translation) -> str | None:
         if result.truncated:
-            return "cut at a length limit"
+            return _CUT
         if result.faults:
-            return "failed the check"
-        if translation.casefold() in self._validation:
+            return _FAILED
+        if _wording(translation) in self._validation:
             return _IN_VALIDATION
         return reason_to_drop(len(line.encode()), len(translation.encode()), self._limits)
+
+
+def _wording(text: str) -> str:
+    """Return a text without case, punctuation or spaces, so that near copies compare as equal."""
+    return _PUNCTUATION_OR_SPACE.sub("", text.casefold())

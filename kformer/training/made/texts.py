@@ -65,6 +65,7 @@ class Texts:
 
     def make_pairs(self, settings: Settings, workload: Workload, validation: list[Pair]) -> None:
         """Translate each text and store its pairs, unless an earlier start of this run has."""
+        self._check_none_left_out()
         if not self._read:
             return
         seconds = 60 * (settings.training.minutes or math.inf) * _SHARE_OF_TIME / len(self._read)
@@ -106,6 +107,18 @@ class Texts:
             if made.total:
                 found[kind] = made
         return found
+
+    def _check_none_left_out(self) -> None:
+        """Refuse to begin without a text that an earlier start of this run made pairs from."""
+        given = {request.kind for request, _ in self._read}
+        for kind in ("source-text", "target-text"):
+            stored = store.read(self._run, kind)
+            if stored and stored.total and kind not in given:
+                raise KformerError(
+                    f"{self._run} has pairs that were made from a --{kind}, by a run that stopped "
+                    "before its first checkpoint; give that text and its model again, or choose "
+                    "another --out."
+                )
 
     def _check_same(self, request: Request, text: Text, resumed: RunState) -> None:
         """Refuse a text or a model that is not what a resumed run made its pairs from."""
