@@ -148,6 +148,7 @@ def test_the_examples_of_ordinary_keras(tmp_path, backend):
 
 
 @pytest.mark.slow
+@pytest.mark.release
 def test_the_page_from_a_class_to_a_served_model(tmp_path):
     write_corpus(tmp_path, TRAINING[:60], "train")
     write_corpus(tmp_path, HELD_OUT[:3], "val")

@@ -68,9 +68,8 @@ def test_pieces_are_looked_up_by_their_text(imported):
 @pytest.mark.parametrize(
     "name",
     [
-        "flan-t5",
         "nllb",
-        *(pytest.param(name, marks=pytest.mark.release) for name in ("tc-bible", "m2m")),
+        *(pytest.param(name, marks=pytest.mark.release) for name in ("flan-t5", "tc-bible", "m2m")),
     ],
 )
 def test_the_savedmodel_answers_as_python_does(imported, tmp_path, name):

@@ -123,6 +123,7 @@ def test_the_graph_splits_text_as_python_does(resaved, tmp_path, name):
     )
 
 
+@pytest.mark.release
 def test_the_export_translates_as_python_does(resaved, tmp_path):
     translator = import_as("nllb", resaved("nllb"), tmp_path)
     kformer.save(

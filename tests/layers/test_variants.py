@@ -253,7 +253,11 @@ def test_the_search_with_rotary_groups_scores_as_the_whole_pass(xla, tokenizer, 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "variant", [pytest.param(TOGETHER[0], marks=pytest.mark.every_backend), *TOGETHER[1:]]
+    "variant",
+    [
+        pytest.param(TOGETHER[0], marks=pytest.mark.every_backend),
+        *(pytest.param(variant, marks=pytest.mark.release) for variant in TOGETHER[1:]),
+    ],
 )
 def test_variants_train_translate_and_export(variant, tmp_path):
     settings = TINY | {f"model.{name}": value for name, value in variant.items()}

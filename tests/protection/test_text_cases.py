@@ -270,6 +270,7 @@ def test_tensorflow_2_20_gives_the_same(shipped, shipped_export):
 
 @pytest.mark.slow
 @needs_2_20
+@pytest.mark.release
 def test_tensorflow_2_20_gives_the_same_with_a_glossary(shipped, tmp_path):
     glossary = {"dog": "Vierbeiner"}
     export = kformer.export(PRETRAINED, tmp_path, glossary=glossary)

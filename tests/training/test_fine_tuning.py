@@ -105,7 +105,11 @@ def test_a_model_that_training_never_beats_is_kept_with_its_decoding(run, tmp_pa
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["tc-big", pytest.param("flan-t5", marks=pytest.mark.every_backend)]
+    "name",
+    [
+        pytest.param("tc-big", marks=pytest.mark.release),
+        pytest.param("flan-t5", marks=pytest.mark.every_backend),
+    ],
 )
 def test_an_imported_model_learns_to_write_characters_that_it_lacked(
     imported, learnt_by_heart, tmp_path, name

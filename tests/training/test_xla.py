@@ -55,7 +55,14 @@ def logits_of(folder):
 
 
 @slow
-@pytest.mark.parametrize("name", ["accumulation and clipping", "muon", "adam", "r-drop"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "accumulation and clipping",
+        "muon",
+        *(pytest.param(name, marks=pytest.mark.release) for name in ("adam", "r-drop")),
+    ],
+)
 def test_float32_matches_the_run_without_xla(tmp_path, name):
     """Without dropout, whose masks depend on a batch's padding."""
     losses = [
@@ -94,7 +101,10 @@ def test_a_run_resumes_and_says_when_it_compiles(tmp_path, capsys):
 @pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
 @pytest.mark.parametrize(
     "recipe",
-    [{}, RECIPES["adam"] | RECIPES["accumulation and clipping"] | RECIPES["r-drop"]],
+    [
+        pytest.param({}, marks=pytest.mark.release),
+        RECIPES["adam"] | RECIPES["accumulation and clipping"] | RECIPES["r-drop"],
+    ],
     ids=["plain", "all"],
 )
 def test_mixed_precision_learns(tmp_path, precision, recipe):
