@@ -62,7 +62,8 @@ _IMPORTED_DROPOUT = 0.1
 _REPLAY = {"training.replay_share": 0.25, "training.parent_share": 0.15}
 
 # A student's blocks have to take over the work of those that it drops, so they move much further.
-_STUDENT_RATE = 0.02
+# Its steps are quick, and so it soon learns the pairs by heart.
+_STUDENT = {"training.learning_rate": 0.012, "training.label_smoothing": 0.1, "model.dropout": 0.2}
 
 _LEAST_REAL_SHARE = 0.25
 
@@ -242,8 +243,7 @@ def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:
 
 def _for_student(workload: Workload) -> dict[str, Any]:
     """Return the settings for a student, which freezes the parts that can stay as they are."""
-    return {
-        "training.learning_rate": _STUDENT_RATE,
+    return _STUDENT | {
         "training.freeze_encoder": workload.has_parents_encoder,
         "training.freeze_embedding": not workload.needs_new_tokens,
     }
