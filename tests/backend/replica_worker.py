@@ -4,6 +4,7 @@
 import json
 import os
 import sys
+from unittest import mock
 
 mode, out, devices, accumulate = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
 if os.environ["KERAS_BACKEND"] == "tensorflow":
@@ -22,6 +23,7 @@ import numpy as np
 import kformer
 from kformer.backend.devices import find_devices
 from kformer.training import optimizer
+from kformer.training.damped_adam import DampedAdam
 from kformer.training.muon import Muon
 from kformer.training.run_optimizer import RunOptimizer
 from tests.helpers import HELD_OUT, TINY, TRAINING, random_model
@@ -31,6 +33,7 @@ PAIRS = [
     (source, " ".join(target.split()[: 1 + i % 7]))
     for i, (source, target) in enumerate(TRAINING[:37])
 ]
+COMMON = {"model.dropout": 0, "training.batch_tokens": 225, "training.accumulate": accumulate}
 
 
 def train(**settings):
@@ -41,34 +44,37 @@ def train(**settings):
     )
 
 
+def train_with(name, make, settings):
+    """Train with `make` in place of the optimiser called `name`, and check that the run used it."""
+    spy = mock.Mock(side_effect=make)
+    with mock.patch.dict(optimizer._BUILT_ON_ADAM, {name: spy}):
+        train(**settings, **{"training.optimizer": name})
+    spy.assert_called_once()
+
+
 class Descent(RunOptimizer, keras.optimizers.SGD):
     pass
 
 
 def whole_run():
     """Plain descent shows a wrong scale of the gradient, which Adam would hide."""
-    optimizer.Adam = lambda schedule, **_: Descent(schedule, momentum=0.9)
-    common = {"model.dropout": 0, "training.batch_tokens": 225, "training.learning_rate": 0.3}
-    train(
-        **common,
-        **{
-            "training.optimizer": "adam",
-            "training.clip_norm": 0.8,
-            "training.accumulate": accumulate,
-        },
-    )
+    settings = COMMON | {"training.learning_rate": 0.3, "training.clip_norm": 0.8}
+    train_with("adam", lambda schedule, **_: Descent(schedule, momentum=0.9), settings)
+
+
+def with_larger_epsilon(kind):
+    """With the usual one, Adam would make whole steps of rounding in the keys' biases."""
+    return lambda schedule, **options: kind(schedule, **options | {"epsilon": 1e-3})
 
 
 def muon():
-    """With a larger epsilon, or Adam would make whole steps of rounding in the keys' biases."""
-    optimizer.Muon = lambda schedule, **options: Muon(schedule, **options | {"epsilon": 1e-3})
-    common = {
-        "model.dropout": 0,
-        "training.batch_tokens": 225,
-        "training.weight_decay": 0.5,
-        "training.r_drop": 1,
-    }
-    train(**common, **{"training.learning_rate": 0.003, "training.accumulate": accumulate})
+    settings = {"training.learning_rate": 0.003, "training.weight_decay": 0.5, "training.r_drop": 1}
+    train_with("muon", with_larger_epsilon(Muon), COMMON | settings)
+
+
+def damped_adam():
+    settings = COMMON | {"training.learning_rate": 0.02}
+    train_with("damped_adam", with_larger_epsilon(DampedAdam), settings)
 
 
 def plain_fit():

@@ -39,7 +39,12 @@ def last_loss(run):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "accumulate"),
-    [("plain_fit", 1), ("whole_run", 2), pytest.param("muon", 1, marks=pytest.mark.release)],
+    [
+        ("plain_fit", 1),
+        ("whole_run", 2),
+        pytest.param("muon", 1, marks=pytest.mark.release),
+        pytest.param("damped_adam", 1, marks=pytest.mark.release),
+    ],
 )
 def test_two_tensorflow_devices_match_one(tmp_path, mode, accumulate):
     finish(start(mode, tmp_path / "1", "tensorflow", 1, accumulate))
