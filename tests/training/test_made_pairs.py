@@ -110,6 +110,20 @@ def test_nothing_of_the_validation_set_is_trained_on(
     assert "dropped, in the validation set: 4" in capsys.readouterr().err
 
 
+def test_a_validation_sentence_is_found_among_others_on_its_line(tmp_path):
+    translations = {
+        "Es regnet. Der Hund schläft.": "It rains. A dog sleeps.",
+        "Es schneit. Der Hund pennt.": "It snows. The dog is asleep.",
+        "Der Hund schläft nie. Er bellt.": "The dog never sleeps. It barks.",
+    }
+    validation = [("The dog is asleep.", "Der Hund schläft.")]
+    path = write_lines(tmp_path / "text.txt", translations)
+    with read_text([path], encoding=None) as text:
+        maker = Maker(Request("target-text", [path], None), text, DataConfig(), validation)
+        kept = [target for _, target in maker.pairs(Fake(translations), UNLIMITED)]
+    assert kept == ["Der Hund schläft nie. Er bellt."]
+
+
 def test_held_out_pairs_are_real_and_are_not_made_again(prepare, dictionary, trained, tmp_path):
     text = write_lines(tmp_path / "text.txt", [target for _, target in REAL + UNSEEN])
     data, _ = prepare(valid=None, target_text=text, reverse=trained)

@@ -14,6 +14,7 @@ from kformer.data.monolingual import Text
 from kformer.protection.translations import Translation
 from kformer.support import progress
 from kformer.support.messages import say, warn
+from kformer.text import sentences
 from kformer.text.cleaning import Pair, clean
 from kformer.training.made.requests import Request
 
@@ -105,7 +106,7 @@ class Maker:
                 return
             length = len(line.encode())
             reason = reason_to_drop(length, length, self._limits)  # with a translation as long
-            if _wording(line) in self._validation:
+            if self._holds_validation_text(line):
                 reason = _IN_VALIDATION
             if reason:
                 self._dropped[reason] += 1
@@ -118,9 +119,14 @@ class Maker:
             return _CUT
         if result.faults:
             return _FAILED
-        if _wording(translation) in self._validation:
+        if self._holds_validation_text(translation):
             return _IN_VALIDATION
         return reason_to_drop(len(line.encode()), len(translation.encode()), self._limits)
+
+    def _holds_validation_text(self, text: str) -> bool:
+        """Return whether a text, or one of its sentences, is a side of a validation pair."""
+        parts = [text, *sentences.split(text)]
+        return any(_wording(part) in self._validation for part in parts)
 
 
 def _wording(text: str) -> str:
