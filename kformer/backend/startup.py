@@ -41,11 +41,16 @@ def start(backend: str | None = None) -> None:
             tf.config.list_physical_devices()  # the search for CUDA complains where there is none
 
 
+def check_backend_name(backend: str | None) -> None:
+    """Refuse a name that is given and is no backend's."""
+    if backend and backend not in BACKENDS:
+        raise KformerError(f"There is no backend {backend!r}; choose one of {', '.join(BACKENDS)}.")
+
+
 def _choose(backend: str | None) -> None:
     if not backend:
         return
-    if backend not in BACKENDS:
-        raise KformerError(f"There is no backend {backend!r}; choose one of {', '.join(BACKENDS)}.")
+    check_backend_name(backend)
     if not importlib.util.find_spec(backend):
         raise KformerError(f"The backend {backend} is not installed; run `pip install {backend}`.")
     os.environ["KERAS_BACKEND"] = backend

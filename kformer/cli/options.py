@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from kformer.backend.startup import start
+from kformer.backend.startup import check_backend_name, start
 from kformer.fast.allocator import keep_freed_memory
 from kformer.support.messages import KformerError
 from kformer.support.modules import import_module
@@ -119,6 +119,7 @@ def start_for(
     for model in models:
         read_description(model)  # which explains a wrong path before Keras is imported
     if all(is_litert(model) for model in models):
+        check_backend_name(backend)
         keep_freed_memory()
     else:
         start_backend(backend, modules, many_sentences)

@@ -243,6 +243,7 @@ def test_the_commands_run_with_only_the_listed_requirements(light, translator, t
     assert "no glossary" not in (tmp_path / "report.html").read_text()
     assert "one of its versions" in command("evaluate", light.parent, *corpus, status=1)[1]
     assert "cannot show its attention" in command("translate", light, "--attention", status=1)[1]
+    assert "no backend 'jx'" in command("translate", light, "--backend", "jx", status=1)[1]
 
     with preview(light.parent, **bare) as server:
         assert server.translate(MARKED[:1])["translation"] == [expected]
