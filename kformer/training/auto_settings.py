@@ -109,7 +109,6 @@ class Workload(NamedTuple):
     parent_is_imported: bool = False
     parent_is_post_norm: bool = False
     is_student: bool = False  # whether the model has fewer blocks than its parent
-    has_parents_encoder: bool = True  # with all its blocks
     needs_new_tokens: bool = False  # whether the parent cannot spell the sample's targets
     sample: Sequence[Pair] = ()  # pairs that show what kind of text the corpus is
     can_replay: bool = False  # whether the parent translates English into the run's target
@@ -225,7 +224,8 @@ def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:
         if workload.can_replay:
             values |= _REPLAY
         if workload.is_student:
-            values |= _for_student(workload)
+            values |= _STUDENT
+            values["training.freeze_embedding"] = not workload.needs_new_tokens
     if workload.parent_parameters >= _HUGE_PARAMETERS:
         values["model.dropout"] = _IMPORTED_DROPOUT
         values |= _HUGE
@@ -239,14 +239,6 @@ def _for_fine_tuning(workload: Workload, dropout: float) -> dict[str, Any]:
     if checkpoint_minutes > 1:
         values["training.checkpoint_minutes"] = checkpoint_minutes
     return values
-
-
-def _for_student(workload: Workload) -> dict[str, Any]:
-    """Return the settings for a student, which freezes the parts that can stay as they are."""
-    return _STUDENT | {
-        "training.freeze_encoder": workload.has_parents_encoder,
-        "training.freeze_embedding": not workload.needs_new_tokens,
-    }
 
 
 def _adam_rate(workload: Workload) -> float:

@@ -259,7 +259,6 @@ def _workload(
         parent_is_imported=isinstance(start.stored.tokenizer, ImportedTokenizer),
         parent_is_post_norm=parent.norm == "post",
         is_student=is_student(model, parent),
-        has_parents_encoder=model.encoder_layers == parent.encoder_layers,
         needs_new_tokens=any(UNKNOWN in ids for ids in targets),
         can_replay=_can_replay(start, languages),
     )

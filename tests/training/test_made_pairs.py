@@ -309,15 +309,15 @@ def test_a_run_with_a_teacher_resumes_without_it_and_passes_on_its_licence(
     assert json.loads((cut / "config.json").read_text())["origin"]["license"] == "cc-by-nc-4.0"
 
 
-def test_a_student_freezes_only_what_can_stay_as_it_is(prepare, imported):
+def test_a_student_freezes_only_an_embedding_that_can_spell_the_targets(prepare, imported):
     def chosen(pairs, depth):
         settings = {depth: 1, "training.replay_share": 0}
         _, state = prepare(pairs, from_model=imported("t5"), settings=settings)
         return state.settings.training.freeze_encoder, state.settings.training.freeze_embedding
 
-    assert chosen(REAL, "model.decoder_layers") == (True, True)
+    assert chosen(REAL, "model.decoder_layers") == (False, True)
     assert chosen(REAL, "model.encoder_layers") == (False, True)
-    assert chosen([*REAL, ("the letter", "das Ő")], "model.decoder_layers") == (True, False)
+    assert chosen([*REAL, ("the letter", "das Ő")], "model.decoder_layers") == (False, False)
 
 
 def test_an_imported_model_for_english_replays_by_default(prepare, imported, monkeypatch, tmp_path):
