@@ -106,7 +106,7 @@ class Maker:
                 return
             length = len(line.encode())
             reason = reason_to_drop(length, length, self._limits)  # with a translation as long
-            if self._holds_validation_text(line):
+            if not reason and self._holds_validation_text(line):
                 reason = _IN_VALIDATION
             if reason:
                 self._dropped[reason] += 1
